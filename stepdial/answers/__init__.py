@@ -1,0 +1,20 @@
+"""Reading the answer in a reply, and comparing it with the gold label."""
+
+from __future__ import annotations
+
+from stepdial.answers.commit import read_commitment
+from stepdial.answers.kinds import KINDS, READERS, Choices, Kind, Reader, require_kind, require_reader
+from stepdial.answers.labels import canonical, same_answer
+from stepdial.answers.paper import read_as_paper
+
+__all__ = ["KINDS", "READERS", "Kind", "Reader", "canonical", "extract", "same_answer"]
+
+
+def extract(reply: str, kind: Kind, choices: Choices | None = None, *, reader: Reader = "commit") -> str | None:
+    """The answer that `reply` commits to, in canonical form, or None when it commits to none.
+
+    `choices` maps each option's label to its text. `reader="paper"` takes the first thing that fits the format instead.
+    """
+    require_kind(kind)
+    require_reader(reader)
+    return (read_commitment if reader == "commit" else read_as_paper)(reply, kind, choices)

@@ -1,0 +1,216 @@
+"""Intervals, verdicts and power. A score lies in [0, 1], and the question is always the unit."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepdial.errors import BadInput
+
+Scores = Sequence[float] | NDArray[np.float64]
+Verdict = Literal["better", "no_detectable_gain", "worse"]
+
+POWER = 0.8
+# Each bound of a gain is computed as if the sample also held this many wins and losses. With one of each
+# (Bonett and Price's interval) exact coverage dips to 93.4% when disagreements are rare; leaning against the bound cures it.
+_IMAGINED_FOR, _IMAGINED_AGAINST = 1.0, 1.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over `n` questions and its interval. With no questions, `value` is NaN and the interval rules out nothing."""
+
+    n: int
+    value: float
+    low: float
+    high: float
+
+
+def accuracy(scores: Scores) -> Estimate:
+    """Mean score with a 95% interval: Agresti and Coull's, using the sample variance so that repeats narrow it."""
+    values = _checked(scores)
+    if not values.size:
+        return Estimate(0, math.nan, 0.0, 1.0)
+    z = _quantile(0.05)
+    size = values.size + z**2
+    centre = (values.sum() + z**2 / 2) / size
+    margin = z * math.sqrt(((values @ values + z**2 / 2) / size - centre**2) / size)
+    return Estimate(
+        values.size, float(values.mean()), max(float(centre - margin), 0.0), min(float(centre + margin), 1.0)
+    )
+
+
+def paired_gain(scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05) -> Estimate:
+    """Mean of `scores` minus `baseline_scores`, on the same questions, with a two-sided 1 - alpha interval."""
+    ours, theirs, z = _checked(scores), _checked(baseline_scores), _quantile(alpha)
+    if ours.size != theirs.size:
+        raise BadInput(f"Got {ours.size} scores and {theirs.size} baseline scores. Give one of each per question.")
+    if not ours.size:
+        return Estimate(0, math.nan, -1.0, 1.0)
+    gains = ours - theirs
+    total, squares, n = gains.sum(), gains @ gains, gains.size
+    value = float(total / n)
+    low, high = float(_lower_bound(total, squares, n, z)), -float(_lower_bound(-total, squares, n, z))
+    return Estimate(n, value, max(min(low, value), -1.0), min(max(high, value), 1.0))
+
+
+def verdict(gain: Estimate) -> Verdict:
+    """What the interval of a gain shows."""
+    if gain.low > 0:
+        return "better"
+    return "worse" if gain.high < 0 else "no_detectable_gain"
+
+
+def alpha_for_look(look: int) -> float:
+    """The two-sided alpha for the `look`-th time that a run consults its held-out questions.
+
+    The alphas sum to 0.1 and half of each can go to a false "better", so all looks together risk 5%.
+    """
+    if look < 1:
+        raise BadInput(f"Looks are counted from 1, not {look}.")
+    return 0.05 if look == 1 else 0.05 / (look * (look - 1))
+
+
+def within_tolerance(
+    scores: Scores, best_scores: Scores, tolerance: float, *, alpha: float, comparisons: int = 1
+) -> bool:
+    """Whether the data show `scores` to be at most `tolerance` (0.02 is two points) below `best_scores`.
+
+    `alpha` is two-sided, as in `paired_gain`, and is shared among the `comparisons` prompts that are tested.
+    """
+    if not 0 <= tolerance <= 1:
+        raise BadInput(f"The tolerance is a fraction from 0 to 1, not {tolerance}. Write two points as 0.02.")
+    if comparisons < 1:
+        raise BadInput(f"comparisons must be at least 1, not {comparisons}.")
+    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons)
+    return gain.n > 0 and gain.low >= -tolerance
+
+
+def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05) -> float | None:
+    """The smallest true gain that `n` held-out questions call "better" 80% of the time, or None if there is none.
+
+    `disagreement` is the share of questions that exactly one of the two prompts gets right.
+    """
+    _check_disagreement(disagreement)
+    z = _quantile(alpha)
+    if n < 1 or _power(n, 1.0, disagreement, z) < POWER:
+        return None
+    missed, found = 0.0, 1.0
+    for _ in range(20):
+        gain = (missed + found) / 2
+        missed, found = (missed, gain) if _power(n, gain, disagreement, z) >= POWER else (gain, found)
+    return found
+
+
+def questions_needed(gain: float, *, disagreement: float = 0.25) -> int:
+    """How many held-out questions call a true `gain` (a fraction) "better" 80% of the time."""
+    _check_disagreement(disagreement)
+    if not 0 < gain <= 1:
+        raise BadInput(f"The gain is a fraction above 0 and at most 1, not {gain}. Write five points as 0.05.")
+    z = _quantile(0.05)
+    by_normal_theory = (z + NormalDist().inv_cdf(POWER)) ** 2 * max(disagreement, gain) / gain**2
+    if by_normal_theory > 1e5:  # the exact sum grows slow here, and agrees to 0.1%
+        return math.ceil(by_normal_theory)
+    too_few, enough = 0, 2 * math.ceil(by_normal_theory)
+    while _power(enough, gain, disagreement, z) < POWER:
+        enough *= 2
+    while enough - too_few > 1:
+        n = (too_few + enough) // 2
+        too_few, enough = (too_few, n) if _power(n, gain, disagreement, z) >= POWER else (n, enough)
+    return enough
+
+
+def strategy_effects(rows: Sequence[tuple[Mapping[str, float], Mapping[int, float]]]) -> dict[str, Estimate]:
+    """Accuracy gained per added step of each strategy, with 95% intervals.
+
+    A row is one prompt: the mean steps that each strategy added, and its score by question. Pass only a race's
+    `fair_questions`, since contested questions magnify every effect. This is least squares with an intercept per
+    question and a leave-one-question-out variance. A strategy that the rows cannot tell from the others is left out.
+    """
+    from scipy.special import stdtrit
+
+    names = sorted({name for added, _ in rows for name, steps in added.items() if steps})
+    if not names:
+        return {}
+    steps, scores = _centred_by_question(rows, names)
+    moments, products = np.einsum("qpi,qpj->qij", steps, steps), np.einsum("qpi,qp->qi", steps, scores)
+    moment, product = moments.sum(0), products.sum(0)
+    inverse = np.linalg.pinv(moment, 1e-9, hermitian=True)
+    effects = inverse @ product
+    inverses_without = np.linalg.pinv(moment - moments, 1e-9, hermitian=True)
+    shifts = np.einsum("qij,qj->qi", inverses_without, product - products) - effects
+    identified = np.isclose(np.diag(inverse @ moment), 1)
+    identified &= np.isclose(np.einsum("qij,qji->qi", inverses_without, moment - moments), 1).all(0)
+
+    estimates = {}
+    for i in np.flatnonzero(identified):
+        weights = (steps @ inverse[i]) ** 2
+        shares = weights.sum(1)
+        effective_n = shares.sum() ** 2 / (shares @ shares)
+        if effective_n < 2:
+            continue
+        # Two imagined disagreements, as in paired_gain: prompts that never differed are not thereby proved equal.
+        variance = shifts[:, i] @ shifts[:, i] * (1 - 1 / effective_n) + 2 * (weights**2).sum() / weights.sum()
+        value, margin = float(effects[i]), float(stdtrit(effective_n - 1, 0.975) * math.sqrt(variance))
+        estimates[names[i]] = Estimate(
+            int((shares > shares.max() * 1e-12).sum()), value, value - margin, value + margin
+        )
+    return estimates
+
+
+def _centred_by_question(
+    rows: Sequence[tuple[Mapping[str, float], Mapping[int, float]]], names: list[str]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Steps (question, prompt, strategy) less their mean on that question, and scores; zero where unscored."""
+    places = {question: place for place, question in enumerate(sorted({q for _, scored in rows for q in scored}))}
+    scores, seen = np.zeros((len(places), len(rows))), np.zeros((len(places), len(rows), 1))
+    for prompt, (_, scored) in enumerate(rows):
+        at = [places[question] for question in scored]
+        scores[at, prompt], seen[at, prompt] = _checked(list(scored.values())), 1
+    steps = np.array([[added.get(name, 0.0) for name in names] for added, _ in rows])
+    centred = seen * (steps - (seen * steps).sum(1, keepdims=True) / seen.sum(1, keepdims=True))
+    return np.where(np.abs(centred) < 1e-9, 0.0, centred), scores
+
+
+def _lower_bound(total: NDArray | float, squares: NDArray | float, n: int, z: float) -> NDArray:
+    imagined = _IMAGINED_FOR + _IMAGINED_AGAINST
+    mean = (total + _IMAGINED_FOR - _IMAGINED_AGAINST) / (n + imagined)
+    return mean - z * np.sqrt(((squares + imagined) / (n + imagined) - mean**2) / (n + imagined))
+
+
+def _power(n: int, gain: float, disagreement: float, z: float) -> float:
+    """The exact chance of "better", summed over the number of questions on which the prompts disagree."""
+    from scipy.special import bdtr, bdtrc
+
+    disagreement = max(disagreement, gain)  # a prompt cannot gain on more questions than it differs on
+    reach = 6 * math.sqrt(n * disagreement * (1 - disagreement)) + 3
+    differing = np.arange(max(int(n * disagreement - reach), 0), min(int(n * disagreement + reach), n) + 1)
+    chances = np.diff(bdtr(differing, n, disagreement), prepend=0)
+    too_few, enough = differing // 2, differing + 1
+    while (enough - too_few > 1).any():
+        wins = (too_few + enough) // 2
+        better = _lower_bound(2 * wins - differing, differing, n, z) > 0
+        too_few, enough = np.where(better, too_few, wins), np.where(better, wins, enough)
+    return float(chances @ bdtrc(too_few, differing, (1 + gain / disagreement) / 2))
+
+
+def _quantile(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise BadInput(f"alpha must lie between 0 and 1, not {alpha}.")
+    return -NormalDist().inv_cdf(alpha / 2)
+
+
+def _check_disagreement(disagreement: float) -> None:
+    if not 0 <= disagreement <= 1:
+        raise BadInput(f"disagreement is a share of the questions, from 0 to 1, not {disagreement}.")
+
+
+def _checked(scores: Scores) -> NDArray[np.float64]:
+    values = np.asarray(scores, dtype=float)
+    if values.ndim != 1 or not ((values >= 0) & (values <= 1)).all():
+        raise BadInput("Scores must be one number from 0 to 1 per question. Leave out questions that have no score.")
+    return values

@@ -1,13 +1,190 @@
-"""The answer that a reply commits to."""
+"""The answer that a reply commits to: its last statement of one, any correction to that, or else its conclusion."""
 
 from __future__ import annotations
 
 import re
+from itertools import islice
+from typing import Protocol
 
+from stepdial.answers import choice, letters, number, text, yes_no
+from stepdial.answers.conclusion import closing_sentences
+from stepdial.answers.cues import (
+    ADMISSION,
+    CHECK,
+    CONCLUSION,
+    CONFIRMATION,
+    FILLER,
+    NO_ANSWER,
+    REFUSAL,
+    REPLACEMENT,
+    SECOND_THOUGHT,
+    WITHHELD,
+)
 from stepdial.answers.kinds import Choices, Kind
-from stepdial.answers.markup import plain
-from stepdial.answers.paper import read_as_paper
+from stepdial.answers.markup import lowered, plain, plain_characters
+from stepdial.answers.scope import answering_part
+from stepdial.answers.statements import WINDOW, Statement, statements
+from stepdial.sentences import sentences
+
+
+class KindReader(Protocol):
+    """Each method returns an answer, WITHHELD, or None when the words say nothing either way."""
+
+    def stated(self, words: str, choices: Choices | None) -> str | None: ...
+
+    def concluded(self, sentences: list[str], choices: Choices | None) -> str | None: ...
+
+
+_READERS: dict[Kind, KindReader] = {
+    "number": number,
+    "choice": choice,
+    "yes_no": yes_no,
+    "letters": letters,
+    "text": text,
+}
+_CORRECTION_REACH = 2000
+_FIELD_END = re.compile(r"</|\[\[ ##|(?<=[\"\d])\s*\}\s*$|, \"\w+\":")
+_NOT_BUT = re.compile(r"not [^,;]{1,40}?[,;]? (?:but rather|but|it's|it is) ")
+_LIST_ITEM = re.compile(r"[\s:*]*\n[\s*]*(?:\d{1,2}[.)] +[A-Za-z*]|Step \d)|\d{1,2}[.)] +[A-Za-z*]")
+_COMMENT = re.compile(
+    r"(?:correct|right|wrong|incorrect|confirmed|verified|consistent|reasonable|valid|unchanged|the same|supported"
+    r"|based on|found by|obtained|not)\b"
+)
+_OWN_WORKING = re.compile(r"\b(?:i|me|we|that|this|really|sure|why|right|correct|answer|sense)\b")
 
 
 def read_commitment(reply: str, kind: Kind, choices: Choices | None) -> str | None:
-    return read_as_paper(re.sub(r"(?i)(?:answer is|answer:|####)", "The answer is", plain(reply)), kind, choices)
+    reply = answering_part(reply)
+    lower = lowered(reply)
+    answer, firm, after, stop = None, False, 0, len(reply)
+    for statement in statements(reply, lower, kind):
+        said = _said(statement, reply, kind, choices, answered=answer is not None)
+        if said is None:
+            continue
+        if firm and _asks_something_new(lower[after : statement.start]):
+            stop = statement.start
+            break
+        if said and answer and said != answer and statement.alternative:
+            said = WITHHELD
+        if (statement.firm or not firm) and not _is_cut_off_repeat(statement, reply, said, answer):
+            answer, firm = said, statement.firm
+        after = statement.end
+    if answer is None:
+        return _concluded(reply, kind, choices) or None
+    if stop - after > 12:
+        answer = _corrected(answer, reply[after : min(stop, after + _CORRECTION_REACH)], kind, choices)
+    return answer or None
+
+
+def _said(statement: Statement, reply: str, kind: Kind, choices: Choices | None, answered: bool) -> str | None:
+    words, reader = _first_sentence(statement.words, kind), _READERS[kind]
+    if not words or words.endswith("?"):
+        return None
+    if kind == "number" and _LIST_ITEM.match(statement.words.lstrip(" ") if statement.form == "hashes" else "x"):
+        return None
+    if kind == "number" and "\n" in statement.words[:6] and _LIST_ITEM.match(statement.words):
+        return None
+    if statement.form == "hashes" and (words.count(" ") > 3 or (kind in ("text", "letters") and answered)):
+        return None
+    opens_working = (
+        statement.form == "label"
+        and not reply[: min(statement.start, 20)].strip("*#_ ")
+        and words.count(" ") > 3
+        and statement.words.strip("* \n").partition("\n\n")[0].count(" ") > words.count(" ") + 2
+    )
+    if opens_working and kind in ("number", "text"):
+        return None
+    lower = words.lower()
+    if kind == "text" and answered and _COMMENT.match(lower) and not _NOT_BUT.match(lower):
+        return None
+    if instead := _NOT_BUT.match(lower):
+        words = words[instead.end() :]
+    said = reader.stated(words, choices)
+    if said is not None:
+        return said
+    if NO_ANSWER.match(lower) or REFUSAL.search(lower):
+        return WITHHELD
+    if opens_working or statement.form == "hashes" or _COMMENT.match(lower):
+        return None
+    # A whole sentence as the answer: "Answer: She has 18 eggs left."
+    whole = statement.form != "phrase" or lower.startswith("that ")
+    return reader.concluded([words], choices) if whole else None
+
+
+def _first_sentence(words: str, kind: Kind) -> str:
+    words = _FIELD_END.split(words, maxsplit=1)[0]
+    words = text.unmarked(words) if kind == "text" else plain(words)
+    filler = FILLER.match(words) if kind != "text" else None
+    line = words[filler.end() if filler else 0 :].lstrip(": \n").partition("\n")[0].strip()
+    if ". " not in line and "? " not in line and "! " not in line:
+        return line
+    # The lead-in keeps "12. Next ..." from being taken for an item of a list.
+    return sentences(f"is {line}")[0][3:]
+
+
+def _asks_something_new(between: str) -> bool:
+    """Whether the model has moved on to a problem of its own, and is not just questioning its answer."""
+    mark = between.find("?")
+    if mark < 0 or SECOND_THOUGHT.search(between) or ADMISSION.search(between) or CHECK.search(between):
+        return False
+    question = re.split(r"[.!\n]", between[max(0, mark - 200) : mark])[-1]
+    return not _OWN_WORKING.search(question)
+
+
+def _is_cut_off_repeat(statement: Statement, reply: str, said: str, earlier: str | None) -> bool:
+    """A model that loops until its tokens run out may end on "The answer is 12" after "The answer is 125."."""
+    at_end = statement.end + len(statement.words) == len(reply) and reply[-1].isalnum()
+    return bool(at_end and said and earlier and earlier.startswith(said) and not ADMISSION.search(reply[-200:].lower()))
+
+
+def _corrected(answer: str, rest: str, kind: Kind, choices: Choices | None) -> str | None:
+    """The answer after any second thoughts in `rest`, which starts at the stated answer."""
+    rest = plain_characters(rest)
+    lower = lowered(rest)
+    skip = len(lower) - len(lower.lstrip(" :*\"'")) + 1  # the answer itself may be "no,"
+    admission, doubt = ADMISSION.search(lower, skip), SECOND_THOUGHT.search(lower, skip)
+    if not admission and not doubt:
+        return answer
+    start = min(cue.start() for cue in (admission, doubt) if cue)
+    if not admission and (CHECK.search(lower, start) or CONFIRMATION.search(lower, start)):
+        return answer
+    for phrase in reversed(list(islice(REPLACEMENT.finditer(lower, start), 20))):
+        words = _first_sentence(rest[phrase.end() : phrase.end() + WINDOW].lstrip(",!—"), kind)
+        if _may_replace(words, phrase[0], kind, choices) and (said := _READERS[kind].stated(words, choices)):
+            return said
+    redone = closing_sentences(rest[start:])
+    concludes = bool(redone) and bool(CONCLUSION.match(redone[-1].lower()) or ", so " in redone[-1])
+    if kind == "text" and not choices:
+        return None if admission and not admission[0].startswith(("sorry", "apolog")) else answer
+    if admission and (concludes or not admission[0].startswith(("sorry", "apolog")) or "=" in lower[start:]):
+        return _READERS[kind].concluded(redone, choices) if redone else None
+    return (_READERS[kind].concluded(redone, choices) if concludes else None) or answer
+
+
+def _may_replace(words: str, phrase: str, kind: Kind, choices: Choices | None) -> bool:
+    """After a bare "Sorry," or "it is", only a few words can be a new answer; more are the explanation."""
+    if not words or words.endswith("?") or _COMMENT.match(words.lower()):
+        return False
+    if phrase.endswith(("be", "been", "read", "meant", "mean", "say", "to")) or phrase.startswith(("make", "corr")):
+        return True
+    if kind in ("text", "letters") and not choices and " " not in phrase and "'" not in phrase:
+        return words[0] in "\"'"
+    return words.partition(", ")[0].count(" ") <= (2 if " " in phrase or "'" in phrase else 1)
+
+
+def _concluded(reply: str, kind: Kind, choices: Choices | None) -> str | None:
+    closing = closing_sentences(reply)
+    if not closing:
+        return None
+    last = plain_characters(closing[-1]).lower()
+    if REFUSAL.search(last):
+        # "Cannot be determined" is itself an option in some tests.
+        return choice.named_in(last, choices) if kind == "choice" and choices else None
+    if (
+        len(closing) > 1
+        and not CONCLUSION.match(last)
+        and "=" not in last
+        and REFUSAL.search(" ".join(closing[-3:-1]).lower())
+    ):
+        return None
+    return _READERS[kind].concluded(closing, choices)

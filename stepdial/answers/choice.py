@@ -1,0 +1,164 @@
+"""Reading one of several options, given by its label, its text or its value."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from stepdial.answers import number
+from stepdial.answers.cues import CONCLUSION, OR, WITHHELD
+from stepdial.answers.kinds import Choices
+from stepdial.answers.labels import label_named, normalised, option_key
+from stepdial.answers.markup import plain
+from stepdial.answers.numerals import NUMBER, same_number, value_of
+
+_NAMED = r"(?i:(?:the )?(?:option|choice|letter|answer):? )"
+_MARKED = re.compile(rf"{_NAMED}?[(\[\"']? ?([^\W_]) ?[)\]\"'](?!\w)|{_NAMED}([^\W_])\b")
+_BARE = re.compile(
+    r"(?![AI] (?!(?:because|since|as|or|and|which|is|but|given|with|for)\b)[a-z])([A-Z])(?![\w'])|([a-z])(?= ?[^\w '/]|$| (?:or|because|since)\b)"
+)
+_MENTION = re.compile(
+    rf"(?<![\w)])[(\[]([A-Za-z])[)\]]|\b{_NAMED}([A-Z]|[b-z])\b|(?:^|(?<= ))([A-Z])(?=\)| is (?:the )?(?:correct|right|best))"
+    r"|(?:\b(?:is|be|with|choose|pick|select|so|So|therefore|Therefore|thus|Thus|hence|Hence|or)|'s)[,:]? ([A-Z])(?=\.?$|,| or )"
+)
+_JOINED = re.compile(rf"{OR}|,? and |, ?| ?[/&] ?")
+_STARTS_CLAUSE = re.compile(r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b")
+_REJECTED_BEFORE = re.compile(
+    r"(?:\bnot|n't|\bnor|\bneither|\bthan|\bout|\beliminat\w+|\bunlike|\binstead of)(?: be)?(?: options?)? $"
+)
+_REJECTED_AFTER = re.compile(
+    r"[^,;]{0,30}?\b(?:(?:is|are|seems?|would be) (?:too|wrong|incorrect|false|out|ruled|impossible)|not|cannot|fails?|\w+n't)\b"
+)
+_ENDORSED = re.compile(
+    r"[^,;(]{0,40}?(?:\bis (?:the )?(?:correct|right|best|answer|closest)|[:-] correct|\(correct|[✓✔✅])"
+)
+_ARTICLE = re.compile(r"^(?:an?|the) (?=\w)")
+_CONTINUES = re.compile(r"[\w+#%]|[.,/:-]\w| ?[-+*/×=^] ?\d")
+
+
+def stated(words: str, choices: Choices | None) -> str | None:
+    """The option that `words` open with. A label wins over a text that contradicts it."""
+    label, rest = _leading(words, choices)
+    if not label:
+        return _only(_mentioned(words, choices)) or by_value(number.stated(words), choices)
+    if rest and choices:
+        same, after = by_text(rest.lstrip(".:) -"), {label: choices[label]})
+        rest = after if same else rest
+    return WITHHELD if has_rival(label, rest, choices) else label
+
+
+def concluded(sentences: list[str], choices: Choices | None) -> str | None:
+    """The option that the closing sentences single out, or else the one that the reply opens with."""
+    texts = [plain(sentence).strip(" -") for sentence in sentences[-8:]]
+    listed = sum(bool(_MARKED.match(text)) or text[1:] == "." for text in texts) > 1
+    for back, text in enumerate(reversed(texts)):
+        if text.endswith("?"):
+            continue
+        if endorsed := _mentioned(text, choices, endorsed=True):
+            return _only(endorsed)
+        concludes = CONCLUSION.match(text.lower())
+        if concludes or (back < 2 and not listed):
+            if mentioned := _mentioned(text, choices):
+                return _only(mentioned)
+            if concludes:
+                break
+    opening = plain(sentences[0]).strip()
+    label, rest = _leading(opening, choices)
+    if label and not listed and not rest.strip(" .)!"):
+        return label
+    if label and not listed and (_MARKED.match(opening) or opening[1:2] in ":,") and not _REJECTED_AFTER.match(rest):
+        return stated(opening, choices)
+    if listed or not choices or texts[-1].endswith("?"):
+        return None
+    return named_in(texts[-1], choices) or by_value(number.concluded(sentences[-1:]), choices)
+
+
+def by_text(words: str, choices: Choices) -> tuple[str | None, str]:
+    """The option with the longest text that `words` open with, and the words after it."""
+    said = _ARTICLE.sub("", normalised(words).lstrip("\"'"))
+    keys = {label: _key(text) for label, text in choices.items()}
+    fits = [
+        label for label, key in keys.items() if key and said.startswith(key) and not _CONTINUES.match(said, len(key))
+    ]
+    if not fits:
+        return None, words
+    label = max(fits, key=lambda label: len(keys[label]))
+    return label, said[len(keys[label]) :].lstrip("\"'")
+
+
+def has_rival(label: str, rest: str, choices: Choices | None) -> bool:
+    """Whether `rest` goes on to offer a second option, as in "(B) or (C)"."""
+    joint = _JOINED.match(rest)
+    if not joint:
+        return False
+    words = rest[joint.end() :]
+    other, after = _leading(words, choices)
+    return other not in (None, label) and ("or" in joint[0] or not _STARTS_CLAUSE.match(after))
+
+
+def named_in(sentence: str, choices: Choices) -> str | None:
+    """The one option whose text `sentence` holds and does not reject. Options that are numbers go by value instead."""
+    said, found = normalised(sentence), set()
+    for label, text in sorted(choices.items(), key=lambda option: -len(option[1])):
+        key = _key(text)
+        start = said.find(key) if len(key) > 1 and not NUMBER.fullmatch(key) else -1
+        end = start + len(key)
+        if start >= 0 and not (start and said[start - 1].isalnum()) and not _CONTINUES.match(said, end):
+            if not _rejected(re.sub(r"\b(?:an?|the) $", "", said[:start]), said[end:]):
+                found.add(label)
+            said = said.replace(key, "_")
+    return _only(found)
+
+
+def by_value(value: str | None, choices: Choices | None) -> str | None:
+    if not value or not choices:
+        return None
+    return _only({label for label, text in choices.items() if (own := _value(text)) and same_number(own, value)})
+
+
+def _leading(words: str, choices: Choices | None) -> tuple[str | None, str]:
+    marked = _MARKED.match(words)
+    if marked and (label := label_named(marked[1] or marked[2], choices)):
+        return label, words[marked.end() :]
+    bare = _BARE.match(words)
+    letter = label_named(bare[0], choices) if bare else None
+    if choices and not (letter and len(words.rstrip(". ")) == 1):
+        label, rest = by_text(words, choices)
+        if label and not (letter and len(_key(choices[label])) == 1):
+            return label, rest
+    return letter, words[1:]
+
+
+def _mentioned(sentence: str, choices: Choices | None, endorsed: bool = False) -> set[str]:
+    found = set()
+    for match in _MENTION.finditer(sentence):
+        label = label_named(match[match.lastindex or 0], choices)
+        before, after = sentence[max(0, match.start() - 30) : match.start()].lower(), sentence[match.end() :].lower()
+        if label and not _rejected(before, after) and (not endorsed or _ENDORSED.match(after)):
+            found.add(label)
+            if has_rival(label, sentence[match.end() :], choices) or before.endswith(" or "):
+                found.add("another")
+    return found
+
+
+def _rejected(before: str, after: str) -> bool:
+    return bool(_REJECTED_BEFORE.search(before[-30:]) or _REJECTED_AFTER.match(after))
+
+
+def _only(labels: set[str]) -> str | None:
+    return None if not labels else next(iter(labels)) if len(labels) == 1 else WITHHELD
+
+
+@lru_cache(maxsize=4096)
+def _key(option: str) -> str:
+    return _ARTICLE.sub("", option_key(plain(option)))
+
+
+@lru_cache(maxsize=4096)
+def _value(option: str) -> str | None:
+    """The value of an option that is one number with a unit or a currency."""
+    text = plain(option)
+    numbers = list(NUMBER.finditer(text))
+    if len(numbers) != 1 or text[: numbers[0].start()].strip() or any(sign in text for sign in "√π^"):
+        return None
+    return value_of(numbers[0])

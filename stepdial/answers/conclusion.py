@@ -1,0 +1,61 @@
+"""The sentences that may hold the conclusion of a reply that never says "The answer is"."""
+
+from __future__ import annotations
+
+import re
+
+from stepdial.answers.cues import ASIDE, CHECK, CONCLUSION, CONFIRMATION
+
+_REACH = 3000
+_BREAK = re.compile(r"\n|(?<=[.!?])(?<!Mr\.)(?<!Mrs\.)(?<!Ms\.)(?<!Dr\.)(?<!Rs\.) (?![a-z]{2})")
+_LIST_MARKER = re.compile(
+    r"^[\s#*]*(?:step \d{1,3}\**[:.]\**|\d{1,2}[.)](?= +[A-Za-z*]))", re.IGNORECASE | re.MULTILINE
+)
+_WORD = re.compile(r"\w")
+_MAY_BE_CHECK = re.compile(
+    "check|verif|proof|plugg|back|indeed|testing|confirm|make sure|match|agree|works|fits|holds|correct|right|true"
+    "|consistent|as [ergs]|[✓✔✅]"
+)
+
+
+def closing_sentences(reply: str) -> list[str]:
+    """The last sentences of `reply`, in order and as written, without its checks and its asides."""
+    if len(reply) > _REACH:
+        reply = _BREAK.split(reply[-_REACH:], maxsplit=1)[-1]
+    found = [sentence for sentence in _BREAK.split(_LIST_MARKER.sub("", reply)) if _WORD.search(sentence)]
+    if _MAY_BE_CHECK.search(reply.lower()):
+        found = _without_checks(found)
+    while found and ASIDE.match(found[-1].lower()):
+        del found[-1]
+    return found
+
+
+def _without_checks(sentences: list[str]) -> list[str]:
+    """A check runs from its cue to the words that confirm it, or else to the next "So ..."."""
+    kept = []
+    checking = False
+    for sentence in sentences:
+        lower = sentence.lower()
+        cue, confirmed = CHECK.search(lower), CONFIRMATION.search(lower)
+        if cue:
+            head = sentence[: cue.start()]
+            if not checking and any(map(str.isdigit, head)):
+                kept.append(head)
+            checking = not confirmed and not ("=" in lower and (head or lower.rstrip().endswith(")")))
+        elif CONCLUSION.match(lower) and not ("=" in lower and confirmed):
+            kept.append(sentence[: confirmed.start()] if confirmed else sentence)
+            checking = False
+        elif confirmed:
+            if not checking and kept and "=" in kept[-1] and "=" not in lower and _repeats_given(lower, kept):
+                del kept[-1]
+            elif not checking and not kept:
+                kept.append(sentence[: confirmed.start()])
+            checking = False
+        elif not checking:
+            kept.append(sentence)
+    return kept
+
+
+def _repeats_given(confirmation: str, kept: list[str]) -> bool:
+    """Whether "This matches the problem" looks back on a sum that was a check with no cue of its own."""
+    return len(kept) > 1 and "match" in confirmation and not CONCLUSION.match(kept[-1].lower())

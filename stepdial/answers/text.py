@@ -1,0 +1,56 @@
+"""Reading a label or a short answer."""
+
+from __future__ import annotations
+
+import re
+
+from stepdial.answers import choice
+from stepdial.answers.cues import WITHHELD
+from stepdial.answers.kinds import Choices
+from stepdial.answers.labels import trimmed
+from stepdial.answers.markup import plain, plain_characters
+
+_MOST_WORDS = 6
+_QUOTED = re.compile(r"([\"'])(.+?)\1(?!\w)")
+_REASON = re.compile(
+    r",? (?:because|since|given that) |, (?:as|which|but|so|not|although|though) |; | ?— ?| \((?=[a-z]+ )"
+)
+_LEAD_IN = re.compile(r"(?:[\s:,]|[-—] |(?:therefore|thus|clearly|definitely|probably|most likely|actually)[, ])*+")
+_MARKUP = re.compile(r"\\(?:text|math|frac|[(\[])|\$\S[^$]*\$|</?(?:b|i|em|strong)>")
+
+
+def unmarked(words: str) -> str:
+    """Like `plain`, but leaves alone what may be part of a name: `__init__`, `C:\\temp`."""
+    return plain(words) if _MARKUP.search(words) else plain_characters(words).replace("**", "").replace("`", "")
+
+
+def stated(words: str, choices: Choices | None) -> str | None:
+    """The words up to the reason given for them; one of `choices`, when they open with it."""
+    lead_in = _LEAD_IN.match(words)
+    words = words[lead_in.end() if lead_in else 0 :]
+    if choices:
+        label, rest = choice.by_text(words, choices)
+        if label:
+            return WITHHELD if choice.has_rival(label, rest, choices) else choices[label]
+    quoted = _QUOTED.match(words)
+    if words.startswith("either ") or (quoted and words.startswith(" or ", quoted.end())):
+        return WITHHELD
+    answer = quoted[2] if quoted else _REASON.split(words, maxsplit=1)[0]
+    if choices and (label := choice.named_in(answer, choices)):
+        return choices[label]
+    return " ".join(trimmed(answer).split()) or None
+
+
+def concluded(sentences: list[str], choices: Choices | None) -> str | None:
+    """A known label in the last sentence, or else a few words that stand alone."""
+    first, last = (unmarked(sentences[place]).strip() for place in (0, -1))
+    if last.endswith(("?", ":")):
+        return None
+    if choices:
+        label, rest = choice.by_text(first, choices)
+        found = label if label and not rest else choice.named_in(last, choices)
+        return found and choices[found]
+    alone = len(sentences) == 1 or not last.endswith(".") or " " not in last
+    if alone and len(last.split()) <= _MOST_WORDS:
+        return stated(last, None)
+    return stated(first, None) if len(first.split()) <= 2 and not first.endswith(("!", ".", ":")) else None

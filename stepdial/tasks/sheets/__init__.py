@@ -1,0 +1,1 @@
+"""Reading a user's sheet: bytes, then tables, then columns, then gold answers."""

@@ -1,0 +1,124 @@
+"""The kind of a sheet's answers, and each answer in canonical form."""
+
+import datetime
+import re
+from collections.abc import Sequence
+
+from stepdial.answers import Kind, canonical
+from stepdial.errors import BadInput
+from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_a_letter, options_in_cell
+from stepdial.tasks.sheets.entries import Entry, Findings
+from stepdial.tasks.sheets.numbers import Written, number_golds, read_number
+from stepdial.tasks.sheets.options import SheetOptions
+from stepdial.tasks.sheets.table import Table
+from stepdial.tasks.task import with_choices
+from stepdial.tasks.wording import quoted
+
+# Above this share of one kind, the other answers are more likely slips than a sign of free text.
+_MOSTLY = 0.75
+_YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
+_YES_NO_ON_REQUEST = {"1": "yes", "1.0": "yes", "t": "yes", "0": "no", "0.0": "no", "f": "no"}
+_ASKS_FOR_LETTERS = re.compile(r"\b(?:first|last|initial|final) letters?\b", re.IGNORECASE)
+
+
+def read_golds(
+    entries: Sequence[Entry], table: Table, options: SheetOptions, findings: Findings
+) -> tuple[Kind, list[str | None]]:
+    """A gold is None where the user named a kind and the answer is not of it. Options join their questions."""
+    kind = options.kind
+    if _attach_choices(entries, kind) and kind in (None, "choice"):
+        return "choice", choice_golds(entries, options.choice_answers, skip_misfits=kind == "choice")
+    if kind == "choice":
+        raise BadInput(
+            "--kind choice needs options: a column named choices, columns A, B, ..., or (A) ... (B) ... in the "
+            "questions. For labels without options, pass --kind text."
+        )
+    _refuse_stray_dates(entries, kind)
+    numbers = _read_numbers(entries) if kind in (None, "number") else []
+    kind = kind or _infer(entries, numbers, findings)
+    if kind == "number":
+        return kind, number_golds(entries, numbers, table, options.decimal, findings)
+    if kind == "yes_no":
+        words = _YES_NO | _YES_NO_ON_REQUEST
+        return kind, [words.get(_word(entry)) for entry in entries]
+    if kind == "letters":
+        return kind, [canonical(entry.answer, kind) for entry in entries]
+    return kind, [entry.answer for entry in entries]
+
+
+def _attach_choices(entries: Sequence[Entry], kind: Kind | None) -> bool:
+    for entry in entries:
+        entry.choices = options_in_cell(entry) if entry.options is not None else None
+    listed_apart = [entry for entry in entries if entry.choices]
+    for entry in listed_apart:
+        if entry.choices and labelled_options(entry.question) != entry.choices:
+            entry.question = with_choices(entry.question, entry.choices)
+    if listed_apart:
+        return True
+    if kind == "choice" or (kind is None and _mostly([names_a_letter(entry.answer) for entry in entries])):
+        inline = [labelled_options(entry.question) for entry in entries]
+        if any(inline) if kind else _mostly(inline):
+            for entry, choices in zip(entries, inline, strict=True):
+                entry.choices = choices
+            return True
+    return False
+
+
+def _read_numbers(entries: Sequence[Entry]) -> list[Written | None]:
+    known: dict[tuple[str, type], Written | None] = {}
+    for entry in entries:
+        if (key := (entry.answer, type(entry.stored))) not in known:
+            known[key] = read_number(entry)
+    return [known[entry.answer, type(entry.stored)] for entry in entries]
+
+
+def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings: Findings) -> Kind:
+    if _all_or_few(entries, [_word(entry) in _YES_NO for entry in entries], "yes_no", "yes or no"):
+        return "yes_no"
+    padded = next(
+        (entry for entry, number in zip(entries, numbers, strict=True) if number and number.zero_padded), None
+    )
+    if padded and _mostly(numbers):
+        findings.remarks.append(
+            f"The answers are compared as text, since {quoted(padded.answer)} in row {padded.row:,} starts with a "
+            "zero. Pass --kind number to compare them by value."
+        )
+    elif _all_or_few(entries, numbers, "number", "a number"):
+        if {entry.answer for entry in entries} == {"0", "1"}:
+            findings.remarks.append("Every answer is 0 or 1. If they stand for no and yes, pass --kind yes_no.")
+        return "number"
+    if all(entry.answer.isascii() and entry.answer.isalpha() for entry in entries) and _mostly(
+        [_ASKS_FOR_LETTERS.search(entry.question) for entry in entries]
+    ):
+        return "letters"
+    return "text"
+
+
+def _all_or_few(entries: Sequence[Entry], fits: Sequence[object], kind: Kind, description: str) -> bool:
+    """True if every answer is of the kind and False if few are. In between, only the user can tell."""
+    misfits = [entry for entry, fit in zip(entries, fits, strict=True) if not fit]
+    if misfits and _mostly(fits):
+        raise BadInput(
+            f"{quoted(misfits[0].answer)} in row {misfits[0].row:,} is not {description}, though "
+            f"{len(entries) - len(misfits):,} of the {len(entries):,} answers are. Correct it, or pass --kind {kind} "
+            "to skip such rows, or --kind text to compare all answers as written."
+        )
+    return not misfits
+
+
+def _refuse_stray_dates(entries: Sequence[Entry], kind: Kind | None) -> None:
+    dates = [isinstance(entry.stored, datetime.date | datetime.time | datetime.timedelta) for entry in entries]
+    if kind is None and any(dates) and not _mostly(dates):
+        entry = entries[dates.index(True)]
+        raise BadInput(
+            f"The answer in row {entry.row:,} is stored as a date or time, {entry.answer}, which is what spreadsheets "
+            "make of 1/2 or 3-4. Format the cell as text and type it again, or pass --kind text to keep it."
+        )
+
+
+def _mostly(fits: Sequence[object]) -> bool:
+    return sum(map(bool, fits)) >= _MOSTLY * len(fits)
+
+
+def _word(entry: Entry) -> str:
+    return entry.answer.casefold().removesuffix(".")

@@ -1,0 +1,100 @@
+"""JSON and JSON Lines, in the shapes that programs write tables in."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from stepdial.errors import BadInput
+from stepdial.tasks.sheets import table
+from stepdial.tasks.sheets.table import Table, numbered
+
+_DEEPEST_WRAPPER = 3
+_MOST_KEYS = 1000
+_BLANK = re.compile(r"\s*")
+
+
+def read_json(text: str) -> list[Table]:
+    documents = list(_documents(text))
+    if len(documents) > 1:
+        return [_from_records(documents, "JSON Lines")]
+    document = documents[0][1] if documents else None
+    tables = list(_tables_in(document, "", 0))
+    return [*tables, _from_records(documents, "JSON Lines")] if isinstance(document, dict) else tables
+
+
+def _documents(text: str) -> Iterator[tuple[int, Any]]:
+    """Each top-level value with its line. One value is JSON and several are JSON Lines, whatever the file's name."""
+    decoder = json.JSONDecoder(parse_float=Decimal, strict=False)
+    line, counted_to, end = 1, 0, 0
+    for _ in range(table.MAX_ROWS + 1):
+        blank = _BLANK.match(text, end)
+        start = blank.end() if blank else end
+        if start == len(text):
+            return
+        line += text.count("\n", counted_to, start)
+        counted_to = start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            within = f" (in the value that starts on line {line:,})" if 1 < line < error.lineno else ""
+            raise BadInput(
+                f"Line {error.lineno:,}, column {error.colno:,}{within} is not valid JSON: {error.msg}. Correct it."
+            ) from error
+        except (RecursionError, ValueError, ArithmeticError) as error:
+            raise BadInput(f"The value on line {line:,} is nested too deeply or has a huge number.") from error
+        yield line, value
+    raise table.too_many_rows()
+
+
+def _tables_in(value: Any, name: str, depth: int) -> Iterator[Table]:
+    if isinstance(value, list) and value:
+        if all(isinstance(item, list) for item in value):
+            yield Table("JSON", numbered(value), name)
+        elif any(isinstance(item, dict) for item in value):
+            yield _from_records(enumerate(value, 1), "JSON", name)
+    elif isinstance(value, dict) and value:
+        if reshaped := _pandas_shapes(value, name):
+            yield from reshaped
+        if depth < _DEEPEST_WRAPPER and len(value) <= _MOST_KEYS:
+            for key, inner in value.items():
+                yield from _tables_in(inner, f"{name}.{key}" if name else key, depth + 1)
+
+
+def _pandas_shapes(value: dict[str, Any], name: str) -> list[Table]:
+    """Header and rows apart, a list or an object for each column, or an object for each row."""
+    parts = list(value.values())
+    columns, rows = value.get("columns"), value.get("data")
+    if isinstance(columns, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
+        return [Table("JSON", numbered([columns, *rows], 0), name, keyed=True)]
+    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
+        return [Table("JSON", numbered([list(value), *zip(*parts, strict=True)], 0), name, keyed=True)]
+    if not all(isinstance(part, dict) for part in parts):
+        return []
+    if len(parts) <= _MOST_KEYS and all(key.isdigit() for key in parts[0]):
+        by_row = ([part.get(key) for part in parts] for key in parts[0])
+        return [Table("JSON", numbered([list(value), *by_row], 0), name, keyed=True)]
+    return [_from_records(enumerate(parts, 1), "JSON", name)]
+
+
+def _from_records(records: Iterable[tuple[int, Any]], format_name: str, name: str = "") -> Table:
+    """An item that is not an object becomes an empty row, which the reader reports."""
+    positions: dict[str, int] = {}
+    header: list[str] = []
+    rows: list[table.Row] = [(0, header)]
+    for number, record in records:
+        cells: list[Any] = [None] * len(header)
+        for key, cell in record.items() if isinstance(record, dict) else ():
+            folded = key.strip().casefold()
+            if folded not in positions:
+                if len(header) == _MOST_KEYS:
+                    continue
+                positions[folded] = len(header)
+                header.append(key)
+                cells.append(None)
+            cells[positions[folded]] = cell
+        rows.append((number, cells))
+        if len(rows) > table.MAX_ROWS + 1:
+            raise table.too_many_rows()
+    return Table(format_name, rows, name, keyed=True)

@@ -1,0 +1,131 @@
+"""Gold numbers as people write them: 1.200,50 €, ($5), 1'200, 12 km."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from stepdial.answers import canonical
+from stepdial.errors import BadInput
+from stepdial.tasks.sheets.entries import Entry, Findings
+from stepdial.tasks.sheets.options import DecimalMark
+from stepdial.tasks.sheets.table import Table, is_number
+from stepdial.tasks.wording import counted, quoted
+
+_LONGEST = 200
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł)"
+# These words change a number's value or meaning, so they cannot be dropped like a unit.
+_NOT_A_UNIT = r"(?:hundred|thousand|million|billion|trillion|lakh|crore|dozen|k|bn|mn|am|pm|pi|squared|cubed|or)s?\b"
+_WRITTEN = re.compile(
+    rf"(?P<sign>[-+]?) ?(?:{_CURRENCY} ?)?(?P<inner_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d{1,3})?|(?:\d+ )?\d+ ?/ ?\d+)\.?(?P<last_sign>-?)"
+    rf"(?: ?(?P<percent>%)| ?{_CURRENCY}|(?P<unit> ?°[CF]?|(?: (?!{_NOT_A_UNIT})[a-z][a-z/²³]*){{1,3}}\.?))?",
+    re.ASCII,
+)
+_SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
+    mark: re.compile(
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{gaps}'’ ])(?:\d{{3}}(?P=gap))*\d{{3}}{indian})"
+        rf"(?:[{point}](?P<part>\d+))?(?P<exponent>[eE][-+]?\d+)?"
+    )
+    for mark, point, gaps, indian in (
+        ("point", ".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"),
+        ("comma", ",", ".", ""),
+    )
+}
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u2009": " "})
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """A cell's value under each decimal mark; None where it is no number under that mark."""
+
+    point: str | None
+    comma: str | None
+    has_unit: bool = False
+    zero_padded: bool = False
+
+
+def read_number(entry: Entry) -> Written | None:
+    if len(entry.answer) > _LONGEST:
+        return None
+    text = entry.answer.translate(_TYPOGRAPHY).removeprefix("'")
+    # Accountants write -5 as (5).
+    if bracketed := re.fullmatch(r"([$€£]? ?)\(([^()-]+)\)", text):
+        text = f"-{bracketed[1]}{bracketed[2]}"
+    match = _WRITTEN.fullmatch(text)
+    if not match:
+        return None
+    sign = "-" if "-" in match["sign"] + match["inner_sign"] + match["last_sign"] else ""
+    point, comma = (_value(sign, match["digits"], match["percent"] or "", mark) for mark in _SPELLINGS)
+    if is_number(entry.stored):
+        comma = point
+    if point is None and comma is None:
+        return None
+    return Written(point, comma, bool(match["unit"]), bool(re.fullmatch(r"0\d+", match["digits"])))
+
+
+def _value(sign: str, digits: str, percent: str, mark: DecimalMark) -> str | None:
+    if "/" not in digits:
+        match = _SPELLINGS[mark].fullmatch(digits)
+        if not match:
+            return None
+        digits = (re.sub(r"\D", "", match["whole"]) or "0") + (f".{match['part']}" if match["part"] else "")
+        if match["exponent"]:
+            digits = format(Decimal(digits + match["exponent"]), "f")
+    return canonical(sign + digits + percent, "number")
+
+
+def number_golds(
+    entries: Sequence[Entry],
+    numbers: Sequence[Written | None],
+    table: Table,
+    mark: DecimalMark | None,
+    findings: Findings,
+) -> list[str | None]:
+    read = [(entry, number) for entry, number in zip(entries, numbers, strict=True) if number]
+    mark = mark or _decimal_mark(read, table, findings)
+    if with_unit := [entry for entry, number in read if number.has_unit]:
+        findings.remarks.append(
+            f"Only the number is graded in {counted(len(with_unit), 'answer')} with a unit, such as "
+            f"{_example(with_unit[0])}. Pass --kind text to grade the words too."
+        )
+    return [getattr(number, mark) if number else None for number in numbers]
+
+
+def _decimal_mark(read: Sequence[tuple[Entry, Written]], table: Table, findings: Findings) -> DecimalMark:
+    """One mark for the whole column, taken from the answers that can be read only one way."""
+    needs_point = next((entry for entry, number in read if number.comma is None), None)
+    needs_comma = next((entry for entry, number in read if number.point is None), None)
+    if needs_point and needs_comma:
+        raise BadInput(
+            f"{_example(needs_point)} needs a decimal point and {_example(needs_comma)} needs a decimal comma. "
+            "Write them alike, or pass --decimal point or --decimal comma to skip those that differ, "
+            "or --kind text if they are not numbers."
+        )
+    if needs_point or needs_comma:
+        return "point" if needs_point else "comma"
+    either_way = [(entry, number) for entry, number in read if number.point != number.comma]
+    for entry, number in either_way:
+        if not _point_is_likely(entry.answer, table):
+            raise BadInput(
+                f"{_example(entry)} is {number.point} with a decimal point and {number.comma} with a decimal comma, "
+                "and no other answer shows which is meant. Pass --decimal point or --decimal comma."
+            )
+    for entry, number in either_way[:1]:
+        findings.remarks.append(
+            f"Read {_example(entry)} as {number.point}. If it is {number.comma}, pass --decimal comma."
+        )
+    return "point"
+
+
+def _point_is_likely(answer: str, table: Table) -> bool:
+    """Where the decimal mark is a comma, spreadsheets separate cells with semicolons."""
+    if answer.lstrip("-").startswith(("$", "£")):
+        return True
+    if table.separator == ";" or "€" in answer:
+        return False
+    return "," not in answer or table.separator == "," or table.keyed
+
+
+def _example(entry: Entry) -> str:
+    return f"{quoted(entry.answer)} in row {entry.row:,}"

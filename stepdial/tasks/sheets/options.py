@@ -1,0 +1,39 @@
+"""The overrides that settle what a sheet leaves ambiguous."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+from stepdial.answers import KINDS, Kind
+from stepdial.errors import BadInput
+
+DecimalMark = Literal["point", "comma"]
+ChoiceAnswers = Literal["letter", "text", "from-0", "from-1"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SheetOptions:
+    """Each field is the flag of the same name. None means "work it out from the file"."""
+
+    kind: Kind | None = None
+    question_column: str | None = None
+    answer_column: str | None = None
+    rationale_column: str | None = None
+    worksheet: str | None = None
+    decimal: DecimalMark | None = None
+    choice_answers: ChoiceAnswers | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        allowed = {"kind": KINDS, "decimal": get_args(DecimalMark), "choice_answers": get_args(ChoiceAnswers)}
+        for name, values in allowed.items():
+            if getattr(self, name) not in (None, *values):
+                raise BadInput(f"{_flag(name)} is one of {', '.join(values)}, not {getattr(self, name)!r}.")
+
+    def flags_given(self) -> list[str]:
+        return [_flag(field.name) for field in fields(self) if getattr(self, field.name) is not None]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,139 @@
+"""From a file to a task, with an account of how it was read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stepdial.answers import Kind, same_answer
+from stepdial.errors import BadInput
+from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
+from stepdial.tasks.sheets.columns import Columns, find_columns, find_header
+from stepdial.tasks.sheets.contents import decode, read_bytes
+from stepdial.tasks.sheets.delimited import read_delimited
+from stepdial.tasks.sheets.entries import Entry, Findings, check_length, read_entries
+from stepdial.tasks.sheets.golds import read_golds
+from stepdial.tasks.sheets.json_tables import read_json
+from stepdial.tasks.sheets.options import SheetOptions
+from stepdial.tasks.sheets.table import MAX_ROWS, Table, too_many_rows
+from stepdial.tasks.task import Question, Task
+from stepdial.tasks.wording import listed, quoted
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_SIGNATURES = {b"\x1f\x8b": "a gzip archive", b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8": "an image"}
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_DESCRIPTIONS = {
+    "number": "a number",
+    "choice": "one of its options",
+    "yes_no": "yes or no",
+    "letters": "a run of letters",
+    "text": "text",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A task, and what `stepdial check` shows about it. `rows` has the row number of each question."""
+
+    task: Task
+    format: str
+    columns: Columns
+    rows: tuple[int, ...]
+    findings: Findings
+
+
+def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
+    try:
+        return _read(path, options or SheetOptions())
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
+def _read(path: Path, options: SheetOptions) -> Reading:
+    findings = Findings()
+    table = _choose_table(_tables(path, options, findings), options)
+    columns, body = find_columns(table, options)
+    if not body:
+        raise BadInput("It has a header but no rows.")
+    if len(body) > MAX_ROWS:
+        raise too_many_rows()
+    if columns.context is not None:
+        findings.remarks.append(f"Each question starts with the text in {columns.name(columns.context)}.")
+    entries = list(read_entries(table, columns, body, findings))
+    kind, golds = read_golds(entries, table, options, findings) if entries else ("text", [])
+    questions = _distinct(entries, golds, kind, findings)
+    if not questions:
+        raise BadInput(" ".join(["No row can be used.", *findings.notes()]))
+    task = Task(path.stem, kind, tuple(questions.values()), notes=findings.notes())
+    described = f"{table.format}, {quoted(table.name)}" if table.name else table.format
+    return Reading(task, described, columns, tuple(questions), findings)
+
+
+def _tables(path: Path, options: SheetOptions, findings: Findings) -> list[Table]:
+    """The content decides the format: exports are often misnamed."""
+    content = read_bytes(path)
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        return read_workbook(content, options.worksheet)
+    if content.startswith(b"PAR1"):
+        return [read_parquet(content)]
+    for signature, what in _OTHER_SIGNATURES.items():
+        if content.startswith(signature):
+            raise BadInput(f"It is {what}. Give a CSV, TSV, XLSX, JSON, JSONL or Parquet file.")
+    text, guessed_encoding = decode(content, options.encoding)
+    del content
+    if guessed_encoding:
+        findings.remarks.append(
+            f"The file is not UTF-8 and was read as {guessed_encoding}. If letters look wrong, pass --encoding."
+        )
+    if _JSON_START.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return read_json(text)
+    return [read_delimited(text, options)]
+
+
+def _choose_table(tables: Sequence[Table], options: SheetOptions) -> Table:
+    """The one worksheet, or list in a JSON object, that has questions and answers."""
+    if options.worksheet is not None:
+        names = list(dict.fromkeys(table.name for table in tables if table.name))
+        tables = [table for table in tables if table.name.strip().casefold() == options.worksheet.strip().casefold()]
+        if not tables:
+            fix = f"It has {listed([quoted(name) for name in names])}." if names else "Leave out --worksheet."
+            raise BadInput(f"It has no worksheet named {quoted(options.worksheet)}. {fix}")
+    if not tables:
+        raise BadInput('It holds no table. JSON should be a list of objects like {"question": ..., "answer": ...}.')
+    scores = [find_header(table, options)[0] for table in tables]
+    usable = [table for table, score in zip(tables, scores, strict=True) if score == 2]
+    # A JSON object is read as a single row only if nothing inside it is a table.
+    if len(usable) > 1 and usable[-1].format == "JSON Lines":
+        usable.pop()
+    if len(usable) > 1:
+        raise BadInput(
+            f"{listed([quoted(table.name) for table in usable])} each hold questions and answers. "
+            "Choose one with --worksheet NAME."
+        )
+    return usable[0] if usable else max(zip(scores, tables, strict=True), key=lambda x: (x[0], len(x[1].rows)))[1]
+
+
+def _distinct(
+    entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, findings: Findings
+) -> dict[int, Question]:
+    """The first copy of each question, by row. Copies that disagree all go: nothing says which one is right."""
+    copies: dict[str, list[tuple[int, Question]]] = defaultdict(list)
+    for entry, gold in zip(entries, golds, strict=True):
+        if gold is None:
+            findings.skip(entry.row, f"whose answer is not {_DESCRIPTIONS[kind]}")
+            continue
+        check_length(entry.question, entry.row)
+        question = Question(entry.question, gold, entry.rationale or None, entry.choices if kind == "choice" else None)
+        copies[question.id].append((entry.row, question))
+    kept = {}
+    for (first_row, first), *repeats in copies.values():
+        if all(copy.answer == first.answer or same_answer(copy.answer, first.answer, kind) for _, copy in repeats):
+            kept[first_row] = first
+            reason = "repeating an earlier question"
+        else:
+            reason = "giving one question different answers"
+            findings.skip(first_row, reason)
+        for row, _ in repeats:
+            findings.skip(row, reason)
+    return kept

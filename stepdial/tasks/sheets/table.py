@@ -1,0 +1,80 @@
+"""What every file format is read into, and the limits on its size."""
+
+import datetime
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from stepdial.errors import BadInput
+
+MAX_BYTES = 500_000_000
+MAX_ROWS = 1_000_000
+MAX_QUESTION_CHARACTERS = 100_000
+HEADER_WITHIN = 50
+
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+
+Row = tuple[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows with the numbers by which a user finds them. Cells keep the type that the file gave them."""
+
+    format: str
+    rows: Sequence[Row]
+    name: str = ""
+    separator: str = ""
+    # JSON and Parquet name their columns, so the first row is certainly the header.
+    keyed: bool = False
+
+
+def too_many_rows() -> BadInput:
+    return BadInput(f"It has more than {MAX_ROWS:,} rows, which is the limit. A sweep needs only a few thousand.")
+
+
+def too_large(what: str = "It is") -> BadInput:
+    return BadInput(f"{what} over {MAX_BYTES // 10**6} MB, which is the limit. Keep fewer rows or columns.")
+
+
+def numbered(rows: Iterable[Sequence[Any]], first: int = 1) -> list[Row]:
+    kept: list[Row] = []
+    for number, cells in enumerate(rows, first):
+        if any(cell != "" and cell is not None for cell in cells):
+            kept.append((number, cells))
+            if len(kept) > MAX_ROWS + HEADER_WITHIN:
+                raise too_many_rows()
+    return kept
+
+
+def is_number(cell: Any) -> bool:
+    """Whether the file stores the cell as a number, which no decimal mark can make ambiguous."""
+    return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        if cell.isascii():
+            return cell.strip().replace("\r\n", "\n").replace("\r", "\n")
+        # The round trip replaces half a surrogate pair, which JSON allows and no file or request can carry.
+        text = cell.encode(errors="replace").decode().replace("\xa0", " ").replace("\u202f", " ")
+        return text.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n").replace("\r", "\n")
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float):
+        # Spreadsheets show 15 digits, which hides the noise in 0.1 + 0.2.
+        return str(int(cell)) if cell.is_integer() else format(Decimal(f"{cell:.15g}"), "f")
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat().removesuffix("T00:00:00")
+    if isinstance(cell, bytes):
+        return as_text(cell.decode(errors="replace"))
+    if isinstance(cell, list) and all(not isinstance(item, list | dict) for item in cell):
+        return "\n".join(as_text(item) for item in cell)
+    if isinstance(cell, list | dict):
+        return as_text(json.dumps(cell, ensure_ascii=False, default=str))
+    return str(cell)

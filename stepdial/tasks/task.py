@@ -1,0 +1,54 @@
+"""A labelled question, and a task made of them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from stepdial.demos import Demo
+
+if TYPE_CHECKING:
+    from stepdial.answers import Kind
+
+_SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!](?: |$))")
+
+
+def question_id(text: str) -> str:
+    """The same for texts that differ only in letter case, spacing or how accents are encoded."""
+    words = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return hashlib.sha256(_SPACE_BEFORE_PUNCTUATION.sub("", words).encode(errors="replace")).hexdigest()[:16]
+
+
+def with_choices(stem: str, choices: Mapping[str, str]) -> str:
+    return f"{stem}\nAnswer Choices: " + " ".join(f"({letter}) {option}" for letter, option in choices.items())
+
+
+@dataclass(frozen=True)
+class Question:
+    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form."""
+
+    text: str
+    answer: str
+    rationale: str | None = None
+    choices: Mapping[str, str] | None = field(default=None, hash=False)
+    id: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", question_id(self.text))
+
+
+@dataclass(frozen=True)
+class Task:
+    """Distinct questions with one kind of answer. `notes` are warnings worth showing before a sweep."""
+
+    name: str
+    kind: Kind
+    questions: tuple[Question, ...] = field(repr=False)
+    train: tuple[Question, ...] = field(default=(), repr=False)
+    demos: tuple[Demo, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()

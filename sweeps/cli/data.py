@@ -1,0 +1,157 @@
+"""`stepdial check` and `stepdial datasets`, and the flags that say how to read a sheet."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from stepdial.answers import Kind
+from stepdial.errors import BadInput
+from stepdial.tasks import SheetOptions, Task, split
+from stepdial.tasks.datasets import DATASETS, Dataset
+from stepdial.tasks.loading import locate
+from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
+from stepdial.tasks.sheets.reader import Reading, read_sheet
+from stepdial.tasks.wording import counted, listed, quoted
+from sweeps.cli.console import note, out, plain, say
+
+_PREVIEWED = 5
+_ROWS_NAMED = 200
+
+
+def _sheet_flag(help_text: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    return typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading a sheet", show_default=False)
+
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A dataset (see `stepdial datasets`), or a CSV, TSV, XLSX, JSON, JSONL or Parquet file.",
+        show_default=False,
+    ),
+]
+KindFlag = Annotated[Kind | None, _sheet_flag("How answers are compared. Rows of another kind are skipped.")]
+QuestionColumnFlag = Annotated[str | None, _sheet_flag("The column of questions, by name or number.", "COLUMN")]
+AnswerColumnFlag = Annotated[str | None, _sheet_flag("The column of right answers.", "COLUMN")]
+RationaleColumnFlag = Annotated[str | None, _sheet_flag("The column of worked reasoning, or `none`.", "COLUMN")]
+WorksheetFlag = Annotated[str | None, _sheet_flag("The worksheet, or the key of the list in a JSON object.", "NAME")]
+DecimalFlag = Annotated[DecimalMark | None, _sheet_flag("The decimal mark in the answers.")]
+ChoiceAnswersFlag = Annotated[
+    ChoiceAnswers | None, _sheet_flag("How an answer names its option: by letter, by text, or by position.")
+]
+EncodingFlag = Annotated[str | None, _sheet_flag("The encoding of a text file, such as cp1252.", "NAME")]
+
+
+def check(
+    source: Source,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
+    kind: KindFlag = None,
+    question_column: QuestionColumnFlag = None,
+    answer_column: AnswerColumnFlag = None,
+    rationale_column: RationaleColumnFlag = None,
+    worksheet: WorksheetFlag = None,
+    decimal: DecimalFlag = None,
+    choice_answers: ChoiceAnswersFlag = None,
+    encoding: EncodingFlag = None,
+) -> None:
+    """Show how a sheet or dataset is read, and what is skipped and why. Calls no model."""
+    options = SheetOptions(
+        kind=kind,
+        question_column=question_column,
+        answer_column=answer_column,
+        rationale_column=rationale_column,
+        worksheet=worksheet,
+        decimal=decimal,
+        choice_answers=choice_answers,
+        encoding=encoding,
+    )
+    found = locate(source, options)
+    if isinstance(found, Dataset):
+        task = found.load()
+        facts, rows, notes = {"Source": _origin(found)}, tuple(range(1, _PREVIEWED + 1)), task.notes
+    else:
+        reading = read_sheet(found, options)
+        task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
+
+    if as_json:
+        questions = [{"question": question.text, "answer": question.answer} for question in task.questions]
+        sys.stdout.write(json.dumps({"kind": task.kind, "questions": questions}, indent=2) + "\n")
+    else:
+        say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
+        for name, value in (facts | {"Kind": _kind(task)} | _sets(task)).items():
+            say(f"  {name:<10} {value}")
+        out.print(_preview(task, rows))
+    for text in notes:
+        (note if as_json else say)(text, "yellow")
+
+
+def datasets() -> None:
+    """List the built-in datasets with their sizes, splits, sources and licences."""
+    table = _table("Name", "Kind", "Test", "Train", "Licence", "Files")
+    for dataset in DATASETS.values():
+        on_disk = "on disk" if all(file.on_disk for file in dataset.files) else "to download"
+        sizes = f"{dataset.size:,}", f"{dataset.train_size:,}" if dataset.train_size else "-"
+        table.add_row(dataset.name, dataset.kind, *sizes, dataset.licence, on_disk if dataset.files else "generated")
+    out.print(table)
+    for dataset in DATASETS.values():
+        say(f"  {dataset.name:<11} {_origin(dataset)}")
+    say("\nSizes count distinct questions. Search questions come from Train and held-out")
+    say("ones from Test. With no Train, they are separate parts of Test.")
+
+
+def _origin(dataset: Dataset) -> str:
+    if not dataset.files:
+        return f"generated as in {dataset.credit}"
+    return f"{dataset.credit}, github.com/{dataset.files[0].repo}"
+
+
+def _layout(reading: Reading) -> dict[str, str]:
+    columns = reading.columns
+    roles = columns.roles()
+    facts = {role.capitalize(): listed([columns.name(at) for at in positions]) for role, positions in roles.items()}
+    used = {at for positions in roles.values() for at in positions}
+    if unused := [quoted(name) for at, name in enumerate(columns.header) if name and at not in used]:
+        facts["Not used"] = listed(unused)
+    return {"Format": reading.format} | facts
+
+
+def _kind(task: Task) -> str:
+    counts = Counter(question.answer for question in task.questions)
+    if len(counts) > 8:
+        return f"{task.kind} ({len(counts):,} different answers)"
+    return f"{task.kind} ({', '.join(f'{count:,} {quoted(answer, 20)}' for answer, count in counts.most_common())})"
+
+
+def _sets(task: Task) -> dict[str, str]:
+    try:
+        splits = split(task)
+    except BadInput as error:
+        return {"Too small": str(error)}
+    if splits.to_draft:
+        demos = f"{splits.wanted_demos}, which a model drafts from {len(splits.to_draft)} rows set aside"
+    else:
+        demos = f"{len(splits.demos)}, " + ("built in" if task.demos else "from the sheet's rationales")
+    if splits.shared_pool:
+        return {"Demos": demos, "Scored": f"up to {splits.capacity:,}, divided into search and held-out"}
+    return {"Demos": demos, "Scored": f"up to {splits.max_search:,} search and {splits.max_holdout:,} held-out"}
+
+
+def _preview(task: Task, rows: Sequence[int]) -> Table:
+    table = _table("Row", "Question", "Answer")
+    for row, question in zip(rows, task.questions[:_PREVIEWED], strict=False):
+        text = question.text if len(question.text) <= 400 else f"{question.text[:200]} … {question.text[-200:]}"
+        table.add_row(str(row), plain(text), plain(question.answer[:80]))
+    return table
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for heading in headings:
+        table.add_column(heading, justify="right" if heading in ("Row", "Test", "Train") else "left", overflow="fold")
+    return table

@@ -5,7 +5,6 @@ candidates that saw different questions be compared, and shows which questions a
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,56 +12,97 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 EASES = np.linspace(-6, 6, 13)
-K = dict(sd=0.6, own=0.3, ell=0.3, it=2, pri=10.0)
+ABILITY_VARIANCE = 0.36
+# The priors count for this many candidates and this many questions; past that, the scores set the spreads.
+PRIOR_CANDIDATES, PRIOR_QUESTIONS = 4, 10
+# On the axis, abilities are alike over this many gaps between neighbours, but for a share that is each one's own.
+REACH, OWN_SHARE = 1.5, 0.2
 
 
-@dataclass(frozen=True)
-class Fit:
-    abilities: Array
-    ease_shares: Array
-    means: Array
-    errors: Array
-    contest: Array
-    fresh_contest: float
+class Model:
+    """Call `fit` after each batch of scores, then read `means` and `contested`."""
 
+    def __init__(self, positions: Sequence[float | None], questions: int) -> None:
+        self.means = np.zeros(len(positions))
+        """Each candidate's mean score over all questions, with predictions where it has no score."""
+        self._coupling, self._groups = _prior(positions)
+        self._variances = np.full(len(positions), ABILITY_VARIANCE)
+        self._abilities = np.zeros(len(positions))
+        self._ease_shares = np.full(len(EASES), 1 / len(EASES))
+        self._opened = np.zeros(0, dtype=np.intp)
+        self._beliefs = np.zeros((0, len(EASES)))
+        self._questions = questions
 
-def ability_precision(positions: Sequence[float | None]) -> Array:
-    placed = np.array([np.nan if p is None else p for p in positions], dtype=float)
-    on_axis = ~np.isnan(placed)
-    correlation = np.eye(len(placed))
-    if len(set(placed[on_axis])) > 2:
-        at = placed[on_axis] / np.ptp(placed[on_axis])
-        near = np.exp(-0.5 * ((at[:, None] - at) / K["ell"]) ** 2)
-        correlation[np.ix_(on_axis, on_axis)] = (1 - K["own"]) * near + K["own"] * np.eye(len(at))
-    return np.linalg.inv(correlation) / K["sd"] ** 2
+    def fit(self, scores: Array, scored: NDArray[np.bool_]) -> None:
+        """Move the estimates on from the last fit. `scores` is candidates by questions, and 0 where not `scored`."""
+        if not scored.any():
+            return
+        passes = 2 if self._opened.size else 4
+        self._opened = np.flatnonzero(scored.any(0))
+        seen, scores = scored[:, self._opened].astype(float), scores[:, self._opened]
+        noise = _noise(scores, seen)
+        for _ in range(passes):
+            self._step(scores, seen, noise)
+        chances = self._judge_questions(scores, seen)
+        expected = chances @ self._beliefs.T
+        # Shifted by each question's mean surprise, so a question on which all agreed favours nobody.
+        expected += (scores - expected * seen).sum(0) / seen.sum(0)
+        unopened = self._questions - self._opened.size
+        totals = np.where(seen > 0, scores, expected).sum(1) + unopened * (chances @ self._ease_shares)
+        self.means = totals / self._questions
 
+    def contested(self, candidates: NDArray[np.intp]) -> Array:
+        """For each question, how much these candidates should disagree on it, where an unasked question is 1."""
+        chances = self._chances()[candidates]
+        spread = (chances * (1 - chances)).mean(0)
+        ratios = np.ones(self._questions)
+        ratios[self._opened] = self._beliefs @ spread / (self._ease_shares @ spread)
+        return ratios
 
-def fit(scores: Array, scored: NDArray[np.bool_], precision: Array, alive: list[int], last: Fit | None) -> Fit:
-    count, questions = scores.shape
-    opened = np.flatnonzero(scored.any(0))
-    seen, right = scored[:, opened].astype(float), scores[:, opened]
-    totals = right.sum(0)
-    abilities = last.abilities if last else np.zeros(count)
-    shares = last.ease_shares if last else np.full(len(EASES), 1 / len(EASES))
-    for step in range(K["it"] + 1):
-        chance = 1 / (1 + np.exp(-abilities[:, None] - EASES))
-        spread = chance * (1 - chance)
-        log = totals[:, None] * EASES + seen.T @ np.log1p(-chance)
-        belief = np.exp(log - log.max(1, keepdims=True)) * shares
-        belief /= belief.sum(1, keepdims=True)
-        expected, variance = chance @ belief.T, spread @ belief.T
-        if step == K["it"]:
-            break
-        shares = (belief.sum(0) + K["pri"] / len(EASES)) / (len(opened) + K["pri"])
-        weight = variance * seen
-        information = np.diag(weight.sum(1)) - (weight / (weight.sum(0) + 0.1)) @ weight.T
+    def _chances(self) -> Array:
+        return 1 / (1 + np.exp(-self._abilities[:, None] - EASES))
+
+    def _judge_questions(self, scores: Array, seen: Array) -> Array:
+        """Update each question's chance of having each ease; return each candidate's chance at each ease."""
+        chances = self._chances()
+        log_odds = scores.sum(0)[:, None] * EASES + seen.T @ np.log1p(-chances)
+        beliefs = np.exp(log_odds - log_odds.max(1, keepdims=True)) * self._ease_shares
+        self._beliefs = beliefs / beliefs.sum(1, keepdims=True)
+        return chances
+
+    def _step(self, scores: Array, seen: Array, noise: float) -> None:
+        """One Newton step for the abilities, from differences within questions, and one EM step for the priors."""
+        chances = self._judge_questions(scores, seen)
+        self._ease_shares = (self._beliefs.sum(0) + PRIOR_QUESTIONS / len(EASES)) / (seen.shape[1] + PRIOR_QUESTIONS)
+        weights = (chances * (1 - chances)) @ self._beliefs.T * seen
+        shares = weights / weights.sum(0)
+        surprises = scores - chances @ self._beliefs.T * seen
+        slope = (surprises.sum(1) - shares @ surprises.sum(0)) / noise
+        information = (np.diag(weights.sum(1)) - shares @ weights.T) / noise
+        precision = self._coupling / self._variances
         covariance = np.linalg.inv(information + precision)
-        abilities = abilities + covariance @ ((right - expected * seen).sum(1) - precision @ abilities)
-    fresh = questions - len(opened)
-    means = (right.sum(1) + (expected * (1 - seen)).sum(1) + fresh * (chance @ shares)) / questions
-    unseen = (variance * (1 - seen)).sum(1) + fresh * (spread @ shares)
-    errors = (covariance * np.outer(unseen, unseen) + np.diag(unseen)) / questions**2
-    fresh_contest = float(spread[alive].mean(0) @ shares)
-    contest = np.full(questions, fresh_contest)
-    contest[opened] = variance[alive].mean(0)
-    return Fit(abilities, shares, means, errors, contest, fresh_contest)
+        step = covariance @ (slope - precision @ self._abilities)
+        self._abilities = np.clip(self._abilities + step / max(np.abs(step).max(), 1), -12, 12)
+        # Each group's spread is learned, so that one far weaker candidate is not pulled toward the rest.
+        squares = (self._coupling * (covariance + np.outer(self._abilities, self._abilities))).sum(1)
+        sums, sizes = np.bincount(self._groups, squares), np.bincount(self._groups)
+        self._variances = ((sums + PRIOR_CANDIDATES * ABILITY_VARIANCE) / (sizes + PRIOR_CANDIDATES))[self._groups]
+
+
+def _prior(positions: Sequence[float | None]) -> tuple[Array, NDArray[np.intp]]:
+    """The inverse correlation of the abilities, and a group for each: the axis is one, and any other is alone."""
+    correlation, groups = np.eye(len(positions)), np.arange(len(positions))
+    on_axis = [candidate for candidate, position in enumerate(positions) if position is not None]
+    places = np.array([positions[candidate] for candidate in on_axis], dtype=float)
+    if (distinct := len(set(places))) > 2:
+        gaps = (places[:, None] - places) / np.ptp(places) * (distinct - 1)
+        alike = (1 - OWN_SHARE) * np.exp(-0.5 * (gaps / REACH) ** 2) + OWN_SHARE * np.eye(len(places))
+        correlation[np.ix_(on_axis, on_axis)], groups[on_axis] = alike, on_axis[0]
+    return np.linalg.inv(correlation), groups
+
+
+def _noise(scores: Array, seen: Array) -> float:
+    """Variance within questions as a share of what 0/1 scores would show: below 1 for graded or repeated scores."""
+    explained = (scores.sum(0) ** 2 / seen.sum(0)).sum()
+    if_binary = scores.sum() - explained
+    return max(float(((scores**2).sum() - explained) / if_binary), 1e-4) if if_binary > 1e-9 else 1.0

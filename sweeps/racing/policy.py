@@ -1,37 +1,36 @@
-"""Successive halving on shared questions, as an ask-and-tell loop over candidate and question numbers."""
+"""Successive halving that spends on contested questions, as an ask-and-tell loop. docs/race.md has the measurements."""
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from stepdial.errors import BadInput
-from sweeps.racing import model
-
-Cell = tuple[int, int]
+from sweeps.racing.model import Model
+from sweeps.racing.rungs import Cell, Numbers, dealt, shared
 
 MAX_RUNGS = 12
-MIN_RUNG_CALLS = 32
-MIN_QUESTIONS = 8
-K = dict(steer=0, thr=1.0, probe=3, power=1.0, opt=0.0, final=2.0, first=0.0, drop=9.0, minq=8, stag=0, end=1.0)
-
-
-def checked_score(score: Any) -> float | None:
-    """A score as a float, or None for no score."""
-    if score is None:
-        return None
-    try:
-        value = math.nan if isinstance(score, str | bytes) else float(score)
-    except (TypeError, ValueError):
-        value = math.nan
-    if not 0 <= value <= 1:
-        raise BadInput(f"A score must be a bool, a number from 0 to 1, or None for a failed call, not {score!r:.60}.")
-    return value
+# Where the budget allows, a rung fills a hosted model's parallel calls and a local model's batch for each prompt.
+MIN_RUNG_CALLS, MIN_CALLS_EACH = 32, 8
+FINALISTS = 2
+# Shares of the budget: the least for an opening rung that a curve is drawn from, and the most for any opening rung.
+CURVE_SHARE, MAX_OPENING_SHARE = 0.25, 0.4
+# How many candidates see a new question, in the opening rung and later.
+OPENING_WIDTH, PROBE_WIDTH = 3, 2
+# A candidate whose calls all failed is kept for this many rungs.
+GRACE_RUNGS = 3
 
 
 class Race:
+    """Call `next_rung`, score its cells, `record` the scores, and repeat until the rung is empty.
+
+    Candidates and questions are numbered from 0, and the questions must be in random order. `known` holds scores
+    that are already paid for. `positions` places candidates on an axis (None: off it) along which neighbours share
+    evidence. With either one, the opening rung gives all candidates the same questions, so a curve can be drawn.
+    """
+
     def __init__(
         self,
         candidates: int,
@@ -41,28 +40,29 @@ class Race:
         known: Mapping[Cell, float | None] | None = None,
         positions: Sequence[float | None] | None = None,
     ) -> None:
-        for name, value, least in (
-            ("candidates", candidates, 1),
-            ("questions", questions, 0),
-            ("max_calls", max_calls, 0),
-        ):
-            if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-                raise BadInput(f"{name} must be a whole number, at least {least}, not {value!r}.")
+        _check_count("candidates", candidates, 1)
+        _check_count("questions", questions, 0)
+        _check_count("max_calls", max_calls, 0)
+        positions = [None] * candidates if positions is None else positions
+        placed = [position for position in positions if position is not None]
+        if len(positions) != candidates or not all(isinstance(p, Real) and math.isfinite(p) for p in placed):
+            raise BadInput(f"positions must hold a number or None for each of the {candidates} candidates.")
         self.calls = 0
+        """Cells in the recorded rungs, with or without a score."""
         self._max_calls = int(max_calls)
+        self._shared_opening = bool(known or placed)
         self._scores = np.zeros((candidates, questions))
         self._asked, self._scored, self._fair = np.zeros((3, candidates, questions), dtype=bool)
-        self._precision = model.ability_precision([None] * candidates if positions is None else positions)
-        self._alive = list(range(candidates))
+        self._model = Model(positions, questions)
+        self._alive = set(range(candidates))
         self._withdrawn: set[int] = set()
         self._pending: list[Cell] = []
         self._rungs = 0
-        self._fit: model.Fit | None = None
         self._store(known or {})
-        self._fair |= np.logical_and.accumulate(self._asked, axis=1)
 
     @property
     def alive(self) -> list[int]:
+        """The candidates still racing, in index order. One that is cut returns only if all of these withdraw."""
         return sorted(self._alive)
 
     @property
@@ -70,98 +70,139 @@ class Race:
         return self.ranking()[0]
 
     def ranking(self) -> list[int]:
-        scored = self._scored.any(1)
-        means = self._fit.means.round(9) if self._fit else np.zeros(len(scored))
-        return sorted(
-            range(len(scored)), key=lambda c: (c in self._withdrawn, not scored[c], c not in self._alive, -means[c], c)
-        )
+        """Every candidate, best first: the living, the cut, those with no score, then the withdrawn."""
+        means, has_score = self._model.means.round(9).tolist(), self._scored.any(1).tolist()
+        tiers = [(c in self._withdrawn, not has_score[c], c not in self._alive) for c in range(len(means))]
+        order = sorted(range(len(means)), key=lambda c: (tiers[c], -means[c], c))
+        first = next((c for c in self._twins(order[0]) if tiers[c] == tiers[order[0]]), order[0])
+        return [first, *(c for c in order if c != first)]
 
     def estimate(self, candidate: int) -> float | None:
-        return float(self._fit.means[candidate]) if self._fit and self._scored[candidate].any() else None
+        """The candidate's predicted mean score over all the questions, or None if it has no score."""
+        return float(np.clip(self._model.means[candidate], 0, 1)) if self._scored[candidate].any() else None
 
     def fair_questions(self, candidate: int) -> list[int]:
-        return np.flatnonzero(self._fair[candidate] & self._scored[candidate]).tolist()
+        """The candidate's scored questions that were chosen without regard to anyone's scores on them.
+
+        A `known` score counts only where this race's opening rung covers it: add the earlier race's fair questions.
+        """
+        fair = self._fair[candidate] | self._asked[candidate].all()
+        return np.flatnonzero(fair & self._scored[candidate]).tolist()
 
     def withdraw(self, candidate: int) -> None:
+        """Take out a candidate that cannot be run."""
+        if not 0 <= candidate < len(self._scores):
+            raise BadInput(f"There is no candidate {candidate}: they are numbered 0 to {len(self._scores) - 1}.")
         self._withdrawn.add(candidate)
-        self._alive = [c for c in self._alive if c != candidate]
+        self._alive.discard(candidate)
         if not self._alive:
-            self._alive = [c for c in self.ranking() if c not in self._withdrawn][:2]
+            self._alive = set(self.ranking()[:FINALISTS]) - self._withdrawn
 
     def next_rung(self) -> list[Cell]:
-        if not self._pending:
+        """The (candidate, question) cells to score next, the same until `record` is called. Empty when finished."""
+        if all(candidate in self._withdrawn for candidate, _ in self._pending):
             self._pending = self._plan()
         return [cell for cell in self._pending if cell[0] not in self._withdrawn]
 
     def record(self, scores: Mapping[Cell, float | None]) -> None:
+        """End the rung and cut the field. A cell that is None or absent has no score and is not asked again."""
         self._store(scores)
         if self._pending:
-            self._asked[tuple(np.transpose(self._pending))] = True
+            self._asked[_index(self._pending)] = True
             self.calls += len(self._pending)
             self._pending = []
             self._rungs += 1
             self._cut()
 
     def _store(self, scores: Mapping[Cell, float | None]) -> None:
-        for cell, score in scores.items():
-            value = checked_score(score)
-            self._asked[cell] = True
-            if value is not None:
-                self._scores[cell], self._scored[cell] = value, True
-        if self._scored.any() and self._alive:
-            self._fit = model.fit(self._scores, self._scored, self._precision, self._alive, self._fit)
+        if not scores:
+            return
+        cells, values = _index(list(scores)), np.array([checked_score(s) for s in scores.values()], dtype=float)
+        if any(axis.min() < 0 or axis.max() >= size for axis, size in zip(cells, self._scores.shape, strict=True)):
+            raise BadInput("A score names a cell outside the {} candidates and {} questions.".format(*self._fair.shape))
+        self._asked[cells], self._scored[cells], self._scores[cells] = True, ~np.isnan(values), np.nan_to_num(values)
+        self._model.fit(self._scores, self._scored)
+
+    def _twins(self, leader: int) -> list[int]:
+        """Earlier candidates that scored just as the leader did wherever both were asked, on a fair part of its questions.
+
+        That is a tie, even if the model parts them by their neighbours or by whom else they met.
+        """
+        both, count = self._scored[:leader] & self._scored[leader], self._scored[leader].sum()
+        differ = (both & (self._scores[:leader] != self._scores[leader])).any(1)
+        return np.flatnonzero(~differ & (both.sum(1) >= max(count / 3, min(count, MIN_CALLS_EACH)))).tolist()
 
     def _cut(self) -> None:
+        """Shrink the field geometrically with the budget spent, but keep all who can afford every question."""
         left = self._max_calls - self.calls
-        if not self._fit or left <= 0 or len(self._alive) <= 2:
+        if not left or len(self._alive) <= FINALISTS or not self._scored.any():
             return
-        alive = np.array(self.alive)
-        means, errors = self._fit.means[alive], self._fit.errors[np.ix_(alive, alive)]
-        lead = means.argmax()
-        sd = np.sqrt(np.maximum(np.diag(errors) + errors[lead, lead] - 2 * errors[lead], 1e-12))
-        behind = (means[lead] - means) / sd
-        order = np.argsort((behind if K["opt"] else -means).round(9), kind="stable")
-        spent = min(self.calls / self._max_calls / K["end"], 1) ** K["power"]
-        keep = round(len(self._scores) ** (1 - spent) * K["final"] ** spent)
-        keep = min(keep, int((behind < K["drop"]).sum()))
-        affordable = int(((~self._asked[alive[order]]).sum(1).cumsum() <= left).sum())
-        self._alive = alive[order][: max(keep, affordable, 2)].tolist()
+        order = [c for c in self.ranking() if c in self._alive]
+        spent = self.calls / self._max_calls
+        scheduled = round((len(self._scores) - len(self._withdrawn)) ** (1 - spent) * FINALISTS**spent)
+        affordable = int(((~self._asked[order]).sum(1).cumsum() <= left).sum())
+        untried = [c for c in order if self._rungs < GRACE_RUNGS and not self._scored[c].any()]
+        self._alive = {*order[: max(scheduled, affordable, FINALISTS)], *untried}
 
     def _plan(self) -> list[Cell]:
-        left, alive = self._max_calls - self.calls, np.array(self.alive, dtype=int)
-        if left <= 0 or not len(alive) or self._rungs >= MAX_RUNGS:
+        left, alive = self._max_calls - self.calls, np.array(self.alive, dtype=np.intp)
+        if not left or not alive.size or self._rungs >= MAX_RUNGS or (self._rungs and alive.size == 1):
             return []
-        open_cells = ~self._asked[alive]
-        size = max(left // (MAX_RUNGS - self._rungs), MIN_RUNG_CALLS, K["minq"] * len(alive))
+        if (~self._asked[alive]).sum() <= left:
+            return shared(self._asked, alive, np.arange(self._asked.shape[1]), left)
+        size = max(left // (MAX_RUNGS - self._rungs), MIN_RUNG_CALLS, MIN_CALLS_EACH * alive.size)
         if not self._rungs:
-            size = max(size, int(K["first"] * left))
-            size = max(min(size, int(0.4 * left)) // len(alive), 1) * len(alive)
-        if left - size < MIN_RUNG_CALLS / 2 and self._rungs:
-            size = left
-        size = min(size, left)
-        if not self._rungs and K["stag"]:
-            cells = [(i % len(alive), i // K["stag"]) for i in range(size)]
-            return cells
-        if not K["steer"] or not self._fit or not self._rungs or open_cells.sum() <= left:
-            q, c = np.nonzero(open_cells.T)
-            self._fair[alive[c[:size]], q[:size]] = True
-            return list(zip(alive[c[:size]].tolist(), q[:size].tolist(), strict=True))
-        fresh = ~self._asked.any(0)
-        worth = self._fit.contest / self._fit.fresh_contest
-        order = np.argsort(-worth.round(9), kind="stable")
-        good = order[(worth[order] >= K["thr"]) & ~fresh[order]]
-        q, c = np.nonzero(open_cells[:, good].T)
-        cells = list(zip(alive[c[:size]].tolist(), good[q[:size]].tolist(), strict=True))
-        probe = min(K["probe"], len(alive))
-        new = np.flatnonzero(fresh)
-        turn = np.random.default_rng(self._rungs)
-        n = min(size - len(cells), len(new) * probe)
-        if n:
-            who = np.resize(turn.permutation(alive), n)
-            cells += list(zip(who.tolist(), np.repeat(new, probe)[:n].tolist(), strict=True))
-        if len(cells) < size:
-            rest = order[(worth[order] < K["thr"]) & ~fresh[order]]
-            q, c = np.nonzero(open_cells[:, rest].T)
-            n = size - len(cells)
-            cells += list(zip(alive[c[:n]].tolist(), rest[q[:n]].tolist(), strict=True))
+            return self._opening(alive, size)
+        return self._steered(alive, left if left - size < MIN_RUNG_CALLS / 2 else size)
+
+    def _opening(self, alive: Numbers, size: int) -> list[Cell]:
+        """An equal number of questions for everyone."""
+        budget, questions = self._max_calls, np.arange(self._asked.shape[1])
+        if self._shared_opening:
+            size = max(size, int(CURVE_SHARE * budget))
+        size = min(max(min(size, int(MAX_OPENING_SHARE * budget)) // alive.size, 1) * alive.size, budget)
+        if self._shared_opening or size < OPENING_WIDTH * alive.size:
+            depth = max(int(((~self._asked[alive]).sum(0).cumsum() <= size).sum()), 1)
+            self._fair[alive, :depth] = True
+            cells = shared(self._asked, alive, questions[:depth], size)
+            # Empty when the known scores cover the first questions and the budget does not cover the next.
+            return cells or shared(self._asked, alive, questions, size)
+        cells = dealt(alive, questions, size, width=max(OPENING_WIDTH, -(-size // len(questions))), seed=0)
+        self._fair[_index(cells)] = True
         return cells
+
+    def _steered(self, alive: Numbers, size: int) -> list[Cell]:
+        """Questions that look more contested than a new one go to everyone; then new ones are probed; then the rest."""
+        worth, new = self._model.contested(alive).round(9), ~self._asked.any(0)
+        order = np.argsort(-worth, kind="stable")
+        order = order[~new[order]]
+        cells = shared(self._asked, alive, order[worth[order] > 1], size)
+        probes = dealt(alive, np.flatnonzero(new), size - len(cells), width=PROBE_WIDTH, seed=self._rungs)
+        self._fair[_index(probes)] = True
+        cells += probes
+        if len(cells) < size:
+            cells += shared(self._asked, alive, order[worth[order] <= 1], size - len(cells))
+        return cells
+
+
+def checked_score(score: Any) -> float | None:
+    """A score as a float, or None for no score."""
+    if score is None:
+        return None
+    try:
+        value = math.nan if isinstance(score, (str, bytes)) else float(score)
+    except (TypeError, ValueError):
+        value = math.nan
+    if not 0 <= value <= 1:
+        raise BadInput(f"A score must be a bool, a number from 0 to 1, or None for a failed call, not {score!r:.60}.")
+    return value
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BadInput(f"{name} must be a whole number, at least {least}, not {value!r:.60}.")
+
+
+def _index(cells: list[Cell]) -> tuple[Numbers, Numbers]:
+    candidates, questions = np.array(cells, dtype=np.intp).reshape(-1, 2).T
+    return candidates, questions

@@ -1,0 +1,60 @@
+"""What lies behind a Model: something that makes one attempt at one request."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from dspy.lm15 import Request, Response
+
+from stepdial.models.prices import Price
+from stepdial.models.records import estimate_prompt_tokens
+from stepdial.models.wire import Dialect
+
+if TYPE_CHECKING:
+    import dspy
+
+    from stepdial.models.embedded import EmbeddedEngine
+
+
+class Backend(ABC):
+    name: str
+    dialect: Dialect
+    concurrency: int
+    client_hint: dict[str, Any]
+    hosted = False
+    price: Price | None = None
+    embedded: "EmbeddedEngine | None" = None
+    inner_lm: "dspy.BaseLM | None" = None
+
+    @abstractmethod
+    def identities(self) -> list[str]:
+        """New replies are stored under the first. Replies under the others are this model's too."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def send(self, request: Request, timeout: float) -> Response:
+        """Raises `Transient` if another attempt may work, and a StepdialError if it will not."""
+
+    @property
+    def takes_text(self) -> bool:
+        return self.dialect.api == "completions"
+
+    @property
+    def is_reasoning(self) -> bool:
+        return self.dialect.is_reasoning
+
+    def count_prompt_tokens(self, request: Request) -> int:
+        return estimate_prompt_tokens(request)
+
+    def most_reply_tokens(self, request: Request) -> int:
+        return request.config.max_tokens or 0
+
+    def get_ready(self) -> None:  # noqa: B027
+        """Do any slow set-up, so that it is not taken for the time of a call."""
+
+    def abort(self) -> None:  # noqa: B027
+        """Stop the work in progress, if that loses nothing paid for."""
+
+    @abstractmethod
+    def close(self) -> None: ...

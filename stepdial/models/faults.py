@@ -1,0 +1,160 @@
+"""Reading a server's error: is it worth another try, is it this prompt's fault, or must the run stop?"""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from dspy.lm15 import Response
+
+from stepdial.errors import ModelError
+from stepdial.models.failures import PromptTooLong, Refused
+from stepdial.models.records import storable
+from stepdial.terminal import printable
+
+LONGEST_RETRY_AFTER = 300.0
+
+_TOO_LONG = re.compile(
+    r"context[_ ](length|window|size|limit)|maximum context|max_model_len|maximum model length"
+    r"|(prompt|input) is too long|input token count.*exceeds|string_above_max_length|request_too_large"
+    r"|`inputs` tokens \+ `max_new_tokens`"
+)
+_FILTERED = re.compile(
+    r"content[_ ](filter|policy|management policy)|responsibleaipolicy|flagged|content exists risk"
+    r"|prompt (was )?blocked|candidate blocked|prohibited_content"
+)
+_NO_QUOTA = re.compile(r"insufficient[_ ](quota|credits|balance)|credit balance|billing_hard_limit|billing_not_active")
+_BAD_KEY = re.compile(r"api[_ ]key.{0,12}(not valid|invalid|expired)|(invalid|incorrect)[_ ]api[_ ]key")
+_NO_MODEL = re.compile(
+    r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown) model|model.{0,120}not (found|exist)"
+)
+_UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|not allowed|may only be|cannot both|only the default")
+_DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens)\b")
+
+
+class Transient(Exception):
+    """One attempt failed and the next may not. `billed` is a response that had token counts and no reply."""
+
+    def __init__(
+        self,
+        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled"],
+        message: str,
+        *,
+        retry_after: float | None = None,
+        billed: Response | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+        self.billed = billed
+
+
+class SettingRejected(ModelError):
+    """The model does not take a decoding setting that a call can do without."""
+
+    def __init__(self, setting: str, message: str) -> None:
+        super().__init__(message)
+        self.setting = setting
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """Who sent an error, as messages name it, and the secrets that it might echo."""
+
+    place: str
+    model: str
+    key_variable: str | None
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def quote(self, text: object) -> str:
+        said = str(text)
+        for secret in filter(None, self.secrets):
+            said = said.replace(secret, "***")
+        # Providers echo a wrong key with only its middle masked.
+        said = re.sub(r"\bsk-[\w*.-]{4,}", "***", said)
+        said = printable(storable(" ".join(said.split())))
+        return (said if len(said) <= 300 else f"{said[:300]}…").rstrip(".")
+
+    def fault(self, status: int, message: str, code: str = "", retry_after: float | None = None) -> Exception:
+        """The exception that an error response stands for."""
+        clues = f"{code} {message}".lower()
+        said = f"HTTP {status}: {self.quote(message)}"
+        if status == 402 or _NO_QUOTA.search(clues) or (retry_after or 0) > LONGEST_RETRY_AFTER:
+            wait = f"wait {math.ceil(retry_after / 60)} minutes" if retry_after else "wait for the quota to reset"
+            return ModelError(
+                f"The quota at {self.place} is spent ({said}). Add credit or {wait}, then run the same command again."
+            )
+        if status == 429:
+            if "request too large" in clues:
+                return PromptTooLong(f"The prompt is larger than the account may send in a minute ({said}).")
+            return Transient("rate_limit", said, retry_after=retry_after)
+        if status == 413 or (status in (400, 422) and _TOO_LONG.search(clues)):
+            return PromptTooLong(f"The prompt does not fit the context window of {self.model} ({said}).")
+        if status in (400, 403, 422) and _FILTERED.search(clues):
+            return Refused(self.quote(message))
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(clues)):
+            fix = f"Set {self.key_variable} to" if self.key_variable else "Give the dspy.LM"
+            return ModelError(f"{self.place} refused the key ({said}). {fix} a key that may use {self.model}.")
+        if status >= 500 or status in (408, 409, 425):
+            return Transient("unavailable" if status in (502, 503, 504) else "garbled", said, retry_after=retry_after)
+        if "not a chat model" in clues:
+            return ModelError(f"{self.model} is not a chat model ({said}). Use --api completions.")
+        if status in (404, 405) or status < 400 or _NO_MODEL.search(clues):
+            return ModelError(
+                f"{self.place} does not serve {self.model} ({said}). Check --model against the server's list of "
+                "models, and check the address, which usually ends in /v1."
+            )
+        rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
+        if _UNSUPPORTED.search(clues) and (setting := _DROPPABLE.search(clues)):
+            return SettingRejected(setting[1], rejection)
+        return ModelError(rejection)
+
+
+def read_error(body: Any) -> tuple[str, str]:
+    """The message and the codes in an error body, in any of the shapes that servers use."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict) and body.get("error"):
+        body = body["error"]
+    if not isinstance(body, dict):
+        return str(body or "no details"), ""
+    message = str(body.get("message") or body.get("detail") or body)
+    # OpenRouter keeps the words of the provider behind it here.
+    if isinstance(body.get("metadata"), dict) and body["metadata"].get("raw"):
+        message = f"{message}: {body['metadata']['raw']}"
+    return message, " ".join(str(body[name]) for name in ("type", "code") if body.get(name))
+
+
+def read_retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if not (value := headers.get(name)):
+            continue
+        try:
+            seconds = float(value) * unit
+        except ValueError:
+            try:
+                seconds = parsedate_to_datetime(value).timestamp() - time.time()
+            except (ValueError, OverflowError):
+                continue
+        if math.isfinite(seconds):
+            return max(0.0, seconds)
+    return None
+
+
+def require_reply(response: Response) -> Response:
+    """Raise if a successful response has nothing in it. An empty string is a reply, and so is one cut off early."""
+    body = response.provider_data or {}
+    missing = response.finish_reason == "error"
+    if "choices" in body and response.finish_reason not in ("length", "content_filter"):
+        choice = (body["choices"] or [None])[0]
+        message = choice.get("message") if isinstance(choice, dict) else None
+        has_content = isinstance(message, dict) and message.get("content") is not None
+        missing |= not has_content and all(part.type == "text" for part in response.message.parts)
+        missing |= isinstance(choice, dict) and choice.get("finish_reason") in ("error", "abort")
+    if missing:
+        billed = response if response.usage.input_tokens or response.usage.output_tokens else None
+        raise Transient("garbled", "a response with no reply in it", billed=billed)
+    return response

@@ -1,0 +1,152 @@
+"""One model on one or more OpenAI-compatible servers."""
+
+import logging
+import math
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dspy.lm15 import Request, Response
+
+from stepdial.errors import ModelError
+from stepdial.models.backend import Backend
+from stepdial.models.endpoints import Endpoint, is_loopback
+from stepdial.models.faults import SettingRejected, Transient
+from stepdial.models.prices import listed_price
+from stepdial.models.server import Server
+from stepdial.models.store import ReplyStore
+from stepdial.models.wire import Api, Dialect
+
+log = logging.getLogger(__name__)
+
+HOSTED_CONCURRENCY = 16
+SERVER_CONCURRENCY = 8
+LONGEST_REST = 30.0
+
+
+@dataclass
+class _Member:
+    server: Server
+    in_flight: int = 0
+    last_chosen: float = 0.0
+    failures: int = 0
+    rests_until: float = 0.0
+    reported: bool = False
+
+
+class Fleet(Backend):
+    """Sends each call to the least busy server. One that fails is rested, for longer each time."""
+
+    def __init__(
+        self, name: str, model: str, endpoints: Sequence[Endpoint], api: Api, store: ReplyStore, *, enrol: bool = True
+    ) -> None:
+        self._endpoints = list({endpoint.url: endpoint for endpoint in endpoints}.values())
+        self._members = [_Member(Server(endpoint, model)) for endpoint in self._endpoints]
+        self._lock = threading.Lock()
+        first = self._endpoints[0]
+        self.name = name
+        self.dialect = Dialect(first.provider, model, api)
+        self.hosted = any(endpoint.hosted for endpoint in self._endpoints)
+        self.concurrency = sum(HOSTED_CONCURRENCY if each.hosted else SERVER_CONCURRENCY for each in self._endpoints)
+        self.client_hint = {"base_url": first.url, "key_variable": first.key_variable, "provider": first.provider}
+        if first.hosted:
+            self.price = listed_price(model, provider=first.provider)
+        elif first.url.startswith("https://"):
+            self.price = listed_price(model, url=first.url)
+        self._identities = self._find_identities(store, enrol)
+
+    def _find_identities(self, store: ReplyStore, enrol: bool) -> list[str]:
+        """Servers once listed together are one model from then on, so the list can change and keep its replies."""
+        servers = sorted(self._name_of(endpoint, store) for endpoint in self._endpoints)
+        identities = store.recall(*servers) or servers[:1]
+        for server in servers if enrol else ():
+            if identities[0] not in store.recall(server):
+                store.remember(server, identities[0])
+        return identities
+
+    def _name_of(self, endpoint: Endpoint, store: ReplyStore) -> str:
+        name = f"{self.dialect.model} at {endpoint.url}"
+        if store.spans_machines and is_loopback(endpoint.url):
+            name += f" on {socket.gethostname()}"
+        return f"{name} (completions)" if self.dialect.api == "completions" else name
+
+    def identities(self) -> list[str]:
+        return self._identities
+
+    def describe(self) -> str:
+        where = ", ".join(endpoint.url for endpoint in self._endpoints)
+        return f"{self.dialect.model} at {where}{' (completions API)' if self.takes_text else ''}"
+
+    def send(self, request: Request, timeout: float) -> Response:
+        body = self.dialect.body(request)
+        while True:
+            member = self._choose()
+            try:
+                response = member.server.post(body, timeout)
+            except Transient as fault:
+                # Where no connection was made nothing was spent, so another server can take over at once.
+                if self._rest(member, fault) and fault.kind == "unreachable":
+                    continue
+                raise
+            except SettingRejected:
+                raise
+            except ModelError as error:
+                if self._retire(member, error):
+                    continue
+                raise
+            finally:
+                with self._lock:
+                    member.in_flight -= 1
+            with self._lock:
+                if member.rests_until < math.inf:
+                    member.failures, member.rests_until = 0, 0.0
+            return response
+
+    def close(self) -> None:
+        for member in self._members:
+            member.server.close()
+
+    def _choose(self) -> _Member:
+        with self._lock:
+            now = time.monotonic()
+            awake = [member for member in self._members if member.rests_until <= now]
+            if awake:
+                chosen = min(awake, key=lambda member: (member.in_flight, member.last_chosen))
+            else:
+                usable = [member for member in self._members if member.rests_until < math.inf]
+                chosen = min(usable, key=lambda member: (member.failures, member.last_chosen))
+            chosen.in_flight += 1
+            chosen.last_chosen = now
+            if chosen.failures > 1:
+                # One call finds out whether it is back. The others keep away meanwhile.
+                chosen.rests_until = max(chosen.rests_until, now + _rest_seconds(chosen))
+            return chosen
+
+    def _rest(self, member: _Member, fault: Transient) -> bool:
+        """Returns whether another server is ready."""
+        with self._lock:
+            now = time.monotonic()
+            member.failures += 1
+            if member.failures > 1 or fault.kind == "unreachable":
+                member.rests_until = max(member.rests_until, now + _rest_seconds(member))
+            others_ready = any(other is not member and other.rests_until <= now for other in self._members)
+            if others_ready and fault.kind == "unreachable" and not member.reported:
+                member.reported = True
+                log.warning("%s cannot be reached. The other servers carry on.", member.server.endpoint.url)
+            return others_ready
+
+    def _retire(self, member: _Member, error: ModelError) -> bool:
+        """Stop using a server for good, unless it is the last. Returns whether there is another."""
+        with self._lock:
+            if all(other is member or other.rests_until == math.inf for other in self._members):
+                return False
+            if member.rests_until < math.inf:
+                member.rests_until = math.inf
+                log.warning("%s The other servers carry on.", error)
+            return True
+
+
+def _rest_seconds(member: _Member) -> float:
+    return min(LONGEST_REST, 0.25 * 2 ** min(member.failures, 10))

@@ -1,0 +1,57 @@
+"""The dspy.LM through which programs reach a Model."""
+
+import asyncio
+from typing import Any
+
+import dspy
+from dspy.clients.call_result import convenience_output
+from dspy.clients.errors import error_boundary
+from dspy.clients.lm15_boundary import snapshot_request
+from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
+from dspy.lm15 import Request, Response
+from dspy.utils.callback import with_callbacks
+
+
+class StoredLM(dspy.LM):
+    """Goes straight to its engine, past DSPy's cache, retries, history, pricing and truncation warnings.
+
+    With `like`, it has that LM's generation settings and builds requests as that LM would.
+    """
+
+    def __init__(self, name: str, engine: Any, like: dspy.BaseLM | None = None) -> None:
+        super().__init__(like.model if like else name, engine=engine, cache=False, num_retries=0)
+        if like is not None:
+            self.kwargs = {key: value for key, value in like.kwargs.items() if key not in CLIENT_KEYS}
+
+    @property
+    def _build_adapter_request(self) -> Any:
+        """DSPy's hook for LMs that stand in for another. Provider options such as `thinking` need the real one."""
+        like = self.engine.inner_lm
+        if like is None:
+            return None
+        unset = dict.fromkeys(like.kwargs.keys() - CLIENT_KEYS)
+        return lambda prompt, options: build_request(like, prompt, unset | generation_options(self, options))
+
+    @with_callbacks
+    def __call__(self, prompt: Any = None, *, cache: bool | None = None, rollout_id: Any = None, **options: Any) -> Any:
+        if rollout_id is None:
+            rollout_id = self.kwargs.get("rollout_id")
+        prompt = options.pop("request", prompt)
+        if isinstance(prompt, Request):
+            return self._ask(prompt, rollout_id)
+        if not isinstance(prompt, str):
+            raise TypeError("An LM call takes a dspy.lm15.Request or a prompt string")
+        count = options.get("n") or self.kwargs.get("n") or 1
+        request = build_request(self, prompt, options)
+        rollouts = [rollout_id] if count == 1 else [[rollout_id, index] for index in range(count)]
+        responses = [self._ask(request, rollout) for rollout in rollouts]
+        outputs = [convenience_output(each, logprobs=request.config.logprobs is not None) for each in responses]
+        return [output["text"] if len(output) == 1 else output for output in outputs]
+
+    async def acall(self, prompt: Any = None, **options: Any) -> Any:
+        return await asyncio.to_thread(self, prompt, **options)
+
+    def _ask(self, request: Request, rollout_id: Any) -> Response:
+        # Adapters answer an error that is not DSPy's own with a second call in another format.
+        with error_boundary(self.model, unexpected=True):
+            return self.engine.complete(snapshot_request(request), rollout_id)

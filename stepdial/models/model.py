@@ -1,0 +1,217 @@
+"""A model as the rest of stepdial sees it: a DSPy engine that buys each reply once, within the run's caps."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import dspy
+from dspy.clients.call_result import usage_dict
+from dspy.lm15 import Request, Response
+
+from stepdial.errors import BadInput
+from stepdial.models.backend import Backend
+from stepdial.models.buyer import Buyer
+from stepdial.models.failures import Refused
+from stepdial.models.ledger import Ledger
+from stepdial.models.lm import StoredLM
+from stepdial.models.prices import Price
+from stepdial.models.records import reply_key, request_content, to_response
+from stepdial.models.store import Record, ReplyStore
+from stepdial.models.tape import Call, Reply, running_tape
+
+# For requests with no limit of their own, whose cost would otherwise have no ceiling.
+MAX_TOKENS = 4096
+REASONING_MAX_TOKENS = 16384
+COMPLETIONS_MAX_TOKENS = 1024
+
+_previewing = ContextVar("stepdial_previewing", default=False)
+
+
+class _Previewed(BaseException):
+    """Not an Exception, so that it passes through the program's and DSPy's handlers."""
+
+
+class Model:
+    def __init__(
+        self,
+        backend: Backend,
+        *,
+        store: ReplyStore,
+        ledger: Ledger,
+        price: Price | None = None,
+        concurrency: int | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self.name = backend.name
+        self.price = price or backend.price
+        self.paid = backend.hosted or (self.price is not None and self.price.most(1, 1) > 0)
+        self.embedded = backend.embedded
+        self.inner_lm = backend.inner_lm
+        self.client_hint = backend.client_hint
+        self.concurrency = concurrency or backend.concurrency
+        self._backend = backend
+        self._store = store
+        self._buyer = Buyer(backend, store, ledger, self.price, self.concurrency, timeout)
+        self._in_flight: dict[str, Future[Record]] = {}
+        self._lock = threading.Lock()
+        if not backend.embedded:  # It rejects nothing, and finding its identity may take a request to the hub.
+            backend.dialect.rejected = frozenset(store.recall(f"rejected by {self.identity}"))
+        self.lm = StoredLM(self.name, self, like=backend.inner_lm)
+
+    @cached_property
+    def _identities(self) -> list[str]:
+        return self._backend.identities()
+
+    @property
+    def identity(self) -> str:
+        return self._identities[0]
+
+    @property
+    def description(self) -> str:
+        return self._backend.describe()
+
+    @property
+    def takes_text(self) -> bool:
+        return self._backend.takes_text
+
+    @property
+    def is_reasoning(self) -> bool:
+        """Known from the model's name or settings, so it is the same before the first call as after."""
+        return self._backend.is_reasoning
+
+    # What DSPy's adapters ask of an engine.
+
+    @property
+    def supports_reasoning(self) -> bool:
+        return self.inner_lm.supports_reasoning if self.inner_lm else self.is_reasoning
+
+    @property
+    def supports_function_calling(self) -> bool:
+        return self.inner_lm.supports_function_calling if self.inner_lm else self._backend.hosted
+
+    @property
+    def supports_response_schema(self) -> bool:
+        return self.inner_lm.supports_response_schema if self.inner_lm else not (self.embedded or self.takes_text)
+
+    @property
+    def supported_params(self) -> set[str]:
+        if self.inner_lm:
+            return self.inner_lm.supported_params
+        plain = {"max_tokens", "temperature", "top_p", "stop", "seed"}
+        return plain | {"response_format"} if self.supports_response_schema else plain
+
+    def complete(self, request: Request, rollout_id: object = None) -> Response:
+        if _previewing.get():
+            raise _Previewed(request)
+        tape = running_tape()
+        try:
+            record, replayed = self._record_for(request, tape.repeat, rollout_id)
+            if record.finish == "refused":
+                raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
+        except Exception as error:
+            tape.failure = error
+            raise
+        counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
+        tape.calls.append(Call(request, Reply(record.text, record.finish, *counts), replayed, self._buyer.cost(record)))
+        response = to_response(record, request.model)
+        if not replayed and (tracker := dspy.settings.usage_tracker):
+            tracker.add_usage(self.lm.model, usage_dict(response))
+        return response
+
+    def preview(self, program_call: Callable[[], object]) -> Request:
+        """The first request that `program_call` would send to this model. Nothing is sent."""
+        token = _previewing.set(True)
+        try:
+            with dspy.context(lm=self.lm):
+                program_call()
+        except _Previewed as previewed:
+            return previewed.args[0]
+        finally:
+            _previewing.reset(token)
+        raise BadInput("The program made no call to the model, so it has no prompt to measure.")
+
+    def request_body(self, request: Request) -> dict[str, Any]:
+        """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
+        return self._backend.dialect.body(self._bounded(request))
+
+    def count_prompt_tokens(self, request: Request) -> int:
+        """An estimate, for planning. Caps rest on `worst_cost`."""
+        return self._backend.count_prompt_tokens(request)
+
+    def worst_cost(self, request: Request) -> float:
+        """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
+        return self._buyer.worst_cost(self._bounded(request))
+
+    def has_reply(self, request: Request, repeat: int = 0) -> bool:
+        return self._look_up(self._keys(request, repeat, None)) is not None
+
+    def abort(self) -> None:
+        """End every wait and refuse new calls. Calls already sent to a server are stored when they return."""
+        self._buyer.stop()
+        self._backend.abort()
+
+    def close(self) -> None:
+        self._buyer.stop()
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def _keys(self, request: Request, repeat: int, rollout_id: object) -> list[str]:
+        content = request_content(request)
+        return [reply_key(identity, content, repeat, rollout_id) for identity in self._identities]
+
+    def _look_up(self, keys: list[str]) -> Record | None:
+        return next(filter(None, map(self._store.get, keys)), None)
+
+    def _record_for(self, request: Request, repeat: int, rollout_id: object) -> tuple[Record, bool]:
+        """The reply, and whether it came without a call of its own."""
+        keys = self._keys(request, repeat, rollout_id)
+        key = keys[0]
+        mine: Future[Record] = Future()
+        with self._lock:
+            shared = self._in_flight.setdefault(key, mine)
+        if shared is not mine:
+            return shared.result(), True
+        try:
+            stored = self._look_up(keys)
+            record = stored or self._buyer.buy(key, self._seeded(self._bounded(request), key, repeat), self.identity)
+            mine.set_result(record)
+            return record, stored is not None
+        except BaseException as error:
+            mine.set_exception(error)
+            raise
+        finally:
+            with self._lock:
+                del self._in_flight[key]
+
+    def _bounded(self, request: Request) -> Request:
+        if request.config.max_tokens is not None:
+            return request
+        if self._backend.dialect.api == "completions" and not self.embedded:
+            limit = COMPLETIONS_MAX_TOKENS  # That API's own default is 16 tokens.
+        elif self.paid:
+            limit = REASONING_MAX_TOKENS if self.is_reasoning or request.config.reasoning else MAX_TOKENS
+        else:
+            return request
+        return replace(request, config=replace(request.config, max_tokens=limit))
+
+    def _seeded(self, request: Request, key: str, repeat: int) -> Request:
+        """Repeats must be independent samples, and in process they can be reproducible too."""
+        if self.embedded:
+            seed = int(key[:7], 16)
+        elif repeat and request.config.seed is not None:
+            seed = request.config.seed + repeat
+        else:
+            return request
+        return replace(request, config=replace(request.config, seed=seed))

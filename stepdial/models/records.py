@@ -1,0 +1,113 @@
+"""From DSPy's requests and responses to the store's keys and records, and back."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from typing import Any
+
+from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
+from dspy.clients.call_result import response_text
+from dspy.lm15 import Message, RefusalPart, Request, Response, TextPart, ThinkingPart, Usage
+
+from stepdial.models.store import Record
+
+# Settings for billing and tracing, which leave the reply as it is.
+_NOT_IN_KEY = frozenset({"cache", "store", "user_id"})
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_INLINE_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+_BYTES_A_TOKEN = 4
+
+
+def request_content(request: Request) -> str:
+    """Everything in a request that can change the reply, as text that is equal for equal requests."""
+    messages = [[message.role, _sole_text(message) or message] for message in request.messages]
+    settings = {name: value for name, value in _set_fields(request.config).items() if name not in _NOT_IN_KEY}
+    # Dictionaries keep their order: a model writes a schema's properties in the order given.
+    content = [request.system, messages, request.tools, sorted(settings.items())]
+    return json.dumps(content, default=_set_fields, separators=(",", ":"))
+
+
+def reply_key(identity: str, content: str, repeat: int, rollout: object = None) -> str:
+    return hashlib.sha256(f"{json.dumps([identity, repeat, rollout], default=str)}{content}".encode()).hexdigest()
+
+
+def _sole_text(message: Message) -> str | None:
+    part = message.parts[0]
+    plain = len(message.parts) == 1 and type(part) is TextPart and not (part.continuation or message.continuation)
+    return part.text if plain else None
+
+
+def _set_fields(value: Any) -> dict[str, Any]:
+    """Unset fields are left out, so that a field added by a later DSPy does not change the keys."""
+    found = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    return {name: item for name, item in found if item is not None and item != ()}
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text.encode(errors="replace")) // _BYTES_A_TOKEN)
+
+
+def estimate_prompt_tokens(request: Request) -> int:
+    system = request.system if isinstance(request.system, str) else ""
+    texts = [system, *(getattr(part, "text", "") or "" for message in request.messages for part in message.parts)]
+    return estimate_tokens("".join(texts)) + 4 * len(request.messages)
+
+
+def to_record(request: Request, response: Response) -> Record:
+    """The response as it is stored, with no cost yet. Counts that the server left out are estimated."""
+    parts = response.message.parts
+    written = storable(response_text(response) or "")
+    thinking = "".join(part.text for part in parts if isinstance(part, ThinkingPart))
+    text, finish = written, response.finish_reason
+    # Servers with no reasoning parser leave the thinking in the text, where it would be graded as the answer.
+    if inline := _INLINE_THINKING.match(text):
+        thinking, text = thinking + inline[1], text[inline.end() :]
+    hidden_share = len(thinking) / (len(thinking) + len(text)) if thinking else 0.0
+    # Stop sequences are applied here too, for the models that do not accept them.
+    if cuts := [text.index(stop) for stop in request.config.stop if stop in text]:
+        text, finish = text[: min(cuts)], "stop"
+
+    usage = response.usage
+    prompt_tokens = usage.input_tokens or estimate_prompt_tokens(request)
+    reply_tokens = usage.output_tokens or estimate_tokens(written if inline else written + thinking)
+    record = Record(
+        text=text,
+        finish="length" if finish == "length" else "stop",
+        prompt_tokens=prompt_tokens,
+        cached_tokens=min(usage.cache_read_tokens or 0, prompt_tokens),
+        cache_write_tokens=usage.cache_write_tokens or 0,
+        reply_tokens=reply_tokens,
+        reasoning_tokens=min(usage.reasoning_tokens or round(reply_tokens * hidden_share), reply_tokens),
+    )
+    refusals = [part.text for part in parts if isinstance(part, RefusalPart)]
+    if refusals or response.finish_reason == "content_filter":
+        return record._replace(text=storable(" ".join(refusals)), finish="refused")
+    if inline or response.logprobs or any(type(part) is not TextPart for part in parts):
+        others = [part for part in parts if type(part) is not TextPart]
+        kept = [*([ThinkingPart(inline[1])] if inline else []), *others]
+        if response_text(dataclasses.replace(response, message=Message("assistant", (*kept, TextPart(""))))) == "":
+            # Only a data part carries the text itself. Text goes before tool calls, as providers send it.
+            calls = [part for part in kept if part.type == "tool_call"]
+            kept = [*(part for part in kept if part.type != "tool_call"), *([TextPart(text)] if text else []), *calls]
+        message = dataclasses.replace(response.message, parts=tuple(kept) or (TextPart(""),))
+        return record._replace(extras=json.dumps(response_to_dict(dataclasses.replace(response, message=message))))
+    return record
+
+
+def to_response(record: Record, model: str) -> Response:
+    usage = Usage(
+        input_tokens=record.prompt_tokens,
+        output_tokens=record.reply_tokens,
+        cache_read_tokens=record.cached_tokens,
+        reasoning_tokens=record.reasoning_tokens,
+    )
+    if record.extras:
+        return dataclasses.replace(response_from_dict(json.loads(record.extras)), usage=usage)
+    message = Message("assistant", (TextPart(record.text),))
+    return Response(id=None, model=model, message=message, finish_reason=record.finish, usage=usage)
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and no UTF-8 file can hold half of a surrogate pair."""
+    return _UNSTORABLE.sub("\ufffd", text)

@@ -1,0 +1,218 @@
+"""The reply store: every reply that was paid for, saved as it arrives and never changed."""
+
+import sqlite3
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from stepdial.errors import BadInput, StorageError
+from stepdial.files import home, writing_to
+from stepdial.models.ledger import Spent
+
+FORMAT = 1
+
+
+class Record(NamedTuple):
+    """A stored reply. `extras` is JSON for what text cannot hold: tool calls, thinking, log-probabilities."""
+
+    text: str
+    finish: Literal["stop", "length", "refused"]
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reply_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = None
+    extras: str | None = None
+
+    def spent(self, calls: int = 1) -> Spent:
+        return Spent(calls, self.prompt_tokens, self.cached_tokens, self.reply_tokens, self.reasoning_tokens, self.cost)
+
+
+_COUNTS = "prompt_tokens, cached_tokens, reply_tokens, reasoning_tokens, cost"
+_COUNT_COLUMNS = """prompt_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL, reply_tokens BIGINT NOT NULL,
+    reasoning_tokens BIGINT NOT NULL, cost DOUBLE PRECISION"""
+_FIELDS = ", ".join(Record._fields)
+
+# The same statements serve SQLite and PostgreSQL.
+SCHEMA = (
+    "CREATE TABLE stepdial_format (format INTEGER NOT NULL)",
+    f"INSERT INTO stepdial_format VALUES ({FORMAT})",
+    f"""CREATE TABLE stepdial_replies (key TEXT PRIMARY KEY, run_id TEXT NOT NULL, model TEXT NOT NULL,
+        text TEXT NOT NULL, finish TEXT NOT NULL, extras TEXT, cache_write_tokens BIGINT NOT NULL, {_COUNT_COLUMNS})""",
+    "CREATE INDEX stepdial_replies_by_run ON stepdial_replies (run_id)",
+    f"CREATE TABLE stepdial_charges (run_id TEXT NOT NULL, calls INTEGER NOT NULL, {_COUNT_COLUMNS})",
+    """CREATE TABLE stepdial_facts (subject TEXT NOT NULL, fact TEXT NOT NULL, learned DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (subject, fact))""",
+)
+
+
+class ReplyStore(ABC):
+    """Safe to share among threads, and among processes that each open it."""
+
+    location: str
+    """Where the store is, without any password."""
+
+    spans_machines = False
+
+    @abstractmethod
+    def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        """Run and commit one statement with ? placeholders, and return its rows."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def get(self, key: str) -> Record | None:
+        rows = self._run(f"SELECT {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))
+        return Record(*rows[0]) if rows else None
+
+    def put(self, key: str, record: Record, *, run_id: str, model: str) -> Record:
+        """Save a reply and return it, or return the one that another run saved first. Either way this run paid."""
+        values = (key, run_id, model, *record)
+        marks = ", ".join("?" * len(values))
+        self._run(
+            f"INSERT INTO stepdial_replies (key, run_id, model, {_FIELDS}) VALUES ({marks}) ON CONFLICT DO NOTHING",
+            values,
+        )
+        buyer, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
+        winner = Record(*fields)
+        if (buyer, winner) != (run_id, record):
+            self.charge(run_id, record.spent())
+        return winner
+
+    def charge(self, run_id: str, spent: Spent) -> None:
+        """Note a bill that left no reply of its own."""
+        counts = (spent.prompt_tokens, spent.cached_tokens, spent.reply_tokens, spent.reasoning_tokens, spent.cost)
+        self._run(
+            f"INSERT INTO stepdial_charges (run_id, calls, {_COUNTS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (run_id, spent.calls, *counts),
+        )
+
+    def spent(self, run_id: str) -> Spent:
+        """All that a run has paid for, over every invocation."""
+        [(*counts, known_cost, unpriced)] = self._run(
+            f"""SELECT SUM(calls), SUM(prompt_tokens), SUM(cached_tokens), SUM(reply_tokens), SUM(reasoning_tokens),
+                SUM(cost), COUNT(*) - COUNT(cost)
+            FROM (SELECT 1 AS calls, {_COUNTS} FROM stepdial_replies WHERE run_id = ?
+                UNION ALL SELECT calls, {_COUNTS} FROM stepdial_charges WHERE run_id = ?) AS bills""",
+            (run_id, run_id),
+        )
+        calls, prompt, cached, reply, reasoning = (int(count or 0) for count in counts)
+        known = float(known_cost or 0.0)
+        return Spent(calls, prompt, cached, reply, reasoning, None if unpriced else known, known)
+
+    def remember(self, subject: str, fact: str) -> None:
+        """Keep something learned about a model or a server for later runs."""
+        self._run("INSERT INTO stepdial_facts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (subject, fact, time.time()))
+
+    def recall(self, *subjects: str) -> list[str]:
+        """The facts about any of the subjects, oldest first."""
+        marks = ", ".join("?" * len(subjects))
+        rows = self._run(
+            f"SELECT fact FROM stepdial_facts WHERE subject IN ({marks}) GROUP BY fact ORDER BY MIN(learned), fact",
+            subjects,
+        )
+        return [fact for (fact,) in rows]
+
+    def _check_format(self) -> None:
+        found = [number for (number,) in self._run("SELECT format FROM stepdial_format")]
+        if found != [FORMAT]:
+            self.close()
+            raise StorageError(
+                f"The reply store {self.location} has format {', '.join(map(str, found)) or 'unknown'}, and this "
+                f"stepdial reads format {FORMAT}. Upgrade stepdial or use another store. Nothing was changed."
+            )
+
+
+class SqliteStore(ReplyStore):
+    _BUSY_SECONDS = 60.0
+
+    def __init__(self, path: Path) -> None:
+        self.location = str(path)
+        self._lock = threading.Lock()
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._db = sqlite3.connect(path, timeout=self._BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        try:
+            self._prepare()
+        except sqlite3.Error as error:
+            self._db.close()
+            raise self._explain(error) from error
+        self._check_format()
+
+    def _prepare(self) -> None:
+        give_up = time.monotonic() + self._BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # This statement ignores the busy timeout when several processes create the file together.
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.02)
+        # Each commit reaches the operating system, so it outlives the process, without waiting for the disk.
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if not self._has_schema():
+            self._db.execute("BEGIN IMMEDIATE")
+            for statement in () if self._has_schema() else SCHEMA:
+                self._db.execute(statement)
+            self._db.execute("COMMIT")
+
+    def _has_schema(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'stepdial_format'").fetchall())
+
+    def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
+        try:
+            with self._lock:
+                return self._db.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def _explain(self, error: sqlite3.Error) -> StorageError:
+        kind = getattr(error, "sqlite_errorname", None) or ""
+        if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "decode" in str(error):
+            return StorageError(
+                f"The reply store {self.location} is damaged ({str(error)[:80]}), and was left as it is. Restore it "
+                "from a backup, or save what can be read with the sqlite3 program's .recover command. To start an "
+                "empty store, move the file away or set STEPDIAL_HOME to another folder."
+            )
+        if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            fix = "Close the program that is holding it"
+        else:
+            fix = "Check that the disk has free space and that you can write to the folder"
+        return StorageError(
+            f"Cannot use the reply store {self.location}: {error}. {fix}, then run the same command again. "
+            "Replies that were already stored are not bought again."
+        )
+
+
+def open_store(url: str | None = None) -> ReplyStore:
+    """The SQLite file in stepdial's home folder, or the PostgreSQL database at `url`."""
+    if url is None:
+        return SqliteStore(home() / "replies.db")
+    scheme, separator, rest = url.partition("://")
+    if not separator or scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        raise BadInput(
+            "--storage takes a URL such as postgresql://user@host/database. "
+            "To keep replies in another folder instead, set STEPDIAL_HOME."
+        )
+    from stepdial.models.postgres_store import PostgresStore
+
+    return PostgresStore(f"postgresql://{rest}")

@@ -1,0 +1,178 @@
+"""A model behind a dspy.LM: Anthropic, Gemini, DSPy's other providers, and any LM made in code."""
+
+import importlib.util
+import json
+import logging
+import math
+import os
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from dspy._vendor.lm15.registry import lookup
+from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
+from dspy.clients.backend_selection import select_backend
+from dspy.lm15 import CacheConfig, Request, Response
+from dspy.utils import exceptions as errors
+
+from stepdial.errors import BadInput, ModelError, StepdialError
+from stepdial.models.backend import Backend
+from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
+from stepdial.models.failures import PromptTooLong, cause_of
+from stepdial.models.faults import Speaker, Transient, require_reply
+from stepdial.models.prices import listed_price
+from stepdial.models.wire import Dialect
+
+CONCURRENCY = 8
+# Where these providers also answer the openai package, for exported scripts.
+_OPENAI_DOORS = {
+    "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
+}
+_STATUS_OF = (
+    (errors.LMAuthError, 401),
+    (errors.LMBillingError, 402),
+    (errors.LMRateLimitError, 429),
+    (errors.LMUnsupportedModelError, 404),
+)
+
+_sending = ContextVar("stepdial_sending", default=False)
+# A sweep counts truncated replies itself. DSPy's warning would come once for each.
+logging.getLogger("dspy.clients.lm").addFilter(lambda line: not (_sending.get() and "truncated" in str(line.msg)))
+
+
+class ThroughDspy(Backend):
+    inner_lm: dspy.BaseLM
+
+    def __init__(self, lm: dspy.BaseLM, *, check_key: bool = True) -> None:
+        # Otherwise DSPy downloads a price table at the first call.
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+        self.inner_lm = lm.copy(cache=False, num_retries=0)
+        self.name = lm.model
+        self.concurrency = CONCURRENCY
+        prefix, _, model = lm.model.partition("/") if "/" in lm.model else ("", "", lm.model)
+        self._owns_connection = not isinstance(lm.engine, str)
+        self._url: str | None = None
+        self._marks_prefix = False
+        self._speaker = Speaker(prefix or self.name, model, None)
+        self.dialect = Dialect(prefix, model)
+        self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
+        if not self._owns_connection:
+            self._read_route(prefix, model, check_key)
+
+    def _read_route(self, prefix: str, model: str, check_key: bool) -> None:
+        try:
+            route = select_backend(self.inner_lm)
+        except Exception as error:
+            raise BadInput(f"DSPy cannot reach {self.name}: {error}") from error
+        if not route.native and importlib.util.find_spec("litellm") is None:
+            raise BadInput(
+                f"DSPy has no built-in route to {self.name}. For a model on the Hugging Face hub, write "
+                f"hf/{self.name}. For an OpenAI-compatible server, add --base-url. For another provider, run: "
+                "pip install 'dspy[litellm]'"
+            )
+        provider = route.resolution.provider if route.resolution else prefix
+        known = lookup(provider)
+        variables = known.access.env_keys if known else ()
+        variable = next((name for name in variables if read_key(name)), None)
+        given_key = route.clients.get("api_key")
+        if check_key and route.native and known and variables and not (variable or given_key or known.hosted):
+            raise BadInput(f"{self.name} needs a key. Set {variables[0]}.")
+
+        address = route.clients.get("api_base") or route.clients.get("base_url")
+        endpoint = parse_endpoint(address, "api_base") if address else None
+        self._url = endpoint.url if endpoint else None
+        self.hosted = not (known and known.placeholder_key) and not (self._url and is_loopback(self._url))
+        self._marks_prefix = route.native and bool(known and known.dialect == "anthropic")
+        table_name = prefix or provider.removesuffix("-chat")
+        self.price = listed_price(model, provider=table_name) if self.hosted else None
+        self.dialect.provider = table_name
+        variable = variable or next(iter(variables), None)
+        headers = {**(route.clients.get("headers") or {}), **(route.clients.get("extra_headers") or {})}
+        secrets = (
+            given_key,
+            variable and read_key(variable),
+            *headers.values(),
+            *(endpoint.secrets if endpoint else ()),
+        )
+        self._speaker = Speaker(
+            self._url or table_name,
+            model,
+            None if given_key else variable,
+            tuple(secret for secret in secrets if isinstance(secret, str)),
+        )
+        door = self._url or _OPENAI_DOORS.get(provider) or (known.access.base_url if known else None)
+        self.client_hint = {"base_url": door, "key_variable": variable, "provider": table_name}
+
+    def identities(self) -> list[str]:
+        lm = self.inner_lm
+        if self._owns_connection:
+            engine = getattr(lm.engine, "identity", None) or type(lm.engine).__qualname__
+            return [f"{lm.model} through {engine}"]
+        settings = {name: lm.kwargs[name] for name in ("api_version", "custom_llm_provider") if lm.kwargs.get(name)}
+        if lm.model_type != "auto":
+            settings["model_type"] = lm.model_type
+        return [f"{self.describe()} {json.dumps(settings)}" if settings else self.describe()]
+
+    def describe(self) -> str:
+        return f"{self.name} at {self._url}" if self._url else self.name
+
+    @property
+    def is_reasoning(self) -> bool:
+        effort = self.inner_lm.kwargs.get("reasoning_effort") or self.inner_lm.kwargs.get("reasoning")
+        return self.dialect.is_reasoning or effort not in (None, "none", "off")
+
+    def most_reply_tokens(self, request: Request) -> int:
+        # For Claude models that think within a budget, DSPy sends the budget on top of max_tokens.
+        reasoning, budget = request.config.reasoning, 0
+        if reasoning is not None and not reasoning.is_off and "claude" in self.name.lower():
+            budget = reasoning.thinking_budget or EFFORT_THINKING_BUDGETS[reasoning.effort]
+        return super().most_reply_tokens(request) + budget
+
+    def send(self, request: Request, timeout: float) -> Response:
+        request = replace(self.dialect.fit(request), model=self.inner_lm.model)
+        if self._marks_prefix and request.config.cache is None and len(request.messages) > 1:
+            demos = CacheConfig(prefix_until_index=len(request.messages) - 2)
+            request = replace(request, config=replace(request.config, cache=demos))
+        token = _sending.set(True)
+        try:
+            with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):
+                return require_reply(self.inner_lm(request, **self._timeout_option(timeout)))
+        except errors.LMError as error:
+            if isinstance(ours := cause_of(error), StepdialError):
+                raise ours from None
+            raise self._fault(error) from None
+        except ImportError as error:
+            raise ModelError(f"{self.name} needs a package that is missing: {error}") from None
+        finally:
+            _sending.reset(token)
+
+    def close(self) -> None:
+        """The connections belong to the LM, which its owner may go on using."""
+
+    def _timeout_option(self, timeout: float) -> dict[str, Any]:
+        if self._owns_connection or self.inner_lm.kwargs.get("timeout"):
+            return {}
+        # DSPy keeps a connection pool for each value, so the countdown to a deadline is rounded.
+        return {"timeout": timeout if timeout == int(timeout) else 2 ** (math.floor(2 * math.log2(timeout)) / 2)}
+
+    def _fault(self, error: errors.LMError) -> Exception:
+        message = str(getattr(error, "message", None) or error)
+        said = self._speaker.quote(message)
+        if isinstance(error, errors.ContextWindowExceededError):
+            return PromptTooLong(f"The prompt does not fit the context window of {self.name} ({said}).")
+        if isinstance(error, errors.LMTimeoutError | errors.LMLockTimeoutError):
+            return Transient("timeout", "a timeout")
+        if isinstance(error, errors.LMTransportError):
+            clues = said.lower()
+            if any(clue in clues for clue in ("refused", "connect to", "connect failed", "name or service", "resol")):
+                return Transient("unreachable", f"no connection: {said}")
+            timed_out = "timed out" in clues or "timeout" in clues
+            return Transient("timeout" if timed_out else "unavailable", said)
+        if not isinstance(error, errors.LMProviderError):
+            return ModelError(f"{self.name} failed: {said}.")
+        status = next((status for kind, status in _STATUS_OF if isinstance(error, kind)), error.status or 0)
+        if status < 400:
+            status = 400 if isinstance(error, errors.LMInvalidRequestError) else 500
+        return self._speaker.fault(status, message, error.provider_code or "", error.retry_after)

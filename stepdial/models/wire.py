@@ -1,0 +1,95 @@
+"""Fitting a request to what a model accepts, and writing it as an OpenAI request body."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from dspy.clients.lm15_boundary import request_kwargs
+from dspy.lm15 import Request
+
+from stepdial.errors import BadInput
+
+Api = Literal["chat", "completions"]
+
+_OPENAI_REASONING = re.compile(r"(^|/)(o[1-9](-|$)|gpt-[5-9](?![\d.]*-chat)(?!\d))")
+_OTHER_REASONING = re.compile(
+    r"gpt-oss|deepseek-r1|qwq|qwen-?3(?!.*(instruct|coder))|magistral|gemini-(2\.5|[3-9])|grok-(3-mini|[4-9])"
+    r"|thinking|reason(er|ing)"
+)
+
+
+def reasons(model: str) -> bool:
+    """Whether the name is that of a model that thinks before it answers, even when not asked to."""
+    name = model.lower()
+    known = _OPENAI_REASONING.search(name) or _OTHER_REASONING.search(name)
+    return bool(known) and "non-reasoning" not in name
+
+
+@dataclass
+class Dialect:
+    """How one model at one provider wants its requests. `rejected` grows as the model turns settings down."""
+
+    provider: str
+    model: str
+    api: Api = "chat"
+    rejected: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def is_reasoning(self) -> bool:
+        return self.api == "chat" and reasons(self.model)
+
+    def fit(self, request: Request) -> Request:
+        """The request without the settings that this model refuses."""
+        config, name = request.config, self.model.lower()
+        thinks = config.reasoning is not None and not config.reasoning.is_off
+        unwanted = set(self.rejected)
+        if _OPENAI_REASONING.search(name) or (thinks and "claude" in name):
+            unwanted |= {"temperature", "top_p", "top_k"}
+        if thinks or self.is_reasoning:
+            unwanted.add("stop")  # Where it is accepted, it can fire inside the thinking.
+        changes: dict[str, Any] = dict.fromkeys(unwanted & {"temperature", "top_p", "top_k"})
+        stop = () if "stop" in unwanted else config.stop
+        if "claude" in name:
+            stop = tuple(text for text in stop if text.strip())
+        if self.provider in ("openai", "azure"):
+            stop = stop[:4]
+        if changes or stop != config.stop:
+            return replace(request, config=replace(config, stop=stop, **changes))
+        return request
+
+    def body(self, request: Request) -> dict[str, Any]:
+        request = self.fit(request)
+        written = request_kwargs(request, "chat")
+        extra = written.pop("extra_body", None) or {}
+        body = {"model": self.model, **written}
+        limit = body.pop("max_completion_tokens", None) or body.pop("max_tokens", None)
+        if limit:
+            body[self._limit_name] = limit
+        if request.config.top_k is not None and self.provider not in ("openai", "azure"):
+            body["top_k"] = request.config.top_k
+        if self.api == "completions":
+            return {"model": self.model, "prompt": _prompt_text(body.pop("messages")), **body, **extra}
+        if self.provider == "openrouter":
+            self._adapt_to_openrouter(body)
+        return body | extra
+
+    @property
+    def _limit_name(self) -> str:
+        newer = self.provider in ("openai", "azure") or _OPENAI_REASONING.search(self.model.lower())
+        use_newer = self.api == "chat" and self.provider != "openrouter" and (newer or "max_tokens" in self.rejected)
+        return "max_completion_tokens" if use_newer else "max_tokens"
+
+    def _adapt_to_openrouter(self, body: dict[str, Any]) -> None:
+        if effort := body.pop("reasoning_effort", None):
+            body["reasoning"] = {"effort": effort}
+        if self.model.startswith("anthropic/") and len(body["messages"]) > 1:
+            last_demo = body["messages"][-2]
+            if isinstance(text := last_demo.get("content"), str) and text:
+                last_demo["content"] = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+
+
+def _prompt_text(messages: list[dict[str, Any]]) -> str:
+    contents = [message.get("content") for message in messages]
+    if not all(isinstance(content, str) for content in contents):
+        raise BadInput("The completions API takes plain text only. Use the chat API for images and tools.")
+    return "\n\n".join(map(str, contents))

@@ -1,0 +1,218 @@
+"""An OpenAI-compatible server on the loopback interface, with scripted replies and faults."""
+
+import json
+import random
+import socket
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TRANSIENT = ("rate_limit", "server_error", "unavailable", "drop", "hang", "half_json", "no_choices", "null_content")
+
+
+def _error(message, code=None):
+    return {"error": {"message": message, "type": "invalid_request_error", "code": code}}
+
+
+ERRORS = {
+    "rate_limit": (429, _error("Too many requests.", "rate_limit_exceeded")),
+    "server_error": (500, _error("Something broke.")),
+    "unavailable": (503, _error("Overloaded.")),
+    "bad_key": (401, _error("The key is wrong.", "invalid_api_key")),
+    "unknown_model": (404, _error("No such model.", "model_not_found")),
+    "quota": (429, _error("The quota is used up.", "insufficient_quota")),
+    "too_long": (400, _error("The maximum context length was exceeded.", "context_length_exceeded")),
+    "content_filter": (400, _error("The prompt was filtered.", "content_filter")),
+}
+
+
+class Fault(Exception):
+    """Raise this in `respond` to fail one request: with a kind from TRANSIENT or ERRORS, such as Fault("too_long")."""
+
+
+@dataclass
+class Raw:
+    """Return this from `respond` to send an exact response. `body` is bytes, or anything that JSON can hold."""
+
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Faults:
+    """Fail a share of the attempts. Which ones depends on the seed and the request, not on the order of arrival.
+
+    A hang ends after `hang_seconds` with a dropped connection, unless the client's timeout comes first.
+    """
+
+    rate: float = 0.15
+    kinds: tuple = TRANSIENT
+    seed: int = 0
+    retry_after: float = 0.02
+    hang_seconds: float = 1.0
+
+
+def prompt_text(body):
+    """All the text of a chat or completions request."""
+    if "prompt" in body:
+        return body["prompt"]
+    contents = (message.get("content") or "" for message in body["messages"])
+    return "\n".join(each if isinstance(each, str) else "".join(p.get("text", "") for p in each) for each in contents)
+
+
+class Loopback:
+    """`respond(body)` gives the reply's text. A token is a word. `faults` is a Faults, or just its rate.
+
+    With `capacity`, requests beyond that many at once get a 429. `stop()` kills the server, open connections too.
+    """
+
+    def __init__(self, respond, latency=0.0, faults=None, *, capacity=None, port=0):
+        self.respond = respond
+        self.latency = latency
+        self.faults = Faults(faults) if isinstance(faults, int | float) else faults
+        self.capacity = capacity
+        self.requests = []
+        self.headers = []
+        self.paths = []
+        self.answered = 0
+        self.injected = Counter()
+        self.most_in_flight = 0
+        self._in_flight = 0
+        self._attempts = Counter()
+        self._connections = set()
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._http = _Http(("127.0.0.1", port), _Handler)
+        self._http.loopback = self
+        self.port = self._http.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        if self._stopped.is_set():
+            return
+        self._stopped.set()
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in list(self._connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _serve(self, path, headers, raw):
+        """The response, or None to drop the connection."""
+        body = json.loads(raw)
+        with self._lock:
+            self.requests.append(body)
+            self.headers.append(headers)
+            self.paths.append(path)
+            self._in_flight += 1
+            overrun = self.capacity is not None and self._in_flight > self.capacity
+            self.most_in_flight = max(self.most_in_flight, self._in_flight)
+            kind = "rate_limit" if overrun else self._draw_fault(raw)
+        try:
+            if not path.partition("?")[0].endswith(("/v1/chat/completions", "/v1/completions", "/v1/messages")):
+                return Raw(_error("No such route."), 404)
+            if kind:
+                raise Fault(kind)
+            if self._stopped.wait(self.latency):
+                return None
+            reply = self.respond(body)
+            with self._lock:
+                self.answered += 1
+            return reply if isinstance(reply, Raw) else Raw(_completion(body, reply))
+        except Fault as fault:
+            return self._fail(fault.args[0], body)
+        finally:
+            with self._lock:
+                self._in_flight -= 1
+
+    def _draw_fault(self, raw):
+        if not self.faults:
+            return None
+        self._attempts[raw] += 1
+        draw = random.Random(f"{self.faults.seed} {self._attempts[raw]} ".encode() + raw)
+        return draw.choice(self.faults.kinds) if draw.random() < self.faults.rate else None
+
+    def _fail(self, kind, body):
+        with self._lock:
+            self.injected[kind] += 1
+        faults = self.faults or Faults()
+        if kind in ERRORS:
+            status, error = ERRORS[kind]
+            return Raw(error, status, {"Retry-After": str(faults.retry_after)} if kind == "rate_limit" else {})
+        if kind in ("hang", "drop"):
+            self._stopped.wait(faults.hang_seconds if kind == "hang" else 0)
+            return None
+        empty = {**_completion(body, ""), "usage": None}
+        return {
+            "half_json": Raw(json.dumps(empty).encode()[:40]),
+            "no_choices": Raw({**empty, "choices": []}),
+            "null_content": Raw({**empty, "choices": [_choice(body, None, "stop")]}),
+        }[kind]
+
+
+def _choice(body, text, finish):
+    content = {"text": text} if "prompt" in body else {"message": {"role": "assistant", "content": text}}
+    return {"index": 0, "finish_reason": finish, **content}
+
+
+def _completion(body, text):
+    stops = body.get("stop") or []
+    for stop in [stops] if isinstance(stops, str) else stops:
+        text = text.partition(stop)[0]
+    limit, finish = body.get("max_tokens") or body.get("max_completion_tokens"), "stop"
+    if limit and len(text.split()) > limit:
+        text, finish = text.removesuffix(text.split(None, limit)[-1]).rstrip(), "length"
+    read, written = len(prompt_text(body).split()), len(text.split())
+    return {
+        "id": "loopback",
+        "object": "text_completion" if "prompt" in body else "chat.completion",
+        "created": 0,
+        "model": body.get("model"),
+        "choices": [_choice(body, text, finish)],
+        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+    }
+
+
+class _Http(ThreadingHTTPServer):
+    request_queue_size = 512
+    block_on_close = False
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        connections = self.server.loopback._connections
+        connections.add(self.connection)
+        try:
+            with suppress(ConnectionError):
+                super().handle()
+        finally:
+            connections.discard(self.connection)
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        raw = self.rfile.read(length)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        response = self.server.loopback._serve(self.path, headers, raw) if len(raw) == length else None
+        if response is None:
+            self.close_connection = True
+            return
+        body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.wfile.write(f"HTTP/1.1 {response.status} Status\r\n{head}\r\n".encode() + body)
+
+    def log_message(self, *_):
+        pass

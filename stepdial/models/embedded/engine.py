@@ -1,0 +1,182 @@
+"""The in-process model as a DSPy engine."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, get_args
+
+from stepdial.errors import BadInput, ModelError
+from stepdial.models.embedded.arithmetic import Arithmetic, Precision, choose_arithmetic
+from stepdial.models.embedded.job import Job
+from stepdial.models.embedded.prompts import IMPORTING, Prompter, Turns
+from stepdial.models.embedded.scheduler import Batcher, Scheduler
+from stepdial.models.embedded.source import DEFAULT_MODEL, Source, locate
+from stepdial.models.embedded.speed import Speed
+from stepdial.models.failures import PromptTooLong
+
+if TYPE_CHECKING:
+    from dspy.lm15 import Request, Response
+
+_LOCAL_EXTRA = ("torch", "transformers", "psutil")
+
+
+@dataclass(frozen=True)
+class _Model:
+    """What is known of a model without its weights."""
+
+    source: Source
+    arithmetic: Arithmetic
+    prompter: Prompter
+
+
+class EmbeddedEngine:
+    """Runs a causal language model from the hub or a folder, batching the calls that threads make at once.
+
+    The weights load on the first call. With `raw_text`, or if the model has no chat template, the text of the
+    request is the exact prompt.
+    """
+
+    concurrency = 64
+
+    def __init__(self, name: str = DEFAULT_MODEL, *, precision: Precision = "auto", raw_text: bool = False) -> None:
+        if precision not in get_args(Precision):
+            raise BadInput(f"Unknown precision '{precision}'. Choose auto, float or int8.")
+        self.name = name
+        self._precision = precision
+        self._raw_text = raw_text
+        self._lock = threading.Lock()
+        self._located: _Model | None = None
+        self._aborts = 0
+        self._scheduler = Scheduler(self._load)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "EmbeddedEngine":
+        return self
+
+    @property
+    def identity(self) -> str:
+        """Everything besides the request that decides a reply. A folder is known by its contents, not its place."""
+        source = self._model.source
+        origin = source.name if source.on_hub else "folder"
+        return f"{origin}@{source.revision}:{self._model.arithmetic.format}{':raw' if self.raw_text else ''}"
+
+    @property
+    def has_chat_template(self) -> bool:
+        return self._model.prompter.has_chat_template
+
+    @property
+    def raw_text(self) -> bool:
+        return self._raw_text or not self.has_chat_template
+
+    def count_tokens(self, text: str) -> int:
+        return self._model.prompter.count(text)
+
+    def describe(self) -> str:
+        arithmetic = self._model.arithmetic
+        if arithmetic.device != "cpu":
+            return f"in process, {arithmetic.format} on {'a CUDA' if arithmetic.device == 'cuda' else 'an Apple'} GPU"
+        cores = _cores()
+        return f"in process, {arithmetic.format} on {cores} CPU core{'' if cores == 1 else 's'}"
+
+    def measure_speed(self) -> Speed:
+        """Load the model, then time it for about ten seconds at most on work like a sweep's."""
+        return self._scheduler.measure()
+
+    def complete(self, request: "Request") -> "Response":
+        from dspy.lm15 import Message, Response, Usage
+
+        aborts = self._aborts
+        job = self._job(request)
+        reply = self._scheduler.run(job, unless=lambda: self._aborts != aborts)
+        return Response(
+            id=None,
+            model=request.model,
+            message=Message.assistant(reply.text),
+            finish_reason=reply.finish_reason,
+            usage=Usage(
+                input_tokens=len(job.prefix) + len(job.question),
+                output_tokens=len(reply.tokens),
+                cache_read_tokens=reply.reused_tokens,
+            ),
+        )
+
+    def abort(self) -> None:
+        """Make every unfinished call raise Aborted. Later calls work as before."""
+        self._aborts += 1
+        self._scheduler.abort()
+
+    def close(self) -> None:
+        """Abort, and free the model's memory."""
+        self._aborts += 1
+        self._scheduler.close()
+
+    @property
+    def _model(self) -> _Model:
+        with self._lock:
+            if self._located is None:
+                if missing := [package for package in _LOCAL_EXTRA if find_spec(package) is None]:
+                    raise ModelError(
+                        f"Running a model in process needs {', '.join(missing)}. In the stepdial folder, run "
+                        '`pip install ".[local]"`, or name a hosted or served model with --model.'
+                    )
+                source = locate(self.name)
+                family = str(source.settings("config.json").get("model_type"))
+                self._located = _Model(source, choose_arithmetic(self._precision, family), Prompter(source))
+            return self._located
+
+    def _load(self, check: Callable[[], None]) -> Batcher:
+        model = self._model
+        with IMPORTING:
+            from stepdial.models.embedded.loading import load_batcher
+
+        return load_batcher(model.source, model.arithmetic, model.prompter.window, check)
+
+    def _job(self, request: "Request") -> Job:
+        prompter, config = self._model.prompter, request.config
+        prefix, question = prompter.split(_turns(request), raw=self.raw_text)
+        length = len(prefix) + len(question)
+        room = prompter.window - length
+        if room < 1:
+            raise PromptTooLong(
+                f"The prompt has {length:,} tokens, and {self.name} takes {prompter.window:,} with the reply. "
+                "Use fewer or shorter demos."
+            )
+        return Job(
+            prefix,
+            question,
+            max_tokens=min(config.max_tokens or room, room),
+            decode=prompter.decode,
+            end_tokens=prompter.end_tokens,
+            stop=tuple(config.stop),
+            temperature=config.temperature or 0.0,
+            top_k=config.top_k,
+            top_p=config.top_p,
+            seed=config.seed,
+        )
+
+
+def _turns(request: "Request") -> Turns:
+    turns = [{"role": "system", "content": _text(request.system)}] if request.system else []
+    for message in request.messages:
+        turns.append(
+            {"role": "system" if message.role == "developer" else message.role, "content": _text(message.parts)}
+        )
+    return turns
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    if any(part.type != "text" for part in content):
+        raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
+    return "\n".join(part.text for part in content)
+
+
+def _cores() -> int:
+    """The threads that torch uses by default, found without importing it."""
+    import psutil
+
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(asked) if asked.isdecimal() else min(allowed, psutil.cpu_count(logical=False) or allowed)

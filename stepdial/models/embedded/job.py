@@ -1,0 +1,77 @@
+"""One reply being written: its tokens so far, how the next is chosen, and when it ends."""
+
+import random
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    tokens: list[int]
+    finish_reason: Literal["stop", "length"]
+    reused_tokens: int
+
+
+@dataclass(eq=False)
+class Job:
+    prefix: tuple[int, ...]
+    question: list[int]
+    max_tokens: int
+    decode: Callable[[list[int]], str]
+    end_tokens: frozenset[int] = frozenset()
+    stop: tuple[str, ...] = ()
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int | None = None
+    written: list[int] = field(default_factory=list)
+    reused_tokens: int = 0
+    reply: Future[Reply] = field(default_factory=Future)
+
+    def __post_init__(self) -> None:
+        # With the prompt in the seed, questions that share a seed still get unrelated draws.
+        self._random = random.Random(None if self.seed is None else f"{self.seed}{self.prefix}{self.question}")
+
+    @property
+    def done(self) -> bool:
+        return self.reply.done()
+
+    def choose(self, logits: Any, likeliest: int) -> int:
+        """The next token. Sampling takes one draw a token from this job's own generator."""
+        if not self.temperature:
+            return likeliest
+        logits, tokens = logits.cpu().double().sort(descending=True, stable=True)
+        cumulative = (logits[: self.top_k or None] / self.temperature).softmax(0).cumsum(0)
+        if self.top_p is not None:
+            cumulative = cumulative[: int((cumulative < self.top_p).sum()) + 1]
+        return int(tokens[int((cumulative < self._random.random() * cumulative[-1]).sum())])
+
+    def write(self, token: int) -> None:
+        """Add a token, and hand the reply to its caller if that ends it."""
+        self.written.append(token)
+        ended, full = token in self.end_tokens, len(self.written) >= self.max_tokens
+        if not (ended or full or self.stop):
+            return
+        text = self.decode(self.written[:-1] if ended else self.written)
+        cuts = [cut for stop in self.stop if stop and (cut := text.find(stop)) >= 0]
+        if ended or cuts or full:
+            reason: Literal["stop", "length"] = "stop" if ended or cuts else "length"
+            with suppress(InvalidStateError):  # It was aborted meanwhile.
+                self.reply.set_result(Reply(text[: min(cuts, default=None)], self.written, reason, self.reused_tokens))
+
+    def guess(self, count: int) -> list[int]:
+        """Likely next tokens: those that followed the latest earlier use of the last few."""
+        count = min(count, self.max_tokens - len(self.written) - 1)
+        if count <= 0:
+            return []
+        history = [*self.prefix, *self.question, *self.written]
+        ends = [end for end in range(len(history) - 1, 0, -1) if history[end - 1] == history[-1]]
+        for size in (3, 2, 1):
+            for end in ends:
+                if history[max(end - size, 0) : end] == history[-size:]:
+                    return history[end : end + count]
+        return []

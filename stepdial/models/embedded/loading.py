@@ -1,0 +1,113 @@
+"""Loading a model's weights, after checking that they fit."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
+from transformers.utils import logging
+
+from stepdial.errors import ModelError, StepdialError
+from stepdial.models.embedded import memory
+from stepdial.models.embedded.arithmetic import PLAIN_ATTENTION, Arithmetic
+from stepdial.models.embedded.batcher import SharedPrefixBatcher
+from stepdial.models.embedded.int8 import quantize
+from stepdial.models.embedded.plain import PlainBatcher
+from stepdial.models.embedded.scheduler import Batcher
+from stepdial.models.embedded.source import Source
+
+# Keys and values may take this much on a CPU, which holds the default model's whole run under 6 GB.
+_CPU_CACHE_BYTES = int(2.75 * memory.GB)
+_SHARE_OF_FREE_MEMORY = 0.6
+
+
+def load_batcher(source: Source, arithmetic: Arithmetic, window: int, check: Callable[[], None]) -> Batcher:
+    """The model behind the quickest batcher that fits it. `check` raises if the work is no longer wanted."""
+    model = load_model(source, arithmetic, check)
+    cache_bytes = int(memory.free_bytes(arithmetic.device) * _SHARE_OF_FREE_MEMORY)
+    if arithmetic.device != "cuda":
+        cache_bytes = min(cache_bytes, _CPU_CACHE_BYTES)
+    if shares_prefixes(model.config, window):
+        return SharedPrefixBatcher(model, arithmetic, window, cache_bytes, check)
+    return PlainBatcher(model, window, cache_bytes, check)
+
+
+def shares_prefixes(config: Any, window: int) -> bool:
+    """Whether every token attends to all before it, in a way that does not change with the sequence's length."""
+    rope = str((getattr(config, "rope_parameters", None) or {}).get("rope_type"))
+    return (
+        config.model_type in PLAIN_ATTENTION
+        and (getattr(config, "sliding_window", None) or window) >= window
+        and rope not in ("dynamic", "longrope")
+    )
+
+
+def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None] = lambda: None) -> Any:
+    int8 = arithmetic.format == "int8"
+
+    def done_with(weight: torch.Tensor) -> None:
+        memory.page_out(weight)
+        check()
+
+    with _quietly(source.name):
+        config = AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
+        _check_memory(source.name, config, arithmetic)
+        source.fetch_weights()
+        # In the checkpoint's own format ("auto") the weights are mapped from the file, not copied.
+        dtype = "auto" if int8 else getattr(torch, arithmetic.format)
+        model, report = AutoModelForCausalLM.from_pretrained(
+            source.folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise ModelError(f"{source.name} lacks weights such as {missing[0]}. Name a causal language model.")
+        model.eval().requires_grad_(False)
+        # A request alone decides how to decode: a checkpoint's own penalties and sampling defaults do not apply.
+        model.generation_config = GenerationConfig()
+        if int8:
+            quantize(model, done_with)
+        return model.to(arithmetic.device)
+
+
+def _check_memory(name: str, config: Any, arithmetic: Arithmetic) -> None:
+    if getattr(config, "quantization_config", None):
+        raise ModelError(f"{name} is already quantized. Name the original model, or serve this one with --base-url.")
+    with torch.device("meta"):
+        outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    if arithmetic.format == "int8":
+        weights = outline.num_parameters() + 2 * outline.get_input_embeddings().weight.numel()
+    else:
+        weights = outline.num_parameters() * getattr(torch, arithmetic.format).itemsize
+    # The margin holds one prompt's keys and values, and the activations.
+    needed, free = weights + min(0.6 * weights, 2 * memory.GB), memory.free_bytes(arithmetic.device)
+    if needed > free:
+        kind = "GPU memory" if arithmetic.device == "cuda" else "memory"
+        raise ModelError(
+            f"{name} needs about {needed / memory.GB:.1f} GB of {kind} in {arithmetic.format}, and "
+            f"{free / memory.GB:.1f} GB is free. Close other programs, or choose a smaller or hosted model "
+            "with --model."
+        )
+
+
+@contextmanager
+def _quietly(name: str) -> Iterator[None]:
+    """Silence transformers' advice and its loading bar, and turn its many kinds of error into one."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **{**kwargs, "disable": True}))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except StepdialError:
+        raise
+    except Exception as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
+        raise ModelError(
+            f"Cannot load {name}: {reason}. It must be a whole causal language model that transformers runs "
+            "without the model's own code. Serve any other and pass --base-url."
+        ) from error
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,120 @@
+"""Turning messages into tokens, and finding the part that other questions share."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+from stepdial.errors import BadInput, ModelError
+from stepdial.models.embedded.source import Source
+
+Turns = list[dict[str, str]]
+
+# transformers imports its parts lazily, and fails when two threads start that at once.
+IMPORTING = threading.Lock()
+
+_NEXT_QUESTION = "\n\nQ: "
+_MARK = "\ue000question\ue000"
+_WINDOW_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
+_WINDOW_IF_UNSTATED = 8192
+
+
+class Prompter:
+    """A model's tokenizer and text conventions. Safe to call from many threads."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._lock = threading.RLock()
+
+    @cached_property
+    def has_chat_template(self) -> bool:
+        in_settings = self._source.settings("tokenizer_config.json").get("chat_template")
+        return bool(in_settings) or (self._source.folder / "chat_template.jinja").exists()
+
+    @cached_property
+    def window(self) -> int:
+        config = self._source.settings("config.json")
+        config = config.get("text_config") or config
+        return next((int(config[name]) for name in _WINDOW_NAMES if config.get(name)), _WINDOW_IF_UNSTATED)
+
+    @cached_property
+    def end_tokens(self) -> frozenset[int]:
+        with self._lock:
+            named = [self._tokenizer.eos_token_id]
+        named += [self._source.settings(file).get("eos_token_id") for file in ("generation_config.json", "config.json")]
+        return frozenset(t for ids in named if ids is not None for t in (ids if isinstance(ids, list) else [ids]))
+
+    def count(self, text: str) -> int:
+        with self._lock:
+            if self._counter is None:
+                return len(self._encode(text, add_start=False))
+            return len(self._counter.encode(_encodable(text), add_special_tokens=False))
+
+    def decode(self, tokens: list[int]) -> str:
+        with self._lock:
+            return self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
+    def split(self, turns: Turns, *, raw: bool) -> tuple[tuple[int, ...], list[int]]:
+        """The prompt's tokens, as the prefix that other questions share and the rest."""
+        with self._lock:
+            if raw:
+                text = "\n\n".join(turn["content"] for turn in turns)
+                shared = text.rpartition(_NEXT_QUESTION)[0]
+            else:
+                text = self._render(turns)
+                shared = self._render([*turns[:-1], {**turns[-1], "content": _MARK}]).rpartition(_MARK)[0]
+            tokens = self._encode(text, add_start=raw)
+            # The last shared token may merge with what follows, so it goes with the question.
+            candidates = self._encode(shared, add_start=raw)[:-1]
+        if not tokens:
+            raise BadInput("The prompt is empty.")
+        cut = 0
+        while cut < min(len(candidates), len(tokens) - 1) and candidates[cut] == tokens[cut]:
+            cut += 1
+        return tuple(tokens[:cut]), tokens[cut:]
+
+    def _encode(self, text: str, *, add_start: bool) -> list[int]:
+        return self._tokenizer.encode(_encodable(text), add_special_tokens=add_start, verbose=False)
+
+    def _render(self, turns: Turns) -> str:
+        from jinja2 import TemplateError
+
+        try:
+            # Hidden thinking is off where a template offers it: the reasoning under test is the visible one.
+            return self._tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        except TemplateError as error:
+            if len(turns) < 2 or turns[0]["role"] != "system":
+                raise ModelError(f"The chat template of {self._source.name} refuses the messages: {error}") from error
+        # Some templates have no system role.
+        system, first, *rest = turns
+        return self._render([{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest])
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        with IMPORTING:
+            from transformers import AutoTokenizer
+
+        try:
+            return AutoTokenizer.from_pretrained(self._source.folder, trust_remote_code=False)
+        except Exception as error:
+            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            raise ModelError(f"Cannot load the tokenizer of {self._source.name}: {reason}") from error
+
+    @cached_property
+    def _counter(self) -> Any:
+        """The tokenizer without transformers, whose import takes seconds. None if its file is missing or damaged."""
+        from tokenizers import Tokenizer
+
+        try:
+            counter = Tokenizer.from_file(str(self._source.folder / "tokenizer.json"))
+        except Exception:  # tokenizers raises nothing narrower.
+            return None
+        counter.no_truncation()
+        counter.no_padding()
+        return counter
+
+
+def _encodable(text: str) -> str:
+    """Tokenizers refuse lone surrogates, which JSON files can hold."""
+    return text.encode(errors="replace").decode()

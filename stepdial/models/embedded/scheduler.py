@@ -1,0 +1,130 @@
+"""The one thread that owns the model. Callers hand it jobs and wait."""
+
+import atexit
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+from stepdial.errors import ModelError, StepdialError
+from stepdial.models.embedded.job import Job, Reply
+from stepdial.models.embedded.speed import Speed
+from stepdial.models.failures import Aborted
+
+_SECONDS_TO_STOP = 10
+_STOPPED = "The call was stopped before its reply was finished."
+
+
+class Batcher(Protocol):
+    def advance(self, jobs: list[Job]) -> None:
+        """Do some work on the unfinished jobs, given oldest first."""
+
+    def measure(self) -> Speed: ...
+
+    def reset(self) -> None:
+        """Drop all work under way."""
+
+
+class Scheduler:
+    def __init__(self, load: Callable[[Callable[[], None]], Batcher]) -> None:
+        self._load = load
+        self._changed = threading.Condition()
+        self._jobs: list[Job] = []
+        self._measurements: list[Future[Speed]] = []
+        self._interrupted = False
+        self._thread: threading.Thread | None = None
+
+    def run(self, job: Job, *, unless: Callable[[], bool] = lambda: False) -> Reply:
+        """The job's reply. `unless` tells of an abort that came while the job was being prepared."""
+        with self._changed:
+            if unless():
+                raise Aborted(_STOPPED)
+            self._jobs.append(job)
+            self._wake()
+        return _wait(job.reply)
+
+    def measure(self) -> Speed:
+        speed: Future[Speed] = Future()
+        with self._changed:
+            self._measurements.append(speed)
+            self._wake()
+        return _wait(speed)
+
+    def abort(self) -> None:
+        with self._changed:
+            self._interrupted = True
+            self._fail_all(lambda: Aborted(_STOPPED))
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Abort, and free the model. A later job loads it again."""
+        with self._changed:
+            thread, self._thread = self._thread, None
+            self.abort()
+        atexit.unregister(self.close)
+        if thread is not None:
+            thread.join(_SECONDS_TO_STOP)
+
+    def _wake(self) -> None:
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._serve, name="stepdial-model", daemon=True)
+            self._thread.start()
+            # Python crashes on exit if a thread is still inside torch.
+            atexit.register(self.close)
+        self._changed.notify_all()
+
+    def _is_closed(self) -> bool:
+        return self._thread is not threading.current_thread()
+
+    def _check(self) -> None:
+        if self._interrupted or self._is_closed():
+            raise Aborted
+
+    def _serve(self) -> None:
+        batcher: Batcher | None = None
+        while True:
+            with self._changed:
+                self._jobs = [job for job in self._jobs if not job.done]
+                self._measurements = [speed for speed in self._measurements if not speed.done()]
+                self._changed.wait_for(lambda: self._jobs or self._measurements or self._is_closed())
+                if self._is_closed():
+                    return
+                jobs, measurements, self._interrupted = self._jobs.copy(), self._measurements.copy(), False
+            try:
+                batcher = batcher or self._load(self._check)
+                if measurements:
+                    with suppress(InvalidStateError):
+                        measurements[0].set_result(batcher.measure())
+                else:
+                    batcher.advance(jobs)
+            except Aborted:
+                if batcher is not None:
+                    batcher.reset()
+            except BaseException as error:
+                with self._changed:
+                    self._fail_all(partial(_explain, error))
+                if batcher is not None:
+                    batcher.reset()
+
+    def _fail_all(self, error: Callable[[], BaseException]) -> None:
+        futures: list[Future[Any]] = [*(job.reply for job in self._jobs), *self._measurements]
+        for future in futures:
+            with suppress(InvalidStateError):
+                future.set_exception(error())
+
+
+def _wait(future: Future[Any]) -> Any:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # If Ctrl-C ended the wait, nobody wants the rest of this reply.
+
+
+def _explain(error: BaseException) -> BaseException:
+    if isinstance(error, StepdialError):
+        return error
+    explained = ModelError(f"The in-process model failed: {type(error).__name__}: {error}")
+    explained.__cause__ = error
+    return explained

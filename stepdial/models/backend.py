@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from dspy.lm15 import Request, Response
 
 from stepdial.models.prices import Price
-from stepdial.models.records import estimate_prompt_tokens
 from stepdial.models.wire import Dialect
 
 if TYPE_CHECKING:
@@ -44,14 +43,8 @@ class Backend(ABC):
     def is_reasoning(self) -> bool:
         return self.dialect.is_reasoning
 
-    def count_prompt_tokens(self, request: Request) -> int:
-        return estimate_prompt_tokens(request)
-
     def most_reply_tokens(self, request: Request) -> int:
         return request.config.max_tokens or 0
-
-    def get_ready(self) -> None:  # noqa: B027
-        """Do any slow set-up, so that it is not taken for the time of a call."""
 
     def abort(self) -> None:  # noqa: B027
         """Stop the work in progress, if that loses nothing paid for."""

@@ -1,6 +1,7 @@
 """Buying one reply: reserve its cost, try until it arrives, store it, and settle the bill."""
 
 import logging
+import math
 import threading
 from collections import Counter
 
@@ -89,7 +90,6 @@ class Buyer:
     def _try_until_billed(
         self, key: str, request: Request, identity: str, failures: Counter[bool]
     ) -> tuple[Record, Transient | None]:
-        self._backend.get_ready()
         while True:
             known_rejections = self._backend.dialect.rejected
             try:
@@ -111,18 +111,22 @@ class Buyer:
 
     def _attempt(self, request: Request) -> Record:
         with self.throttle.slot(self._check_stop):
-            timeout = self._timeout or (REASONING_TIMEOUT if self._thinks(request) else TIMEOUT)
+            timeout = self._timeout_for(request)
             if self._ledger.max_minutes is not None:
                 usual = self.throttle.usual_seconds
-                self._ledger.check_time(usual)
-                # A hung call must not eat the time kept back, but one of ordinary length is worth waiting for.
-                patience = max(self._ledger.usable_seconds, min(3 * usual, self._ledger.seconds_left))
-                timeout = min(timeout, max(patience, 0.01))
+                # In process, calls share the processor, so the first of a new batch beats the usual time.
+                self._ledger.check_time(min(usual, self.throttle.queue_seconds) if self._backend.embedded else usual)
+                # A hung call must not eat the time kept back, but one already paid for is worth a short wait.
+                grace = 0.0 if self._backend.embedded else min(3 * usual, self._ledger.seconds_left)
+                timeout = min(timeout, max(self._ledger.usable_seconds, grace, 0.01))
             response = self._backend.send(request, timeout)
         return to_record(request, response)
 
-    def _thinks(self, request: Request) -> bool:
-        return self._backend.is_reasoning or request.config.reasoning is not None
+    def _timeout_for(self, request: Request) -> float:
+        if self._backend.embedded:
+            return math.inf
+        thinks = self._backend.is_reasoning or request.config.reasoning is not None
+        return self._timeout or (REASONING_TIMEOUT if thinks else TIMEOUT)
 
     def _wait_to_retry(self, key: str, fault: Transient, failures: Counter[bool]) -> None:
         rate_limited = fault.kind == "rate_limit"

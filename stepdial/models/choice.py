@@ -3,34 +3,31 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import dspy
 
 from stepdial.errors import BadInput
+from stepdial.models.backend import Backend
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, Endpoint, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
+from stepdial.models.model import Model
 from stepdial.models.prices import Price
 from stepdial.models.store import ReplyStore
-
-if TYPE_CHECKING:
-    import dspy
-
-    from stepdial.models.backend import Backend
-    from stepdial.models.model import Model
-    from stepdial.models.wire import Api
+from stepdial.models.wire import Api
 
 
 def open_model(
-    model: "str | dspy.LM | None",
+    model: str | dspy.LM | None,
     *,
     store: ReplyStore,
     ledger: Ledger,
     base_urls: Sequence[str] = (),
-    api: "Api" = "chat",
+    api: Api = "chat",
     concurrency: int | None = None,
     price: Price | None = None,
     timeout: float | None = None,
     dry_run: bool = False,
-) -> "Model":
+) -> Model:
     """None is the embedded default. With `dry_run`, no key is needed and nothing is written to the store."""
     if api not in ("chat", "completions"):
         raise BadInput(f"--api is chat or completions, not {api!r}.")
@@ -40,13 +37,10 @@ def open_model(
         raise BadInput(f"--timeout must be a number of seconds above 0, not {timeout}.")
     urls = [base_urls] if isinstance(base_urls, str) else list(base_urls)
     backend = _backend(model, urls, api, store, dry_run)
-
-    from stepdial.models.model import Model
-
     return Model(backend, store=store, ledger=ledger, price=price, concurrency=concurrency, timeout=timeout)
 
 
-def _backend(model: "str | dspy.LM | None", urls: list[str], api: "Api", store: ReplyStore, dry_run: bool) -> "Backend":
+def _backend(model: str | dspy.LM | None, urls: list[str], api: Api, store: ReplyStore, dry_run: bool) -> Backend:
     if isinstance(model, str):
         model = model.strip()
         if not model or (model.endswith("/") and model.count("/") == 1):
@@ -71,9 +65,7 @@ def _backend(model: "str | dspy.LM | None", urls: list[str], api: "Api", store: 
     return _through_dspy(model, api, dry_run)
 
 
-def _served(
-    name: str, model: str, endpoints: list[Endpoint], api: "Api", store: ReplyStore, dry_run: bool
-) -> "Backend":
+def _served(name: str, model: str, endpoints: list[Endpoint], api: Api, store: ReplyStore, dry_run: bool) -> Backend:
     for endpoint in endpoints:
         if endpoint.hosted and not (dry_run or endpoint.key):
             raise BadInput(f"{name} needs a key. Set {endpoint.key_variable}.")
@@ -83,9 +75,7 @@ def _served(
     return Fleet(name, model, endpoints, api, store, enrol=not dry_run)
 
 
-def _through_dspy(model: "str | dspy.LM", api: "Api", dry_run: bool) -> "Backend":
-    import dspy
-
+def _through_dspy(model: str | dspy.LM, api: Api, dry_run: bool) -> Backend:
     from stepdial.models.through_dspy import ThroughDspy
 
     if not isinstance(model, str | dspy.BaseLM):

@@ -81,13 +81,15 @@ class Fleet(Backend):
 
     def send(self, request: Request, timeout: float) -> Response:
         body = self.dialect.body(request)
+        handovers = len(self._members) - 1
         while True:
             member = self._choose()
             try:
                 response = member.server.post(body, timeout)
             except Transient as fault:
                 # Where no connection was made nothing was spent, so another server can take over at once.
-                if self._rest(member, fault) and fault.kind == "unreachable":
+                if self._rest(member, fault) and fault.kind == "unreachable" and handovers:
+                    handovers -= 1
                     continue
                 raise
             except SettingRejected:

@@ -1,9 +1,13 @@
 """The embedded engine as a backend."""
 
+import math
+import threading
+
 from dspy.lm15 import Request, Response
 
 from stepdial.models.backend import Backend
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
+from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
 from stepdial.models.wire import Api, Dialect
 
@@ -19,19 +23,37 @@ class InProcess(Backend):
         self.dialect = Dialect("hf", model, api)
         self.concurrency = self.embedded.concurrency
         self.client_hint = {"base_url": None, "key_variable": None, "provider": "hf"}
+        self._cut_offs = 0
 
     def identities(self) -> list[str]:
         return [self.embedded.identity]
 
     def describe(self) -> str:
-        return self.embedded.describe()
+        return f"{self.dialect.model}, {self.embedded.describe()}"
 
     @property
     def takes_text(self) -> bool:
         return super().takes_text or not self.embedded.has_chat_template
 
     def send(self, request: Request, timeout: float) -> Response:
-        return self.embedded.complete(self.dialect.fit(request))
+        """The timeout is the run's deadline. Nothing is paid for here, so generation stops when it comes."""
+        cut_offs = self._cut_offs
+        alarm = threading.Timer(timeout, self._cut_off)
+        alarm.daemon = True
+        if math.isfinite(timeout):
+            alarm.start()
+        try:
+            return self.embedded.complete(self.dialect.fit(request))
+        except Aborted:
+            if self._cut_offs != cut_offs:
+                raise BudgetSpent("minutes") from None
+            raise
+        finally:
+            alarm.cancel()
+
+    def _cut_off(self) -> None:
+        self._cut_offs += 1
+        self.embedded.abort()
 
     def abort(self) -> None:
         self.embedded.abort()

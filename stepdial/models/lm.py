@@ -5,7 +5,6 @@ from typing import Any
 
 import dspy
 from dspy.clients.call_result import convenience_output
-from dspy.clients.errors import error_boundary
 from dspy.clients.lm15_boundary import snapshot_request
 from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
 from dspy.lm15 import Request, Response
@@ -15,7 +14,7 @@ from dspy.utils.callback import with_callbacks
 class StoredLM(dspy.LM):
     """Goes straight to its engine, past DSPy's cache, retries, history, pricing and truncation warnings.
 
-    With `like`, it has that LM's generation settings and builds requests as that LM would.
+    Errors arrive as stepdial's own. With `like`, it has that LM's settings and builds requests as that LM would.
     """
 
     def __init__(self, name: str, engine: Any, like: dspy.BaseLM | None = None) -> None:
@@ -52,6 +51,4 @@ class StoredLM(dspy.LM):
         return await asyncio.to_thread(self, prompt, **options)
 
     def _ask(self, request: Request, rollout_id: Any) -> Response:
-        # Adapters answer an error that is not DSPy's own with a second call in another format.
-        with error_boundary(self.model, unexpected=True):
-            return self.engine.complete(snapshot_request(request), rollout_id)
+        return self.engine.complete(snapshot_request(request), rollout_id)

@@ -138,10 +138,6 @@ class Model:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
         return self._backend.dialect.body(self._bounded(request))
 
-    def count_prompt_tokens(self, request: Request) -> int:
-        """An estimate, for planning. Caps rest on `worst_cost`."""
-        return self._backend.count_prompt_tokens(request)
-
     def worst_cost(self, request: Request) -> float:
         """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
         return self._buyer.worst_cost(self._bounded(request))

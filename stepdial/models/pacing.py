@@ -34,7 +34,8 @@ class Throttle:
         self.most = most
         self.limit = float(most)
         self._in_flight = 0
-        self._last_cut = 0.0
+        self._answered = 0
+        self._last_cut = self._busy_since = self._busy_seconds = 0.0
         self._durations: deque[float] = deque(maxlen=32)
         self._freed = threading.Condition()
 
@@ -44,6 +45,12 @@ class Throttle:
         with self._freed:
             return statistics.median(self._durations) if self._durations else 0.0
 
+    @property
+    def queue_seconds(self) -> float:
+        """How long the calls in flight will take at the rate achieved so far."""
+        with self._freed:
+            return self._in_flight * self._busy_seconds / self._answered if self._answered else 0.0
+
     @contextmanager
     def slot(self, check_stop: Callable[[], None]) -> Iterator[None]:
         with self._freed:
@@ -51,6 +58,8 @@ class Throttle:
             while self._in_flight >= int(self.limit):
                 self._freed.wait(0.1)
                 check_stop()
+            if not self._in_flight:
+                self._busy_since = time.monotonic()
             self._in_flight += 1
         started = time.monotonic()
         try:
@@ -63,7 +72,11 @@ class Throttle:
             raise
         else:
             with self._freed:
-                self._durations.append(time.monotonic() - started)
+                now = time.monotonic()
+                self._durations.append(now - started)
+                self._busy_seconds += now - self._busy_since
+                self._busy_since = now
+                self._answered += 1
                 self.limit = min(float(self.most), self.limit + 1 / self.limit)
         finally:
             with self._freed:

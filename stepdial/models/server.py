@@ -24,7 +24,7 @@ class _Stranger(openai.OpenAI):
 
     @property
     def default_headers(self) -> dict[str, Any]:
-        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "stepdial"}
 
 
 @cache

@@ -13,7 +13,7 @@ import dspy
 from dspy._vendor.lm15.registry import lookup
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
 from dspy.clients.backend_selection import select_backend
-from dspy.lm15 import CacheConfig, Request, Response
+from dspy.lm15 import Request, Response
 from dspy.utils import exceptions as errors
 
 from stepdial.errors import BadInput, ModelError, StepdialError
@@ -22,7 +22,7 @@ from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, cause_of
 from stepdial.models.faults import Speaker, Transient, require_reply
 from stepdial.models.prices import listed_price
-from stepdial.models.wire import Dialect
+from stepdial.models.wire import Dialect, has_cache_breakpoints, with_demos_marked
 
 CONCURRENCY = 8
 # Where these providers also answer the openai package, for exported scripts.
@@ -84,7 +84,9 @@ class ThroughDspy(Backend):
         endpoint = parse_endpoint(address, "api_base") if address else None
         self._url = endpoint.url if endpoint else None
         self.hosted = not (known and known.placeholder_key) and not (self._url and is_loopback(self._url))
-        self._marks_prefix = route.native and bool(known and known.dialect == "anthropic")
+        self._marks_prefix = route.native and bool(
+            (known and known.dialect == "anthropic") or has_cache_breakpoints(model)
+        )
         table_name = prefix or provider.removesuffix("-chat")
         self.price = listed_price(model, provider=table_name) if self.hosted else None
         self.dialect.provider = table_name
@@ -132,9 +134,8 @@ class ThroughDspy(Backend):
 
     def send(self, request: Request, timeout: float) -> Response:
         request = replace(self.dialect.fit(request), model=self.inner_lm.model)
-        if self._marks_prefix and request.config.cache is None and len(request.messages) > 1:
-            demos = CacheConfig(prefix_until_index=len(request.messages) - 2)
-            request = replace(request, config=replace(request.config, cache=demos))
+        if self._marks_prefix:
+            request = with_demos_marked(request)
         token = _sending.set(True)
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):

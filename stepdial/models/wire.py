@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from dspy.clients.lm15_boundary import request_kwargs
-from dspy.lm15 import Request
+from dspy.lm15 import CacheConfig, Request
 
 from stepdial.errors import BadInput
 
@@ -23,6 +23,20 @@ def reasons(model: str) -> bool:
     name = model.lower()
     known = _OPENAI_REASONING.search(name) or _OTHER_REASONING.search(name)
     return bool(known) and "non-reasoning" not in name
+
+
+def has_cache_breakpoints(model: str) -> bool:
+    """From GPT-5.6 on, an unmarked prompt is written to the cache whole, at a surcharge, and its demos never hit."""
+    version = re.match(r"gpt-(\d)(?!\d)(?:\.(\d+))?", model.lower())
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+
+
+def with_demos_marked(request: Request) -> Request:
+    """Ask the provider to cache everything before the last message."""
+    if request.config.cache is not None or len(request.messages) < 2:
+        return request
+    demos = CacheConfig(prefix_until_index=len(request.messages) - 2)
+    return replace(request, config=replace(request.config, cache=demos))
 
 
 @dataclass
@@ -59,6 +73,8 @@ class Dialect:
 
     def body(self, request: Request) -> dict[str, Any]:
         request = self.fit(request)
+        if self.provider in ("openai", "azure") and self.api == "chat" and has_cache_breakpoints(self.model):
+            request = with_demos_marked(replace(request, model=self.model))
         written = request_kwargs(request, "chat")
         extra = written.pop("extra_body", None) or {}
         body = {"model": self.model, **written}

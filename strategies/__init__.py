@@ -1,0 +1,23 @@
+"""DSPy modules that lengthen and shorten the reasoning in few-shot demos."""
+
+from strategies.compress import Compress
+from strategies.expand import Expand
+from strategies.make_equation import MakeEquation
+from strategies.read_again import ReadAgain
+from strategies.recipe import Recipe
+from strategies.repeat_state import RepeatState
+from strategies.self_verify import SelfVerify
+from strategies.strategy import Strategy
+from strategies.think_about_word import ThinkAboutWord
+
+__all__ = [
+    "Compress",
+    "Expand",
+    "MakeEquation",
+    "ReadAgain",
+    "Recipe",
+    "RepeatState",
+    "SelfVerify",
+    "Strategy",
+    "ThinkAboutWord",
+]

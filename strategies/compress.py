@@ -1,0 +1,94 @@
+"""Shortening demos by merging neighbouring steps, as in section 4.1 of the paper."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from threading import Event
+from typing import TypeVar
+
+import dspy
+
+from signatures.merging import MergeSteps
+from stepdial.demos import MERGED, Demo, Step
+from stepdial.errors import BadInput
+from strategies.binding import rewrite_demos
+from strategies.guards import merge_fault
+from strategies.merging import is_shorter, merge
+from strategies.writing import Rejection, require_model, rewrite_each, write_checked
+
+Program = TypeVar("Program", bound=dspy.Module)
+
+_PAIRS_OFFERED_TO_A_MODEL = 3
+_EXAMPLE = {
+    "first": "Nora buys 3 boxes of 12 pens, so she has 3 * 12 = 36 pens in total.",
+    "second": "Then she gives 5 of the pens away, so she has 36 - 5 = 31 pens left.",
+    "merged": "Nora buys 3 * 12 = 36 pens and gives 5 away, leaving 36 - 5 = 31.",
+}
+
+
+class Compress(dspy.Module):
+    """Merges `steps` seeded pairs of neighbours in each demo, stopping at one step. `steps` may have either sign."""
+
+    def __init__(self, steps: int = 1, *, writer: dspy.LM | None = None, seed: int = 0) -> None:
+        super().__init__()
+        if not isinstance(steps, int):
+            raise BadInput(f"Compress makes a whole number of merges, not {steps!r}.")
+        require_model(writer)
+        self.steps = abs(steps)
+        self.writer = writer
+        self.seed = seed
+        self.write = dspy.Predict(MergeSteps, temperature=0.0)
+        self.write.demos = [dict(_EXAMPLE)]
+
+    def forward(self, demos: Sequence[Demo]) -> dspy.Prediction:
+        """Gives `demos`, rewritten, and `rejected`: each merge turned down and each demo that ran out of steps."""
+        return rewrite_each(demos, self._shorten, self.writer)
+
+    def rewrite(self, program: Program, *, predictor: str | None = None) -> Program:
+        """A copy of the program with shorter demos. Name the `predictor` if it has several."""
+        return rewrite_demos(program, lambda demos: self(demos=demos).demos, predictor=predictor)
+
+    def _shorten(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
+        rejected: list[Rejection] = []
+        for _ in range(self.steps):
+            if len(demo.steps) < 2:
+                rejected.append(Rejection(demo.question, "Compress", "it has no two steps left to merge"))
+                break
+            # Seeded by the demo's present length, so one merge and then another are the same as two.
+            pairs = list(range(len(demo.steps) - 1))
+            random.Random(f"{self.seed} {len(pairs)} {demo.question!a}").shuffle(pairs)
+            if self.writer is None:
+                merged = self._from_template(demo, pairs, rejected)
+            else:
+                merged = None if given_up.is_set() else self._from_model(demo, pairs, rejected)
+            if merged is None:
+                break
+            at, text = merged
+            demo = replace(demo, steps=(*demo.steps[:at], Step(text, MERGED), *demo.steps[at + 2 :]))
+        return demo, rejected
+
+    def _from_template(self, demo: Demo, pairs: list[int], rejected: list[Rejection]) -> tuple[int, str] | None:
+        """The first pair that gets shorter. Steps with nothing left to cut are joined only when no pair does."""
+        joined = None
+        for at in pairs:
+            first, second = demo.steps[at].text, demo.steps[at + 1].text
+            text = merge(first, second, f"{demo.question}\n{demo.reasoning}")
+            if reason := merge_fault(text, first, second):
+                rejected.append(Rejection(demo.question, "Compress", reason, text))
+            elif is_shorter(text, f"{first} {second}"):
+                return at, text
+            else:
+                joined = joined or (at, text)
+        return joined
+
+    def _from_model(self, demo: Demo, pairs: list[int], rejected: list[Rejection]) -> tuple[int, str] | None:
+        for at in pairs[:_PAIRS_OFFERED_TO_A_MODEL]:
+            pair = {"first": demo.steps[at].text, "second": demo.steps[at + 1].text}
+            text, refused = write_checked(self.write, self.writer, pair, partial(merge_fault, **pair))
+            rejected += [Rejection(demo.question, "Compress", *each) for each in refused]
+            if text:
+                return at, text
+        return None

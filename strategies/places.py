@@ -1,0 +1,46 @@
+"""Where in a demo a step can go. A position is the index that the new step will have."""
+
+import re
+
+from stepdial.demos import BASE, MERGED, Demo
+
+OPENER = re.compile(r"let(?:['’]s| us) (?:think|work|solve)\b[^.,;:\d]*step.by.step[^.,;:\d]*[.:!]?", re.IGNORECASE)
+# These can stand ahead of the first working step, and still belong with the working.
+_PART_OF_WORKING = (BASE, MERGED, "MakeEquation", "RepeatState", "SelfVerify")
+
+
+def working(demo: Demo) -> list[int]:
+    """The indices of the steps that do the work: those no strategy added, less "Let's think step by step"."""
+    return [
+        index
+        for index, step in enumerate(demo.steps)
+        if step.origin in (BASE, MERGED) and not OPENER.fullmatch(step.text)
+    ]
+
+
+def before(demo: Demo, origin: str) -> list[int]:
+    """Ahead of the working, next to the strategy's earlier steps so that they read as one passage."""
+    steps = demo.steps
+    ends = (n for n, step in enumerate(steps) if step.origin in _PART_OF_WORKING and not OPENER.fullmatch(step.text))
+    end = next(ends, len(steps))
+    return [max((n + 1 for n in range(end) if steps[n].origin == origin), default=end)]
+
+
+def inside(demo: Demo, origin: str) -> list[int]:
+    """Between working steps, latest first. A working of one step has only the place ahead of it."""
+    return [following(demo, index, origin) for index in reversed(working(demo)[:-1])] or before(demo, origin)
+
+
+def after(demo: Demo, origin: str) -> list[int]:
+    return [len(demo.steps)]
+
+
+def following(demo: Demo, index: int, origin: str) -> int:
+    """The position under the step at `index` and under whatever this strategy has already said about it."""
+    position = index + 1
+    while position < len(demo.steps) and demo.steps[position].origin == origin:
+        position += 1
+    return position
+
+
+PLACES = {"before": before, "inside": inside, "after": after}

@@ -1,0 +1,178 @@
+"""Finding numeric equations in prose, such as "7 stickers/page x 6 pages = 42 stickers"."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from strategies.reading.expressions import BAR, MAX_TOKENS, Expression, parse
+from strategies.reading.numbers import DIGITS
+
+_TOKEN = re.compile(
+    rf"""(?P<number>[$€£]?(?:{DIGITS})(?:\ ?%)?)
+    |(?P<operator>[-+*/–−×÷·]|[xX](?=\s*[$€£(]|\s*\.?\d)|(?:plus|minus|times|divided\ by|multiplied\ by)(?=\ [$€£(]?\d)
+        |(?<=%\ )of(?=\ [$€£]?\d)|(?<=/\d\ )of(?=\ [$€£]?\d))
+    |(?P<equals>(?<![<>!])=(?!>)|(?:is\ equal\ to|equals|is|gives)(?=\ -?[$€£]?\d))
+    |(?P<open>\()|(?P<close>\))
+    |(?P<word>[^\W\d_]+(?:(?:['’-]|\ ?/\ ?)[^\W\d_]+)*)
+    |(?P<other>\S)""",
+    re.VERBOSE,
+)
+_SYMBOLS = {"–": "-", "−": "-", "minus": "-", "plus": "+", "÷": "/", "divided by": "/"}
+_SYMBOLS |= dict.fromkeys(("x", "X", "×", "·", "times", "multiplied by", "of"), "*")
+_NOT_UNITS = {"and", "so", "then", "because", "but", "which", "is", "are", "was", "or", "if", "when", "gives"}
+_LONGEST_UNIT = 4
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Side:
+    """A stretch of arithmetic. It is not `whole` when it is a piece of something else, like the 3 in "2y + 3"."""
+
+    expression: Expression
+    start: int
+    end: int
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: Side
+    right: Side
+
+    @property
+    def exact(self) -> bool:
+        return self.left.expression.value == self.right.expression.value
+
+    @property
+    def false(self) -> bool:
+        """True when no usual reading holds: rounding, "* 100 = 20%" and running totals ("3 + 4 = 7 * 2") all do."""
+        left, right = self.left.expression, self.right.expression
+        if not (self.left.whole and self.right.whole) or not left.operands or self.exact:
+            return False
+        written = next(right.leaves())
+        digits = written.symbol.rstrip("%")
+        slack = Fraction(1, 10 ** len(digits.partition(".")[2])) if "." in digits else Fraction(0)
+        scales = (1, 100) if written.symbol.endswith("%") else (1,)
+        return all(abs(left.value * scale - Expression.number(digits).value) >= (slack or 1e-12) for scale in scales)
+
+    def __str__(self) -> str:
+        return f"{self.left.expression} = {self.right.expression}"
+
+
+@lru_cache(maxsize=4096)
+def equations(text: str) -> tuple[Equation, ...]:
+    """Each pair of numeric sides joined by an equals sign, in order. A chain a = b = c gives two."""
+    found = []
+    for (left, sign), (right, _) in pairwise(_sides(text)):
+        if sign and not text[sign.end : right.start].strip():
+            # "1/2 is 5" may be short for "1/2 of it is 5", so "is" counts only after a real sum.
+            if sign.text == "=" or not left.expression.is_number or left.expression.value == right.expression.value:
+                found.append(Equation(left, right))
+    return tuple(found)
+
+
+def sides(text: str) -> list[Side]:
+    """Every number and every stretch of arithmetic in the text."""
+    return [side for side, _ in _sides(text)]
+
+
+def _sides(text: str) -> list[tuple[Side, _Token | None]]:
+    """Each side, with the equals sign that follows it."""
+    tokens = [_Token(match.lastgroup or "", match[0], *match.span()) for match in _TOKEN.finditer(text)]
+    found = []
+    at = 0
+    while at < len(tokens):
+        taken = _take(tokens, at)
+        expression = parse([_symbol(tokens, index) for index in taken]) if taken else None
+        if expression is None:
+            at = taken[-1] + 1 if len(taken) > MAX_TOKENS else at + 1
+            continue
+        last, following = taken[-1], _past_unit(tokens, taken[-1] + 1)
+        whole = not _continues(tokens, at, -1) and not _continues(tokens, last, 1)
+        sign = tokens[following] if following < len(tokens) and tokens[following].kind == "equals" else None
+        found.append((Side(expression, tokens[at].start, tokens[last].end, whole), sign))
+        at = last + 1
+    return found
+
+
+def _take(tokens: list[_Token], start: int) -> list[int]:
+    """The indices of the longest balanced expression that begins at `start`, leaving out units."""
+    taken: list[int] = []
+    complete = depth = 0
+    at, wants_operand = start, True
+    while at < len(tokens) and len(taken) <= 2 * MAX_TOKENS:
+        token = tokens[at]
+        negative = token.text in "-−" and at > 0 and tokens[at - 1].kind in ("equals", "open")
+        if wants_operand and (token.kind == "open" or negative):
+            depth += token.kind == "open"
+        elif wants_operand and token.kind == "number":
+            wants_operand = False
+        elif not wants_operand and token.kind == "close" and depth:
+            depth -= 1
+        elif not wants_operand and token.kind == "operator":
+            wants_operand = True
+        else:
+            break
+        taken.append(at)
+        if not wants_operand and not depth:
+            complete = len(taken)
+        at = at + 1 if wants_operand else _past_unit(tokens, at + 1)
+    return taken[:complete]
+
+
+def _past_unit(tokens: list[_Token], start: int) -> int:
+    at = start
+    while at < min(len(tokens), start + _LONGEST_UNIT + 1):
+        token = tokens[at]
+        per = token.text in "/-" and at + 1 < len(tokens) and len(tokens[at + 1].text) > 1
+        if token.kind == "operator" and per and tokens[at + 1].kind == "word":
+            at += 1
+        elif token.kind == "word" and token.text.lower() not in _NOT_UNITS and not _is_variable(tokens, at):
+            at += 1
+        else:
+            break
+    return at
+
+
+def _is_variable(tokens: list[_Token], at: int) -> bool:
+    token = tokens[at]
+    attached = at > 0 and tokens[at - 1].end == token.start
+    return token.kind == "word" and len(token.text) == 1 and token.text.isascii() and (attached or token.text in "xyn")
+
+
+def _continues(tokens: list[_Token], edge: int, direction: int) -> bool:
+    """Whether mathematics that we cannot read goes on past this edge: algebra, a power, a time, a mixed number."""
+    at = edge + direction
+    if not 0 <= at < len(tokens):
+        return False
+    token = tokens[at]
+    touching = tokens[min(at, edge)].end == tokens[max(at, edge)].start
+    if token.kind == "number" or token.text in ("^", "√", "²", "³") or (direction < 0 and token.text == "of"):
+        return token.text != "of" or (at > 0 and tokens[at - 1].text.lower() in ("half", "third", "quarter", "root"))
+    if token.kind == "operator":
+        rate = direction > 0 and _past_unit(tokens, at) > at
+        return not rate
+    if token.text == ":":
+        return touching and 0 <= at + direction < len(tokens) and tokens[at + direction].kind == "number"
+    brackets = token.kind == ("open" if direction > 0 else "close")
+    return touching and (brackets or (token.kind == "word" and len(token.text) == 1 and token.text.isascii()))
+
+
+def _symbol(tokens: list[_Token], at: int) -> str:
+    token = tokens[at]
+    if token.kind == "number":
+        return token.text.lstrip("$€£").replace(" ", "")
+    if token.text == "/" and tokens[at - 1].end == token.start and token.end == tokens[at + 1].start:
+        return BAR if tokens[at - 1].text.isdecimal() and tokens[at + 1].text.isdecimal() else "/"
+    return _SYMBOLS.get(token.text, token.text)

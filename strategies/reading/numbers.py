@@ -1,0 +1,58 @@
+"""The numbers in a text, written in digits or in English words."""
+
+import re
+from fractions import Fraction
+
+# The bounds keep a pasted hash or serial number from becoming one enormous integer.
+DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d{1,30})(?:\.\d{1,30})?|(?<![\w.])\.\d{1,30}"
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+).split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_WORDS = {word: n for n, word in enumerate(_SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
+_WORDS |= {"hundred": 100, "thousand": 1000, "million": 10**6}
+SPELLED = rf"\b(?:(?:{'|'.join(_TENS)})[- ](?:{'|'.join(_SMALL[1:10])})|{'|'.join(_WORDS)})\b"
+NUMBER = re.compile(rf"{DIGITS}|(?a:{SPELLED})", re.IGNORECASE)
+
+_IMPLIED = {
+    r"\b(?:twice|doubl\w+|half|halves|pairs?|both|couple)\b": 2,
+    r"\b(?:thrice|tripl\w+|thirds?)\b": 3,
+    r"\b(?:quadrupl\w+|quarters?|fourths?)\b": 4,
+    r"\bfifths?\b": 5,
+    r"\bdozens?\b": 12,
+    r"%|\bpercent": 100,
+}
+
+
+def value_of(number: str) -> Fraction:
+    if number[0].isalpha():
+        return Fraction(sum(_WORDS[word] for word in re.split("[- ]", number.lower())))
+    return Fraction(number.replace(",", ""))
+
+
+def stated(text: str) -> set[Fraction]:
+    """The numbers that the text states. A lone "one" is left out, since it is so often a pronoun."""
+    return {value_of(number) for number in NUMBER.findall(text) if number.lower() != "one"}
+
+
+def known(text: str) -> set[Fraction]:
+    """The numbers a reader of the text has in hand: "twice" gives 2, and "20%" gives 0.2 as well as 20."""
+    implied = {Fraction(n) for pattern, n in _IMPLIED.items() if re.search(pattern, text, re.IGNORECASE)}
+    shares = {value_of(number) / 100 for number in re.findall(rf"({DIGITS}) ?(?:%|percent)", text)}
+    return {value_of(number) for number in NUMBER.findall(text)} | implied | shares
+
+
+def as_number(text: str) -> Fraction | None:
+    """The value of a text that is one number and nothing else, such as "$1,200"."""
+    match = re.fullmatch(rf"(-?)[$€£]?({DIGITS})%?", text.strip())
+    return value_of(match[2]) * (-1 if match[1] else 1) if match else None
+
+
+def show(value: Fraction) -> str:
+    return str(value) if value.denominator == 1 else f"{float(value):.10g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

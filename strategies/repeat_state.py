@@ -1,0 +1,127 @@
+"""Repeat state: sum up, inside the working, where things stand."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from signatures.steps import SummarizeState
+from stepdial.demos import Demo, Step
+from strategies.places import working
+from strategies.reading import numbers, words
+from strategies.reading.calculations import calculations, written_in
+from strategies.reading.clauses import statement
+from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
+from strategies.reading.questions import LONGEST_QUOTE, Question, read_question
+from strategies.strategy import Strategy
+
+_LONGEST_SUMMARY = 26
+
+
+class RepeatState(Strategy):
+    """First what is known, ahead of the last step and then ahead of earlier ones; then what is still open."""
+
+    place = "inside"
+    signature = SummarizeState
+    example = {
+        "question": "Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
+        "steps": "Nora buys 3 * 12 = 36 pens.",
+        "step": "So far, we know that Nora has 36 pens and has not given any away yet.",
+    }
+
+    def template(self, question: str, above: Sequence[Step]) -> Iterator[str]:
+        so_far = Demo(question, tuple(above), "")
+        done = [above[index].text for index in working(so_far)]
+        parts = read_question(question)
+        if coin := coin_flips(question):
+            yield from _coin_state(coin, done)
+        elif names := last_letter_words(question):
+            yield from _letters_state(names, done)
+        else:
+            yield from _known(parts, done)
+            if done:
+                yield from _numbers_state(parts, so_far, "\n".join(done))
+            if parts.ask and words.length(parts.ask) <= LONGEST_QUOTE:
+                yield f"What is still open is this: {parts.ask}"
+
+    def check(self, text: str, demo: Demo, position: int) -> str | None:
+        above = "\n".join((demo.question, *(step.text for step in demo.steps[:position])))
+        if any(
+            each.result.value not in numbers.known(above) and each.result.operands == () for each in written_in(text)
+        ):
+            return "it calculates something new; only sum up the steps so far"
+        if re.search(r'"\w+"', text) or words.mentions(text, above) or not words.content(above):
+            return None
+        return "it is not about the steps so far"
+
+
+def _known(parts: Question, done: list[str]) -> Iterator[str]:
+    sources = done or list(parts.facts)
+    if not sources:
+        return
+    context = "\n".join((parts.stem, *done))
+    *earlier, latest = (statement(text, context) for text in sources[-2:])
+    results = written_in(sources[-1])
+    if latest:
+        # Two facts make a summary, but a new result may have replaced an older one: "she has 9 and she has 5".
+        if earlier and earlier[0] and not results and _can_stand_together(earlier[0], latest):
+            yield f"So far, we know that {earlier[0]} and that {latest}."
+        else:
+            yield f"So far, we know that {latest}."
+    elif results:
+        yield f"So far, we have reached {results[-1].result}{_unit(sources[-1], parts)}."
+    elif not words.is_english(context) or re.fullmatch(r"[^:=]+=[^:=]+", sources[-1]):
+        yield f"So far, we have this: {sources[-1]}"
+
+
+def _can_stand_together(earlier: str, latest: str) -> bool:
+    both_count = numbers.stated(earlier) and numbers.stated(latest)
+    return not both_count and words.length(f"{earlier} {latest}") <= _LONGEST_SUMMARY
+
+
+def _unit(step: str, parts: Question) -> str:
+    """The word that ends "= 42 pens", if the question has it too."""
+    match = re.search(r"= ?[\d,./]+ ([^\W\d_]+)\W*$", step)
+    return f" {match[1]}" if match and words.stem(match[1]) in words.content(parts.stem) else ""
+
+
+def _numbers_state(parts: Question, so_far: Demo, done: str) -> Iterator[str]:
+    results = list(dict.fromkeys(str(each.result) for each in calculations(so_far)))
+    if len(results) > 1:
+        yield f"The results so far are {words.listed(results)}."
+    in_hand = numbers.known(done)
+    used = [amount for amount in parts.amounts if numbers.known(amount) & in_hand]
+    if used and (unused := [amount for amount in parts.amounts if amount not in used]):
+        yield f"Of the numbers given, the working has not yet mentioned {words.listed(unused, 'or')}."
+    if used:
+        yield f"Of the numbers given, the working has mentioned {words.listed(used)} so far."
+
+
+def _coin_state(coin: CoinFlips, done: list[str]) -> Iterator[str]:
+    text = "\n".join(done)
+    seen = [(name, flips) for name, flips in coin.turns if re.search(rf"\b{re.escape(name)}\b", text)]
+    flips = sum(flips for _, flips in seen)
+    # The working may list the people in one breath, and then it has not said which side is up.
+    in_order = tuple(seen) == coin.turns[: len(seen)] and (not done or f"{coin.face_after(flips)} up" in done[-1])
+    if in_order:
+        yield f"So far, {f'after {seen[-1][0]}' if seen else 'before anyone acts'}, the coin is {coin.face_after(flips)} up."
+    if seen:
+        yield f"Up to and including {seen[-1][0]}, there {'has' if flips == 1 else 'have'} been {numbers.counted(flips, 'flip')}."
+    if in_order and (waiting := [name for name, _ in coin.turns[len(seen) :]]):
+        yield f"That leaves {words.listed(waiting)} still to come."
+
+
+def _letters_state(names: list[str], done: list[str]) -> Iterator[str]:
+    seen = [
+        name
+        for name in names
+        if any(name in text and re.search(rf"""["“']{re.escape(name[-1])}["”']""", text) for text in done)
+    ]
+    if seen:
+        letters = words.quoted([name[-1] for name in seen])
+        yield f"So far, the {'letters are' if len(seen) > 1 else 'only letter is'} {letters}."
+        yield f"That covers {len(seen)} of the {numbers.counted(len(names), 'word')}."
+    if waiting := [name for name in names if name not in seen]:
+        yield (
+            f"That leaves {words.quoted(waiting)} still to do."
+            if seen
+            else f"We start with {words.quoted(waiting[:1])}."
+        )

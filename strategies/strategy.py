@@ -1,0 +1,141 @@
+"""The base of every strategy: a DSPy module that inserts one step into a demo."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, zip_longest
+from typing import Any, ClassVar
+
+import dspy
+
+from stepdial.demos import BASE, MERGED, Demo, Step
+from stepdial.errors import BadInput
+from strategies import guards
+from strategies.places import PLACES
+from strategies.reading.words import stopped
+from strategies.writing import Rejection, require_model, write_checked
+
+_INPUTS = ("question", "steps", "note")
+# A template may be an endless generator.
+_MOST_DRAFTS = 200
+
+
+class Strategy(dspy.Module):
+    """Subclass it with a `place`, and a `template` method, a `signature` or both.
+
+    Attributes:
+        name: The origin of its steps. The class name unless you set it.
+        place: "before", "inside" or "after" the working.
+        signature: What a model writer is asked. Its inputs are among `question`, `steps` and `note`; it has one output.
+        example: Values for the signature's fields, shown to a model writer as a finished example.
+    """
+
+    name: str = "Strategy"
+    place: ClassVar[str] = "before"
+    signature: ClassVar[type[dspy.Signature] | None] = None
+    example: ClassVar[Mapping[str, str] | None] = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.name = cls.__dict__.get("name", cls.__name__)
+
+    def __init__(self) -> None:
+        super().__init__()
+        if self.place not in PLACES:
+            raise BadInput(f'{self.name}.place is {self.place!r}. Set it to "before", "inside" or "after".')
+        if self.name in (BASE, MERGED):
+            raise BadInput(f'"{self.name}" marks steps that no strategy added. Give the strategy another name.')
+        if self.signature is not None:
+            self.write = self._predictor(dspy.ensure_signature(self.signature))
+
+    def forward(self, demo: Demo, writer: dspy.LM | None = None) -> dspy.Prediction:
+        """Gives `demo`, one step longer or unchanged; `step`, the new step or None; and `rejected`, the reasons."""
+        self.require(writer)
+        positions = self.positions(demo)
+        if not positions:
+            placed, refused = None, []
+        elif writer is None:
+            placed, refused = self._from_template(demo)
+        else:
+            placed, refused = self._from_model(demo, positions[self.uses(demo) % len(positions)], writer)
+        rejected = [Rejection(demo.question, self.name, reason, text) for reason, text in refused]
+        if placed:
+            step = Step(placed[1], self.name)
+            return dspy.Prediction(demo=demo.with_step(placed[0], step), step=step, rejected=tuple(rejected))
+        reason = "it has nothing more to say about this demo" if self.uses(demo) else "it does not fit this demo"
+        return dspy.Prediction(
+            demo=demo, step=None, rejected=(*rejected,) or (Rejection(demo.question, self.name, reason),)
+        )
+
+    def template(self, question: str, above: Sequence[Step]) -> Iterable[str]:
+        """Yield sentences, best first. The first that is new and passes the guards is used; none means no fit."""
+        raise NotImplementedError
+
+    def check(self, text: str, demo: Demo, position: int) -> str | None:
+        """This strategy's own guard, run after the shared ones: what is wrong with the sentence, or None."""
+        return None
+
+    def hint(self, demo: Demo, position: int) -> str:
+        """A line that steers a model writer, so that a second use says something different."""
+        return "Say something that the steps so far do not." if self.uses(demo) else ""
+
+    def positions(self, demo: Demo) -> list[int]:
+        """Where the step may go, best first. Empty if the strategy does not fit the demo."""
+        return PLACES[self.place](demo, self.name)
+
+    def drafts(self, demo: Demo) -> Iterator[tuple[int, str]]:
+        """The template's (position, sentence) pairs: every position's best, then every position's second best."""
+        positions = self.positions(demo)
+        offers = [self.template(demo.question, demo.steps[:position]) or () for position in positions]
+        for texts in zip_longest(*([offer] if isinstance(offer, str) else offer for offer in offers)):
+            yield from ((position, text) for position, text in zip(positions, texts, strict=True) if text)
+
+    def uses(self, demo: Demo) -> int:
+        return sum(step.origin == self.name for step in demo.steps)
+
+    def require(self, writer: dspy.LM | None) -> None:
+        """Raise BadInput unless this writer can write the strategy's steps. One never stands in for the other."""
+        require_model(writer)
+        if writer is None and type(self).template is Strategy.template and type(self).drafts is Strategy.drafts:
+            raise BadInput(
+                f"{self.name} has no template method, so the template writer cannot write its steps. Add one, or give "
+                "it a signature and name a model with --writer (writer= in Python)."
+            )
+        if writer is not None and self.signature is None:
+            raise BadInput(
+                f"{self.name} has no signature, so a model cannot write its steps. Add one, or use --writer template "
+                "(writer=None in Python)."
+            )
+
+    def _fault(self, text: str, demo: Demo, position: int) -> str | None:
+        return guards.step_fault(text, demo, position) or self.check(text, demo, position)
+
+    def _from_template(self, demo: Demo) -> tuple[tuple[int, str] | None, list[tuple[str, str]]]:
+        refused = []
+        for position, draft in islice(self.drafts(demo), _MOST_DRAFTS):
+            text = stopped(draft)
+            if (reason := self._fault(text, demo, position)) is None:
+                return (position, text), refused
+            if reason != guards.REPEATED:
+                refused.append((reason, text))
+        return None, refused
+
+    def _from_model(
+        self, demo: Demo, position: int, writer: dspy.LM
+    ) -> tuple[tuple[int, str] | None, list[tuple[str, str]]]:
+        inputs = {"question": demo.question, "steps": "\n".join(step.text for step in demo.steps[:position])}
+        hint = self.hint(demo, position)
+        text, refused = write_checked(self.write, writer, inputs, lambda text: self._fault(text, demo, position), hint)
+        return (position, text) if text else None, refused
+
+    def _predictor(self, signature: type[dspy.Signature]) -> dspy.Predict:
+        outputs = list(signature.output_fields)
+        if not set(signature.input_fields) <= set(_INPUTS) or len(outputs) != 1:
+            raise BadInput(f"{self.name}.signature needs one output field, and inputs among {', '.join(_INPUTS)}.")
+        if self.example and outputs[0] not in self.example:
+            raise BadInput(f'{self.name}.example needs a value for the output field "{outputs[0]}".')
+        if "note" not in signature.input_fields:
+            signature = signature.append("note", dspy.InputField(), str)
+        predictor = dspy.Predict(signature, temperature=0.0)
+        predictor.demos = [dict(self.example)] if self.example else []
+        return predictor

@@ -29,6 +29,7 @@ _MARKER = re.compile(
     r"|(\*\*)?step \d{1,3}(?(1)(?:[:.]\*\*|\*\*:?)|(?:[:)]|\.(?!\d)| [-–—](?= ))))(?: |$)?",
     re.IGNORECASE,
 )
+_ITEM_NUMBER = re.compile(r"(\d{1,2})\. ")
 _LAST_WORD = re.compile(r"(?:(\w+) )?[^\w ]*([^\W\d_]+(?:\.[^\W\d_]+)*)$")
 _NEXT_WORD = re.compile(r"[\"'“‘(\[*_]{0,4}(\w{1,20}|.?)(\.?)")
 _CLOSING = re.compile(
@@ -39,7 +40,7 @@ _CLOSING = re.compile(
 )
 _WORKING = re.compile(
     r"[=≈;]|\d ?[+*×÷^] ?[\d$(]|\d [-−/x] [\d$(]|\\(?:times|cdot|div)|, [a-z]{2}"
-    r"|\b(?:because|since|as|which|that|so|not|by|if|when|plus|minus|times)\b(?![\"'”’]?\.?$)"
+    r"|\b(?:because|since|as|which|that|so|by|if|when|plus|minus|times)\b(?![\"'”’]?\.?$)"
 )
 
 
@@ -64,10 +65,16 @@ def sentences(text: str) -> list[str]:
 def _split_line(line: str) -> list[str]:
     found = []
     start = _after_markers(line, 0)
+    item = _ITEM_NUMBER.match(line)
+    next_item = int(item[1]) + 1 if item else 1 if ". 2. " in line else None
     for stop in _STOP.finditer(line):
         if stop.start() > start and stop.end() < len(line) and _ends_sentence(line, start, stop):
             found.append(line[start : stop.end()].rstrip())
-            start = _after_markers(line, stop.end())
+            # Inside a line, "12." is a list's marker only in its turn; otherwise it is a sentence.
+            item = _ITEM_NUMBER.match(line, stop.end())
+            in_turn = item is not None and int(item[1]) == next_item
+            start = _after_markers(line, stop.end()) if in_turn or not item else stop.end()
+            next_item = int(item[1]) + 1 if item and in_turn else next_item
     return [*found, line[start:]] if start < len(line) else found
 
 
@@ -90,6 +97,8 @@ def _ends_sentence(line: str, start: int, stop: re.Match[str]) -> bool:
     following = _NEXT_WORD.match(line, stop.end())
     assert following
     word, dotted = following.groups()
+    if _ITEM_NUMBER.fullmatch(line, start, stop.end()):
+        return True
     if word[:1] in "=+*/×÷^,;:)" and not _MARKER.match(line, stop.end()):
         return False
     before = _LAST_WORD.search(line[max(start, stop.start() - 24) : stop.start()])
@@ -109,7 +118,8 @@ def _ends_sentence(line: str, start: int, stop: re.Match[str]) -> bool:
     if "." in name or name in _MAY_END:
         return opens
     if len(last) == 1 and last.isupper():
-        return opens or word[:1].isdigit() or (previous.lower() in _NAMES_A_LETTER and len(word) == 1 and not dotted)
+        names_a_letter = previous.lower() in _NAMES_A_LETTER and last in "ABCDEPQXYZ"
+        return opens or word[:1].isdigit() or (names_a_letter and not (dotted and len(word) == 1))
     # A lower-case word after a unit ("5 ft. tall") continues; after a full word, the writer just uses no capitals.
     return not word[:1].islower() or len(word) == 1 or len(last) > 4 or (word in _OPENERS and not previous.isdigit())
 

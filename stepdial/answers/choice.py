@@ -15,24 +15,30 @@ from stepdial.answers.numerals import NUMBER, same_number, value_of
 _NAMED = r"(?i:(?:the )?(?:option|choice|letter|answer):? )"
 _MARKED = re.compile(rf"{_NAMED}?[(\[\"']? ?([^\W_]) ?[)\]\"'](?!\w)|{_NAMED}([^\W_])\b")
 _BARE = re.compile(
-    r"(?![AI] (?!(?:because|since|as|or|and|which|is|but|given|with|for)\b)[a-z])([A-Z])(?![\w'])|([a-z])(?= ?[^\w '/]|$| (?:or|because|since)\b)"
+    r"(?![AI] (?!(?:because|since|as|or|and|which|is|but|given|with|for)\b)[a-z])([A-Z])(?![\w'])|([a-z])"
+    r"(?= ?[^\w '/]|$| (?:or|because|since)\b)"
 )
 _MENTION = re.compile(
-    rf"(?<![\w)])[(\[]([A-Za-z])[)\]]|\b{_NAMED}([A-Z]|[b-z])\b|(?:^|(?<= ))([A-Z])(?=\)| is (?:the )?(?:correct|right|best))"
-    r"|(?:\b(?:is|be|with|choose|pick|select|so|So|therefore|Therefore|thus|Thus|hence|Hence|or)|'s)[,:]? ([A-Z])(?=\.?$|,| or )"
+    rf"(?<![\w)])[(\[]([A-Za-z])[)\]]|\b{_NAMED}([A-Z]|[b-z])\b|(?:^|(?<= ))([A-Z])(?=\)| is (?:the )?"
+    r"(?:correct|right|best))"
+    r"|(?:\b(?:is|be|with|choose|pick|select|so|So|therefore|Therefore|thus|Thus|hence|Hence|or)"
+    r"|'s)[,:]? ([A-Z])(?=\.?$|,| or )"
 )
+_PREDICATE = re.compile(rf"\bis {_NAMED}?\(\w\)")
 _JOINED = re.compile(rf"{OR}|,? and |, ?| ?[/&] ?")
 _STARTS_CLAUSE = re.compile(r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b")
 _REJECTED_BEFORE = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|\bthan|\bout|\beliminat\w+|\bunlike|\binstead of)(?: be)?(?: options?)? $"
 )
 _REJECTED_AFTER = re.compile(
-    r"[^,;]{0,30}?\b(?:(?:is|are|seems?|would be) (?:too|wrong|incorrect|false|out|ruled|impossible)|not|cannot|fails?|\w+n't)\b"
+    r"[^,;(]{0,30}?\b(?:(?:is|are|seems?|would be) (?:too|wrong|incorrect|false|out|ruled|impossible)|not"
+    r"|cannot|fails?|\w+n't)\b"
 )
 _ENDORSED = re.compile(
     r"[^,;(]{0,40}?(?:\bis (?:the )?(?:correct|right|best|answer|closest)|[:-] correct|\(correct|[✓✔✅])"
 )
 _ARTICLE = re.compile(r"^(?:an?|the) (?=\w)")
+_NONE_OF = re.compile(r"none of (?:them|(?:the|these) (?:above|(?:given |listed )?(?:answer )?(?:options|choices)))")
 _CONTINUES = re.compile(r"[\w+#%]|[.,/:-]\w| ?[-+*/×=^] ?\d")
 
 
@@ -57,7 +63,7 @@ def concluded(sentences: list[str], choices: Choices | None) -> str | None:
         if endorsed := _mentioned(text, choices, endorsed=True):
             return _only(endorsed)
         concludes = CONCLUSION.match(text.lower())
-        if concludes or (back < 2 and not listed):
+        if concludes or (back < 2 and not listed) or (not back and _PREDICATE.search(text)):
             if mentioned := _mentioned(text, choices):
                 return _only(mentioned)
             if concludes:
@@ -68,14 +74,14 @@ def concluded(sentences: list[str], choices: Choices | None) -> str | None:
         return label
     if label and not listed and (_MARKED.match(opening) or opening[1:2] in ":,") and not _REJECTED_AFTER.match(rest):
         return stated(opening, choices)
-    if listed or not choices or texts[-1].endswith("?"):
+    if listed or not choices or texts[-1].endswith("?") or texts[-1].startswith("If "):
         return None
     return named_in(texts[-1], choices) or by_value(number.concluded(sentences[-1:]), choices)
 
 
 def by_text(words: str, choices: Choices) -> tuple[str | None, str]:
     """The option with the longest text that `words` open with, and the words after it."""
-    said = _ARTICLE.sub("", normalised(words).lstrip("\"'"))
+    said = _comparable(normalised(words).lstrip("\"'"))
     keys = {label: _key(text) for label, text in choices.items()}
     fits = [
         label for label, key in keys.items() if key and said.startswith(key) and not _CONTINUES.match(said, len(key))
@@ -98,7 +104,7 @@ def has_rival(label: str, rest: str, choices: Choices | None) -> bool:
 
 def named_in(sentence: str, choices: Choices) -> str | None:
     """The one option whose text `sentence` holds and does not reject. Options that are numbers go by value instead."""
-    said, found = normalised(sentence), set()
+    said, found = _comparable(normalised(sentence)), set()
     for label, text in sorted(choices.items(), key=lambda option: -len(option[1])):
         key = _key(text)
         start = said.find(key) if len(key) > 1 and not NUMBER.fullmatch(key) else -1
@@ -136,7 +142,11 @@ def _mentioned(sentence: str, choices: Choices | None, endorsed: bool = False) -
         before, after = sentence[max(0, match.start() - 30) : match.start()].lower(), sentence[match.end() :].lower()
         if label and not _rejected(before, after) and (not endorsed or _ENDORSED.match(after)):
             found.add(label)
-            if has_rival(label, sentence[match.end() :], choices) or before.endswith(" or "):
+            if (
+                has_rival(label, sentence[match.end() :], choices)
+                or match[0].startswith("or")
+                or before.endswith(" or ")
+            ):
                 found.add("another")
     return found
 
@@ -151,7 +161,11 @@ def _only(labels: set[str]) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _key(option: str) -> str:
-    return _ARTICLE.sub("", option_key(plain(option)))
+    return _comparable(option_key(plain(option)))
+
+
+def _comparable(text: str) -> str:
+    return _ARTICLE.sub("", _NONE_OF.sub("none of these", text))
 
 
 @lru_cache(maxsize=4096)

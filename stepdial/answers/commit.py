@@ -21,7 +21,7 @@ from stepdial.answers.cues import (
     WITHHELD,
 )
 from stepdial.answers.kinds import Choices, Kind
-from stepdial.answers.markup import lowered, plain, plain_characters
+from stepdial.answers.markup import braced, lowered, plain, plain_characters
 from stepdial.answers.scope import answering_part
 from stepdial.answers.statements import WINDOW, Statement, statements
 from stepdial.sentences import sentences
@@ -43,13 +43,17 @@ _READERS: dict[Kind, KindReader] = {
     "text": text,
 }
 _CORRECTION_REACH = 2000
-_FIELD_END = re.compile(r"</|\[\[ ##|(?<=[\"\d])\s*\}\s*$|, \"\w+\":")
+_ONE_TOKEN = re.compile(r" ?(\$?[A-Za-z0-9]+|\(\w\))\.?\s*")
+_FIELD_END = re.compile(r"</|\[\[ ##|, \"\w+\":")
 _NOT_BUT = re.compile(r"not [^,;]{1,40}?[,;]? (?:but rather|but|it's|it is) ")
-_LIST_ITEM = re.compile(r"[\s:*]*\n[\s*]*(?:\d{1,2}[.)] +[A-Za-z*]|Step \d)|\d{1,2}[.)] +[A-Za-z*]")
+_LIST_ITEM = re.compile(r"\d{1,2}[.)] +[A-Za-z*]|Step \d")
 _COMMENT = re.compile(
     r"(?:correct|right|wrong|incorrect|confirmed|verified|consistent|reasonable|valid|unchanged|the same|supported"
     r"|based on|found by|obtained|not)\b"
 )
+_GOES_ON_ANYWAY = re.compile(r"= ?\$?\d")
+_COMPARISON = re.compile(r"(?:\S+ )?(?:more|less|fewer|greater|larger|smaller) than \$?\d|at (?:least|most) ")
+_ANOTHER_OPTION = re.compile(r"\. (?:option |choice |\(\w\)|if |suppose )")
 _OWN_WORKING = re.compile(r"\b(?:i|me|we|that|this|really|sure|why|right|correct|answer|sense)\b")
 
 
@@ -71,34 +75,27 @@ def read_commitment(reply: str, kind: Kind, choices: Choices | None) -> str | No
         after = statement.end
     if answer is None:
         return _concluded(reply, kind, choices) or None
-    if stop - after > 12:
+    if stop - after > 8:
         answer = _corrected(answer, reply[after : min(stop, after + _CORRECTION_REACH)], kind, choices)
     return answer or None
 
 
 def _said(statement: Statement, reply: str, kind: Kind, choices: Choices | None, answered: bool) -> str | None:
     words, reader = _first_sentence(statement.words, kind), _READERS[kind]
-    if not words or words.endswith("?"):
+    if not words or words.endswith("?") or _is_heading(statement, words, kind, answered):
         return None
-    if kind == "number" and _LIST_ITEM.match(statement.words.lstrip(" ") if statement.form == "hashes" else "x"):
-        return None
-    if kind == "number" and "\n" in statement.words[:6] and _LIST_ITEM.match(statement.words):
-        return None
-    if statement.form == "hashes" and (words.count(" ") > 3 or (kind in ("text", "letters") and answered)):
-        return None
-    opens_working = (
-        statement.form == "label"
-        and not reply[: min(statement.start, 20)].strip("*#_ ")
-        and words.count(" ") > 3
-        and statement.words.strip("* \n").partition("\n\n")[0].count(" ") > words.count(" ") + 2
-    )
+    if kind == "number" and _COMPARISON.match(words):
+        return None if answered else WITHHELD
+    opens_working = _opens_working(statement, words, reply)
     if opens_working and kind in ("number", "text"):
         return None
     lower = words.lower()
-    if kind == "text" and answered and _COMMENT.match(lower) and not _NOT_BUT.match(lower):
-        return None
     if instead := _NOT_BUT.match(lower):
         words = words[instead.end() :]
+    elif answered and _COMMENT.match(lower) and not (choices and choice.by_text(words, choices)[0]):
+        return WITHHELD if kind != "text" and NO_ANSWER.match(lower) else None
+    elif kind == "letters" and lower.rstrip(".") in ("unknown", "unclear", "uncertain"):
+        return WITHHELD
     said = reader.stated(words, choices)
     if said is not None:
         return said
@@ -111,11 +108,31 @@ def _said(statement: Statement, reply: str, kind: Kind, choices: Choices | None,
     return reader.concluded([words], choices) if whole else None
 
 
+def _is_heading(statement: Statement, words: str, kind: Kind, answered: bool) -> bool:
+    """Whether the marker heads some working: "#### 2. Add them up", or "The answer is:" above a list of steps."""
+    if statement.form == "hashes":
+        any_word_fits = kind in ("text", "letters")
+        return words.count(" ") > 3 or (answered and any_word_fits) or bool(_LIST_ITEM.match(statement.words))
+    return "\n" in statement.words[:6] and bool(_LIST_ITEM.match(statement.words.lstrip(" :*\n")))
+
+
+def _opens_working(statement: Statement, words: str, reply: str) -> bool:
+    """Whether an "Answer:" at the very start stands for the whole reply, and its first sentence is just a step."""
+    if statement.form != "label" or reply[: min(statement.start, 20)].strip("*#_ "):
+        return False
+    rest = statement.words.strip("* \n").partition("\n\n")[0][len(words) :]
+    return rest.count(" ") > 2 and words.count(" ") > (2 if "=" in rest else 3)
+
+
 def _first_sentence(words: str, kind: Kind) -> str:
-    words = _FIELD_END.split(words, maxsplit=1)[0]
+    if simple := _ONE_TOKEN.fullmatch(words):
+        return simple[1]
+    words = braced(_FIELD_END.split(words, maxsplit=1)[0])  # a stray brace closes a JSON object
     words = text.unmarked(words) if kind == "text" else plain(words)
     filler = FILLER.match(words) if kind != "text" else None
     line = words[filler.end() if filler else 0 :].lstrip(": \n").partition("\n")[0].strip()
+    if line.startswith("- "):  # a bullet on a line of its own, and otherwise a sign
+        line = line[2:] if words.lstrip(": ").startswith("\n") or kind != "number" else f"-{line[2:]}"
     if ". " not in line and "? " not in line and "! " not in line:
         return line
     # The lead-in keeps "12. Next ..." from being taken for an item of a list.
@@ -143,6 +160,14 @@ def _corrected(answer: str, rest: str, kind: Kind, choices: Choices | None) -> s
     lower = lowered(rest)
     skip = len(lower) - len(lower.lstrip(" :*\"'")) + 1  # the answer itself may be "no,"
     admission, doubt = ADMISSION.search(lower, skip), SECOND_THOUGHT.search(lower, skip)
+    if admission and " should " in admission[0] and CHECK.search(lower[: admission.start()].rpartition(". ")[2]):
+        admission = ADMISSION.search(lower, admission.end())  # "Check: 8 * 25, and that should be 200."
+    if (
+        admission
+        and admission[0].startswith(("that", "this"))
+        and _ANOTHER_OPTION.search(lower, skip, admission.start())
+    ):
+        admission = None  # "Option (A) gives 12. That is wrong."
     if not admission and not doubt:
         return answer
     start = min(cue.start() for cue in (admission, doubt) if cue)
@@ -154,6 +179,7 @@ def _corrected(answer: str, rest: str, kind: Kind, choices: Choices | None) -> s
             return said
     redone = closing_sentences(rest[start:])
     concludes = bool(redone) and bool(CONCLUSION.match(redone[-1].lower()) or ", so " in redone[-1])
+    concludes = concludes or (bool(redone) and lower.startswith("let me re", start) and "=" in redone[-1])
     if kind == "text" and not choices:
         return None if admission and not admission[0].startswith(("sorry", "apolog")) else answer
     if admission and (concludes or not admission[0].startswith(("sorry", "apolog")) or "=" in lower[start:]):
@@ -165,11 +191,13 @@ def _may_replace(words: str, phrase: str, kind: Kind, choices: Choices | None) -
     """After a bare "Sorry," or "it is", only a few words can be a new answer; more are the explanation."""
     if not words or words.endswith("?") or _COMMENT.match(words.lower()):
         return False
-    if phrase.endswith(("be", "been", "read", "meant", "mean", "say", "to")) or phrase.startswith(("make", "corr")):
+    if phrase.endswith(("be", "been", "read", "meant", "mean", "say", "to", "get")) or phrase.startswith(
+        ("make", "corr")
+    ):
         return True
-    if kind in ("text", "letters") and not choices and " " not in phrase and "'" not in phrase:
-        return words[0] in "\"'"
-    return words.partition(", ")[0].count(" ") <= (2 if " " in phrase or "'" in phrase else 1)
+    if kind in ("text", "letters") and phrase.isalpha():
+        return words[0] in "\"'" or bool(choices and choice.by_text(words, choices)[0])
+    return words.partition(", ")[0].count(" ") <= (3 if " " in phrase or "'" in phrase else 1)
 
 
 def _concluded(reply: str, kind: Kind, choices: Choices | None) -> str | None:
@@ -177,14 +205,9 @@ def _concluded(reply: str, kind: Kind, choices: Choices | None) -> str | None:
     if not closing:
         return None
     last = plain_characters(closing[-1]).lower()
-    if REFUSAL.search(last):
+    if (refusal := REFUSAL.search(last)) and not _GOES_ON_ANYWAY.search(last, refusal.end()):
         # "Cannot be determined" is itself an option in some tests.
         return choice.named_in(last, choices) if kind == "choice" and choices else None
-    if (
-        len(closing) > 1
-        and not CONCLUSION.match(last)
-        and "=" not in last
-        and REFUSAL.search(" ".join(closing[-3:-1]).lower())
-    ):
+    if not CONCLUSION.match(last) and "=" not in last and REFUSAL.search(" ".join(closing[-3:-1]).lower()):
         return None
     return _READERS[kind].concluded(closing, choices)

@@ -11,6 +11,7 @@ _BREAK = re.compile(r"\n|(?<=[.!?])(?<!Mr\.)(?<!Mrs\.)(?<!Ms\.)(?<!Dr\.)(?<!Rs\.
 _LIST_MARKER = re.compile(
     r"^[\s#*]*(?:step \d{1,3}\**[:.]\**|\d{1,2}[.)](?= +[A-Za-z*]))", re.IGNORECASE | re.MULTILINE
 )
+_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"\w")
 _MAY_BE_CHECK = re.compile(
     "check|verif|proof|plugg|back|indeed|testing|confirm|make sure|match|agree|works|fits|holds|correct|right|true"
@@ -41,14 +42,15 @@ def _without_checks(sentences: list[str]) -> list[str]:
             head = sentence[: cue.start()]
             if not checking and any(map(str.isdigit, head)):
                 kept.append(head)
-            checking = not confirmed and not ("=" in lower and (head or lower.rstrip().endswith(")")))
+            has_ended = confirmed or ("=" in lower and (head or lower.rstrip().endswith(")")))
+            checking = bool(kept) and not has_ended
         elif CONCLUSION.match(lower) and not ("=" in lower and confirmed):
             kept.append(sentence[: confirmed.start()] if confirmed else sentence)
             checking = False
         elif confirmed:
-            if not checking and kept and "=" in kept[-1] and "=" not in lower and _repeats_given(lower, kept):
+            if not checking and "=" not in lower and _goes_back_to_a_given(kept):
                 del kept[-1]
-            elif not checking and not kept:
+            elif not checking and (not kept or confirmed[0].endswith(("correct", "right"))) and "=" in lower:
                 kept.append(sentence[: confirmed.start()])
             checking = False
         elif not checking:
@@ -56,6 +58,9 @@ def _without_checks(sentences: list[str]) -> list[str]:
     return kept
 
 
-def _repeats_given(confirmation: str, kept: list[str]) -> bool:
-    """Whether "This matches the problem" looks back on a sum that was a check with no cue of its own."""
-    return len(kept) > 1 and "match" in confirmation and not CONCLUSION.match(kept[-1].lower())
+def _goes_back_to_a_given(kept: list[str]) -> bool:
+    """Whether the last sum only recovers an earlier number, and so was a check with no cue of its own."""
+    if len(kept) < 2 or "=" not in kept[-1] or CONCLUSION.match(kept[-1].lower()):
+        return False
+    result = _DIGITS.search(kept[-1].rpartition("=")[2])
+    return result is not None and result[0] in _DIGITS.findall(" ".join(kept[:-1]))

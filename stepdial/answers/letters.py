@@ -18,9 +18,10 @@ _OR = re.compile(OR)
 _COMMENTS = frozenset(
     ("correct", "right", "wrong", "incorrect", "confirmed", "verified", "consistent", "valid", "below")
 )
+_ONE_WORD = re.compile(r"\bletters? (?:of|in) \S+$")
 _JOINING = re.compile(r"concatenat|join|combin|together|result|string|spell|\bgives?\b|\bget\b|=")
 _LAST_WORD = re.compile(
-    r"(?:\b(?:is|gives|gives us|get|yields|forms?|makes|spells|produces)|[=:→]) ([^\W\d_]+(?:-\w)*)\.?$"
+    r"(?:\b(?:is|gives?|gives us|get|yields|forms?|makes|spells|produces)|[=:→]) ([^\W\d_]+(?:-\w)*)\.?$"
 )
 
 
@@ -43,6 +44,8 @@ def concluded(sentences: list[str], choices: Choices | None = None) -> str | Non
         letters, rest = _leading(text)
         if letters and not back and not rest.strip(" ."):
             return letters
+        if _ONE_WORD.search(lower):
+            return None
         if not (_JOINING.search(lower) or CONCLUSION.match(lower)) or text.endswith("?"):
             continue
         quoted = list(_QUOTED.finditer(text))
@@ -62,7 +65,7 @@ def _leading(words: str) -> tuple[str | None, str]:
     if match := _SPELLED_OUT.match(words):
         return "".join(filter(str.isalpha, match[0].replace(" and ", ""))).lower(), words[match.end() :]
     if match := _QUOTED.match(words):
-        return letters_of(match[2]), words[match.end() :]
+        return letters_of(match[2].replace(" ", "")), words[match.end() :]
     if (match := _WORD.match(words)) and match[1].lower() not in _COMMENTS:
         return match[1].lower(), words[match.end() :]
     return None, words

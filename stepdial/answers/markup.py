@@ -8,7 +8,6 @@ import unicodedata
 _CHARACTERS = {
     **{0xFF01 + offset: chr(0x21 + offset) for offset in range(94)},  # full-width ASCII
     **{zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966) for digit in range(10)},
-    **{ord(glyph): " " + unicodedata.normalize("NFKC", glyph).replace("⁄", "/") for glyph in "¼½¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"},
     **dict.fromkeys(map(ord, "−‐‑‒–"), "-"),
     **dict.fromkeys(map(ord, "“”„«»「」"), '"'),
     **dict.fromkeys(map(ord, "‘’"), "'"),
@@ -42,6 +41,8 @@ _ATOM = re.compile(r"-?[\w.,$\\]+")
 _TAG = re.compile(r"</?(?:b|i|u|p|em|strong|code|span|br) ?/?>|<<[^<>\n]{0,200}>>")
 _EMPHASIS = re.compile(r"(?<![\w*)])([*_])(?=\S)([^*_\n]{1,200})(?<=\S)\1(?![\w*])")
 _DOLLAR_MATH = re.compile(r"(?<![\w\\])\$(?=\S)([^$\n]{1,200})(?<=[^\s(=+*/-])\$(?![\d.]\d|\d)")
+_VULGAR_FRACTION = re.compile(r"(\d?)([¼½¾⅐-⅞])")
+_DEGREES = re.compile(r"\^\{?\\circ\}?")
 _BRACE = re.compile(r"[{}]")
 
 
@@ -59,7 +60,9 @@ def plain(text: str) -> str:
 
 
 def plain_characters(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_CHARACTERS)
+    if text.isascii():
+        return text
+    return _VULGAR_FRACTION.sub(_spelled_fraction, unicodedata.normalize("NFC", text)).translate(_CHARACTERS)
 
 
 def lowered(text: str) -> str:
@@ -78,9 +81,13 @@ def braced(text: str) -> str:
 
 
 def _without_latex(text: str) -> str:
-    text = _BAR.sub(r"(\1)", _DIGIT_GAP.sub(",", text))
+    text = _BAR.sub(r"(\1)", _DIGIT_GAP.sub(",", _DEGREES.sub("°", text)))
     text = _FRACTION.sub(_fraction, _WRAPPER.sub(r"\1", text))
     return _COMMAND.sub(_command, text).replace("{", "").replace("}", "").replace("&=", "=")
+
+
+def _spelled_fraction(match: re.Match[str]) -> str:
+    return f"{match[1]} {unicodedata.normalize('NFKC', match[2])}".lstrip()
 
 
 def _fraction(match: re.Match[str]) -> str:

@@ -11,23 +11,28 @@ from stepdial.answers.numerals import CURRENCY, NUMBER, SPELLED, number_at, same
 
 _BARE = re.compile(r"\$?([1-9][0-9]{0,30}|0)\.?")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d{1,3}(?:\.\d{3}){0,9}|\d{1,30}),(\d\d?)(?!\d|[,.]\d)")
+_MIXED_WITH_HYPHEN = re.compile(r"-(?<=\d-)(?=[1-7]/[2348]\b(?!.*=))")
 _CLAUSE_END = re.compile(r"[,;:] |—| \((?=[^()]*[a-z]{2})| (?:because|since|as|which|so|but|where|when|if|after|and)\b")
 _EQUALS = re.compile(r"(?<![<>!])=|≈| equals ")
 _UNIT = r"(?: ?%| ?[a-zA-Z]{1,15}\b){0,2}"
 _GOES_ON = re.compile(
     rf"{_UNIT}\)? ?(?:[-+*×÷/·±]|x | plus | minus | times | divided by ) ?[-(]?{CURRENCY}?\.?\d"
-    rf"|[:,.]\d| ?[\^π√(]\d?(?<! \()(?<! \(\d)|[xy]\b|\*\*"
+    rf"|(?!:00 ?[ap]\.?m)[:,.]\d| ?[\^π√(]\d?(?<! \()(?<! \(\d)|[xy]\b|\*\*"
 )
-_OTHER = re.compile(rf"({_UNIT})(?:{OR}| to (?=\$?\d))")
+_OTHER = re.compile(rf"({_UNIT})(?:(?: if [^,.]{{1,60}})?{OR}| to (?=\$?\d))")
 _FIRST_WORD = re.compile(r" ?(%|[a-zA-Z]*)")
 _OPENING = " \"'[("
 _NOT_A_COUNT = re.compile(r" (?:of|that|which|who|more than|less than)\b")
 
 _BOLD = re.compile(r"\*\*([^*]{1,100})\*\*")
 _THEN = re.compile(
-    r"[,;] (?:and )?(?:so|thus|therefore|hence|leaving|giving|meaning|for a total|which (?!is (?!\S+$)))"
+    r"[,;] (?:and )?(?:so|thus|therefore|hence|leaving|giving|meaning|for a total|or (?=.*=)|which (?!is "
+    r"(?!\S+(?: \w+)?$)))"
 )
-_REASON = re.compile(r",? (?:because|since|given that|assuming|not|rather than|instead of|which is) |, as ")
+_REASON = re.compile(
+    r",? (?:because|since|given that|assuming|rather than|instead of) |, (?:as|not) |, which is (?!.*=)"
+)
+_PREMISE = re.compile(r"\W*(?:(?:So|Thus|Therefore),? )?(?:[Ss]ince|[Bb]ecause|[Ii]f|[Gg]iven) (?:[^,]|,\d)*, ")
 _BRACKETS = re.compile(r"\([^()]*\)")
 _SETTING = re.compile(
     r"\b(?:in|after|for|over|on|at|per|than|from|with|by|within|during|all|the|these|those|each|every|his|her|their"
@@ -35,7 +40,7 @@ _SETTING = re.compile(
     re.IGNORECASE,
 )
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]")
-_COPULA = re.compile(r"\b(?:is|are|be|was|were|has|have|had|only|total of|leaves|makes|gives):? $")
+_COPULA = re.compile(r"\b(?:is|are|be|was|were|has|have|had|only|total of|leaves|makes|gives|get|we find):? $")
 _UNFINISHED = re.compile(
     r"^\W*(?:(?:next|now|then|first|finally),? )?(?:let's|let us|let me|(?:we|i) (?:need|must|have) to)\b(?!.*=)"
     r"|(?:[-+×÷/=:,]|\d \*|\b(?:is|the|of|and|to|a)) *$"
@@ -47,6 +52,7 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
     if bare := _BARE.fullmatch(words):
         return bare[1]
     words = _DECIMAL_COMMA.sub(lambda match: f"{match[1].replace('.', '')}.{match[2]}", words).replace(" / ", "/")
+    words = _MIXED_WITH_HYPHEN.sub(" ", words)
     if "=" in words or "≈" in words or " equals " in words:
         sides = _EQUALS.split(_CLAUSE_END.split(words, maxsplit=1)[0])
         if len(sides) > 1 and sides[0].count("(") <= sides[0].count(")"):
@@ -97,7 +103,7 @@ def _offers_another(first: re.Match[str], value: str) -> bool:
 
 def _unit(number: re.Match[str]) -> str:
     word = _FIRST_WORD.match(number.string, number.end())
-    unit = word[1].removesuffix("s") if word and word[1] not in ("or", "to", "depending") else ""
+    unit = word[1].removesuffix("s") if word and word[1] not in ("or", "to", "if", "depending") else ""
     return "$" if "$" in number[0] else unit
 
 
@@ -107,6 +113,8 @@ def _emphasised(sentence: str) -> str | None:
 
 
 def _result(sentence: str, earlier: list[str]) -> str | None:
+    if (premise := _PREMISE.match(sentence)) and NUMBER.search(sentence, premise.end()):
+        sentence = sentence[premise.end() :]
     clause = next(part for part in reversed(_THEN.split(sentence)) if NUMBER.search(part))
     main = _REASON.split(clause, maxsplit=1)[0]
     for text in (_BRACKETS.sub("", main), main, clause):
@@ -135,11 +143,11 @@ def _chosen(numbers: list[re.Match[str]], earlier: list[str]) -> str | None:
         for place, number in enumerate(numbers)
         if not _SETTING.search(leads[place]) and not _ORDINAL.match(text, number.end())
     ]
-    if WITHHELD in [values[place] for place in free]:
-        return WITHHELD
     last_result = stated(worked_out.strip())
     if last_result and last_result in [values[place] for place in free or range(len(values))]:
         return last_result
+    if WITHHELD in [values[place] for place in free]:
+        return WITHHELD
     predicated = [place for place in free if _COPULA.search(leads[place])]
     return values[(predicated or free or [-1])[-1]]
 

@@ -21,7 +21,7 @@ _WORD, _SCALE, _PART = ("|".join(words) for words in (_WORDS, _SCALES, _PARTS))
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 # Every run of digits is bounded, so that no reply can make the arithmetic slow.
-_GROUPED = r"[1-9]\d{0,2}(?:(?:,\d{3}){1,30}|(?:,\d\d){1,9},\d{3}|(?: \d{3}){1,30}(?!/)|(?:'\d{3}){1,30})(?!\d)"
+_GROUPED = r"[1-9]\d{0,2}(?:(?:,\d{3}){1,30}|(?:,\d\d){1,9},\d{3}|(?:\ \d{3}){1,30}(?!/)|(?:'\d{3}){1,30})(?!\d)"
 NUMBER = re.compile(
     rf"""(?=[-+.\d$€£¥₹₩₽¢ACEGIRUmn])(?<![\w.^√])
     (?P<sign>(?<![)%])[-+]|minus\ |negative\ )?(?:{CURRENCY}\ ?(?P<late_sign>-)?)?

@@ -11,8 +11,9 @@ _THINKING = re.compile(
     re.IGNORECASE,
 )
 _END_OF_TURN = re.compile(r"<(?:\|(?:im_end|im_start|endoftext|eot_id|end|return|user)\||/s|end_of_turn|eos)>")
+_LABEL_WORDS = ("q", "problem", "exercise", "example", "user", "human", "input")
 _QUESTION_LABEL = re.compile(
-    r"(?:\n[ \t*#>\[]{0,8}|[.!] \*{0,2})(?:(?:next|new|another|practice) )?"
+    r"(?:\n[ \t*#>\[]{0,8}|[.!] ?\*{0,2})(?:(?:next|new|another|practice) )?"
     r"(q|question|problem|exercise|example|user|human|input)(?: ?#?\d{1,3}\*{0,2}[:.)\n]|\*{0,2}[:\]]| ## \]\])"
 )
 _ANSWER_LABEL = re.compile(r"\n[ *#]{0,8}(?:a|assistant|output)\*{0,2}:")
@@ -22,10 +23,15 @@ _INTRODUCES = re.compile(r":\**$|\b(?:re-?read|read|restate|again|step by step|s
 
 
 def answering_part(reply: str) -> str:
-    if "<" in reply or "[" in reply or "◁" in reply:
+    if "<" in reply or "[T" in reply or "[/" in reply or "◁" in reply:
         reply = _END_OF_TURN.split(_without_thinking(reply), maxsplit=1)[0]
     reply = reply.replace("\r\n", "\n").strip()
-    return reply[: _next_question(lowered(reply))]
+    if reply.startswith("A: "):  # the prompt's own label, and not option A
+        reply = reply[3:]
+    lower = lowered(reply)
+    # Searching only just ahead of these words is several times faster than searching the whole reply.
+    first = min([place for word in _LABEL_WORDS if (place := lower.find(word)) >= 0], default=None)
+    return reply if first is None else reply[: _next_question(lower, max(0, first - 20))]
 
 
 def _without_thinking(reply: str) -> str:
@@ -41,10 +47,10 @@ def _without_thinking(reply: str) -> str:
     return "\n".join(kept if thinking else [*kept, reply[position:]])
 
 
-def _next_question(text: str) -> int:
+def _next_question(text: str, earliest: int) -> int:
     """Where a further question starts. The reply's own question, quoted before it is answered, is not one."""
     position, answered, worked = 0, False, False
-    for label in _QUESTION_LABEL.finditer(text):
+    for label in _QUESTION_LABEL.finditer(text, earliest):
         start = label.start() + (text[label.start()] != "\n")
         head, position = text[position:start], start
         answered = answered or bool(_ANSWERED.search(head))

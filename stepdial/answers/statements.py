@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from stepdial.answers.cues import CHECK
 from stepdial.answers.markup import braced
 
+Form = Literal["phrase", "label", "box", "hashes"]
 WINDOW = 400
+_MOST_AT_EACH_END = 1000  # a reply with more markers than this is stuck in a loop, whose middle adds nothing
 
 _ADVERB = r"(?:here|then|now|therefore|thus|still|actually|really|clearly|probably|likely|also)"
-_IS = rf"(?:,? {_ADVERB},?)?(?:'s| +(?:is|was|remains|becomes|equals|comes (?:out )?to|[a-z]{{3,7}}(?: to| {_ADVERB})? be))\b"
+_MODAL = r"(?:would|should|must|will|might|may|could|(?:has|seems|appears|ought|turns out) to)"
+_IS = rf"(?:,? {_ADVERB},?)?(?:'s| +(?:is|was|remains|becomes|equals|comes (?:out )?to|{_MODAL}(?: {_ADVERB})? be))\b"
 _TOPIC = r"(?: (?:to|for|of|in|from|among) (?:\"[^\"\n]{1,200}\"|[^.\n:?\"]){1,100}?)?"
 _COLON = r"[*_\"']{0,3} ?[:：=]"
 _MARKERS = (
@@ -22,21 +24,24 @@ _MARKERS = (
     rf"|ans(?:{_COLON}|\. )|\\boxed ?\{{|\\fbox\{{|####(?!#)|答案[是为:：]"
 )
 _PICKS = rf"|correct (?:option|choice|letter)(?:{_IS}|{_COLON})|best (?:option|choice)(?:{_IS}|{_COLON})"
-_LABELS = "".join(
-    rf"|{noun}(?:{_IS}|{_COLON})" for noun in ("label", "category", "classification", "sentiment", "intent", "verdict")
-)
+_FIELDS = ("label", "category", "class", "sentiment", "intent", "topic", "verdict")
+_LABELS = rf"|(?:label|category|classification|sentiment){_IS}|(?:classification|{'|'.join(_FIELDS)}){_COLON}"
+# A marker is tried only where one of its first words stands, which is several times faster than a search.
+_OPENINGS = ("ans", "\\boxed", "\\fbox", "####", "答案")
 _MARKER = {
-    "number": re.compile(_MARKERS),
-    "letters": re.compile(_MARKERS),
-    "yes_no": re.compile(_MARKERS + rf"|verdict{_COLON}"),
-    "choice": re.compile(_MARKERS + _PICKS),
-    "text": re.compile(_MARKERS + _LABELS + rf"|class{_COLON}|topic{_COLON}"),
+    "number": (_OPENINGS, re.compile(_MARKERS)),
+    "letters": (_OPENINGS, re.compile(_MARKERS)),
+    "yes_no": ((*_OPENINGS, "verdict"), re.compile(rf"{_MARKERS}|verdict{_COLON}")),
+    "choice": ((*_OPENINGS, "correct ", "best "), re.compile(_MARKERS + _PICKS)),
+    "text": ((*_OPENINGS, *_FIELDS), re.compile(_MARKERS + _LABELS)),
 }
-_SENTENCE_START = re.compile(r".*(?:[.!?] |\n)", re.DOTALL)
+_USUAL = frozenset(("", "the ", "so the ", "so, the ", "thus, the ", "therefore, the "))
 _NOT_ASSERTED = re.compile(
-    r"\b(?:(?:if|whether|unless|suppose|assum(?:e|ing)|doubt|(?:n't|not) (?:think|sure|say|believe|mean)|tempting to \w+"
+    r"\b(?:(?:if|whether|unless|suppose|assum(?:e|ing)|doubt|(?:n't|not) (?:think|sure|say|believe|mean)"
+    r"|tempting to \w+"
     r"|(?:might|may|could) (?:think|say|guess))(?: that)?(?: the| my| our| your)?(?: final| correct)?"
-    r"|wrong|incorrect|previous|earlier|tempting|naive|neither|no) \W{0,3}$"
+    r"|(?:check|verify|confirm|test)(?:ing)? (?:the|our|my|this)|wrong|incorrect|previous|earlier|tempting"
+    r"|naive|neither|no) \W{0,3}$"
 )
 _CONDITIONAL = re.compile(r"\b(?:if|otherwise|without|unless|perhaps|maybe|at first|initially)\b|^\W*had\b")
 _HEADING = re.compile(r"[\s#*_]*(?:(?:the|my) )?(?:final |correct )?")
@@ -47,32 +52,54 @@ class Statement(NamedTuple):
     start: int
     end: int
     words: str  # what follows the marker, as written
-    form: Literal["phrase", "label", "box", "hashes"]
+    form: Form
     firm: bool  # not under a condition, nor part of a check
     alternative: bool  # joined to the statement before it by "or"
 
 
 def statements(reply: str, lower: str, kind: str) -> Iterator[Statement]:
     """Each statement in order. `lower` is `lowered(reply)`."""
-    for marker, following in pairwise(chain(_MARKER[kind].finditer(lower), [None])):
-        assert marker
+    markers = _markers(lower, kind)
+    for place, marker in enumerate(markers, 1):
         start, end, name = marker.start(), marker.end(), marker[0]
-        words = reply[end : min(end + WINDOW, following.start() if following else len(reply))]
-        if not words or (name[0].isalpha() and name.isascii() and lower[start - 1 : start].isalpha()):
+        words = reply[end : min(end + WINDOW, markers[place].start() if place < len(markers) else len(reply))]
+        if not words.strip(" \n:$\\([*"):
             continue
-        before = _SENTENCE_START.sub("", lower[max(0, start - 100) : start], count=1)
-        alternative = "or" in before and bool(_ALTERNATIVE.search(before))
+        before = lower[max(0, start - 100) : start].rpartition("\n")[2].rpartition(". ")[2].rpartition("? ")[2]
+        alternative = "or " in before and bool(_ALTERNATIVE.search(before))
         if name[0] == "\\":
             yield Statement(start, end, braced(words), "box", True, alternative)
         elif name[0] == "#":
-            if not words.lstrip(" ").startswith("\n"):
-                yield Statement(start, end, words.strip().partition("\n")[0], "hashes", True, False)
-        elif name.rstrip(" *_").endswith("answer") and not _HEADING.fullmatch(before):
-            continue
-        elif len(before) < 5 or not _NOT_ASSERTED.search(before):
-            doubted = name.endswith(("might be", "may be", "could be")) or (
-                len(before) > 7 and (_CONDITIONAL.search(before) or (CHECK.search(before) and " so " not in before))
-            )
-            labelled = not name[-1].isalpha() or name.endswith("answer")
-            firm = not doubted or before.endswith("final ")
-            yield Statement(start, end, words, "label" if labelled else "phrase", firm, alternative)
+            yield Statement(start, end, words.partition("\n")[0].strip(), "hashes", True, False)
+        elif name.rstrip(" *_").endswith("answer"):
+            if _HEADING.fullmatch(before):
+                yield Statement(start, end, words, "label", True, False)
+        elif before in _USUAL or not _NOT_ASSERTED.search(before):
+            form: Form = "phrase" if name[-1].isalpha() else "label"
+            yield Statement(start, end, words, form, _is_firm(before, name), alternative)
+
+
+def _markers(lower: str, kind: str) -> list[re.Match[str]]:
+    openings, pattern = _MARKER[kind]
+    starts = []
+    for opening in openings:
+        start = lower.find(opening)
+        while start >= 0:
+            if not ("a" <= opening[0] <= "z" and lower[start - 1 : start].isalpha()):
+                starts.append(start)
+            start = lower.find(opening, start + len(opening))
+    starts.sort()
+    del starts[_MOST_AT_EACH_END:-_MOST_AT_EACH_END]
+    found: list[re.Match[str]] = []
+    for start in starts:
+        if (not found or start >= found[-1].end()) and (marker := pattern.match(lower, start)):
+            found.append(marker)
+    return found
+
+
+def _is_firm(before: str, name: str) -> bool:
+    if name.endswith(("might be", "may be", "could be")) or (name.startswith(_FIELDS) and not name.startswith("label")):
+        return False
+    if before in _USUAL or before.endswith("final "):
+        return True
+    return not _CONDITIONAL.search(before) and (" so " in before or not CHECK.search(before))

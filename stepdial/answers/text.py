@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from stepdial.answers import choice
-from stepdial.answers.cues import WITHHELD
+from stepdial.answers.cues import REFUSAL, WITHHELD
 from stepdial.answers.kinds import Choices
 from stepdial.answers.labels import trimmed
 from stepdial.answers.markup import plain, plain_characters
@@ -32,6 +32,8 @@ def stated(words: str, choices: Choices | None) -> str | None:
         label, rest = choice.by_text(words, choices)
         if label:
             return WITHHELD if choice.has_rival(label, rest, choices) else choices[label]
+    if words.count(" ") > 3 and REFUSAL.search(words.lower()):  # a few words may be a label: "not enough info"
+        return WITHHELD
     quoted = _QUOTED.match(words)
     if words.startswith("either ") or (quoted and words.startswith(" or ", quoted.end())):
         return WITHHELD
@@ -44,7 +46,7 @@ def stated(words: str, choices: Choices | None) -> str | None:
 def concluded(sentences: list[str], choices: Choices | None) -> str | None:
     """A known label in the last sentence, or else a few words that stand alone."""
     first, last = (unmarked(sentences[place]).strip() for place in (0, -1))
-    if last.endswith(("?", ":")):
+    if last.endswith(("?", ":", " is", "nswer")):
         return None
     if choices:
         label, rest = choice.by_text(first, choices)

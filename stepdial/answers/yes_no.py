@@ -10,10 +10,14 @@ from stepdial.answers.markup import plain
 
 _MEANING = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 # "No" before a noun ("no one", "no flips") is not an answer.
-_ENDS = r"(?= ?[^\w\s'/-]|'(?!\w)| ?$| - | (?:because|since|as|but|it|they|he|she|the|there|given|if|for|in|based|due|unless|and|or)\b|/)"
+_ENDS = (
+    r"(?= ?[^\w\s'/-]|'(?!\w)| ?$| - | (?:because|since|as|but|it|they|he|she|the|there|given|if|for|in|based"
+    r"|due|unless|and|or)\b|/)"
+)
 _LEADING = re.compile(rf"(?:an? (?:\w+ )?|that )?[\"'(\[]?(yes\b|(?:no|true|false){_ENDS})[\"')\]]?")
 _BOTH = re.compile(
-    r",? ?(?:or|and|/)(?: maybe)? ?[\"']?(?:yes|no|true|false)\b(?! one)| (?:if|for|in|when) .*\b(?:and|but|or) (yes|no) (?:if|for|in|when|otherwise)\b"
+    r",? ?(?:or|and|/)(?: maybe)? ?[\"']?(?:yes|no|true|false)\b(?! one)| (?:if|for|in|when) .*\b(?:and|but"
+    r"|or) (yes|no) (?:if|for|in|when|otherwise)\b"
 )
 _CLOSING = re.compile(
     r"(?:[,:—] ?| - |\b(?:so|say|is|it's|be|with) (?:an? )?)[\"']?(yes|no)[\"']?[.!]?$"
@@ -36,7 +40,7 @@ def concluded(sentences: list[str], choices: Choices | None = None) -> str | Non
         written = sentences[place].lower()
         if not any(word in written for word in _MEANING):
             continue
-        text = plain(written).strip()
+        text = plain(written).strip().removeprefix("yes or no:")
         answers_own_question = 1 < place < len(sentences) - 1 and sentences[place - 1].endswith("?")
         if text.endswith("?") or answers_own_question or _INTERJECTION.match(text):
             continue

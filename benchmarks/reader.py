@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from stepdial.answers import KINDS, Reader, extract, same_answer
 from stepdial.sentences import split_steps
 
 SIZES = (250_000, 1_000_000)
+CLOSING = re.compile(r"The answer is [^\n]{1,14}$")
 CHOICES = {"A": "12 km/h", "B": "a kettle", "C": "None of these"}
 # An opening, then a piece that is repeated up to the size.
 HOSTILE = {
@@ -67,6 +69,13 @@ def print_recorded(path: Path) -> None:
         ours, papers = count_right(rows, answers), count_right(rows, read_all(rows, "paper"))
         each = seconds(partial(read_all, rows, "commit")) / len(rows) * 1e6
         print(f"| {source} | {len(rows):,} | {ours:,} | {papers:,} | {answers.count(None)} | {each:.0f} |")
+    print_without_closing([row["output"] for rows in sources.values() for row in rows if row["kind"] == "number"])
+
+
+def print_without_closing(replies: list[str]) -> None:
+    pairs = [(reply, reply[: closing.start()]) for reply in replies if (closing := CLOSING.search(reply))]
+    same = sum(extract(whole, "number") == extract(cut, "number") for whole, cut in pairs)
+    print(f"\nWith the closing statement cut off, {same:,} of {len(pairs):,} number replies read the same.")
 
 
 def print_hostile() -> None:

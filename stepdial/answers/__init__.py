@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from stepdial.answers.commit import read_commitment
 from stepdial.answers.kinds import KINDS, READERS, Choices, Kind, Reader, require_kind, require_reader
 from stepdial.answers.labels import canonical, same_answer
 from stepdial.answers.paper import read_as_paper
@@ -17,4 +16,8 @@ def extract(reply: str, kind: Kind, choices: Choices | None = None, *, reader: R
     """
     require_kind(kind)
     require_reader(reader)
-    return (read_commitment if reader == "commit" else read_as_paper)(reply, kind, choices)
+    if reader == "paper":
+        return read_as_paper(reply, kind, choices)
+    from stepdial.answers.commit import read_commitment  # compiling its patterns would slow every `--help`
+
+    return read_commitment(reply, kind, choices)

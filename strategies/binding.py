@@ -57,7 +57,7 @@ class DemoFields:
         return bool(str(example.get(self.reasoning) or "").strip())
 
     def read(self, example: Mapping[str, Any]) -> Demo:
-        question, answer = _joined(example, self.inputs), _joined(example, self.answers)
+        question, answer = joined(example, self.inputs), joined(example, self.answers)
         reasoning = str(example.get(self.reasoning) or "")
         lines, origins = reasoning.split("\n"), example.get(ORIGINS)
         if origins and len(origins) == len(lines):
@@ -69,7 +69,7 @@ class DemoFields:
         return dspy.Example(**fields).with_inputs(*self.inputs)
 
 
-def _joined(example: Mapping[str, Any], names: Sequence[str]) -> str:
+def joined(example: Mapping[str, Any], names: Sequence[str]) -> str:
     values = {name: str(example[name]) for name in names if example.get(name) is not None}
     if len(values) == 1:
         return next(iter(values.values()))

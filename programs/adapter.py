@@ -1,0 +1,61 @@
+"""The plain prompt: questions and worked answers, with no field markers around them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import dspy
+from dspy.adapters import Prompt
+from dspy.lm15 import Message
+
+from signatures.answering import Answer
+from stepdial.answers import Kind, extract
+
+Layout = Literal["chat", "text"]
+CLOSING = "The answer is"
+
+
+class PlainAdapter(dspy.Adapter):
+    """Demos as user and assistant turns ("chat"), or as the paper's one block of `Q: ... A: ...` ("text").
+
+    The question comes last, so that every call of a prompt shares one prefix for providers' caches.
+    `cue` follows the question, as "Let's think step by step." does in a zero-shot prompt.
+    """
+
+    def __init__(
+        self, kind: Kind, layout: Layout = "chat", cue: str = "", choices: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__()
+        self.kind, self.layout, self.cue, self.choices = kind, layout, cue, choices
+
+    def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+        shots = [(demo["question"], _worked_answer(demo)) for demo in demos]
+        if self.layout == "text":
+            # The paper's prompt has no instruction, so only one that a user or an optimizer set is shown.
+            blocks = [] if signature.instructions == Answer.instructions else [signature.instructions]
+            blocks += [f"Q: {question}\nA: {answer}" for question, answer in shots]
+            blocks.append(f"Q: {inputs['question']}\nA: {self.cue}".rstrip(" "))
+            return Prompt(messages=(Message.user("\n\n".join(blocks)),))
+        turns = [turn for question, answer in shots for turn in (Message.user(question), Message.assistant(answer))]
+        asked = f"{inputs['question']}\n\n{self.cue}" if self.cue else inputs["question"]
+        return Prompt(system=signature.instructions, messages=(*turns, Message.user(asked)))
+
+    def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
+        reasoning, closing, _ = completion.rpartition(CLOSING)
+        return {
+            "reasoning": (reasoning if closing else completion).strip(),
+            "answer": extract(completion, self.kind, self.choices) or "",
+        }
+
+
+def _worked_answer(demo: Mapping[str, Any]) -> str:
+    closing = f"{CLOSING} {demo['answer']}."
+    return f"{demo['reasoning']}\n{closing}" if demo.get("reasoning") else closing
+
+
+def choices_in(question: str) -> dict[str, str] | None:
+    """The options of a question that ends in "Answer Choices: (A) ... (B) ...", so that a reply may give one's text."""
+    _, *parts = re.split(r"\(([A-Z])\) ", question.partition("Answer Choices:")[2])
+    return {letter: text.strip() for letter, text in zip(parts[::2], parts[1::2], strict=True)} or None

@@ -1,0 +1,77 @@
+"""Few-shot chain of thought."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from programs.adapter import Layout, PlainAdapter, choices_in
+from signatures.answering import Answer
+from stepdial.answers import KINDS, Kind
+from stepdial.demos import Demo
+from stepdial.errors import BadInput
+from stepdial.tasks import load_task, split
+from strategies.binding import DemoFields
+
+FIELDS = DemoFields(inputs=("question",), reasoning="reasoning", answers=("answer",))
+
+
+class FewShotCoT(dspy.Module):
+    """Answers a question after showing the model worked demos, under whatever `dspy.LM` is configured.
+
+    A prediction has `reasoning` and `answer`. The answer is canonical for `kind`, or "" if the reply commits to none.
+    `config` goes to `dspy.Predict`: `max_tokens`, `temperature` and the like.
+    """
+
+    def __init__(
+        self,
+        demos: Sequence[Demo] = (),
+        kind: Kind = "number",
+        *,
+        instructions: str | None = None,
+        layout: Layout = "chat",
+        cue: str = "",
+        **config: Any,
+    ) -> None:
+        super().__init__()
+        if kind not in KINDS:
+            raise BadInput(f"kind={kind!r} is not a kind of answer. Use one of: {', '.join(KINDS)}.")
+        if layout not in ("chat", "text"):
+            raise BadInput(f'layout={layout!r} is not a layout. Use "chat" or "text".')
+        self.kind, self.layout, self.cue = kind, layout, cue
+        if layout == "text":
+            # Or a base model goes on to invent the next question.
+            config.setdefault("stop", ["\nQ:"])
+        self.predict = dspy.Predict(Answer.with_instructions(instructions) if instructions else Answer, **config)
+        self.predict.demos = [FIELDS.write({"question": d.question, "answer": d.answer}, d) for d in demos]
+
+    @classmethod
+    def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> FewShotCoT:
+        """The program with the base demos of a dataset, or of a sheet that has rationales."""
+        task = load_task(source)
+        demos = split(task, seed=seed).demos
+        if not demos:
+            raise BadInput(
+                f"{source} has too few rationales to make demos from. Run `stepdial sweep` on it, which drafts them, "
+                "and load its prompt with programs.load."
+            )
+        return cls(demos, task.kind, **options)
+
+    @property
+    def demos(self) -> tuple[Demo, ...]:
+        return tuple(FIELDS.read(example) for example in self.predict.demos)
+
+    def adapter(self, question: str = "") -> PlainAdapter:
+        return PlainAdapter(self.kind, self.layout, self.cue, choices_in(question) if self.kind == "choice" else None)
+
+    def forward(self, question: str) -> dspy.Prediction:
+        # Bound here and not globally, where it would garble other optimizers' own prompts.
+        with dspy.context(adapter=self.adapter(question)):
+            return self.predict(question=question)
+
+    async def aforward(self, question: str) -> dspy.Prediction:
+        with dspy.context(adapter=self.adapter(question)):
+            return await self.predict.acall(question=question)

@@ -1,0 +1,43 @@
+"""Prompts with no worked demos, which a sweep measures to see whether the demos earn their cost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from programs.adapter import CLOSING, Layout
+from programs.few_shot import FewShotCoT
+from stepdial.answers import Kind
+from stepdial.demos import Demo
+
+ZERO_SHOT = "zero-shot"
+ZERO_SHOT_COT = "zero-shot CoT"
+THINK_MORE = "think more steps"
+ANSWER_ONLY = "answer-only demos"
+REFERENCES = (ZERO_SHOT, ZERO_SHOT_COT, THINK_MORE, ANSWER_ONLY)
+
+_CUES = {
+    ZERO_SHOT_COT: "Let's think step by step.",
+    THINK_MORE: "Let's think step by step, you must think more steps.",
+}
+# With no demos to show it, the form of the answer has to be said.
+_FORMS = {
+    "number": " The answer is a number.",
+    "choice": " The answer is the letter of one choice.",
+    "yes_no": " The answer is yes or no.",
+}
+
+
+def reference(
+    name: str, demos: Sequence[Demo], kind: Kind, *, instructions: str | None, layout: Layout, **config: Any
+) -> FewShotCoT:
+    """One call a question, as it would be served: the answer is read from the reply, with no second stage."""
+    if name == ANSWER_ONLY:
+        bare = [replace(demo, steps=()) for demo in demos]
+        return FewShotCoT(bare, kind, instructions=instructions, layout=layout, **config)
+    if layout == "text":
+        return FewShotCoT((), kind, instructions=instructions, layout=layout, cue=_CUES.get(name, CLOSING), **config)
+    told = FewShotCoT((), kind, instructions=instructions).predict.signature.instructions + _FORMS.get(kind, "")
+    cue = _CUES.get(name, "Give only the answer, with no reasoning.")
+    return FewShotCoT((), kind, instructions=told, layout=layout, cue=cue, **config)

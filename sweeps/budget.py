@@ -1,0 +1,52 @@
+"""Keeping enough of each cap back from the search to confirm its winner."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+
+from stepdial.models.ledger import Ledger
+from stepdial.models.tape import Call
+from sweeps.forecast import Load
+from sweeps.plan import Caps
+
+# The held-out test may be of a longer prompt than the search's average.
+CUSHION = 1.2
+MOST_HELD_BACK = 0.6
+
+
+class Budget:
+    """The ledger enforces the caps. This tells it how much to reserve, from the forecast and then from experience."""
+
+    def __init__(self, ledger: Ledger, caps: Caps, holdout: Load) -> None:
+        self._ledger, self._caps, self._holdout = ledger, caps, holdout
+        self._lock = threading.Lock()
+        self._calls = self._bought = 0
+        self._cost = 0.0
+        self._started = time.monotonic()
+
+    def observe(self, calls: Sequence[Call]) -> None:
+        with self._lock:
+            self._calls += len(calls)
+            self._bought += sum(not call.replayed for call in calls)
+            self._cost += sum(call.cost or 0.0 for call in calls)
+
+    def hold_back_for_holdout(self) -> None:
+        calls, cost, seconds = self._holdout.calls, self._holdout.cost, self._holdout.seconds
+        if self._calls:
+            cost = CUSHION * calls * self._cost / self._calls
+        if not seconds and self._caps.minutes:
+            pace = (time.monotonic() - self._started) / self._bought if self._bought else float("inf")
+            seconds = CUSHION * calls * pace
+        self._ledger.keep_back(
+            round(calls),
+            min(cost, MOST_HELD_BACK * (self._caps.cost or 0)),
+            min(seconds, MOST_HELD_BACK * 60 * (self._caps.minutes or 0)),
+        )
+
+    def release(self) -> None:
+        self._ledger.keep_back()
+
+    def out_of_time(self) -> bool:
+        return self._ledger.usable_seconds <= 0

@@ -1,0 +1,75 @@
+"""`stepdial demos`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from stepdial.demos import BASE, MERGED, Demo
+from stepdial.tasks import load_demos, load_task
+from sweeps.cli import data, flags
+from sweeps.cli.console import note, say
+from sweeps.settings import Settings
+
+
+def demos(
+    context: typer.Context,
+    source: data.Source,
+    steps: Annotated[int, typer.Option(metavar="N", help="Steps to add to each demo, or to merge if negative.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, which --demos can read back.")] = False,
+    strategies: flags.Strategies = None,
+    writer: flags.Writer = None,
+    demos: flags.Demos = "manual",
+    instruction: flags.Instruction = None,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    seed: flags.Seed = 0,
+    kind: data.KindFlag = None,
+    question_column: data.QuestionColumnFlag = None,
+    answer_column: data.AnswerColumnFlag = None,
+    rationale_column: data.RationaleColumnFlag = None,
+    worksheet: data.WorksheetFlag = None,
+    decimal: data.DecimalFlag = None,
+    choice_answers: data.ChoiceAnswersFlag = None,
+    encoding: data.EncodingFlag = None,
+) -> None:
+    """Show the demos at one length as a sweep would send them, with added steps marked."""
+    from sweeps.rewriting import demos_at
+    from sweeps.tables import demo_row
+    from sweeps.task_subject import TaskSubject
+
+    settings = Settings(
+        model=model,
+        base_urls=tuple(base_url or ()),
+        writer=writer,
+        strategies=None if strategies is None else flags.listed(strategies),
+        steps=(steps,),
+        seed=seed,
+    )
+    demo_file = flags.demo_file(demos)
+    task = load_task(source, flags.sheet_options(context.params))
+    subject = TaskSubject(task, seed=seed, demos=load_demos(demo_file) if demo_file else None, instruction=instruction)
+    if not subject.splits.demos:
+        note("The sheet has no rationales, so a model is drafting them.")
+    written, shortfalls = demos_at(steps, subject, settings)
+    if as_json:
+        sys.stdout.write(json.dumps({"demos": [demo_row(demo) for demo in written]}, indent=2) + "\n")
+    else:
+        _show(written)
+    for text in shortfalls:
+        note(text, "yellow")
+
+
+def _show(written: Sequence[Demo]) -> None:
+    for demo in written:
+        say(f"Q: {demo.question}", "bold")
+        for step in demo.steps:
+            if step.origin == BASE:
+                say(f"   {step.text}")
+            else:
+                say(f" {'~' if step.origin == MERGED else '+'} {step.text}  [{step.origin}]", "green")
+        say(f"   The answer is {demo.answer}.\n")

@@ -1,0 +1,103 @@
+"""`stepdial sweep`."""
+
+import typer
+
+from stepdial.models.prices import parse_price
+from stepdial.tasks import load_demos, load_task
+from sweeps.cli import data, flags
+from sweeps.cli.console import note
+from sweeps.settings import Settings, parse_steps
+
+INTERRUPTED = 130
+
+
+def sweep(
+    context: typer.Context,
+    source: data.Source,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    api: flags.Api = "chat",
+    max_tokens: flags.MaxTokens = None,
+    temperature: flags.Temperature = None,
+    reasoning_effort: flags.Effort = None,
+    concurrency: flags.Concurrency = None,
+    timeout: flags.Timeout = None,
+    steps: flags.Steps = None,
+    strategies: flags.Strategies = None,
+    writer: flags.Writer = None,
+    demos: flags.Demos = "manual",
+    instruction: flags.Instruction = None,
+    layout: flags.Layout = None,
+    mixes: flags.Mixes = None,
+    references: flags.References = None,
+    search: flags.Search = None,
+    holdout: flags.Holdout = None,
+    exhaustive: flags.Exhaustive = False,
+    repeats: flags.Repeats = 1,
+    tolerance: flags.Tolerance = 2.0,
+    reader: flags.ReaderFlag = "commit",
+    seed: flags.Seed = 0,
+    max_calls: flags.MaxCalls = None,
+    max_cost: flags.MaxCost = None,
+    max_minutes: flags.MaxMinutes = None,
+    price: flags.Price = None,
+    dry_run: flags.DryRun = False,
+    out: flags.Out = None,
+    storage: flags.Storage = None,
+    kind: data.KindFlag = None,
+    question_column: data.QuestionColumnFlag = None,
+    answer_column: data.AnswerColumnFlag = None,
+    rationale_column: data.RationaleColumnFlag = None,
+    worksheet: data.WorksheetFlag = None,
+    decimal: data.DecimalFlag = None,
+    choice_answers: data.ChoiceAnswersFlag = None,
+    encoding: data.EncodingFlag = None,
+) -> None:
+    """Search for the best reasoning length, and test it on held-out questions."""
+    settings = Settings(
+        model=model,
+        base_urls=tuple(base_url or ()),
+        api=api,
+        price=None if price is None else parse_price(price),
+        concurrency=concurrency,
+        timeout=timeout,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        efforts=tuple(dict.fromkeys(flags.listed(reasoning_effort))),
+        writer=writer,
+        strategies=None if strategies is None else flags.listed(strategies),
+        steps=None if steps is None else parse_steps(steps),
+        mixes=mixes,
+        references=references,
+        search=search,
+        holdout=holdout,
+        exhaustive=exhaustive,
+        repeats=repeats,
+        tolerance=tolerance,
+        seed=seed,
+        max_calls=max_calls,
+        max_cost=max_cost,
+        max_minutes=max_minutes,
+        out=out,
+        storage=storage,
+    )
+    try:
+        demo_file = flags.demo_file(demos)
+        own_demos = load_demos(demo_file) if demo_file else None
+        task = load_task(source, flags.sheet_options(context.params))
+
+        from sweeps import sweep as library
+        from sweeps.cli.outcome import show_outcome
+        from sweeps.cli.progress import TerminalWatcher
+        from sweeps.task_subject import TaskSubject
+
+        subject = TaskSubject(task, seed=seed, demos=own_demos, reader=reader, instruction=instruction, layout=layout)
+        with TerminalWatcher(plan_is_the_result=dry_run) as watcher:
+            if dry_run:
+                library.show_plan(subject, settings, watcher)
+                return
+            findings = library.sweep(subject, settings, watcher)
+    except KeyboardInterrupt:
+        note("Interrupted. Every reply so far is stored: run the same command to go on.", "yellow")
+        raise typer.Exit(INTERRUPTED) from None
+    show_outcome(findings.result, findings.folder, context)

@@ -1,0 +1,123 @@
+"""The prompts of one sweep. A prompt is known by the request it sends, so none is measured twice under two names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.errors import BadInput, ModelError
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused, cause_of
+from stepdial.models.model import Model
+from strategies import Recipe, Strategy
+from sweeps.subject import Subject
+
+
+class NothingWritten(ModelError):
+    """The guards turned down every step or merge that the writer offered for a recipe."""
+
+
+@dataclass(eq=False)
+class Prompt:
+    """A recipe's demos in a program, or a reference (which has no recipe)."""
+
+    name: str
+    recipe: Recipe | None
+    effort: str | None
+    demos: tuple[Demo, ...]
+    program: dspy.Module = field(repr=False)
+    request: dict[str, Any] = field(repr=False)
+    on_curve: bool = False
+    trial: int | None = None
+    ruled_out: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.request)
+
+    @property
+    def size(self) -> int:
+        """Characters sent: an order of cost that needs no reply."""
+        return len(str(self.request))
+
+
+class PromptBook:
+    def __init__(
+        self,
+        subject: Subject,
+        model: Model,
+        config: Mapping[str, Any],
+        base: tuple[Demo, ...],
+        strategies: Mapping[str, Strategy],
+        writer: dspy.LM | None,
+        efforts: Sequence[str | None],
+        seed: int,
+    ) -> None:
+        self._subject, self._model, self._config = subject, model, config
+        self._writer, self._seed = writer, seed
+        self.base, self.strategies, self.efforts = base, strategies, efforts
+        self._by_fingerprint: dict[str, Prompt] = {}
+        self.baseline, _ = self.for_recipe(Recipe(0, ()), efforts[0])
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        return list(self._by_fingerprint.values())
+
+    def for_length(self, steps: int, effort: str | None) -> tuple[Prompt, bool]:
+        return self.for_recipe(Recipe(steps, tuple(self.strategies) if steps > 0 else ()), effort)
+
+    def for_recipe(self, recipe: Recipe, effort: str | None) -> tuple[Prompt, bool]:
+        """The prompt, and whether it is new."""
+        demos = self._written(recipe)
+        program = self._subject.program(demos, self._model, self._config_at(effort))
+        default_mix = recipe.steps <= 0 or recipe.strategies == tuple(self.strategies)
+        name = f"{recipe.steps:+d}" if recipe.steps else "0"
+        name += "" if default_mix else f" {','.join(recipe.strategies)}"
+        name += f" effort={effort}" if len(self.efforts) > 1 else ""
+        on_curve = default_mix and effort == self.efforts[0]
+        prompt, new = self._enter(Prompt(name, recipe, effort, demos, program, self._request(program), on_curve))
+        if not new and demos != prompt.demos and prompt.demos == self.base and _text(demos) != _text(self.base):
+            raise BadInput(
+                "The demos' reasoning never reaches the model: the request is the same at every length. "
+                "Use an adapter that shows the reasoning field of the demos."
+            )
+        return prompt, new
+
+    def for_reference(self, name: str) -> tuple[Prompt, bool]:
+        program = self._subject.reference(name, self.base, self._model, self._config_at(self.efforts[0]))
+        demos = tuple(getattr(program, "demos", ()))
+        return self._enter(Prompt(name, None, self.efforts[0], demos, program, self._request(program)))
+
+    def _written(self, recipe: Recipe) -> tuple[Demo, ...]:
+        try:
+            return recipe.apply(self.base, self.strategies, writer=self._writer, seed=self._seed)
+        except ModelError as error:
+            # What goes wrong in a call arrives wrapped by DSPy, so this is the rewriter's own complaint.
+            raise NothingWritten(str(error)) from None
+        except Exception as error:
+            if isinstance(cause := cause_of(error), CallFailed | Refused | PromptTooLong):
+                raise ModelError(f"The writer failed. {cause} Run this again, or use --writer template.") from None
+            raise
+
+    def _config_at(self, effort: str | None) -> Mapping[str, Any]:
+        return {**self._config, "reasoning_effort": effort} if effort else self._config
+
+    def _request(self, program: dspy.Module) -> dict[str, Any]:
+        return preview_request(self._subject, self._model, program)
+
+    def _enter(self, prompt: Prompt) -> tuple[Prompt, bool]:
+        entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
+        return entered, entered is prompt
+
+
+def preview_request(subject: Subject, model: Model, program: dspy.Module) -> dict[str, Any]:
+    """The body that the program sends, with a placeholder for the question. No call is made."""
+    return model.request_body(model.preview(lambda: subject.rehearse(program)))
+
+
+def _text(demos: Sequence[Demo]) -> list[str]:
+    return [demo.reasoning for demo in demos]

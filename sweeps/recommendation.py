@@ -1,0 +1,61 @@
+"""Which prompt to ship, and why, from the held-out questions alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from stepdial.models.prices import Price
+from sweeps.confirmation import Confirmation
+from sweeps.evaluation import Scoreboard
+from sweeps.prompts import Prompt
+from sweeps.serving import burden
+from sweeps.statistics import paired_gain, within_tolerance
+from sweeps.wording import called, points
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    prompt: Prompt
+    reason: str
+    most_accurate: Prompt | None = None
+    cheapest_within_tolerance: Prompt | None = None
+    tolerance_note: str | None = None
+
+
+def recommend(test: Confirmation, holdout: Scoreboard, price: Price | None, tolerance: float) -> Recommendation:
+    """`tolerance` is a fraction."""
+    burdens = {p: burden(replies, price) for p in test.finalists if (replies := holdout.replies(p))}
+    leader = test.baseline if test.verdict == "worse" else test.winner
+    if test.winner is test.baseline:
+        choice, reason = leader, "no other length did better in the search"
+    elif test.verdict == "no_detectable_gain":
+        choice = min(test.baseline, test.winner, key=lambda prompt: (prompt.size, burdens[prompt]))
+        reason = "with no detectable gain, the shorter prompt is the better buy"
+    else:
+        choice, reason = leader, "it is the more accurate on the held-out questions"
+
+    references = [prompt for prompt in burdens if prompt.recipe is None]
+    for reference in references:
+        gain = paired_gain(*holdout.paired(reference, leader), alpha=test.alpha / len(references))
+        if gain.low > 0:
+            reason = f"it beats {called(leader)} by {points(gain.value)} on the held-out questions"
+            choice = leader = reference
+
+    cheaper = sorted((prompt for prompt in burdens if burdens[prompt] < burdens[leader]), key=burdens.__getitem__)
+    shown = [
+        prompt
+        for prompt in cheaper
+        if within_tolerance(*holdout.paired(prompt, leader), tolerance, alpha=test.alpha, comparisons=len(cheaper))
+    ]
+    margin = f"within {tolerance * 100:g} points of {called(leader)}"
+    if shown:
+        saving = 1 - burdens[shown[0]] / burdens[leader]
+        note = f"The cheapest prompt shown to be {margin} is {called(shown[0])}, which costs {saving:.0%} less."
+        if burdens[shown[0]] < burdens[choice]:
+            choice, reason = shown[0], f"it is shown to be {margin}, and costs {saving:.0%} less"
+    elif cheaper:
+        tested = ", ".join(called(prompt) for prompt in cheaper)
+        note = f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."
+    else:
+        note = f"The data cannot show that a cheaper prompt is {margin}: none reached the held-out test."
+    return Recommendation(choice, reason, leader, shown[0] if shown else None, note)

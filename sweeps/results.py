@@ -1,0 +1,155 @@
+"""Writing a sweep's findings into its run folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from stepdial.errors import StepdialError
+from stepdial.files import write_atomically, write_json
+from sweeps import tables
+from sweeps.cautions import cautions
+from sweeps.findings import Findings
+from sweeps.growth import larger_run
+from sweeps.preparation import Preparation
+from sweeps.run_files import FORMAT, Run
+from sweeps.settings import TEMPLATE
+from sweeps.shipping import write_recommended
+from sweeps.study import StudyLog
+from sweeps.wording import called, confidence, power_sentence, verdict_sentence
+
+_STOPS = {
+    "interrupt": "the run was interrupted",
+    "error": "the run stopped on an error",
+    "caps": "the caps allow no sweep",
+    None: "too few held-out questions got a reply",
+}
+
+
+def save(ready: Preparation, findings: Findings, log: StudyLog) -> None:
+    """`result.json` goes after the files that it speaks of. A run with no verdict never replaces one that has one."""
+    from sweeps.report import write_report
+
+    folder = findings.folder = ready.folder.path
+    result = findings.result = _result(ready, findings)
+    keep_earlier = False
+    with suppress(StepdialError):
+        keep_earlier = findings.test is None and Run(folder).verdict != "incomplete"
+    if keep_earlier:
+        result["notes"].append(f"{folder} still holds the result of its last finished run.")
+    else:
+        boards = (findings.search, findings.holdout)
+        write_atomically(folder / "answers.jsonl", _lines(tables.answer_rows(findings.prompts, boards)))
+        write_atomically(folder / "prompts.jsonl", _lines(map(tables.saved_prompt_row, findings.prompts)))
+        write_json(folder / "result.json", result)
+    told = [result["summary"], *(result["recommendation"] or {}).get("sentences", []), *result["warnings"]]
+    references = {row["name"]: row for row in result["prompts"] if row["role"] == "reference"}
+    attributes = {name: result[name] for name in ("verdict", "best", "holdout", "spent")} | {"references": references}
+    log.close("\n".join(told), attributes, finished=not keep_earlier)
+    if not keep_earlier:
+        run = Run(folder)
+        if findings.recommended:
+            write_recommended(run)
+        write_report(run)
+
+
+def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
+    subject, settings, model, book, test = ready.subject, ready.settings, ready.cast.model, findings.book, findings.test
+    base = book.base if book else ()
+    rows = [tables.prompt_row(p, base, findings.search, findings.holdout, model.price) for p in findings.prompts]
+    stop = _STOPS.get(findings.stopped_by) or f"--max-{findings.stopped_by} was reached first"
+    return {
+        "format": FORMAT,
+        "verdict": test.verdict if test else "incomplete",
+        "summary": verdict_sentence(test) if test else f"No verdict: {stop}.",
+        "best": tables.identity_row(findings.ranked[0]) if findings.ranked else None,
+        "baseline": book.baseline.name if book else None,
+        "holdout": _holdout(findings),
+        "recommendation": _recommendation(findings, settings.tolerance),
+        "curve": [row for row in rows if row["role"] == "length"],
+        "prompts": rows,
+        "strategy_effects": tables.effect_rows(findings.prompts, book.baseline, findings.search) if book else [],
+        "warnings": [*_about_the_test(findings), *cautions(findings.prompts, findings.search, findings.holdout)],
+        "notes": [*ready.notes, *findings.notes],
+        "stopped_by": findings.stopped_by,
+        "spent": {name: value for name, value in asdict(ready.ledger.spent).items() if name != "known_cost"},
+        "larger_run": larger_run(ready),
+        "task": {"name": subject.name, "kind": subject.kind, "demos": len(base), "drafted": not subject.splits.demos},
+        "model": {
+            "name": model.name,
+            "identity": model.identity,
+            "description": model.description,
+            "api": settings.api,
+            "in_process": model.embedded is not None,
+            "client": model.client_hint,
+            "price": asdict(model.price) if model.price else None,
+        },
+        "settings": {
+            "writer": ready.cast.writer.name if ready.cast.writer else TEMPLATE,
+            "strategies": list(ready.strategies),
+            "reader": subject.reader,
+            "seed": settings.seed,
+            "repeats": settings.repeats,
+            "decoding": ready.config,
+            "caps": asdict(ready.caps),
+            **{name: getattr(ready.plan, name) for name in ("lengths", "search", "holdout", "exhaustive")},
+        },
+        "made": {"date": datetime.now(UTC).date().isoformat(), "stepdial": version("stepdial")},
+    }
+
+
+def _holdout(findings: Findings) -> dict[str, Any]:
+    if (test := findings.test) is None:
+        return {"n": 0, "gain": None, "interval": None}
+    return {
+        "n": test.gain.n,
+        "gain": round(test.gain.value, 6),
+        "interval": tables.interval(test.gain),
+        "confidence": round(1 - test.alpha, 6),
+        "look": test.look,
+        "fixed": test.fixed,
+        "broke": test.broke,
+        "detectable_gain": test.detectable,
+        "power": power_sentence(test.gain.n, test.detectable),
+    }
+
+
+def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | None:
+    if (prompt := findings.recommended) is None:
+        return None
+    made = findings.recommendation
+    reason = made.reason if made else "nothing has been shown to beat them"
+    return {
+        **tables.identity_row(prompt),
+        "sentences": [f"Ship {called(prompt)}: {reason}.", *([made.tolerance_note] if made else [])],
+        "most_accurate": made.most_accurate.name if made and made.most_accurate else None,
+        "cheapest_within_tolerance": made.cheapest_within_tolerance.name
+        if made and made.cheapest_within_tolerance
+        else None,
+        "tolerance": tolerance,
+    }
+
+
+def _about_the_test(findings: Findings) -> Iterator[str]:
+    if (test := findings.test) is None:
+        return
+    if test.look > 1:
+        yield (
+            f"This run has looked at held-out questions before: this is look {test.look}. The interval is widened to "
+            f'{confidence(test.alpha)}, so that all looks together risk a false "better" at most 5% of the time.'
+        )
+    if findings.stopped_by:
+        yield (
+            f"--max-{findings.stopped_by} stopped part of the plan. The verdict rests on {test.gain.n} of the "
+            f"{len(findings.holdout.questions)} held-out questions planned."
+        )
+
+
+def _lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
+    # Escaped to ASCII, since readers that split on Unicode line separators would tear a row in two.
+    return (json.dumps(row) + "\n" for row in rows)

@@ -1,0 +1,96 @@
+"""Reading a finished run folder. Reports, exports and `stepdial ask` need nothing else."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stepdial.errors import BadInput, StorageError
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT = 1
+
+
+def check_format(content: dict[str, Any], file: Path) -> None:
+    if content["format"] > FORMAT:
+        raise BadInput(f"{file} has format {content['format']}, from a newer stepdial. Upgrade to open it.")
+
+
+class Run:
+    """The result of a sweep, read from its folder. `data` is `result.json`; the tables are pandas frames."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        file = self.folder / "result.json"
+        if not file.is_file():
+            raise BadInput(f"{self.folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
+        try:
+            self.data: dict[str, Any] = json.loads(file.read_text(encoding="utf-8"))
+            check_format(self.data, file)
+        except BadInput:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise self._damaged(file) from error
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder}: {self.summary}>"
+
+    @property
+    def verdict(self) -> str:
+        """One of "better", "no_detectable_gain", "worse" and "incomplete"."""
+        return str(self.data["verdict"])
+
+    @property
+    def summary(self) -> str:
+        return str(self.data["summary"])
+
+    @cached_property
+    def curve(self) -> pandas.DataFrame:
+        """One row a length, at the default mix."""
+        return _frame(self.data["curve"])
+
+    @cached_property
+    def prompts(self) -> pandas.DataFrame:
+        """One row for each prompt measured: lengths, mixes and references."""
+        return _frame(self.data["prompts"])
+
+    @cached_property
+    def effects(self) -> pandas.DataFrame:
+        """The change in accuracy for each step that a strategy added."""
+        return _frame(self.data["strategy_effects"])
+
+    @cached_property
+    def answers(self) -> pandas.DataFrame:
+        """One row a graded reply."""
+        return _frame(list(self._lines("answers.jsonl")))
+
+    def _lines(self, name: str) -> Iterator[dict[str, Any]]:
+        try:
+            with (self.folder / name).open(encoding="utf-8", newline="\n") as file:
+                yield from map(json.loads, file)
+        except (OSError, ValueError) as error:
+            raise self._damaged(self.folder / name) from error
+
+    @staticmethod
+    def _damaged(file: Path) -> StorageError:
+        return StorageError(f"{file} is missing or damaged. Run the same sweep again: it is rebuilt at no cost.")
+
+
+def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
+    return run._lines("answers.jsonl")
+
+
+def saved_prompts(run: Run) -> dict[str, dict[str, Any]]:
+    """Each measured prompt's request, DSPy state and demos, by its name."""
+    return {prompt["name"]: prompt for prompt in run._lines("prompts.jsonl")}
+
+
+def _frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:
+    import pandas
+
+    return pandas.json_normalize(rows, sep="_")

@@ -1,0 +1,164 @@
+"""The search: race the lengths, measure the references, then race TPE's mixes against the leaders."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from stepdial.errors import BadInput, ModelError
+from stepdial.models.failures import BudgetSpent, Cap, cause_of
+from sweeps.budget import Budget
+from sweeps.evaluation import Cell, Evaluator
+from sweeps.findings import Findings
+from sweeps.plan import Plan
+from sweeps.prompts import NothingWritten, Prompt, PromptBook
+from sweeps.proposals import Space
+from sweeps.racing import Race
+from sweeps.study import StudyLog
+from sweeps.watcher import Watcher
+
+LEADERS = 2
+MIXES_A_ROUND = 4
+WRITTEN_TRIES_A_MIX = 4
+
+
+class Search:
+    def __init__(
+        self,
+        plan: Plan,
+        book: PromptBook,
+        findings: Findings,
+        evaluator: Evaluator,
+        budget: Budget,
+        log: StudyLog,
+        watcher: Watcher,
+        seed: int,
+    ) -> None:
+        self._plan, self._book, self._findings, self._evaluator = plan, book, findings, evaluator
+        self._board = findings.search
+        self._budget, self._log, self._watcher, self._seed = budget, log, watcher, seed
+        self._space = Space(plan.lengths, list(book.strategies), book.efforts)
+        self._left = plan.share * len(plan.lengths) * plan.efforts + plan.side_share * (
+            plan.mixes + len(plan.references)
+        )
+        self._survivors: list[Prompt] = []
+
+    def run(self) -> None:
+        try:
+            self._race_lengths()
+            self._measure_references()
+            for done in range(0, self._plan.mixes, MIXES_A_ROUND):
+                self._race_mixes(min(MIXES_A_ROUND, self._plan.mixes - done), self._seed + done)
+        except Exception as error:
+            # DSPy wraps what the writer's calls raise.
+            if not isinstance(spent := cause_of(error), BudgetSpent):
+                raise
+            self._findings.stopped_by = spent.cap
+        for prompt in self._book.prompts:
+            saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
+            self._log.end(prompt, self._board, completed=saw_all or prompt in self._survivors)
+
+    def _race_lengths(self) -> None:
+        self._watcher.stage("Writing the demos")
+        entrants = [self._book.baseline]
+        for effort in self._book.efforts:
+            for length in sorted(self._plan.lengths, key=abs):
+                try:
+                    prompt, new = self._book.for_length(length, effort)
+                except NothingWritten:
+                    if length > 0 or max(self._plan.lengths) <= 0:
+                        raise
+                    self._note(f"Length {length} is left out: none of the writer's merges passed the guards.")
+                    continue
+                if new:
+                    entrants.append(prompt)
+                elif length and effort == self._book.efforts[0]:
+                    self._note(f"Length {length:+d} is left out: it gives the same prompt as {prompt.name}.")
+        self._watcher.stage("Searching the lengths")
+        self._race(entrants, self._plan.share * len(entrants))
+
+    def _measure_references(self) -> None:
+        entered = [self._book.for_reference(name) for name in self._plan.references]
+        references = [prompt for prompt, new in entered if new]
+        self._watcher.stage("Measuring the references")
+        cap = self._measure([(prompt, question) for prompt in references for question in range(self._plan.side_share)])
+        if cap:
+            raise BudgetSpent(cap)
+
+    def _race_mixes(self, count: int, seed: int) -> None:
+        self._watcher.stage("Searching the strategy mixes")
+        self._budget.hold_back_for_holdout()
+        newcomers: list[Prompt] = []
+        proposals = self._space.proposals(self._findings.ranked, seed)
+        for _, (recipe, effort) in zip(range(count * WRITTEN_TRIES_A_MIX), proposals, strict=False):
+            with suppress(NothingWritten):
+                prompt, new = self._book.for_recipe(recipe, effort)
+                newcomers += [prompt] if new else []
+            if len(newcomers) == count:
+                break
+        if newcomers:
+            self._race([*self._findings.ranked[:LEADERS], *newcomers], self._plan.side_share * len(newcomers))
+
+    def _race(self, entrants: Sequence[Prompt], calls: int) -> None:
+        # An exact tie goes to the earlier entrant, which should be the cheaper.
+        entrants = sorted(entrants, key=lambda prompt: prompt.size)
+        for prompt in entrants:
+            if prompt.trial is None and prompt.recipe:
+                self._log.begin(prompt, self._space.point(prompt.recipe, prompt.effort), self._space.distributions())
+        known = {
+            (place, question): score
+            for place, prompt in enumerate(entrants)
+            for question, score in self._board.scores(prompt, steering=True).items()
+        }
+        positions = [prompt.recipe.steps if prompt.recipe and prompt.on_curve else None for prompt in entrants]
+        race = Race(len(entrants), len(self._board.questions), calls, known=known, positions=positions)
+        earlier = [prompt for prompt in self._findings.ranked if prompt not in entrants]
+        while rung := race.next_rung():
+            cap = self._measure([(entrants[place], question) for place, question in rung])
+            scores = [self._board.scores(prompt, steering=True) for prompt in entrants]
+            for place, prompt in enumerate(entrants):
+                if prompt.ruled_out:
+                    race.withdraw(place)
+            race.record({(place, question): scores[place].get(question) for place, question in rung})
+            fair = [set(race.fair_questions(place)) for place in range(len(entrants))]
+            self._board.picked |= {(entrants[place], q) for place, q in rung if q not in fair[place]}
+            ranking = [place for place in race.ranking() if scores[place] and not entrants[place].ruled_out]
+            self._findings.ranked = [entrants[place] for place in ranking] + earlier
+            self._survivors = [entrants[place] for place in race.alive] if not cap else self._findings.ranked[:1]
+            for place, prompt in enumerate(entrants):
+                self._log.report(prompt, self._board)
+                if place not in race.alive and prompt not in self._findings.ranked[:LEADERS]:
+                    self._log.end(prompt, self._board, completed=False)
+            if cap:
+                raise BudgetSpent(cap)
+        if not self._findings.ranked:
+            raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
+
+    def _measure(self, cells: Sequence[Cell]) -> Cap | None:
+        self._budget.hold_back_for_holdout()
+        self._watcher.expect(self._evaluator.replies_for(self._left + self._plan.holdout * self._plan.finalists))
+        cap = self._evaluator.measure(self._board, cells)
+        self._left = max(self._left - len(cells), 0)
+        for prompt in dict.fromkeys(prompt for prompt, _ in cells):
+            if self._is_too_long(prompt):
+                self._rule_out(prompt)
+        return cap
+
+    def _is_too_long(self, prompt: Prompt) -> bool:
+        """One outsize question is not the prompt's fault, unless the base demos left room for it."""
+        asked = {question: graded.failure for question, _, graded in self._board.rows(prompt)}
+        too_long = {question for question, failure in asked.items() if failure == "too_long"}
+        return 2 * len(too_long) > len(asked) or bool(too_long & self._board.scores(self._book.baseline).keys())
+
+    def _rule_out(self, prompt: Prompt) -> None:
+        if prompt is self._book.baseline:
+            raise BadInput(
+                "Even the base demos do not fit the model's context window. Lower --max-tokens, pass fewer or "
+                "shorter --demos, or give the server a larger window."
+            )
+        prompt.ruled_out = "past the context window"
+        self._note(f"Prompt {prompt.name} is ruled out: it does not fit the model's context window.")
+
+    def _note(self, text: str) -> None:
+        self._findings.notes.append(text)
+        self._watcher.note(text)

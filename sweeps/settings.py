@@ -1,0 +1,98 @@
+"""What a sweep is asked to do. The command line and the DSPy optimizer both fill in one of these."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from stepdial.errors import BadInput
+
+if TYPE_CHECKING:
+    import dspy
+
+    from stepdial.models.prices import Price
+    from strategies import Strategy
+
+DEFAULT_STEPS = tuple(range(-2, 9))
+MOST_STEPS = 30
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+TEMPLATE = "template"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None means that the sweep chooses, from the model, the data and the budget."""
+
+    model: str | dspy.LM | None = None
+    base_urls: tuple[str, ...] = ()
+    api: Literal["chat", "completions"] = "chat"
+    price: Price | None = None
+    concurrency: int | None = None
+    timeout: float | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    efforts: tuple[str, ...] = ()
+
+    writer: str | dspy.LM | None = None
+    strategies: Sequence[str | Strategy] | None = None
+    steps: tuple[int, ...] | None = None
+    mixes: int | None = None
+    references: bool | None = None
+
+    search: int | None = None
+    holdout: int | None = None
+    exhaustive: bool = False
+    repeats: int = 1
+    tolerance: float = 2.0
+    seed: int = 0
+
+    max_calls: int | None = None
+    max_cost: float | None = None
+    max_minutes: float | None = None
+
+    out: Path | None = None
+    storage: str | None = None
+
+    def __post_init__(self) -> None:
+        least = {"search": 2, "holdout": 2, "repeats": 1, "concurrency": 1, "max_tokens": 1}
+        least |= dict.fromkeys(("mixes", "seed", "max_calls", "max_cost", "max_minutes", "tolerance", "temperature"), 0)
+        for name, bound in least.items():
+            value = getattr(self, name)
+            if value is not None and not (math.isfinite(value) and value >= bound):
+                raise BadInput(f"--{name.replace('_', '-')} must be {bound} or more, not {value}.")
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise BadInput(f"--timeout is in seconds and must be more than 0, not {self.timeout}.")
+        if self.steps is not None:
+            _check_reach(self.steps)
+        if unknown := [effort for effort in self.efforts if effort not in EFFORTS]:
+            raise BadInput(f"--reasoning-effort takes a list of {', '.join(EFFORTS)}, not {unknown[0]!r}.")
+        if self.repeats > 1 and self.temperature == 0:
+            raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
+        if self.exhaustive and self.mixes:
+            raise BadInput("--exhaustive runs the default mix only. Drop it, or drop --mixes.")
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        """The lengths asked for. 0 is always among them, as the verdict is a comparison with it."""
+        return DEFAULT_STEPS if self.steps is None else tuple(sorted({0, *self.steps}))
+
+
+def parse_steps(text: str) -> tuple[int, ...]:
+    """Lengths from "-2..8", "0,2,4", or both at once."""
+    lengths: list[int] = []
+    for part in text.replace("−", "-").split(","):
+        found = re.fullmatch(r"\s*([+-]?\d{1,6})\s*(?:\.\.\s*([+-]?\d{1,6})\s*)?", part)
+        if not found or (found[2] and int(found[2]) < int(found[1])):
+            raise BadInput(f"Cannot read --steps={text}. Give a range such as --steps=-2..8 or a list such as 0,2,4.")
+        lengths += range(int(found[1]), int(found[2] or found[1]) + 1)
+    _check_reach(lengths)
+    return tuple(lengths)
+
+
+def _check_reach(lengths: Sequence[int]) -> None:
+    if any(abs(length) > MOST_STEPS for length in lengths):
+        raise BadInput(f"--steps must stay between -{MOST_STEPS} and {MOST_STEPS}.")

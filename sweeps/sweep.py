@@ -1,0 +1,108 @@
+"""The one sweep, which the command line and the DSPy optimizer both call."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+
+from stepdial.digest import digest
+from stepdial.errors import StepdialError
+from stepdial.models.failures import BudgetSpent, cause_of
+from sweeps.budget import Budget
+from sweeps.confirmation import choose_finalists, confirm
+from sweeps.drafting import base_demos
+from sweeps.evaluation import Evaluator, Scoreboard
+from sweeps.findings import Findings
+from sweeps.preparation import Preparation
+from sweeps.prompts import PromptBook
+from sweeps.recommendation import recommend
+from sweeps.results import save
+from sweeps.search import Search
+from sweeps.settings import Settings
+from sweeps.study import StudyLog
+from sweeps.subject import Subject
+from sweeps.watcher import Watcher
+
+
+def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
+    with ExitStack() as closing:
+        watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).briefing)
+
+
+def sweep(subject: Subject, settings: Settings, watcher: Watcher) -> Findings:
+    """Search, confirm on held-out questions, and write the run folder.
+
+    Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
+    same path and buys only what is missing.
+    """
+    with ExitStack() as closing, _optuna_quiet():
+        ready = Preparation(subject, settings, watcher, closing, dry_run=False)
+        watcher.planned(ready.briefing)
+        search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
+        findings = Findings(Scoreboard("search", search), Scoreboard("holdout", holdout))
+        plan_id = digest([asdict(ready.plan), settings.efforts, settings.repeats, subject.reader], 4)
+        log = StudyLog(ready.folder.path / "study.db", settings.storage, ready.title, ready.folder.id, plan_id)
+        try:
+            if ready.affordable:
+                ready.folder.use_questions(len(search), len(holdout))
+                _measure(ready, findings, log, watcher)
+            else:
+                findings.stopped_by = "caps"
+        except BaseException as raised:
+            error = cause_of(raised) if isinstance(raised, Exception) else raised
+            if not isinstance(error, BudgetSpent):
+                findings.stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
+                # The first error is the one to show, and a full disk would fail here too.
+                with suppress(StepdialError):
+                    save(ready, findings, log)
+                raise error from error.__cause__
+            findings.stopped_by = error.cap
+        watcher.stage("Writing the report")
+        save(ready, findings, log)
+        return findings
+
+
+def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher) -> None:
+    subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.cast.model
+    budget = Budget(ready.ledger, ready.caps, plan.holdout_load(ready.forecast))
+    budget.hold_back_for_holdout()
+    evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
+    if not subject.splits.demos:
+        watcher.stage("Drafting rationales for the demos")
+    base, efforts = base_demos(subject, ready.cast), settings.efforts or (None,)
+    book = PromptBook(
+        subject, model, ready.config, base, ready.strategies, ready.cast.writer_lm(), efforts, settings.seed
+    )
+    findings.book = book
+
+    search = Search(plan, book, findings, evaluator, budget, log, watcher, settings.seed)
+    search.run()
+    if not findings.ranked:
+        return
+
+    tolerance = settings.tolerance / 100
+    finalists = choose_finalists(
+        findings.ranked[0], book.baseline, book.prompts, findings.search, model.price, tolerance, plan.finalists
+    )
+    budget.release()
+    watcher.stage("Testing on held-out questions")
+    watcher.expect(evaluator.replies_for(len(finalists) * plan.holdout))
+    cells = [(prompt, question) for prompt in finalists for question in range(plan.holdout)]
+    findings.stopped_by = evaluator.measure(findings.holdout, cells) or findings.stopped_by
+    findings.test = confirm(finalists, book.baseline, findings.holdout, ready.folder)
+    if findings.test:
+        findings.recommendation = recommend(findings.test, findings.holdout, model.price, tolerance)
+
+
+@contextmanager
+def _optuna_quiet() -> Iterator[None]:
+    import optuna
+
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(level)

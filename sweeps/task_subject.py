@@ -1,0 +1,104 @@
+"""A dataset or a sheet as the subject of a sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import dspy
+
+from programs.adapter import Layout
+from programs.few_shot import FewShotCoT
+from programs.references import REFERENCES, reference
+from programs.rehearsal import rehearse
+from signatures.answering import Answer
+from stepdial.answers import Reader, extract, same_answer
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.models.model import Model
+from stepdial.tasks import Question, Task, split
+from sweeps.drafting import DRAFTING_CUE, demo_from_reply, finished_reply
+from sweeps.subject import Grade
+
+MOST_LISTED_LABELS = 30
+
+
+class TaskSubject:
+    references: Sequence[str] = REFERENCES
+    calls_per_question = 1
+    brings_own_decoding = False
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        seed: int = 0,
+        demos: Sequence[Demo] | None = None,
+        reader: Reader = "commit",
+        instruction: str | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        self.task = task
+        self.name: str = task.name
+        self.kind: str = task.kind
+        self.splits = split(task, seed=seed, demos=demos)
+        self.notes: Sequence[str] = task.notes
+        self.reader: str = reader
+        self.steering_reader: str = reader
+        self.layout = layout
+        self.instructions = _instructions(task, instruction)
+
+    def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:
+        """Our programs call no model but the one under test."""
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "questions": digest([self.kind, [(q.text, q.answer) for q in (*self.task.questions, *self.task.train)]]),
+            "--demos": digest([(demo.question, demo.reasoning, demo.answer) for demo in self.splits.demos]),
+            "--instruction": self.instructions,
+            "--layout": self.layout,
+        }
+
+    def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
+        program = FewShotCoT((), self.task.kind, cue=DRAFTING_CUE, **self._options(model, config))
+        reply = finished_reply(lambda: program(question=question.text))
+        if not same_answer(extract(reply, self.task.kind, question.choices), question.answer, self.task.kind):
+            return None
+        return demo_from_reply(question, reply)
+
+    def program(self, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
+        return FewShotCoT(demos, self.task.kind, **self._options(model, config))
+
+    def reference(self, name: str, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
+        return reference(name, demos, self.task.kind, **self._options(model, config))
+
+    def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
+        return program(question=question.text)
+
+    def grade(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
+        answer, score = self._read(question, reply, self.reader)
+        steering = (
+            score if self.reader == self.steering_reader else self._read(question, reply, self.steering_reader)[1]
+        )
+        return Grade(answer, score, steering, reasoning=reply)
+
+    def rehearse(self, program: dspy.Module) -> None:
+        rehearse(program)
+
+    def _read(self, question: Question, reply: str, reader: Any) -> tuple[str | None, float]:
+        answer = extract(reply, self.task.kind, question.choices, reader=reader)
+        return answer, float(same_answer(answer, question.answer, self.task.kind))
+
+    def _options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
+        layout = "text" if model.takes_text else self.layout or "chat"
+        return {"instructions": self.instructions, "layout": layout, **config}
+
+
+def _instructions(task: Task, instruction: str | None) -> str | None:
+    """The user's instruction, and for a sheet of labels the labels, which a handful of demos may not all show."""
+    parts = [instruction.strip()] if instruction and instruction.strip() else []
+    if task.kind == "text":
+        labels = {question.answer.casefold(): question.answer for question in task.questions}
+        if len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4):
+            parts.append(f"The possible answers are: {'; '.join(labels[key] for key in sorted(labels))}.")
+    return " ".join([*parts, Answer.instructions]) if parts else None

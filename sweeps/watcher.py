@@ -1,0 +1,30 @@
+"""How a sweep tells whoever started it what it is doing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sweeps.briefing import Briefing
+
+
+class Watcher:
+    """Ignores everything. The command line and the optimizer override what they show."""
+
+    def planned(self, briefing: Briefing) -> None:
+        pass
+
+    def stage(self, doing: str) -> None:
+        pass
+
+    def expect(self, replies_left: int) -> None:
+        """How many more graded replies the sweep expects, from now to its end."""
+
+    def advance(self, replayed: bool) -> None:
+        """One reply was graded. Called from worker threads."""
+
+    def tick(self) -> None:
+        """Called a few times a second while calls are in flight."""
+
+    def note(self, text: str) -> None:
+        pass

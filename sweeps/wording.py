@@ -1,0 +1,52 @@
+"""The sentences in which a sweep states its verdict."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sweeps.confirmation import Confirmation
+    from sweeps.prompts import Prompt
+
+
+def called(prompt: Prompt) -> str:
+    if prompt.recipe is None:
+        return f'the "{prompt.name}" prompt'
+    if prompt.name == "0":
+        return "the base demos"
+    length, _, rest = prompt.name.partition(" ")
+    return f"{length} step{'' if abs(prompt.recipe.steps) == 1 else 's'}" + (f" ({rest})" if rest else "")
+
+
+def points(fraction: float) -> str:
+    return f"{fraction * 100:.1f} points"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.{3 if amount >= 0.01 else 5}f}"
+
+
+def verdict_sentence(test: Confirmation) -> str:
+    gain, base = test.gain, called(test.baseline)
+    if test.winner is test.baseline:
+        return f"No detectable gain: no other prompt length did better than {base} in the search."
+    opening = {"better": "Better", "worse": "Worse", "no_detectable_gain": "No detectable gain"}[test.verdict]
+    return (
+        f"{opening}: against {base}, {called(test.winner)} scored {gain.value * 100:+.1f} points on {gain.n} held-out "
+        f"questions ({confidence(test.alpha)} interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
+    )
+
+
+def confidence(alpha: float) -> str:
+    return f"{(1 - alpha) * 100:.4g}%"
+
+
+def power_sentence(questions: int, detectable: float | None) -> str:
+    if detectable is None:
+        return f"{questions} held-out questions are too few to detect a gain of any size reliably."
+    return (
+        f"{questions} held-out questions detect a gain of {detectable * 100:.0f} points or more four times in five; "
+        "a smaller one will mostly go unseen."
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,34 +18,47 @@ if TYPE_CHECKING:
 
 _MOST_EXAMINED = 500
 _LONGEST_RATIONALE = 4000
+_LONG_QUESTION = 1500
 _STATES_AN_ANSWER = re.compile(r"\banswer(?: is\b|\s*:)", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?")
 
 
 def demos_from_rationales(shuffled: Sequence[Question], kind: Kind, wanted: int) -> tuple[Demo, ...]:
-    """Up to `wanted` demos whose rationales agree with their gold answers, those of three to five steps first."""
+    """Up to `wanted` demos whose rationales agree with their gold answers."""
     explained = (row for row in shuffled if row.rationale and len(row.rationale) <= _LONGEST_RATIONALE)
     demos = {}
     for row in islice(explained, _MOST_EXAMINED):
         demo = Demo.from_text(row.text, row.rationale or "", row.answer)
         if len(demo.reasoning.split()) >= 3 and _agrees(row, demo, kind):
             demos[row] = demo
-    best_first = sorted(demos, key=lambda row: max(3 - len(demos[row].steps), len(demos[row].steps) - 5, 0))
-    return tuple(demos[row] for row in balanced(best_first, wanted))
+    best_first = sorted(demos, key=lambda row: _awkwardness(demos[row]))
+    return tuple(demos[row] for row in _in_turn(_by_answer(best_first), wanted))
 
 
-def balanced(rows: Sequence[Question], wanted: int) -> tuple[Question, ...]:
-    """The first rows of each answer in turn, so that a prompt does not teach one label."""
-    by_answer: dict[str, list[Question]] = defaultdict(list)
+def rows_to_draft(shuffled: Sequence[Question], wanted: int) -> tuple[Question, ...]:
+    """At most a third of the rows with any one answer, so that a rare label is still there to be scored."""
+    thirds = (group[: math.ceil(len(group) / 3)] for group in _by_answer(shuffled))
+    return _in_turn(thirds, wanted)
+
+
+def _awkwardness(demo: Demo) -> tuple[bool, int]:
+    """Every call pays for a long demo, and one of under three steps leaves little to compress."""
+    return len(demo.question) > _LONG_QUESTION, max(3 - len(demo.steps), len(demo.steps) - 5, 0)
+
+
+def _by_answer(rows: Iterable[Question]) -> Iterable[list[Question]]:
+    groups: dict[str, list[Question]] = defaultdict(list)
     for row in rows:
-        by_answer[row.answer.casefold()].append(row)
-    return tuple(islice(_in_turn(by_answer.values()), wanted))
+        groups[row.answer.casefold()].append(row)
+    return groups.values()
 
 
-def _in_turn(groups: Iterable[list[Question]]) -> Iterable[Question]:
-    for number, turn in enumerate(zip_longest(*groups)):
-        # Every other round runs backwards: strict alternation is a pattern that a small model would continue.
-        yield from (row for row in (reversed(turn) if number % 2 else turn) if row is not None)
+def _in_turn(groups: Iterable[list[Question]], wanted: int) -> tuple[Question, ...]:
+    """One row of each answer in turn, so that a prompt does not teach one label."""
+    turns = zip_longest(*islice(groups, wanted))
+    # Every other turn runs backwards: strict alternation is a pattern that a small model would continue.
+    rows = (row for number, turn in enumerate(turns) for row in (turn[::-1] if number % 2 else turn) if row)
+    return tuple(islice(rows, wanted))
 
 
 def _agrees(row: Question, demo: Demo, kind: Kind) -> bool:

@@ -71,9 +71,9 @@ class PinnedFile:
             try:
                 downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
                 pooch.retrieve(self.url, f"sha256:{self.sha256}", target.name, target.parent, downloader=downloader)
-            except requests.HTTPError as error:
-                raise self._unavailable(f"the server answered {error.response.status_code}") from error
             except requests.RequestException as error:
+                if error.response is not None:
+                    raise self._unavailable(f"the server answered {error.response.status_code}") from error
                 raise self._unavailable("the connection failed") from error
             except ValueError as error:
                 raise self._unavailable("what arrived has the wrong checksum") from error

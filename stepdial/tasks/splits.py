@@ -1,13 +1,14 @@
 """Three disjoint sets of questions: demos, search and held-out."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
-from stepdial.tasks.demo_picking import balanced, demos_from_rationales
-from stepdial.tasks.task import Question, Task, question_id
+from stepdial.tasks.demo_picking import demos_from_rationales, rows_to_draft
+from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import counted
 
 MIN_ROWS = 20
@@ -81,10 +82,10 @@ def split(task: Task, *, seed: int = 0, demos: Sequence[Demo] | None = None) -> 
         wanted = min(MOST_DEMOS, len(rows) // 10)
         chosen = demos_from_rationales(rows, task.kind, wanted)
         if len(chosen) < min(wanted, 3):
-            chosen, to_draft = (), balanced(rows, min(MOST_TO_DRAFT, len(rows) // 4))
+            chosen, to_draft = (), rows_to_draft(rows, min(MOST_TO_DRAFT, len(rows) // 4))
 
-    set_aside = {question_id(demo.question) for demo in chosen} | {question.id for question in to_draft}
-    search, holdout = (tuple(row for row in rows if row.id not in set_aside) for rows in (train, test))
+    set_aside = {_bare(demo.question) for demo in chosen} | {_bare(question.text) for question in to_draft}
+    search, holdout = (tuple(row for row in rows if _bare(row.text) not in set_aside) for rows in (train, test))
     if len(search) + len(holdout) < MIN_SCORED:
         raise BadInput(
             f"{task.name} has {counted(len(search) + len(holdout), 'distinct question')} besides the demos, and "
@@ -94,6 +95,14 @@ def split(task: Task, *, seed: int = 0, demos: Sequence[Demo] | None = None) -> 
     if shared_pool:
         search, holdout = holdout, holdout[::-1]
     return Splits(task.name, chosen, to_draft, len(chosen) or wanted, shared_pool, search, holdout)
+
+
+def _bare(text: str) -> bytes:
+    """Looser than a question's id: other projects' demo files punctuate the same question in their own way."""
+    letters = unicodedata.normalize("NFC", text).casefold().encode(errors="replace")
+    for curly in "’“”\xa0":
+        letters = letters.replace(curly.encode(), b"")
+    return letters.translate(None, b" \t\r\n.,?'\"")
 
 
 def _shuffled(questions: Iterable[Question], seed: int) -> list[Question]:

@@ -18,8 +18,9 @@ _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!](?: |$))")
 
 
 def question_id(text: str) -> str:
-    """The same for texts that differ only in letter case, spacing or how accents are encoded."""
+    """The same for texts that differ only in letter case, spacing, curly quotes or how accents are encoded."""
     words = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    words = words.replace("’", "'").replace("“", '"').replace("”", '"')
     return hashlib.sha256(_SPACE_BEFORE_PUNCTUATION.sub("", words).encode(errors="replace")).hexdigest()[:16]
 
 

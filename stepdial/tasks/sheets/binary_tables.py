@@ -65,8 +65,7 @@ def read_parquet(content: bytes) -> Table:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
-        if file.metadata.num_rows > table.MAX_ROWS:
-            raise table.too_many_rows()
+        table.check_row_count(file.metadata.num_rows)
         rows: list[table.Row] = [(0, file.schema_arrow.names)]
         unpacked = 0
         for batch in file.iter_batches(batch_size=2000, use_threads=False):

@@ -124,10 +124,11 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
     if all(letters):
         return letters
     # A column may mix letters and option texts, since neither can be taken for a position.
-    texts = [letter or text for letter, text in zip(letters, read_all("text"), strict=True)]
-    pure_texts = read_all("text")
+    texts = read_all("text")
+    if not all(texts):
+        texts = [letter or text for letter, text in zip(letters, texts, strict=True)]
     readings = {
-        "text": pure_texts if all(pure_texts) else texts,
+        "text": texts,
         "from-0": read_all("from-0"),
         "from-1": read_all("from-1"),
     }
@@ -145,6 +146,6 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
         cause = "is none of its options" if entry.choices else "has fewer than two options beside it"
         raise BadInput(
             f"The answer {quoted(entry.answer)} in row {entry.row:,} {cause}. Correct it, or pass --kind choice to "
-            f"skip such rows ({fewest:,} of {len(entries):,}), or --kind text to grade the answers as written."
+            f"skip such rows ({fewest:,} of {len(entries):,}), or another --kind to leave the options out."
         )
     return golds

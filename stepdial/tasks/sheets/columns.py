@@ -19,7 +19,7 @@ _NAMES = {
     ),
     "answer": (
         "answer, target, label, gold, correct answer, gold answer, gold label, final answer, expected answer, "
-        "expected output, expected, ground truth, answer key, correct option, correct choice, right answer",
+        "expected output, expected, ground truth, answer key, correct option, correct choice, right answer, ideal",
         "correct, ans, output, solution, result, response, reference, completion, class, a",
     ),
     "rationale": (
@@ -69,7 +69,9 @@ class Columns:
 def header_score(cells: Sequence[Any], options: SheetOptions) -> int:
     """How many of the question and the answer column this row names."""
     asked = (("question", options.question_column), ("answer", options.answer_column))
-    return sum(bool(_candidates(cells, role, name)) for role, name in asked)
+    found = [at for role, name in asked for at in _candidates(cells, role, None if _is_position(name) else name)[:1]]
+    # A lone "A" is far more often somebody's answer than a column's name.
+    return 0 if len(found) == 1 and len(as_text(cells[found[0]])) == 1 else len(found)
 
 
 def find_header(table: Table, options: SheetOptions) -> tuple[int, int]:
@@ -85,7 +87,8 @@ def find_columns(table: Table, options: SheetOptions) -> tuple[Columns, Sequence
     if not table.rows:
         raise BadInput("It has no rows.")
     score, index = find_header(table, options)
-    if not score and not table.keyed and _is_position(options.question_column) and _is_position(options.answer_column):
+    by_position = _is_position(options.question_column) and _is_position(options.answer_column)
+    if by_position and score < 2 and not table.keyed:
         return _without_header(table, options), table.rows
     header = tuple(as_text(cell) for cell in table.rows[index][1])
     body = table.rows[index + 1 :]
@@ -122,9 +125,7 @@ def _candidates(header: Sequence[Any], role: str, name: str | None, taken: Seque
     keys = {position: _key(cell) for position, cell in free.items()}
     if name:
         exact = [position for position, cell in free.items() if as_text(cell) == name]
-        if exact or _is_position(name):
-            return [] if _is_position(name) else exact
-        return [position for position, key in keys.items() if key and key == _key(name)]
+        return exact or [position for position, key in keys.items() if key and key == _key(name)]
     for tier in _KEYS[role]:
         # "A" is the answer beside "Q", but an option beside "B".
         if found := [at for at, key in keys.items() if key in tier and not (key == "a" and "b" in keys.values())]:

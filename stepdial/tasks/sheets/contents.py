@@ -21,7 +21,8 @@ def read_bytes(path: Path) -> bytes:
         if path.stat().st_size > table.MAX_BYTES:
             raise table.too_large()
         with path.open("rb") as file:
-            content = file.read(table.MAX_BYTES + 1)
+            # A pipe has no size to check beforehand.
+            content = file.read() if path.is_file() else file.read(table.MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"Cannot read it: {error.strerror or error}. Give the path of a readable file.") from error
     if len(content) > table.MAX_BYTES:

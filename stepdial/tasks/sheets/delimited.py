@@ -1,7 +1,6 @@
 """CSV, TSV and their relatives."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import HEADER_WITHIN, MAX_BYTES, Row, Table, numbered
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe"}
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
 
 def read_delimited(text: str, options: SheetOptions) -> Table:
@@ -66,5 +66,6 @@ def _records(text: str, separator: str) -> Iterator[list[str]]:
         ) from error
 
 
-def _lines(text: str) -> io.StringIO:
-    return io.StringIO(text, newline="")
+def _lines(text: str) -> Iterator[str]:
+    """str.splitlines would also split at form feeds and the like, and StringIO takes four bytes a character."""
+    return (line[0] for line in _LINE.finditer(text))

@@ -1,7 +1,6 @@
 """The rows of a sheet as text, and the record of what was left out or assumed."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -58,8 +57,8 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
                 f"Row {row:,} has {len(cells)} cells where {width} are expected, so a cell may be split at "
                 f"{table.separator!r} before {quoted(cells[min(width, len(cells) - 1)])}. Put that cell in quotes."
             )
-        question, stored = as_text(_cell(cells, columns.question)), _cell(cells, columns.answer)
-        answer = _one_answer(stored, row)
+        question = _question_text(_cell(cells, columns.question), row)
+        answer = _one_answer(_cell(cells, columns.answer), row)
         if not question and not answer:
             if table.keyed or any(map(as_text, cells)):
                 findings.skip(row, "with no question or answer")
@@ -96,8 +95,20 @@ def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answ
     if mark and working.strip("# ") and final.strip() and "\n" not in final.strip():
         answer, rationale = final.strip(), rationale or working.strip()
     options = [_cell(cells, at) for at in columns.options] if columns.options else _cell(cells, columns.choices)
-    question, answer = unicodedata.normalize("NFC", question), unicodedata.normalize("NFC", answer)
     return Entry(row, question, answer, cells[columns.answer], without_calculator_marks(rationale), options)
+
+
+def _question_text(stored: Any, row: int) -> str:
+    """Evaluation sets often store a question as chat messages."""
+    if isinstance(stored, list) and stored and all(isinstance(item, dict) for item in stored):
+        if all(item.get("role") in ("system", "user") and isinstance(item.get("content"), str) for item in stored):
+            return "\n".join(as_text(item["content"]) for item in stored)
+    elif not isinstance(stored, dict):
+        return as_text(stored)
+    raise BadInput(
+        f"The question in row {row:,} is nested data, not text: {quoted(stored)}. Make it one string, "
+        "or choose another column with --question-column."
+    )
 
 
 def _one_answer(stored: Any, row: int) -> str:

@@ -26,13 +26,15 @@ def read_golds(
 ) -> tuple[Kind, list[str | None]]:
     """A gold is None where the user named a kind and the answer is not of it. Options join their questions."""
     kind = options.kind
-    if _attach_choices(entries, kind) and kind in (None, "choice"):
+    if kind in (None, "choice") and _attach_choices(entries, kind):
         return "choice", choice_golds(entries, options.choice_answers, skip_misfits=kind == "choice")
     if kind == "choice":
         raise BadInput(
             "--kind choice needs options: a column named choices, columns A, B, ..., or (A) ... (B) ... in the "
             "questions. For labels without options, pass --kind text."
         )
+    if kind and entries[0].options is not None:
+        findings.remarks.append(f"With --kind {kind}, the options are not shown to the model.")
     _refuse_stray_dates(entries, kind)
     numbers = _read_numbers(entries) if kind in (None, "number") else []
     kind = kind or _infer(entries, numbers, findings)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 from stepdial.errors import BadInput
@@ -13,10 +14,13 @@ from stepdial.tasks.sheets.table import Table, numbered
 _DEEPEST_WRAPPER = 3
 _MOST_KEYS = 1000
 _BLANK = re.compile(r"\s*")
+_FENCE = re.compile(r"(\s*)```\w*")
 
 
 def read_json(text: str) -> list[Table]:
-    documents = list(_documents(text))
+    documents = list(_documents(_unfenced(text.replace("\r\n", "\n").replace("\r", "\n"))))
+    if len(documents) > 1 and all(isinstance(value, list) for _, value in documents):
+        return [Table("JSON Lines", documents)]
     if len(documents) > 1:
         return [_from_records(documents, "JSON Lines")]
     document = documents[0][1] if documents else None
@@ -24,11 +28,18 @@ def read_json(text: str) -> list[Table]:
     return [*tables, _from_records(documents, "JSON Lines")] if isinstance(document, dict) else tables
 
 
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that chat models put around JSON. Line numbers stay as they were."""
+    fence = _FENCE.match(text)
+    return fence[1] + text[fence.end() :].rstrip().removesuffix("```") if fence else text
+
+
 def _documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line. One value is JSON and several are JSON Lines, whatever the file's name."""
     decoder = json.JSONDecoder(parse_float=Decimal, strict=False)
     line, counted_to, end = 1, 0, 0
-    for _ in range(table.MAX_ROWS + 1):
+    for so_far in count():
+        table.check_row_count(so_far)
         blank = _BLANK.match(text, end)
         start = blank.end() if blank else end
         if start == len(text):
@@ -45,7 +56,6 @@ def _documents(text: str) -> Iterator[tuple[int, Any]]:
         except (RecursionError, ValueError, ArithmeticError) as error:
             raise BadInput(f"The value on line {line:,} is nested too deeply or has a huge number.") from error
         yield line, value
-    raise table.too_many_rows()
 
 
 def _tables_in(value: Any, name: str, depth: int) -> Iterator[Table]:
@@ -95,6 +105,5 @@ def _from_records(records: Iterable[tuple[int, Any]], format_name: str, name: st
                 cells.append(None)
             cells[positions[folded]] = cell
         rows.append((number, cells))
-        if len(rows) > table.MAX_ROWS + 1:
-            raise table.too_many_rows()
+        table.check_row_count(len(rows) - 1)
     return Table(format_name, rows, name, keyed=True)

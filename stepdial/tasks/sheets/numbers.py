@@ -22,17 +22,20 @@ _WRITTEN = re.compile(
     rf"(?: ?(?P<percent>%)| ?{_CURRENCY}|(?P<unit> ?°[CF]?|(?: (?!{_NOT_A_UNIT})[a-z][a-z/²³]*){{1,3}}\.?))?",
     re.ASCII,
 )
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("−–\u2009\u3000￥", "--  ¥")
+
+
+def _spelling(point: str, thousands: str, other_grouping: str = "") -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands}'’ ])(?:\d{{3}}(?P=gap))*\d{{3}}"
+    return re.compile(rf"(?P<whole>\d*|{grouped}|{other_grouping})(?:[{point}](?P<part>\d+))?(?P<exponent>[eE].+)?")
+
+
+_INDIAN_GROUPING = r"[1-9]\d?(?:,\d\d)+,\d{3}"
 _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
-    mark: re.compile(
-        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{gaps}'’ ])(?:\d{{3}}(?P=gap))*\d{{3}}{indian})"
-        rf"(?:[{point}](?P<part>\d+))?(?P<exponent>[eE][-+]?\d+)?"
-    )
-    for mark, point, gaps, indian in (
-        ("point", ".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"),
-        ("comma", ",", ".", ""),
-    )
+    "point": _spelling(".", ",", _INDIAN_GROUPING),
+    "comma": _spelling(",", "."),
 }
-_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u2009": " "})
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,8 +105,11 @@ def _decimal_mark(read: Sequence[tuple[Entry, Written]], table: Table, findings:
             "Write them alike, or pass --decimal point or --decimal comma to skip those that differ, "
             "or --kind text if they are not numbers."
         )
-    if needs_point or needs_comma:
-        return "point" if needs_point else "comma"
+    if needs_point:
+        return "point"
+    if needs_comma:
+        findings.remarks.append(f"The answers have decimal commas, such as {_example(needs_comma)}.")
+        return "comma"
     either_way = [(entry, number) for entry, number in read if number.point != number.comma]
     for entry, number in either_way:
         if not _point_is_likely(entry.answer, table):

@@ -16,13 +16,13 @@ from stepdial.tasks.sheets.entries import Entry, Findings, check_length, read_en
 from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import MAX_ROWS, Table, too_many_rows
+from stepdial.tasks.sheets.table import Table, check_row_count
 from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import listed, quoted
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_SIGNATURES = {b"\x1f\x8b": "a gzip archive", b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8": "an image"}
-_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_JSON_START = re.compile(r'\s*(?:```json|\{\s*["}]|\[\s*[\[{\]])')
 _DESCRIPTIONS = {
     "number": "a number",
     "choice": "one of its options",
@@ -56,8 +56,11 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     columns, body = find_columns(table, options)
     if not body:
         raise BadInput("It has a header but no rows.")
-    if len(body) > MAX_ROWS:
-        raise too_many_rows()
+    check_row_count(len(body))
+    if not columns.header:
+        findings.remarks.append(
+            f"Row {body[0][0]} is read as a question. If it is a header, give the columns by name instead of number."
+        )
     if columns.context is not None:
         findings.remarks.append(f"Each question starts with the text in {columns.name(columns.context)}.")
     entries = list(read_entries(table, columns, body, findings))
@@ -65,9 +68,10 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     questions = _distinct(entries, golds, kind, findings)
     if not questions:
         raise BadInput(" ".join(["No row can be used.", *findings.notes()]))
-    task = Task(path.stem, kind, tuple(questions.values()), notes=findings.notes())
+    rows, distinct = zip(*questions, strict=True)
+    task = Task(path.stem, kind, distinct, notes=findings.notes())
     described = f"{table.format}, {quoted(table.name)}" if table.name else table.format
-    return Reading(task, described, columns, tuple(questions), findings)
+    return Reading(task, described, columns, rows, findings)
 
 
 def _tables(path: Path, options: SheetOptions, findings: Findings) -> list[Table]:
@@ -116,20 +120,20 @@ def _choose_table(tables: Sequence[Table], options: SheetOptions) -> Table:
 
 def _distinct(
     entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, findings: Findings
-) -> dict[int, Question]:
-    """The first copy of each question, by row. Copies that disagree all go: nothing says which one is right."""
+) -> list[tuple[int, Question]]:
+    """The first copy of each question, with its row. Copies that disagree all go: nothing says which one is right."""
     copies: dict[str, list[tuple[int, Question]]] = defaultdict(list)
     for entry, gold in zip(entries, golds, strict=True):
         if gold is None:
             findings.skip(entry.row, f"whose answer is not {_DESCRIPTIONS[kind]}")
             continue
         check_length(entry.question, entry.row)
-        question = Question(entry.question, gold, entry.rationale or None, entry.choices if kind == "choice" else None)
+        question = Question(entry.question, gold, entry.rationale or None, entry.choices)
         copies[question.id].append((entry.row, question))
-    kept = {}
+    kept = []
     for (first_row, first), *repeats in copies.values():
         if all(copy.answer == first.answer or same_answer(copy.answer, first.answer, kind) for _, copy in repeats):
-            kept[first_row] = first
+            kept.append((first_row, first))
             reason = "repeating an earlier question"
         else:
             reason = "giving one question different answers"

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -32,8 +33,9 @@ class Table:
     keyed: bool = False
 
 
-def too_many_rows() -> BadInput:
-    return BadInput(f"It has more than {MAX_ROWS:,} rows, which is the limit. A sweep needs only a few thousand.")
+def check_row_count(count: int) -> None:
+    if count > MAX_ROWS:
+        raise BadInput(f"It has more than {MAX_ROWS:,} rows, which is the limit. A sweep needs only a few thousand.")
 
 
 def too_large(what: str = "It is") -> BadInput:
@@ -45,8 +47,7 @@ def numbered(rows: Iterable[Sequence[Any]], first: int = 1) -> list[Row]:
     for number, cells in enumerate(rows, first):
         if any(cell != "" and cell is not None for cell in cells):
             kept.append((number, cells))
-            if len(kept) > MAX_ROWS + HEADER_WITHIN:
-                raise too_many_rows()
+            check_row_count(len(kept) - HEADER_WITHIN)
     return kept
 
 
@@ -60,7 +61,8 @@ def as_text(cell: Any) -> str:
         if cell.isascii():
             return cell.strip().replace("\r\n", "\n").replace("\r", "\n")
         # The round trip replaces half a surrogate pair, which JSON allows and no file or request can carry.
-        text = cell.encode(errors="replace").decode().replace("\xa0", " ").replace("\u202f", " ")
+        text = unicodedata.normalize("NFC", cell.encode(errors="replace").decode())
+        text = text.replace("\xa0", " ").replace("\u202f", " ")
         return text.strip().strip(_INVISIBLE).strip().replace("\r\n", "\n").replace("\r", "\n")
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""

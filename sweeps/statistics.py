@@ -16,13 +16,13 @@ Verdict = Literal["better", "no_detectable_gain", "worse"]
 
 POWER = 0.8
 # Each bound of a gain is computed as if the sample also held this many wins and losses. With one of each
-# (Bonett and Price's interval) exact coverage dips to 93.4% when disagreements are rare; leaning against the bound cures it.
+# (Bonett and Price's interval) exact coverage dips below 94% when disagreements are rare.
 _IMAGINED_FOR, _IMAGINED_AGAINST = 1.0, 1.25
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over `n` questions and its interval. With no questions, `value` is NaN and the interval rules out nothing."""
+    """A mean over `n` questions and its interval. With none, `value` is NaN and the interval rules out nothing."""
 
     n: int
     value: float

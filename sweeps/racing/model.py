@@ -4,30 +4,26 @@ The chance of a right answer is logistic(ability of the candidate + ease of the 
 candidates that saw different questions be compared, and shows which questions are likely to tell them apart.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
 EASES = np.linspace(-6, 6, 13)
-ABILITY_VARIANCE = 0.36
-# The priors count for this many candidates and this many questions; past that, the scores set the spreads.
-PRIOR_CANDIDATES, PRIOR_QUESTIONS = 4, 10
-# On the axis, abilities are alike over this many gaps between neighbours, but for a share that is each one's own.
-REACH, OWN_SHARE = 1.5, 0.2
+# Abilities have a Student's t prior, in log-odds.
+ABILITY_VARIANCE, PRIOR_FREEDOM = 0.36, 4
+# The mix of eases is learned, starting from an even one that counts for this many questions.
+PRIOR_QUESTIONS = 10
 
 
 class Model:
     """Call `fit` after each batch of scores, then read `means` and `contested`."""
 
-    def __init__(self, positions: Sequence[float | None], questions: int) -> None:
-        self.means = np.zeros(len(positions))
+    def __init__(self, candidates: int, questions: int) -> None:
+        self.means = np.zeros(candidates)
         """Each candidate's mean score over all questions, with predictions where it has no score."""
-        self._coupling, self._groups = _prior(positions)
-        self._variances = np.full(len(positions), ABILITY_VARIANCE)
-        self._abilities = np.zeros(len(positions))
+        self._variances = np.full(candidates, ABILITY_VARIANCE)
+        self._abilities = np.zeros(candidates)
         self._ease_shares = np.full(len(EASES), 1 / len(EASES))
         self._opened = np.zeros(0, dtype=np.intp)
         self._beliefs = np.zeros((0, len(EASES)))
@@ -79,26 +75,12 @@ class Model:
         surprises = scores - chances @ self._beliefs.T * seen
         slope = (surprises.sum(1) - shares @ surprises.sum(0)) / noise
         information = (np.diag(weights.sum(1)) - shares @ weights.T) / noise
-        precision = self._coupling / self._variances
-        covariance = np.linalg.inv(information + precision)
-        step = covariance @ (slope - precision @ self._abilities)
+        covariance = np.linalg.inv(information + np.diag(1 / self._variances))
+        step = covariance @ (slope - self._abilities / self._variances)
         self._abilities = np.clip(self._abilities + step / max(np.abs(step).max(), 1), -12, 12)
-        # Each group's spread is learned, so that one far weaker candidate is not pulled toward the rest.
-        squares = (self._coupling * (covariance + np.outer(self._abilities, self._abilities))).sum(1)
-        sums, sizes = np.bincount(self._groups, squares), np.bincount(self._groups)
-        self._variances = ((sums + PRIOR_CANDIDATES * ABILITY_VARIANCE) / (sizes + PRIOR_CANDIDATES))[self._groups]
-
-
-def _prior(positions: Sequence[float | None]) -> tuple[Array, NDArray[np.intp]]:
-    """The inverse correlation of the abilities, and a group for each: the axis is one, and any other is alone."""
-    correlation, groups = np.eye(len(positions)), np.arange(len(positions))
-    on_axis = [candidate for candidate, position in enumerate(positions) if position is not None]
-    places = np.array([positions[candidate] for candidate in on_axis], dtype=float)
-    if (distinct := len(set(places))) > 2:
-        gaps = (places[:, None] - places) / np.ptp(places) * (distinct - 1)
-        alike = (1 - OWN_SHARE) * np.exp(-0.5 * (gaps / REACH) ** 2) + OWN_SHARE * np.eye(len(places))
-        correlation[np.ix_(on_axis, on_axis)], groups[on_axis] = alike, on_axis[0]
-    return np.linalg.inv(correlation), groups
+        # A heavy-tailed prior, so that one far weaker candidate is not pulled toward the rest.
+        squares = np.diag(covariance) + self._abilities**2
+        self._variances = (squares + PRIOR_FREEDOM * ABILITY_VARIANCE) / (1 + PRIOR_FREEDOM)
 
 
 def _noise(scores: Array, seen: Array) -> float:

@@ -21,14 +21,16 @@ CURVE_SHARE, MAX_OPENING_SHARE = 0.25, 0.4
 OPENING_WIDTH, PROBE_WIDTH = 3, 2
 # A candidate whose calls all failed is kept for this many rungs.
 GRACE_RUNGS = 3
+# With scores on this share of all the questions, it no longer matters how they were chosen.
+COMPLETE = 0.95
 
 
 class Race:
     """Call `next_rung`, score its cells, `record` the scores, and repeat until the rung is empty.
 
     Candidates and questions are numbered from 0, and the questions must be in random order. `known` holds scores
-    that are already paid for. `positions` places candidates on an axis (None: off it) along which neighbours share
-    evidence. With either one, the opening rung gives all candidates the same questions, so a curve can be drawn.
+    that are already paid for. `positions` places candidates on the axis of a curve (None: off it). With either
+    one, the opening rung is larger and gives all candidates the same questions, so that the curve has a common base.
     """
 
     def __init__(
@@ -53,7 +55,7 @@ class Race:
         self._shared_opening = bool(known or placed)
         self._scores = np.zeros((candidates, questions))
         self._asked, self._scored, self._fair = np.zeros((3, candidates, questions), dtype=bool)
-        self._model = Model(positions, questions)
+        self._model = Model(candidates, questions)
         self._alive = set(range(candidates))
         self._withdrawn: set[int] = set()
         self._pending: list[Cell] = []
@@ -86,8 +88,9 @@ class Race:
 
         A `known` score counts only where this race's opening rung covers it: add the earlier race's fair questions.
         """
-        fair = self._fair[candidate] | self._asked[candidate].all()
-        return np.flatnonzero(fair & self._scored[candidate]).tolist()
+        scored = self._scored[candidate]
+        complete = self._asked[candidate].all() and scored.sum() >= COMPLETE * scored.size
+        return np.flatnonzero(scored if complete else scored & self._fair[candidate]).tolist()
 
     def withdraw(self, candidate: int) -> None:
         """Take out a candidate that cannot be run."""
@@ -124,9 +127,9 @@ class Race:
         self._model.fit(self._scores, self._scored)
 
     def _twins(self, leader: int) -> list[int]:
-        """Earlier candidates that scored just as the leader did wherever both were asked, on a fair part of its questions.
+        """Earlier candidates that share a good part of the leader's questions and scored the same on every one.
 
-        That is a tie, even if the model parts them by their neighbours or by whom else they met.
+        That is a tie, even if the model parts them by whom else they met.
         """
         both, count = self._scored[:leader] & self._scored[leader], self._scored[leader].sum()
         differ = (both & (self._scores[:leader] != self._scores[leader])).any(1)
@@ -149,6 +152,7 @@ class Race:
         if not left or not alive.size or self._rungs >= MAX_RUNGS or (self._rungs and alive.size == 1):
             return []
         if (~self._asked[alive]).sum() <= left:
+            self._fair[alive[~(self._asked & ~self._fair)[alive].any(1)]] = True  # those that were never steered
             return shared(self._asked, alive, np.arange(self._asked.shape[1]), left)
         size = max(left // (MAX_RUNGS - self._rungs), MIN_RUNG_CALLS, MIN_CALLS_EACH * alive.size)
         if not self._rungs:

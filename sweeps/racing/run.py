@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Generic, TypeVar
 
 from stepdial.errors import BadInput
@@ -42,23 +43,24 @@ def race(
     *,
     max_calls: int | None = None,
     seed: int = 0,
-    positions: Iterable[float | None] | None = None,
 ) -> RaceResult[Candidate]:
     """Find the candidate with the best mean score, by successive halving on shared questions.
 
     `score(candidate, question)` returns a bool, a number from 0 to 1, or None for a failed call. It is called at
     most `max_calls` times (by default for a fifth of all pairs), and never twice for a pair. `seed` shuffles the
-    questions. `positions` places candidates on an axis, such as length, along which neighbours tend to score alike.
+    questions. An exact tie goes to the earlier candidate.
     """
     entrants, items = _listed(candidates, "candidates"), _listed(questions, "questions")
     if not callable(score):
         raise BadInput("score must be a function: score(candidate, question) -> bool or a number from 0 to 1.")
+    if not isinstance(seed, Integral):
+        raise BadInput(f"seed must be a whole number, not {seed!r:.60}.")
     if max_calls is None:
         max_calls = max(len(entrants) * len(items) // 5, len(entrants))
-    contest = Race(len(entrants), len(items), max_calls, positions=None if positions is None else list(positions))
+    contest = Race(len(entrants), len(items), max_calls)
     if max_calls < len(entrants):
         raise BadInput(f"max_calls={max_calls} cannot try {len(entrants)} candidates once each. Raise it.")
-    order = random.Random(seed).sample(range(len(items)), len(items))
+    order = random.Random(int(seed)).sample(range(len(items)), len(items))
     scores: list[dict[int, float]] = [{} for _ in entrants]
     while rung := contest.next_rung():
         results = {(c, q): checked_score(score(entrants[c], items[order[q]])) for c, q in rung}

@@ -1,0 +1,151 @@
+"""Error rates of the verdict, over whole simulated sweeps: a race on search questions, then the held-out test.
+
+python benchmarks/verdict.py [--sweeps 2000]
+"""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+from simulated import CURVES, STEPS, Matrix, outcomes, print_table, replay
+
+from sweeps.statistics import (
+    accuracy,
+    alpha_for_look,
+    detectable_gain,
+    paired_gain,
+    strategy_effects,
+    verdict,
+    within_tolerance,
+)
+
+SIZES = (30, 100, 1000)
+BASE = STEPS.tolist().index(0)
+# Name: true accuracies, and options for `outcomes`. No length beats the base in the first four.
+WORLDS = {
+    "flat": (CURVES["flat"], {}),
+    "flat, unrelated errors": (CURVES["flat"], {"likeness": 0.0}),
+    "flat at 97%": (np.full(len(STEPS), 0.97), {}),
+    "flat, 3 repeats": (CURVES["flat"], {"repeats": 3}),
+    "inverted U": (CURVES["inverted U"], {}),
+    "rising": (CURVES["rising"], {}),
+    "rising, 3 repeats": (CURVES["rising"], {"repeats": 3}),
+}
+
+Rows = Iterator[list[str]]
+
+
+def winner_of(search: Matrix) -> int:
+    return replay(search, search.size // 5, STEPS.tolist()).winner
+
+
+def whole_sweeps(sweeps: int, rng: np.random.Generator) -> Rows:
+    """Sweeps that the base prompt wins are left out: their gain is known to be 0, which would flatter both rates."""
+    for name, (truth, options) in WORLDS.items():
+        tallies = []
+        while len(tallies) < sweeps:
+            if (winner := winner_of(outcomes(truth, 60, rng, **options))) != BASE:
+                ours, base = outcomes(truth[[winner, BASE]], max(SIZES), rng, **options)
+                gains, true_gain = [paired_gain(ours[:n], base[:n]) for n in SIZES], truth[winner] - truth[BASE]
+                tallies.append([verdict(g) == "better" for g in gains] + [g.low <= true_gain <= g.high for g in gains])
+        yield [name, *(f"{rate:.1%}" for rate in np.mean(tallies, 0))]
+
+
+def extended_runs(sweeps: int, rng: np.random.Generator) -> Rows:
+    """Each look races again on more search questions, so the winner may change, and tests on more held-out ones."""
+    looks = ((30, 100), (45, 200), (60, 400), (75, 700), (90, 1000))
+    said_better = np.zeros((2, sweeps, len(looks)), dtype=bool)
+    for sweep in range(sweeps):
+        search, holdout = (outcomes(CURVES["flat"], n, rng) for n in looks[-1])
+        for look, (searched, held) in enumerate(looks):
+            winner = winner_of(search[:, :searched])
+            for rule, alpha in enumerate((alpha_for_look(look + 1), 0.05)):
+                gain = paired_gain(holdout[winner, :held], holdout[BASE, :held], alpha=alpha)
+                said_better[rule, sweep, look] = verdict(gain) == "better"
+    for name, said in zip(("alpha_for_look", "a 95% interval each time"), said_better, strict=True):
+        yield [name, *(f"{rate:.1%}" for rate in np.logical_or.accumulate(said, axis=1).mean(0))]
+
+
+def exact_worst_cases() -> Rows:
+    """Sum over all counts of wins and losses, for a grid of chances of each. Past 100 questions, they stay under 5%."""
+    for n in SIZES:
+        counts = np.array([(w, k - w, n - k) for k in range(min(n, 160) + 1) for w in range(k + 1)])
+        pairs = [(np.repeat([1.0, 0, 0], count), np.repeat([0, 1.0, 0], count)) for count in counts]
+        grid = np.r_[0, np.geomspace(0.1 / n, 1 if n <= 100 else 0.05, 60)]
+        chances = [(w, x, max(1 - w - x, 0)) for w in grid for x in {*grid[::4], w} if x <= w and w + x <= 1]
+        ways, gains = gammaln(n + 1) - gammaln(counts + 1).sum(1), np.array([w - x for w, x, _ in chances])
+        weights = np.exp([ways + xlogy(counts, chance).sum(1) for chance in chances])
+        low, high = np.array([(g.low, g.high) for g in (paired_gain(*pair) for pair in pairs)]).T
+        coverage = (weights * ((low <= gains[:, None]) & (gains[:, None] <= high))).sum(1)
+        better = [[paired_gain(*pair, alpha=alpha_for_look(look)).low > 0 for pair in pairs] for look in range(1, 6)]
+        false_better = (weights[gains == 0] @ np.transpose(better)).max(0)
+        yield [str(n), f"{coverage.min():.1%}", f"{false_better[0]:.2%}", f"{false_better.sum():.2%}"]
+
+
+def other_promises(trials: int, rng: np.random.Generator) -> Rows:
+    def rates(name: str, hits: list[list[bool]]) -> list[str]:
+        return [name, *(f"{np.mean(row):.1%}" for row in hits)]
+
+    def covers(n: int, truth: float) -> bool:
+        estimate = accuracy(outcomes(np.array([truth]), n, rng)[0])
+        return estimate.low <= truth <= estimate.high
+
+    def passes(n: int, loss: float) -> bool:
+        return within_tolerance(*outcomes(np.array([0.7 - loss, 0.7]), n, rng), 0.02, alpha=0.05)
+
+    def finds(n: int, gain: float) -> bool:
+        differences = rng.choice([1, -1, 0], n, p=[(d := max(0.25, gain)) / 2 + gain / 2, (d - gain) / 2, 1 - d])
+        return verdict(paired_gain(differences > 0, differences < 0)) == "better"
+
+    for truth in 0.7, 0.97:
+        yield rates(f"accuracy covers a true {truth:.0%}", [[covers(n, truth) for _ in range(trials)] for n in SIZES])
+    for loss, case in (0.0201, "just over 2 points worse"), (0.0, "equal"):
+        yield rates(f"within 2 points, when {case}", [[passes(n, loss) for _ in range(trials)] for n in SIZES])
+    gains = {n: detectable_gain(n) or 1.0 for n in SIZES}
+    yield ["detectable gain (points)", *(f"{100 * gain:.1f}" for gain in gains.values())]
+    yield rates("that gain is called better", [[finds(n, gain) for _ in range(trials)] for n, gain in gains.items()])
+
+
+def effect_coverage(trials: int, rng: np.random.Generator) -> Rows:
+    """Three strategies in a cycle and four other mixes. Questions are nested, or are a real race's fair ones."""
+    effects = {"a": 0.02, "b": 0.0, "c": -0.01}
+    added = [[(k + 2 - i) // 3 for i in range(3)] for k in range(7)] + [[3, 0, 0], [0, 3, 0], [0, 0, 3], [2, 0, 2]]
+    truth = 0.65 + np.array(added) @ list(effects.values())
+    for design, n in ("nested", 30), ("nested", 100), ("nested", 1000), ("after a race", 100), ("after a race", 300):
+        covered = []
+        for _ in range(trials // 4):
+            matrix = outcomes(truth, n, rng)
+            if design == "nested":
+                seen = [list(range(n // share)) for share in rng.choice([1, 2, 4], len(added))]
+            else:
+                contest = replay(matrix, matrix.size // 5, range(len(added)))
+                seen = [contest.fair_questions(prompt) for prompt in range(len(added))]
+            rows = [
+                (dict(zip(effects, steps, strict=True)), dict(zip(questions, row[questions], strict=True)))
+                for steps, row, questions in zip(added, matrix, seen, strict=True)
+            ]
+            covered += [e.low <= effects[name] <= e.high for name, e in strategy_effects(rows).items()]
+        yield [design, str(n), str(len(covered)), f"{np.mean(covered):.1%}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sweeps", type=int, default=2000, help="for each row")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    if (sweeps := options.sweeps) < 4:
+        parser.error("--sweeps must be at least 4")
+    rng, sizes = np.random.default_rng(options.seed), [f"n = {n}" for n in SIZES]
+    header = ["true curve", *(f"better, {n}" for n in sizes), *(f"covered, {n}" for n in sizes)]
+    print_table(f"{sweeps} sweeps a row", header, whole_sweeps(sweeps, rng))
+    header = ["rule", *(f"by look {look}" for look in range(1, 6))]
+    print_table("Any false `better` in an extended run", header, extended_runs(sweeps, rng))
+    header = ["questions", "lowest coverage", "highest false `better`", "summed over five looks"]
+    print_table("Exact worst cases", header, exact_worst_cases())
+    print_table("Accuracy, tolerance and power", ["", *sizes], other_promises(sweeps, rng))
+    print_table("Strategy effects", ["design", "questions", "intervals", "covered"], effect_coverage(sweeps, rng))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""Reports, made from a run folder alone: one offline page, figures for papers, and tables for spreadsheets."""
+
+from sweeps.report.page import write_report
+
+__all__ = ["write_report"]

@@ -1,0 +1,136 @@
+"""The look that all figures share, and saving them."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from stepdial.files import write_atomically
+from sweeps.report.facts import Row, bounds
+
+INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
+# Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
+WIDTH = 4.0
+_LEGEND_ROW = 0.19
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "legend.fontsize": 9,
+    "text.parse_math": False,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e7eb",
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "ytick.major.size": 0,
+    # Many publishers refuse the Type 3 fonts that are the default.
+    "pdf.fonttype": 42,
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Whatever the user's matplotlibrc or notebook has set is put aside, and put back afterwards."""
+    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
+    with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def new_axes(*, height: float = 2.25, left: float = 0.64, legend_rows: int = 0) -> Axes:
+    """Margins are fixed, since a layout engine draws each figure once more for every format."""
+    below = 0.5 + legend_rows * _LEGEND_ROW + (0.08 if legend_rows else 0)
+    total = below + height + 0.1
+    figure = Figure(figsize=(WIDTH, total))
+    return figure.add_axes((left / WIDTH, below / total, (WIDTH - left - 0.14) / WIDTH, height / total))
+
+
+def finish(axes: Axes, across: str, up: str = "", legend: Sequence[Artist] = ()) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    box, (width, height) = axes.get_position(), figure.get_size_inches()
+    # Placed by the figure: an axis would measure all its ticks again to place its own label.
+    figure.text((box.x0 + box.x1) / 2 if up else 0.5, box.y0 - 0.41 / height, across, ha="center")
+    if up:
+        figure.text(0.02 / width, (box.y0 + box.y1) / 2, up, va="center", rotation=90)
+    axes.xaxis.set_label_coords(0.5, 0)
+    axes.yaxis.set_label_coords(0, 0.5)
+    axes.set_title("", y=1)
+    if legend:
+        spacing: dict[str, Any] = {"columnspacing": 1.2, "labelspacing": 0.4, "handletextpad": 0.6, "borderaxespad": 0}
+        figure.legend(handles=legend, loc="lower center", ncols=2, frameon=False, handlelength=2.2, **spacing)
+    return figure
+
+
+def percent_axis(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    if high - low < 0.2:
+        low, high = (low + high) / 2 - 0.1, (low + high) / 2 + 0.1
+    # A user's metric may run outside 0 to 1.
+    lowest, highest = axes.dataLim.intervaly
+    axes.set_ylim(max(low, -0.04) if lowest >= 0 else low, min(high, 1.04) if highest <= 1 else high)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0.0:.0%}"))
+    axes.grid(axis="y")
+
+
+def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
+    axes.set_xlim(min(steps) - 0.6, max(steps) + 0.8)
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
+
+
+def signed(value: float) -> str:
+    return f"{value:+g}".replace("-", "−") if round(value, 9) else "0"
+
+
+def whiskers(axes: Axes, places: Sequence[float], rows: Sequence[Row], key: str = "interval", **style: Any) -> None:
+    spans = [(place, *ends) for place, row in zip(places, rows, strict=True) if (ends := bounds(row, key))]
+    if spans:
+        axes.vlines(*zip(*spans, strict=True), **style)
+
+
+def forest(names: Sequence[str], rows: Sequence[Row], colours: Sequence[str], across: str) -> Figure:
+    """One line a row: its `gain` in points with its interval, against a line at zero."""
+    names = [name if len(name) <= 18 else f"{name[:17]}…" for name in names]
+    axes = new_axes(height=max(0.36 * len(rows), 0.8), left=0.2 + 0.082 * max(map(len, names)))
+    axes.axvline(0, color=INK, linewidth=0.8)
+    for place, (row, colour) in enumerate(zip(rows, colours, strict=True)):
+        if ends := bounds(row):
+            axes.plot([100 * end for end in ends], [place, place], color=colour, linewidth=2.2)
+        axes.plot(100 * row["gain"], place, "o", color=colour, markersize=7, markeredgecolor="white")
+    axes.set_yticks(range(len(rows)), names)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, -1), max(high, 1))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value * 1.0)))
+    axes.grid(axis="x")
+    return finish(axes, across)
+
+
+def save(figure: Figure, folder: Path, name: str) -> None:
+    """With no date in them, the same figure gives the same bytes."""
+    formats: dict[str, dict[str, Any]] = {
+        "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
+        "pdf": {"metadata": {"CreationDate": None}},
+    }
+    for suffix, options in formats.items():
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format=suffix, **options)
+        write_atomically(folder / f"{name}.{suffix}", buffer.getvalue())

@@ -1,0 +1,51 @@
+"""Filling a template. A page is one file whose policy lets it run nothing and fetch nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import struct
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stepdial.files import write_atomically
+from stepdial.terminal import printable
+from sweeps.report import facts, formats
+from sweeps.wording import dollars
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def write_page(path: Path, template: str, **context: Any) -> Path:
+    page = _environment().get_template(template).render(**context)
+    # A reply may hold control characters, and half of a surrogate pair, which UTF-8 cannot.
+    write_atomically(path, printable(page.replace("\r\n", "\n")).encode(errors="backslashreplace"))
+    return path
+
+
+def picture(png: bytes) -> dict[str, Any]:
+    width, height = struct.unpack(">II", png[16:24])
+    return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width, "height": height}
+
+
+@cache
+def _environment() -> Environment:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("sweeps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = files("sweeps.report").joinpath("templates/style.css").read_text(encoding="utf-8")
+    style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
+    style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    environment.globals.update(facts=facts, style=style, style_hash=style_hash)
+    shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number, formats.clipped)
+    environment.filters.update({function.__name__: function for function in (*shown, dollars)})
+    return environment

@@ -7,6 +7,7 @@ outlier over its block, so that rounding loses less. Each input row has its own 
 import math
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import torch
@@ -14,7 +15,8 @@ from torch import Tensor, nn
 
 _BLOCK = 64
 _LIMIT = 127
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 64
+_LAYERS_AT_ONCE = 8
 _ALIGNED_BLOCKS = 32
 
 
@@ -66,11 +68,10 @@ class Int8Linear(nn.Module):
         for start in range(0, len(weight), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             integers[rows], scales[rows] = _round_weights(weight[rows])
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # torch calls these tensors deprecated; int8_works notices their removal.
-            zeros = torch.zeros(len(weight), dtype=torch.long)
-            quantized = torch._make_per_channel_quantized_tensor(integers, scales, zeros, 0)
-            self._packed = torch.ops.quantized.linear_prepack(quantized, None)
+        # torch warns that these tensors are deprecated. Callers silence that, and int8_works notices their removal.
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        quantized = torch._make_per_channel_quantized_tensor(integers, scales, zeros, 0)
+        self._packed = torch.ops.quantized.linear_prepack(quantized, None)
         self._bias = None if bias is None else bias.detach().to(torch.float32, copy=True)
         self._scaler = scaler
 
@@ -101,12 +102,25 @@ def int8_works() -> bool:
 
 
 def quantize(model: nn.Module, done_with: Callable[[Tensor], None] = lambda weight: None) -> None:
-    """Turn a model's linear layers to int8, one at a time. The rest is copied, so the checkpoint can be unmapped."""
+    """Turn a model's linear layers to int8. The rest is copied, so the checkpoint can be unmapped."""
     scaler = InputScaler()
-    for name in [name for name, module in model.named_modules() if type(module) is nn.Linear]:
+
+    def replace(name: str) -> None:
         layer = model.get_submodule(name)
         model.set_submodule(name, Int8Linear(layer.weight.detach(), layer.bias, scaler))
         done_with(layer.weight)
+
+    names = [name for name, module in model.named_modules() if type(module) is nn.Linear]
+    # Packing a layer uses one core, so each core takes whole layers.
+    cores = torch.get_num_threads()
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            ThreadPoolExecutor(min(cores, _LAYERS_AT_ONCE), initializer=torch.set_num_threads, initargs=(1,)) as pool,
+        ):
+            list(pool.map(replace, names))
+    finally:
+        torch.set_num_threads(cores)
     embedding = model.get_input_embeddings()
     for parameter in model.parameters():
         # The embedding table is large and only looked up, so it stays in the checkpoint's format.

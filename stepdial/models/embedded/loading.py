@@ -48,7 +48,7 @@ def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None]
     int8 = arithmetic.format == "int8"
 
     def done_with(weight: torch.Tensor) -> None:
-        memory.page_out(weight)
+        memory.unmap(weight)
         check()
 
     with _quietly(source.name):
@@ -67,6 +67,7 @@ def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None]
         model.generation_config = GenerationConfig()
         if int8:
             quantize(model, done_with)
+            memory.trim()
         return model.to(arithmetic.device)
 
 

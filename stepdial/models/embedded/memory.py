@@ -12,7 +12,6 @@ from torch import Tensor
 
 GB = 10**9
 _CGROUP = Path("/sys/fs/cgroup")
-_MADV_PAGEOUT = 21
 
 
 def free_bytes(device: str) -> int:
@@ -26,8 +25,21 @@ def free_bytes(device: str) -> int:
     return max(free, 0)
 
 
-def page_out(weight: Tensor) -> None:
-    """Tell Linux that a checkpoint's pages were read and may leave memory. Their contents stay valid."""
-    if sys.platform == "linux":
-        start = weight.data_ptr() - weight.data_ptr() % mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(weight.nbytes), _MADV_PAGEOUT)
+def unmap(weight: Tensor) -> None:
+    """Drop a weight's pages from this process if they are mapped from a file, from which they can be read again."""
+    if sys.platform != "linux":
+        return
+    start = weight.data_ptr() + -weight.data_ptr() % mmap.PAGESIZE
+    end = (weight.data_ptr() + weight.nbytes) // mmap.PAGESIZE * mmap.PAGESIZE
+    with suppress(OSError):
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            addresses, _, _, _, inode, *_ = line.split()
+            low, high = (int(address, 16) for address in addresses.split(b"-"))
+            if low <= start < end <= high and inode != b"0":
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+def trim() -> None:
+    """Make glibc hand freed memory back to the system."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

@@ -75,25 +75,27 @@ class Scheduler:
             atexit.register(self.close)
         self._changed.notify_all()
 
-    def _is_closed(self) -> bool:
-        return self._thread is not threading.current_thread()
-
-    def _check(self) -> None:
-        if self._interrupted or self._is_closed():
-            raise Aborted
-
     def _serve(self) -> None:
+        this_thread = threading.current_thread()
+
+        def is_closed() -> bool:
+            return self._thread is not this_thread
+
+        def check() -> None:
+            if self._interrupted or is_closed():
+                raise Aborted
+
         batcher: Batcher | None = None
         while True:
             with self._changed:
                 self._jobs = [job for job in self._jobs if not job.done]
                 self._measurements = [speed for speed in self._measurements if not speed.done()]
-                self._changed.wait_for(lambda: self._jobs or self._measurements or self._is_closed())
-                if self._is_closed():
+                self._changed.wait_for(lambda: self._jobs or self._measurements or is_closed())
+                if is_closed():
                     return
                 jobs, measurements, self._interrupted = self._jobs.copy(), self._measurements.copy(), False
             try:
-                batcher = batcher or self._load(self._check)
+                batcher = batcher or self._load(check)
                 if measurements:
                     with suppress(InvalidStateError):
                         measurements[0].set_result(batcher.measure())
@@ -104,7 +106,8 @@ class Scheduler:
                     batcher.reset()
             except BaseException as error:
                 with self._changed:
-                    self._fail_all(partial(_explain, error))
+                    if not is_closed():  # Otherwise the jobs belong to a newer thread.
+                        self._fail_all(partial(_explain, error))
                 if batcher is not None:
                     batcher.reset()
 

@@ -1,6 +1,12 @@
 """The DSPy programs that answer questions, and saving and loading them."""
 
-from programs.few_shot import FewShotCoT
-from programs.saving import export, load
+from stepdial.shadowing import check_not_shadowed
 
-__all__ = ["FewShotCoT", "export", "load"]
+# Before the imports, which would otherwise fail inside the user's file of the same name.
+check_not_shadowed()
+
+from programs.completions import completions_lm  # noqa: E402
+from programs.few_shot import FewShotCoT  # noqa: E402
+from programs.saving import export, load  # noqa: E402
+
+__all__ = ["FewShotCoT", "completions_lm", "export", "load"]

@@ -12,61 +12,103 @@ import dspy
 from dspy.utils.saving import get_dependency_versions
 
 from programs.few_shot import FewShotCoT
-from programs.prompt_folder import FORMAT, write_prompt_folder
-from programs.rehearsal import unsent_request
+from programs.prompt_folder import FORMAT, is_a_runs_prompt, prompt_files, write_files
+from programs.rehearsal import dry_run, slot_names, unsent_request
 from stepdial.errors import BadInput
+from strategies.binding import find_predictor, make_reasoning_plain
+
+# A predictor's config may also hold a key or an address. Neither is saved, and neither is taken from a file.
+DECODING = frozenset(
+    {"max_tokens", "max_completion_tokens", "temperature", "top_p", "top_k", "min_p", "stop", "seed", "n"}
+    | {"presence_penalty", "frequency_penalty", "repetition_penalty", "logit_bias", "rollout_id"}
+    | {"reasoning_effort", "reasoning", "thinking", "verbosity"}
+)
 
 
-def export(program: dspy.Module, folder: str | Path, *, predictor: str | None = None) -> Path:
+def export(
+    program: dspy.Module, folder: str | Path, *, predictor: str | None = None, reasoning_field: str | None = None
+) -> Path:
     """Write the program's prompt as `prompt.txt`, `messages.json` and `program.json`. No model is called or saved."""
-    request = unsent_request(program, predictor)
-    about = {"date": date.today().isoformat(), "model": request.get("model")}
-    write_prompt_folder(Path(folder), request, program_state(program), about)
-    return Path(folder)
+    folder = Path(folder)
+    if is_a_runs_prompt(folder):
+        raise BadInput(f"{folder} holds the prompt that its run recommends. Export to another folder.")
+    target, _ = find_predictor(program, predictor, reasoning_field)
+    calling, lm = dry_run(program, predictor, reasoning_field), target.lm or dspy.settings.lm
+    request = unsent_request(target, calling, lm)
+    about = {"date": date.today().isoformat(), "model": lm and lm.model, "inputs": slot_names(target, calling, lm)}
+    write_files(folder, prompt_files(request, program_state(program), about))
+    return folder
 
 
-def load(folder: str | Path) -> FewShotCoT:
-    """The program saved by `export`, or the one that a run folder recommends. It runs under the configured LM."""
+def load(folder: str | Path, *, into: dspy.Module | None = None) -> Any:
+    """The program saved by `export`, or the one that a run folder recommends. It runs under the configured LM.
+
+    No code is saved, so a program of your own needs a fresh one of its class as `into`; a filled copy is returned.
+    """
     given = Path(folder)
-    file = next(
-        (path for path in (given, given / "program.json", given / "prompt/program.json") if path.is_file()), None
-    )
-    if file is None:
+    places = (given, given / "program.json", given / "prompt/program.json")
+    if (file := next(filter(Path.is_file, places), None)) is None:
         raise BadInput(f"{given} has no program.json. Name a run folder, or a folder that export wrote.")
     try:
-        return program_from_state(json.loads(file.read_text(encoding="utf-8")), str(file))
+        return _program_from(json.loads(file.read_text(encoding="utf-8")), file, into)
     except BadInput:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadInput(f"{file} is not a program that stepdial saved, or is damaged. Export it again.") from error
 
 
 def program_state(program: dspy.Module) -> dict[str, Any]:
     """What DSPy's own `save` writes, with no LM (and so no key or URL), plus what `save` would lose."""
-    state = _unbound(program).dump_state()
-    ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__}
+    copy = program.deepcopy()
+    predictors = {}
+    for name, predictor in copy.named_predictors():
+        predictor.lm, predictor.traces, predictor.train = None, [], []
+        texts = [name for name, field in predictor.signature.output_fields.items() if field.annotation is str]
+        predictors[name] = {"config": _decoding(predictor.config), "text_fields": texts}
+    ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
     if type(program) is FewShotCoT:
-        ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, **program.predict.config}
+        ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue}
+    state = copy.dump_state()
     state["metadata"] = {"dependency_versions": get_dependency_versions(), "stepdial": ours}
     return dict(json.loads(json.dumps(state, default=str)))
 
 
-def program_from_state(state: Mapping[str, Any], source: str) -> FewShotCoT:
+def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None) -> dspy.Module:
     ours = state["metadata"]["stepdial"]
     if ours["format"] > FORMAT:
-        raise BadInput(f"{source} has format {ours['format']}, from a newer stepdial. Upgrade to open it.")
-    if "options" not in ours:
+        raise BadInput(f"{file} has format {ours['format']}, from a newer stepdial. Upgrade to open it.")
+    if into is None and "options" not in ours:
         raise BadInput(
-            f"{source} holds the state of your own {ours['class']}. Build that program and call its .load() on "
-            "program.json."
+            f"{file} holds the state of your own {ours['class']}, and no code. Build a fresh one and pass it: "
+            "load(folder, into=program)."
         )
-    program = FewShotCoT(**ours["options"])
-    program.load_state(state)
+    if into is None:
+        options = ours["options"]
+        program = FewShotCoT((), options["kind"], layout=options["layout"], cue=options["cue"])
+    else:
+        program = into.deepcopy()
+    predictors = dict(program.named_predictors())
+    if predictors.keys() != ours["predictors"].keys():
+        raise BadInput(
+            f"{file} has the predictors {', '.join(ours['predictors'])} of a {ours['class']}, and this program has "
+            f"{', '.join(predictors) or 'none'}. Pass a program of the class that was saved."
+        )
+    for name, predictor in predictors.items():
+        _restore(predictor, state if predictor is program else state[name], ours["predictors"][name])
     return program
 
 
-def _unbound(program: dspy.Module) -> dspy.Module:
-    copy = program.deepcopy()
-    for predictor in copy.predictors():
-        predictor.lm, predictor.traces, predictor.train = None, [], []
-    return copy
+def _restore(predictor: dspy.Predict, saved: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
+    """`Predict.load_state` sets any attribute that the file names, and unbinds the LM. It gets only what it needs."""
+    for name in predictor.signature.output_fields.keys() & extra["text_fields"]:
+        make_reasoning_plain(predictor, name)
+    lm = predictor.lm
+    predictor.load_state(
+        {name: saved[name] for name in ("demos", "signature", "fields") if name in saved} | {"lm": None}
+    )
+    predictor.lm = lm
+    predictor.update_config(**_decoding(extra["config"]))
+
+
+def _decoding(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in config.items() if name in DECODING}

@@ -54,7 +54,7 @@ class DemoFields:
         return cls(tuple(predictor.signature.input_fields), reasoning, answers)
 
     def has_reasoning(self, example: Mapping[str, Any]) -> bool:
-        return bool(str(example.get(self.reasoning) or "").strip())
+        return bool(str(example.get(self.reasoning) or "").strip() and self.read(example).steps)
 
     def read(self, example: Mapping[str, Any]) -> Demo:
         question, answer = joined(example, self.inputs), joined(example, self.answers)
@@ -99,6 +99,19 @@ def find_predictor(
     return next(iter(found.values()))
 
 
+def make_reasoning_plain(predictor: dspy.Predict, name: str) -> bool:
+    """Turn a `dspy.Reasoning` field into a string, and say whether there was one.
+
+    DSPy drops such a field on a reasoning model, demos and all, and ChainOfThought's asks for "a short plan".
+    """
+    field = predictor.signature.output_fields[name]
+    if field.annotation is not dspy.Reasoning:
+        return False
+    described = {"desc": f"${{{name}}}"} if "__dspy_reasoning_fallback" in field.json_schema_extra else {}
+    predictor.signature = predictor.signature.with_updated_fields(name, type_=str, **described)
+    return True
+
+
 def rewrite_demos(
     program: Program, change: Callable[[tuple[Demo, ...]], Sequence[Demo]], predictor: str | None = None
 ) -> Program:
@@ -111,6 +124,7 @@ def rewrite_demos(
             f"The program has no demos with a {fields.reasoning!r} field to rewrite. Give it some, run "
             "dspy.BootstrapFewShot first, or use sweeps.StepSweep, which drafts them."
         )
+    make_reasoning_plain(target, fields.reasoning)
     demos = list(target.demos)
     for place, demo in zip(places, change(tuple(fields.read(demos[place]) for place in places)), strict=True):
         demos[place] = fields.write(demos[place], demo)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
+import json
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +15,15 @@ from typing import Any
 import dspy
 from dspy.teleprompt import Teleprompter
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, StepdialError
 from stepdial.models.prices import Price
 from stepdial.terminal import printable
 from strategies import Strategy
+from sweeps import tables
 from sweeps.briefing import Briefing
-from sweeps.program_subject import Metric, ProgramSubject
+from sweeps.findings import Findings
+from sweeps.metric import Metric, Scorer
+from sweeps.program_subject import ProgramSubject
 from sweeps.run_files import Run
 from sweeps.settings import Settings
 from sweeps.sweep import sweep
@@ -57,32 +64,34 @@ class StepSweep(Teleprompter):
         storage: str | None = None,
     ) -> None:
         super().__init__()
-        if not callable(metric):
-            raise BadInput("metric must be a function: metric(example, prediction) -> bool or a number from 0 to 1.")
+        Scorer(metric)
         if isinstance(steps, int | str):
             raise BadInput(f"steps is a list of lengths, such as range(-2, 9) or [0, 2, 4], not {steps!r}.")
         self.metric = metric
         self.result: Run | None = None
-        self._settings = Settings(
-            steps=None if steps is None else tuple(steps),
-            strategies=strategies,
-            writer=writer,
-            search=search,
-            holdout=holdout,
-            exhaustive=exhaustive,
-            mixes=mixes,
-            references=references,
-            repeats=repeats,
-            tolerance=tolerance,
-            max_calls=max_calls,
-            max_cost=max_cost,
-            max_minutes=max_minutes,
-            price=Price(*price) if price else None,
-            concurrency=concurrency,
-            seed=seed,
-            out=None if out is None else Path(out),
-            storage=storage,
-        )
+        if isinstance(strategies, str | Strategy):
+            raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
+        with _in_pythons_words():
+            self._settings = Settings(
+                steps=None if steps is None else tuple(steps),
+                strategies=strategies,
+                writer=writer,
+                search=search,
+                holdout=holdout,
+                exhaustive=exhaustive,
+                mixes=mixes,
+                references=references,
+                repeats=repeats,
+                tolerance=tolerance,
+                max_calls=max_calls,
+                max_cost=max_cost,
+                max_minutes=max_minutes,
+                price=Price(*price) if price else None,
+                concurrency=concurrency,
+                seed=seed,
+                out=None if out is None else Path(out),
+                storage=storage,
+            )
 
     def compile(
         self,
@@ -95,36 +104,54 @@ class StepSweep(Teleprompter):
         reasoning_field: str | None = None,
     ) -> Any:
         """A copy of `student` with the recommended demos. With no verdict, that is its base demos."""
+        self.result = None
         if teacher is not None:
             raise BadInput("StepSweep takes no teacher. Run dspy.BootstrapFewShot with it first, or pass writer=.")
-        subject = ProgramSubject(
-            student,
-            self.metric,
-            list(trainset),
-            None if valset is None else list(valset),
-            predictor=predictor,
-            reasoning_field=reasoning_field,
-            seed=self._settings.seed,
-        )
-        if (lm := subject.own_lm or dspy.settings.lm) is None:
-            raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
-        findings = sweep(subject, replace(self._settings, model=lm), _LogWatcher())
-        self.result = Run(findings.folder)
+        if not isinstance(student, dspy.Module):
+            raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
+        with _in_pythons_words():
+            subject = ProgramSubject(
+                student,
+                Scorer(self.metric),
+                list(trainset),
+                None if valset is None else list(valset),
+                predictor=predictor,
+                reasoning_field=reasoning_field,
+                seed=self._settings.seed,
+            )
+            findings = sweep(subject, replace(self._settings, model=subject.lm), _LogWatcher())
+        self.result = _ThisRun(findings)
         result = findings.result
         for text in result["warnings"]:
-            log.warning("%s", printable(text))
-        for text in (result["summary"], *(result["recommendation"] or {}).get("sentences", ())):
-            log.info("%s", printable(text))
-        best = subject.tuned(findings.recommended.demos, {}) if findings.recommended else student.deepcopy()
+            log.warning("%s", _worded(text))
+        log.log(logging.INFO if findings.test else logging.WARNING, "%s", _worded(result["summary"]))
+        for text in (result["recommendation"] or {}).get("sentences", ()):
+            log.info("%s", _worded(text))
+        chosen = findings.recommended
+        best = subject.shipped(chosen.program, chosen.request) if chosen else student.deepcopy()
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
 
 
+class _ThisRun(Run):
+    """Read from memory: the folder keeps an earlier verdict when this run reached none, and a later run rewrites it."""
+
+    def __init__(self, findings: Findings) -> None:
+        self.folder, self.data = findings.folder, json.loads(json.dumps(findings.result))
+        self._rows = {
+            "answers.jsonl": list(tables.answer_rows(findings.prompts, (findings.search, findings.holdout))),
+            "prompts.jsonl": [tables.saved_prompt_row(prompt) for prompt in findings.prompts],
+        }
+
+    def _lines(self, name: str) -> Iterator[dict[str, Any]]:
+        return iter(self._rows[name])
+
+
 class _LogWatcher(Watcher):
     def planned(self, briefing: Briefing) -> None:
         for label, text in briefing.lines:
-            log.info("%s: %s", label, printable(text))
+            log.info("%s: %s", label, _worded(text))
         for text in briefing.notes:
             self.note(text)
 
@@ -132,4 +159,25 @@ class _LogWatcher(Watcher):
         log.info("%s.", doing)
 
     def note(self, text: str) -> None:
-        log.warning("%s", printable(text))
+        log.warning("%s", _worded(text))
+
+
+def _worded(text: str) -> str:
+    """The sweep's messages name the command line's flags. Here those are arguments."""
+    text = text.replace("pass --demos FILE, or name a stronger --writer", "or give the predictor demos with reasoning")
+    arguments = inspect.signature(StepSweep).parameters
+
+    def reworded(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"`{name}`" if name in arguments else flag[0]
+
+    return printable(re.sub(r"(?<![\w-])--([a-z][a-z-]*)", reworded, text))
+
+
+@contextmanager
+def _in_pythons_words() -> Iterator[None]:
+    try:
+        yield
+    except StepdialError as error:
+        error.args = (_worded(str(error)),)
+        raise

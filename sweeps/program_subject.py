@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import math
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dspy
+from dspy.clients.requests import generation_options
 
 from programs.references import ZERO_SHOT_COT
-from programs.rehearsal import rehearse
+from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.saving import program_state
-from stepdial.demos import Demo
+from stepdial.demos import Demo, Step
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.model import Model
 from stepdial.tasks import Question
-from strategies.binding import DemoFields, find_predictor
+from strategies.binding import find_predictor, make_reasoning_plain
 from sweeps.drafting import demo_from_reply, finished_reply
 from sweeps.examples import Examples
+from sweeps.metric import Scorer
 from sweeps.subject import Grade
 
-Metric = Callable[..., Any]
+_MARKED_STEPS = (Step("Stepdial marks the first step."), Step("Stepdial marks the last step."))
 
 
 class ProgramSubject:
+    """Making one calls no model, and refuses a program whose demos' reasoning would never reach one."""
+
     kind = "metric"
     reader = steering_reader = "metric"
     references: Sequence[str] = (ZERO_SHOT_COT,)
@@ -33,7 +37,7 @@ class ProgramSubject:
     def __init__(
         self,
         student: dspy.Module,
-        metric: Metric,
+        scorer: Scorer,
         trainset: Sequence[dspy.Example],
         valset: Sequence[dspy.Example] | None,
         *,
@@ -42,42 +46,69 @@ class ProgramSubject:
         seed: int,
     ) -> None:
         self.name = type(student).__name__
-        self._metric, self._which = metric, (predictor, reasoning_field)
-        self._student = student.deepcopy()
+        self._scorer, self._which = scorer, (predictor, reasoning_field)
+        self._configured_lm = dspy.settings.lm
+        self.lm: dspy.LM = find_predictor(student, *self._which)[0].lm or self._configured_lm
+        # The LMs are kept apart, so that each copy of the program does not copy them and their histories.
+        self._bound_lms = [each.lm for each in _all_predictors(student)]
+        if not all(isinstance(lm or self._configured_lm, dspy.BaseLM) for lm in self._bound_lms):
+            raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
+        self._student = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
+        self._stored_lms: list[dspy.LM | None] = [None] * len(self._bound_lms)
+        self.calls_per_question = len(self._bound_lms)
+
         target, self._fields = find_predictor(self._student, *self._which)
-        self.own_lm: dspy.LM | None = target.lm
         self._examples = Examples(self.name, target.demos, self._fields, trainset, valset, seed)
         self.splits = self._examples.splits
-        self.notes: Sequence[str] = [*self._examples.notes, *_make_reasoning_plain(target, self._fields)]
-        self.calls_per_question = len(_all_predictors(self._student))
-        self._other_lms: dict[int, dspy.LM] = {}
+        notes = list(self._examples.notes)
+        if make_reasoning_plain(target, self._fields.reasoning):
+            notes.append(
+                f"The {self._fields.reasoning!r} field is a plain string at every length, 0 too, so that the demos' "
+                "reasoning reaches the model. Load saved state with programs.load(folder, into=program), or into "
+                "ChainOfThought(..., rationale_field_type=str)."
+            )
+        self._calling = dry_run(self._student, *self._which, inputs=dict(self._examples.sample.inputs()))
+        self.inputs: Sequence[str] = self._checked_inputs()
+        if self._calling.given is None:
+            notes.append(
+                "A dry run of forward did not reach the predictor, so the saved prompts assume the configured adapter."
+            )
+        elif not self.inputs:
+            notes.append("The adapter reshapes its inputs, so only the DSPy export gives exactly the measured prompt.")
+        self.notes: Sequence[str] = notes
 
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:
-        target, _ = find_predictor(self._student, *self._which)
-        for place, predictor in enumerate(_all_predictors(self._student)):
-            if predictor.lm is not None and predictor is not target:
-                self._other_lms[place] = open_model(predictor.lm).lm
+        lms = [lm or self._configured_lm for lm in self._bound_lms]
+        others = {id(lm): lm for lm in lms if lm is not self.lm}
+        opened = {key: open_model(lm).lm for key, lm in others.items()}
+        self._stored_lms = [opened.get(id(lm)) for lm in lms]
 
     def identity(self) -> dict[str, Any]:
-        state = {name: value for name, value in program_state(self._student).items() if name != "metadata"}
+        state = program_state(self._student)
+        ours = state.pop("metadata")["stepdial"]
         questions = (*self.splits.to_draft, *self.splits.search_order)
+        lms = [lm or self._configured_lm for lm in self._bound_lms]
+        settings = json.dumps([(lm.model, generation_options(lm)) for lm in lms], default=str, sort_keys=True)
+        demos = [(demo.question, demo.reasoning, demo.answer) for demo in self.splits.demos]
         return {
-            "program": digest([state, self._which, type(dspy.settings.adapter).__name__]),
-            "examples": digest([(question.text, question.answer) for question in questions]),
-            "metric": getattr(self._metric, "__qualname__", type(self._metric).__name__),
+            "program": digest([state, ours, self._which]),
+            "adapter": type(self._calling.adapter or dspy.XMLAdapter()).__name__,
+            "LM settings": digest(settings),
+            "examples": digest([demos, [(q.text, q.answer) for q in questions], self.splits.max_holdout]),
+            "metric": self._scorer.name,
         }
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         """As BootstrapFewShot does: run the whole program, and keep what the predictor did if the metric is met."""
         program, predictions = self.program((), model, config), []
-        target, _ = find_predictor(program, *self._which)
+        target = self._target(program)
         # Demos with no reasoning would teach the model to give none.
         target.demos = []
         with dspy.context(trace=[]):
             finished = finished_reply(lambda: predictions.append(self.ask(program, question)))
             trace = list(dspy.settings.trace)
         turns = [(inputs, outputs) for predictor, inputs, outputs in trace if predictor is target]
-        if not (finished and turns) or self._score(question, predictions[0]) < 1:
+        if not (finished and turns) or self._score(question, predictions[0], trace) < 1:
             return None
         example = {
             name: value for name, value in {**turns[0][0], **turns[0][1]}.items() if name in target.signature.fields
@@ -89,23 +120,21 @@ class ProgramSubject:
         return demo
 
     def program(self, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        program = self.tuned(demos, config)
-        for place, predictor in enumerate(_all_predictors(program)):
-            predictor.lm = self._other_lms.get(place)
-        return program
+        return _with_lms(self._with_demos(demos, config), self._stored_lms)
 
     def reference(self, name: str, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        program = self.program(demos, model, config)
-        target, _ = find_predictor(program, *self._which)
-        target.demos = []
+        program = self.program((), model, config)
+        self._target(program).demos = []
         return program
 
-    def tuned(self, demos: Sequence[Demo], config: Mapping[str, Any]) -> dspy.Module:
-        """The user's program with these demos, and with its own models."""
-        program = self._student.deepcopy()
-        target, _ = find_predictor(program, *self._which)
-        target.demos = self._examples.as_demos(demos)
-        target.update_config(**config)
+    def shipped(self, measured: dspy.Module, request: Mapping[str, Any]) -> dspy.Module:
+        """A measured program under the user's own LMs, with the token limit that the sweep gave it if it had none."""
+        program = _with_lms(measured.deepcopy(), self._bound_lms)
+        target = self._target(program)
+        own = generation_options(self.lm, {**target.config, **self._calling.options.get("config", {})})
+        limit = request.get("max_tokens") or request.get("max_completion_tokens")
+        if limit and not (own.get("max_tokens") or own.get("max_completion_tokens")):
+            target.update_config(max_tokens=limit)
         return program
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
@@ -120,17 +149,40 @@ class ProgramSubject:
         return Grade("; ".join(map(str, outputs.values())), score, score, reasoning)
 
     def rehearse(self, program: dspy.Module) -> None:
-        rehearse(program, *self._which)
+        self._calling.call(self._target(program))
 
-    def _score(self, question: Question, prediction: dspy.Prediction) -> float:
-        returned = self._metric(self._examples.behind(question), prediction)
-        try:
-            score = float(returned)
-        except (TypeError, ValueError):
-            score = math.nan
-        if not 0 <= score <= 1:
-            raise BadInput(f"The metric must return a bool or a number from 0 to 1, not {returned!r:.60}.")
-        return score
+    def _target(self, program: dspy.Module) -> dspy.Predict:
+        return find_predictor(program, *self._which)[0]
+
+    def _with_demos(self, demos: Sequence[Demo], config: Mapping[str, Any]) -> dspy.Module:
+        program = self._student.deepcopy()
+        target = self._target(program)
+        target.demos = self._examples.as_demos(demos)
+        # Repeats need a temperature above 0, and the predictor may have one of its own.
+        target.update_config(**{name: value for name, value in config.items() if not target.config.get(name)})
+        return program
+
+    def _checked_inputs(self) -> tuple[str, ...]:
+        if self._calling.binds_an_lm:
+            raise BadInput(
+                "forward chooses an LM of its own, whose calls would escape the budget and the reply store. Bind it "
+                "to the predictor instead: self.solve.set_lm(lm)."
+            )
+        first = (*self.splits.demos, *(Demo(q.text, (), q.answer) for q in self.splits.to_draft))[0]
+        target = self._target(self._with_demos([Demo(first.question, _MARKED_STEPS, first.answer)], {}))
+        sent = json.dumps(unsent_request(target, self._calling, self.lm))
+        if not all(step.text in sent for step in _MARKED_STEPS):
+            cause = "forward passes demos= of its own" if "demos" in self._calling.options else "the adapter drops it"
+            raise BadInput(
+                f"Reasoning in the demos would never reach the model: {cause}. The request must show the "
+                f"{self._fields.reasoning!r} field of the predictor's demos in full."
+            )
+        return slot_names(target, self._calling, self.lm)
+
+    def _score(self, question: Question, prediction: dspy.Prediction, trace: list[Any] | None = None) -> float:
+        # A metric that asks a judge gets the configured LM, whichever the program ran under.
+        with dspy.context(lm=self._configured_lm):
+            return self._scorer(self._examples.behind(question), prediction, trace)
 
 
 def _all_predictors(program: dspy.Module) -> list[dspy.Predict]:
@@ -138,12 +190,7 @@ def _all_predictors(program: dspy.Module) -> list[dspy.Predict]:
     return [predictor for _, predictor in program.named_sub_modules(type_=dspy.Predict)]
 
 
-def _make_reasoning_plain(predictor: dspy.Predict, fields: DemoFields) -> list[str]:
-    """DSPy asks for a `dspy.Reasoning` field as "a short plan", and on a reasoning model drops it, demos and all."""
-    if predictor.signature.output_fields[fields.reasoning].annotation is not dspy.Reasoning:
-        return []
-    predictor.signature = predictor.signature.with_updated_fields(fields.reasoning, type_=str, desc="${reasoning}")
-    return [
-        f"The {fields.reasoning!r} field was made a plain string at every length, so that the demos' reasoning reaches "
-        "the model. To load the saved state as measured, build ChainOfThought with rationale_field_type=str."
-    ]
+def _with_lms(program: dspy.Module, lms: Sequence[dspy.LM | None]) -> dspy.Module:
+    for predictor, lm in zip(_all_predictors(program), lms, strict=True):
+        predictor.lm = lm
+    return program

@@ -79,7 +79,13 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
         "stopped_by": findings.stopped_by,
         "spent": {name: value for name, value in asdict(ready.ledger.spent).items() if name != "known_cost"},
         "larger_run": larger_run(ready),
-        "task": {"name": subject.name, "kind": subject.kind, "demos": len(base), "drafted": not subject.splits.demos},
+        "task": {
+            "name": subject.name,
+            "kind": subject.kind,
+            "inputs": list(subject.inputs),
+            "demos": len(base),
+            "drafted": not subject.splits.demos,
+        },
         "model": {
             "name": model.name,
             "identity": model.identity,

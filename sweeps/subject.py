@@ -30,6 +30,7 @@ class Grade:
 class Subject(Protocol):
     name: str
     kind: str
+    inputs: Sequence[str]
     splits: Splits
     notes: Sequence[str]
     references: Sequence[str]

@@ -25,6 +25,7 @@ MOST_LISTED_LABELS = 30
 
 class TaskSubject:
     references: Sequence[str] = REFERENCES
+    inputs: Sequence[str] = ("question",)
     calls_per_question = 1
     brings_own_decoding = False
 

@@ -1,0 +1,65 @@
+"""Calling a user's metric, in any of the shapes that DSPy's optimizers accept."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dspy
+
+from stepdial.errors import BadInput
+
+Metric = Callable[..., Any]
+# After the example and the prediction: trace, and GEPA's pred_name and pred_trace.
+_MOST_EXTRAS = 3
+
+
+class Scorer:
+    def __init__(self, metric: Metric) -> None:
+        if not callable(metric):
+            raise BadInput("metric must be a function: metric(example, prediction) -> bool or a number from 0 to 1.")
+        self.name: str = getattr(metric, "__qualname__", type(metric).__name__)
+        self._metric = metric
+        self._extras = [count for count in range(_MOST_EXTRAS + 1) if _takes(metric, 2 + count)]
+        if not self._extras:
+            raise BadInput(
+                "The metric must take (example, prediction), (example, prediction, trace), or GEPA's five arguments."
+            )
+        self._takes_trace = list(_signature(metric).parameters)[2:3] == ["trace"]
+
+    def __call__(self, example: dspy.Example, prediction: Any, trace: list[Any] | None = None) -> float:
+        """`trace` is given for a draft, as BootstrapFewShot gives it, so that a graded metric can say pass or fail."""
+        least = 1 if trace is not None and self._takes_trace else 0
+        count = next((count for count in self._extras if count >= least), 0)
+        try:
+            returned = self._metric(example, prediction, *[trace if least else None, None, None][:count])
+        except Exception as error:
+            error.add_note(
+                f"The metric raised this on {dict(example.inputs())!r:.200}. It was not scored as a wrong answer. "
+                "Fix the metric and compile again: the replies so far are stored, and are not bought again."
+            )
+            raise
+        try:
+            score = float(returned["score"] if isinstance(returned, Mapping | dspy.Example) else returned)
+        except (KeyError, TypeError, ValueError):
+            score = math.nan
+        if not 0 <= score <= 1:
+            raise BadInput(f"The metric must return a bool or a number from 0 to 1, not {returned!r:.60}.")
+        return score
+
+
+def _signature(metric: Metric) -> inspect.Signature:
+    # A module such as SemanticF1 takes anything in `__call__`.
+    if isinstance(metric, dspy.Module):
+        return inspect.signature(type(metric).forward.__get__(metric))
+    return inspect.signature(metric)
+
+
+def _takes(metric: Metric, count: int) -> bool:
+    try:
+        _signature(metric).bind(*[None] * count)
+    except TypeError:
+        return False
+    return True

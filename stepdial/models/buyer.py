@@ -11,11 +11,12 @@ from stepdial.errors import ModelError, StepdialError, StorageError
 from stepdial.models import pacing
 from stepdial.models.backend import Backend
 from stepdial.models.failures import Aborted, CallFailed, Refused
-from stepdial.models.faults import SettingRejected, Transient
+from stepdial.models.faults import Rejected, Transient
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content, to_record
 from stepdial.models.store import Record, ReplyStore
+from stepdial.models.wire import asks_to_think
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,11 @@ log = logging.getLogger(__name__)
 _TEMPLATE_TOKENS = 128
 TIMEOUT = 180.0
 REASONING_TIMEOUT = 600.0
+
+
+def _settings(request: Request) -> tuple[object, ...]:
+    config = request.config
+    return (config.temperature, config.stop, config.reasoning, bool(config.response_format), bool(request.tools))
 
 
 class Buyer:
@@ -40,8 +46,9 @@ class Buyer:
         self._ledger = ledger
         self._price = price
         self._timeout = timeout
-        self.throttle = pacing.Throttle(concurrency)
+        self._throttle = pacing.Throttle(concurrency)
         self._outage = pacing.Outage()
+        self._working_settings: set[tuple[object, ...]] = set()
         self._learning = threading.Lock()
         self._stopped = threading.Event()
         self._stop_reason: StepdialError = Aborted("The run was stopped.")
@@ -51,6 +58,11 @@ class Buyer:
         if reason is not None and not self._stopped.is_set():
             self._stop_reason = reason
         self._stopped.set()
+
+    def note_reply(self, request: Request) -> None:
+        """Learn from any reply, bought or replayed, that the model is of use."""
+        self._working_settings.add(_settings(request))
+        self._outage.note_progress()
 
     def cost(self, record: Record) -> float | None:
         if self._price is None:
@@ -96,11 +108,14 @@ class Buyer:
                 record = self._attempt(request)
             except Refused as refusal:
                 record = Record(str(refusal), "refused")
-            except SettingRejected as rejection:
-                if rejection.setting in known_rejections:
-                    raise
-                self._do_without(rejection.setting, identity)
-                continue
+            except Rejected as rejection:
+                if rejection.setting and rejection.setting not in known_rejections:
+                    self._do_without(rejection.setting, identity)
+                    continue
+                # If these settings have worked, the fault lies with this one prompt, which must not block the run.
+                if _settings(request) in self._working_settings and not self._outage.gives_up_on_all():
+                    raise CallFailed(str(rejection)) from None
+                raise
             except Transient as fault:
                 if fault.billed is not None:
                     return to_record(request, fault.billed), fault
@@ -110,12 +125,12 @@ class Buyer:
             return record, None
 
     def _attempt(self, request: Request) -> Record:
-        with self.throttle.slot(self._check_stop):
+        with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
             if self._ledger.max_minutes is not None:
-                usual = self.throttle.usual_seconds
+                usual = self._throttle.usual_seconds
                 # In process, calls share the processor, so the first of a new batch beats the usual time.
-                self._ledger.check_time(min(usual, self.throttle.queue_seconds) if self._backend.embedded else usual)
+                self._ledger.check_time(min(usual, self._throttle.queue_seconds) if self._backend.embedded else usual)
                 # A hung call must not eat the time kept back, but one already paid for is worth a short wait.
                 grace = 0.0 if self._backend.embedded else min(3 * usual, self._ledger.seconds_left)
                 timeout = min(timeout, max(self._ledger.usable_seconds, grace, 0.01))
@@ -125,7 +140,7 @@ class Buyer:
     def _timeout_for(self, request: Request) -> float:
         if self._backend.embedded:
             return math.inf
-        thinks = self._backend.is_reasoning or request.config.reasoning is not None
+        thinks = self._backend.is_reasoning or asks_to_think(request)
         return self._timeout or (REASONING_TIMEOUT if thinks else TIMEOUT)
 
     def _wait_to_retry(self, key: str, fault: Transient, failures: Counter[bool]) -> None:
@@ -145,7 +160,7 @@ class Buyer:
         self._check_stop()
         if used_up:
             raise CallFailed(f"No reply after {failures.total()} attempts. The last ended in {fault}.")
-        self._ledger.check_time(wait + self.throttle.usual_seconds)
+        self._ledger.check_time(wait + self._throttle.usual_seconds)
         self._stopped.wait(wait)
         self._check_stop()
         self._ledger.count_retry()

@@ -26,7 +26,9 @@ _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|responsibleaipolicy|flagged|content exists risk"
     r"|prompt (was )?blocked|candidate blocked|prohibited_content"
 )
-_NO_QUOTA = re.compile(r"insufficient[_ ](quota|credits|balance)|credit balance|billing_hard_limit|billing_not_active")
+_NO_QUOTA = re.compile(
+    r"insufficient[_ ](quota|credits|balance)|credit balance|api usage limit|billing_(hard_limit|not_active)"
+)
 _BAD_KEY = re.compile(r"api[_ ]key.{0,12}(not valid|invalid|expired)|(invalid|incorrect)[_ ]api[_ ]key")
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown) model|model.{0,120}not (found|exist)"
@@ -52,10 +54,10 @@ class Transient(Exception):
         self.billed = billed
 
 
-class SettingRejected(ModelError):
-    """The model does not take a decoding setting that a call can do without."""
+class Rejected(ModelError):
+    """The server will not take this request. `setting` is the culprit, if it is one that a call can do without."""
 
-    def __init__(self, setting: str, message: str) -> None:
+    def __init__(self, message: str, setting: str | None = None) -> None:
         super().__init__(message)
         self.setting = setting
 
@@ -108,9 +110,8 @@ class Speaker:
                 "models, and check the address, which usually ends in /v1."
             )
         rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
-        if _UNSUPPORTED.search(clues) and (setting := _DROPPABLE.search(clues)):
-            return SettingRejected(setting[1], rejection)
-        return ModelError(rejection)
+        setting = _DROPPABLE.search(clues) if _UNSUPPORTED.search(clues) else None
+        return Rejected(rejection, setting[1] if setting else None)
 
 
 def read_error(body: Any) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from dspy.lm15 import Request, Response
 from stepdial.errors import ModelError
 from stepdial.models.backend import Backend
 from stepdial.models.endpoints import Endpoint, is_loopback
-from stepdial.models.faults import SettingRejected, Transient
+from stepdial.models.faults import Rejected, Transient
 from stepdial.models.prices import listed_price
 from stepdial.models.server import Server
 from stepdial.models.store import ReplyStore
@@ -33,7 +33,8 @@ class _Member:
     last_chosen: float = 0.0
     failures: int = 0
     rests_until: float = 0.0
-    reported: bool = False
+    loss_reported: bool = False
+    name_checked: bool = False
 
 
 class Fleet(Backend):
@@ -92,7 +93,7 @@ class Fleet(Backend):
                     handovers -= 1
                     continue
                 raise
-            except SettingRejected:
+            except Rejected:
                 raise
             except ModelError as error:
                 if self._retire(member, error):
@@ -104,11 +105,21 @@ class Fleet(Backend):
             with self._lock:
                 if member.rests_until < math.inf:
                     member.failures, member.rests_until = 0, 0.0
+            self._check_name(member, response.model)
             return response
 
     def close(self) -> None:
         for member in self._members:
             member.server.close()
+
+    def _check_name(self, member: _Member, answered_as: str) -> None:
+        """llama.cpp answers with the model that it has loaded, whichever is asked for."""
+        with self._lock:
+            checked, member.name_checked = member.name_checked, True
+        asked, given = self.dialect.model.lower(), answered_as.lower()
+        if not (checked or self.hosted or asked in given or given in asked):
+            url = member.server.endpoint.url
+            log.warning("%s answers as %r, not %r. Check that it is the model you mean.", url, answered_as, asked)
 
     def _choose(self) -> _Member:
         with self._lock:
@@ -134,8 +145,8 @@ class Fleet(Backend):
             if member.failures > 1 or fault.kind == "unreachable":
                 member.rests_until = max(member.rests_until, now + _rest_seconds(member))
             others_ready = any(other is not member and other.rests_until <= now for other in self._members)
-            if others_ready and fault.kind == "unreachable" and not member.reported:
-                member.reported = True
+            if others_ready and fault.kind == "unreachable" and not member.loss_reported:
+                member.loss_reported = True
                 log.warning("%s cannot be reached. The other servers carry on.", member.server.endpoint.url)
             return others_ready
 

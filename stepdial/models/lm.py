@@ -51,4 +51,6 @@ class StoredLM(dspy.LM):
         return await asyncio.to_thread(self, prompt, **options)
 
     def _ask(self, request: Request, rollout_id: Any) -> Response:
-        return self.engine.complete(snapshot_request(request), rollout_id)
+        if any(part.type != "text" for message in request.messages for part in message.parts):
+            request = snapshot_request(request)  # So that the key covers a file's bytes, and not its path.
+        return self.engine.complete(request, rollout_id)

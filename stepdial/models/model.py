@@ -22,6 +22,7 @@ from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content, to_response
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.tape import Call, Reply, running_tape
+from stepdial.models.wire import asks_to_think
 
 # For requests with no limit of their own, whose cost would otherwise have no ceiling.
 MAX_TOKENS = 4096
@@ -115,6 +116,7 @@ class Model:
         except Exception as error:
             tape.failure = error
             raise
+        self._buyer.note_reply(request)
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
         tape.calls.append(Call(request, Reply(record.text, record.finish, *counts), replayed, self._buyer.cost(record)))
         response = to_response(record, request.model)
@@ -197,7 +199,7 @@ class Model:
         if self._backend.dialect.api == "completions" and not self.embedded:
             limit = COMPLETIONS_MAX_TOKENS  # That API's own default is 16 tokens.
         elif self.paid:
-            limit = REASONING_MAX_TOKENS if self.is_reasoning or request.config.reasoning else MAX_TOKENS
+            limit = REASONING_MAX_TOKENS if self.is_reasoning or asks_to_think(request) else MAX_TOKENS
         else:
             return request
         return replace(request, config=replace(request.config, max_tokens=limit))

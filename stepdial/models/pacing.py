@@ -16,7 +16,7 @@ FIRST_WAIT = 0.25
 LONGEST_WAIT = 16.0
 # How long nothing may get through before a server counts as dead: one that never took a connection, and any other.
 NEVER_REACHED_SECONDS = 1.0
-OUTAGE_SECONDS = 8.0
+OUTAGE_SECONDS = 5.0
 FAILED_CALLS_IN_A_ROW = 10
 
 
@@ -98,8 +98,11 @@ class Outage:
     def end(self) -> None:
         with self._lock:
             self._reached = True
-            self._failures = self._given_up = 0
+            self._failures = 0
             self._prompts.clear()
+
+    def note_progress(self) -> None:
+        self._given_up = 0
 
     def proves_dead(self, fault: Transient, key: str) -> bool:
         with self._lock:

@@ -21,7 +21,7 @@ _BYTES_A_TOKEN = 4
 
 def request_content(request: Request) -> str:
     """Everything in a request that can change the reply, as text that is equal for equal requests."""
-    messages = [[message.role, _sole_text(message) or message] for message in request.messages]
+    messages = [[message.role, sole_text(message) or message] for message in request.messages]
     settings = {name: value for name, value in _set_fields(request.config).items() if name not in _NOT_IN_KEY}
     # Dictionaries keep their order: a model writes a schema's properties in the order given.
     content = [request.system, messages, request.tools, sorted(settings.items())]
@@ -32,7 +32,8 @@ def reply_key(identity: str, content: str, repeat: int, rollout: object = None) 
     return hashlib.sha256(f"{json.dumps([identity, repeat, rollout], default=str)}{content}".encode()).hexdigest()
 
 
-def _sole_text(message: Message) -> str | None:
+def sole_text(message: Message) -> str | None:
+    """The message's text, if it holds nothing else."""
     part = message.parts[0]
     plain = len(message.parts) == 1 and type(part) is TextPart and not (part.continuation or message.continuation)
     return part.text if plain else None
@@ -83,16 +84,19 @@ def to_record(request: Request, response: Response) -> Record:
     refusals = [part.text for part in parts if isinstance(part, RefusalPart)]
     if refusals or response.finish_reason == "content_filter":
         return record._replace(text=storable(" ".join(refusals)), finish="refused")
-    if inline or response.logprobs or any(type(part) is not TextPart for part in parts):
-        others = [part for part in parts if type(part) is not TextPart]
-        kept = [*([ThinkingPart(inline[1])] if inline else []), *others]
-        if response_text(dataclasses.replace(response, message=Message("assistant", (*kept, TextPart(""))))) == "":
-            # Only a data part carries the text itself. Text goes before tool calls, as providers send it.
-            calls = [part for part in kept if part.type == "tool_call"]
-            kept = [*(part for part in kept if part.type != "tool_call"), *([TextPart(text)] if text else []), *calls]
-        message = dataclasses.replace(response.message, parts=tuple(kept) or (TextPart(""),))
-        return record._replace(extras=json.dumps(response_to_dict(dataclasses.replace(response, message=message))))
+    others = [*([ThinkingPart(inline[1])] if inline else []), *(part for part in parts if type(part) is not TextPart)]
+    if others or response.logprobs:
+        return record._replace(extras=_extras(response, text, others))
     return record
+
+
+def _extras(response: Response, text: str, others: list[Any]) -> str:
+    """The whole response as JSON, with its text as it was trimmed."""
+    thinking = [part for part in others if part.type == "thinking"]
+    rest = [part for part in others if part.type != "thinking"]
+    needs_text = (text or not rest) and not any(part.type == "data" for part in rest)
+    message = dataclasses.replace(response.message, parts=(*thinking, *([TextPart(text)] if needs_text else []), *rest))
+    return json.dumps(response_to_dict(dataclasses.replace(response, message=message)))
 
 
 def to_response(record: Record, model: str) -> Response:

@@ -39,7 +39,7 @@ class Server:
         self._speaker = Speaker(endpoint.url, model, endpoint.key_variable, endpoint.secrets)
         self._key = endpoint.key
         # A client for each call in flight. One shared pool scans all its connections for every request.
-        self._idle: deque[openai.OpenAI] = deque()
+        self._idle: deque[openai.OpenAI] = deque([self._new_client()])
         self._closed = False
 
     def post(self, body: dict[str, Any], timeout: float) -> Response:

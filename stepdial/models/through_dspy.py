@@ -1,18 +1,20 @@
 """A model behind a dspy.LM: Anthropic, Gemini, DSPy's other providers, and any LM made in code."""
 
-import importlib.util
 import json
 import logging
 import math
 import os
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import dspy
 from dspy._vendor.lm15.registry import lookup
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
 from dspy.clients.backend_selection import select_backend
+from dspy.clients.requests import build_request
 from dspy.lm15 import Request, Response
 from dspy.utils import exceptions as errors
 
@@ -22,7 +24,7 @@ from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, cause_of
 from stepdial.models.faults import Speaker, Transient, require_reply
 from stepdial.models.prices import listed_price
-from stepdial.models.wire import Dialect, has_cache_breakpoints, with_demos_marked
+from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
 
 CONCURRENCY = 8
 # Where these providers also answer the openai package, for exported scripts.
@@ -66,7 +68,7 @@ class ThroughDspy(Backend):
             route = select_backend(self.inner_lm)
         except Exception as error:
             raise BadInput(f"DSPy cannot reach {self.name}: {error}") from error
-        if not route.native and importlib.util.find_spec("litellm") is None:
+        if not route.native and find_spec("litellm") is None:
             raise BadInput(
                 f"DSPy has no built-in route to {self.name}. For a model on the Hugging Face hub, write "
                 f"hf/{self.name}. For an OpenAI-compatible server, add --base-url. For another provider, run: "
@@ -120,10 +122,9 @@ class ThroughDspy(Backend):
     def describe(self) -> str:
         return f"{self.name} at {self._url}" if self._url else self.name
 
-    @property
+    @cached_property
     def is_reasoning(self) -> bool:
-        effort = self.inner_lm.kwargs.get("reasoning_effort") or self.inner_lm.kwargs.get("reasoning")
-        return self.dialect.is_reasoning or effort not in (None, "none", "off")
+        return self.dialect.is_reasoning or asks_to_think(build_request(self.inner_lm, "?"))
 
     def most_reply_tokens(self, request: Request) -> int:
         # For Claude models that think within a budget, DSPy sends the budget on top of max_tokens.

@@ -8,6 +8,7 @@ from dspy.clients.lm15_boundary import request_kwargs
 from dspy.lm15 import CacheConfig, Request
 
 from stepdial.errors import BadInput
+from stepdial.models.records import sole_text
 
 Api = Literal["chat", "completions"]
 
@@ -23,6 +24,13 @@ def reasons(model: str) -> bool:
     name = model.lower()
     known = _OPENAI_REASONING.search(name) or _OTHER_REASONING.search(name)
     return bool(known) and "non-reasoning" not in name
+
+
+def asks_to_think(request: Request) -> bool:
+    reasoning, thinking = request.config.reasoning, (request.config.extensions or {}).get("thinking")
+    if isinstance(thinking, dict):
+        return thinking.get("type") != "disabled"
+    return reasoning is not None and not reasoning.is_off
 
 
 def has_cache_breakpoints(model: str) -> bool:
@@ -55,7 +63,7 @@ class Dialect:
     def fit(self, request: Request) -> Request:
         """The request without the settings that this model refuses."""
         config, name = request.config, self.model.lower()
-        thinks = config.reasoning is not None and not config.reasoning.is_off
+        thinks = asks_to_think(request)
         unwanted = set(self.rejected)
         if _OPENAI_REASONING.search(name) or (thinks and "claude" in name):
             unwanted |= {"temperature", "top_p", "top_k"}
@@ -75,7 +83,7 @@ class Dialect:
         request = self.fit(request)
         if self.provider in ("openai", "azure") and self.api == "chat" and has_cache_breakpoints(self.model):
             request = with_demos_marked(replace(request, model=self.model))
-        written = request_kwargs(request, "chat")
+        written = _chat_body(request)
         extra = written.pop("extra_body", None) or {}
         body = {"model": self.model, **written}
         limit = body.pop("max_completion_tokens", None) or body.pop("max_tokens", None)
@@ -102,6 +110,17 @@ class Dialect:
             last_demo = body["messages"][-2]
             if isinstance(text := last_demo.get("content"), str) and text:
                 last_demo["content"] = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+
+
+def _chat_body(request: Request) -> dict[str, Any]:
+    """DSPy's writer is slow on many messages, so plain text turns, which are nearly all, are written here."""
+    texts = [sole_text(message) if message.role in ("user", "assistant") else None for message in request.messages]
+    if request.config.cache is not None or not all(texts):
+        return request_kwargs(request, "chat")
+    body = request_kwargs(replace(request, messages=request.messages[-1:]), "chat")
+    turns = [{"role": message.role, "content": text} for message, text in zip(request.messages, texts, strict=True)]
+    body["messages"][-1:] = turns
+    return body
 
 
 def _prompt_text(messages: list[dict[str, Any]]) -> str:

@@ -7,9 +7,13 @@ import typer
 
 from stepdial.errors import StepdialError
 from stepdial.shadowing import check_not_shadowed
+from sweeps.cli.ask import ask
 from sweeps.cli.console import note
+from sweeps.cli.dashboard import dashboard
 from sweeps.cli.data import check, datasets
 from sweeps.cli.demos import demos
+from sweeps.cli.export import export
+from sweeps.cli.report import report
 from sweeps.cli.sweep import sweep
 
 
@@ -19,7 +23,7 @@ def _app(help_text: str | None = None) -> typer.Typer:
 
 
 app = _app("Find how long the reasoning in a few-shot prompt should be, and whether the gain is real.")
-for _command in (sweep, check, demos, datasets):
+for _command in (sweep, export, ask, check, demos, report, dashboard, datasets):
     app.command(no_args_is_help=_command is not datasets)(_command)
 
 

@@ -13,6 +13,7 @@ import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stepdial.files import write_atomically
@@ -34,6 +35,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.left": False,
     "axes.axisbelow": True,
     "grid.color": "#e4e7eb",
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
     "xtick.color": GREY,
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
@@ -105,10 +108,19 @@ def whiskers(axes: Axes, places: Sequence[float], rows: Sequence[Row], key: str 
         axes.vlines(*zip(*spans, strict=True), **style)
 
 
+def shortened(name: str) -> str:
+    return name if len(name) <= 18 else f"{name[:8]}…{name[-9:]}"
+
+
+def drawable(text: str) -> bool:
+    font = get_font(findfont(FontProperties()))
+    return text.isprintable() and all(font.get_char_index(ord(letter)) for letter in text)
+
+
 def forest(names: Sequence[str], rows: Sequence[Row], colours: Sequence[str], across: str) -> Figure:
     """One line a row: its `gain` in points with its interval, against a line at zero."""
-    names = [name if len(name) <= 18 else f"{name[:17]}…" for name in names]
-    axes = new_axes(height=max(0.36 * len(rows), 0.8), left=0.2 + 0.082 * max(map(len, names)))
+    names = [shortened(name) for name in names]
+    axes = new_axes(height=max(0.36 * len(rows), 0.8), left=0.2 + 0.078 * max(map(len, names)))
     axes.axvline(0, color=INK, linewidth=0.8)
     for place, (row, colour) in enumerate(zip(rows, colours, strict=True)):
         if ends := bounds(row):
@@ -119,18 +131,24 @@ def forest(names: Sequence[str], rows: Sequence[Row], colours: Sequence[str], ac
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, -1), max(high, 1))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value * 1.0)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
     axes.grid(axis="x")
     return finish(axes, across)
 
 
-def save(figure: Figure, folder: Path, name: str) -> None:
-    """With no date in them, the same figure gives the same bytes."""
+def save(figure: Figure | None, folder: Path, name: str) -> bytes | None:
+    """Gives the PNG. With no figure, the files of an earlier one are removed."""
     formats: dict[str, dict[str, Any]] = {
         "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
         "pdf": {"metadata": {"CreationDate": None}},
     }
+    saved = {}
     for suffix, options in formats.items():
-        buffer = io.BytesIO()
+        file, buffer = folder / f"{name}.{suffix}", io.BytesIO()
+        if figure is None:
+            file.unlink(missing_ok=True)
+            continue
         figure.savefig(buffer, format=suffix, **options)
-        write_atomically(folder / f"{name}.{suffix}", buffer.getvalue())
+        saved[suffix] = buffer.getvalue()
+        write_atomically(file, saved[suffix])
+    return saved.get("png")

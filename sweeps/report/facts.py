@@ -38,6 +38,11 @@ def measured(measures: Row | None) -> bool:
     return measures is not None and bool(measures["n"]) and measures["accuracy"] is not None
 
 
+def searched(result: Row, role: str) -> list[Row]:
+    rows = [row for row in result["prompts"] if row["role"] == role and measured(row)]
+    return sorted(rows, key=lambda row: row["steps"] or 0)
+
+
 def bounds(row: Row, key: str = "interval") -> tuple[float, float] | None:
     """None where too few questions leave the interval without ends."""
     low, high = row[key] or (None, None)

@@ -31,11 +31,7 @@ def _draw(run: Run, folder: Path) -> None:
 
     with canvas.house_style():
         for name in NAMES:
-            if figure := figures.DRAWINGS[name](run.data):
-                canvas.save(figure, folder, name)
-            else:
-                for suffix in ("png", "pdf"):
-                    (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+            canvas.save(figures.DRAWINGS[name](run.data), folder, name)
 
 
 def _files(folder: Path) -> list[Path]:

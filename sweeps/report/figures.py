@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import Any
@@ -20,11 +19,11 @@ _DASHES = ((0, (1, 1.6)), (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), "solid")
 _SEARCHED: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white"}
 _MIXES: dict[str, Any] = {"color": BLUE, "marker": "x", "markersize": 3.5, "alpha": 0.55, "linestyle": ""}
 _HELD_OUT: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 6, "label": "held out"}
-_SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 14, "label": "held out, to ship"}
+_SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 12.5, "label": "held out, to ship"}
 
 
 def accuracy_by_steps(result: Row) -> Figure | None:
-    curve, mixes, references = (_searched(result, role) for role in ("length", "mix", "reference"))
+    curve, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
     if not curve:
         return None
     finalists = [row for row in _finalists(result) if row["steps"] is not None]
@@ -32,15 +31,11 @@ def accuracy_by_steps(result: Row) -> Figure | None:
     steps = [row["steps"] for row in curve]
     canvas.whiskers(axes, steps, curve, color=BLUE, alpha=0.4, linewidth=1.2)
     legend: list[Artist] = [*axes.plot(steps, _accuracies(curve), label="search", linewidth=1.4, zorder=3, **_SEARCHED)]
+    nudge = min(0.04 * (steps[-1] - steps[0] + 1), 0.26)
     if mixes:
-        legend += axes.plot([row["steps"] - 0.2 for row in mixes], _accuracies(mixes), label=_others(mixes), **_MIXES)
-
-    # Beside the search's point, and beside each other, so that no interval hides another.
-    at_length: Counter[int] = Counter()
-    places = []
-    for row in finalists:
-        at_length[row["steps"]] += 1
-        places.append(row["steps"] + 0.03 * (steps[-1] - steps[0] + 1) * at_length[row["steps"]])
+        places = [row["steps"] - nudge / 2 for row in mixes]
+        legend += axes.plot(places, _accuracies(mixes), label=_others(mixes), **_MIXES)
+    places = _beside([row["steps"] for row in finalists], nudge)
     legend += _held_out(axes, result, finalists, places)
     for row, dashes in zip(references, cycle(_DASHES)):
         line = axes.axhline(row["accuracy"], color=GREY, linewidth=0.9, linestyle=dashes, label=row["name"], zorder=1)
@@ -58,7 +53,7 @@ def accuracy_by_cost(result: Row) -> Figure | None:
     def costs(rows: Sequence[Row]) -> list[float]:
         return [facts.cost(result, row) or 0.0 for row in rows]
 
-    lengths, mixes, references = (_searched(result, role) for role in ("length", "mix", "reference"))
+    lengths, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
     groups: list[tuple[list[Row], dict[str, Any]]] = [
         (lengths, {**_SEARCHED, "linestyle": "", "label": "search", "zorder": 3}),
         (mixes, {**_MIXES, "label": _others(mixes)}),
@@ -119,13 +114,15 @@ DRAWINGS: dict[str, Callable[[Row], Figure | None]] = {
 }
 
 
-def _searched(result: Row, role: str) -> list[Row]:
-    rows = [row for row in result["prompts"] if row["role"] == role and facts.measured(row)]
-    return sorted(rows, key=lambda row: row["steps"] or 0)
-
-
 def _finalists(result: Row) -> list[Row]:
-    return [row for row in result["prompts"] if facts.measured(row["holdout"])]
+    rows = [row for row in result["prompts"] if facts.measured(row["holdout"])]
+    return sorted(rows, key=lambda row: row is not facts.shipped(result))
+
+
+def _beside(steps: Sequence[int], nudge: float) -> list[float]:
+    """Off the search's point and each other, so that no interval hides another, yet nearest to their own length."""
+    shifts = (1, -1, 1.7, -1.7)
+    return [step + nudge * shifts[steps[:place].count(step) % len(shifts)] for place, step in enumerate(steps)]
 
 
 def _accuracies(rows: Sequence[Row]) -> list[float]:
@@ -164,5 +161,5 @@ def _name_points(axes: Axes, rows: Sequence[Row], places: Sequence[float]) -> No
         if all(abs(spot[0] - other[0]) > 0.14 or abs(spot[1] - other[1]) > 0.07 for other in named):
             named.append(spot)
             name = canvas.signed(row["steps"]) if row["steps"] else "base"
-            offset: dict[str, Any] = {"xytext": (-6, 2), "textcoords": "offset points", "ha": "right"}
+            offset: dict[str, Any] = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right"}
             axes.annotate(name, (place, row["accuracy"]), color=BLUE, fontsize=9, **offset)

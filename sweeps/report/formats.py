@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sweeps.report.facts import Row, bounds
 
 NOTHING = "–"
@@ -27,6 +29,11 @@ def gain_range(row: Row) -> str:
 
 def number(value: float | None, places: int = 0) -> str:
     return NOTHING if value is None else f"{value:,.{places}f}"
+
+
+def spaced(sentence: str) -> str:
+    """A space after each comma in a list of strategies, where a narrow screen can break the line."""
+    return re.sub(r",(?=[^\W\d])", ", ", sentence)
 
 
 def clipped(text: str, most: int) -> str:

@@ -33,9 +33,10 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
         run.folder / "report.html",
         "report.html",
         result=result,
-        headline=headline.replace(",", ", "),
+        headline=headline,
         reason=reason[:1].upper() + reason[1:],
         asides=sentences[1:],
+        searched=_by_length([row for row in result["prompts"] if _was_tried(row)]),
         ship=ship,
         winner=facts.winner(result),
         base=facts.baseline(result),
@@ -46,6 +47,14 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
         broke=_listing([change for change in changed if not change.fixed]),
         longest_reply=LONGEST_REPLY,
     )
+
+
+def _was_tried(row: Row) -> bool:
+    return bool(row["replies"] or row["failed"] or row["ruled_out"] or row["holdout"])
+
+
+def _by_length(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row["steps"] is None, row["steps"] or 0, row["role"] != "length"))
 
 
 def _prompt_text(saved: Row) -> str:

@@ -46,6 +46,7 @@ def _environment() -> Environment:
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     environment.globals.update(facts=facts, style=style, style_hash=style_hash)
-    shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number, formats.clipped)
-    environment.filters.update({function.__name__: function for function in (*shown, dollars)})
+    shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number)
+    texts = (formats.clipped, formats.spaced)
+    environment.filters.update({function.__name__: function for function in (*shown, *texts, dollars)})
     return environment

@@ -1,0 +1,72 @@
+"""`stepdial report`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.cells import cell_len
+
+from stepdial.errors import BadInput
+from stepdial.terminal import printable
+from sweeps.cli.console import say
+from sweeps.run_files import Run
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run folder, or several to compare.")],
+    csv: Annotated[bool, typer.Option("--csv", help="Also write tables that are safe to open in Excel.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The page that compares runs. Default: comparison.html.")
+    ] = None,
+) -> None:
+    """Rebuild a run's report and figures, or compare several runs. No model is called."""
+    runs = [Run(folder) for folder in folders]
+    if len(runs) > 1:
+        _compare(runs, out or Path("comparison.html"), csv)
+    elif out:
+        raise BadInput("--out is for a comparison of two runs or more. One run's report is written in its own folder.")
+    else:
+        _rebuild(runs[0], csv)
+
+
+def _rebuild(run: Run, csv: bool) -> None:
+    from sweeps.report import write_report
+    from sweeps.report.spreadsheets import write_tables
+
+    page = write_report(run, redraw=True)
+    say(run.summary, "bold")
+    say(f"Report   {page}")
+    if any((run.folder / "figures").glob("*.pdf")):
+        say(f"Figures  {run.folder / 'figures'}")
+    for table in write_tables(run) if csv else ():
+        say(f"Table    {table}")
+
+
+def _compare(runs: Sequence[Run], out: Path, csv: bool) -> None:
+    from sweeps.report.comparison import caveat, summaries, write_comparison
+
+    written = write_comparison(runs, out, with_csv=csv)
+    lines = [["run", "task", "model", "verdict", "gain", "interval", "n", "base", "shipped", "ship"]]
+    lines += [_cells(row) for row in summaries(runs)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [gaps[n] + cell if 4 <= n <= 8 else cell + gaps[n] for n, cell in enumerate(line)]
+        say("  ".join(cells).rstrip(), "" if number else "bold")
+    say(f"\nScores are on held-out questions. {caveat(runs)}")
+    for path in written:
+        say(f"Wrote {path}")
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    from sweeps.report import facts, formats
+
+    about = [row["folder"], row["task"], row["model"], facts.VERDICTS[row["verdict"]]]
+    gain = [formats.gain(row["gain"]), formats.gain_range(row), str(row["n"])]
+    scores = [formats.percent(row[key]) for key in ("base_accuracy", "ship_accuracy")]
+    # Plain hyphens, for logs and for terminals that are not UTF-8.
+    cells = (*about, *gain, *scores, row["ship"] or "nothing yet")
+    return [printable(cell).replace("−", "-").replace(formats.NOTHING, "-") for cell in cells]

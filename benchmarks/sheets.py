@@ -20,13 +20,14 @@ from stepdial import BadInput
 from stepdial.tasks import load_task, split
 try:
     task = load_task(sys.argv[1])
-    loaded = time.perf_counter()
-    split(task)
-    outcome = f"{len(task.questions):,} questions"
 except BadInput:
-    loaded, outcome = time.perf_counter(), "refused"
+    task = None
+elapsed, load = time.perf_counter() - started, time.process_time()
+if task:
+    split(task)
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-print(json.dumps([loaded - started, time.perf_counter() - loaded, peak, outcome]))
+outcome = f"{len(task.questions):,} questions" if task else "refused"
+print(json.dumps([elapsed, load, time.process_time() - load, peak, outcome]))
 """
 
 
@@ -62,13 +63,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         # A child starts with its parent's peak memory, so the parent stays small.
         subprocess.run([sys.executable, __file__, "--write", folder, *(sys.argv[1:2] or ["100000"])], check=True)
-        print(f"{'file':<20}{'load s':>8}{'split s':>9}{'peak MB':>9}  outcome")
+        print(f"{'file':<20}{'load s':>8}{'load CPU s':>12}{'split CPU s':>13}{'peak MB':>9}  outcome")
         for path in sorted(Path(folder).iterdir()):
             output = subprocess.run([sys.executable, "-c", MEASURE, path], check=True, stdout=subprocess.PIPE).stdout
-            load, split, peak, outcome = json.loads(output)
-            print(f"{path.name:<20}{load:>8.1f}{split:>9.1f}{peak:>9.0f}  {outcome}")
+            elapsed, load, split, peak, outcome = json.loads(output)
+            print(f"{path.name:<20}{elapsed:>8.1f}{load:>12.1f}{split:>13.1f}{peak:>9.0f}  {outcome}")
             wrong_outcome = (outcome == "refused") != path.name.startswith("too-")
-            missed |= load > TARGET_SECONDS or peak > TARGET_MB or wrong_outcome
+            missed |= elapsed > TARGET_SECONDS or peak > TARGET_MB or wrong_outcome
     return int(missed)
 
 

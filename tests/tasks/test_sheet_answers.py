@@ -5,8 +5,12 @@ import io
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from stepdial.answers import same_answer
+from stepdial.answers import canonical, same_answer
+from stepdial.tasks.sheets.entries import Entry
+from stepdial.tasks.sheets.numbers import read_number
 
 
 def sheet(*answers, separator=",", question="Question {}?"):
@@ -39,12 +43,18 @@ def read(task):
         ("1.2E+03", "1200"),
         ("１２", "12"),
         ("12 km/h", "12"),
+        ("12kg", "12"),
         ("18.", "18"),
         ("12345678901234567890123", "12345678901234567890123"),
     ],
 )
 def test_numbers_as_people_write_them(load, written, value):
     assert read(load(sheet(written, "3", separator=";"))) == ("number", [value, "3"])
+
+
+@given(st.from_regex(r"-?[0-9]{1,13}(\.[0-9]{1,4})?", fullmatch=True))
+def test_plain_numbers_get_the_canonical_form_of_replies(written):
+    assert read_number(Entry(1, "x?", written, written, "", None)).point == canonical(written, "number")
 
 
 def test_fractions_and_percentages_are_graded_like_replies(load):

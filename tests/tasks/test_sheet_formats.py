@@ -111,6 +111,24 @@ def test_a_guessed_encoding_is_reported_and_can_be_overridden(load):
     assert (pairs(task), task.notes) == ([("Kolik je čtyři a pět?", "9")], ())
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("5 × 3 ÷ 2 at 20°", "cp1252"), ("Сколько яблок осталось у Маши после обеда?", "cp1251")],
+)
+def test_arithmetic_signs_are_told_from_other_scripts(load, text, encoding):
+    assert pairs(load(f"question,answer\n{text},1".encode(encoding))) == [(text, "1")]
+
+
+def test_a_cell_shown_as_a_percentage_is_pointed_out(load):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(HEADER)
+    book.active.append(("What share?", 0.25))
+    book.active["B2"].number_format = "0%"
+    book.save(content)
+    assert '"0.25" in row 2' in load(content.getvalue()).notes[0]
+    assert load(SAVED["xlsx"]).notes == ()
+
+
 def test_tsv_without_quoting_keeps_its_quotes(load):
     assert pairs(load('question\tanswer\n"Two" and two?\t4\nA 5" nail and a 3" one?\t8')) == [
         ('"Two" and two?', "4"),

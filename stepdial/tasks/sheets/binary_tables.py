@@ -10,6 +10,7 @@ from stepdial.tasks.sheets import table
 from stepdial.tasks.sheets.table import Table, numbered
 
 _MOST_CELLS = 50_000_000
+_PERCENT_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[0#.,]+ ?%"')
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
@@ -18,7 +19,7 @@ def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        if content.startswith(b"PK"):
+        if zipped := content.startswith(b"PK"):
             _check_unpacked_size(content)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [
@@ -27,10 +28,9 @@ def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
             if sheet.typ == SheetTypeEnum.WorkSheet
             and (sheet.visible == SheetVisibleEnum.Visible or sheet.name == wanted)
         ]
-        return [
-            Table("workbook", numbered(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)), name)
-            for name in names
-        ]
+        percentages = zipped and _shows_percentages(content)
+        rows = {name: numbered(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in names}
+        return [Table("workbook", rows[name], name, shows_percentages=percentages) for name in names]
     except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
         raise BadInput(
             f"It cannot be opened as a workbook ({error}). Unzip it if it is an archive, remove its password if it "
@@ -53,6 +53,13 @@ def _check_unpacked_size(content: bytes) -> None:
                     f"A worksheet reaches cell {(extent[1] + extent[2]).decode()}, past the limit of "
                     f"{_MOST_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV."
                 )
+
+
+def _shows_percentages(content: bytes) -> bool:
+    """calamine gives values without their formats, so this can only tell whether any cell has such a format."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    return _PERCENT_FORMAT.search(styles) is not None
 
 
 def _column_number(letters: bytes) -> int:

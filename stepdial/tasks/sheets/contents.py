@@ -1,12 +1,14 @@
 """From a path to bytes, and from bytes to text."""
 
 import codecs
+import re
 from pathlib import Path
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets import table
 
 _SAMPLE_BYTES = 200_000
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -56,6 +58,10 @@ def _guess(content: bytes) -> str | None:
         damaged = text.count("\ufffd") - content.count("\ufffd".encode())
         if damaged * 4 <= len(text) - len(text.encode("ascii", errors="ignore")):
             return None
+        # Other scripts come in runs of high bytes. Lone ones are accents or signs such as × and ÷, which a
+        # detector takes for one-letter Russian words.
+        if not _NOT_WESTERN.search(content):
+            return "cp1252"
         content = b"\n".join(line for line in content.split(b"\n") if not line.isascii())
         content = content[: content.find(b"\n", _SAMPLE_BYTES) + 1 or None]
 

@@ -10,7 +10,7 @@ from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_
 from stepdial.tasks.sheets.entries import Entry, Findings
 from stepdial.tasks.sheets.numbers import Written, number_golds, read_number
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import Table
+from stepdial.tasks.sheets.table import Table, as_text
 from stepdial.tasks.task import with_choices
 from stepdial.tasks.wording import quoted
 
@@ -33,8 +33,9 @@ def read_golds(
             "--kind choice needs options: a column named choices, columns A, B, ..., or (A) ... (B) ... in the "
             "questions. For labels without options, pass --kind text."
         )
-    if kind and entries[0].options is not None:
-        findings.remarks.append(f"With --kind {kind}, the options are not shown to the model.")
+    if any(as_text(entry.options) for entry in entries):
+        cause = f"With --kind {kind}" if kind else "Since no row has two or more"
+        findings.remarks.append(f"{cause}, the options are not shown to the model.")
     _refuse_stray_dates(entries, kind)
     numbers = _read_numbers(entries) if kind in (None, "number") else []
     kind = kind or _infer(entries, numbers, findings)

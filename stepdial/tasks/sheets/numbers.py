@@ -13,13 +13,17 @@ from stepdial.tasks.sheets.table import Table, is_number
 from stepdial.tasks.wording import counted, quoted
 
 _LONGEST = 200
+# Most answers are like this, and taking them as they are saves much of the time on a large sheet.
+_ALREADY_CANONICAL = re.compile(r"-?[1-9][0-9]{0,11}(?:\.[0-9]?[1-9])?")
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł)"
 # These words change a number's value or meaning, so they cannot be dropped like a unit.
 _NOT_A_UNIT = r"(?:hundred|thousand|million|billion|trillion|lakh|crore|dozen|k|bn|mn|am|pm|pi|squared|cubed|or)s?\b"
+_SHORT_UNIT = r"(?:km|cm|mm|kg|mg|g|ml|lbs?|ft|oz|mph|km/h|min|h)"
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?:{_CURRENCY} ?)?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d{1,3})?|(?:\d+ )?\d+ ?/ ?\d+)\.?(?P<last_sign>-?)"
-    rf"(?: ?(?P<percent>%)| ?{_CURRENCY}|(?P<unit> ?°[CF]?|(?: (?!{_NOT_A_UNIT})[a-z][a-z/²³]*){{1,3}}\.?))?",
+    rf"(?: ?(?P<percent>%)| ?{_CURRENCY}|(?P<unit> ?°[CF]?|{_SHORT_UNIT}|"
+    rf"(?: (?!{_NOT_A_UNIT})[a-z][a-z/²³]*){{1,3}}\.?))?",
     re.ASCII,
 )
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -51,6 +55,9 @@ class Written:
 def read_number(entry: Entry) -> Written | None:
     if len(entry.answer) > _LONGEST:
         return None
+    if _ALREADY_CANONICAL.fullmatch(entry.answer):
+        needs_point = "." in entry.answer and not is_number(entry.stored)
+        return Written(entry.answer, None if needs_point else entry.answer)
     text = entry.answer.translate(_TYPOGRAPHY).removeprefix("'")
     # Accountants write -5 as (5).
     if bracketed := re.fullmatch(r"([$€£]? ?)\(([^()-]+)\)", text):
@@ -91,6 +98,12 @@ def number_golds(
         findings.remarks.append(
             f"Only the number is graded in {counted(len(with_unit), 'answer')} with a unit, such as "
             f"{_example(with_unit[0])}. Pass --kind text to grade the words too."
+        )
+    fractions = (entry for entry in entries if isinstance(entry.stored, float) and not entry.stored.is_integer())
+    if table.shows_percentages and (fraction := next(fractions, None)):
+        findings.remarks.append(
+            f"The workbook shows some cells as percentages, but their stored values are read: {_example(fraction)}. "
+            'A reply of "25%" counts as 25, not 0.25, so store such answers as 25.'
         )
     return [getattr(number, mark) if number else None for number in numbers]
 

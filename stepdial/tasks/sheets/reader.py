@@ -23,6 +23,7 @@ from stepdial.tasks.wording import listed, quoted
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_SIGNATURES = {b"\x1f\x8b": "a gzip archive", b"%PDF": "a PDF", b"\x89PNG": "an image", b"\xff\xd8": "an image"}
 _JSON_START = re.compile(r'\s*(?:```json|\{\s*["}]|\[\s*[\[{\]])')
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _DESCRIPTIONS = {
     "number": "a number",
     "choice": "one of its options",
@@ -87,8 +88,10 @@ def _tables(path: Path, options: SheetOptions, findings: Findings) -> list[Table
     text, guessed_encoding = decode(content, options.encoding)
     del content
     if guessed_encoding:
+        at = match.start() if (match := _NOT_ASCII.search(text)) else 0
         findings.remarks.append(
-            f"The file is not UTF-8 and was read as {guessed_encoding}. If letters look wrong, pass --encoding."
+            f"The file is not UTF-8 and was read as {guessed_encoding}. "
+            f"If {quoted(text[max(0, at - 10) : at + 25])} looks wrong, pass --encoding."
         )
     if _JSON_START.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return read_json(text)

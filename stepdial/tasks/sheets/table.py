@@ -31,6 +31,7 @@ class Table:
     separator: str = ""
     # JSON and Parquet name their columns, so the first row is certainly the header.
     keyed: bool = False
+    shows_percentages: bool = False
 
 
 def check_row_count(count: int) -> None:
@@ -45,7 +46,7 @@ def too_large(what: str = "It is") -> BadInput:
 def numbered(rows: Iterable[Sequence[Any]], first: int = 1) -> list[Row]:
     kept: list[Row] = []
     for number, cells in enumerate(rows, first):
-        if any(cell != "" and cell is not None for cell in cells):
+        if any(cells) or any(cell != "" and cell is not None for cell in cells):
             kept.append((number, cells))
             check_row_count(len(kept) - HEADER_WITHIN)
     return kept

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TRANSIENT = ("rate_limit", "server_error", "unavailable", "drop", "hang", "half_json", "no_choices", "null_content")
+# Anthropic's and Gemini's routes are there for a `respond` that returns Raw.
+_ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/messages", ":generateContent")
 
 
 def _error(message, code=None):
@@ -119,7 +121,7 @@ class Loopback:
             self.most_in_flight = max(self.most_in_flight, self._in_flight)
             kind = "rate_limit" if overrun else self._draw_fault(raw)
         try:
-            if not path.partition("?")[0].endswith(("/v1/chat/completions", "/v1/completions", "/v1/messages")):
+            if not path.partition("?")[0].endswith(_ROUTES):
                 return Raw(_error("No such route."), 404)
             if kind:
                 raise Fault(kind)

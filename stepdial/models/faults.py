@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from dspy.lm15 import Response
+from dspy.lm15 import Request, Response
 
 from stepdial.errors import ModelError
 from stepdial.models.failures import PromptTooLong, Refused
@@ -34,6 +34,8 @@ _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown) model|model.{0,120}not (found|exist)"
 )
 _UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|not allowed|may only be|cannot both|only the default")
+# Tokenizers do not join two words, a word and a number, or either of them and the punctuation that ends a phrase.
+_AT_LEAST_A_TOKEN = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?=\s|$)")
 _DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens)\b")
 
 
@@ -145,10 +147,23 @@ def read_retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
+def require_whole_prompt(request: Request, response: Response) -> None:
+    """Ollama drops the start of a prompt that does not fit, and says nothing. Only its token count shows it."""
+    if (response.provider_data or {}).get("system_fingerprint") != "fp_ollama" or not response.usage.input_tokens:
+        return
+    fewest = sum(len(_AT_LEAST_A_TOKEN.findall(message.text or "")) + 2 for message in request.messages)
+    if response.usage.input_tokens < fewest:
+        raise PromptTooLong(
+            f"Ollama read only {response.usage.input_tokens} tokens of a prompt that has at least {fewest}. "
+            "Start it with a larger OLLAMA_CONTEXT_LENGTH."
+        )
+
+
 def require_reply(response: Response) -> Response:
     """Raise if a successful response has nothing in it. An empty string is a reply, and so is one cut off early."""
     body = response.provider_data or {}
     missing = response.finish_reason == "error"
+    missing |= "candidates" in body and not body["candidates"]
     if "choices" in body and response.finish_reason not in ("length", "content_filter"):
         choice = (body["choices"] or [None])[0]
         message = choice.get("message") if isinstance(choice, dict) else None

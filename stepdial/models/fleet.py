@@ -13,7 +13,7 @@ from dspy.lm15 import Request, Response
 from stepdial.errors import ModelError
 from stepdial.models.backend import Backend
 from stepdial.models.endpoints import Endpoint, is_loopback
-from stepdial.models.faults import Rejected, Transient
+from stepdial.models.faults import Rejected, Transient, require_whole_prompt
 from stepdial.models.prices import listed_price
 from stepdial.models.server import Server
 from stepdial.models.store import ReplyStore
@@ -106,6 +106,7 @@ class Fleet(Backend):
                 if member.rests_until < math.inf:
                     member.failures, member.rests_until = 0, 0.0
             self._check_name(member, response.model)
+            require_whole_prompt(request, response)
             return response
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backend import Backend
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, cause_of
-from stepdial.models.faults import Speaker, Transient, require_reply
+from stepdial.models.faults import Speaker, Transient, require_reply, require_whole_prompt
 from stepdial.models.prices import listed_price
 from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
 
@@ -140,7 +140,7 @@ class ThroughDspy(Backend):
         token = _sending.set(True)
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):
-                return require_reply(self.inner_lm(request, **self._timeout_option(timeout)))
+                response = self.inner_lm(request, **self._timeout_option(timeout))
         except errors.LMError as error:
             if isinstance(ours := cause_of(error), StepdialError):
                 raise ours from None
@@ -149,6 +149,8 @@ class ThroughDspy(Backend):
             raise ModelError(f"{self.name} needs a package that is missing: {error}") from None
         finally:
             _sending.reset(token)
+        require_whole_prompt(request, response)
+        return require_reply(response)
 
     def close(self) -> None:
         """The connections belong to the LM, which its owner may go on using."""

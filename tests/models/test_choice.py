@@ -9,11 +9,11 @@ from stepdial.errors import BadInput, ModelError
 from stepdial.models import in_process
 from stepdial.models.embedded import DEFAULT_MODEL
 from stepdial.models.endpoints import server_endpoint
-from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong
+from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong, Refused
 from stepdial.models.prices import Price
 from stepdial.models.tape import Reply
 from tests.loopback import Faults, Loopback, Raw
-from tests.models.asking import ask, ask_all, ask_few_shot, echo, error
+from tests.models.asking import ask, ask_all, ask_few_shot, echo, error, in_turn
 
 
 class ScriptedEngine:
@@ -213,3 +213,22 @@ def test_a_dspy_lms_provider_options_reach_the_wire(connect):
         ask(connect(name=lm), temperature=0)
     assert server.requests[0]["thinking"] == thinking
     assert "temperature" not in server.requests[0]
+
+
+def test_geminis_hidden_tokens_are_counted_and_its_blocks_are_refusals(connect):
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 2, "thoughtsTokenCount": 30, "totalTokenCount": 42}
+    answer = {"content": {"role": "model", "parts": [{"text": "4"}]}, "finishReason": "STOP"}
+    responses = [
+        {"candidates": []},
+        {"candidates": [answer], "usageMetadata": usage},
+        {"promptFeedback": {"blockReason": "SAFETY"}},
+        {"candidates": [{"finishReason": "SAFETY"}]},
+        {"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}], "usageMetadata": usage},
+    ]
+    with Loopback(in_turn(*map(Raw, responses))) as server:
+        model = connect(name=dspy.LM("gemini/gemini-2.5-flash", api_base=server.url, api_key="key"))
+        answered, blocked, cut, eaten = ask_all(model, range(4), threads=1)
+    assert model.is_reasoning
+    assert answered.reply == Reply("4", "stop", 10, 0, 32, 30)
+    assert (type(blocked), type(cut)) == (Refused, Refused)
+    assert (eaten.reply.text, eaten.reply.finish) == ("", "length")

@@ -1,0 +1,1 @@
+"""A measured prompt in the forms that other tools read."""

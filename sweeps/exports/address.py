@@ -1,0 +1,62 @@
+"""Which server an export talks to, and which key it may send there.
+
+A run folder may come from someone else, so the variable that it names is believed only for that provider's own hosts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
+from sweeps.shipping import Shipment
+
+LOCAL_SERVER = "http://localhost:8000/v1"
+
+
+@dataclass(frozen=True)
+class Address:
+    """`advice` is for a model that was not measured behind a server."""
+
+    url: str
+    key_variable: str
+    advice: str | None = None
+
+
+def address_of(shipment: Shipment) -> Address:
+    model = shipment.run.data["model"]
+    client = model["client"]
+    if not client["base_url"]:
+        return Address(LOCAL_SERVER, SERVER_KEY_VARIABLE, _advice(model, shipment.request["model"]))
+    endpoint = server_endpoint(client["base_url"])
+    named = client["key_variable"]
+    return Address(endpoint.url, named if _belongs(named, client["provider"], endpoint.url) else endpoint.key_variable)
+
+
+def _advice(model: dict[str, str], name: str) -> str:
+    serve = f"Serve {name} behind an OpenAI-compatible server at {LOCAL_SERVER}"
+    if not model["in_process"]:
+        return f"The run reached its model through code, with no address. {serve}, or change the address."
+    return (
+        f"{serve}, for example with `vllm serve` or `transformers serve` and that name. The scores were measured on "
+        f"{model['description']}; a server with other arithmetic may answer some questions differently."
+    )
+
+
+def _belongs(variable: str | None, provider: str | None, url: str) -> bool:
+    from dspy._vendor.lm15.registry import lookup
+
+    if not variable or not provider:
+        return False
+    if ours := PROVIDERS.get(provider):
+        # For their own hosts, `server_endpoint` has already chosen the key.
+        return variable == ours.key_variable and not ours.own_hosts and is_loopback(url)
+    known = lookup(provider)
+    if not known or variable not in known.access.env_keys:
+        return False
+    home = known.access.base_url or _HOMES.get(provider, "")
+    return urlsplit(url)[:2] == urlsplit(home)[:2]
+
+
+# DSPy's registry leaves out the addresses of the providers that have an API of their own.
+_HOMES = {"anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com"}

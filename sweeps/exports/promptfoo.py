@@ -1,0 +1,108 @@
+"""A promptfoo config with the held-out questions as its tests.
+
+promptfoo reads prompts and variables as Nunjucks templates, runs a variable that begins with "file://", and falls
+back on OPENAI_API_KEY for any host. The config is written so that none of that happens.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+from programs.slots import last_text, pieces
+from stepdial.errors import BadInput
+from sweeps.exports.address import address_of
+from sweeps.run_files import answer_rows
+from sweeps.shipping import Shipment
+
+# A code point that Unicode keeps out of text. It breaks up what promptfoo would act on, and the prompt removes it.
+GUARD = "\ufdd0"
+_ACTIVE_IN_A_VARIABLE = re.compile(r"(?<=\{)(?=[{%#])|(?<=#)(?=\})|\A(?=file://|package:|exec:)|(?<=\n)\Z")
+_ACTIVE_IN_A_TEMPLATE = re.compile(r"\{(?=[{%#]|\Z)|#(?=\})")
+_ACTIVE_IN_A_SETTING = re.compile(r"\{[{%#]|file://|package:|exec:|\$ref")
+_HEADER = """\
+# Written by stepdial. Run it with: promptfoo eval
+# The checks look for "answer is" and the gold answer, so they are stricter than the reader that gave the scores.
+"""
+
+
+def promptfoo_config(shipment: Shipment) -> str:
+    shipment.require_slots()
+    request, address = shipment.request, address_of(shipment)
+    if not all(name.isidentifier() for name in shipment.inputs):
+        raise BadInput("An input's name is not one that promptfoo can use. Use messages.json instead.")
+    if _ACTIVE_IN_A_SETTING.search(json.dumps([request["model"], address.url, shipment.settings])):
+        raise BadInput("promptfoo would read the run's model or settings as a template. Use messages.json instead.")
+    provider = {
+        "id": f"openai:{'chat' if 'messages' in request else 'completion'}:{request['model']}",
+        "config": {
+            "apiBaseUrl": address.url,
+            "apiKey": f"{{{{ env.{address.key_variable} | default('none', true) }}}}",
+            "omitDefaults": True,
+            "passthrough": shipment.settings,
+        },
+    }
+    config = {
+        "description": _guarded(f"{shipment.about['task']}: {shipment.name}"),
+        "providers": [provider],
+        "prompts": [{"label": _guarded(f"stepdial {shipment.name}"), "raw": _prompt(shipment)}],
+        "tests": _tests(shipment),
+    }
+    return _HEADER + yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _prompt(shipment: Shipment) -> str:
+    parts = pieces(last_text(shipment.request), shipment.inputs)
+    parts[::2] = map(_escaped, parts[::2])
+    parts[1::2] = [f"{{{{ {name} | replace('{GUARD}', '') }}}}" for name in parts[1::2]]
+    if "prompt" in shipment.request:
+        # The comment keeps a prompt's first words from being taken for a path, a command or JSON.
+        return "{# stepdial\n#}" + "".join(parts)
+    *earlier, last = shipment.request["messages"]
+    return json.dumps([*_escaped(earlier), {**last, "content": "".join(parts)}], indent=2, ensure_ascii=False)
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, str):
+        return _ACTIVE_IN_A_TEMPLATE.sub(r"{{ '\g<0>' }}", value)
+    if isinstance(value, dict):
+        return {key: _escaped(item) for key, item in value.items()}
+    return [_escaped(item) for item in value] if isinstance(value, list) else value
+
+
+def _guarded(text: str) -> str:
+    return _ACTIVE_IN_A_VARIABLE.sub(GUARD, text)
+
+
+def _tests(shipment: Shipment) -> list[dict[str, Any]]:
+    """A user's own program has its own metric and may derive the predictor's inputs, so it gets a test to fill in."""
+    rows = [] if shipment.run.data["task"]["kind"] == "metric" else answer_rows(shipment.run)
+    golds = {row["question"]: row["gold"] for row in rows if row["phase"] == "holdout"}
+    return [
+        {"vars": {"question": _guarded(question)}, "assert": [{"type": "regex", "value": _answer_pattern(gold)}]}
+        for question, gold in golds.items()
+    ] or [{"vars": {name: f"Your {name}." for name in shipment.inputs}}]
+
+
+def _answer_pattern(gold: str) -> str:
+    """JavaScript's dialect, in any letter case. Punctuation goes in as code points, so none of it is a template."""
+
+    def one(character: str) -> str:
+        if not character.isascii() or character.isdigit() or character == " ":
+            return character
+        return f"[{character.upper()}{character.lower()}]" if character.isalpha() else f"\\x{ord(character):02x}"
+
+    return r"[Aa]nswer is[\s:*$(]*" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Quoted, as YAML's versions differ over which bare words are numbers."""
+        bare = re.fullmatch(r"[A-Za-z_]+", data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if bare else "|" if "\n" in data else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

@@ -55,7 +55,7 @@ def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, h
 
 
 def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
-    scores = {p: [*search.scores(p).values(), *holdout.scores(p).values()] for p in measured}
+    scores = {p: [*search.fair_scores(p).values(), *holdout.scores(p).values()] for p in measured}
     chance = _chance(search, holdout)
     # With many prompts one is likely to clear a plain 5% bar by luck.
     bar = NormalDist().inv_cdf(1 - 0.025 / len(measured)) * math.sqrt(chance * (1 - chance))
@@ -65,12 +65,17 @@ def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard
             f"No prompt is clearly above chance (about {chance:.0%} here), so the lengths cannot be told apart. "
             "Use more questions or a stronger model, and check that the answers are read as you expect."
         )
-    elif lengths and all(sum(own) >= min(CEILING * len(own), len(own) - 1) for own in lengths):
-        if fmean(score for own in lengths for score in own) >= CEILING:
-            yield (
-                f"Every length is at the ceiling (about {CEILING:.0%} or more), so there is little left to gain. "
-                "Use harder questions, or try a cheaper model."
-            )
+    elif lengths and _at_the_ceiling(lengths):
+        yield (
+            f"Every length is at the ceiling (about {CEILING:.0%} or more), so there is little left to gain. "
+            "Use harder questions, or try a cheaper model."
+        )
+
+
+def _at_the_ceiling(lengths: Sequence[Sequence[float]]) -> bool:
+    """A length with few questions is allowed one miss."""
+    each = all(sum(own) >= min(CEILING * len(own), len(own) - 1) for own in lengths)
+    return each and fmean(score for own in lengths for score in own) >= CEILING
 
 
 def _chance(search: Scoreboard, holdout: Scoreboard) -> float:

@@ -19,6 +19,8 @@ RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
 # Below this many questions a prompt, a budget is better spent on fewer prompts.
 ENOUGH_A_PROMPT = 20
+# Below this, a race would drop lengths on a handful of questions and leave no curve worth drawing.
+WORTH_RACING = 32
 FEWEST_OF_ANYTHING = 3
 HOLDOUT_PART_OF_A_BUDGET = 0.45
 # Dollars and minutes are forecasts, so a plan leaves some of each cap unused.
@@ -121,8 +123,9 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
             break
     if fitted is None:
         fitted = _sized(smallest(wished), forecast, caps)
-    if fitted and settings.search is None:
-        fitted = replace(fitted, search=min(fitted.search, math.ceil(fitted.share / RACE_SHARE)))
+    if fitted and settings.search is None and fitted.share < wished.share:
+        search = fitted.share if fitted.share < WORTH_RACING else math.ceil(fitted.share / RACE_SHARE)
+        fitted = replace(fitted, search=min(fitted.search, search))
     return fitted
 
 

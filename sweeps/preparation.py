@@ -77,9 +77,7 @@ class Preparation:
         self.was_cut = bool(cut := cuts(self.wished, self.plan))
         if not self.affordable:
             cost = f" and about {dollars(load.cost)}" if load.cost else ""
-            self.notes.append(
-                f"The caps are too low for even the smallest sweep, which needs {load.calls:.0f} calls{cost}."
-            )
+            self.notes.append(f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}.")
         elif cut:
             reason = f"take about {EMBEDDED_MINUTES:g} minutes" if self.sized_to_default else "stay within the caps"
             self.notes.append(f"To {reason}, the plan has {cut}.")

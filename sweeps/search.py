@@ -120,8 +120,8 @@ class Search:
                 if prompt.ruled_out:
                     race.withdraw(place)
             race.record({(place, question): scores[place].get(question) for place, question in rung})
-            fair = [set(race.fair_questions(place)) for place in range(len(entrants))]
-            self._board.picked |= {(entrants[place], q) for place, q in rung if q not in fair[place]}
+            self._board.picked |= {(entrants[place], question) for place, question in rung}
+            self._board.picked -= {(p, q) for place, p in enumerate(entrants) for q in race.fair_questions(place)}
             ranking = [place for place in race.ranking() if scores[place] and not entrants[place].ruled_out]
             self._findings.ranked = [entrants[place] for place in ranking] + earlier
             self._survivors = [entrants[place] for place in race.alive] if not cap else self._findings.ranked[:1]

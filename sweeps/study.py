@@ -33,7 +33,7 @@ class StudyLog:
     def __init__(self, file: Path, shared_url: str | None, title: str, run_id: str, plan_id: str) -> None:
         self._file, self._shared_url, self._run_id = file, shared_url, run_id
         self._running: dict[Prompt, optuna.Trial] = {}
-        self._reported: dict[Prompt, int] = {}
+        self._reported: dict[Prompt, tuple[int, int]] = {}
         self.name = f"{title} {run_id}-{plan_id}"
         with self._storing():
             self._storage = open_storage(shared_url or file)
@@ -57,14 +57,17 @@ class StudyLog:
 
     def report(self, prompt: Prompt, board: Scoreboard) -> None:
         """The running accuracy, with the number of questions as the step."""
-        scores, trial = board.scores(prompt), self._running.get(prompt)
-        if trial is None or len(scores) == self._reported.get(prompt, 0):
-            return
-        self._reported[prompt] = len(scores)
+        scores, trial = board.fair_scores(prompt), self._running.get(prompt)
         replies = board.replies(prompt)
+        questions_before, replies_before = self._reported.get(prompt, (0, 0))
+        if trial is None or not scores or len(replies) == replies_before:
+            return
+        self._reported[prompt] = len(scores), len(replies)
         with self._storing():
-            trial.report(fmean(scores.values()), len(scores))
-            trial.set_user_attr("questions", len(scores))
+            if len(scores) > questions_before:
+                trial.report(fmean(scores.values()), len(scores))
+                trial.set_user_attr("questions", len(scores))
+            trial.set_user_attr("replies", len(replies))
             trial.set_user_attr("prompt_tokens", round(fmean(reply.prompt_tokens for reply in replies), 1))
             trial.set_user_attr("reply_tokens", round(fmean(reply.reply_tokens for reply in replies), 1))
 
@@ -77,7 +80,7 @@ class StudyLog:
                 trial.set_user_attr("failed", prompt.ruled_out or "no question was answered")
                 self._study.tell(trial, state=TrialState.FAIL)
             elif completed:
-                self._study.tell(trial, fmean(board.scores(prompt).values()))
+                self._study.tell(trial, fmean(board.fair_scores(prompt).values()))
             else:
                 self._study.tell(trial, state=TrialState.PRUNED)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sqlite3
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy
 from optuna.storages import RDBStorage
+
+from stepdial.files import writing_to
 
 # Any number will do, so long as every stepdial uses the same.
 _SCHEMA_LOCK = 0x57E9D1A1
@@ -14,8 +16,9 @@ _SCHEMA_LOCK = 0x57E9D1A1
 
 def open_storage(place: Path | str) -> RDBStorage:
     if isinstance(place, Path):
-        url = sqlalchemy.URL.create("sqlite", database=str(place.resolve()))
-        return RDBStorage(url.render_as_string(), engine_kwargs={"creator": lambda: _connect_sqlite(place)})
+        if is_new := not place.exists():
+            _create_sqlite(place)
+        return _open_sqlite(place, skip_table_creation=is_new, skip_compatibility_check=is_new)
     url = sqlalchemy.make_url(place).set(drivername="postgresql+psycopg")
     engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
     try:
@@ -27,9 +30,24 @@ def open_storage(place: Path | str) -> RDBStorage:
         engine.dispose()
 
 
-def _connect_sqlite(file: Path) -> Any:
-    import sqlite3
+def _create_sqlite(file: Path) -> None:
+    """Optuna cannot open a file whose tables it was killed while creating, so they are made under another name."""
+    draft = file.with_name(f".{file.name}.draft")
+    with writing_to(file):
+        for leftover in file.parent.glob(f"{draft.name}*"):
+            leftover.unlink()
+        storage = _open_sqlite(draft, skip_compatibility_check=True)
+        storage.remove_session()
+        storage.engine.dispose()
+        draft.replace(file)
 
+
+def _open_sqlite(file: Path, **options: bool) -> RDBStorage:
+    url = sqlalchemy.URL.create("sqlite", database=str(file.resolve())).render_as_string()
+    return RDBStorage(url, engine_kwargs={"creator": lambda: _connect_sqlite(file)}, **options)
+
+
+def _connect_sqlite(file: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(file, timeout=30, check_same_thread=False)
     # A flush to disk for each attribute would take most of a replay's time, and the study can always be rebuilt.
     connection.execute("PRAGMA synchronous=OFF")

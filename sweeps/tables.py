@@ -99,6 +99,7 @@ def answer_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     "question": question.text,
                     "gold": question.answer,
                     "repeat": repeat,
+                    "picked": (prompt, place) in board.picked,
                     **{name: getattr(graded, name) for name in _GRADED_FIELDS},
                 }
 

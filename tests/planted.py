@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.loopback import prompt_text
 
@@ -75,9 +76,33 @@ def run_process(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, cwd=ROOT, check=False, **options)
 
 
+def run_here(*arguments):
+    """`stepdial ARGUMENTS` in this process, which saves the imports. Returns the exit status."""
+    from sweeps.cli import main
+
+    with patch.object(sys, "argv", ["stepdial", *map(str, arguments)]):
+        try:
+            main()
+        except SystemExit as ended:
+            return ended.code
+    raise AssertionError("the command line always exits")
+
+
+def trials_of(folder):
+    import optuna
+
+    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/study.db").trials
+
+
 def result_of(folder):
     return json.loads((Path(folder) / "result.json").read_text(encoding="utf-8"))
 
 
 def answers_of(folder):
     return [json.loads(line) for line in (Path(folder) / "answers.jsonl").read_text(encoding="utf-8").splitlines()]
+
+
+def sweep_with_no_report(home, arguments):
+    """The target of a child process."""
+    with patch.dict("os.environ", STEPDIAL_HOME=home), patch("sweeps.report.write_report"):
+        sys.exit(run_here(*arguments))

@@ -1,0 +1,241 @@
+"""The whole path against a server whose best length is planted."""
+
+import json
+import shlex
+from collections import Counter
+
+import pytest
+from optuna.trial import TrialState
+
+from tests.loopback import Loopback
+from tests.planted import (
+    added_steps,
+    answers_of,
+    peak_at,
+    planted,
+    result_of,
+    run_process,
+    served,
+    trials_of,
+    write_sheet,
+)
+
+SMALL = ("--search", 40, "--holdout", 40, "--mixes", 0, "--no-references")
+
+
+def test_the_command_finds_a_planted_length(sheet, out):
+    with Loopback(planted(peak_at(3))) as server:
+        ran = run_process(sheet, *served(server, out), "--search", 100, "--holdout", 60)
+    assert ran.returncode == 0, ran.stderr
+    result = result_of(out)
+    assert (result["format"], result["best"]["steps"], result["verdict"]) == (1, 3, "better")
+    assert 0 < result["holdout"]["interval"][0] < result["holdout"]["gain"] < result["holdout"]["interval"][1]
+    assert [row["steps"] for row in result["curve"]] == list(range(-2, 9))
+    assert [row["steps_written"] for row in result["curve"]] == list(range(2, 13))
+    assert Counter(row["role"] for row in result["prompts"]) == {"length": 11, "mix": 8, "reference": 4}
+    assert result["spent"]["calls"] == server.answered == len({json.dumps(body) for body in server.requests})
+    assert result["spent"]["cost"] is None
+
+    answers = answers_of(out)
+    searched, held_out = ({row["question"] for row in answers if row["phase"] == p} for p in ("search", "holdout"))
+    shown = {turn["content"] for turn in json.loads((out / "prompt/messages.json").read_text())["messages"]}
+    assert len(held_out) == 60
+    assert not searched & held_out
+    assert not shown & (searched | held_out)
+    assert sum(row["phase"] == "search" for row in answers) <= 0.2 * 23 * 100
+
+    trials = trials_of(out)
+    assert len(trials) == 19
+    assert trials[result["best"]["trial"]].state == TrialState.COMPLETE
+    assert {trial.state for trial in trials} == {TrialState.COMPLETE, TrialState.PRUNED}
+    for row in result["prompts"]:
+        if row["trial"] is not None:
+            trial = trials[row["trial"]]
+            assert trial.value == pytest.approx(row["accuracy"], abs=1e-5)
+            assert trial.params["steps"] == row["steps"]
+            assert trial.user_attrs["recipe"] == {"steps": row["steps"], "strategies": row["strategies"]}
+            assert trial.user_attrs["questions"] == row["n"]
+            assert trial.user_attrs["reply_tokens"] == row["reply_tokens"]
+
+    assert (out / "report.html").is_file()
+    assert "Expected" in ran.stderr
+    assert result["summary"] in ran.stdout
+    assert f"stepdial dashboard {out}" in ran.stdout
+
+
+def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
+    with Loopback(planted(peak_at(-1))) as server:
+        stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
+    result = result_of(out)
+    assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 30), (0, 30), (2, 30)]
+    assert (result["best"]["steps"], result["verdict"]) == (-1, "better")
+    assert [trial.state for trial in trials_of(out)] == [TrialState.COMPLETE] * 3
+    assert server.answered == 3 * 30 + 2 * 40
+
+
+def test_a_winner_that_fails_on_held_out_questions_is_called_worse(stepdial, sheet, out):
+    with Loopback(None) as server:
+        server.respond = planted(lambda steps: float((steps == 2) == (server.answered < 60)))
+        stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=2", "--search", 30, "--holdout", 30)
+    result = result_of(out)
+    assert (result["best"]["steps"], result["verdict"], result["recommendation"]["steps"]) == (2, "worse", 0)
+
+
+def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, sheet, out):
+    with Loopback(None) as server:
+        server.respond = planted(lambda steps: 1.0 if steps == 4 and server.answered < 40 else 0.6)
+        ran = stepdial(
+            "sweep", sheet, *served(server, out), "--exhaustive", "--steps=4", "--search", 20, "--holdout", 20
+        )
+    result = result_of(out)
+    assert (result["best"]["steps"], result["verdict"]) == (4, "no_detectable_gain")
+    assert result["recommendation"]["steps"] == 0
+    assert result["recommendation"]["cheapest_within_tolerance"] is None
+    assert "cannot show" in ran.out
+    assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 0
+
+
+def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet, out):
+    with Loopback(planted(lambda steps: 1.0)) as server:
+        ran = stepdial(
+            "sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 150, "--tolerance", 5
+        )
+    recommendation = result_of(out)["recommendation"]
+    assert recommendation["steps"] is None
+    assert recommendation["cheapest_within_tolerance"] == recommendation["name"]
+    assert "at the ceiling" in ran.out
+
+
+def test_a_reference_that_is_more_accurate_is_recommended_but_is_not_the_best_length(stepdial, sheet, out):
+    with Loopback(planted(lambda steps: 1.0 if steps is None else 0.4)) as server:
+        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 40)
+    result = result_of(out)
+    assert result["best"]["steps"] in (0, 2)
+    assert result["recommendation"]["steps"] is None
+
+
+def test_lengths_that_give_the_same_prompt_are_measured_once(stepdial, sheet, out):
+    with Loopback(planted(peak_at(0))) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5..0", *SMALL)
+    assert [(row["steps"], row["steps_reached"]) for row in result_of(out)["curve"]] == [(n, n) for n in range(-3, 1)]
+    assert "Length -5 is left out: it gives the same prompt as -3" in ran.err
+
+
+def test_repeats_are_separate_samples_and_the_question_is_the_unit(stepdial, sheet, out):
+    with Loopback(planted(peak_at(2))) as server:
+        options = ("--exhaustive", "--steps=2", "--search", 10, "--holdout", 12, "--repeats", 3)
+        stepdial("sweep", sheet, *served(server, out), *options)
+    result = result_of(out)
+    assert server.answered == 3 * 2 * (10 + 12)
+    assert (result["holdout"]["n"], result["curve"][0]["n"], result["curve"][0]["replies"]) == (12, 10, 30)
+    assert {body["temperature"] for body in server.requests} == {0.7}
+
+
+def test_reasoning_effort_is_one_more_axis(stepdial, sheet, out):
+    def respond(body):
+        return planted(lambda steps: 0.98 if (steps, body["reasoning_effort"]) == (2, "high") else 0.3)(body)
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *SMALL)
+    result = result_of(out)
+    assert (result["best"]["steps"], result["best"]["reasoning_effort"], result["verdict"]) == (2, "high", "better")
+    assert [(row["steps"], row["reasoning_effort"]) for row in result["curve"]] == [(0, "low"), (2, "low")]
+    assert json.loads((out / "prompt/messages.json").read_text())["reasoning_effort"] == "high"
+
+
+def test_a_base_model_gets_the_papers_text(stepdial, sheet, out):
+    with Loopback(planted(peak_at(2))) as server:
+        stepdial("sweep", sheet, *served(server, out), "--api", "completions", "--steps=2", *SMALL)
+    assert set(server.paths) == {"/v1/completions"}
+    assert all(body["prompt"].startswith("Q: A shop") and body["prompt"].endswith("?\nA:") for body in server.requests)
+    assert result_of(out)["best"]["steps"] == 2
+
+
+def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path, out):
+    sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
+    model = planted(lambda steps: 0.5)
+
+    def respond(body):
+        reply = model(body)
+        return reply if added_steps(body) is not None else f"Add the red and the blue.\nThen add the green.\n{reply}"
+
+    with Loopback(respond) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=1", *SMALL)
+        drafts = [body for body in server.requests if added_steps(body) is None]
+    assert ran.status == 0, ran.err
+    drafted = {body["messages"][-1]["content"].partition("\n")[0]: respond(body) for body in drafts}
+    demos = json.loads((out / "prompts.jsonl").read_text().splitlines()[0])["demos"]
+    assert len(drafts) > len(demos) == 8
+    assert all(drafted[demo["question"]].endswith(f"The answer is {demo['answer']}.") for demo in demos)
+    assert not drafted.keys() & {row["question"] for row in answers_of(out)}
+
+
+def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out):
+    sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
+    with Loopback(lambda body: "I add them up. The answer is 1.") as server:
+        ran = stepdial("sweep", sheet, *served(server, out), *SMALL)
+    assert (ran.status, server.answered) == (1, 24)
+    assert "0 of 24 drafts" in ran.err
+
+
+def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):
+    model = planted(peak_at(3))
+
+    def respond(body):
+        """The paper's rule takes the 1 for the answer."""
+        return model(body).replace("answer is ", "answer is 1 * x = " if added_steps(body) == 3 else "answer is ")
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL)
+        before, calls = result_of(out), server.answered
+        ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--reader", "paper")
+    assert server.answered == calls
+    assert (before["verdict"], result_of(out)["verdict"]) == ("better", "worse")
+    assert "Re-graded" in ran.err
+
+
+def test_an_extended_run_reuses_its_replies_and_owns_up_to_the_second_look(stepdial, sheet, out):
+    options = ("--steps=3", "--search", 40, "--mixes", 0, "--no-references")
+    with Loopback(planted(peak_at(3))) as server:
+        stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 20)
+        first, calls = result_of(out), server.answered
+        stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 20)
+        assert (result_of(out), server.answered) == (first, calls)
+        ran = stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 50)
+    assert server.answered == calls + 2 * 30
+    assert (first["holdout"]["confidence"], result_of(out)["holdout"]["look"]) == (0.95, 2)
+    assert result_of(out)["holdout"]["confidence"] > 0.95
+    assert "looked at held-out questions before" in ran.out
+    assert len(trials_of(out)) == 2
+
+
+def test_the_larger_run_that_is_printed_works(stepdial, sheet, out):
+    with Loopback(planted(peak_at(3))) as server:
+        ran = stepdial(
+            "sweep", sheet, *served(server, out), "--steps=-1,3", "--search", 20, "--holdout", 10, "--no-references"
+        )
+        larger = shlex.split(ran.out.rpartition("Larger run")[2])
+        assert stepdial(*larger[1:]).status == 0
+    assert result_of(out)["holdout"]["n"] == 40
+    assert [row["steps"] for row in result_of(out)["prompts"]] == [-1, 0, 3]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "flags", "warning"),
+    [
+        (lambda reply: "word " * 99, ("--max-tokens", 90), "were truncated"),
+        (lambda reply: "I cannot say.", (), "were unreadable"),
+    ],
+)
+def test_lost_replies_that_explain_a_gap_are_flagged(stepdial, sheet, out, spoil, flags, warning):
+    model = planted(lambda steps: 0.8)
+    with Loopback(lambda body: spoil(model(body)) if added_steps(body) == 4 else model(body)) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=4", *SMALL, *flags)
+    assert f"100% of the replies to +4 steps {warning}, against 0% for the base demos" in ran.out
+
+
+def test_a_model_at_chance_is_flagged_and_a_good_one_is_not(stepdial, sheet, tmp_path):
+    for chance, flagged in ((0.0, True), (0.6, False)):
+        with Loopback(planted(lambda steps, chance=chance: chance)) as server:
+            ran = stepdial("sweep", sheet, *served(server, tmp_path / str(chance)), "--steps=2", *SMALL)
+        assert ("Warning" in ran.out, "above chance" in ran.out) == (flagged, flagged)

@@ -14,7 +14,7 @@ from stepdial.tasks.wording import counted, quoted
 
 _LONGEST = 200
 # Most answers are like this, and taking them as they are saves much of the time on a large sheet.
-_ALREADY_CANONICAL = re.compile(r"-?[1-9][0-9]{0,11}(?:\.[0-9]?[1-9])?")
+_PLAIN = re.compile(r"-?[1-9][0-9]{0,11}(?:[.,][0-9]?[1-9])?")
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł)"
 # These words change a number's value or meaning, so they cannot be dropped like a unit.
 _NOT_A_UNIT = r"(?:hundred|thousand|million|billion|trillion|lakh|crore|dozen|k|bn|mn|am|pm|pi|squared|cubed|or)s?\b"
@@ -55,7 +55,9 @@ class Written:
 def read_number(entry: Entry) -> Written | None:
     if len(entry.answer) > _LONGEST:
         return None
-    if _ALREADY_CANONICAL.fullmatch(entry.answer):
+    if _PLAIN.fullmatch(entry.answer):
+        if "," in entry.answer:
+            return Written(None, entry.answer.replace(",", "."))
         needs_point = "." in entry.answer and not is_number(entry.stored)
         return Written(entry.answer, None if needs_point else entry.answer)
     text = entry.answer.translate(_TYPOGRAPHY).removeprefix("'")

@@ -14,6 +14,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stepdial.files import write_atomically
@@ -41,8 +43,6 @@ _STYLE: dict[Any, Any] = {
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
     "ytick.major.size": 0,
-    # Many publishers refuse the Type 3 fonts that are the default.
-    "pdf.fonttype": 42,
 }
 
 
@@ -138,17 +138,17 @@ def forest(names: Sequence[str], rows: Sequence[Row], colours: Sequence[str], ac
 
 def save(figure: Figure | None, folder: Path, name: str) -> bytes | None:
     """Gives the PNG. With no figure, the files of an earlier one are removed."""
-    formats: dict[str, dict[str, Any]] = {
-        "png": {"dpi": 300, "pil_kwargs": {"compress_level": 3}},
-        "pdf": {"metadata": {"CreationDate": None}},
-    }
-    saved = {}
-    for suffix, options in formats.items():
-        file, buffer = folder / f"{name}.{suffix}", io.BytesIO()
-        if figure is None:
-            file.unlink(missing_ok=True)
-            continue
-        figure.savefig(buffer, format=suffix, **options)
-        saved[suffix] = buffer.getvalue()
-        write_atomically(file, saved[suffix])
-    return saved.get("png")
+    png_file, pdf_file = folder / f"{name}.png", folder / f"{name}.pdf"
+    if figure is None:
+        png_file.unlink(missing_ok=True)
+        pdf_file.unlink(missing_ok=True)
+        return None
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+    # Letters as outlines: publishers refuse the default Type 3 fonts, and embedding TrueType doubles a report's time.
+    for text in figure.findobj(Text):
+        text.set_path_effects([Normal()])
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    write_atomically(png_file, png.getvalue())
+    write_atomically(pdf_file, pdf.getvalue())
+    return png.getvalue()

@@ -141,6 +141,7 @@ def _plain(start: StartResponse, status: str, text: str, **headers: str) -> list
 
 class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
+    request_queue_size = 64
 
 
 class _QuietHandler(WSGIRequestHandler):

@@ -154,12 +154,12 @@ def _held_out(axes: Axes, result: Row, finalists: Sequence[Row], places: Sequenc
 
 
 def _name_points(axes: Axes, rows: Sequence[Row], places: Sequence[float]) -> None:
-    """Above and to the left, where a frontier has no point. The best are named first, and none is written over."""
+    """Above and to the left, where a frontier has no point. Of points close together, the cheapest is named."""
     named: list[Any] = []
-    for row, place in reversed(list(zip(rows, places, strict=True))):
+    for row, place in zip(rows, places, strict=True):
         spot = axes.transLimits.transform((place, row["accuracy"]))
         if all(abs(spot[0] - other[0]) > 0.14 or abs(spot[1] - other[1]) > 0.07 for other in named):
             named.append(spot)
             name = canvas.signed(row["steps"]) if row["steps"] else "base"
-            offset: dict[str, Any] = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right"}
+            offset: dict[str, Any] = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right"}
             axes.annotate(name, (place, row["accuracy"]), color=BLUE, fontsize=9, **offset)

@@ -6,7 +6,7 @@ The reasons are sent back to a model writer, so they say what to change and neve
 import re
 from fractions import Fraction
 
-from stepdial.demos import Demo
+from stepdial.demos import MERGED, Demo
 from stepdial.sentences import sentences
 from strategies.places import working
 from strategies.reading import numbers, puzzles, words
@@ -21,13 +21,15 @@ _CLOSING_LINE = re.compile(r"(?:(?:so|thus|therefore|hence),? )?(?:the )?(?:fina
 
 
 def step_fault(text: str, demo: Demo, position: int) -> str | None:
-    if any(_gist(step.text) == _gist(text) for step in demo.steps):
+    if fault := _shape_fault(text):
+        return fault
+    gist = _gist(text)
+    if any(gist == _gist(step.text) or (step.origin == MERGED and gist in _gist(step.text)) for step in demo.steps):
         return REPEATED
     if words.length(text) > LONGEST_STEP or len(text) > 10 * LONGEST_STEP:
         return "it is too long; use at most 30 words"
     return (
-        _shape_fault(text)
-        or _arithmetic_fault(text, demo.question)
+        _arithmetic_fault(text, demo.question)
         or _number_fault(text, demo, position)
         or puzzles.misstatement(demo.question, text)
         or _answer_fault(text, demo, position)
@@ -75,7 +77,7 @@ def _arithmetic_fault(text: str, source: str) -> str | None:
 
 
 def _number_fault(text: str, demo: Demo, position: int) -> str | None:
-    above = numbers.known("\n".join((demo.question, *(step.text for step in demo.steps[:position]))))
+    above = numbers.usable("\n".join((demo.question, *(step.text for step in demo.steps[:position]))))
     new = numbers.stated(text) - above
     below = [demo.steps[index].text for index in working(demo) if index >= position]
     counts = set(map(Fraction, puzzles.counts(demo.question)))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 
+import dspy
+
 from signatures.steps import WriteEquation
 from stepdial.demos import Demo
 from strategies.places import following, working
@@ -11,10 +13,12 @@ from strategies.reading import numbers
 from strategies.reading.calculations import Calculation, calculations
 from strategies.reading.equations import sides
 from strategies.reading.expressions import Expression
+from strategies.reading.questions import read_question
 from strategies.strategy import Strategy
 
 _LETTERS = "xyzwuvpqrstkmn"
 _MOST_OPERANDS = 9
+_HAS_VARIABLE = re.compile(r"(?<![\w'’/])(?<!\d )[A-Za-z] ?=")
 
 
 class MakeEquation(Strategy):
@@ -22,11 +26,11 @@ class MakeEquation(Strategy):
 
     place = "inside"
     signature = WriteEquation
-    example = {
-        "question": "Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
-        "steps": "With 12 pens in each of 3 boxes, Nora buys 36 pens.",
-        "step": "With x as the number of pens bought, the equation is x = 3 * 12 = 36.",
-    }
+    example = dspy.Example(
+        question="Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
+        steps="With 12 pens in each of 3 boxes, Nora buys 36 pens.",
+        step="With x as the number of pens bought, the equation is x = 3 * 12 = 36.",
+    )
 
     def positions(self, demo: Demo) -> list[int]:
         """For a model, which sees nothing further down: under each step that calculates, the closing step last."""
@@ -42,13 +46,15 @@ class MakeEquation(Strategy):
         text = "\n".join((demo.question, *(demo.steps[index].text for index in working(demo))))
         text = re.sub(r"(?<=[\w)%]) [xX] (?=[\d$(.])|(?<=\d)[xX](?=[\d$])|['’]\w", " ", text)
         letters = [letter for letter in _LETTERS if not re.search(rf"(?<![a-z]){letter}(?![a-z])", text, re.I)]
-        named = list(zip(letters, reversed(found), strict=False))
+        unnamed = [each for each in found if not _HAS_VARIABLE.search(demo.steps[each.step].text)]
+        named = list(zip(letters, reversed(unnamed), strict=False))
         for letter, each in named:
             position, equation = self._set_up(demo, each, letter, each.expression)
             role = "the unknown" if each is found[-1] else "the next amount" if position <= each.step else "that amount"
             yield position, f"With {letter} as {role}, the equation is {equation}."
+        given = numbers.known(read_question(demo.question).stem)
         for letter, each in named:
-            whole = _unfolded(each.expression, found[: found.index(each)], numbers.known(demo.question))
+            whole = _unfolded(each.expression, found[: found.index(each)], given)
             if whole != each.expression and len(list(whole.leaves())) <= _MOST_OPERANDS:
                 position, equation = self._set_up(demo, each, letter, whole)
                 yield position, f"Written out in full, the equation is {equation}."
@@ -67,7 +73,7 @@ class MakeEquation(Strategy):
     def _set_up(self, demo: Demo, calculation: Calculation, letter: str, expression: Expression) -> tuple[int, str]:
         """Ahead of the step and unsolved, if its numbers are all known by then. Otherwise under it, with the result."""
         above = "\n".join((demo.question, *(step.text for step in demo.steps[: calculation.step])))
-        if numbers.stated(str(calculation.expression)) <= numbers.known(above):
+        if numbers.stated(str(calculation.expression)) <= numbers.usable(above):
             return calculation.step, f"{letter} = {expression}"
         return following(demo, calculation.step, self.name), f"{letter} = {expression} = {calculation.result}"
 

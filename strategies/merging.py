@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
 
+from strategies.fusing import fused
 from strategies.places import OPENER
 from strategies.reading import numbers, words
 from strategies.reading.clauses import without_inner_units, without_lead_in, without_premise
@@ -14,8 +17,9 @@ from strategies.reading.equations import equations
 _ENOUGH = 0.85
 _WORDY = {
     r", (?:so )?that means(?: that)? (?=he|she|they|there|it|the)": ", so ",
-    r"(?<!for )\ba total of (?=[$€£\d])": "",
-    r"\bthe total (number|amount) of\b": r"the \1 of",
+    r"(?<!for )(?<!is )(?<!was )\ba total of (?=[$€£\d])": "",
+    r"\b(if [^,]+), then\b": r"\1,",
+    r"(?<=, )that is(?= [$€£]?\d)": "that's",
     r"\bin order to\b": "to",
     r"\b(?:is equal to|comes out to(?: be)?)\b": "is",
     r"\bwhich is (?:option|choice) \(": "option (",
@@ -25,9 +29,10 @@ _WORDY = {
     r"\b(he|she|they|it) (?:also|then) ": r"\1 ",
     r"^(?:in total|in all|altogether|all together),? (?=\w+ \w)": "",
     r"^find the ([^:]+):": r"\1:",
+    r"(?<=ing them) in order\b(?! to)": "",
     r"\bturns from (?:heads|tails) up to\b": "turns",
 }
-_SHARED_OPENING = re.compile(r"(?:\S+ ){2,}(?=of )|(?:\S+ ){1,3}?(?:is|are|was|were|has|have|had) (?=[$€£]?\d)")
+_LINK = re.compile(r"(?:(then)|so|thus|therefore|hence|(?:that|this) means)\b", re.IGNORECASE)
 _TAIL = re.compile(r" (?:to|in|on|at|for|from|of) (?:the|his|her|their|its) (?:[a-z]+ ?){1,3}$")
 
 Clauses = list[str]
@@ -41,13 +46,17 @@ def merge(first: str, second: str, context: str) -> str:
     clauses = [re.sub(r"[?？]+$", "", clause) for clause in clauses[:-1]] + clauses[-1:]
     needed = numbers.stated(source)
     best = _joined(clauses, context)
-    for cut, share in _CUTS:
-        for shorter in cut(clauses):
-            if is_shorter(best, source) and len(best) <= share * len(source):
+    for cut, enough in _cuts(context):
+        while not (is_shorter(best, source) and len(best) <= enough * len(source)):
+            offers = ((offer, _joined(offer, context)) for offer in cut(clauses))
+            taken = next(
+                (each for each in offers if len(each[1]) < len(best) and needed <= numbers.stated(each[1])), None
+            )
+            if taken is None:
                 break
-            if needed <= numbers.stated(text := _joined(shorter, context)) and len(text) <= len(best):
-                clauses[:], best = shorter, text
-    return best
+            clauses, best = taken
+    link = _LINK.match(second) if "; " not in second and words.is_english(context) else None
+    return _linked(best, "then" if link[1] else "so", source) if link else best
 
 
 def is_shorter(text: str, source: str) -> bool:
@@ -55,32 +64,23 @@ def is_shorter(text: str, source: str) -> bool:
 
 
 def _joined(clauses: Clauses, context: str) -> str:
-    first, *rest = clauses
-    text = words.capitalized(first)
-    opening = first
-    for clause in rest:
-        shared = _SHARED_OPENING.match(opening)
-        if (
-            shared
-            and clause.lower().startswith(shared[0].lower())
-            and "=" not in shared[0]
-            and _parallel(shared[0], opening, clause)
-        ):
-            text += f", {clause[shared.end() :]}"
-        else:
-            text += f"{'；' if words.UNSPACED.match(text[-1:]) else '; '}{words.uncapitalized(clause, context)}"
-            opening = clause
+    text = words.capitalized(clauses[0])
+    for clause in clauses[1:]:
+        text += f"{'；' if words.UNSPACED.match(text[-1:]) else '; '}{words.uncapitalized(clause, context)}"
     return words.stopped(text)
 
 
-def _parallel(shared: str, opening: str, clause: str) -> bool:
-    """Whether the clause can borrow the shared words. "She has 9 pens, 5 pens" would read as two lots of pens."""
-    if numbers.stated(shared) or re.search(r"[,;] (?!of )[a-z]", opening):
-        return False
-    if opening[len(shared) :].startswith("of "):
-        return clause[len(shared) :].startswith("of ")
-    ours, theirs = (words.content(text[len(shared) :]) for text in (opening, clause))
-    return bool(ours - theirs and theirs - ours) and not re.search(r"\b(?:left|now|total|remain\w*|all)\b|,", clause)
+def _linked(text: str, link: str, source: str) -> str:
+    """Put back the "so" or "then" that tied the second step to the first, if there is room for it."""
+    start, joint, last = text.rpartition("; ")
+    linked = f"{start}; {link} {last}"
+    return linked if joint and not re.search(r"\b(?:so|then|means)\b|:", last) and is_shorter(linked, source) else text
+
+
+def _fusions(clauses: Clauses, context: str) -> Iterator[Clauses]:
+    for at in range(len(clauses) - 1):
+        if both := fused(clauses[at], clauses[at + 1], context):
+            yield [*clauses[:at], both, *clauses[at + 2 :]]
 
 
 def _each(change: Callable[[str], str]) -> Callable[[Clauses], Iterator[Clauses]]:
@@ -108,15 +108,34 @@ def _plainer(clause: str) -> str:
 def _repeats(clauses: Clauses) -> Iterator[Clauses]:
     """Drop what an earlier clause has said: a closing "to her journal", or a second "the coin"."""
     for at in range(1, len(clauses)):
-        earlier = " ".join(clauses[:at])
-        if (
-            (tail := _TAIL.search(clauses[at]))
-            and tail[0] in earlier
-            and re.search(r"\d \w+$", clauses[at][: tail.start()])
-        ):
-            yield [*clauses[:at], clauses[at][: tail.start()], *clauses[at + 1 :]]
-        if "the coin" in earlier.lower():
-            yield [*clauses[:at], re.sub(r"\b[Tt]he coin\b(?=,|$| (?:is|was))", "it", clauses[at]), *clauses[at + 1 :]]
+        clause, previous = clauses[at], clauses[at - 1]
+        tail = _TAIL.search(clause)
+        if tail and re.search(rf"{re.escape(tail[0])}\b", previous) and re.search(r"\d \w+$", clause[: tail.start()]):
+            yield [*clauses[:at], clause[: tail.start()], *clauses[at + 1 :]]
+        if "the coin" in " ".join(clauses[:at]).lower():
+            yield [*clauses[:at], re.sub(r"\b[Tt]he coin\b(?=,|$| (?:is|was))", "it", clause), *clauses[at + 1 :]]
+
+
+def _intermediate_sums(clauses: Clauses) -> Iterator[Clauses]:
+    """A result that the next clause only uses needs no more than its sum and its unit."""
+    for at in range(len(clauses) - 1):
+        bare = _bare_sum(clauses[at])
+        results = {equation.right.expression.value for equation in equations(bare)}
+        leans_on_it = re.match(r"(?:he|she|they|it|his|her|their|its)\b", clauses[at + 1], re.IGNORECASE)
+        if re.search(r"\d [a-z]+s\b", bare) and results & numbers.stated(clauses[at + 1]) and not leans_on_it:
+            yield [*clauses[:at], bare, *clauses[at + 1 :]]
+
+
+def _repeated_units(clauses: Clauses, anywhere: bool = False) -> Iterator[Clauses]:
+    """Drop a unit where the amount before it has the same one. At the end of a clause it is hardly missed."""
+    text = "; ".join(clauses)
+    for earlier, later in pairwise(re.finditer(r"(?<=\d) (?:years old|[a-z]{2,})\b", text)):
+        rest = text[later.end() :]
+        unit = earlier[0] == later[0] and re.fullmatch(
+            r" (?!times|is|was|has|as|plus|minus|less)\w+s(?: old)?", later[0]
+        )
+        if unit and (re.match("$|;", rest) or (anywhere and not re.match(r" (?:of|per|an?)\b", rest))):
+            yield (text[: later.start()] + rest).split("; ")
 
 
 def _tight(clause: str) -> str:
@@ -139,19 +158,31 @@ def _without_articles(clause: str) -> str:
 
 
 def _terser(clause: str) -> str:
+    clause = re.sub(r"(?<=[a-z]) (?:also|actually|simply)(?= )", "", clause)
     clause = re.sub(r", so it (?=stays|turns|is\b)", ", ", clause)
-    return re.sub(r"(?<=[a-z\"]) is (?=[$€£\d\"])", ": ", clause, count=1)
+    return re.sub(
+        r"(?<=[a-z\"])(?<!that)(?<!here)(?<!this)(?<!which)(?<!\bit)(?<!he) is (?=[$€£\d\"])", ": ", clause, count=1
+    )
 
 
-# Mildest first, each with the share of the characters at which it is no longer needed.
-_CUTS: tuple[tuple[Callable[[Clauses], Iterator[Clauses]], float], ...] = (
-    (_each(without_lead_in), 0),
-    (_each(_plainer), 0),
-    (_each(without_inner_units), _ENOUGH),
-    (_repeats, _ENOUGH),
-    (_each(without_premise), _ENOUGH),
-    (_all(_tight), _ENOUGH),
-    (_each(_without_articles), 1),
-    (_each(_bare_sum), 1),
-    (_each(_terser), 1),
-)
+def _cuts(context: str) -> tuple[tuple[Callable[[Clauses], Iterator[Clauses]], float], ...]:
+    """Mildest first, each with the share of the characters at which it is no longer needed."""
+    if not words.is_english(context):
+        return ((_each(without_inner_units), _ENOUGH), (_all(_tight), _ENOUGH), (_each(_bare_sum), 1))
+    fusions = partial(_fusions, context=context)
+    return (
+        (_each(without_lead_in), 0),
+        (_each(_plainer), 0),
+        (_each(without_inner_units), _ENOUGH),
+        (fusions, _ENOUGH),
+        (_each(without_premise), _ENOUGH),
+        (fusions, _ENOUGH),
+        (_repeats, _ENOUGH),
+        (_repeated_units, 1),
+        (_all(_without_articles), 1),
+        (_all(_tight), 1),
+        (_intermediate_sums, 1),
+        (_each(_bare_sum), 1),
+        (_each(_terser), 1),
+        (partial(_repeated_units, anywhere=True), 1),
+    )

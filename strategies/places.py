@@ -28,7 +28,14 @@ def before(demo: Demo, origin: str) -> list[int]:
 
 def inside(demo: Demo, origin: str) -> list[int]:
     """Between working steps, latest first. A working of one step has only the place ahead of it."""
-    return [following(demo, index, origin) for index in reversed(working(demo)[:-1])] or before(demo, origin)
+    steps = working(demo)
+    if len(steps) > 1:
+        return [following(demo, index, origin) for index in reversed(steps[:-1])]
+    first = steps[0] if steps else len(demo.steps)
+    # An equation that sets up the step stays directly above it.
+    while first and demo.steps[first - 1].origin == "MakeEquation":
+        first -= 1
+    return [first]
 
 
 def after(demo: Demo, origin: str) -> list[int]:

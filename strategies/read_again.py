@@ -3,49 +3,64 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import dspy
+
 from signatures.steps import RestateQuestion
 from stepdial.demos import Demo, Step
-from strategies.reading import words
+from strategies.reading import numbers, words
 from strategies.reading.puzzles import coin_flips, last_letter_words
 from strategies.reading.questions import LONGEST_QUOTE, Question, read_question
 from strategies.strategy import Strategy
 
 
 class ReadAgain(Strategy):
-    """First what is asked, then each fact in order, then the choices and the numbers."""
+    """First what is asked, then each fact in order, then the choices and the numbers, then a second reading."""
 
     place = "before"
     signature = RestateQuestion
-    example = {
-        "question": "Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
-        "note": "Restate this part: How many pens does she keep?",
-        "step": "The question asks how many pens Nora keeps.",
-    }
+    example = dspy.Example(
+        question="Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
+        note="Restate this part: How many pens does she keep?",
+        step="The question asks how many pens Nora keeps.",
+    )
 
     def template(self, question: str, above: Sequence[Step]) -> Iterator[str]:
         parts = read_question(question)
         if parts.ask:
             yield f"The {'question' if re.search('[?？؟]', parts.ask) else 'task'} is: {_excerpt(parts.ask)}"
-        for index, fact in enumerate(parts.facts):
+        for index, fact in enumerate(_facts(parts)):
             yield f"The {'question' if parts.ask else 'text'} {'also says' if index else 'says'}: {_excerpt(fact)}"
         if parts.choices:
             yield f"The choices are {words.listed([f'({label}) {text}' for label, text in parts.choices])}."
         yield from _givens(question, parts)
-        if parts.ask:
-            yield f"Reading it once more: {_excerpt(parts.ask)}"
+        for fact in parts.facts:
+            details = re.split(r", (?:and |but )?| (?:and|but|while) (?=\S*\d)", words.unstopped(fact))
+            if len(details) > 1:
+                yield from (f'One detail is "{each}".' for each in details if re.search(r"\d.* \w+", each))
+        for piece in filter(None, (parts.ask, *_facts(parts))):
+            yield f"Reading it once more: {_excerpt(piece)}"
 
     def hint(self, demo: Demo, position: int) -> str:
         parts = read_question(demo.question)
-        pieces = [piece for piece in (parts.ask, *parts.facts) if piece][self.uses(demo) :]
+        pieces = [piece for piece in (parts.ask, *_facts(parts)) if piece][self.uses(demo) :]
         return f"Restate this part: {_excerpt(pieces[0])}" if pieces else super().hint(demo, position)
 
     def check(self, text: str, demo: Demo, position: int) -> str | None:
-        if words.content(demo.question) and not words.mentions(text, demo.question):
+        about_form = read_question(demo.question).yes_or_no and re.search(r"\byes\b.*\bno\b", text)
+        if words.content(demo.question) and not about_form and not words.mentions(text, demo.question):
             return "it does not restate the question; use the question's own words"
         return None
 
 
+def _facts(parts: Question) -> list[str]:
+    """In order, except that a word problem's scene-setting waits until its numbers have been read."""
+    first = next((n for n, fact in enumerate(parts.facts) if numbers.known(fact)), 0) if parts.ask else 0
+    return [*parts.facts[first:], *parts.facts[:first]]
+
+
 def _givens(question: str, parts: Question) -> Iterator[str]:
+    if parts.yes_or_no:
+        yield "The question calls for a yes or a no."
     if names := last_letter_words(question):
         yield f"The words given are {words.quoted(names)}."
     if coin := coin_flips(question):

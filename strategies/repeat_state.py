@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import dspy
 
 from signatures.steps import SummarizeState
 from stepdial.demos import Demo, Step
 from strategies.places import working
 from strategies.reading import numbers, words
 from strategies.reading.calculations import calculations, written_in
-from strategies.reading.clauses import statement
+from strategies.reading.clauses import statement, without_lead_in
+from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
 from strategies.reading.questions import LONGEST_QUOTE, Question, read_question
 from strategies.strategy import Strategy
@@ -21,11 +25,11 @@ class RepeatState(Strategy):
 
     place = "inside"
     signature = SummarizeState
-    example = {
-        "question": "Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
-        "steps": "Nora buys 3 * 12 = 36 pens.",
-        "step": "So far, we know that Nora has 36 pens and has not given any away yet.",
-    }
+    example = dspy.Example(
+        question="Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
+        steps="Nora buys 3 * 12 = 36 pens.",
+        step="So far, we know that Nora has 36 pens and has not given any away yet.",
+    )
 
     def template(self, question: str, above: Sequence[Step]) -> Iterator[str]:
         so_far = Demo(question, tuple(above), "")
@@ -39,6 +43,7 @@ class RepeatState(Strategy):
             yield from _known(parts, done)
             if done:
                 yield from _numbers_state(parts, so_far, "\n".join(done))
+                yield from _words_state(parts, "\n".join(done))
             if parts.ask and words.length(parts.ask) <= LONGEST_QUOTE:
                 yield f"What is still open is this: {parts.ask}"
 
@@ -61,38 +66,60 @@ def _known(parts: Question, done: list[str]) -> Iterator[str]:
     *earlier, latest = (statement(text, context) for text in sources[-2:])
     results = written_in(sources[-1])
     if latest:
-        # Two facts make a summary, but a new result may have replaced an older one: "she has 9 and she has 5".
-        if earlier and earlier[0] and not results and _can_stand_together(earlier[0], latest):
+        if earlier and earlier[0] and _can_stand_together(earlier[0], latest, sources[-1], parts):
             yield f"So far, we know that {earlier[0]} and that {latest}."
         else:
             yield f"So far, we know that {latest}."
     elif results:
-        yield f"So far, we have reached {results[-1].result}{_unit(sources[-1], parts)}."
-    elif not words.is_english(context) or re.fullmatch(r"[^:=]+=[^:=]+", sources[-1]):
+        yield f"So far, we have reached {words.listed(_results_in_hand(sources, parts)[-3:])}."
+    elif re.fullmatch(r"[^:=]+=[^:=]+", sources[-1]) and not words.content(sources[-1]):
+        yield f"So far, we have {without_lead_in(sources[-1])}"
+    elif not words.is_english(context) and words.length(sources[-1]) <= LONGEST_QUOTE:
         yield f"So far, we have this: {sources[-1]}"
 
 
-def _can_stand_together(earlier: str, latest: str) -> bool:
-    both_count = numbers.stated(earlier) and numbers.stated(latest)
-    return not both_count and words.length(f"{earlier} {latest}") <= _LONGEST_SUMMARY
+def _can_stand_together(earlier: str, latest: str, latest_step: str, parts: Question) -> bool:
+    """Two facts make a summary, unless the new result replaces the older one: "she has 9 and she has 5"."""
+    if re.search(r", | and ", f"{earlier} {latest}") or words.length(f"{earlier} {latest}") > _LONGEST_SUMMARY:
+        return False
+    if written_in(latest_step):
+        return not numbers.stated(earlier) & numbers.stated(latest_step)
+    return not (parts.amounts and numbers.stated(earlier)) or numbers.stated(latest) <= numbers.known(parts.stem)
 
 
-def _unit(step: str, parts: Question) -> str:
-    """The word that ends "= 42 pens", if the question has it too."""
-    match = re.search(r"= ?[\d,./]+ ([^\W\d_]+)\W*$", step)
-    return f" {match[1]}" if match and words.stem(match[1]) in words.content(parts.stem) else ""
+def _results_in_hand(steps: list[str], parts: Question) -> list[str]:
+    """The results that no later calculation has used up, each with its unit if the question has that word too."""
+    in_hand: dict[Fraction, str] = {}
+    for step in steps:
+        for each in written_in(step):
+            for leaf in each.expression.leaves():
+                in_hand.pop(leaf.value, None)
+            match = re.search(rf"= ?([$€£]?){re.escape(str(each.result))}( [^\W\d_]+(?=\W*$| of ))?", step)
+            sign, unit = match.groups("") if match else ("", "")
+            in_hand[each.result.value] = f"{sign}{each.result}{unit if unit.strip() in words.words(parts.stem) else ''}"
+    return list(in_hand.values())
 
 
 def _numbers_state(parts: Question, so_far: Demo, done: str) -> Iterator[str]:
     results = list(dict.fromkeys(str(each.result) for each in calculations(so_far)))
     if len(results) > 1:
         yield f"The results so far are {words.listed(results)}."
-    in_hand = numbers.known(done)
-    used = [amount for amount in parts.amounts if numbers.known(amount) & in_hand]
-    if used and (unused := [amount for amount in parts.amounts if amount not in used]):
+    used = [amount for amount in parts.amounts if numbers.appears(amount, done)]
+    implied = numbers.known(done)
+    if used and (unused := [each for each in parts.amounts if each not in used and not numbers.stated(each) & implied]):
         yield f"Of the numbers given, the working has not yet mentioned {words.listed(unused, 'or')}."
     if used:
         yield f"Of the numbers given, the working has mentioned {words.listed(used)} so far."
+
+
+def _words_state(parts: Question, done: str) -> Iterator[str]:
+    keys = [word for word in key_words(parts, main=True) if words.content(word)]
+    met = [word for word in keys if words.content(word) <= words.content(done)]
+    unmet = [f'"{word}"' for word in keys if not words.content(word) & words.content(done)]
+    if met:
+        yield f"So far, the steps have dealt with {words.quoted(met)}."
+    if unmet:
+        yield f"The steps have not yet mentioned {words.listed(unmet, 'or')}."
 
 
 def _coin_state(coin: CoinFlips, done: list[str]) -> Iterator[str]:
@@ -102,9 +129,10 @@ def _coin_state(coin: CoinFlips, done: list[str]) -> Iterator[str]:
     # The working may list the people in one breath, and then it has not said which side is up.
     in_order = tuple(seen) == coin.turns[: len(seen)] and (not done or f"{coin.face_after(flips)} up" in done[-1])
     if in_order:
-        yield f"So far, {f'after {seen[-1][0]}' if seen else 'before anyone acts'}, the coin is {coin.face_after(flips)} up."
+        when = f"after {seen[-1][0]}" if seen else "before anyone acts"
+        yield f"So far, {when}, the coin is {coin.face_after(flips)} up."
     if seen:
-        yield f"Up to and including {seen[-1][0]}, there {'has' if flips == 1 else 'have'} been {numbers.counted(flips, 'flip')}."
+        yield f"Up to and including {seen[-1][0]}, the number of flips is {flips}."
     if in_order and (waiting := [name for name, _ in coin.turns[len(seen) :]]):
         yield f"That leaves {words.listed(waiting)} still to come."
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+import dspy
+
 from signatures.steps import VerifyResult
 from stepdial.demos import Demo
 from strategies.places import working
@@ -11,6 +13,7 @@ from strategies.reading import numbers, words
 from strategies.reading.calculations import Calculation, calculations, written_in
 from strategies.reading.equations import sides
 from strategies.reading.expressions import Expression
+from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
 from strategies.reading.questions import Question, read_question
 from strategies.strategy import Strategy
@@ -23,11 +26,11 @@ class SelfVerify(Strategy):
 
     place = "after"
     signature = VerifyResult
-    example = {
-        "question": "Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
-        "steps": "Nora buys 3 * 12 = 36 pens.\nShe keeps 36 - 5 = 31 pens.",
-        "step": "To check, 31 + 5 = 36, which matches the pens that Nora bought.",
-    }
+    example = dspy.Example(
+        question="Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",
+        steps="Nora buys 3 * 12 = 36 pens.\nShe keeps 36 - 5 = 31 pens.",
+        step="To check, 31 + 5 = 36, which matches the pens that Nora bought.",
+    )
 
     def positions(self, demo: Demo) -> list[int]:
         return super().positions(demo) if working(demo) else []
@@ -62,7 +65,7 @@ def _checks(demo: Demo) -> Iterator[str]:
     yield from filter(None, map(_size_check, latest_first))
     count = numbers.as_number(demo.answer)
     if parts.counted and count is not None and count >= 0 and count.denominator == 1:
-        yield f"To check its form, {demo.answer} is not negative, as a number of {parts.counted} cannot be."
+        yield f"To check its form, {demo.answer} is a whole number, which suits a count of {parts.counted}."
     yield from _coverage_checks(parts, demo.answer, steps)
 
 
@@ -132,17 +135,20 @@ def _only_number(choice: str) -> Expression | None:
 def _coverage_checks(parts: Question, answer: str, steps: list[str]) -> Iterator[str]:
     """With nothing to recompute, a template can still check that the steps deal with what was asked."""
     text = "\n".join(steps)
-    covered = [word for word in parts.key_words if words.content(word) <= words.content(text)]
+    covered = [word for word in key_words(parts, main=True) if set() < words.content(word) <= words.content(text)]
     if covered:
-        yield f"To check that the steps fit the question, they deal with {words.quoted(covered[:3])}."
+        yield f"To check that the steps fit the question, they deal with {words.quoted(covered)}."
+    if ending := [word for word in covered if words.content(word) <= words.content(steps[-1])]:
+        yield f"To check that the last step is on the point, it comes back to {words.quoted(ending[:2])}."
     if parts.yes_or_no and answer.lower() in ("yes", "no"):
         yield f'To check its form, the question calls for a yes or a no, and the steps lead to "{answer.lower()}".'
-    if len(parts.amounts) > 1 and all(numbers.known(amount) & numbers.known(text) for amount in parts.amounts):
+    if len(parts.amounts) > 1 and all(numbers.appears(amount, text) for amount in parts.amounts):
         yield f"To check that no number was missed, the steps mention {words.listed(parts.amounts)}."
     for earlier, later in reversed(list(pairwise(steps))):
         shared = [word for word in words.words(later) if words.content(word) & words.content(earlier)]
         if shared and not numbers.stated(later):
-            yield f'To check that the steps connect, "{shared[0]}" carries over from one to the next.'
+            link = words.uncapitalized(shared[0], text)
+            yield f'To check that the steps connect, the mention of "{link}" carries from one to the next.'
 
 
 def _coin_checks(coin: CoinFlips, demo: Demo) -> Iterator[str]:
@@ -153,14 +159,16 @@ def _coin_checks(coin: CoinFlips, demo: Demo) -> Iterator[str]:
     if not asked or demo.answer.lower() != ("yes" if face == asked[1] else "no"):
         return
     parity = "odd" if flips % 2 else "even"
-    yield f"To check, the coin is flipped {numbers.counted(flips, 'time')}, an {parity} number, so it ends {face} up."
+    yield f"To check, the number of flips is {flips}, which is {parity}, so the coin ends {face} up."
     if coin.flippers:
         yield f"To check the count, the flipping is done by {words.listed(coin.flippers)}."
     if coin.bystanders:
         yield f"To check the others, {words.listed(coin.bystanders)} did not change the coin."
-    yield f"To check that no one was missed, {flips} flipping and {len(coin.bystanders)} not flipping make {len(coin.turns)} in all."
+    people, idle = len(coin.turns), len(coin.bystanders)
+    yield f"To check that no one was missed, {flips} flipping and {idle} not flipping make {people} in all."
     if flips:
-        yield f"To check backwards, undoing {numbers.counted(flips, 'flip')} from {face} up gives {coin.start} up, as at the start."
+        undone = numbers.counted(flips, "flip")
+        yield f"To check backwards, undoing {undone} from {face} up gives {coin.start} up, as at the start."
 
 
 def _letter_checks(names: list[str], answer: str) -> Iterator[str]:

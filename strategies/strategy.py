@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, ClassVar
 
@@ -13,11 +13,14 @@ from stepdial.errors import BadInput
 from strategies import guards
 from strategies.places import PLACES
 from strategies.reading.words import stopped
-from strategies.writing import Rejection, require_model, write_checked
+from strategies.writing import Refusal, Rejection, require_model, write_checked
 
 _INPUTS = ("question", "steps", "note")
 # A template may be an endless generator.
 _MOST_DRAFTS = 200
+
+# A position in the demo, and the sentence to put there.
+Draft = tuple[int, str]
 
 
 class Strategy(dspy.Module):
@@ -33,7 +36,7 @@ class Strategy(dspy.Module):
     name: str = "Strategy"
     place: ClassVar[str] = "before"
     signature: ClassVar[type[dspy.Signature] | None] = None
-    example: ClassVar[Mapping[str, str] | None] = None
+    example: ClassVar[dspy.Example | None] = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -52,8 +55,9 @@ class Strategy(dspy.Module):
         """Gives `demo`, one step longer or unchanged; `step`, the new step or None; and `rejected`, the reasons."""
         self.require(writer)
         positions = self.positions(demo)
+        refused: list[Refusal] = []
         if not positions:
-            placed, refused = None, []
+            placed = None
         elif writer is None:
             placed, refused = self._from_template(demo)
         else:
@@ -83,7 +87,7 @@ class Strategy(dspy.Module):
         """Where the step may go, best first. Empty if the strategy does not fit the demo."""
         return PLACES[self.place](demo, self.name)
 
-    def drafts(self, demo: Demo) -> Iterator[tuple[int, str]]:
+    def drafts(self, demo: Demo) -> Iterator[Draft]:
         """The template's (position, sentence) pairs: every position's best, then every position's second best."""
         positions = self.positions(demo)
         offers = [self.template(demo.question, demo.steps[:position]) or () for position in positions]
@@ -110,8 +114,8 @@ class Strategy(dspy.Module):
     def _fault(self, text: str, demo: Demo, position: int) -> str | None:
         return guards.step_fault(text, demo, position) or self.check(text, demo, position)
 
-    def _from_template(self, demo: Demo) -> tuple[tuple[int, str] | None, list[tuple[str, str]]]:
-        refused = []
+    def _from_template(self, demo: Demo) -> tuple[Draft | None, list[Refusal]]:
+        refused: list[Refusal] = []
         for position, draft in islice(self.drafts(demo), _MOST_DRAFTS):
             text = stopped(draft)
             if (reason := self._fault(text, demo, position)) is None:
@@ -120,9 +124,7 @@ class Strategy(dspy.Module):
                 refused.append((reason, text))
         return None, refused
 
-    def _from_model(
-        self, demo: Demo, position: int, writer: dspy.LM
-    ) -> tuple[tuple[int, str] | None, list[tuple[str, str]]]:
+    def _from_model(self, demo: Demo, position: int, writer: dspy.LM) -> tuple[Draft | None, list[Refusal]]:
         inputs = {"question": demo.question, "steps": "\n".join(step.text for step in demo.steps[:position])}
         hint = self.hint(demo, position)
         text, refused = write_checked(self.write, writer, inputs, lambda text: self._fault(text, demo, position), hint)

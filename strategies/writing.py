@@ -24,6 +24,9 @@ ATTEMPTS = 3
 _THREADS = 8
 _LABELS = {"steps": "Steps so far"}
 
+# A guard's reason, and the text that it turned down.
+Refusal = tuple[str, str]
+
 
 @dataclass(frozen=True)
 class Rejection:
@@ -61,11 +64,11 @@ class OneSentence(dspy.Adapter):
 
 def write_checked(
     predictor: dspy.Predict, writer: dspy.LM, inputs: dict[str, str], fault: Callable[[str], str | None], hint: str = ""
-) -> tuple[str | None, list[tuple[str, str]]]:
-    """The first sentence without a fault, or None, and each (reason, text) that was turned down on the way."""
+) -> tuple[str | None, list[Refusal]]:
+    """The first sentence without a fault, or None, and whatever was turned down on the way."""
     (output,) = predictor.signature.output_fields
     wanted = {name: value for name, value in inputs.items() if name in predictor.signature.input_fields}
-    refused: list[tuple[str, str]] = []
+    refused: list[Refusal] = []
     while len(refused) < ATTEMPTS:
         # Every rejection stays in the note, so no retry is the same request as an earlier one.
         complaints = [f'"{" ".join(text.split())[:200]}" was rejected: {reason}.' for reason, text in refused]

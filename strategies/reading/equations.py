@@ -18,6 +18,7 @@ _TOKEN = re.compile(
         |(?<=%\ )of(?=\ [$€£]?\d)|(?<=/\d\ )of(?=\ [$€£]?\d))
     |(?P<equals>(?<![<>!])=(?!>)|(?:is\ equal\ to|equals|is|gives)(?=\ -?[$€£]?\d))
     |(?P<open>\()|(?P<close>\))
+    |(?P<power>[²³])
     |(?P<word>[^\W\d_]+(?:(?:['’-]|\ ?/\ ?)[^\W\d_]+)*)
     |(?P<other>\S)""",
     re.VERBOSE,
@@ -75,10 +76,11 @@ def equations(text: str) -> tuple[Equation, ...]:
     """Each pair of numeric sides joined by an equals sign, in order. A chain a = b = c gives two."""
     found = []
     for (left, sign), (right, _) in pairwise(_sides(text)):
-        if sign and not text[sign.end : right.start].strip():
-            # "1/2 is 5" may be short for "1/2 of it is 5", so "is" counts only after a real sum.
-            if sign.text == "=" or not left.expression.is_number or left.expression.value == right.expression.value:
-                found.append(Equation(left, right))
+        if not sign or text[sign.end : right.start].strip():
+            continue
+        # "1/2 is 5" may be short for "1/2 of it is 5", so "is" counts only after a real sum.
+        if sign.text == "=" or not left.expression.is_number or left.expression.value == right.expression.value:
+            found.append(Equation(left, right))
     return tuple(found)
 
 
@@ -136,23 +138,25 @@ def _past_unit(tokens: list[_Token], start: int) -> int:
     while at < min(len(tokens), start + _LONGEST_UNIT + 1):
         token = tokens[at]
         per = token.text in "/-" and at + 1 < len(tokens) and len(tokens[at + 1].text) > 1
-        if token.kind == "operator" and per and tokens[at + 1].kind == "word":
-            at += 1
-        elif token.kind == "word" and token.text.lower() not in _NOT_UNITS and not _is_variable(tokens, at):
-            at += 1
-        else:
+        unit = token.kind == "word" and token.text.lower() not in _NOT_UNITS and not _is_variable(tokens, at)
+        if not unit and not (per and tokens[at + 1].kind == "word"):
             break
+        at += 1
     return at
+
+
+def _is_letter(token: _Token) -> bool:
+    return bool(re.fullmatch("[A-Za-zα-ω]", token.text)) and token.kind == "word"
 
 
 def _is_variable(tokens: list[_Token], at: int) -> bool:
     token = tokens[at]
     attached = at > 0 and tokens[at - 1].end == token.start
-    return token.kind == "word" and len(token.text) == 1 and token.text.isascii() and (attached or token.text in "xyn")
+    return _is_letter(token) and (attached or token.text in "xyn")
 
 
 def _continues(tokens: list[_Token], edge: int, direction: int) -> bool:
-    """Whether mathematics that we cannot read goes on past this edge: algebra, a power, a time, a mixed number."""
+    """Whether mathematics that we cannot read goes on past this edge: algebra, a power, 3:30, 1 1/2 or 2,5."""
     at = edge + direction
     if not 0 <= at < len(tokens):
         return False
@@ -163,10 +167,10 @@ def _continues(tokens: list[_Token], edge: int, direction: int) -> bool:
     if token.kind == "operator":
         rate = direction > 0 and _past_unit(tokens, at) > at
         return not rate
-    if token.text == ":":
+    if token.text in (":", ","):
         return touching and 0 <= at + direction < len(tokens) and tokens[at + direction].kind == "number"
     brackets = token.kind == ("open" if direction > 0 else "close")
-    return touching and (brackets or (token.kind == "word" and len(token.text) == 1 and token.text.isascii()))
+    return touching and (brackets or _is_letter(token))
 
 
 def _symbol(tokens: list[_Token], at: int) -> str:

@@ -6,11 +6,13 @@ from fractions import Fraction
 # The bounds keep a pasted hash or serial number from becoming one enormous integer.
 DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d{1,30})(?:\.\d{1,30})?|(?<![\w.])\.\d{1,30}"
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen"
-).split()
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_SMALL = """
+    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen
+    """.split()  # noqa: SIM905
+_TENS = """
+    twenty thirty forty fifty sixty seventy eighty ninety
+    """.split()  # noqa: SIM905
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _WORDS |= {"hundred": 100, "thousand": 1000, "million": 10**6}
 SPELLED = rf"\b(?:(?:{'|'.join(_TENS)})[- ](?:{'|'.join(_SMALL[1:10])})|{'|'.join(_WORDS)})\b"
@@ -24,6 +26,16 @@ _IMPLIED = {
     r"\bdozens?\b": 12,
     r"%|\bpercent": 100,
 }
+_CONVERSIONS = (
+    (60, "hour", "minute"),
+    (60, "minute", "second"),
+    (24, "day|daily", "hour"),
+    (7, "week", "day|daily"),
+    (12, "year|annual", "month"),
+    (52, "year|annual", "week"),
+    (12, "foot|feet", "inch"),
+    (100, r"dollar|\$", r"\bcents?\b"),
+)
 
 
 def value_of(number: str) -> Fraction:
@@ -42,6 +54,19 @@ def known(text: str) -> set[Fraction]:
     implied = {Fraction(n) for pattern, n in _IMPLIED.items() if re.search(pattern, text, re.IGNORECASE)}
     shares = {value_of(number) / 100 for number in re.findall(rf"({DIGITS}) ?(?:%|percent)", text)}
     return {value_of(number) for number in NUMBER.findall(text)} | implied | shares
+
+
+def usable(text: str) -> set[Fraction]:
+    """The known numbers, and the factor between any two units of the text: hours and minutes give 60."""
+    lower = text.lower()
+    factors = {Fraction(n) for n, large, small in _CONVERSIONS if re.search(large, lower) and re.search(small, lower)}
+    return known(text) | factors
+
+
+def appears(amount: str, text: str) -> bool:
+    """Whether the text states an amount such as "$5", "3/8" or "25%", which may be there as 0.25."""
+    values, there = stated(amount), stated(text)
+    return values <= there or (amount.endswith("%") and {value / 100 for value in values} <= there)
 
 
 def as_number(text: str) -> Fraction | None:

@@ -1,9 +1,8 @@
-"""The parts of a question: what it tells, what it asks, its choices and its key words."""
+"""The parts of a question: what it tells, what it asks, and its choices."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,12 +17,13 @@ _COMMAND = (
     r"(?:calculate|find|determine|compute|work out|solve|take|classify|label|name|identify|choose|decide|translate"
     r"|evaluate|simplify|express|estimate|convert|list|give|say|tell|sort|count|rate)\b"
 )
-_AUXILIARY = r"(?:is|are|was|were|do|does|did|can|could|will|would|should|has|have|had|must|might)\b"
+AUXILIARY = r"(?:is|are|was|were|do|does|did|can|could|will|would|should|has|have|had|must|might)\b"
 _CONDITION_THEN_ASK = re.compile(
     rf"(?:If|Given that|Assuming(?: that)?) (.+?),? (?:then,? )?((?<=[,n] )(?:how|what|{_COMMAND}) .+)", re.IGNORECASE
 )
-_AMOUNT = re.compile(rf"(?<![\w:/.,-])(?:-?[$€£]?(?:{DIGITS})(?:[/:]\d+)?%?(?![a-zA-Z\d])|(?a:{SPELLED})(?!-))", re.I)
-_NAME = re.compile(r"[A-Z][\w'’-]+(?: (?:of (?:the )?)?[A-Z][\w'’-]+)+")
+_AMOUNT = re.compile(
+    rf"(?<![a-z\d:/.,-])(?:-?[$€£]?(?:{DIGITS})(?:[/:]\d+)?%?(?![a-zA-Z\d])|(?a:{SPELLED})(?!-))", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,9 @@ class Question:
 
     @property
     def yes_or_no(self) -> bool:
-        opens_so = re.match(_AUXILIARY, self.ask, re.IGNORECASE)
-        return bool(opens_so) and not self.choices and not re.search(r"\b(?:or|how|what|which)\b", self.ask)
+        opens_so = re.match(AUXILIARY, self.ask, re.IGNORECASE)
+        either_or = " or " in self.ask and not re.match(r"(?:can|could|would)\b(?! you)", self.ask, re.IGNORECASE)
+        return bool(opens_so) and not (self.choices or either_or or re.search(r"\b(?:how|what|which)\b", self.ask))
 
     @property
     def counted(self) -> str:
@@ -51,24 +52,19 @@ class Question:
         found = [amount.lower() for amount in _AMOUNT.findall(self.stem)]
         return list(dict.fromkeys(amount for amount in found if amount != "one"))
 
-    @property
-    def key_words(self) -> list[str]:
-        """Most telling first: words that are asked about, repeated, counted or names."""
-        return list(_key_words(self.stem, self.ask))
-
 
 @lru_cache(maxsize=512)
 def read_question(text: str) -> Question:
     stem, *listing = _CHOICES.split(text.strip(), maxsplit=1)
     parts = re.split(r"(?:^|\s)\(?([A-J])\)\s*", "".join(listing))
-    choices = tuple(zip(parts[1::2], (" ".join(part.split()) for part in parts[2::2]), strict=True))
+    choices = tuple(zip(parts[1::2], (words.unstopped(" ".join(part.split())) for part in parts[2::2]), strict=True))
     if len(stem) > 2 * _READ_AT_EACH_END:
         told = sentences(stem[:_READ_AT_EACH_END])[:-1] + sentences(stem[-_READ_AT_EACH_END:])[1:]
     else:
         told = sentences(stem)
     told = [" ".join(sentence.split()) for sentence in told]
     ask = _ask(told, bool(choices))
-    facts = [sentence for sentence in told if sentence != ask]
+    facts = [sentence for sentence in told if sentence != ask and not re.fullmatch(r"[IVX]+\W*|\W*", sentence)]
     if match := _CONDITION_THEN_ASK.fullmatch(ask):
         ask = words.capitalized(match[2])
         facts.append(words.stopped(words.capitalized(match[1])))
@@ -78,27 +74,5 @@ def read_question(text: str) -> Question:
 def _ask(told: list[str], has_choices: bool) -> str:
     asking = [sentence for sentence in told if re.search(r"""[?？؟]["”')]*$""", sentence)]
     asking = asking or [s for s in told if re.search(rf"(?:^|, (?:then )?)(?:{_COMMAND}|how m|what )", s, re.I)]
+    asking = asking or [sentence for sentence in told[-1:] if re.match(rf"{AUXILIARY}.*[^.!]$", sentence, re.I)]
     return asking[-1] if asking else told[-1] if has_choices and told else ""
-
-
-@lru_cache(maxsize=512)
-def _key_words(stem: str, ask: str) -> tuple[str, ...]:
-    english = words.is_english(stem)
-    scores: Counter[str] = Counter()
-    spelling: dict[str, str] = {}
-    asked = words.content(ask)
-    for line in stem.splitlines():
-        for match in re.finditer(f"{_NAME.pattern}|{words.WORD.pattern}" if english else words.WORD.pattern, line):
-            first, _, rest = match[0].partition(" ")
-            word = re.sub(r"['’]s$", "", match[0] if words.is_content(first) else rest)
-            word = re.sub(r"^of (?:the )?", "", word)
-            if not words.is_content(word) or words.UNSPACED.search(word) or len(word) > 40:
-                continue
-            if not english and len(word) < (5 if word.isascii() else 4):
-                continue
-            key = words.stem(word)
-            if key not in spelling:
-                spelling[key] = word if match.start() or not english else words.uncapitalized(word, stem)
-                scores[key] += 2 * (key in asked) + word[0].isupper() + (len(word) > 6) - word.endswith(("ed", "ly"))
-            scores[key] += 1 + bool(re.search(r"(?:\d|\b(?:an?|the|many|of)) $", line[: match.start()]))
-    return tuple(spelling[key] for key, _ in scores.most_common())

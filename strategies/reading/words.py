@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 from strategies.reading.numbers import NUMBER, known
 
@@ -9,31 +11,41 @@ WORD = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff]|
 # Chinese, Japanese and Thai put no spaces between words.
 UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 FUNCTION_WORDS = frozenset(
-    """a about above across after again against all almost along already also although altogether always am among an
-    and another any anyone anything are aren't around as at away back be because been before behind being below between
-    both but by can can't cannot could couldn't did didn't do does doesn't doing don't down during each either else
-    enough even ever every everyone exactly few first following for from had has hasn't have having he he'll he's her
-    here hers herself him himself his how however i i'm i've if in instead into is isn't it it's its itself just last
-    later let many may me might more most much must my neither never next no none nor not nothing now of off often on
-    once one only onto or other others our out over own per please same second several shall she she'll she's should
-    since so some someone something still such than that that's the their them themselves then there there's these
-    they they're third this those though through to today together too toward towards under unless until up upon us
-    very was wasn't we well were what what's when where whether which while who whom whose why will with within without
-    won't would wouldn't yes yesterday yet you your""".split()
+    """
+    a about above across after again against all almost along already also although altogether always am among
+    an and another any anyone anything are aren't around as at away back be because been before behind being
+    below between both but by can can't cannot could couldn't did didn't do does doesn't doing don't down during
+    each either else enough even ever every everyone exactly few first following for from had has hasn't have
+    having he he'll he's her here hers herself him himself his how however i i'm i've if in instead into is
+    isn't it it's its itself just last later let many may me might more most much must my neither never next no
+    none nor not nothing now of off often on once one only onto or other others our out over own per please same
+    second several shall she she'll she's should since so some someone something still such than that that's the
+    their them themselves then there there's these they they're third this those though through to today
+    together too toward towards under unless until up upon us very was wasn't we well were what what's when
+    where whether which while who whom whose why will with within without won't would wouldn't yes yesterday yet
+    you your
+    """.split()  # noqa: SIM905
 )
 _PLAIN_WORDS = frozenset(
-    """able amount answer bought buy buys calculate came choices come comes decided decides determine end find get gets
-    getting give given gives gave go goes going got keep know knows like likely made make makes making mean means need
-    needed needs new note number put puts question said says see sees take taken takes took total use used uses want
-    wanted wants went""".split()
+    """
+    able amount answer bought buy buys calculate came choices classify come comes decided decides determine end
+    find get gets getting give given gives gave go goes going got keep know knows like likely made make makes
+    making mean means need needed needs new note number percent put puts question said says see sees take taken
+    takes took total use used uses want wanted wants went
+    """.split()  # noqa: SIM905
 )
 _SENTENCE_OPENERS = FUNCTION_WORDS | frozenset(
-    """adding combined combining concatenating currently dividing eventually finally half initially joining last
-    meanwhile multiplying originally overall people putting subtracting taking therefore thus total twice using""".split()
+    """
+    adding combined combining concatenating currently dividing eventually finally half initially joining last
+    meanwhile multiplying originally overall people putting subtracting taking therefore thus total twice using
+    """.split()  # noqa: SIM905
 )
 _SURELY_ENGLISH = frozenset(
-    "the of and to is are how what does has have that with it he she they this you would".split()
+    """
+    the of and to is are how what does has have that with it he she they this you would
+    """.split()  # noqa: SIM905
 )
+_KEEPS_CAPITAL = re.compile(r"(?:I|May|Will(?! (?:the|an?|he|she|they|it) ))\b|[A-Z](?: ?[-+*/=]| (?:is|has|and) |\d)")
 
 
 def words(text: str) -> list[str]:
@@ -45,8 +57,8 @@ def plain(word: str) -> str:
 
 
 def stem(word: str) -> str:
-    """Enough of a word to match its plural and its possessive."""
-    return re.sub(r"(?:'s|ies|es|s|e|y)$", "", plain(word)) or word
+    """Enough of a word to match its plural, its possessive and most of its tenses."""
+    return re.sub(r"(?<=\w\w)(?:'s|ies|es|s|e|y)$|(?<=\w{3})(?:ied|ed|ings?)$", "", plain(word))
 
 
 def is_content(word: str) -> bool:
@@ -97,22 +109,23 @@ def capitalized(sentence: str) -> str:
 def uncapitalized(sentence: str, context: str) -> str:
     """Ready to go inside another sentence. The first word keeps its capital unless it is known not to be a name."""
     match = WORD.match(sentence)
-    if (
-        not match
-        or not match[0].istitle()
-        and "'" not in plain(match[0])
-        or re.match(r"I\b|[A-Z] ?[-+*/=]|A is\b", sentence)
-    ):
+    if not match or any(map(str.isupper, match[0][1:])) or _KEEPS_CAPITAL.match(sentence):
         return sentence
     word = match[0]
-    named = re.search(rf"[a-z,] {re.escape(word)}\b", context) or word in ("Will", "May")
     common = plain(word) in _SENTENCE_OPENERS or NUMBER.fullmatch(word.partition("-")[0])
-    lower_elsewhere = any(other.islower() and stem(other) == stem(word) for other in words(context))
-    if (common and word not in ("Will", "May")) or (lower_elsewhere and not named):
+    named = re.search(rf"[a-z,] {re.escape(word)}\b", context)
+    gerund = re.match(r"\w{3,}ing (?:the|an?|both|by|\d+)\b", sentence)
+    if common or (not named and (gerund or word.lower().removesuffix("s") in _lower_case_words(context))):
         return sentence[0].lower() + sentence[1:]
     return sentence
 
 
+@lru_cache(maxsize=64)
+def _lower_case_words(context: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in words(context) if word.islower())
+
+
 def mentions(text: str, source: str) -> bool:
-    """Whether the text takes up a word or a number of the source."""
-    return bool(content(text) & content(source) or known(text) & known(source))
+    """Whether the text takes up a word, a number or a run of small words from the source."""
+    run = {*pairwise(map(plain, words(text)))} & {*pairwise(map(plain, words(source)))}
+    return bool(content(text) & content(source) or known(text) & known(source) or len(run) > 1)

@@ -28,6 +28,10 @@ _LABELS = {"steps": "Steps so far"}
 Refusal = tuple[str, str]
 
 
+class NothingWritten(ModelError):
+    """The guards turned down every step or merge that the writer offered."""
+
+
 @dataclass(frozen=True)
 class Rejection:
     """Why a demo did not get a step or a merge. `text` is what was turned down, or None if nothing was written."""
@@ -115,7 +119,7 @@ def rewrite_each(
     written = [rejection for rejection in rejected if rejection.text is not None]
     if writer is not None and written and rewritten == tuple(demos):
         last = written[-1]
-        raise ModelError(
+        raise NothingWritten(
             f"{writer.model} wrote no usable step in {len(written)} attempts. The last was "
             f'"{printable((last.text or "")[:120])}", rejected because {last.reason.partition(";")[0]}. '
             "Use --writer template (writer=None in Python), or name a stronger model with --writer."

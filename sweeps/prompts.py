@@ -11,14 +11,10 @@ import dspy
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput, ModelError
-from stepdial.models.failures import CallFailed, PromptTooLong, Refused, cause_of
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.model import Model
 from strategies import Recipe, Strategy
 from sweeps.subject import Subject
-
-
-class NothingWritten(ModelError):
-    """The guards turned down every step or merge that the writer offered for a recipe."""
 
 
 @dataclass(eq=False)
@@ -95,13 +91,8 @@ class PromptBook:
     def _written(self, recipe: Recipe) -> tuple[Demo, ...]:
         try:
             return recipe.apply(self.base, self.strategies, writer=self._writer, seed=self._seed)
-        except ModelError as error:
-            # What goes wrong in a call arrives wrapped by DSPy, so this is the rewriter's own complaint.
-            raise NothingWritten(str(error)) from None
-        except Exception as error:
-            if isinstance(cause := cause_of(error), CallFailed | Refused | PromptTooLong):
-                raise ModelError(f"The writer failed. {cause} Run this again, or use --writer template.") from None
-            raise
+        except (CallFailed, Refused, PromptTooLong) as error:
+            raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
 
     def _config_at(self, effort: str | None) -> Mapping[str, Any]:
         return {**self._config, "reasoning_effort": effort} if effort else self._config

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import ExitStack
 
 from stepdial.demos import Demo
-from stepdial.models.failures import cause_of
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
 from strategies import Recipe
@@ -20,14 +19,11 @@ def demos_at(steps: int, subject: Subject, settings: Settings) -> tuple[tuple[De
     """The demos, and a line for each that fell short of the length. A later sweep replays what a model wrote here."""
     strategies, base, writer = resolve(settings.strategies), subject.splits.demos, None
     with ExitStack() as closing:
-        try:
-            if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
-                store = closing.enter_context(open_store(settings.storage))
-                cast = Cast(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-                base, writer = base_demos(subject, cast), cast.writer_lm()
-            written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
-        except Exception as error:
-            raise cause_of(error) from None
+        if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
+            store = closing.enter_context(open_store(settings.storage))
+            cast = Cast(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
+            base, writer = base_demos(subject, cast), cast.writer_lm()
+        written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
     reasons = {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in written.rejected}
     return written.demos, [
         f"Demo {number} reached {len(new.steps) - len(old.steps):+d} of {steps:+d}{reasons.get(new.question, '')}."

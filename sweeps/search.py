@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from stepdial.errors import BadInput, ModelError
-from stepdial.models.failures import BudgetSpent, Cap, cause_of
+from stepdial.models.failures import BudgetSpent, Cap
+from strategies.writing import NothingWritten
 from sweeps.budget import Budget
 from sweeps.evaluation import Cell, Evaluator
 from sweeps.findings import Findings
 from sweeps.plan import Plan
-from sweeps.prompts import NothingWritten, Prompt, PromptBook
+from sweeps.prompts import Prompt, PromptBook
 from sweeps.proposals import Space
 from sweeps.racing import Race
 from sweeps.study import StudyLog
@@ -49,10 +50,7 @@ class Search:
             self._measure_references()
             for done in range(0, self._plan.mixes, MIXES_A_ROUND):
                 self._race_mixes(min(MIXES_A_ROUND, self._plan.mixes - done), self._seed + done)
-        except Exception as error:
-            # DSPy wraps what the writer's calls raise.
-            if not isinstance(spent := cause_of(error), BudgetSpent):
-                raise
+        except BudgetSpent as spent:
             self._findings.stopped_by = spent.cap
         for prompt in self._book.prompts:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)

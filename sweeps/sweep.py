@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
-from stepdial.models.failures import BudgetSpent, cause_of
+from stepdial.models.failures import BudgetSpent
 from sweeps.budget import Budget
 from sweeps.confirmation import choose_finalists, confirm
 from sweeps.drafting import base_demos
@@ -50,15 +50,14 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher) -> Findings:
                 _measure(ready, findings, log, watcher)
             else:
                 findings.stopped_by = "caps"
-        except BaseException as raised:
-            error = cause_of(raised) if isinstance(raised, Exception) else raised
-            if not isinstance(error, BudgetSpent):
-                findings.stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
-                # The first error is the one to show, and a full disk would fail here too.
-                with suppress(StepdialError):
-                    save(ready, findings, log)
-                raise error from error.__cause__
-            findings.stopped_by = error.cap
+        except BudgetSpent as spent:
+            findings.stopped_by = spent.cap
+        except BaseException as error:
+            findings.stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
+            # The first error is the one to show, and a full disk would fail here too.
+            with suppress(StepdialError):
+                save(ready, findings, log)
+            raise
         watcher.stage("Writing the report")
         save(ready, findings, log)
         return findings

@@ -1,10 +1,8 @@
 """Imported once by the fork server of the kill test."""
 
-import openai.resources  # noqa: F401
-import optuna.storages._rdb.storage  # noqa: F401
-import scipy.special  # noqa: F401
+from importlib import import_module
 
-import stepdial.models.fleet
-import sweeps.cli
-import sweeps.sweep
-import sweeps.task_subject  # noqa: F401
+for name in ("openai.resources", "scipy.special", "stepdial.models.fleet", "sweeps.cli", "sweeps.task_subject"):
+    import_module(name)
+import_module("optuna.storages._rdb.storage")
+import_module("sweeps.sweep")

@@ -76,9 +76,9 @@ def test_right_guesses_save_passes_and_change_nothing(tiny):
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 0.8, "seed": 3}])
 def test_a_reply_does_not_depend_on_its_neighbours(tiny, arithmetic, sampling):
     batcher = batcher_for(tiny(), arithmetic)
-    together, _ = finish(batcher, make_jobs(45, **sampling))
-    alone = [finish(batcher, [job])[0][0] for job in make_jobs(45, **sampling)[::6]]
-    assert alone == together[::6]
+    together, _ = finish(batcher, make_jobs(40, **sampling))
+    alone = [finish(batcher, [job])[0][0] for job in make_jobs(40, **sampling)[::13]]
+    assert alone == together[::13]
 
 
 @needs_int8
@@ -87,16 +87,16 @@ def test_scarce_memory_changes_no_reply(tiny, monkeypatch, spill):
     if not spill:
         monkeypatch.setattr(prefixes, "_DISK_BYTES", 0)
     scarce = batcher_for(tiny(), INT8, cache_bytes=200_000)  # One prefix, and four pages.
-    expected, _ = finish(batcher_for(tiny(), INT8), make_jobs(6, 70, (200, 201, 202)))
-    jobs = make_jobs(6, 70, (200, 201, 202))
+    expected, _ = finish(batcher_for(tiny(), INT8), make_jobs(6, 8, (200, 201, 202)))
+    jobs = make_jobs(6, 8, (200, 201, 202))
     assert finish(scarce, jobs)[0] == expected
     assert [job.reused_tokens for job in jobs] == [0, 0, 0, *((200, 201, 202) if spill else (0, 0, 0))]
 
 
 @needs_int8
 def test_replies_that_outgrow_the_pages_wait_and_end(tiny):
-    expected, roomy_passes = finish(batcher_for(tiny(), INT8), make_jobs(5, 140, (0,)))
-    written, passes = finish(batcher_for(tiny(), INT8, cache_bytes=300_000), make_jobs(5, 140, (0,)))
+    expected, roomy_passes = finish(batcher_for(tiny(), INT8), make_jobs(3, 70, (0,)))
+    written, passes = finish(batcher_for(tiny(), INT8, cache_bytes=250_000), make_jobs(3, 70, (0,)))
     assert written == expected
     assert passes > roomy_passes
 

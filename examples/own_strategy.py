@@ -1,7 +1,7 @@
-"""A strategy of your own.
+"""A strategy of your own. From this folder:
 
-python examples/own_strategy.py
-stepdial demos coin --steps=2 --strategies examples.own_strategy:MakePlan,SelfVerify
+python own_strategy.py
+stepdial demos coin --steps=2 --strategies own_strategy:MakePlan,SelfVerify
 """
 
 import re

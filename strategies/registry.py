@@ -67,15 +67,18 @@ def _import(module_name: str, attribute: str) -> object:
         sys.path.append(here)
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(module_name)
+        return getattr(importlib.import_module(module_name), attribute)
     except Exception as error:
-        raise BadInput(
-            f"Cannot import {module_name}: {type(error).__name__}: {error}. It must be installed or under the working "
-            "directory, and import without an error."
-        ) from error
-    if not hasattr(module, attribute):
-        package = module_name.partition(".")[0]
-        hidden = (Path(here) / f"{package}.py").exists() and Path(module.__file__ or "").parent != Path(here)
-        fix = f"An installed package hides your {package}.py: rename the file." if hidden else "Check the class name."
-        raise BadInput(f"{module_name} ({getattr(module, '__file__', 'built in')}) has no {attribute}. {fix}")
-    return getattr(module, attribute)
+        fix = _hidden(module_name.partition(".")[0]) or (
+            "It must be installed or under the working directory, import without an error, and define the class."
+        )
+        raise BadInput(f"Cannot import {module_name}:{attribute}: {type(error).__name__}: {error}. {fix}") from error
+
+
+def _hidden(top: str) -> str | None:
+    """The fix, if the working directory has a file or folder of this name and Python found another one."""
+    found = getattr(sys.modules.get(top), "__file__", None)
+    for local in (Path.cwd() / f"{top}.py", Path.cwd() / top):
+        if found and local.exists() and not Path(found).resolve().is_relative_to(local.resolve()):
+            return f"An installed package ({found}) hides your {local.name}. Rename yours."
+    return None

@@ -93,11 +93,11 @@ def _without_verb(phrase: list[str], pieces: list[str], at: int) -> list[str]:
     following = "".join(pieces[at + len(phrase) :][:1])
     verb_follows = following.isalpha() and not words.is_content(following) and following not in words.FUNCTION_WORDS
     subject = _STARTS_SUBJECT.fullmatch(pieces[at - 2] if at > 1 else "") and not _ENDS_SUBJECT.fullmatch(following)
-    subject = subject or (at == 4 and pieces[3] == "of" and re.fullmatch(AUXILIARY, pieces[0]))
-    takes_object = following in _DETERMINERS[:-1]
+    ends_subject = at == 4 and pieces[3] == "of" and re.fullmatch(AUXILIARY, pieces[0])  # "would a bar of soap float"
+    has_verb = subject or ends_subject or following in _DETERMINERS[:-1]
     if phrase and phrase[-1].endswith("ly") and verb_follows:
         return []
-    if len(phrase) > 1 and not verb_follows and (subject or takes_object or phrase[-1].endswith(("ing", "ly"))):
+    if len(phrase) > 1 and not verb_follows and (has_verb or phrase[-1].endswith(("ing", "ly"))):
         phrase = phrase[:-1]
     return _up_to_past_tense(phrase)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 import dspy
@@ -31,16 +32,15 @@ class PlainAdapter(dspy.Adapter):
         self.kind, self.layout, self.cue, self.choices = kind, layout, cue, choices
 
     def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
-        shots = [(demo["question"], _worked_answer(demo)) for demo in demos]
+        shots = tuple((demo["question"], _worked_answer(demo)) for demo in demos)
         if self.layout == "text":
             # The paper's prompt has no instruction, so only one that a user or an optimizer set is shown.
             blocks = [] if signature.instructions == Answer.instructions else [signature.instructions]
             blocks += [f"Q: {question}\nA: {answer}" for question, answer in shots]
             blocks.append(f"Q: {inputs['question']}\nA: {self.cue}".rstrip(" "))
             return Prompt(messages=(Message.user("\n\n".join(blocks)),))
-        turns = [turn for question, answer in shots for turn in (Message.user(question), Message.assistant(answer))]
         asked = f"{inputs['question']}\n\n{self.cue}" if self.cue else inputs["question"]
-        return Prompt(system=signature.instructions, messages=(*turns, Message.user(asked)))
+        return Prompt(system=signature.instructions, messages=(*_turns(shots), Message.user(asked)))
 
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
         reasoning, closing, _ = completion.rpartition(CLOSING)
@@ -48,6 +48,12 @@ class PlainAdapter(dspy.Adapter):
             "reasoning": (reasoning if closing else completion).strip(),
             "answer": extract(completion, self.kind, self.choices) or "",
         }
+
+
+@lru_cache(maxsize=64)
+def _turns(shots: tuple[tuple[str, str], ...]) -> tuple[Message, ...]:
+    """Cached, as building them anew for each question is a third of a replay's time."""
+    return tuple(turn for question, answer in shots for turn in (Message.user(question), Message.assistant(answer)))
 
 
 def _worked_answer(demo: Mapping[str, Any]) -> str:

@@ -12,7 +12,6 @@ from programs.references import ANSWER_ONLY, ZERO_SHOT
 from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
-from sweeps.prompts import preview_request
 from sweeps.subject import Subject
 
 CHARACTERS_A_TOKEN = 3.6
@@ -67,7 +66,7 @@ class Forecast:
         self._reasoning = fmean(count(demo.reasoning) for demo in demos)
         self._merges_possible = fmean(max(len(demo.steps) - 1, 0) for demo in demos)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
-        request = preview_request(subject, model, subject.program(demos, model, config))
+        request = model.request_body(model.preview(lambda: subject.rehearse(subject.program(demos, model, config))))
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         self._prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import dspy
+from dspy.lm15 import Request
 
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.model import Model
+from stepdial.models.records import request_content
 from strategies import Recipe, Strategy
 from sweeps.subject import Subject
 
@@ -26,19 +28,25 @@ class Prompt:
     effort: str | None
     demos: tuple[Demo, ...]
     program: dspy.Module = field(repr=False)
-    request: dict[str, Any] = field(repr=False)
+    preview: Request = field(repr=False)
+    model: Model = field(repr=False)
     on_curve: bool = False
     trial: int | None = None
     ruled_out: str | None = None
 
     @property
+    def request(self) -> dict[str, Any]:
+        """The body as it is sent now, with a placeholder for the question. A model may have rejected a setting."""
+        return self.model.request_body(self.preview)
+
+    @property
     def fingerprint(self) -> str:
-        return digest(self.request)
+        return digest(request_content(self.preview))
 
     @property
     def size(self) -> int:
         """Characters sent: an order of cost that needs no reply."""
-        return len(str(self.request))
+        return len(request_content(self.preview))
 
 
 class PromptBook:
@@ -75,7 +83,9 @@ class PromptBook:
         name += "" if default_mix else f" {','.join(recipe.strategies)}"
         name += f" effort={effort}" if len(self.efforts) > 1 else ""
         on_curve = default_mix and effort == self.efforts[0]
-        prompt, new = self._enter(Prompt(name, recipe, effort, demos, program, self._request(program), on_curve))
+        prompt, new = self._enter(
+            Prompt(name, recipe, effort, demos, program, self._preview(program), self._model, on_curve)
+        )
         if not new and demos != prompt.demos and prompt.demos == self.base and _text(demos) != _text(self.base):
             raise BadInput(
                 "The demos' reasoning never reaches the model: the request is the same at every length. "
@@ -86,7 +96,7 @@ class PromptBook:
     def for_reference(self, name: str) -> tuple[Prompt, bool]:
         program = self._subject.reference(name, self.base, self._model, self._config_at(self.efforts[0]))
         demos = tuple(getattr(program, "demos", ()))
-        return self._enter(Prompt(name, None, self.efforts[0], demos, program, self._request(program)))
+        return self._enter(Prompt(name, None, self.efforts[0], demos, program, self._preview(program), self._model))
 
     def _written(self, recipe: Recipe) -> tuple[Demo, ...]:
         try:
@@ -97,17 +107,12 @@ class PromptBook:
     def _config_at(self, effort: str | None) -> Mapping[str, Any]:
         return {**self._config, "reasoning_effort": effort} if effort else self._config
 
-    def _request(self, program: dspy.Module) -> dict[str, Any]:
-        return preview_request(self._subject, self._model, program)
+    def _preview(self, program: dspy.Module) -> Request:
+        return self._model.preview(lambda: self._subject.rehearse(program))
 
     def _enter(self, prompt: Prompt) -> tuple[Prompt, bool]:
         entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
         return entered, entered is prompt
-
-
-def preview_request(subject: Subject, model: Model, program: dspy.Module) -> dict[str, Any]:
-    """The body that the program sends, with a placeholder for the question. No call is made."""
-    return model.request_body(model.preview(lambda: subject.rehearse(program)))
 
 
 def _text(demos: Sequence[Demo]) -> list[str]:

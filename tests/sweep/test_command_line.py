@@ -96,9 +96,9 @@ def test_a_users_own_strategy_works_on_the_command_line(stepdial, sheet, out, mo
     monkeypatch.setattr(sys, "path", list(sys.path))
     with Loopback(planted(peak_at(1))) as server:
         options = ("--steps=1", "--search", 20, "--holdout", 20, "--exhaustive")
-        ran = stepdial("sweep", sheet, *served(server, out), *options, "--strategies", "examples.own_strategy:OWN")
+        ran = stepdial("sweep", sheet, *served(server, out), *options, "--strategies", "examples.own_strategy:MakePlan")
     assert ran.status == 0, ran.err
-    assert result_of(out)["best"]["strategies"] == ["OWN"]
+    assert result_of(out)["best"]["strategies"] == ["MakePlan"]
 
 
 def test_a_users_strategies_py_that_shadows_ours_is_named(tmp_path):

@@ -1,9 +1,10 @@
+import json
 import zlib
 
 import pytest
 from optuna.trial import TrialState
 
-from tests.loopback import Fault, Faults, Loopback, prompt_text
+from tests.loopback import Fault, Faults, Loopback, Raw, prompt_text
 from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
 
 SMALL = ("--steps=-1,3,6", "--search", 30, "--holdout", 30, "--mixes", 2, "--no-references")
@@ -83,6 +84,20 @@ def test_a_question_that_is_refused_is_recorded_and_never_wrong(stepdial, sheet,
     assert {(row["outcome"], row["failure"]) for row in answers_of(out)} == {("right", None), ("failed", failure)}
     assert {(row["accuracy"], row["ruled_out"]) for row in result["curve"]} == {(1.0, None)}
     assert "not counted as wrong" in ran.out
+
+
+def test_a_setting_that_the_model_rejects_is_not_exported_and_resuming_is_no_new_look(stepdial, sheet, out):
+    model = planted(peak_at(3))
+    error = {
+        "message": "Unsupported parameter: 'temperature' is not supported with this model.",
+        "param": "temperature",
+    }
+
+    with Loopback(lambda body: Raw({"error": error}, 400) if "temperature" in body else model(body)) as server:
+        for _ in range(2):
+            stepdial("sweep", sheet, *served(server, out), *SMALL)
+            assert "temperature" not in json.loads((out / "prompt/messages.json").read_text())
+            assert result_of(out)["holdout"]["look"] == 1
 
 
 def test_a_fleet_survives_losing_a_server(stepdial, sheet, out):

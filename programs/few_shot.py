@@ -14,6 +14,8 @@ from stepdial.answers import KINDS, Kind
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.tasks import load_task, split
+from stepdial.tasks.datasets import Dataset
+from stepdial.tasks.loading import locate
 from strategies.binding import DemoFields
 
 FIELDS = DemoFields(inputs=("question",), reasoning="reasoning", answers=("answer",))
@@ -51,6 +53,10 @@ class FewShotCoT(dspy.Module):
     @classmethod
     def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> FewShotCoT:
         """The program with the base demos of a dataset, or of a sheet that has rationales."""
+        found = locate(source)
+        if isinstance(found, Dataset) and (own := found.demos()):
+            # These come with stepdial, so the questions need not be downloaded.
+            return cls(own, found.kind, **options)
         task = load_task(source)
         demos = split(task, seed=seed).demos
         if not demos:

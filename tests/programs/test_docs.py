@@ -1,0 +1,73 @@
+"""The snippets of docs/python.md and docs/exports.md, and the example scripts, against a loopback server."""
+
+import re
+import runpy
+import shutil
+import sys
+
+import dspy
+import pytest
+
+from programs import FewShotCoT, export
+from stepdial.tasks.datasets import DATASETS
+from tests.loopback import Loopback, prompt_text
+from tests.planted import ROOT
+
+
+def respond(body):
+    if "<total>" in prompt_text(body):
+        return "<reasoning>\nIt is 6 * 7.\n</reasoning>\n\n<total>\n42\n</total>"
+    return "It is 6 * 7.\nThe answer is 42."
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """`dspy.configure` and DSPy's cache would outlast the test, so the first is undone and the second is off."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+    monkeypatch.setattr("sweeps.report.write_report", lambda run: None)
+    monkeypatch.setattr(dspy, "cache", dspy.clients.Cache(False, False, str(tmp_path / "cache")))
+    with Loopback(respond) as running:
+        yield running
+    dspy.configure(lm=None)
+
+
+def test_the_python_page(server, tmp_path, monkeypatch):
+    # GSM8K's demos are rows of its train split, which would have to be downloaded.
+    monkeypatch.setitem(DATASETS, "gsm8k", DATASETS["multiarith"])
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    code = "\n".join(snippets("python.md"))
+    smaller = {'"openai/gpt-4o-mini"': f'"hosted_vllm/any", api_base="{server.url}"', "max_calls=600": "max_calls=30"}
+    for written, used in smaller.items():
+        assert written in code
+        code = code.replace(written, used)
+    names = {"__name__": "snippets"}
+    exec(code, names)
+    assert names["answer"] == "42"
+    base, longer, checked, listed = (FewShotCoT.for_task("gsm8k"), *map(names.get, ("longer", "checked", "listed")))
+    assert [len(p.demos[0].steps) - len(base.demos[0].steps) for p in (longer, checked, listed)] == [3, 4, 4]
+    assert names["sweep"].result.verdict == "no_detectable_gain"
+    assert names["again"].dump_state() == names["best"].dump_state()
+    assert names["winner"] in ("longer", "listed")
+
+
+def test_the_exports_page(server):
+    export(FewShotCoT(instructions="Mind the {question}.", layout="text"), "RUN/prompt")
+    names = {"question": "{why}"}
+    exec("\n".join(snippets("exports.md")), names)
+    assert names["body"]["messages"][-1]["content"] == "Mind the {question}.\n\nQ: {why}\nA:"
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "printed", "calls"),
+    [("compose.py", [], "answer 42", 3), ("optimize.py", ["--max-calls", "30"], "8 demos", 30)],
+)
+def test_the_examples(server, monkeypatch, capsys, script, flags, printed, calls):
+    monkeypatch.setattr(sys, "argv", [script, "hosted_vllm/any", "--base-url", server.url, *flags])
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert printed in capsys.readouterr().out
+    assert 3 <= server.answered <= calls

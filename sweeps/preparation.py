@@ -45,6 +45,8 @@ class Preparation:
         self.ledger = Ledger("", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
         self.cast = Cast(settings, store, self.ledger, closing, dry_run)
         subject.attach(self.cast.open)
+        for strategy in self.strategies.values():
+            strategy.require(self.cast.writer_lm())
         model = self.cast.model
         self.config = self.cast.decoding(subject, model)
         self.caps = self._caps()
@@ -54,7 +56,7 @@ class Preparation:
 
         identity = self._identity()
         self.title = f"{subject.name} on {model.name}"
-        self.folder = RunFolder(settings.out or _default_folder(subject.name, model.name, identity), identity)
+        self.folder = RunFolder(settings.out or _default_folder(subject.name, model.name, identity), identity, store)
         if not dry_run:
             closing.enter_context(self.folder.claimed())
             subject.steering_reader = self.folder.remember("reader", subject.reader)

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from stepdial.errors import BadInput, StorageError
 from stepdial.files import write_json, writing_to
+from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
 from sweeps.run_files import FORMAT, check_format
 
@@ -23,8 +24,8 @@ _LOCK_FILE = ".lock"
 class RunFolder:
     """Reading makes no change on disk. Only `claimed` and the methods that record something do."""
 
-    def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
-        self.path = path
+    def __init__(self, path: Path, identity: Mapping[str, Any], store: ReplyStore) -> None:
+        self.path, self._store = path, store
         self._identity = json.loads(json.dumps(identity))
         self._state = self._read()
 
@@ -108,6 +109,9 @@ class RunFolder:
             raise StorageError(
                 f"{file} is damaged or unreadable. Choose another --out: the stored replies are replayed for free."
             ) from error
+        if changed and not state["looks"] and not self._store.spent(state["id"]).calls:
+            # It never got a reply, as after a mistyped --model, so there is nothing to protect.
+            return fresh | {"id": state["id"]}
         if changed:
             raise BadInput(
                 f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "

@@ -115,6 +115,9 @@ def test_a_fleet_survives_losing_a_server(stepdial, sheet, out):
     assert doomed.answered >= 10
     assert (result_of(out)["best"]["steps"], result_of(out)["holdout"]["n"]) == (3, 30)
     assert "failed" not in {row["outcome"] for row in answers_of(out)}
+    finished = result_of(out)["holdout"]
+    assert stepdial("sweep", sheet, *served(steady, out), *SMALL).status == 0
+    assert result_of(out)["holdout"] == finished
 
 
 def test_no_key_reaches_a_file_or_the_terminal(stepdial, sheet, tmp_path, monkeypatch):

@@ -112,6 +112,15 @@ def test_other_settings_and_a_second_process_are_refused_and_change_nothing(step
     assert files_in(out) == before
 
 
+def test_a_run_that_never_got_a_reply_can_be_corrected_in_place(stepdial, sheet, out):
+    with Loopback(None) as stopped:
+        mistyped = served(stopped, out)
+    assert stepdial("sweep", sheet, *mistyped, *SMALL).status == 1
+    with Loopback(planted(peak_at(3))) as server:
+        assert stepdial("sweep", sheet, *served(server, out), *SMALL).status == 0
+    assert len(trials_of(out)) == 4
+
+
 def test_a_folder_of_someone_elses_files_is_not_overwritten(stepdial, sheet, out):
     out.mkdir()
     (out / "result.json").write_text("mine")

@@ -1,0 +1,137 @@
+import http.client
+import json
+import socket
+import threading
+from contextlib import closing
+
+import optuna
+import pytest
+
+from sweeps.report.dashboard import dashboard_server
+from sweeps.study_storage import open_storage
+from tests.loopback import Loopback
+from tests.planted import result_of, run_here
+from tests.postgres import postgres_url  # noqa: F401
+from tests.report.runs import QUESTION_HTML, respond, sweep
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(place, port=0):
+        servers.append(dashboard_server(str(place), port))
+        threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def get(server, path, **headers):
+    with closing(http.client.HTTPConnection(*server.server_address, timeout=60)) as connection:
+        connection.request("GET", path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read()
+
+
+def study_of(server):
+    return json.loads(get(server, get(server, "/")[1]["Location"].replace("dashboard", "api"))[2])
+
+
+def test_trials_and_the_verdict_show_and_html_stays_text(swept, serve, visit):
+    result, address = result_of(swept), f"http://127.0.0.1:{serve(swept).server_port}"
+    seen = visit(f"{address}/dashboard/studies/1/trials?numbers={result['best']['trial']}")
+    assert QUESTION_HTML in seen.page.locator("pre", has_text="### user").first.inner_text()
+    shown = seen.page.inner_text("body")
+    assert all(word in shown for word in ("recipe", "ReadAgain", "prompt_tokens", "reply_tokens"))
+    seen.page.click("a[href$='/note']")
+    note = seen.page.locator("pre", has_text="Better").first.inner_text()
+    assert " ".join(result["summary"].split()) in " ".join(note.split())
+    assert seen.page.evaluate("window.ran") is None
+    assert all(url.startswith((address, "data:", "blob:")) and "from-" not in url for url in seen.requests)
+
+
+def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_drawing):
+    folder, midway = tmp_path / "run", []
+
+    def look_midway(body):
+        if model.answered >= 12 and not midway:
+            midway.append(((folder / "result.json").exists(), study_of(server)))
+        return respond(body)
+
+    with Loopback(look_midway) as model:
+        assert sweep(model, folder, "--max-calls=2") == 0
+        for name in ("study.db", "result.json"):
+            (folder / name).unlink()
+        server = serve(folder)
+        assert get(server, "/")[0] == 503 and not (folder / "study.db").exists()
+        assert sweep(model, folder, "--concurrency=1") == 0
+    had_result, study = midway[0]
+    assert not had_result and "Running" in [trial["state"] for trial in study["trials"]]
+    assert "Better" in study_of(server)["note"]["body"]
+
+
+def test_a_study_written_anew_under_the_same_id_is_not_mixed_with_the_old(folder, serve):
+    server = serve(folder)
+    old = study_of(server)
+    storage = open_storage(folder / "study.db")
+    optuna.delete_study(study_name=old["name"], storage=storage)
+    optuna.create_study(storage=storage, study_name=old["name"]).ask().suggest_int("new", 0, 9)
+    assert storage.get_study_id_from_name(old["name"]) == 1
+    new = study_of(server)
+    assert len(new["trials"]) == 1 and [each["name"] for each in new["union_search_space"]] == ["new"]
+    assert get(server, "/dashboard/studies/7/trials")[1]["Location"] == "/dashboard/studies/1"
+
+
+def test_it_answers_on_loopback_and_to_local_names_only(swept, serve):
+    server = serve(swept)
+    assert server.server_address[0] == "127.0.0.1"
+    assert get(server, "/api/studies", Host="localhost:9000")[0] == 200
+    assert get(server, "/api/studies", Host="localhost.example")[0] == 403
+
+
+def test_a_taken_port(swept, serve, monkeypatch, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert run_here("dashboard", swept, "--port", port) == 2
+        assert f"Port {port} is taken" in capsys.readouterr().err
+        monkeypatch.setattr("sweeps.report.dashboard.FIRST_PORT", port)
+        assert serve(swept, None).server_port != port
+
+
+def test_the_command_prints_its_address_and_stops_on_ctrl_c(swept, monkeypatch, capsys):
+    def interrupt(server):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("socketserver.BaseServer.serve_forever", interrupt)
+    assert run_here("dashboard", swept, "--port=0") == 0
+    out, err = capsys.readouterr()
+    assert out.startswith("http://127.0.0.1:") and "no login" in err
+
+
+def test_bad_places_get_one_message(folder, tmp_path, capsys):
+    (folder / "study.db").write_text("not a database, though long enough to be taken for one")
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        for place, status, message in [
+            (tmp_path, 2, "has no study.db"),
+            (folder, 1, "Cannot read"),
+            ("mysql://me:hunter2@127.0.0.1/db", 2, "postgresql://"),
+            ("postgresql://me:hunter2@127.0.0.1:port/db", 2, "cannot be read"),
+            (f"postgresql://me:hunter2@127.0.0.1:{refusing.getsockname()[1]}/db", 1, "Cannot open"),
+        ]:
+            ended, err = run_here("dashboard", place, "--port=0"), capsys.readouterr().err
+            assert "hunter2" not in err
+            assert (ended == status and message in err) or "stepdial[postgres]" in err
+
+
+def test_a_shared_database_shows_all_its_studies(postgres_url, serve):  # noqa: F811
+    for name in ("one", "two"):
+        optuna.create_study(storage=open_storage(postgres_url), study_name=name)
+    server = serve(postgres_url)
+    assert get(server, "/")[1]["Location"] == "/dashboard"
+    studies = json.loads(get(server, "/api/studies")[2])["study_summaries"]
+    assert [study["study_name"] for study in studies] == ["one", "two"]

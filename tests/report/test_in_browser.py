@@ -1,0 +1,85 @@
+import pytest
+
+from sweeps.report import facts, write_report
+from sweeps.report.comparison import write_comparison
+from sweeps.run_files import Run, saved_prompts
+from tests.planted import result_of
+from tests.report.runs import QUESTION_HTML, REPLY_HTML, edited
+
+OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
+OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+
+def assert_inert(seen, url):
+    assert seen.page.evaluate("window.ran") is None
+    assert [each for each in seen.requests if not each.startswith("data:")] == [url]
+    assert not seen.complaints
+    assert seen.page.locator("script, body style, img:not(figure img)").count() == 0
+
+
+def name_in_html(result):
+    result["task"]["name"] = result["model"]["name"] = result["model"]["description"] = f"</title>{REPLY_HTML}"
+    result["warnings"] = result["notes"] = [QUESTION_HTML]
+
+
+@pytest.mark.parametrize("without_policy", [False, True])
+def test_html_in_questions_replies_and_names_stays_text(folder, no_drawing, visit, without_policy):
+    url = write_report(edited(folder, name_in_html)).as_uri()
+    seen = visit(url, bypass_csp=without_policy)
+    seen.page.evaluate(OPEN_ALL)
+    assert_inert(seen, url)
+    for place in ("#prompt pre", "#demos .question", "#fixed .question", "#broke .question", ".warning"):
+        assert QUESTION_HTML in seen.page.locator(place).first.inner_text()
+    replies = seen.page.locator("#fixed .reply").all_inner_texts()
+    assert len(replies) == 2 * result_of(folder)["holdout"]["fixed"] and all(REPLY_HTML in each for each in replies)
+
+
+def test_the_policy_would_stop_html_that_slipped_through(folder, visit):
+    page = folder / "report.html"
+    page.write_text(page.read_text(encoding="utf-8").replace("<main>", f"<main>{QUESTION_HTML}"), encoding="utf-8")
+    assert visit(page.as_uri(), bypass_csp=True).page.evaluate("window.ran") is not None
+    assert visit(page.as_uri()).page.evaluate("window.ran") is None
+
+
+@pytest.mark.parametrize(("width", "height"), [(375, 667), (1200, 800)])
+def test_the_first_screen_says_what_to_ship(swept, visit, width, height):
+    page = visit((swept / "report.html").as_uri(), width, height).page
+    assert page.inner_text("h1").startswith("Ship +2 steps") and page.inner_text("#verdict").startswith("Better")
+    for place in ("h1", "#verdict", ".headline"):
+        box = page.locator(place).bounding_box()
+        assert box["y"] + box["height"] <= height
+    page.evaluate(OPEN_ALL)
+    assert page.evaluate(OVERFLOW) == 0
+    pictures = page.evaluate("[...document.images].map(each => [each.naturalWidth, each.width])")
+    assert len(pictures) == 4 and all(natural == 1200 and shown >= 340 for natural, shown in pictures)
+
+
+def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
+    page = visit((swept / "report.html").as_uri(), java_script_enabled=False).page
+    assert page.text_content("#prompt pre").strip() == (swept / "prompt/prompt.txt").read_text(encoding="utf-8").strip()
+    steps = saved_prompts(Run(swept))[facts.shipped(result_of(swept))["name"]]["demos"][0]["steps"]
+    added = page.locator(".demo").first.locator(".added")
+    origins = [step["origin"] for step in steps if step["origin"] != "base"]
+    assert added.locator("small").all_inner_texts() == origins
+    colours = added.evaluate_all("steps => steps.map(step => getComputedStyle(step).borderLeftColor)")
+    assert len(set(colours)) == len(set(origins)) > 0
+    page.click("#fixed summary")
+    assert page.locator("#fixed .change").last.is_visible()
+
+
+def test_nothing_is_cut_off_in_print(swept, visit):
+    page = visit((swept / "report.html").as_uri(), width=672).page  # A4 within the margins
+    page.emulate_media(media="print")
+    assert page.evaluate(OVERFLOW) == 0
+    cut = (
+        "boxes => boxes.filter(box => box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth).length"
+    )
+    assert page.locator(".prompt, .reply, .scroll").evaluate_all(cut) == 0
+    assert page.locator(".prompt:visible").count() == 1
+
+
+def test_a_comparison_is_inert_and_fits_a_phone(swept, folder, tmp_path, visit):
+    url = write_comparison([Run(swept), edited(folder, name_in_html)], tmp_path / "both.html")[0].as_uri()
+    seen = visit(url, 375, 667, bypass_csp=True)
+    assert_inert(seen, url)
+    assert REPLY_HTML in seen.page.inner_text("#runs") and seen.page.evaluate(OVERFLOW) == 0

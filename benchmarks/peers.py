@@ -1,5 +1,7 @@
 """Other ways to share a budget of calls. Each takes a prompts-by-questions matrix and returns (winner, calls)."""
 
+import warnings
+
 import numpy as np
 import optuna
 from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, WilcoxonPruner
@@ -36,7 +38,9 @@ def median(matrix: Matrix, first_check: int, startup_trials: int) -> Outcome:
 
 
 def wilcoxon(matrix: Matrix, first_check: int, p_threshold: float) -> Outcome:
-    return _study(matrix, WilcoxonPruner(p_threshold=p_threshold), first_check)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        pruner = WilcoxonPruner(p_threshold=p_threshold)
+    return _study(matrix, pruner, first_check)
 
 
 def _study(matrix: Matrix, pruner: BasePruner, first_check: int, name: str = "peer") -> Outcome:

@@ -73,8 +73,8 @@ class Race:
 
     def ranking(self) -> list[int]:
         """Every candidate, best first: the living, the cut, those with no score, then the withdrawn."""
-        means, has_score = self._model.means.round(9).tolist(), self._scored.any(1).tolist()
-        tiers = [(c in self._withdrawn, not has_score[c], c not in self._alive) for c in range(len(means))]
+        means, counts = self._model.means.round(9).tolist(), self._scored.sum(1).tolist()
+        tiers = [(c in self._withdrawn, not counts[c], c not in self._alive) for c in range(len(means))]
         order = sorted(range(len(means)), key=lambda c: (tiers[c], -means[c], c))
         first = next((c for c in self._twins(order[0]) if tiers[c] == tiers[order[0]]), order[0])
         return [first, *(c for c in order if c != first)]
@@ -177,7 +177,7 @@ class Race:
 
     def _steered(self, alive: Numbers, size: int) -> list[Cell]:
         """Questions that look more contested than a new one go to everyone; then new ones are probed; then the rest."""
-        worth, new = self._model.contested(alive).round(9), ~self._asked.any(0)
+        worth, new = self._model.contested(alive).round(9), self._asked.sum(0) == 0
         order = np.argsort(-worth, kind="stable")
         order = order[~new[order]]
         cells = shared(self._asked, alive, order[worth[order] > 1], size)

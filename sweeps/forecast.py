@@ -73,8 +73,9 @@ class Forecast:
     def asking(self, prompt: float | str, questions: float, *, first_time: bool = True) -> Load:
         """A length, or a reference by name, on some questions."""
         prefix, reply = self._tokens(prompt)
-        one = self._call(self._model, prefix + self._question, reply, already_read=prefix)
-        reading = Load(seconds=prefix / self._speed.read_tokens_per_second if self._speed and first_time else 0)
+        shared = prefix if self._speed and self._speed.shares_prefix else 0
+        one = self._call(self._model, prefix + self._question, reply, already_read=shared)
+        reading = Load(seconds=shared / self._speed.read_tokens_per_second if self._speed and first_time else 0)
         return one * (questions * self._calls_a_question) + reading
 
     def writing(self, steps: float) -> Load:

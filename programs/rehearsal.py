@@ -31,12 +31,16 @@ class _Reached(BaseException):
 
 @dataclass(frozen=True)
 class Calling:
-    """How `forward` calls one of its predictors. `given` is None if a dry run did not get that far."""
+    """How `forward` calls one of its predictors. `given` is None if a dry run did not get that far.
+
+    `calls` counts the calls of all predictors for one question.
+    """
 
     adapter: dspy.Adapter | None
     given: frozenset[str] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     binds_an_lm: bool = False
+    calls: int = 1
 
     def inputs(self, target: dspy.Predict) -> list[str]:
         fields = target.signature.input_fields
@@ -76,7 +80,7 @@ def dry_run(
         # A copy of the configured LM, such as dspy.BestOfN makes, has the same engine.
         binds_an_lm |= in_effect is not called.lm and not isinstance(getattr(in_effect, "engine", None), _Catcher)
         if called is target and not seen:
-            options = {name: given[name] for name in ("config", "signature", "demos") if name in given}
+            options: dict[str, Any] = {name: given[name] for name in ("config", "signature", "demos") if name in given}
             seen.append((dspy.settings.adapter, frozenset(given), options))
         if next(calls) > _MOST_DRY_CALLS:
             raise _Reached
@@ -87,10 +91,12 @@ def dry_run(
         each.forward = partial(stand_in, each)
     if inputs is None:
         inputs = {name: placeholder(name) for name in _parameters(dry, target)}
+    made = len(dry.predictors())
     with suppress(_Reached, Exception), dspy.context(lm=catcher, trace=[], callbacks=[]):
         dry(**inputs)
+        made = next(calls)
     adapter, given, options = seen[0] if seen else (dspy.settings.adapter, None, {})
-    return Calling(adapter, given, options, binds_an_lm)
+    return Calling(adapter, given, options, binds_an_lm, max(made, 1))
 
 
 def unsent_request(

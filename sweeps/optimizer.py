@@ -128,7 +128,7 @@ class StepSweep(Teleprompter):
         for text in (result["recommendation"] or {}).get("sentences", ()):
             log.info("%s", _worded(text))
         chosen = findings.recommended
-        best = subject.shipped(chosen.program, chosen.request) if chosen else student.deepcopy()
+        best = subject.shipped(chosen.program) if chosen else student.deepcopy()
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
@@ -165,6 +165,7 @@ class _LogWatcher(Watcher):
 def _worded(text: str) -> str:
     """The sweep's messages name the command line's flags. Here those are arguments."""
     text = text.replace("pass --demos FILE, or name a stronger --writer", "or give the predictor demos with reasoning")
+    text = re.sub(r"--writer template( \(writer=None in Python\))?", 'writer="template"', text)
     arguments = inspect.signature(StepSweep).parameters
 
     def reworded(flag: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dspy
-from dspy.clients.requests import generation_options
+from dspy.clients.requests import build_request, generation_options
 
 from programs.references import ZERO_SHOT_COT
 from programs.rehearsal import dry_run, slot_names, unsent_request
@@ -55,7 +55,6 @@ class ProgramSubject:
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
         self._student = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
         self._stored_lms: list[dspy.LM | None] = [None] * len(self._bound_lms)
-        self.calls_per_question = len(self._bound_lms)
 
         target, self._fields = find_predictor(self._student, *self._which)
         self._examples = Examples(self.name, target.demos, self._fields, trainset, valset, seed)
@@ -68,6 +67,7 @@ class ProgramSubject:
                 "ChainOfThought(..., rationale_field_type=str)."
             )
         self._calling = dry_run(self._student, *self._which, inputs=dict(self._examples.sample.inputs()))
+        self.calls_per_question = self._calling.calls
         self.inputs: Sequence[str] = self._checked_inputs()
         if self._calling.given is None:
             notes.append(
@@ -120,22 +120,23 @@ class ProgramSubject:
         return demo
 
     def program(self, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        return _with_lms(self._with_demos(demos, config), self._stored_lms)
+        program = _with_lms(self._with_demos(demos, config), self._stored_lms)
+        target = self._target(program)
+        # A paid model with no token limit is given one. It goes on the program, which then ships as it was measured.
+        request = build_request(model.lm, "?", {**target.config, **self._calling.options.get("config", {})})
+        body = model.request_body(request)
+        if request.config.max_tokens is None and (limit := body.get("max_tokens") or body.get("max_completion_tokens")):
+            target.update_config(max_tokens=limit)
+        return program
 
     def reference(self, name: str, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
         program = self.program((), model, config)
         self._target(program).demos = []
         return program
 
-    def shipped(self, measured: dspy.Module, request: Mapping[str, Any]) -> dspy.Module:
-        """A measured program under the user's own LMs, with the token limit that the sweep gave it if it had none."""
-        program = _with_lms(measured.deepcopy(), self._bound_lms)
-        target = self._target(program)
-        own = generation_options(self.lm, {**target.config, **self._calling.options.get("config", {})})
-        limit = request.get("max_tokens") or request.get("max_completion_tokens")
-        if limit and not (own.get("max_tokens") or own.get("max_completion_tokens")):
-            target.update_config(max_tokens=limit)
-        return program
+    def shipped(self, measured: dspy.Module) -> dspy.Module:
+        """A measured program under the user's own LMs."""
+        return _with_lms(measured.deepcopy(), self._bound_lms)
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(**self._examples.behind(question).inputs())

@@ -72,7 +72,7 @@ def reading(run: Run) -> Iterator[None]:
 def about(run: Run, name: str) -> dict[str, Any]:
     """The model, recipe, scores and date of one prompt."""
     result = run.data
-    row = next(iter([row for row in result["prompts"] if row["name"] == name]), {})
+    row = {row["name"]: row for row in result["prompts"]}[name]
     scores = {"search": row, "holdout": row["holdout"]}
     return {
         "date": result["made"]["date"],

@@ -60,7 +60,7 @@ def _prompt(shipment: Shipment) -> str:
     parts[1::2] = [f"{{{{ {name} | replace('{GUARD}', '') }}}}" for name in parts[1::2]]
     if "prompt" in shipment.request:
         # The comment keeps a prompt's first words from being taken for a path, a command or JSON.
-        return "{# stepdial\n#}" + "".join(parts)
+        return "{# stepdial #}" + "".join(parts)
     *earlier, last = shipment.request["messages"]
     return json.dumps([*_escaped(earlier), {**last, "content": "".join(parts)}], indent=2, ensure_ascii=False)
 

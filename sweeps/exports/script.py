@@ -49,7 +49,9 @@ _CHAT = """\
 _messages = [*EARLIER, {"role": "user", "content": _text}]
 _reply = _client.chat.completions.create(model=MODEL, messages=_messages, extra_body=SETTINGS)
 return _reply.choices[0].message.content"""
-_COMPLETIONS = "return _client.completions.create(model=MODEL, prompt=_text, extra_body=SETTINGS).choices[0].text"
+_COMPLETIONS = """\
+_body = {"model": MODEL, "prompt": _text, **SETTINGS}
+return _client.post("/completions", body=_body, cast_to=object)["choices"][0]["text"]"""
 _TAKEN = {"os", "OpenAI", "BASE_URL", "KEY_VARIABLE", "MODEL", "SETTINGS", "EARLIER", "AROUND"}
 
 

@@ -33,7 +33,7 @@ def cli():
 
 @pytest.fixture(scope="session")
 def export_server():
-    # The awkward sentence is one more step in each demo.
+    # The awkward sentence is one more step in each demo, so the peak is at +2.
     with Loopback(planted(peak_at(3))) as server:
         yield server
 

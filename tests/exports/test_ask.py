@@ -24,11 +24,11 @@ def test_ask_sends_the_measured_request_once(cli, run_of, capsys, mode):
 
 def test_another_server_and_trial_and_a_reply_with_control_codes(cli, run_of, capsys):
     run = run_of()
-    with Loopback(lambda body: "\x1b]0;owned\x07[red]Hmm[/red]") as other:
+    with Loopback(lambda body: "\x1b]owned\x07[red]Hmm[/red]") as other:
         assert cli("ask", run.folder, "Why?", "--trial", "zero-shot", "--model", "big", "--base-url", other.url) == 0
     (sent,) = other.requests
     assert (sent["model"], len(sent["messages"])) == ("big", 2)
-    assert "\\x1b]0;owned\\x07[red]Hmm[/red]\n\nAnswer: none could be read" in capsys.readouterr().out
+    assert "\\x1b]owned\\x07[red]Hmm[/red]\n\nAnswer: none could be read" in capsys.readouterr().out
 
 
 def test_an_address_from_the_folder_needs_the_users_word(cli, run_of, capsys, monkeypatch):

@@ -36,7 +36,7 @@ def filled(text, question):
 
 def post(server, body):
     with openai.OpenAI(base_url=server.url, api_key="none") as client:
-        (client.completions if "prompt" in body else client.chat.completions).create(**body)
+        client.post("/completions" if "prompt" in body else "/chat/completions", body=body, cast_to=object)
     return server.requests[-1]
 
 
@@ -235,4 +235,4 @@ def test_a_damaged_run_gets_a_message(cli, run_of, capsys):
     run = run_of()
     run.edit_model(client=None)
     assert (cli("export", run.folder), cli("ask", run.folder, "Why?")) == (1, 1)
-    assert capsys.readouterr().err.count("damaged") == 2
+    assert capsys.readouterr().err.count("are damaged") == 2

@@ -9,6 +9,7 @@ import pydantic
 import pytest
 
 import programs
+from programs.rehearsal import dry_run
 from programs.slots import fill
 from stepdial import BadInput
 from sweeps import Run, asking
@@ -155,6 +156,18 @@ def test_several_predictors_each_keep_their_lm(server, small, bound):
         assert sends_a_measured_request(solving, best, held_out(optimizer, data))
     assert getattr(best, bound).predict.lm is own
     assert best.clean.dump_state() == student.clean.dump_state()
+
+
+def test_the_plan_counts_the_calls_that_forward_makes(server):
+    class Voting(Pipeline):
+        def forward(self, question):
+            return [self.solve(problem=question, note=str(turn)) for turn in range(3)][-1]
+
+    student = Voting()
+    # Optimizers leave the programs that they tried on the one that they return.
+    student.candidate_programs = [{"program": Voting()} for _ in range(4)]
+    assert dry_run(student, "solve").calls == 3
+    assert not server.requests
 
 
 def test_labelled_demos_get_drafted_reasoning_and_are_never_scored(server, small):

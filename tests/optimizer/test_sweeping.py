@@ -3,7 +3,8 @@
 import dspy
 import pytest
 
-from stepdial import BadInput
+from programs import load
+from stepdial import BadInput, ModelError
 from sweeps import Run, StepSweep
 from sweeps.metric import Scorer
 from tests.loopback import Loopback, prompt_text
@@ -108,6 +109,11 @@ def test_a_model_writes_the_steps_under_the_same_budget(server, small):
     assert optimizer.result.data["spent"]["calls"] == server.answered + writing.answered
 
 
+def test_a_writer_that_writes_nothing_usable_is_named_with_the_fix(server, small):
+    with Loopback(lambda body: "7 + 7 = 15.") as writing, pytest.raises(ModelError, match='Use writer="template"'):
+        small(writer=served(writing, "writer")).compile(student(), trainset=WORKED[:2] + examples()[2:])
+
+
 @pytest.mark.parametrize("cap", [{"max_calls": 24}, {"max_cost": 0.03, "price": (1, 1)}])
 def test_budgets_hold(server, small, cap):
     optimizer = small(search=None, holdout=None, **cap)
@@ -120,7 +126,9 @@ def test_budgets_hold(server, small, cap):
 
 
 def test_settings_that_the_sweep_added_stay_on_the_program(server, small):
-    best = small(price=(1, 1), repeats=2).compile(student(), trainset=WORKED)
+    optimizer = small(price=(1, 1), repeats=2, holdout=2)
+    best = optimizer.compile(student(), trainset=WORKED)
+    assert load(optimizer.result.folder, into=student()).predict.config == best.predict.config
     assert best.predict.config == {"temperature": 0.7, "max_tokens": 4096}
     assert {(body["temperature"], body["max_tokens"]) for body in server.requests} == {(0.7, 4096)}
 

@@ -42,7 +42,6 @@ class Search:
         self._left = plan.share * len(plan.lengths) * plan.efforts + plan.side_share * (
             plan.mixes + len(plan.references)
         )
-        self._survivors: list[Prompt] = []
 
     def run(self) -> None:
         try:
@@ -54,7 +53,7 @@ class Search:
             self._findings.stopped_by = spent.cap
         for prompt in self._book.prompts:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
-            self._log.end(prompt, self._board, completed=saw_all or prompt in self._survivors)
+            self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
 
     def _race_lengths(self) -> None:
         self._watcher.stage("Writing the demos")
@@ -122,7 +121,6 @@ class Search:
             self._board.picked -= {(p, q) for place, p in enumerate(entrants) for q in race.fair_questions(place)}
             ranking = [place for place in race.ranking() if scores[place] and not entrants[place].ruled_out]
             self._findings.ranked = [entrants[place] for place in ranking] + earlier
-            self._survivors = [entrants[place] for place in race.alive] if not cap else self._findings.ranked[:1]
             for place, prompt in enumerate(entrants):
                 self._log.report(prompt, self._board)
                 if place not in race.alive and prompt not in self._findings.ranked[:LEADERS]:

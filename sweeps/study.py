@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,7 +93,7 @@ class StudyLog:
             self._running.clear()
             for name, value in attributes.items():
                 self._study.set_user_attr(name, value)
-            save_note(self._study, _as_text(note))
+            save_note(self._study, _as_text(_wrapped(note)))
             storages = [self._storage]
             if self._shared_url:
                 # The run folder stays whole without the shared database.
@@ -124,6 +125,10 @@ def _delete_studies(storage: RDBStorage, part_of_name: str, keep: str | None = N
     for name in optuna.get_all_study_names(storage):
         if part_of_name in name and name != keep:
             optuna.delete_study(study_name=name, storage=storage)
+
+
+def _wrapped(text: str) -> str:
+    return "\n".join(textwrap.fill(line, 100) for line in text.splitlines())
 
 
 def _as_text(text: str) -> str:

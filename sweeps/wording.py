@@ -12,10 +12,9 @@ if TYPE_CHECKING:
 def called(prompt: Prompt) -> str:
     if prompt.recipe is None:
         return f'the "{prompt.name}" prompt'
-    if prompt.name == "0":
-        return "the base demos"
     length, _, rest = prompt.name.partition(" ")
-    return f"{length} step{'' if abs(prompt.recipe.steps) == 1 else 's'}" + (f" ({rest})" if rest else "")
+    steps = f"{length} step{'' if abs(prompt.recipe.steps) == 1 else 's'}"
+    return ("the base demos" if length == "0" else steps) + (f" ({rest})" if rest else "")
 
 
 def points(fraction: float) -> str:

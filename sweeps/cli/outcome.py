@@ -22,7 +22,8 @@ def show_outcome(result: Row, folder: Path, context: typer.Context) -> None:
     if finalists := [row for row in rows if row["holdout"]]:
         _table("Held out", finalists, [row["holdout"] for row in finalists], result)
     if effects := result["strategy_effects"]:
-        say("\nPoints of accuracy for each step added (search questions, 95% interval)")
+        say("\nPoints of accuracy for each step added (search questions, 95% interval).")
+        say("These are leads, not findings: a strategy also gets the credit for the lengths at which it was added.")
         for effect in effects:
             low, high = (f"{bound * 100:+.1f}" for bound in effect["interval"])
             say(f"  {effect['strategy']:<16} {effect['gain'] * 100:+5.1f}  ({low} to {high})")

@@ -131,16 +131,16 @@ class Preparation:
             return Speed(**recalled)
         file = home() / "speeds" / f"{digest(engine.identity)}.json"
         sized_by_time = self.sized_to_default or self.caps.minutes is not None
-        if sized_by_time and not self._dry_run:
-            self._watcher.note("Loading the model and measuring its speed on this machine.")
-            speed = self.folder.remember("speed", asdict(engine.measure_speed()))
-            write_json(file, speed)
-            return Speed(**speed)
-        with suppress(OSError, ValueError, TypeError):
-            return Speed(**json.loads(file.read_text()))
-        if sized_by_time:
-            self.notes.append("The sizes assume a 2-core CPU. A real run measures this machine first.")
-        return ASSUMED_SPEED if sized_by_time else None
+        if self._dry_run or not sized_by_time:
+            with suppress(OSError, ValueError, TypeError):
+                return Speed(**json.loads(file.read_text()))
+        if self._dry_run:
+            self.notes.append("Times assume the default model on 2 CPU cores. A real run measures this machine first.")
+            return ASSUMED_SPEED
+        self._watcher.note("Loading the model and measuring its speed on this machine.")
+        speed = self.folder.remember("speed", asdict(engine.measure_speed()))
+        write_json(file, speed)
+        return Speed(**speed)
 
 
 def _default_folder(task: str, model: str, identity: dict[str, Any]) -> Path:

@@ -77,6 +77,8 @@ class Search:
     def _measure_references(self) -> None:
         entered = [self._book.for_reference(name) for name in self._plan.references]
         references = [prompt for prompt, new in entered if new]
+        if not references:
+            return
         self._watcher.stage("Measuring the references")
         cap = self._measure([(prompt, question) for prompt in references for question in range(self._plan.side_share)])
         if cap:

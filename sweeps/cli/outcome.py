@@ -19,6 +19,7 @@ Row = dict[str, Any]
 def show_outcome(result: Row, folder: Path, context: typer.Context) -> None:
     if rows := [row for row in result["prompts"] if row["replies"] or row["ruled_out"]]:
         _table("Search", rows, rows, result)
+        say("* won the search. Winning flatters a score, so the verdict rests on other questions.")
     if finalists := [row for row in rows if row["holdout"]]:
         _table("Held out", finalists, [row["holdout"] for row in finalists], result)
     if effects := result["strategy_effects"]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 import threading
-import time
 from collections.abc import Sequence
 
 from stepdial.models.ledger import Ledger
@@ -24,7 +24,7 @@ class Budget:
         self._lock = threading.Lock()
         self._calls = self._bought = 0
         self._cost = 0.0
-        self._started = time.monotonic()
+        self._seconds_at_start = ledger.seconds_left
 
     def observe(self, calls: Sequence[Call]) -> None:
         with self._lock:
@@ -32,17 +32,20 @@ class Budget:
             self._bought += sum(not call.replayed for call in calls)
             self._cost += sum(call.cost or 0.0 for call in calls)
 
-    def hold_back_for_holdout(self) -> None:
-        calls, cost, seconds = self._holdout.calls, self._holdout.cost, self._holdout.seconds
+    def hold_back_for_holdout(self, and_calls: int = 0) -> None:
+        held = self._holdout * (1 + and_calls / self._holdout.calls)
+        calls, cost, seconds = held.calls, held.cost, held.seconds
         if self._calls:
             cost = CUSHION * calls * self._cost / self._calls
+        if not self._bought:
+            self._seconds_at_start = self._ledger.seconds_left
         if not seconds and self._caps.minutes:
-            pace = (time.monotonic() - self._started) / self._bought if self._bought else float("inf")
+            pace = (self._seconds_at_start - self._ledger.seconds_left) / self._bought if self._bought else math.inf
             seconds = CUSHION * calls * pace
         self._ledger.keep_back(
             round(calls),
             min(cost, MOST_HELD_BACK * (self._caps.cost or 0)),
-            min(seconds, MOST_HELD_BACK * 60 * (self._caps.minutes or 0)),
+            min(seconds, MOST_HELD_BACK * self._seconds_at_start) if self._caps.minutes else 0,
         )
 
     def release(self) -> None:

@@ -12,10 +12,10 @@ from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.store import ReplyStore
-from sweeps.forecast import CHARACTERS_A_TOKEN
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.subject import Subject
 
+CHARACTERS_A_TOKEN = 3.6
 DEFAULT_DOLLARS = 5.0
 EMBEDDED_REPLY_TOKENS = 512
 SERVED_REPLY_TOKENS = 1024
@@ -62,7 +62,7 @@ class Cast:
         if self.writer is None:
             return None
         return self.writer.lm.copy(
-            max_tokens=REASONING_REPLY_TOKENS if self._thinks(self.writer) else WRITER_REPLY_TOKENS
+            max_tokens=REASONING_REPLY_TOKENS if self.thinks(self.writer) else WRITER_REPLY_TOKENS
         )
 
     def decoding(self, subject: Subject, model: Model) -> dict[str, Any]:
@@ -72,13 +72,13 @@ class Cast:
         if not subject.brings_own_decoding:
             longest = max((len(demo.reasoning) for demo in subject.splits.demos), default=0) / CHARACTERS_A_TOKEN
             least = EMBEDDED_REPLY_TOKENS if model.embedded else SERVED_REPLY_TOKENS
-            config["max_tokens"] = REASONING_REPLY_TOKENS if self._thinks(model) else max(least, 4 * round(longest))
-            if not self._thinks(model):
+            config["max_tokens"] = REASONING_REPLY_TOKENS if self.thinks(model) else max(least, 4 * round(longest))
+            if not self.thinks(model):
                 config["temperature"] = 0.0
-        if settings.repeats > 1 and not self._thinks(model) and not model.lm.kwargs.get("temperature"):
+        if settings.repeats > 1 and not self.thinks(model) and not model.lm.kwargs.get("temperature"):
             config["temperature"] = REPEAT_TEMPERATURE
         given = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
         return config | {name: value for name, value in given.items() if value is not None}
 
-    def _thinks(self, model: Model) -> bool:
+    def thinks(self, model: Model) -> bool:
         return model.is_reasoning or (model is self.model and bool(self._settings.efforts))

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist, fmean
 
+from stepdial.demos import Demo
 from sweeps.evaluation import Graded, Scoreboard
 from sweeps.prompts import Prompt
+from sweeps.tables import mean_steps
 from sweeps.wording import called
 
 CEILING = 0.95
@@ -21,13 +23,18 @@ _FIXES = {
 }
 
 
-def cautions(prompts: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> list[str]:
-    measured = [prompt for prompt in prompts if search.replies(prompt) and not prompt.ruled_out]
+def cautions(prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard) -> list[str]:
+    measured = [prompt for prompt in prompts if search.fair_scores(prompt) and not prompt.ruled_out]
     if not measured:
         return []
     recipes = [prompt for prompt in measured if prompt.recipe]
     found = [text for outcome in _FIXES for text in _lost_replies(outcome, recipes, search, holdout)]
-    return [*found, *_no_room(measured, search, holdout), *_failures(prompts, search, holdout)]
+    return [
+        *found,
+        *_shortfalls(recipes, base),
+        *_no_room(measured, search, holdout),
+        *_failures(prompts, search, holdout),
+    ]
 
 
 def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
@@ -52,6 +59,16 @@ def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, h
         )
     elif recipes and (overall := sum(lost.values()) / sum(map(len, replies.values()))) >= COMMON_LOSS:
         yield f"{overall:.0%} of all replies were {outcome}, and scored nothing. {_FIXES[outcome]}"
+
+
+def _shortfalls(recipes: Sequence[Prompt], base: Sequence[Demo]) -> Iterator[str]:
+    reached = {p: mean_steps(p.demos) - mean_steps(base) for p in recipes}
+    short = [f"{p.name} has {got:+.1f}" for p, got in reached.items() if p.recipe and abs(got - p.recipe.steps) >= 0.5]
+    if short:
+        yield (
+            f"Some prompts fell short of their length, on average over the demos: {'; '.join(short)}. "
+            "`stepdial demos` shows why."
+        )
 
 
 def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:

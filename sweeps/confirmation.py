@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from stepdial.digest import digest
 from stepdial.models.prices import Price
 from sweeps.evaluation import Scoreboard
-from sweeps.prompts import Prompt
+from sweeps.prompts import Prompt, PromptBook
 from sweeps.run_folder import RunFolder
 from sweeps.serving import burden
 from sweeps.statistics import Estimate, alpha_for_look, detectable_gain, paired_gain, verdict
@@ -22,6 +23,12 @@ PLAUSIBLE = 0.32
 
 @dataclass(frozen=True)
 class Confirmation:
+    """`baseline` has the winner's reasoning effort, so that `gain` is that of length alone.
+
+    `runner_up` is the next best length and its gain, where the base demos won the search. `effort` is the base demos
+    at the first reasoning effort, and the baseline's gain over them.
+    """
+
     winner: Prompt
     baseline: Prompt
     finalists: tuple[Prompt, ...]
@@ -32,18 +39,21 @@ class Confirmation:
     fixed: int
     broke: int
     detectable: float | None
+    runner_up: tuple[Prompt, Estimate] | None
+    effort: tuple[Prompt, Estimate] | None
 
 
 def choose_finalists(
-    winner: Prompt,
-    baseline: Prompt,
-    prompts: Sequence[Prompt],
-    search: Scoreboard,
-    price: Price | None,
-    tolerance: float,
-    places: int,
+    ranked: Sequence[Prompt], book: PromptBook, search: Scoreboard, price: Price | None, tolerance: float
 ) -> tuple[Prompt, ...]:
-    """The winner and the base demos; then a reference that led the winner; then the cheapest prompts still in reach."""
+    """In the order of their claim on the budget.
+
+    The winner and its baseline (or the runner-up, if they are one), the baseline at the first reasoning effort, a
+    reference that led the winner, and the cheapest prompts still in reach.
+    """
+    winner, prompts = ranked[0], book.prompts
+    baseline = book.baselines[winner.effort]
+    rival = [baseline] if winner is not baseline else [p for p in ranked[1:] if p.effort == winner.effort][:1]
     gaps = {
         prompt: paired_gain(*search.paired(prompt, winner, steering=True), alpha=PLAUSIBLE)
         for prompt in prompts
@@ -57,26 +67,43 @@ def choose_finalists(
         for prompt in sorted(gaps, key=burdens.__getitem__)
         if burdens[prompt] < burdens[winner] * (1 - WORTHWHILE_SAVING) and gaps[prompt].high >= -tolerance
     ]
-    return tuple(dict.fromkeys([winner, baseline, *ahead[:1], *cheaper]))[:places]
+    return tuple(dict.fromkeys([winner, *rival, book.baseline, *ahead[:1], *cheaper]))
 
 
 def confirm(
-    finalists: tuple[Prompt, ...], baseline: Prompt, holdout: Scoreboard, folder: RunFolder
+    finalists: tuple[Prompt, ...], book: PromptBook, holdout: Scoreboard, folder: RunFolder
 ) -> Confirmation | None:
     """None if too few of the held-out questions were answered for a verdict."""
-    winner = finalists[0]
+    winner, baseline = finalists[0], book.baselines[finalists[0].effort]
     ours, theirs = holdout.paired(winner, baseline)
     if len(ours) < max(2, min(FEWEST_FOR_A_VERDICT, math.ceil(len(holdout.questions) / 2))):
         return None
     answered = {p.fingerprint: [row[:2] for row in holdout.rows(p) if row[2].score is not None] for p in finalists}
     look = folder.look(digest([winner.fingerprint, answered]))
     alpha = alpha_for_look(look)
-    fixed = sum(mine > base for mine, base in zip(ours, theirs, strict=True))
-    broke = sum(mine < base for mine, base in zip(ours, theirs, strict=True))
-    if winner is baseline:
-        gain, detectable = Estimate(len(ours), 0.0, 0.0, 0.0), detectable_gain(len(ours), alpha=alpha)
-    else:
-        gain = paired_gain(ours, theirs, alpha=alpha)
-        spread = sum((mine - base) ** 2 for mine, base in zip(ours, theirs, strict=True)) / len(ours)
-        detectable = detectable_gain(len(ours), disagreement=spread, alpha=alpha)
-    return Confirmation(winner, baseline, finalists, gain, verdict(gain), look, alpha, fixed, broke, detectable)
+
+    def gain_of(prompt: Prompt, over: Prompt) -> Estimate:
+        return paired_gain(*holdout.paired(prompt, over), alpha=alpha)
+
+    rivals = [p for p in finalists if p is not baseline and p.recipe and p.effort == baseline.effort]
+    tested = rivals[0] if rivals and gain_of(rivals[0], baseline).n else None
+    detectable = None
+    if tested:
+        differences = [mine - base for mine, base in zip(*holdout.paired(tested, baseline), strict=True)]
+        detectable = detectable_gain(len(differences), disagreement=fmean(d * d for d in differences), alpha=alpha)
+    gain = Estimate(len(ours), 0.0, 0.0, 0.0) if winner is baseline else gain_of(winner, baseline)
+    efforts_differ = baseline is not book.baseline and gain_of(baseline, book.baseline).n
+    return Confirmation(
+        winner=winner,
+        baseline=baseline,
+        finalists=finalists,
+        gain=gain,
+        verdict=verdict(gain),
+        look=look,
+        alpha=alpha,
+        fixed=sum(mine > base for mine, base in zip(ours, theirs, strict=True)),
+        broke=sum(mine < base for mine, base in zip(ours, theirs, strict=True)),
+        detectable=detectable,
+        runner_up=(tested, gain_of(tested, baseline)) if tested and winner is baseline else None,
+        effort=(book.baseline, gain_of(baseline, book.baseline)) if efforts_differ else None,
+    )

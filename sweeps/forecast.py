@@ -12,9 +12,9 @@ from programs.references import ANSWER_ONLY, ZERO_SHOT
 from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
+from sweeps.cast import CHARACTERS_A_TOKEN, Cast
 from sweeps.subject import Subject
 
-CHARACTERS_A_TOKEN = 3.6
 TOKENS_A_TURN = 5
 TOKENS_AN_ADDED_STEP = 19
 TOKENS_SAVED_BY_A_MERGE = 4
@@ -47,15 +47,10 @@ class Load:
 
 class Forecast:
     def __init__(
-        self,
-        subject: Subject,
-        model: Model,
-        writer: Model | None,
-        config: Mapping[str, Any],
-        repeats: int,
-        speed: Speed | None,
+        self, subject: Subject, cast: Cast, config: Mapping[str, Any], repeats: int, speed: Speed | None
     ) -> None:
-        self._model, self._writer, self._speed = model, writer, speed
+        model = self._model = cast.model
+        self._writer, self._thinks, self._speed = cast.writer, cast.thinks, speed
         self._calls_a_question = repeats * subject.calls_per_question
         self._most_reply_tokens = config.get("max_tokens", math.inf)
         splits, count = subject.splits, token_counter(model)
@@ -66,7 +61,10 @@ class Forecast:
         self._reasoning = fmean(count(demo.reasoning) for demo in demos)
         self._merges_possible = fmean(max(len(demo.steps) - 1, 0) for demo in demos)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
-        request = model.request_body(model.preview(lambda: subject.rehearse(subject.program(demos, model, config))))
+        preview = model.preview(lambda: subject.rehearse(subject.program(demos, model, config)))
+        # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
+        self.reservation = model.worst_cost(preview)
+        request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         self._prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
 
@@ -100,7 +98,7 @@ class Forecast:
         return self._prefix + self._demos * change, 1.3 * self._reasoning + change + CLOSING_TOKENS
 
     def _call(self, model: Model, prompt: float, reply: float, already_read: float = 0) -> Load:
-        reply = min(reply + HIDDEN_REASONING_TOKENS * model.is_reasoning, self._most_reply_tokens)
+        reply = min(reply + HIDDEN_REASONING_TOKENS * self._thinks(model), self._most_reply_tokens)
         seconds = 0.0
         if self._speed and model.embedded:
             seconds = (prompt - already_read) / self._speed.read_tokens_per_second

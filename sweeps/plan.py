@@ -33,6 +33,11 @@ class Caps:
     cost: float | None = None
     minutes: float | None = None
 
+    def less(self, used: Load) -> Caps:
+        """What is left. Minutes start again with each invocation."""
+        calls = None if self.calls is None else max(self.calls - math.ceil(used.calls), 0)
+        return Caps(calls, None if self.cost is None else max(self.cost - used.cost, 0), self.minutes)
+
     def allow(self, load: Load) -> bool:
         return (
             (self.calls is None or load.calls <= self.calls)
@@ -84,10 +89,8 @@ def wished_plan(settings: Settings, splits: Splits, references: Sequence[str], s
     search = settings.search or (slow and settings.holdout) or DEFAULT_QUESTIONS
     holdout = settings.holdout or (slow and settings.search) or DEFAULT_QUESTIONS
     if settings.search is None:
-        room = splits.capacity - (settings.holdout or 0)
-        if settings.holdout is None and splits.shared_pool:
-            room = round(room * SEARCH_PART_OF_A_SHEET)
-        search = max(min(search, splits.max_search, room), 2)
+        part = round(splits.capacity * SEARCH_PART_OF_A_SHEET) if splits.shared_pool else splits.max_search
+        search = max(min(search, part, splits.capacity - (settings.holdout or 0)), 2)
     if settings.holdout is None:
         holdout = max(min(holdout, splits.max_holdout, splits.capacity - search), 2)
     splits.take(search, holdout)
@@ -179,11 +182,11 @@ def _sized(shape: Plan, forecast: Forecast, caps: Caps) -> Plan | None:
 
     if not affordable(least_share, least_holdout):
         return None
-    holdout = _largest(least_holdout, shape.holdout, lambda n: within_its_part(n) and affordable(least_share, n))
-    share = _largest(least_share, shape.share, lambda n: affordable(n, holdout))
-    holdout = _largest(holdout, shape.holdout, lambda n: affordable(share, n))
+    holdout = largest(least_holdout, shape.holdout, lambda n: within_its_part(n) and affordable(least_share, n))
+    share = largest(least_share, shape.share, lambda n: affordable(n, holdout))
+    holdout = largest(holdout, shape.holdout, lambda n: affordable(share, n))
     return replace(shape.with_share(share), holdout=holdout)
 
 
-def _largest(least: int, most: int, fits: Callable[[int], bool]) -> int:
+def largest(least: int, most: int, fits: Callable[[int], bool]) -> int:
     return least + bisect_left(range(least + 1, most + 1), True, key=lambda n: not fits(n))

@@ -19,7 +19,8 @@ from strategies.registry import resolve
 from sweeps.briefing import brief, cuts
 from sweeps.cast import DEFAULT_DOLLARS, Cast
 from sweeps.forecast import Forecast
-from sweeps.plan import FEWEST_OF_ANYTHING, Caps, fit, smallest, wished_plan
+from sweeps.plan import FEWEST_OF_ANYTHING, Caps, smallest, wished_plan
+from sweeps.replanning import choose_plan, plan_record
 from sweeps.run_folder import RunFolder
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.subject import Subject
@@ -66,19 +67,24 @@ class Preparation:
         self.sized_to_default = (
             bool(model.embedded) and self.caps == Caps() and not (settings.search or settings.holdout)
         )
-        self.forecast = Forecast(subject, model, self.cast.writer, self.config, settings.repeats, self._speed())
+        self.forecast = Forecast(subject, self.cast, self.config, settings.repeats, self._speed())
         self._choose_plan()
 
     def _choose_plan(self) -> None:
         aims = Caps(minutes=EMBEDDED_MINUTES) if self.sized_to_default else self.caps
-        plan = fit(self.wished, self.settings, self.forecast, aims)
+        records = self.folder.recalled("plans") or []
+        plan = choose_plan(self.wished, self.settings, self.forecast, aims, self.ledger.spent, records)
         self.affordable = plan is not None or self.sized_to_default
         self.plan = plan or replace(smallest(self.wished).with_share(FEWEST_OF_ANYTHING), holdout=FEWEST_OF_ANYTHING)
         self.folder.check_questions(self.subject.splits, self.plan.search, self.plan.holdout)
+        if self.affordable and not self._dry_run:
+            record = plan_record(self.plan, self.wished, self.settings, aims)
+            self.folder.begin(record, self.plan.search, self.plan.holdout)
         load = self.plan.load(self.forecast)
         self.was_cut = bool(cut := cuts(self.wished, self.plan))
         if not self.affordable:
-            cost = f" and about {dollars(load.cost)}" if load.cost else ""
+            reserved = f"{dollars(self.forecast.reservation)} that a call must reserve at this --max-tokens"
+            cost = f" and about {dollars(load.cost)}, besides the {reserved}" if load.cost else ""
             self.notes.append(f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}.")
         elif cut:
             reason = f"take about {EMBEDDED_MINUTES:g} minutes" if self.sized_to_default else "stay within the caps"
@@ -86,28 +92,27 @@ class Preparation:
         if self.subject.reader != self.subject.steering_reader:
             self.notes.append(
                 f'Re-graded with the "{self.subject.reader}" reader. The winner and the finalists are still those '
-                f'chosen with "{self.subject.steering_reader}", so no new call is needed.'
+                f'chosen with "{self.subject.steering_reader}".'
             )
         self.briefing = brief(
             self.subject, self.cast, self.plan, load, self.caps, self.settings.repeats, self.folder.path, self.notes
         )
 
     def _caps(self) -> Caps:
-        settings = self.settings
-        unpriced = [model.name for model in self.cast.all if model.price is None and not model.embedded]
-        cost = settings.max_cost
-        if cost is not None and unpriced:
-            raise BadInput(
-                f"--max-cost cannot be kept, as the price of {unpriced[0]} is unknown. Give --price IN,OUT in dollars a "
-                "million tokens, or cap the run with --max-calls."
-            )
-        if cost is None and any(model.paid for model in self.cast.all):
-            cost = None if unpriced else DEFAULT_DOLLARS
-            if unpriced:
-                self.notes.append(
-                    f"The price of {unpriced[0]} is unknown, so the default cap of {dollars(DEFAULT_DOLLARS)} cannot "
-                    "apply. Give --price or --max-calls."
+        settings, cost = self.settings, self.settings.max_cost
+        unpriced = [model for model in self.cast.all if model.price is None]
+        for model in unpriced:
+            tested = model is self.cast.model
+            fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer"
+            if cost is not None and (tested or model.paid):
+                raise BadInput(
+                    f"--max-cost cannot be kept, as the price of {model.name} is unknown. {fix}, or cap the run with "
+                    "--max-calls."
                 )
+            if any(each.paid for each in self.cast.all):
+                self.notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")
+        if cost is None and any(model.paid and model not in unpriced for model in self.cast.all):
+            cost = DEFAULT_DOLLARS
         return Caps(settings.max_calls, cost, settings.max_minutes)
 
     def _identity(self) -> dict[str, Any]:

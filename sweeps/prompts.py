@@ -9,6 +9,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request
 
+from programs.transcript import transcript
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput, ModelError
@@ -46,7 +47,7 @@ class Prompt:
     @property
     def size(self) -> int:
         """Characters sent: an order of cost that needs no reply."""
-        return len(request_content(self.preview))
+        return len(transcript(self.request))
 
 
 class PromptBook:
@@ -65,7 +66,8 @@ class PromptBook:
         self._writer, self._seed = writer, seed
         self.base, self.strategies, self.efforts = base, strategies, efforts
         self._by_fingerprint: dict[str, Prompt] = {}
-        self.baseline, _ = self.for_recipe(Recipe(0, ()), efforts[0])
+        self.baselines = {effort: self.for_length(0, effort)[0] for effort in efforts}
+        self.baseline = self.baselines[efforts[0]]
 
     @property
     def prompts(self) -> list[Prompt]:

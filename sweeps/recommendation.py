@@ -25,21 +25,22 @@ class Recommendation:
 def recommend(test: Confirmation, holdout: Scoreboard, price: Price | None, tolerance: float) -> Recommendation:
     """`tolerance` is a fraction."""
     burdens = {p: burden(replies, price) for p in test.finalists if (replies := holdout.replies(p))}
-    leader = test.baseline if test.verdict == "worse" else test.winner
+    leader = test.winner if test.gain.value > 0 else test.baseline
     if test.winner is test.baseline:
-        choice, reason = leader, "no other length did better in the search"
+        choice, reason = leader, "nothing has been shown to beat them"
     elif test.verdict == "no_detectable_gain":
         choice = min(test.baseline, test.winner, key=lambda prompt: (prompt.size, burdens[prompt]))
         reason = "with no detectable gain, the shorter prompt is the better buy"
     else:
         choice, reason = leader, "it is the more accurate on the held-out questions"
 
-    references = [prompt for prompt in burdens if prompt.recipe is None]
-    for reference in references:
-        gain = paired_gain(*holdout.paired(reference, leader), alpha=test.alpha / len(references))
+    challengers = [test.runner_up[0]] if test.runner_up else []
+    challengers += [prompt for prompt in burdens if prompt.recipe is None]
+    for challenger in challengers:
+        gain = paired_gain(*holdout.paired(challenger, leader), alpha=test.alpha / len(challengers))
         if gain.low > 0:
             reason = f"it beats {called(leader)} by {points(gain.value)} on the held-out questions"
-            choice = leader = reference
+            choice = leader = challenger
 
     cheaper = sorted((prompt for prompt in burdens if burdens[prompt] < burdens[leader]), key=burdens.__getitem__)
     shown = [

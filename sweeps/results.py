@@ -17,11 +17,13 @@ from sweeps.cautions import cautions
 from sweeps.findings import Findings
 from sweeps.growth import larger_run
 from sweeps.preparation import Preparation
+from sweeps.prompts import Prompt
 from sweeps.run_files import FORMAT, Run
 from sweeps.settings import TEMPLATE
 from sweeps.shipping import write_recommended
+from sweeps.statistics import Estimate
 from sweeps.study import StudyLog
-from sweeps.wording import called, confidence, power_sentence, verdict_sentence
+from sweeps.wording import called, confidence, effort_sentence, power_sentence, verdict_sentence
 
 _STOPS = {
     "interrupt": "the run was interrupted",
@@ -68,17 +70,17 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
         "verdict": test.verdict if test else "incomplete",
         "summary": verdict_sentence(test) if test else f"No verdict: {stop}.",
         "best": tables.identity_row(findings.ranked[0]) if findings.ranked else None,
-        "baseline": book.baseline.name if book else None,
+        "baseline": test.baseline.name if test else book.baseline.name if book else None,
         "holdout": _holdout(findings),
         "recommendation": _recommendation(findings, settings.tolerance),
         "curve": [row for row in rows if row["role"] == "length"],
         "prompts": rows,
         "strategy_effects": tables.effect_rows(findings.prompts, book.baseline, findings.search) if book else [],
-        "warnings": [*_about_the_test(findings), *cautions(findings.prompts, findings.search, findings.holdout)],
+        "warnings": [*_about_the_test(findings), *cautions(findings.prompts, base, findings.search, findings.holdout)],
         "notes": [*ready.notes, *findings.notes],
         "stopped_by": findings.stopped_by,
         "spent": {name: value for name, value in asdict(ready.ledger.spent).items() if name != "known_cost"},
-        "larger_run": larger_run(ready),
+        "larger_run": larger_run(ready, findings.stopped_by),
         "task": {
             "name": subject.name,
             "kind": subject.kind,
@@ -112,6 +114,7 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
 def _holdout(findings: Findings) -> dict[str, Any]:
     if (test := findings.test) is None:
         return {"n": 0, "gain": None, "interval": None}
+    compared = test.runner_up or test.winner is not test.baseline
     return {
         "n": test.gain.n,
         "gain": round(test.gain.value, 6),
@@ -121,8 +124,13 @@ def _holdout(findings: Findings) -> dict[str, Any]:
         "fixed": test.fixed,
         "broke": test.broke,
         "detectable_gain": test.detectable,
-        "power": power_sentence(test.gain.n, test.detectable),
+        "power": power_sentence(test.gain.n, test.detectable) if compared else "No two lengths were compared.",
+        "runner_up": test.runner_up and _gain_row(*test.runner_up),
     }
+
+
+def _gain_row(prompt: Prompt, gain: Estimate) -> dict[str, Any]:
+    return {"name": prompt.name, "n": gain.n, "gain": round(gain.value, 6), "interval": tables.interval(gain)}
 
 
 def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | None:
@@ -130,9 +138,10 @@ def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | No
         return None
     made = findings.recommendation
     reason = made.reason if made else "nothing has been shown to beat them"
+    more = [made.tolerance_note, effort_sentence(findings.test)] if made and findings.test else []
     return {
         **tables.identity_row(prompt),
-        "sentences": [f"Ship {called(prompt)}: {reason}.", *([made.tolerance_note] if made else [])],
+        "sentences": [f"Ship {called(prompt)}: {reason}.", *filter(None, more)],
         "most_accurate": made.most_accurate.name if made and made.most_accurate else None,
         "cheapest_within_tolerance": made.cheapest_within_tolerance.name
         if made and made.cheapest_within_tolerance
@@ -150,9 +159,10 @@ def _about_the_test(findings: Findings) -> Iterator[str]:
             f'{confidence(test.alpha)}, so that all looks together risk a false "better" at most 5% of the time.'
         )
     if findings.stopped_by:
+        searched, planned = len(findings.search.scores(test.winner)), len(findings.holdout.questions)
         yield (
-            f"--max-{findings.stopped_by} stopped part of the plan. The verdict rests on {test.gain.n} of the "
-            f"{len(findings.holdout.questions)} held-out questions planned."
+            f"--max-{findings.stopped_by} cut the plan short. The winner was chosen on {searched} of its "
+            f"{len(findings.search.questions)} search questions, and tested on {test.gain.n} of {planned} held out."
         )
 
 

@@ -72,14 +72,11 @@ class RunFolder:
                 "or start afresh with another --out."
             )
 
-    def use_questions(self, search: int, holdout: int) -> None:
+    def begin(self, plan: dict[str, Any], search: int, holdout: int) -> None:
+        self._state["plans"] = [*(old for old in self._state["plans"] if old["asked"] != plan["asked"]), plan]
         self._state["searched"] = max(self._state["searched"], search)
         self._state["held_out"] = max(self._state["held_out"], holdout)
         self._save()
-
-    @property
-    def looks(self) -> int:
-        return len(self._state["looks"])
 
     def look(self, test: str) -> int:
         """Which look at the held-out questions this test is, counted from 1. The same test again is no new look."""
@@ -94,7 +91,7 @@ class RunFolder:
     def _read(self) -> dict[str, Any]:
         file = self.path / STATE_FILE
         fresh = {"format": FORMAT, "id": secrets.token_hex(4), "settings": self._identity}
-        fresh |= {"searched": 0, "held_out": 0, "looks": []}
+        fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()
             return fresh

@@ -19,6 +19,7 @@ from sweeps.study import StudyLog
 from sweeps.watcher import Watcher
 
 LEADERS = 2
+KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
 WRITTEN_TRIES_A_MIX = 4
 
@@ -57,20 +58,24 @@ class Search:
 
     def _race_lengths(self) -> None:
         self._watcher.stage("Writing the demos")
-        entrants = [self._book.baseline]
-        for effort in self._book.efforts:
-            for length in sorted(self._plan.lengths, key=abs):
-                try:
-                    prompt, new = self._book.for_length(length, effort)
-                except NothingWritten:
-                    if length > 0 or max(self._plan.lengths) <= 0:
-                        raise
-                    self._note(f"Length {length} is left out: none of the writer's merges passed the guards.")
-                    continue
-                if new:
-                    entrants.append(prompt)
-                elif length and effort == self._book.efforts[0]:
-                    self._note(f"Length {length:+d} is left out: it gives the same prompt as {prompt.name}.")
+        entrants = list(dict.fromkeys(self._book.baselines.values()))
+        # However many steps the guards turn down, the writer may not use up the calls that would measure them.
+        racing = KEPT_FROM_THE_WRITER * self._plan.share * len(self._plan.lengths) * self._plan.efforts
+        self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(round(racing)))
+        for length in sorted(filter(None, self._plan.lengths), key=abs):
+            try:
+                entered = [self._book.for_length(length, effort) for effort in self._book.efforts]
+            except NothingWritten:
+                if length > 0 or max(self._plan.lengths) <= 0:
+                    raise
+                self._note(f"Length {length} is left out: none of the writer's merges passed the guards.")
+            except BudgetSpent as spent:
+                self._findings.stopped_by = spent.cap
+                self._note(f"Length {length:+d} is left out: the writer has used its part of the budget.")
+            else:
+                entrants += [prompt for prompt, new in entered if new]
+                if not entered[0][1]:
+                    self._note(f"Length {length:+d} is left out: it gives the same prompt as {entered[0][0].name}.")
         self._watcher.stage("Searching the lengths")
         self._race(entrants, self._plan.share * len(entrants))
 
@@ -149,7 +154,7 @@ class Search:
         return 2 * len(too_long) > len(asked) or bool(too_long & self._board.scores(self._book.baseline).keys())
 
     def _rule_out(self, prompt: Prompt) -> None:
-        if prompt is self._book.baseline:
+        if prompt in self._book.baselines.values():
             raise BadInput(
                 "Even the base demos do not fit the model's context window. Lower --max-tokens, pass fewer or "
                 "shorter --demos, or give the server a larger window."

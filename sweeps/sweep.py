@@ -46,7 +46,6 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher) -> Findings:
         log = StudyLog(ready.folder.path / "study.db", settings.storage, ready.title, ready.folder.id, plan_id)
         try:
             if ready.affordable:
-                ready.folder.use_questions(len(search), len(holdout))
                 _measure(ready, findings, log, watcher)
             else:
                 findings.stopped_by = "caps"
@@ -82,15 +81,13 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
         return
 
     tolerance = settings.tolerance / 100
-    finalists = choose_finalists(
-        findings.ranked[0], book.baseline, book.prompts, findings.search, model.price, tolerance, plan.finalists
-    )
+    finalists = choose_finalists(findings.ranked, book, findings.search, model.price, tolerance)[: plan.finalists]
     budget.release()
     watcher.stage("Testing on held-out questions")
     watcher.expect(evaluator.replies_for(len(finalists) * plan.holdout))
     cells = [(prompt, question) for prompt in finalists for question in range(plan.holdout)]
     findings.stopped_by = evaluator.measure(findings.holdout, cells) or findings.stopped_by
-    findings.test = confirm(finalists, book.baseline, findings.holdout, ready.folder)
+    findings.test = confirm(finalists, book, findings.holdout, ready.folder)
     if findings.test:
         findings.recommendation = recommend(findings.test, findings.holdout, model.price, tolerance)
 

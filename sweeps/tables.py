@@ -37,8 +37,8 @@ def prompt_row(
         **identity_row(prompt),
         "role": "reference" if prompt.recipe is None else "length" if prompt.on_curve else "mix",
         "ruled_out": prompt.ruled_out,
-        "demo_steps": _rounded(_mean_steps(prompt.demos)),
-        "steps_reached": _rounded(_mean_steps(prompt.demos) - _mean_steps(base)) if prompt.recipe else None,
+        "demo_steps": _rounded(mean_steps(prompt.demos)),
+        "steps_reached": _rounded(mean_steps(prompt.demos) - mean_steps(base)) if prompt.recipe else None,
         **_measures(prompt, search, price),
         "holdout": held_out,
     }
@@ -134,7 +134,7 @@ def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:
     return {name: count / len(demos) for name, count in added.items() if count > 0 and name not in (BASE, MERGED)}
 
 
-def _mean_steps(demos: Sequence[Demo]) -> float:
+def mean_steps(demos: Sequence[Demo]) -> float:
     return fmean(len(demo.steps) for demo in demos) if demos else 0.0
 
 

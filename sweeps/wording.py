@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sweeps.confirmation import Confirmation
     from sweeps.prompts import Prompt
+    from sweeps.statistics import Estimate
 
 
 def called(prompt: Prompt) -> str:
@@ -28,13 +29,29 @@ def dollars(amount: float | None) -> str:
 
 
 def verdict_sentence(test: Confirmation) -> str:
-    gain, base = test.gain, called(test.baseline)
+    base = called(test.baseline)
+    if test.runner_up:
+        runner_up, gain = test.runner_up
+        return (
+            f"No detectable gain: {base} won the search, and the runner-up, {called(runner_up)}, {_scored(gain, test)}."
+        )
     if test.winner is test.baseline:
-        return f"No detectable gain: no other prompt length did better than {base} in the search."
+        return f"No detectable gain: no other length was measured against {base}."
     opening = {"better": "Better", "worse": "Worse", "no_detectable_gain": "No detectable gain"}[test.verdict]
+    return f"{opening}: against {base}, {called(test.winner)} {_scored(test.gain, test)}."
+
+
+def effort_sentence(test: Confirmation) -> str | None:
+    if test.effort is None:
+        return None
+    first, gain = test.effort
+    return f"Reasoning effort alone: against {first.effort}, {test.baseline.effort} {_scored(gain, test)}."
+
+
+def _scored(gain: Estimate, test: Confirmation) -> str:
     return (
-        f"{opening}: against {base}, {called(test.winner)} scored {gain.value * 100:+.1f} points on {gain.n} held-out "
-        f"questions ({confidence(test.alpha)} interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
+        f"scored {gain.value * 100:+.1f} points on {gain.n} held-out questions "
+        f"({confidence(test.alpha)} interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})"
     )
 
 

@@ -17,7 +17,7 @@ Row = dict[str, Any]
 
 
 def show_outcome(result: Row, folder: Path, context: typer.Context) -> None:
-    if rows := [row for row in result["prompts"] if row["replies"] or row["ruled_out"]]:
+    if rows := [row for row in result["prompts"] if row["replies"] or row["failed"]]:
         _table("Search", rows, rows, result)
         say("* won the search. Winning flatters a score, so the verdict rests on other questions.")
     if finalists := [row for row in rows if row["holdout"]]:
@@ -78,7 +78,7 @@ def _cells(row: Row, measure: Row, best: str | None, priced: bool) -> Iterator[s
         name = f"{length.rjust(2)} steps {rest}".rstrip()
     yield name + " *" * (row["name"] == best)
     if row["ruled_out"] or not measure["n"]:
-        yield f"ruled out: {row['ruled_out']}" if row["ruled_out"] else "no fair sample"
+        yield f"ruled out: {row['ruled_out']}" if row["ruled_out"] else "no reply to score"
         return
     yield str(measure["n"])
     yield f"{measure['accuracy']:.1%}"

@@ -82,6 +82,49 @@ def test_raising_a_cap_counts_what_the_run_already_spent(stepdial, sheet, out):
     assert result_of(out)["verdict"] != "incomplete"
 
 
+def test_a_cap_raised_a_little_keeps_the_search_and_adds_held_out_questions(stepdial, sheet, out):
+    with Loopback(planted(peak_at(3))) as server:
+        stepdial("sweep", sheet, *served(server, out), "--max-calls", 200)
+        first = result_of(out)
+        stepdial("sweep", sheet, *served(server, out), "--max-calls", 260)
+    second = result_of(out)
+    assert [(row["name"], row["n"]) for row in second["prompts"]] == [
+        (row["name"], row["n"]) for row in first["prompts"]
+    ]
+    assert second["holdout"]["n"] >= first["holdout"]["n"] + 20
+    assert (second["stopped_by"], server.answered <= 260) == (None, True)
+
+
+def test_a_writer_whose_steps_are_mostly_rejected_leaves_calls_to_measure_with(stepdial, sheet, out):
+    model = planted(peak_at(1))
+
+    def respond(body):
+        if "one short sentence" not in prompt_text(body):
+            return model(body)
+        first_step = "Steps so far" not in body["messages"][-1]["content"]
+        return "The question asks how many pens the shop has in all." if first_step else "It has 987654 pens."
+
+    with Loopback(respond) as server:
+        flags = ("--model", "planted", "--base-url", server.url, "--out", out, "--steps=1,2", "--max-calls", 150)
+        ran = stepdial("sweep", sheet, *flags)
+    assert (result_of(out)["verdict"] != "incomplete", len(server.requests) <= 150) == (True, True)
+    assert "Length +2 is left out: the writer has used its part" in ran.err
+
+
+def test_a_cap_below_one_calls_worst_case_says_so(stepdial, sheet, out):
+    with Loopback(planted(peak_at(3))) as server:
+        flags = ("--price", "2,8", "--max-tokens", 16000, "--max-cost", 0.12)
+        ran = stepdial("sweep", sheet, *served(server, out), *flags)
+    assert (server.requests, "--max-tokens" in ran.err) == ([], True)
+
+
+def test_an_unpriced_writer_does_not_lift_the_default_cap(stepdial, sheet, out):
+    with Loopback(None) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--price", "2,8", "--writer", "other", "--dry-run")
+    assert "Caps       $5.00" in ran.out
+    assert "price of other is unknown" in ran.out
+
+
 def test_a_dry_run_makes_no_call_and_no_folder(stepdial, sheet, out):
     with Loopback(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--dry-run")

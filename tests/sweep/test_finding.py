@@ -143,6 +143,35 @@ def test_reasoning_effort_is_one_more_axis(stepdial, sheet, out):
     assert json.loads((out / "prompt/messages.json").read_text())["reasoning_effort"] == "high"
 
 
+def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
+    def respond(body):
+        searching, high = server.answered < 80, body["reasoning_effort"] == "high"
+        return planted(lambda steps: float(high and (steps == 2 or not searching)))(body)
+
+    with Loopback(respond) as server:
+        sizes = ("--exhaustive", "--search", 20, "--holdout", 30)
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
+    result = result_of(out)
+    assert (result["best"]["name"], result["verdict"]) == ("+2 effort=high", "no_detectable_gain")
+    assert result["recommendation"]["name"] == result["baseline"] == "0 effort=high"
+    assert "against low, high scored +100.0 points" in ran.out
+
+
+def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):
+    with Loopback(planted(lambda steps: float(steps == 0))) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", *SMALL)
+    result = result_of(out)
+    assert (result["best"]["steps"], result["verdict"], result["holdout"]["gain"]) == (0, "no_detectable_gain", 0)
+    assert (result["holdout"]["runner_up"]["name"], result["holdout"]["runner_up"]["gain"]) == ("+2", -1)
+    assert "the runner-up, +2 steps, scored -100.0 points" in ran.out
+
+
+def test_a_length_that_is_not_reached_is_flagged(stepdial, sheet, out):
+    with Loopback(planted(peak_at(0))) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5", *SMALL)
+    assert "-5 has -3.0" in ran.out
+
+
 def test_a_base_model_gets_the_papers_text(stepdial, sheet, out):
     with Loopback(planted(peak_at(2))) as server:
         stepdial("sweep", sheet, *served(server, out), "--api", "completions", "--steps=2", *SMALL)

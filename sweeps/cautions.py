@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from statistics import NormalDist, fmean
 
 from stepdial.demos import Demo
+from stepdial.tasks import Splits
 from sweeps.evaluation import Graded, Scoreboard
 from sweeps.prompts import Prompt
 from sweeps.tables import mean_steps
@@ -23,7 +24,9 @@ _FIXES = {
 }
 
 
-def cautions(prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard) -> list[str]:
+def cautions(
+    prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, chance: float
+) -> list[str]:
     measured = [prompt for prompt in prompts if search.fair_scores(prompt) and not prompt.ruled_out]
     if not measured:
         return []
@@ -32,7 +35,7 @@ def cautions(prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard
     return [
         *found,
         *_shortfalls(recipes, base),
-        *_no_room(measured, search, holdout),
+        *_no_room(measured, search, holdout, chance),
         *_failures(prompts, search, holdout),
     ]
 
@@ -71,9 +74,8 @@ def _shortfalls(recipes: Sequence[Prompt], base: Sequence[Demo]) -> Iterator[str
         )
 
 
-def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
+def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard, chance: float) -> Iterator[str]:
     scores = {p: [*search.fair_scores(p).values(), *holdout.scores(p).values()] for p in measured}
-    chance = _chance(search, holdout)
     # With many prompts one is likely to clear a plain 5% bar by luck.
     bar = NormalDist().inv_cdf(1 - 0.025 / len(measured)) * math.sqrt(chance * (1 - chance))
     lengths = [own for prompt, own in scores.items() if prompt.recipe]
@@ -95,11 +97,11 @@ def _at_the_ceiling(lengths: Sequence[Sequence[float]]) -> bool:
     return each and fmean(score for own in lengths for score in own) >= CEILING
 
 
-def _chance(search: Scoreboard, holdout: Scoreboard) -> float:
+def chance_of(splits: Splits) -> float:
     """What always giving the commonest answer would score."""
-    questions = [*search.questions, *holdout.questions]
-    commonest = Counter(question.answer for question in questions).most_common(1)[0][1]
-    return (commonest if commonest > 1 else 0) / len(questions)
+    answers = Counter(question.answer for question in splits.holdout_order)
+    commonest = answers.most_common(1)[0][1]
+    return (commonest if commonest > 1 else 0) / answers.total()
 
 
 def _failures(prompts: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:

@@ -30,6 +30,7 @@ Cell = tuple[Prompt, int]
 # question, so that a stop at a budget leaves them with the same questions.
 EMBEDDED_BLOCK = 32
 FAILURES_IN_A_ROW = 25
+_FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +171,6 @@ class Evaluator:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= FAILURES_IN_A_ROW:
                 raise ModelError(f"{FAILURES_IN_A_ROW} calls in a row failed. {failure} Run the same command to go on.")
-        kinds = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
-        if type(failure) not in kinds:
+        if type(failure) not in _FAILURES:
             raise failure
-        return Graded("failed", failure=kinds[type(failure)])
+        return Graded("failed", failure=_FAILURES[type(failure)])

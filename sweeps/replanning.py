@@ -46,4 +46,5 @@ def choose_plan(
 
 
 def _plan(record: dict[str, Any]) -> Plan:
-    return Plan(**{name: tuple(value) if isinstance(value, list) else value for name, value in record["plan"].items()})
+    plan = Plan(**record["plan"])
+    return replace(plan, lengths=tuple(plan.lengths), references=tuple(plan.references))

@@ -13,7 +13,7 @@ from typing import Any
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
 from sweeps import tables
-from sweeps.cautions import cautions
+from sweeps.cautions import cautions, chance_of
 from sweeps.findings import Findings
 from sweeps.growth import larger_run
 from sweeps.preparation import Preparation
@@ -76,7 +76,10 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
         "curve": [row for row in rows if row["role"] == "length"],
         "prompts": rows,
         "strategy_effects": tables.effect_rows(findings.prompts, book.baseline, findings.search) if book else [],
-        "warnings": [*_about_the_test(findings), *cautions(findings.prompts, base, findings.search, findings.holdout)],
+        "warnings": [
+            *_about_the_test(findings),
+            *cautions(findings.prompts, base, findings.search, findings.holdout, chance_of(subject.splits)),
+        ],
         "notes": [*ready.notes, *findings.notes],
         "stopped_by": findings.stopped_by,
         "spent": {name: value for name, value in asdict(ready.ledger.spent).items() if name != "known_cost"},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy
 from optuna.storages import RDBStorage
@@ -42,7 +43,7 @@ def _create_sqlite(file: Path) -> None:
         draft.replace(file)
 
 
-def _open_sqlite(file: Path, **options: bool) -> RDBStorage:
+def _open_sqlite(file: Path, **options: Any) -> RDBStorage:
     url = sqlalchemy.URL.create("sqlite", database=str(file.resolve())).render_as_string()
     return RDBStorage(url, engine_kwargs={"creator": lambda: _connect_sqlite(file)}, **options)
 

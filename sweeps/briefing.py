@@ -37,7 +37,7 @@ def brief(
         "Prompts": "; ".join(prompts),
         "Questions": f"{plan.search} for the search ({how}), {plan.holdout} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
-        "Expected": ", ".join(_expected(cast, load)),
+        "Expected": ", ".join(_expected(subject, cast, load)),
         "Caps": ", ".join(_caps(caps)),
         "Power": power_sentence(plan.holdout, detectable_gain(plan.holdout)),
         "Folder": str(folder),
@@ -47,8 +47,9 @@ def brief(
     )
 
 
-def _expected(cast: Cast, load: Load) -> Iterator[str]:
-    yield f"up to {load.calls:,.0f} calls"
+def _expected(subject: Subject, cast: Cast, load: Load) -> Iterator[str]:
+    # How many steps and drafts a model needs to get one accepted is not known in advance.
+    yield f"{'about' if cast.writer or not subject.splits.demos else 'up to'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
     if any(model.price is None for model in cast.all if not model.embedded):
         yield "cost unknown (give --price IN,OUT in dollars a million tokens)"

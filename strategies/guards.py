@@ -5,12 +5,14 @@ The reasons are sent back to a model writer, so they say what to change and neve
 
 import re
 from fractions import Fraction
+from itertools import permutations
 
 from stepdial.demos import MERGED, Demo
 from stepdial.sentences import sentences
-from strategies.places import working
+from strategies.places import OPENER, working
 from strategies.reading import numbers, puzzles, words
 from strategies.reading.equations import equations
+from strategies.reading.questions import read_question
 
 LONGEST_STEP = 60
 REPEATED = "it repeats a step that is already there; say something different"
@@ -18,6 +20,14 @@ _ANSWER = re.compile(
     rf"(?:\banswer(?: is| would be| will be| must be|:)|####)[\s:*\"“(]*(-?[$€£]?(?:{numbers.DIGITS})|\w+)", re.I
 )
 _CLOSING_LINE = re.compile(r"(?:(?:so|thus|therefore|hence),? )?(?:the )?(?:final |correct )?answer(?: is|:)", re.I)
+_PICKED_CHOICE = re.compile(r"\b(?:is|match(?:es|ing)|giv(?:es|ing)) (?:(?:option|choice) \(?|\()([A-J])\b")
+_DECLINES = re.compile(r"(?:I(?:['’]m| am) (?:sorry|unable)|Sorry,|I can(?:not|['’]t) (?:help|assist)|As an AI)\b")
+# "The two legs of the trip" counts what the text has already named, and is no new quantity.
+_TALLY = re.compile(
+    r"\b(?:(?:the|all|these|those) (?:two|three|four|five) (?=[a-z])"
+    r"|(?:two|three|four|five) (?=(?:things|facts|kinds|types|parts|steps)\b))",
+    re.I,
+)
 
 
 def step_fault(text: str, demo: Demo, position: int) -> str | None:
@@ -32,6 +42,7 @@ def step_fault(text: str, demo: Demo, position: int) -> str | None:
         _arithmetic_fault(text, demo.question)
         or _number_fault(text, demo, position)
         or puzzles.misstatement(demo.question, text)
+        or _early_answer(text, demo, position)
         or _answer_fault(text, demo, position)
     )
 
@@ -44,13 +55,29 @@ def merge_fault(text: str, first: str, second: str) -> str | None:
         return fault
     if lost := numbers.stated(source) - numbers.known(text):
         return f"it loses {_shown(lost)}; keep every number"
-    if new := numbers.stated(text) - numbers.known(source):
+    if new := numbers.stated(_TALLY.sub("", text)) - numbers.known(source):
         return f"it brings in {_shown(new)}; use only the numbers of the two sentences"
-    if _answers(text) - _answers(source):
+    new_choices = set(re.findall(r"(?:\(|\boption )([A-J])(?=[).,])", text)) - set(re.findall(r"\b[A-J]\b", source))
+    if new_choices or _answers(text) - _answers(source):
         return "it states an answer that the two sentences do not"
     if words.content(source) and not numbers.stated(source) and not words.content(text) & words.content(source):
         return "it does not say what the two sentences say"
+    quoted = re.findall(r'["“](\w+)[.,]?["”]', source)
+    if dropped := [each for each in dict.fromkeys(quoted) if not re.search(rf"\b{each}\b", text, re.I)]:
+        return f"it loses {words.quoted(dropped)}; keep what is quoted"
+    for which, sentence, other in (("first", first, second), ("second", second, first)):
+        if _leaves_out(text, sentence, other):
+            return f"it leaves out the {which} sentence; keep what both say"
     return None
+
+
+def _leaves_out(text: str, sentence: str, other: str) -> bool:
+    """Whether all that only this sentence says is gone. One word may be paraphrased away, unless it is a name."""
+    if numbers.stated(sentence) or OPENER.fullmatch(sentence):
+        return False
+    own = words.content(sentence) - words.content(other)
+    names = [word for word in words.words(words.uncapitalized(sentence, other)) if word.istitle()]
+    return not own & words.content(text) and (len(own) > 2 or any(words.stem(name) in own for name in names))
 
 
 def _gist(text: str) -> str:
@@ -64,6 +91,8 @@ def _shown(values: set[Fraction]) -> str:
 def _shape_fault(text: str) -> str | None:
     if not re.search(r"\w", text):
         return "it is empty"
+    if _DECLINES.match(text):
+        return "it declines the task"
     if len(text.splitlines()) > 1 or len(sentences(text)) > 1:
         return "it is more than one sentence"
     return "it starts a new question or reply" if re.match(r"[QA]:", text) else None
@@ -77,20 +106,51 @@ def _arithmetic_fault(text: str, source: str) -> str | None:
 
 
 def _number_fault(text: str, demo: Demo, position: int) -> str | None:
-    above = numbers.usable("\n".join((demo.question, *(step.text for step in demo.steps[:position]))))
-    new = numbers.stated(text) - above
+    source = _text_above(demo.question, demo, position)
+    above = numbers.usable(source)
+    new = numbers.stated(_without_tallies(text, demo.question)) - above
     below = [demo.steps[index].text for index in working(demo) if index >= position]
     counts = set(map(Fraction, puzzles.counts(demo.question)))
     if below and (early := (new - counts) & numbers.stated("\n".join((*below, demo.answer)))):
         return f"it gives {_shown(early)} before the working gets there; do not work ahead"
-    derived = above | counts | {Fraction(0), Fraction(1)}
+    derived = above | counts | numbers.percent_changes(source) | {Fraction(0), Fraction(1)}
     for equation in equations(text):
         checked = equation.left.whole and equation.right.whole and equation.left.expression.operands
         if checked and not equation.false and numbers.stated(str(equation.left.expression)) <= derived:
             derived |= numbers.stated(str(next(equation.right.expression.leaves())))
+    # Words can derive a number too: "1830 is 103 years after 1727".
+    for one, other in permutations(numbers.stated(text) & derived, 2):
+        derived |= {one + other, one - other}
     if invented := new - derived:
         return f"it brings in {_shown(invented)} without deriving it; use only numbers from the question and the steps"
     return None
+
+
+def _text_above(question: str, demo: Demo, position: int) -> str:
+    return "\n".join((question, *(step.text for step in demo.steps[:position])))
+
+
+def _without_tallies(text: str, question: str) -> str:
+    """A tally of the very thing that the question counts stays in, as it may be the answer."""
+    asked = words.content(read_question(question).counted)
+
+    def kept(tally: re.Match[str]) -> str:
+        return tally[0] if asked & words.content(" ".join(text[tally.end() :].split()[:1])) else ""
+
+    return _TALLY.sub(kept, text)
+
+
+def _early_answer(text: str, demo: Demo, position: int) -> str | None:
+    """Answers that the guard on numbers cannot see: the value of the right choice, and a puzzle's letters."""
+    if all(index < position for index in working(demo)):
+        return None
+    parts = read_question(demo.question)
+    above, answer = _text_above(parts.stem, demo, position), demo.answer.strip("()\"' .")
+    new = numbers.stated(_without_tallies(text, demo.question)) - numbers.usable(above)
+    named = [label for label, choice in parts.choices if numbers.stated(choice) & new]
+    spelled = re.compile(rf"""["“']{re.escape(answer)}[.,]?["”']""")
+    letters = len(puzzles.last_letter_words(demo.question)) > 1 and spelled.search(text) and not spelled.search(above)
+    return "it gives the answer before the working gets there" if letters or named == [answer.upper()] else None
 
 
 def _answers(text: str) -> set[str]:
@@ -99,6 +159,8 @@ def _answers(text: str) -> set[str]:
 
 def _answer_fault(text: str, demo: Demo, position: int) -> str | None:
     claims = _answers(text) - _answers(demo.question)
+    if read_question(demo.question).choices:
+        claims |= {*_PICKED_CHOICE.findall(text)} - {*_PICKED_CHOICE.findall(_text_above("", demo, position))}
     if _CLOSING_LINE.match(text) or (claims and any(index >= position for index in working(demo))):
         return "it announces the answer; leave that to the end"
     expected = demo.answer.strip("() .").casefold()

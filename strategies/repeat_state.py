@@ -53,7 +53,8 @@ class RepeatState(Strategy):
             each.result.value not in numbers.known(above) and each.result.operands == () for each in written_in(text)
         ):
             return "it calculates something new; only sum up the steps so far"
-        if re.search(r'"\w+"', text) or words.mentions(text, above) or not words.content(above):
+        letters = set(re.findall(r'"(\w)"', above)) & set(re.findall(r"\b(\w)[,.]", text))
+        if letters or re.search(r'"\w+"', text) or words.mentions(text, above) or not words.content(above):
             return None
         return "it is not about the steps so far"
 

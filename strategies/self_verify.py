@@ -45,9 +45,23 @@ class SelfVerify(Strategy):
         return ((len(demo.steps), check) for check in checks)
 
     def check(self, text: str, demo: Demo, position: int) -> str | None:
+        if fault := _other_ending(text, demo):
+            return fault
         if re.search(r'"\w+"', text) or words.mentions(text, f"{demo.question}\n{demo.reasoning}"):
             return None
         return "it checks nothing; name the numbers or facts that you check"
+
+
+def _other_ending(text: str, demo: Demo) -> str | None:
+    """A check of a puzzle that arrives somewhere else than the puzzle does."""
+    faces = re.findall(r"\b(?:coin|it) (?:ends|finishes)(?: up)? (heads|tails)", text)
+    if faces and (coin := coin_flips(demo.question)) and faces[-1] != (face := coin.face_after(len(coin.flippers))):
+        return f"the coin ends {face} up"
+    letters = "".join(name[-1] for name in last_letter_words(demo.question))
+    joined = re.findall(r"""\b(?:giv|form|spell|mak)(?:e|es|s|ing)? ["“'](\w+)[.,]?["”']""", text)
+    if joined and len(joined[-1]) == len(letters) and joined[-1].lower() != letters.lower():
+        return f'the letters give "{letters}"'
+    return None
 
 
 def _checks(demo: Demo) -> Iterator[str]:

@@ -63,6 +63,12 @@ def usable(text: str) -> set[Fraction]:
     return known(text) | factors
 
 
+def percent_changes(text: str) -> set[Fraction]:
+    """What a rise or a cut leaves, as a percentage and as a factor: "25%" gives 125, 75, 1.25 and 0.75."""
+    rates = map(value_of, re.findall(rf"({DIGITS}) ?(?:%|percent)", text))
+    return {(100 + sign * rate) / scale for rate in rates for sign in (1, -1) for scale in (1, 100)}
+
+
 def appears(amount: str, text: str) -> bool:
     """Whether the text states an amount such as "$5", "3/8" or "25%", which may be there as 0.25."""
     values, there = stated(amount), stated(text)

@@ -34,6 +34,11 @@ _REJECTED_AFTER = re.compile(
     r"[^,;(]{0,30}?\b(?:(?:is|are|seems?|would be) (?:too|wrong|incorrect|false|out|ruled|impossible)|not"
     r"|cannot|fails?|\w+n't)\b"
 )
+# "non-spam", "no sign of spam", "does not look like spam", and the second half of "positive/neutral"
+_NEGATED = re.compile(
+    r"(?:\bnon[- ]|\banti-|\w/|(?:\bnot|n't|\bnever|\bunlikely|\bno(?= (?:sign|evidence|indication|hint|trace)))"
+    r"(?: (?!(?:but|so|and|because|thus|hence|therefore|is|it's|just|only|rather)\b)[\w']+){0,4} )$"
+)
 _ENDORSED = re.compile(
     r"[^,;(]{0,40}?(?:\bis (?:the )?(?:correct|right|best|answer|closest)|[:-] correct|\(correct|[✓✔✅])"
 )
@@ -110,7 +115,8 @@ def named_in(sentence: str, choices: Choices) -> str | None:
         start = said.find(key) if len(key) > 1 and not NUMBER.fullmatch(key) else -1
         end = start + len(key)
         if start >= 0 and not (start and said[start - 1].isalnum()) and not _CONTINUES.match(said, end):
-            if not _rejected(re.sub(r"\b(?:an?|the) $", "", said[:start]), said[end:]):
+            before = re.sub(r"\b(?:an?|the) $", "", said[:start])
+            if not _rejected(before, said[end:]) and not _NEGATED.search(before[-60:]):
                 found.add(label)
             said = said.replace(key, "_")
     return _only(found)

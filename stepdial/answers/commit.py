@@ -180,6 +180,8 @@ def _corrected(answer: str, rest: str, kind: Kind, choices: Choices | None) -> s
     redone = closing_sentences(rest[start:])
     concludes = bool(redone) and bool(CONCLUSION.match(redone[-1].lower()) or ", so " in redone[-1])
     concludes = concludes or (bool(redone) and lower.startswith("let me re", start) and "=" in redone[-1])
+    if kind == "yes_no" and len(redone) > 1 and not redone[-2].endswith("?"):
+        concludes = concludes or redone[-1].lower().strip("*.!") in ("yes", "no")
     if kind == "text" and not choices:
         return None if admission and not admission[0].startswith(("sorry", "apolog")) else answer
     if admission and (concludes or not admission[0].startswith(("sorry", "apolog")) or "=" in lower[start:]):

@@ -13,6 +13,10 @@ _LIST_MARKER = re.compile(
 )
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _WORD = re.compile(r"\w")
+_BACK_AT_THE_GIVENS = re.compile(
+    r"\bas (?:the (?:question|problem) (?:says|states|said)|stated|given)\b|\b(?:is|are|we) recover(?:ed)?\b"
+    r"|\b(?:get|are|brings us) back (?:to |at )?the\b"
+)
 _MAY_BE_CHECK = re.compile(
     "check|verif|proof|plugg|back|indeed|testing|confirm|make sure|match|agree|works|fits|holds|correct|right|true"
     "|consistent|as [ergs]|[✓✔✅]"
@@ -40,10 +44,13 @@ def _without_checks(sentences: list[str]) -> list[str]:
         cue, confirmed = CHECK.search(lower), CONFIRMATION.search(lower)
         if cue:
             head = sentence[: cue.start()]
-            if not checking and any(map(str.isdigit, head)):
+            follows_result = any(map(str.isdigit, head))
+            if not checking and follows_result:
                 kept.append(head)
-            has_ended = confirmed or ("=" in lower and (head or lower.rstrip().endswith(")")))
+            has_ended = confirmed or ("=" in lower and (follows_result or lower.rstrip().endswith(")")))
             checking = bool(kept) and not has_ended
+        elif checking and _BACK_AT_THE_GIVENS.search(lower):
+            checking = False
         elif CONCLUSION.match(lower) and not ("=" in lower and confirmed):
             kept.append(sentence[: confirmed.start()] if confirmed else sentence)
             checking = False

@@ -41,6 +41,8 @@ NO_ANSWER = re.compile(
 )
 ASIDE = re.compile(
     r"\W{0,4}(?:note\b|p\.s\.|i can (?:also|show|help)|i could|if you|would you|do you|please\b|thank|happy to)"
+    r"|\W{0,4}(?:(?:my )?(?:confidence|certainty)(?: level| score)?\W{0,3}(?::|is\b)"
+    r"|i(?:'m| am) (?:about )?\d+% (?:sure|certain|confident)\W*$)"
     r"|.*\b(?:let me know|feel free|hope (?:this|that|it) helps)"
 )
 SECOND_THOUGHT = re.compile(
@@ -50,7 +52,8 @@ SECOND_THOUGHT = re.compile(
 )
 ADMISSION = re.compile(
     r"\b(?:sorry|w?h?oops|apolog\w+|correction|scratch that|my (?:mistake|bad|error)|i meant?|make that"
-    r"|i (?:forgot|missed|overlooked|mis[a-z]+(?:ed|ead)|was wrong|made an? (?:\w+ )?(?:mistake|error))"
+    r"|(?<!if )(?<!had )(?:i|we) (?:forgot|overlooked|double[- ]counted|counted (?:\w+ ){1,3}twice)(?! nothing)"
+    r"|i (?:missed|mis[a-z]+(?:ed|ead)|was wrong|made an? (?:\w+ )?(?:mistake|error))"
     r"|(?:that|this)(?:'s| is| was)(?: wrong| incorrect| not (?:right|correct)|n't (?:right|correct))"
     r"|(?:that|this) should (?:be|have been))\b"
 )
@@ -58,7 +61,7 @@ REPLACEMENT = re.compile(
     r"\b(?:(?:that|it|this|result|total) (?:should|must) (?:actually )?(?:be|have been|read)|(?:^|(?<=[,.] ))should be"
     r"|make (?:that|it)|i meant?(?: to say)?|(?:i|we) get|(?:correct|right|real|actual) \w+ is|it(?:'s| is)"
     r"|that(?:'s| is)|correction|is actually|change (?:that|it) to"
-    r"|(?:actually|sorry|oops|wait|rather|no)(?=[,:!—]))\b"
+    r"|(?:actually|sorry|oops|wait|rather|no)(?=[,:!—])|actually(?= (?:yes|no)[.!]))\b"
 )
 # Words that may stand between "The answer is" and the answer.
 FILLER = re.compile(

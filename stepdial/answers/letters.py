@@ -28,7 +28,10 @@ _LAST_WORD = re.compile(
 def stated(words: str, choices: Choices | None = None) -> str | None:
     if named := _NAMES_IT.match(words):
         words = words[named.end() :]
-    letters, rest = _leading(words)
+    letters, rest = _leading(words[1:] if words.startswith(('["', "['")) else words)
+    while letters and rest.lstrip().startswith("+"):  # "yn" + "ea"
+        more, rest = _leading(rest.lstrip(" +"))
+        letters = more and letters + more
     if letters and rest.lstrip().startswith(("=", "→")):
         return _leading(rest.lstrip(" =→"))[0] or letters
     if letters and (joint := _OR.match(rest)) and _leading(rest[joint.end() :])[0] not in (None, letters):

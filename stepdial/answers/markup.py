@@ -43,6 +43,7 @@ _EMPHASIS = re.compile(r"(?<![\w*)])([*_])(?=\S)([^*_\n]{1,200})(?<=\S)\1(?![\w*
 _DOLLAR_MATH = re.compile(r"(?<![\w\\])\$(?=\S)([^$\n]{1,200})(?<=[^\s(=+*/-])\$(?![\d.]\d|\d)")
 _VULGAR_FRACTION = re.compile(r"(\d?)([¼½¾⅐-⅞])")
 _DEGREES = re.compile(r"\^\{?\\circ\}?")
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~ ?")
 _BRACE = re.compile(r"[{}]")
 
 
@@ -53,7 +54,9 @@ def plain(text: str) -> str:
         text = _TAG.sub("", text)
     if "$" in text:
         text = _DOLLAR_MATH.sub(r"\1", text.replace("$$", " "))
-    if "\\" in text:
+    if "~~" in text:
+        text = _STRUCK_OUT.sub("", text)
+    if "\\" in text or "{,}" in text:  # a box's contents may be LaTeX with no command left in them
         text = _without_latex(text)
     text = text.replace("**", "").replace("__", "").replace("`", "")
     return _EMPHASIS.sub(r"\2", text) if "*" in text or "_" in text else text

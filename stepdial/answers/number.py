@@ -20,6 +20,16 @@ _GOES_ON = re.compile(
     rf"|(?!:00 ?[ap]\.?m)[:,.]\d| ?[\^π√(]\d?(?<! \()(?<! \(\d)|[xy]\b|\*\*"
 )
 _OTHER = re.compile(rf"({_UNIT})(?:(?: if [^,.]{{1,60}})?{OR}| to (?=\$?\d))")
+_SEVERAL = re.compile(
+    r"(?:, | and )-?\$?\d[\d.]{0,30}(?:$|,? (?:or|and) -?\$?\d|, -?\$?\d)"
+    r"| (?:hours?|minutes?|feet|foot|pounds?|years?),? (?:and )?\d{1,2} (?:min|sec|inch|ounce|month)"
+)
+_TWO_ROOTS = re.compile(r"([a-z]) ?= ?-?[\d./]{1,30},? (?:or|and) \1 ?=")
+_AND_CENTS = re.compile(r" (?:dollars?|euros?),? (?:and )?(\d\d?) cents?\b")
+_SHORT_SCALE = re.compile(r"(k|K|M|B|bn)\b")
+_SCALE_NAMES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
+_SHARE_OF = re.compile(r"(?:half|[\d.]{1,12}%|\d{1,6}/\d{1,6}) of \$?\d[\d.,]{0,30}(?:$| which| or )")
+_COMES_TO = re.compile(r",? (?:which (?:is|gives|makes)|that is,?|giving) |, or ")
 _FIRST_WORD = re.compile(r" ?(%|[a-zA-Z]*)")
 _OPENING = " \"'[("
 _NOT_A_COUNT = re.compile(r" (?:of|that|which|who|more than|less than)\b")
@@ -36,9 +46,12 @@ _PREMISE = re.compile(r"\W*(?:(?:So|Thus|Therefore),? )?(?:[Ss]ince|[Bb]ecause|[
 _BRACKETS = re.compile(r"\([^()]*\)")
 _SETTING = re.compile(
     r"\b(?:in|after|for|over|on|at|per|than|from|with|by|within|during|all|the|these|those|each|every|his|her|their"
-    r"|(?<!total )(?<!profit )(?<!average )of|first|last|next|day|week|year|month) $",
+    r"|(?<!total )(?<!profit )(?<!average )of|first|last|next|day|week|year|month|(?<=\d )hours?) $",
     re.IGNORECASE,
 )
+_NEEDED = re.compile(r"\b(?:needs?|needed|takes?|took|requires?|costs?|spends?) (?:[a-z]+ )?$")
+_PURPOSE = re.compile(r" to (?!be )[a-z]+ $")
+_DENIALS = ("is not ", "isn't ", "cannot be ", "can't be ")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b|-[a-z]")
 _COPULA = re.compile(r"\b(?:is|are|be|was|were|has|have|had|only|total of|leaves|makes|gives|get|we find):? $")
 _UNFINISHED = re.compile(
@@ -53,10 +66,17 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
         return bare[1]
     words = _DECIMAL_COMMA.sub(lambda match: f"{match[1].replace('.', '')}.{match[2]}", words).replace(" / ", "/")
     words = _MIXED_WITH_HYPHEN.sub(" ", words)
+    if "=" in words and _TWO_ROOTS.match(words):
+        return WITHHELD
     if "=" in words or "≈" in words or " equals " in words:
         sides = _EQUALS.split(_CLAUSE_END.split(words, maxsplit=1)[0])
         if len(sides) > 1 and sides[0].count("(") <= sides[0].count(")"):
             return next(filter(None, map(_leading, reversed(sides))), WITHHELD)
+    first = number_at(words)
+    if _SHARE_OF.match(words) or (first and _GOES_ON.match(words, first.end())):
+        # "12 + 5, which is 17"
+        result = _COMES_TO.search(words)
+        return (result and _leading(words[result.end() :])) or WITHHELD
     return _leading(words)
 
 
@@ -84,10 +104,12 @@ def _leading(words: str) -> str | None:
     value, rest = value_of(match), words[match.end() :]
     if match.re is SPELLED and _NOT_A_COUNT.match(rest):
         return None
-    if value is None or _GOES_ON.match(rest) or _offers_another(match, value):
+    if value is None or _GOES_ON.match(rest) or _SEVERAL.match(rest) or _offers_another(match, value):
         return WITHHELD
-    if rest[:1] in ("k", "K") and "$" in match[0] and not rest[1:2].isalpha():
-        return stated(f"{value} thousand")
+    if (scale := _SHORT_SCALE.match(rest)) and any(sign in match[0] for sign in "$€£"):
+        return stated(f"{value} {_SCALE_NAMES[scale[1]]}")
+    if (cents := _AND_CENTS.match(rest)) and value.isdigit():
+        return stated(f"{value}.{cents[1]:0>2}")
     return value
 
 
@@ -123,7 +145,7 @@ def _result(sentence: str, earlier: list[str]) -> str | None:
         *working, last = _EQUALS.split(text)
         if working and (value := stated(last.strip())) is not None:
             return value
-        if numbers := list(NUMBER.finditer(last)):
+        if numbers := [found for found in NUMBER.finditer(last) if not last.endswith(_DENIALS, 0, found.start())]:
             return _chosen(numbers, earlier)
     return None
 
@@ -143,6 +165,8 @@ def _chosen(numbers: list[re.Match[str]], earlier: list[str]) -> str | None:
         for place, number in enumerate(numbers)
         if not _SETTING.search(leads[place]) and not _ORDINAL.match(text, number.end())
     ]
+    if free and _NEEDED.search(leads[free[0]]):  # "It takes 4 hours to paint 3 rooms."
+        free[1:] = [place for place in free[1:] if not _PURPOSE.search(leads[place])]
     last_result = stated(worked_out.strip())
     if last_result and last_result in [values[place] for place in free or range(len(values))]:
         return last_result

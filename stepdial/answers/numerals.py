@@ -30,7 +30,7 @@ NUMBER = re.compile(
        (?:\((?P<cycle>(?<=\.\()\d{{1,20}}|(?<=\.\d\()\d{{1,20}}|(?<=\.\d\d\()\d{{1,20}})\)
          |(?P<dots>\.\.\.|\ repeating|\ recurring)
          |(?:[eE]|\ ?[x×*]\ ?10(?:\^|(?=[⁰¹²³⁴⁵⁶⁷⁸⁹⁻])))(?P<power>[-+]?\d{{1,3}}(?!\d)|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?)
-    (?:\ (?P<scale>thousand|million|billion|trillion)\b)?""",
+    (?:\ (?P<scale>hundred|thousand|million|billion|trillion)\b)?""",
     re.VERBOSE | re.ASCII,
 )
 SPELLED = re.compile(

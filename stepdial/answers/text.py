@@ -14,9 +14,10 @@ _MOST_WORDS = 6
 _QUOTED = re.compile(r"([\"'])(.+?)\1(?!\w)")
 _REASON = re.compile(
     r",? (?:because|since|given that) |, (?:as|which|but|so|not|although|though) |; | ?— ?| \((?=[a-z]+ )"
+    r"| - (?=(?:the|it|an?|this) )"
 )
 _LEAD_IN = re.compile(r"(?:[\s:,]|[-—] |(?:therefore|thus|clearly|definitely|probably|most likely|actually)[, ])*+")
-_MARKUP = re.compile(r"\\(?:text|math|frac|[(\[])|\$\S[^$]*\$|</?(?:b|i|em|strong)>")
+_MARKUP = re.compile(r"\\(?:text|math|frac|[(\[])|\$\S[^$]*\$|</?(?:b|i|em|strong)>|~~")
 
 
 def unmarked(words: str) -> str:
@@ -31,6 +32,7 @@ def stated(words: str, choices: Choices | None) -> str | None:
     if choices:
         label, rest = choice.by_text(words, choices)
         if label:
+            rest = " or " + rest[4:] if rest.startswith(" to ") else rest  # "neutral to positive"
             return WITHHELD if choice.has_rival(label, rest, choices) else choices[label]
     if words.count(" ") > 3 and REFUSAL.search(words.lower()):  # a few words may be a label: "not enough info"
         return WITHHELD

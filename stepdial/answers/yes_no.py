@@ -16,8 +16,8 @@ _ENDS = (
 )
 _LEADING = re.compile(rf"(?:an? (?:\w+ )?|that )?[\"'(\[]?(yes\b|(?:no|true|false){_ENDS})[\"')\]]?")
 _BOTH = re.compile(
-    r",? ?(?:or|and|/)(?: maybe)? ?[\"']?(?:yes|no|true|false)\b(?! one)| (?:if|for|in|when) .*\b(?:and|but"
-    r"|or) (yes|no) (?:if|for|in|when|otherwise)\b"
+    rf",? ?(?:or|/|and(?! no (?!at |depending )\w)|and(?= no{_ENDS}))(?: maybe)? ?[\"']?(?:yes|no|true|false)\b(?! one)"
+    r"| (?:if|for|in|when) .*\b(?:and|but|or) (yes|no) (?:if|for|in|when|otherwise)\b"
 )
 _CLOSING = re.compile(
     r"(?:[,:—] ?| - |\b(?:so|say|is|it's|be|with) (?:an? )?)[\"']?(yes|no)[\"']?[.!]?$"

@@ -171,3 +171,29 @@ def test_another_kind_leaves_lettered_columns_out(load):
     task = load("question,a,b,answer\nAdd 2 and 3.,2,3,5", kind="number")
     assert (task.questions[0].text, task.questions[0].choices) == ("Add 2 and 3.", None)
     assert "options are not shown" in task.notes[0]
+
+
+@pytest.mark.parametrize("header", ["question,answer,rationale", "question,answer,"])
+def test_an_unquoted_thousand_does_not_spill_into_the_next_column(refusal, header):
+    assert 'row 3 may be "1,200"' in refusal(f"{header}\nFirst?,5,\nSecond?,1,200\n")
+
+
+def test_a_number_in_a_named_column_beside_the_answer_is_not_a_spill(load):
+    assert read(load("question,answer,points\nFirst?,1,200\n")) == ("number", ["1"])
+
+
+def test_letters_that_are_also_options_need_the_flag(load, refusal):
+    groups = "question,choices,answer\nWhose blood?,B|A|O,A\nAnd hers?,B|A|O,B\n"
+    assert "row 2 is option A with --choice-answers letter and option B" in refusal(groups)
+    assert read(load(groups, choice_answers="text")) == ("choice", ["B", "A"])
+    assert read(load(groups.replace("B|A|O", "A|B|O"))) == ("choice", ["A", "B"])
+
+
+def test_an_instruction_beside_an_input_is_kept(load):
+    task = load(json.dumps([{"instruction": "Give the plural.", "input": "mouse", "output": "mice"}]))
+    assert task.questions[0].text == "Give the plural.\nmouse"
+
+
+@pytest.mark.parametrize(("answers", "remark"), [(("T", "F"), "--kind yes_no"), (("25%", "0.5"), "25% is 25")])
+def test_answers_that_may_mean_something_else_get_a_note(load, answers, remark):
+    assert remark in " ".join(load(sheet(*answers)).notes)

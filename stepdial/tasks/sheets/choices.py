@@ -122,6 +122,7 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
         return read_all(reading)
     letters = read_all("letter")
     if all(letters):
+        _refuse_letters_that_are_options(entries, letters)
         return letters
     # A column may mix letters and option texts, since neither can be taken for a position.
     texts = read_all("text")
@@ -149,3 +150,15 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
             f"skip such rows ({fewest:,} of {len(entries):,}), or another --kind to leave the options out."
         )
     return golds
+
+
+def _refuse_letters_that_are_options(entries: Sequence[Entry], letters: Sequence[str | None]) -> None:
+    """Options may themselves be letters, as blood groups and grades are."""
+    if not all(_by_text(entry.answer, entry.choices or {}) for entry in entries):
+        return
+    for entry, letter in zip(entries, letters, strict=True):
+        if (text := _by_text(entry.answer, entry.choices or {})) != letter:
+            raise BadInput(
+                f"The answer {quoted(entry.answer)} in row {entry.row:,} is option {letter} with "
+                f"--choice-answers letter and option {text} with --choice-answers text. Pass one of them."
+            )

@@ -27,7 +27,7 @@ _NAMES = {
         "solution, working, steps",
     ),
     "choices": ("choices, options, answer choices, answer options", ""),
-    "context": ("context, passage, body", ""),
+    "context": ("context, passage, body", "instruction"),
 }
 _NO_RATIONALE = "none"
 _OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice)(\d{1,2})")

@@ -14,6 +14,7 @@ from stepdial.tasks.wording import counted, quoted, rows_named
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_GROUPED_NUMBER = re.compile(r"-?[$£€]?[1-9]\d{0,2},\d{3}(?:\.\d+)?")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 
@@ -50,6 +51,8 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
     width = len(columns.header) or len(body[0][1])
     named_width = max((at + 1 for at, name in enumerate(columns.header) if name), default=width)
     header = [name.casefold() for name in columns.header]
+    beside = columns.answer + 1
+    may_spill = table.separator == "," and (beside == columns.rationale or header[beside : beside + 1] == [""])
     for row, cells in body:
         # A separator after the last name leaves room for a split cell, unless the row is as wide as the header.
         if table.separator and len(cells) > width and any(map(as_text, cells[named_width:])):
@@ -57,6 +60,8 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
                 f"Row {row:,} has {len(cells)} cells where {width} are expected, so a cell may be split at "
                 f"{table.separator!r} before {quoted(cells[min(width, len(cells) - 1)])}. Put that cell in quotes."
             )
+        if may_spill:
+            _refuse_split_number(row, cells, columns)
         question = _question_text(_cell(cells, columns.question), row)
         answer = _one_answer(_cell(cells, columns.answer), row)
         if not question and not answer:
@@ -81,6 +86,18 @@ def check_length(text: str, row: int, what: str = "question") -> None:
         raise BadInput(
             f"The {what} in row {row:,} has {len(text):,} characters, and the limit is "
             f"{MAX_QUESTION_CHARACTERS:,}. Shorten or remove it."
+        )
+
+
+def _refuse_split_number(row: int, cells: Sequence[Any], columns: Columns) -> None:
+    """An unquoted 1,200 leaves a row no wider than the header when its 200 lands in a spare or optional column."""
+    pair = cells[columns.answer : columns.answer + 2]
+    if len(pair) == 2 and pair[0] != pair[1] and _GROUPED_NUMBER.fullmatch(whole := ",".join(pair)):
+        is_rationale = columns.rationale == columns.answer + 1
+        otherwise = "pass --rationale-column none" if is_rationale else "name the column after it"
+        raise BadInput(
+            f"The answer in row {row:,} may be {quoted(whole)}, split at its comma. If so, put it in quotes; "
+            f"if not, {otherwise}."
         )
 
 

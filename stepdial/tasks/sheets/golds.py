@@ -90,6 +90,8 @@ def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings
         if {entry.answer for entry in entries} == {"0", "1"}:
             findings.remarks.append("Every answer is 0 or 1. If they stand for no and yes, pass --kind yes_no.")
         return "number"
+    if {_word(entry) for entry in entries} == {"t", "f"}:
+        findings.remarks.append("Every answer is T or F. If they stand for true and false, pass --kind yes_no.")
     if all(entry.answer.isascii() and entry.answer.isalpha() for entry in entries) and _mostly(
         [_ASKS_FOR_LETTERS.search(entry.question) for entry in entries]
     ):

@@ -101,6 +101,11 @@ def number_golds(
             f"Only the number is graded in {counted(len(with_unit), 'answer')} with a unit, such as "
             f"{_example(with_unit[0])}. Pass --kind text to grade the words too."
         )
+    percentage = next((entry for entry, _ in read if entry.answer.endswith("%")), None)
+    if percentage:
+        findings.remarks.append(
+            f"A percentage counts as the number before its sign, as in {_example(percentage)}: 25% is 25, not 0.25."
+        )
     fractions = (entry for entry in entries if isinstance(entry.stored, float) and not entry.stored.is_integer())
     if table.shows_percentages and (fraction := next(fractions, None)):
         findings.remarks.append(

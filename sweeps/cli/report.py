@@ -67,6 +67,8 @@ def _cells(row: dict[str, Any]) -> list[str]:
     about = [row["folder"], row["task"], row["model"], facts.VERDICTS[row["verdict"]]]
     gain = [formats.gain(row["gain"]), formats.gain_range(row), str(row["n"])]
     scores = [formats.percent(row[key]) for key in ("base_accuracy", "ship_accuracy")]
+    if row["base_effort"]:
+        scores[0] += f" (effort={row['base_effort']})"
     # Plain hyphens, for logs and for terminals that are not UTF-8.
     cells = (*about, *gain, *scores, row["ship"] or "nothing yet")
     return [printable(cell).replace("−", "-").replace(formats.NOTHING, "-") for cell in cells]

@@ -17,7 +17,7 @@ from sweeps.run_files import Run, answer_rows
 _OUR_PAGE = b'<meta name="generator" content="stepdial comparison">'
 _COLUMNS = (
     *("run", "folder", "task", "model", "verdict", "winner", "n", "gain", "low", "high", "confidence"),
-    *("ship", "base_accuracy", "ship_accuracy", "ship_tokens", "ship_cost_per_1000", "calls", "cost"),
+    *("ship", "base_accuracy", "ship_accuracy", "ship_tokens", "ship_cost_per_1000", "calls", "cost", "base_effort"),
 )
 
 
@@ -76,6 +76,7 @@ def _summary(number: int, run: Run) -> Row:
         "confidence": test.get("confidence"),
         "ship": ship and facts.full_label(ship),
         "base_accuracy": base and base["accuracy"],
+        "base_effort": base and (facts.baseline(result) or {}).get("reasoning_effort"),
         "ship_accuracy": ours and ours["accuracy"],
         "ship_tokens": ours and facts.tokens(ours),
         "ship_cost_per_1000": ours and ours["cost_per_1000"],

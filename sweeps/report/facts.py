@@ -66,6 +66,10 @@ def full_label(row: Row) -> str:
     return f"{label(row)} ({variant(row)})" if variant(row) else label(row)
 
 
+def efforts_differ(result: Row) -> bool:
+    return len({row["reasoning_effort"] for row in result["prompts"] if row["steps"] is not None}) > 1
+
+
 def measure_name(result: Row) -> str:
     return "score" if result["task"]["kind"] == "metric" else "accuracy"
 

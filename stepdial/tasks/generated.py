@@ -81,5 +81,5 @@ def coin_demos() -> tuple[Demo, ...]:
 
 
 def letters_demos() -> tuple[Demo, ...]:
-    cases = ["Nora Edwin Malik Lucy", "Hector Wade Otto Pearl", "Imani Kurt Faith Jonas", "Howard Tessa Wim Colin"]
+    cases = ["Nora Edwin Malik Lucy", "Hector Wade Otto Pearl", "Imani Kurt Faith Jonas", "Colin Wim Howard Tessa"]
     return tuple(_demo(letters_question(names.split())) for names in cases)

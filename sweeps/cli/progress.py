@@ -79,10 +79,12 @@ class TerminalWatcher(Watcher):
         note(text, "yellow")
 
     def _time_left(self) -> str:
-        # Batched replies arrive in bursts, so the forecast counts for as much as half a run's worth of them.
-        prior = self._total / 2 if self._forecast_pace else 0
-        if not self._bought + prior:
+        elapsed, left = time.monotonic() - self._started, max(self._total - self._done, 0)
+        if not (self._bought or self._forecast_pace):
             return ""
-        pace = (time.monotonic() - self._started + prior * self._forecast_pace) / (self._bought + prior)
-        seconds = max(self._total - self._done, 0) * pace
+        measured = left * elapsed / max(self._bought, 1)
+        forecast = max(self._forecast_pace * (self._bought + left) - elapsed, self._forecast_pace * left / 2)
+        # Batched replies come late and in bursts, so the measured pace takes over only as the run goes on.
+        trust = (self._bought / max(self._bought + left, 1)) ** 2 if self._forecast_pace else 1
+        seconds = trust * measured + (1 - trust) * forecast
         return f", about {seconds / 60:.0f} min left" if seconds > 90 else f", about {seconds:.0f} s left"

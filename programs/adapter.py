@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -59,6 +59,11 @@ def _turns(shots: tuple[tuple[str, str], ...]) -> tuple[Message, ...]:
 def _worked_answer(demo: Mapping[str, Any]) -> str:
     closing = f"{CLOSING} {demo['answer']}."
     return f"{demo['reasoning']}\n{closing}" if demo.get("reasoning") else closing
+
+
+def known_answers(kind: str, question: str, labels: Sequence[str]) -> dict[str, str] | None:
+    """What `extract` takes as its `choices`."""
+    return choices_in(question) if kind == "choice" else {label: label for label in labels} or None
 
 
 def choices_in(question: str) -> dict[str, str] | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import dspy
 
-from programs.adapter import Layout, PlainAdapter, choices_in
+from programs.adapter import Layout, PlainAdapter, known_answers
 from signatures.answering import Answer
 from stepdial.answers import KINDS, Kind
 from stepdial.demos import Demo
@@ -25,6 +25,7 @@ class FewShotCoT(dspy.Module):
     """Answers a question after showing the model worked demos, under whatever `dspy.LM` is configured.
 
     A prediction has `reasoning` and `answer`. The answer is canonical for `kind`, or "" if the reply commits to none.
+    `labels` are the possible answers of kind "text", so that one is recognised inside a sentence.
     `config` goes to `dspy.Predict`: `max_tokens`, `temperature` and the like.
     """
 
@@ -36,6 +37,7 @@ class FewShotCoT(dspy.Module):
         instructions: str | None = None,
         layout: Layout = "chat",
         cue: str = "",
+        labels: Sequence[str] = (),
         **config: Any,
     ) -> None:
         super().__init__()
@@ -43,7 +45,7 @@ class FewShotCoT(dspy.Module):
             raise BadInput(f"kind={kind!r} is not a kind of answer. Use one of: {', '.join(KINDS)}.")
         if layout not in ("chat", "text"):
             raise BadInput(f'layout={layout!r} is not a layout. Use "chat" or "text".')
-        self.kind, self.layout, self.cue = kind, layout, cue
+        self.kind, self.layout, self.cue, self.labels = kind, layout, cue, list(labels)
         if layout == "text":
             # Or a base model goes on to invent the next question.
             config.setdefault("stop", ["\nQ:"])
@@ -71,7 +73,7 @@ class FewShotCoT(dspy.Module):
         return tuple(FIELDS.read(example) for example in self.predict.demos)
 
     def adapter(self, question: str = "") -> PlainAdapter:
-        return PlainAdapter(self.kind, self.layout, self.cue, choices_in(question) if self.kind == "choice" else None)
+        return PlainAdapter(self.kind, self.layout, self.cue, known_answers(self.kind, question, self.labels))
 
     def forward(self, question: str) -> dspy.Prediction:
         # Bound here and not globally, where it would garble other optimizers' own prompts.

@@ -67,7 +67,7 @@ def program_state(program: dspy.Module) -> dict[str, Any]:
         predictors[name] = {"config": _decoding(predictor.config), "text_fields": texts}
     ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
     if type(program) is FewShotCoT:
-        ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue}
+        ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, "labels": program.labels}
     state = copy.dump_state()
     state["metadata"] = {"dependency_versions": get_dependency_versions(), "stepdial": ours}
     return dict(json.loads(json.dumps(state, default=str)))
@@ -84,7 +84,9 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
         )
     if into is None:
         options = ours["options"]
-        program = FewShotCoT((), options["kind"], layout=options["layout"], cue=options["cue"])
+        program = FewShotCoT(
+            (), options["kind"], layout=options["layout"], cue=options["cue"], labels=options["labels"]
+        )
     else:
         program = into.deepcopy()
     predictors = dict(program.named_predictors())

@@ -11,7 +11,7 @@ from dspy.adapters import Prompt
 from dspy.clients.requests import build_request
 from dspy.lm15 import Message, Request
 
-from programs.adapter import choices_in
+from programs.adapter import known_answers
 from programs.saving import DECODING
 from programs.slots import fill
 from programs.transcript import text_of
@@ -66,7 +66,8 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     changed = tuple(sorted(key for key in {*body, *sent} - {"model"} if body.get(key) != sent.get(key)))
     call, question = tape.calls[-1], inputs.get("question", "")
     readable = kind in KINDS and call.reply.finish == "stop"
-    choices = choices_in(question) if kind == "choice" else None
+    labels = shipment.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
+    choices = known_answers(kind, question, labels)
     answer = extract(call.reply.text, kind, choices, reader=reader) if readable else None
     return Answered(call, answer, kind in KINDS, description, changed)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import dspy
 
-from programs.adapter import Layout
+from programs.adapter import Layout, known_answers
 from programs.few_shot import FewShotCoT
 from programs.references import REFERENCES, reference
 from programs.rehearsal import rehearse
@@ -47,7 +47,8 @@ class TaskSubject:
         self.reader: str = reader
         self.steering_reader: str = reader
         self.layout = layout
-        self.instructions = _instructions(task, instruction)
+        self.labels = _labels(task)
+        self.instructions = _instructions(instruction, self.labels)
 
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:
         """Our programs call no model but the one under test."""
@@ -63,9 +64,7 @@ class TaskSubject:
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         program = FewShotCoT((), self.task.kind, cue=DRAFTING_CUE, **self._options(model, config))
         reply = finished_reply(lambda: program(question=question.text))
-        if not same_answer(extract(reply, self.task.kind, question.choices), question.answer, self.task.kind):
-            return None
-        return demo_from_reply(question, reply)
+        return demo_from_reply(question, reply) if self._read(question, reply, "commit")[1] else None
 
     def program(self, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
         return FewShotCoT(demos, self.task.kind, **self._options(model, config))
@@ -87,19 +86,24 @@ class TaskSubject:
         rehearse(program)
 
     def _read(self, question: Question, reply: str, reader: Any) -> tuple[str | None, float]:
-        answer = extract(reply, self.task.kind, question.choices, reader=reader)
+        choices = question.choices or known_answers(self.kind, "", self.labels)
+        answer = extract(reply, self.task.kind, choices, reader=reader)
         return answer, float(same_answer(answer, question.answer, self.task.kind))
 
     def _options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
         layout = "text" if model.takes_text else self.layout or "chat"
-        return {"instructions": self.instructions, "layout": layout, **config}
+        return {"instructions": self.instructions, "layout": layout, "labels": self.labels, **config}
 
 
-def _instructions(task: Task, instruction: str | None) -> str | None:
-    """The user's instruction, and for a sheet of labels the labels, which a handful of demos may not all show."""
+def _labels(task: Task) -> list[str]:
+    """The answers of a sheet that has only a few."""
+    labels = {question.answer.casefold(): question.answer for question in task.questions}
+    few = task.kind == "text" and len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4)
+    return [labels[key] for key in sorted(labels)] if few else []
+
+
+def _instructions(instruction: str | None, labels: Sequence[str]) -> str | None:
+    """The labels are listed, as a handful of demos may not show them all."""
     parts = [instruction.strip()] if instruction and instruction.strip() else []
-    if task.kind == "text":
-        labels = {question.answer.casefold(): question.answer for question in task.questions}
-        if len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4):
-            parts.append(f"The possible answers are: {'; '.join(labels[key] for key in sorted(labels))}.")
+    parts += [f"The possible answers are: {'; '.join(labels)}."] if labels else []
     return " ".join([*parts, Answer.instructions]) if parts else None

@@ -32,6 +32,10 @@ def verdict_sentence(test: Confirmation) -> str:
     base = called(test.baseline)
     if test.runner_up:
         runner_up, gain = test.runner_up
+        if gain.low > 0:
+            return (
+                f"The search misled: it picked {base}, but the runner-up, {called(runner_up)}, {_scored(gain, test)}."
+            )
         return (
             f"No detectable gain: {base} won the search, and the runner-up, {called(runner_up)}, {_scored(gain, test)}."
         )

@@ -199,6 +199,25 @@ def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path,
     assert not drafted.keys() & {row["question"] for row in answers_of(out)}
 
 
+def test_a_sheets_labels_are_listed_and_recognised_inside_a_sentence(stepdial, tmp_path, out):
+    def size_of(question):
+        return "large order" if "5 green" in question else "small order"
+
+    sheet = write_sheet(
+        tmp_path / "orders.csv", 100, ("question", "answer"), lambda row: row | {"answer": size_of(row["question"])}
+    )
+
+    def respond(body):
+        return f"Look at the green pens.\nThe answer is clearly a {size_of(body['messages'][-1]['content'])}."
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), "--steps=1", "--exhaustive", "--search", 10, "--holdout", 10)
+        asked = stepdial("ask", out, "A shop has 5 green pens.")
+    assert "The possible answers are: large order; small order." in server.requests[-1]["messages"][0]["content"]
+    assert {row["outcome"] for row in answers_of(out)} == {"right"}
+    assert asked.out.rstrip().endswith("large order")
+
+
 def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out):
     sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
     with Loopback(lambda body: "I add them up. The answer is 1.") as server:

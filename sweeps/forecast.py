@@ -24,6 +24,8 @@ HIDDEN_REASONING_TOKENS = 600
 WRITER_INSTRUCTION_TOKENS = 250
 WRITER_CALLS_A_STEP = 1.4
 DRAFTS_A_DEMO = 1.5
+# In process, a batch runs on until its longest reply ends, which takes about as long as this many more replies.
+IDLE_PLACES = 5
 # Stands in for a draft that is not written yet.
 _USUAL_DRAFT = (Step("So the amount that is left over after this is 120 - 45 = 75 in all."),) * 5
 
@@ -74,7 +76,10 @@ class Forecast:
         shared = prefix if self._speed and self._speed.shares_prefix else 0
         one = self._call(self._model, prefix + self._question, reply, already_read=shared)
         reading = Load(seconds=shared / self._speed.read_tokens_per_second if self._speed and first_time else 0)
-        return one * (questions * self._calls_a_question) + reading
+        draining = Load(
+            seconds=IDLE_PLACES * reply / self._speed.write_tokens_per_second if shared and self._speed else 0
+        )
+        return one * (questions * self._calls_a_question) + reading + draining
 
     def writing(self, steps: float) -> Load:
         """Adding or merging this many steps in every demo."""
@@ -95,7 +100,7 @@ class Forecast:
         if prompt < 0:
             change = -min(-prompt, self._merges_possible) * TOKENS_SAVED_BY_A_MERGE
         # Scored questions tend to be harder than demos, and their replies longer.
-        return self._prefix + self._demos * change, 1.3 * self._reasoning + change + CLOSING_TOKENS
+        return self._prefix + self._demos * change, 1.5 * self._reasoning + change + CLOSING_TOKENS
 
     def _call(self, model: Model, prompt: float, reply: float, already_read: float = 0) -> Load:
         reply = min(reply + HIDDEN_REASONING_TOKENS * self._thinks(model), self._most_reply_tokens)

@@ -19,7 +19,7 @@ from strategies.registry import resolve
 from sweeps.briefing import brief, cuts
 from sweeps.cast import DEFAULT_DOLLARS, Cast
 from sweeps.forecast import Forecast
-from sweeps.plan import FEWEST_OF_ANYTHING, Caps, smallest, wished_plan
+from sweeps.plan import FEWEST_OF_ANYTHING, MARGIN, Caps, smallest, wished_plan
 from sweeps.replanning import choose_plan, plan_record
 from sweeps.run_folder import RunFolder
 from sweeps.settings import TEMPLATE, Settings
@@ -28,8 +28,9 @@ from sweeps.watcher import Watcher
 from sweeps.wording import dollars
 
 EMBEDDED_MINUTES = 15.0
+LOADING_MINUTES = 0.75
 # For a dry run on a machine where the model has never run.
-ASSUMED_SPEED = Speed(read_tokens_per_second=60, write_tokens_per_second=40)
+ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=25)
 
 
 class Preparation:
@@ -71,7 +72,7 @@ class Preparation:
         self._choose_plan()
 
     def _choose_plan(self) -> None:
-        aims = Caps(minutes=EMBEDDED_MINUTES) if self.sized_to_default else self.caps
+        aims = Caps(minutes=(EMBEDDED_MINUTES - LOADING_MINUTES) / MARGIN) if self.sized_to_default else self.caps
         records = self.folder.recalled("plans") or []
         plan = choose_plan(self.wished, self.settings, self.forecast, aims, self.ledger.spent, records)
         self.affordable = plan is not None or self.sized_to_default

@@ -1,6 +1,6 @@
 """Calls a second against a slow server, replay time and memory, and start-up time, each beside a peer.
 
-    python -m benchmarks.served [--small]
+    python -m benchmarks.served [--only help rates replay large]
 
 The server is scripted and runs in this process. Each client runs in a process of its own.
 """
@@ -14,12 +14,15 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from tests.loopback import Loopback
-from tests.planted import ROOT, command, peak_at, planted, problem, result_of, served, write_sheet
+from tests.planted import ROOT, command, peak_at, planted, problem, result_of, run_here, served, write_sheet
 
+PARTS = ("help", "rates", "replay", "large")
 LATENCY = 0.4
-ROUNDS = 15
+ROUNDS = 30
 
 
 def timed(arguments: list[str], place: Path) -> tuple[float, float]:
@@ -55,6 +58,23 @@ def evaluate_with_dspy(url: str, questions: int, threads: int) -> None:
     dspy.Evaluate(devset=examples, metric=lambda gold, got: gold.answer == got.answer, num_threads=threads)(program)
 
 
+def fill_store(arguments: list[str]) -> None:
+    """Run a sweep with the scripted model in place of HTTP, which would take most of this benchmark's time."""
+    from dspy.lm15 import Message, Response, Usage
+
+    model = planted(peak_at(3))
+
+    def send(fleet: Any, request: Any, timeout: float) -> Response:
+        text = model(fleet.dialect.body(request))
+        usage = Usage(input_tokens=900, output_tokens=len(text.split()))
+        return Response(
+            id=None, model=request.model, message=Message.assistant(text), finish_reason="stop", usage=usage
+        )
+
+    with patch("stepdial.models.fleet.Fleet.send", send):
+        sys.exit(run_here("sweep", *arguments, "--concurrency", 1))
+
+
 def rates(place: Path, in_flight: int) -> None:
     """From the first request's arrival to the last reply, so that pauses between a sweep's stages count."""
     model, answered_at = planted(peak_at(3)), []
@@ -82,10 +102,9 @@ def replay(place: Path, replies: int, with_peer: bool) -> None:
     sheet, out = write_sheet(place / "large.csv", 2 * size + 8), place / f"replay {replies}"
     with Loopback(planted(peak_at(3))) as server:
         sweep = (sheet, "--exhaustive", "--steps=-2..5", "--search", size, "--holdout", size)
-        timed(command(*sweep, *served(server, place / f"first {replies}")), place)
-        bought = server.answered
+        timed([sys.executable, "-m", "benchmarks.served", "--fill", *map(str, sweep), *served(server, out)], place)
         seconds, megabytes = timed(command(*sweep, *served(server, out)), place)
-        assert server.answered == bought and result_of(out)["verdict"] == "better"
+        assert not server.requests and result_of(out)["verdict"] == "better"
         report = (out / "report.html").stat().st_size / 1e6
         count = sum(1 for _ in (out / "answers.jsonl").open())
         print(f"replay of {count:,}  stepdial      {seconds:5.1f} s  {megabytes:4.0f} MB  (report {report:.1f} MB)")
@@ -106,20 +125,25 @@ def start_up(place: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--small", action="store_true", help="leave out the 100,000-reply replay")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument("--fill", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.add_argument("--peer", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.fill:
+        fill_store(arguments.fill)
     if arguments.peer:
         url, questions, threads = arguments.peer
         evaluate_with_dspy(url, int(questions), int(threads))
         return
     with tempfile.TemporaryDirectory() as folder:
         place = Path(folder)
-        start_up(place)
-        for in_flight in (32, 64):
+        if "help" in arguments.only:
+            start_up(place)
+        for in_flight in (32, 64) if "rates" in arguments.only else ():
             rates(place, in_flight)
-        replay(place, 10_000, with_peer=True)
-        if not arguments.small:
+        if "replay" in arguments.only:
+            replay(place, 10_000, with_peer=True)
+        if "large" in arguments.only:
             replay(place, 100_000, with_peer=False)
 
 

@@ -113,7 +113,13 @@ class Evaluator:
                 done.append((*job, graded))
 
         try:
-            run_all(work, jobs, self._model, self._tick)
+            unstored = []
+            for job in jobs:
+                if graded := self._replay(job[0], board.questions[job[1]], job[2]):
+                    done.append((*job, graded))
+                else:
+                    unstored.append(job)
+            run_all(work, unstored, self._model, self._tick)
         finally:
             for row in list(done):
                 board.add(*row)
@@ -126,6 +132,15 @@ class Evaluator:
         self._watcher.tick()
         if self._model.embedded and self._budget.out_of_time():
             self._model.embedded.abort()
+
+    def _replay(self, prompt: Prompt, question: Question, repeat: int) -> Graded | None:
+        """A stored reply, graded in this thread. Threads and DSPy would make a replay several times slower."""
+        request = self._subject.request_for(prompt.preview, question)
+        if request is None or (call := self._model.stored_call(request, repeat)) is None:
+            return None
+        self._budget.observe([call])
+        self._watcher.advance(replayed=True)
+        return self._answered(question, None, Tape(repeat, [call]))
 
     def _grade(self, prompt: Prompt, question: Question, repeat: int) -> Graded:
         prediction = None

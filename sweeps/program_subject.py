@@ -8,6 +8,7 @@ from typing import Any
 
 import dspy
 from dspy.clients.requests import build_request, generation_options
+from dspy.lm15 import Request
 
 from programs.references import ZERO_SHOT_COT
 from programs.rehearsal import dry_run, slot_names, unsent_request
@@ -140,6 +141,10 @@ class ProgramSubject:
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(**self._examples.behind(question).inputs())
+
+    def request_for(self, preview: Request, question: Question) -> Request | None:
+        """The metric needs the program's own prediction, so the program always runs."""
+        return None
 
     def grade(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
         if prediction is None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import dspy
+from dspy.lm15 import Request
 
 from stepdial.demos import Demo
 from stepdial.models.model import Model
@@ -53,6 +54,9 @@ class Subject(Protocol):
     def reference(self, name: str, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module: ...
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction: ...
+
+    def request_for(self, preview: Request, question: Question) -> Request | None:
+        """The one request that `ask` would send, if it can be told without running the program."""
 
     def grade(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
         """`prediction` is None when the program's adapter could not parse the reply."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dspy
+from dspy.lm15 import Message, Request
 
 from programs.adapter import Layout, known_answers
 from programs.few_shot import FewShotCoT
@@ -74,6 +76,11 @@ class TaskSubject:
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(question=question.text)
+
+    def request_for(self, preview: Request, question: Question) -> Request | None:
+        *earlier, last = preview.messages
+        before, _, after = (last.text or "").rpartition("{question}")
+        return replace(preview, messages=(*earlier, Message.user(before + question.text + after)))
 
     def grade(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
         answer, score = self._read(question, reply, self.reader)

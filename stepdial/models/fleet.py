@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dspy.lm15 import Request, Response
 
@@ -15,9 +16,11 @@ from stepdial.models.backend import Backend
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.faults import Rejected, Transient, require_whole_prompt
 from stepdial.models.prices import listed_price
-from stepdial.models.server import Server
 from stepdial.models.store import ReplyStore
 from stepdial.models.wire import Api, Dialect
+
+if TYPE_CHECKING:
+    from stepdial.models.server import Server
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +31,8 @@ LONGEST_REST = 30.0
 
 @dataclass
 class _Member:
-    server: Server
+    endpoint: Endpoint
+    server: "Server | None" = None
     in_flight: int = 0
     last_chosen: float = 0.0
     failures: int = 0
@@ -44,7 +48,7 @@ class Fleet(Backend):
         self, name: str, model: str, endpoints: Sequence[Endpoint], api: Api, store: ReplyStore, *, enrol: bool = True
     ) -> None:
         self._endpoints = list({endpoint.url: endpoint for endpoint in endpoints}.values())
-        self._members = [_Member(Server(endpoint, model)) for endpoint in self._endpoints]
+        self._members = [_Member(endpoint) for endpoint in self._endpoints]
         self._lock = threading.Lock()
         first = self._endpoints[0]
         self.name = name
@@ -80,11 +84,21 @@ class Fleet(Backend):
         where = ", ".join(endpoint.url for endpoint in self._endpoints)
         return f"{self.dialect.model} at {where}{' (completions API)' if self.takes_text else ''}"
 
+    def get_ready(self) -> None:
+        """Importing the openai package takes a second, which a run that only replays can do without."""
+        with self._lock:
+            for member in self._members:
+                if member.server is None:
+                    from stepdial.models.server import Server
+
+                    member.server = Server(member.endpoint, self.dialect.model)
+
     def send(self, request: Request, timeout: float) -> Response:
         body = self.dialect.body(request)
         handovers = len(self._members) - 1
         while True:
             member = self._choose()
+            assert member.server, "get_ready comes first"
             try:
                 response = member.server.post(body, timeout)
             except Transient as fault:
@@ -111,7 +125,8 @@ class Fleet(Backend):
 
     def close(self) -> None:
         for member in self._members:
-            member.server.close()
+            if member.server:
+                member.server.close()
 
     def _check_name(self, member: _Member, answered_as: str) -> None:
         """llama.cpp answers with the model that it has loaded, whichever is asked for."""
@@ -119,7 +134,7 @@ class Fleet(Backend):
             checked, member.name_checked = member.name_checked, True
         asked, given = self.dialect.model.lower(), answered_as.lower()
         if not (checked or self.hosted or asked in given or given in asked):
-            url = member.server.endpoint.url
+            url = member.endpoint.url
             log.warning("%s answers as %r, not %r. Check that it is the model you mean.", url, answered_as, asked)
 
     def _choose(self) -> _Member:
@@ -148,7 +163,7 @@ class Fleet(Backend):
             others_ready = any(other is not member and other.rests_until <= now for other in self._members)
             if others_ready and fault.kind == "unreachable" and not member.loss_reported:
                 member.loss_reported = True
-                log.warning("%s cannot be reached. The other servers carry on.", member.server.endpoint.url)
+                log.warning("%s cannot be reached. The other servers carry on.", member.endpoint.url)
             return others_ready
 
     def _retire(self, member: _Member, error: ModelError) -> bool:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import dspy
 from dspy.clients.call_result import usage_dict
@@ -116,9 +116,7 @@ class Model:
         except Exception as error:
             tape.failure = error
             raise
-        self._buyer.note_reply(request)
-        counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
-        tape.calls.append(Call(request, Reply(record.text, record.finish, *counts), replayed, self._buyer.cost(record)))
+        tape.calls.append(self._call(request, record, record.finish, replayed))
         response = to_response(record, request.model)
         if not replayed and (tracker := dspy.settings.usage_tracker):
             tracker.add_usage(self.lm.model, usage_dict(response))
@@ -144,8 +142,12 @@ class Model:
         """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
         return self._buyer.worst_cost(self._bounded(request))
 
-    def has_reply(self, request: Request, repeat: int = 0) -> bool:
-        return self._look_up(self._keys(request, repeat, None)) is not None
+    def stored_call(self, request: Request, repeat: int = 0) -> Call | None:
+        """The call as the store has it, with no trip through DSPy. None if there is no reply, or only a refusal."""
+        record = self._look_up(self._keys(request, repeat, None))
+        if record is None or record.finish == "refused":
+            return None
+        return self._call(request, record, record.finish, True)
 
     def abort(self) -> None:
         """End every wait and refuse new calls. Calls already sent to a server are stored when they return."""
@@ -164,6 +166,11 @@ class Model:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+    def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
+        self._buyer.note_reply(request)
+        counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
+        return Call(request, Reply(record.text, finish, *counts), replayed, self._buyer.cost(record))
 
     def _keys(self, request: Request, repeat: int, rollout_id: object) -> list[str]:
         content = request_content(request)

@@ -7,13 +7,14 @@ from pathlib import Path
 from stepdial.errors import BadInput
 from stepdial.tasks.datasets import DATASETS, Dataset
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.reader import read_sheet
 from stepdial.tasks.task import Task
 
 
 def load_task(source: str | Path, sheet: SheetOptions | None = None) -> Task:
     """Load a built-in dataset by name, or a sheet by path. `sheet` settles what a file leaves ambiguous."""
     found = locate(source, sheet)
+    from stepdial.tasks.sheets.reader import read_sheet
+
     return found.load() if isinstance(found, Dataset) else read_sheet(found, sheet).task
 
 

@@ -1,5 +1,6 @@
 """The `stepdial` command. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
+import gc
 import os
 import sys
 
@@ -40,6 +41,8 @@ def sweep_only() -> None:
 def _run(command: typer.Typer, name: str) -> None:
     # Or DSPy fetches a price table on its first call.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+    # Imports and graded replies make many objects and little garbage. Collecting less often speeds both up.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

@@ -4,7 +4,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
@@ -16,9 +16,11 @@ from stepdial.tasks import SheetOptions, Task, split
 from stepdial.tasks.datasets import DATASETS, Dataset
 from stepdial.tasks.loading import locate
 from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
-from stepdial.tasks.sheets.reader import Reading, read_sheet
 from stepdial.tasks.wording import counted, listed, quoted
 from sweeps.cli.console import note, out, plain, say
+
+if TYPE_CHECKING:
+    from stepdial.tasks.sheets.reader import Reading
 
 _PREVIEWED = 5
 _ROWS_NAMED = 200
@@ -61,6 +63,8 @@ def check(
     encoding: EncodingFlag = None,
 ) -> None:
     """Show how a sheet or dataset is read, and what is skipped and why. Calls no model."""
+    from stepdial.tasks.sheets.reader import read_sheet
+
     options = SheetOptions(
         kind=kind,
         question_column=question_column,
@@ -111,7 +115,7 @@ def _origin(dataset: Dataset) -> str:
     return f"{dataset.credit}, github.com/{dataset.files[0].repo}"
 
 
-def _layout(reading: Reading) -> dict[str, str]:
+def _layout(reading: "Reading") -> dict[str, str]:
     columns = reading.columns
     roles = columns.roles()
     facts = {role.capitalize(): listed([columns.name(at) for at in positions]) for role, positions in roles.items()}

@@ -118,14 +118,14 @@ def test_a_dspy_program_runs_with_no_history_or_warnings_and_can_be_previewed(co
         model = connect(server)
         request = model.preview(lambda: program(question="2 + 2?"))
         assert not server.requests
-        assert not model.has_reply(request)
+        assert not model.stored_call(request)
         with dspy.context(lm=model.lm, track_usage=True), recording() as tape:
             assert program(question="2 + 2?").answer == "4"
             assert asyncio.run(program.deepcopy().acall(question="2 + 2?")).answer == "4"
     assert [(call.request, call.reply.finish) for call in tape.calls] == [(request, "length")] * 2
     assert server.requests == [model.request_body(request)]
     assert server.requests[0]["reasoning_effort"] == "low"
-    assert model.has_reply(request)
+    assert model.stored_call(request)
     assert (model.lm.history, len(GLOBAL_HISTORY), caplog.text) == ([], history, "")
     with pytest.raises(BadInput, match="no call"):
         model.preview(lambda: None)

@@ -134,7 +134,7 @@ def test_settings_that_the_sweep_added_stay_on_the_program(server, small):
 
 
 def test_a_rerun_is_free_and_one_with_no_verdict_shows_none(server, small):
-    first, again, starved = small(), small(), small(max_calls=1)
+    first, again, starved = small(), small(), small(steps=[0, 1], max_calls=1)
     first.compile(student(), trainset=WORKED)
     bought = server.answered
     again.compile(student(), trainset=WORKED)

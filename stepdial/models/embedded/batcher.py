@@ -18,7 +18,7 @@ from stepdial.models.embedded.speed import (
     typical_seconds,
 )
 
-_SHARE_FOR_PREFIXES = 0.57
+_SHARE_FOR_PREFIXES = 0.64
 # A job is let in only while this share of the pages is in use, which leaves room for replies to grow.
 _ADMIT_BELOW = 0.85
 

@@ -23,6 +23,8 @@ from tests.planted import ROOT, command, peak_at, planted, problem, result_of, r
 PARTS = ("help", "rates", "replay", "large")
 LATENCY = 0.4
 ROUNDS = 30
+# Filling its cache with 10,000 would take several minutes.
+PEER_REPLIES = 1000
 
 
 def timed(arguments: list[str], place: Path) -> tuple[float, float]:
@@ -109,9 +111,9 @@ def replay(place: Path, replies: int, with_peer: bool) -> None:
         count = sum(1 for _ in (out / "answers.jsonl").open())
         print(f"replay of {count:,}  stepdial      {seconds:5.1f} s  {megabytes:4.0f} MB  (report {report:.1f} MB)")
         if with_peer:
-            timed(peer_command(server.url, replies, 8), place)
-            seconds, megabytes = timed(peer_command(server.url, replies, 8), place)
-            print(f"replay of {replies:,}  dspy.Evaluate {seconds:5.1f} s  {megabytes:4.0f} MB")
+            timed(peer_command(server.url, PEER_REPLIES, 8), place)
+            seconds, megabytes = timed(peer_command(server.url, PEER_REPLIES, 8), place)
+            print(f"replay of {PEER_REPLIES:,}  dspy.Evaluate {seconds:5.1f} s  {megabytes:4.0f} MB")
 
 
 def start_up(place: Path) -> None:

@@ -1,8 +1,8 @@
 """Searching for the best reasoning length: the DSPy optimizer, the race, and the result of a run."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from stepdial.lazy import on_first_use
 from stepdial.shadowing import check_not_shadowed
 
 if TYPE_CHECKING:
@@ -12,12 +12,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Run", "StepSweep", "race"]
 
-_HOMES = {"Run": "sweeps.run_files", "StepSweep": "sweeps.optimizer", "race": "sweeps.racing"}
-
-
-def __getattr__(name: str) -> Any:
-    """Imported on first use, so that the command line starts without DSPy and Optuna."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sweeps' has no attribute {name!r}")
-    check_not_shadowed()
-    return getattr(import_module(_HOMES[name]), name)
+__getattr__ = on_first_use(
+    __name__, {"Run": "run_files", "StepSweep": "optimizer", "race": "racing"}, before=check_not_shadowed
+)

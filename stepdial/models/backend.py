@@ -46,6 +46,9 @@ class Backend(ABC):
     def most_reply_tokens(self, request: Request) -> int:
         return request.config.max_tokens or 0
 
+    def get_ready(self) -> None:  # noqa: B027
+        """Slow set-up that a run which only replays can do without. Called before each purchase, and not timed."""
+
     def abort(self) -> None:  # noqa: B027
         """Stop the work in progress, if that loses nothing paid for."""
 

@@ -102,6 +102,7 @@ class Buyer:
     def _try_until_billed(
         self, key: str, request: Request, identity: str, failures: Counter[bool]
     ) -> tuple[Record, Transient | None]:
+        self._backend.get_ready()
         while True:
             known_rejections = self._backend.dialect.rejected
             try:

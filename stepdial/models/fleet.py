@@ -85,7 +85,7 @@ class Fleet(Backend):
         return f"{self.dialect.model} at {where}{' (completions API)' if self.takes_text else ''}"
 
     def get_ready(self) -> None:
-        """Importing the openai package takes a second, which a run that only replays can do without."""
+        """Importing the openai package takes a second."""
         with self._lock:
             for member in self._members:
                 if member.server is None:

@@ -12,14 +12,13 @@ from rich.table import Table
 
 from stepdial.answers import Kind
 from stepdial.errors import BadInput
-from stepdial.tasks import SheetOptions, Task, split
-from stepdial.tasks.datasets import DATASETS, Dataset
-from stepdial.tasks.loading import locate
+from stepdial.tasks import SheetOptions, Task
 from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
 from stepdial.tasks.wording import counted, listed, quoted
 from sweeps.cli.console import note, out, plain, say
 
 if TYPE_CHECKING:
+    from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.sheets.reader import Reading
 
 _PREVIEWED = 5
@@ -63,6 +62,8 @@ def check(
     encoding: EncodingFlag = None,
 ) -> None:
     """Show how a sheet or dataset is read, and what is skipped and why. Calls no model."""
+    from stepdial.tasks.datasets import Dataset
+    from stepdial.tasks.loading import locate
     from stepdial.tasks.sheets.reader import read_sheet
 
     options = SheetOptions(
@@ -97,6 +98,8 @@ def check(
 
 def datasets() -> None:
     """List the built-in datasets with their sizes, splits, sources and licences."""
+    from stepdial.tasks.datasets import DATASETS
+
     table = _table("Name", "Kind", "Test", "Train", "Licence", "Files")
     for dataset in DATASETS.values():
         on_disk = "on disk" if all(file.on_disk for file in dataset.files) else "to download"
@@ -109,7 +112,7 @@ def datasets() -> None:
     say("ones from Test. With no Train, they are separate parts of Test.")
 
 
-def _origin(dataset: Dataset) -> str:
+def _origin(dataset: "Dataset") -> str:
     if not dataset.files:
         return f"generated as in {dataset.credit}"
     return f"{dataset.credit}, github.com/{dataset.files[0].repo}"
@@ -133,6 +136,8 @@ def _kind(task: Task) -> str:
 
 
 def _sets(task: Task) -> dict[str, str]:
+    from stepdial.tasks import split
+
     try:
         splits = split(task)
     except BadInput as error:

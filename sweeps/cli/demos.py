@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from stepdial.demos import BASE, MERGED, Demo
-from stepdial.tasks import load_demos, load_task
 from sweeps.cli import data, flags
 from sweeps.cli.console import note, say
 from sweeps.settings import Settings
@@ -38,6 +37,7 @@ def demos(
     encoding: data.EncodingFlag = None,
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
+    from stepdial.tasks import load_demos, load_task
     from sweeps.rewriting import demos_at
     from sweeps.tables import demo_row
     from sweeps.task_subject import TaskSubject

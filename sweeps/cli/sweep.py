@@ -3,7 +3,6 @@
 import typer
 
 from stepdial.models.prices import parse_price
-from stepdial.tasks import load_demos, load_task
 from sweeps.cli import data, flags
 from sweeps.cli.console import note
 from sweeps.settings import Settings, parse_steps
@@ -82,6 +81,8 @@ def sweep(
         storage=storage,
     )
     try:
+        from stepdial.tasks import load_demos, load_task
+
         demo_file = flags.demo_file(demos)
         own_demos = load_demos(demo_file) if demo_file else None
         task = load_task(source, flags.sheet_options(context.params))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from stepdial.models.prices import Price
-from sweeps.confirmation import Confirmation
+from sweeps.confirmation import PLAUSIBLE, Confirmation
 from sweeps.evaluation import Scoreboard
 from sweeps.prompts import Prompt
 from sweeps.serving import burden
@@ -31,6 +31,12 @@ def recommend(test: Confirmation, holdout: Scoreboard, price: Price | None, tole
     elif test.verdict == "no_detectable_gain":
         choice = min(test.baseline, test.winner, key=lambda prompt: (prompt.size, burdens[prompt]))
         reason = "with no detectable gain, the shorter prompt is the better buy"
+        if (
+            choice is test.winner
+            and paired_gain(*holdout.paired(choice, test.baseline), alpha=PLAUSIBLE).high < -tolerance
+        ):
+            # Failing to prove a loss is no reason to give up the demos that are in use.
+            choice, reason = test.baseline, f"{called(choice)} is shorter, but scored {points(-test.gain.value)} lower"
     else:
         choice, reason = leader, "it is the more accurate on the held-out questions"
 

@@ -95,6 +95,25 @@ def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, she
     assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 0
 
 
+@pytest.mark.parametrize(("lost", "shipped"), [(0, -2), (4, 0)])
+def test_a_compressed_winner_is_shipped_unless_it_looks_clearly_worse(stepdial, sheet, out, lost, shipped):
+    held_out = []
+
+    def respond(body):
+        compressed = added_steps(body) == -2
+        if server.answered < 20:
+            return planted(lambda steps: float(compressed))(body)
+        held_out.append(compressed)
+        return planted(lambda steps: float(not compressed or sum(held_out) > lost))(body)
+
+    with Loopback(respond) as server:
+        sizes = ("--exhaustive", "--search", 10, "--holdout", 20, "--concurrency", 1)
+        stepdial("sweep", sheet, *served(server, out), "--steps=-2", *sizes)
+    result = result_of(out)
+    assert (result["best"]["steps"], result["verdict"]) == (-2, "no_detectable_gain")
+    assert result["recommendation"]["steps"] == shipped
+
+
 def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet, out):
     with Loopback(planted(lambda steps: 1.0)) as server:
         ran = stepdial(

@@ -125,7 +125,8 @@ def demo_row(demo: Demo) -> Row:
 
 
 def interval(estimate: Estimate) -> list[float | None] | None:
-    return [_rounded(estimate.low), _rounded(estimate.high)] if estimate.n else None
+    """No accuracy or gain lies beyond ±1, though a t interval on a few questions may."""
+    return [_rounded(max(estimate.low, -1)), _rounded(min(estimate.high, 1))] if estimate.n else None
 
 
 def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:

@@ -151,6 +151,8 @@ class Search:
         """One outsize question is not the prompt's fault, unless the base demos left room for it."""
         asked = {question: graded.failure for question, _, graded in self._board.rows(prompt)}
         too_long = {question for question, failure in asked.items() if failure == "too_long"}
+        if not too_long:
+            return False
         return 2 * len(too_long) > len(asked) or bool(too_long & self._board.scores(self._book.baseline).keys())
 
     def _rule_out(self, prompt: Prompt) -> None:

@@ -1,24 +1,14 @@
 import json
 import shutil
-import sys
 from types import SimpleNamespace
 
 import pytest
 
-from sweeps.cli import main
 from tests.loopback import Loopback, prompt_text
-from tests.planted import answers_of, peak_at, planted, write_sheet
+from tests.planted import answers_of, peak_at, planted, run_here, write_sheet
 
 AWKWARD = "Zoë’s note {question} says {{ env.HOME }} {% x %} {#a#} \"日本\" \\n \\ ''' $text"
 MODES = {"chat": [], "text": ["--layout", "text"], "completions": ["--api", "completions"]}
-
-
-def stepdial(*arguments):
-    """Runs the command in this process, and gives its exit status."""
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stopped:
-        patch.setattr(sys, "argv", ["stepdial", *map(str, arguments)])
-        main()
-    return stopped.value.code
 
 
 def awkward(row):
@@ -28,7 +18,7 @@ def awkward(row):
 
 @pytest.fixture
 def cli():
-    return stepdial
+    return run_here
 
 
 @pytest.fixture(scope="session")
@@ -54,7 +44,7 @@ def swept(export_server, tmp_path_factory):
                 patch.setattr("sweeps.report.write_report", lambda run: None)
                 flags = ["--model", "planted", "--base-url", url, "--writer", "template", "--steps=0,2", *MODES[mode]]
                 flags += ["--search", 10, "--holdout", 12, "--instruction", "Mind the {question} and {{ this }}."]
-                assert stepdial("sweep", sheet, *flags, "--out", folder / "run") == 0
+                assert run_here("sweep", sheet, *flags, "--out", folder / "run") == 0
             done[mode] = folder / "run", export_server.requests[before:]
         return done[mode]
 

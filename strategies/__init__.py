@@ -1,6 +1,9 @@
-"""DSPy modules that lengthen and shorten the reasoning in few-shot demos."""
+"""DSPy modules that lengthen, shorten and corrupt the reasoning in few-shot demos."""
 
 from strategies.compress import Compress
+from strategies.corruptions.alter_question import AlterQuestion
+from strategies.corruptions.filler import Filler
+from strategies.corruptions.wrong_step import WrongStep
 from strategies.expand import Expand
 from strategies.make_equation import MakeEquation
 from strategies.read_again import ReadAgain
@@ -11,8 +14,10 @@ from strategies.strategy import Strategy
 from strategies.think_about_word import ThinkAboutWord
 
 __all__ = [
+    "AlterQuestion",
     "Compress",
     "Expand",
+    "Filler",
     "MakeEquation",
     "ReadAgain",
     "Recipe",
@@ -20,4 +25,5 @@ __all__ = [
     "SelfVerify",
     "Strategy",
     "ThinkAboutWord",
+    "WrongStep",
 ]

@@ -44,6 +44,12 @@ def value_of(number: str) -> Fraction:
     return Fraction(number.replace(",", ""))
 
 
+def spelled(number: int) -> str:
+    """A number from 0 to 99 in words."""
+    tens, units = divmod(number, 10)
+    return _SMALL[number] if number < 20 else _TENS[tens - 2] + (f"-{_SMALL[units]}" if units else "")
+
+
 def stated(text: str) -> set[Fraction]:
     """The numbers that the text states. A lone "one" is left out, since it is so often a pronoun."""
     return {value_of(number) for number in NUMBER.findall(text) if number.lower() != "one"}

@@ -1,0 +1,1 @@
+"""Deliberate damage to demos, for the experiments that ask what about a demo matters."""

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import dspy
-
-from programs.adapter import Layout, PlainAdapter, known_answers
-from signatures.answering import Answer
-from stepdial.answers import KINDS, Kind
+from programs.adapter import Layout
+from programs.plain import PlainProgram
+from stepdial.answers import Kind
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.tasks import load_task, split
@@ -21,7 +19,7 @@ from strategies.binding import DemoFields
 FIELDS = DemoFields(inputs=("question",), reasoning="reasoning", answers=("answer",))
 
 
-class FewShotCoT(dspy.Module):
+class FewShotCoT(PlainProgram):
     """Answers a question after showing the model worked demos, under whatever `dspy.LM` is configured.
 
     A prediction has `reasoning` and `answer`. The answer is canonical for `kind`, or "" if the reply commits to none.
@@ -40,20 +38,12 @@ class FewShotCoT(dspy.Module):
         labels: Sequence[str] = (),
         **config: Any,
     ) -> None:
-        super().__init__()
-        if kind not in KINDS:
-            raise BadInput(f"kind={kind!r} is not a kind of answer. Use one of: {', '.join(KINDS)}.")
-        if layout not in ("chat", "text"):
-            raise BadInput(f'layout={layout!r} is not a layout. Use "chat" or "text".')
-        self.kind, self.layout, self.cue, self.labels = kind, layout, cue, list(labels)
-        if layout == "text":
-            # Or a base model goes on to invent the next question.
-            config.setdefault("stop", ["\nQ:"])
-        self.predict = dspy.Predict(Answer.with_instructions(instructions) if instructions else Answer, **config)
+        super().__init__(kind, instructions=instructions, layout=layout, labels=labels, **config)
+        self.cue = cue
         self.predict.demos = [FIELDS.write({"question": d.question, "answer": d.answer}, d) for d in demos]
 
     @classmethod
-    def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> FewShotCoT:
+    def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> Self:
         """The program with the base demos of a dataset, or of a sheet that has rationales."""
         found = locate(source)
         if isinstance(found, Dataset) and (own := found.demos()):
@@ -72,14 +62,6 @@ class FewShotCoT(dspy.Module):
     def demos(self) -> tuple[Demo, ...]:
         return tuple(FIELDS.read(example) for example in self.predict.demos)
 
-    def adapter(self, question: str = "") -> PlainAdapter:
-        return PlainAdapter(self.kind, self.layout, self.cue, known_answers(self.kind, question, self.labels))
 
-    def forward(self, question: str) -> dspy.Prediction:
-        # Bound here and not globally, where it would garble other optimizers' own prompts.
-        with dspy.context(adapter=self.adapter(question)):
-            return self.predict(question=question)
-
-    async def aforward(self, question: str) -> dspy.Prediction:
-        with dspy.context(adapter=self.adapter(question)):
-            return await self.predict.acall(question=question)
+class ManualCoT(FewShotCoT):
+    """Few-shot chain of thought with demos that are given (Wei et al., 2022), under the name that the paper uses."""

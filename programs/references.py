@@ -8,6 +8,7 @@ from typing import Any
 
 from programs.adapter import CLOSING, Layout
 from programs.few_shot import FewShotCoT
+from programs.zero_shot import NO_REASONING, MustThinkMoreSteps, ZeroShotCoT
 from stepdial.answers import Kind
 from stepdial.demos import Demo
 
@@ -17,10 +18,7 @@ THINK_MORE = "think more steps"
 ANSWER_ONLY = "answer-only demos"
 REFERENCES = (ZERO_SHOT, ZERO_SHOT_COT, THINK_MORE, ANSWER_ONLY)
 
-_CUES = {
-    ZERO_SHOT_COT: "Let's think step by step.",
-    THINK_MORE: "Let's think step by step, you must think more steps.",
-}
+_CUES = {ZERO_SHOT_COT: ZeroShotCoT.cue, THINK_MORE: MustThinkMoreSteps.cue}
 # With no demos to show it, the form of the answer has to be said.
 _FORMS = {
     "number": " The answer is a number.",
@@ -39,5 +37,5 @@ def reference(
     if layout == "text":
         return FewShotCoT((), kind, instructions=instructions, layout=layout, cue=_CUES.get(name, CLOSING), **config)
     told = FewShotCoT((), kind, instructions=instructions).predict.signature.instructions + _FORMS.get(kind, "")
-    cue = _CUES.get(name, "Give only the answer, with no reasoning.")
+    cue = _CUES.get(name, NO_REASONING)
     return FewShotCoT((), kind, instructions=told, layout=layout, cue=cue, **config)

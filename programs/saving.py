@@ -11,9 +11,11 @@ from typing import Any
 import dspy
 from dspy.utils.saving import get_dependency_versions
 
-from programs.few_shot import FewShotCoT
+from programs.auto_cot import AutoCoT
+from programs.few_shot import FewShotCoT, ManualCoT
 from programs.prompt_folder import FORMAT, is_a_runs_prompt, prompt_files, write_files
 from programs.rehearsal import dry_run, slot_names, unsent_request
+from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
 from strategies.binding import find_predictor, make_reasoning_plain
 
@@ -23,6 +25,9 @@ DECODING = frozenset(
     | {"presence_penalty", "frequency_penalty", "repetition_penalty", "logit_bias", "rollout_id"}
     | {"reasoning_effort", "reasoning", "thinking", "verbosity"}
 )
+_OUR_PROGRAMS = {
+    each.__name__: each for each in (FewShotCoT, ManualCoT, AutoCoT, ZeroShot, ZeroShotCoT, MustThinkMoreSteps)
+}
 
 
 def export(
@@ -66,7 +71,7 @@ def program_state(program: dspy.Module) -> dict[str, Any]:
         texts = [name for name, field in predictor.signature.output_fields.items() if field.annotation is str]
         predictors[name] = {"config": _decoding(predictor.config), "text_fields": texts}
     ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
-    if type(program) is FewShotCoT:
+    if type(program) in _OUR_PROGRAMS.values():
         ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, "labels": program.labels}
     state = copy.dump_state()
     state["metadata"] = {"dependency_versions": get_dependency_versions(), "stepdial": ours}
@@ -84,9 +89,8 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
         )
     if into is None:
         options = ours["options"]
-        program = FewShotCoT(
-            (), options["kind"], layout=options["layout"], cue=options["cue"], labels=options["labels"]
-        )
+        program = _OUR_PROGRAMS[ours["class"]](kind=options["kind"], layout=options["layout"], labels=options["labels"])
+        program.cue = options["cue"]
     else:
         program = into.deepcopy()
     predictors = dict(program.named_predictors())

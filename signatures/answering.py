@@ -9,3 +9,11 @@ class Answer(dspy.Signature):
     question: str = dspy.InputField()
     reasoning: str = dspy.OutputField(desc="one step a line")
     answer: str = dspy.OutputField()
+
+
+class StateAnswer(dspy.Signature):
+    """State the answer that the reasoning reached."""
+
+    question: str = dspy.InputField()
+    reasoning: str = dspy.InputField()
+    answer: str = dspy.OutputField()

@@ -1,0 +1,126 @@
+"""Auto-CoT (Zhang et al., 2022): demos from unlabelled questions, with the model's own reasoning and answers."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import dspy
+
+from programs.few_shot import FewShotCoT
+from programs.rationales import MOST_WORDS, demo_or_fault, is_short
+from programs.zero_shot import ZeroShotCoT
+from stepdial import embeddings
+from stepdial.answers import Kind
+from stepdial.answers.kinds import require_kind
+from stepdial.demos import Demo
+from stepdial.errors import BadInput, ModelError
+
+Reason = Callable[[Sequence[str]], Sequence[tuple[str, str] | None]]
+
+MOST_TRIES_A_CLUSTER = 10
+FEWEST_DEMOS = 2
+
+
+class AutoCoT(FewShotCoT):
+    """`FewShotCoT` with demos that the model wrote itself. Build one with `from_questions`."""
+
+    @classmethod
+    def from_questions(
+        cls, questions: Sequence[str], kind: Kind = "number", *, count: int = 8, seed: int = 0, **options: Any
+    ) -> Self:
+        """One demo from each of `count` clusters of the questions, written by the configured LM. No label is needed.
+
+        A cluster with no rationale inside the limits gives no demo, and a warning says so.
+        """
+        reasoner = ZeroShotCoT(kind, **{name: value for name, value in options.items() if name != "cue"})
+        if dspy.settings.lm is None:
+            raise BadInput("Auto-CoT has a model write its demos. Set one first: dspy.configure(lm=dspy.LM(...)).")
+        demos = choose_demos(questions, kind, count, seed, partial(_reason_with, reasoner))
+        if len(demos) < count:
+            warnings.warn(
+                f"Auto-CoT made {len(demos)} of {count} demos: the other clusters had none inside its limits.",
+                stacklevel=2,
+            )
+        return cls(demos, kind, **options)
+
+    @classmethod
+    def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> Self:
+        """Refused, as the inherited method would give a task's base demos under this method's name."""
+        raise BadInput(
+            "Auto-CoT has a model write its demos. Use AutoCoT.from_questions(questions, kind) with questions that "
+            "you will not score it on, or ManualCoT.for_task for a task's base demos."
+        )
+
+
+def choose_demos(questions: Sequence[str], kind: Kind, count: int, seed: int, reason: Reason) -> tuple[Demo, ...]:
+    """In each cluster, the question nearest the centre whose rationale passes the limits.
+
+    `reason` gets a round of questions, one from each cluster still without a demo, and returns for each its rationale
+    and canonical answer, or None. So no rationale is bought that a nearer one would have made needless.
+    """
+    require_kind(kind)
+    distinct = _usable(questions, count, seed)
+    clusters = embeddings.clusters(embeddings.embed(distinct), count, seed)
+    queues = [[distinct[row] for row in rows if is_short(distinct[row])][:MOST_TRIES_A_CLUSTER] for rows in clusters]
+    needed = min(FEWEST_DEMOS, count)
+    if sum(map(bool, queues)) < needed:
+        raise BadInput(
+            f"Auto-CoT takes its demos from questions of at most {MOST_WORDS} words, and fewer than {needed} of the "
+            f"{len(clusters)} clusters have one. Add shorter questions, or give the demos yourself."
+        )
+    demos: dict[int, Demo] = {}
+    faults: Counter[str] = Counter()
+    while asked := {place: queue.pop(0) for place, queue in enumerate(queues) if queue and place not in demos}:
+        for (place, question), reply in zip(asked.items(), reason(list(asked.values())), strict=True):
+            found = demo_or_fault(question, *reply, kind) if reply else "were empty, refused or cut off"
+            if isinstance(found, Demo):
+                demos[place] = found
+            else:
+                faults[found] += 1
+    if len(demos) < needed:
+        causes = ", ".join(f"{number} {fault}" for fault, number in faults.most_common())
+        raise ModelError(
+            f"Auto-CoT needs at least {needed} of the model's rationales to pass its limits, and {len(demos)} of "
+            f"{faults.total() + len(demos)} did: {causes}. Give an instruction that asks for brief reasoning, use "
+            "another model, or give the demos yourself."
+        )
+    return tuple(demos[place] for place in sorted(demos))
+
+
+def _usable(questions: Sequence[str], count: int, seed: int) -> list[str]:
+    """Sorted, so that the order in which they came does not change the demos."""
+    for name, value, least in (("count", count, 1), ("seed", seed, 0)):
+        if not isinstance(value, int) or value < least:
+            raise BadInput(f"Auto-CoT's {name} is a whole number, {least} or more, not {value!r}.")
+    given = [] if isinstance(questions, str) else list(questions)
+    if isinstance(questions, str) or not all(isinstance(question, str) for question in given):
+        raise BadInput("Auto-CoT takes a list of questions, each a string, such as [row.question for row in rows].")
+    distinct = sorted({question for question in given if question.strip()})
+    if len(distinct) < count:
+        raise BadInput(
+            f"Auto-CoT cannot make {count} demos from {len(distinct)} different questions. "
+            "Give more questions, or ask for fewer demos."
+        )
+    return distinct
+
+
+def _reason_with(program: ZeroShotCoT, questions: Sequence[str]) -> list[tuple[str, str] | None]:
+    """Not `dspy.Parallel`, which would turn an outage into rationales that failed the limits."""
+
+    def ask(question: str) -> tuple[str, str] | None:
+        try:
+            prediction = program(question=question)
+        except dspy.AdapterParseError:
+            return None
+        return None if prediction.cut_off else (prediction.reasoning, prediction.answer)
+
+    with ThreadPoolExecutor(min(len(questions), dspy.settings.num_threads)) as pool:
+        calls = [pool.submit(copy_context().run, ask, question) for question in questions]
+        return [call.result() for call in calls]

@@ -43,7 +43,7 @@ class AlterQuestion(Corruption):
         return prediction(results)
 
     def rewrite(self, program: Program, predictor: str | None = None) -> Program:
-        """A copy of the program with other questions in its demos. Every text input but the options is a part of one."""
+        """A copy of the program with altered demos. All text inputs but the options make up the question."""
         copy = rewrite_demos(program, tuple, predictor=predictor)
         target, fields = find_predictor(copy, predictor)
         kinds = []

@@ -20,8 +20,7 @@ def lookalikes(value: Fraction, chance: Chance) -> list[Fraction]:
     else:
         least = 10 ** (len(str(digits)) - 1)
         low, high = max(least, digits // 2), min(10 * least, digits * 2)
-        pool = [low + chance.below(high - low) | chance.below(2) for _ in range(_DRAWS)]
-        pool = [each for each in pool if len(str(each)) == len(str(digits))]
+        pool = [low + chance.below(high - low) for _ in range(_DRAWS)]
     others = chance.shuffled(each for each in dict.fromkeys(pool) if each != digits and each % 10)
     return [each * scale for each in sorted(others, key=lambda each: not digits <= 2 * each <= 4 * digits)]
 
@@ -30,10 +29,13 @@ def fraction_lookalikes(top: int, bottom: int, chance: Chance) -> list[tuple[int
     """Fractions in lowest terms with as many digits above and below. One that is under 1 stays under 1."""
     tops, bottoms = ([n, *map(int, lookalikes(Fraction(n), chance)[:8])] for n in (top, bottom))
     pairs = [(a, b) for a in tops for b in bottoms if a * bottom != b * top and a and b > 1]
-    return sorted(
-        chance.shuffled(pairs),
-        key=lambda pair: ((pair[0] < pair[1]) != (top < bottom), gcd(*pair) > 1, top in pair[1:]),
-    )
+
+    def unlikeness(pair: tuple[int, int]) -> tuple[bool, ...]:
+        a, b = pair
+        near = top * b <= 2 * a * bottom <= 4 * top * b
+        return (a < b) != (top < bottom), gcd(a, b) > 1, (a == 1) != (top == 1), not near
+
+    return sorted(chance.shuffled(pairs), key=unlikeness)
 
 
 def written_like(original: str, value: Fraction) -> str:

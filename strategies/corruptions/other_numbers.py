@@ -18,18 +18,21 @@ _PART = "|".join(_PARTS)
 _MULTIPLES = {"twice": 2, "thrice": 3}
 _SCALE = "hundred|thousand|million"
 _UNIT = "second|minute|hour|day|week|month|year|mile|meter|metre|kilometer|liter|litre|gallon|pound|cup|dollar|cent"
+# A `name` is matched only to be left alone: MP3, cm^2, or the number of an item in a list.
 _AMOUNT = re.compile(
-    rf"""(?P<name>(?<![a-z])(?!rs|x\d)[a-z]{{1,30}}\d+|\b(?:[ck]?m|ft)\^\d|(?:^|(?<=\n))\(?\d[.)](?=\ )|\(\d\)(?=\ [a-z]))
+    rf"""(?P<name>(?<![a-z])(?!rs|(?<=\d)x\d)[a-z]{{1,30}}\d+|\b(?:[ck]?m|ft)\^\d
+        |(?:^|(?<=\n))\(?\d[.)](?=\ )|\(\d\)(?=\ [a-z]))
     |(?P<hour>\d\d?)(?=:[0-5]\d\ ?[ap]\.?m\b|:00|\ ?[ap]\.?m\b|\ o['’]clock)(?P<minutes>:\d\d)?
-    |(?<=\bin\ )(?P<year>1[5-9]\d\d|20\d\d)(?![\d%]|[.,]\d|\ [a-z]+s\b(?<!\ was)(?<!\ is))
+    |(?<![\d.$€£])(?P<year>(?:1[5-9]|20)(?:(?!00)\d\d|(?<=\bin\ \d\d)00))(?![\w%/]|[.,]\d)
     |(?P<top>\d{{1,9}})/(?P<bottom>\d{{1,9}})(?!\d|[.,]\d)(?P<fraction_suffix>(?:rd|th)\b)?
     |(?P<digits>{DIGITS})(?:(?P<suffix>st|nd|rd|th)\b|(?P<unit>\ (?:{_UNIT}))\b)?
     |\b(?a:(?P<count>an?(?=\ \w+\ (?:of|as|the)\b)|one|two|three|four|five|six|seven|eight)
         (?P<joint>[- ])(?P<part>{_PART})(?:(?<!quarter)s|s(?=\ (?:of|as|the|full)\b))?)\b
-    |\b(?a:(?P<half>(?:one[- ]|(?<!and\ )a\ |(?<!\ba\ )(?<!the\ )(?<!other\ )(?<!st\ )(?<!second\ ))half))
+    |\b(?a:(?P<half>(?:one[- ]|(?<!and\ )a\ |(?<!\ba\ )(?<!the\ )(?<!other\ )(?<!first\ )(?<!last\ )(?<!second\ ))half))
         (?=\ (?:of|as|the|his|her|their|its|that|are|were)\b)
     |\b(?a:(?P<multiple>twice|thrice))\b
     |\b(?a:(?P<single>a|one))(?=\ (?:{_SCALE}|dozen)\b)
+    |\b(?a:(?P<one>one)(?P<measure>\ (?:{_UNIT})))\b(?<!one\ day)(?![-'’])
     |(?a:(?!(?:one|{_SCALE})\b)(?P<words>{SPELLED}))""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -55,7 +58,7 @@ class OtherNumbers:
             return f"{hour}{amount['minutes'] or ''}"
         if amount["year"]:
             year = int(amount["year"])
-            return str(self._choose(f"in {year}", partial(self._chance.shuffled, range(year - 30, year))))
+            return str(self._choose(Fraction(year), partial(self._chance.shuffled, range(year - 30, year))))
         if amount["top"]:
             top, bottom = self._fraction(int(amount["top"]), int(amount["bottom"]))
             return f"{top}/{bottom}{_suffix(bottom) if amount['fraction_suffix'] else ''}"
@@ -66,6 +69,8 @@ class OtherNumbers:
             return cased_like(amount[0], "twice" if times == 2 else f"{spelled(int(times))} times")
         if amount["single"]:
             return written_like(amount[0], self._number(Fraction(1)))
+        if amount["one"]:
+            return f"{written_like(amount['one'], self._number(Fraction(1)))}{amount['measure']}s"
         old = amount["digits"] or amount["words"]
         new = self._number(value_of(old))
         ending = _suffix(int(new)) if amount["suffix"] else amount["unit"] or ""

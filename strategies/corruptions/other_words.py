@@ -70,15 +70,17 @@ def other_key_words(question: str, chance: Chance) -> Rewriter | None:
         if term[0].isupper():
             new[term] = f"{name} {chance.pick(_SURNAMES)}" if " " in term else name
         else:
-            new[term] = thing + "s" * bool(re.search(r"[^siu]s$|(?:people|children|men)$", term))
+            plural = re.search(r"[^siu]s$|(?:people|children|men)$", term)
+            new[term] = " ".join((*term.split()[:-1], f"{thing}s" if plural else thing))
     return partial(_substitute, new) if new else None
 
 
 def _substitute(new: Mapping[str, str], text: str) -> str:
     def swap(found: re.Match[str]) -> str:
         word = new[found[2]]
-        article = f"{found[1][0]}{'n' * (word[0] in 'AEIOU')} " if found[1] else ""
-        return article + word
+        if not found[1] or word[0] == found[2][0]:
+            return found[0].removesuffix(found[2]) + word
+        return f"{found[1][0]}{'n' * (word[0] in 'AEIOU')} {word}"
 
     terms = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
     return re.sub(rf"(?<!\w)(?:([Aa]n?) )?({terms})(?!\w)", swap, text) if new else text

@@ -11,9 +11,10 @@ from strategies.reading import clauses, words
 
 _CONCLUSION = re.compile(r"(?:^\W*|[,;] (?:and )?)(?:so|thus|therefore|hence)\b(?! far| that),? ", re.IGNORECASE)
 _CONDITION = re.compile(r"\W*(?:since|because|if|as|although|while|when|given)\b[^,]*, ", re.IGNORECASE)
-_ASIDE = re.compile(r"\b(?:because|since|while|although|unless|if|when|who|which|whether)\b|(?<=\w )that\b|[(;]")
+_ASIDE = re.compile(r"\b(?:because|since|while|although|unless|if|when|who|what|which|whether)\b|(?<=\w )that\b|[(;]")
 _NO_CLAIM = re.compile(
-    r"\?|:\W*$|\b(?:answer|option|question)\b|^\W*(?:let|to|(?:first|next|now|then)?,? ?(?:we|I)\b(?! know)|consider)\b",
+    r"\?|:\W*$|\b(?:answer|option|question)\b"
+    r"|^\W*(?:let|to|(?:first|next|now|then)?,? ?(?:we|I)\b(?! know)|consider)\b",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
@@ -22,6 +23,7 @@ _VERBS = """
     ask attract belong cause come complain contain cost describe eat express fall float give grow happen include
     indicate involve like live love make mean melt mention need occur praise produce refer report require say seem show
     sink sound suggest take use want weigh work
+    affect allow eliminate kill offer prevent protect provide reduce sell
     """.split()  # noqa: SIM905
 _VERB = re.compile(
     rf"(?<=[\w*\"”] )(?<!\bto )(?<!\b[Tt]he )(?<!\b[Aa] )(?:(?P<denied>cannot|(?:{_AUXILIARY})(?: not| never|n['’]t)"
@@ -50,7 +52,8 @@ def opposite_claim(demo: Demo, index: int, chance: Chance) -> Iterator[str]:
         return
     head, tail = text[: verb.start()], text[verb.end() :]
     if verb["denied"]:
-        yield head + _affirmed(verb[0]) + tail
+        # Without its "not", "was not built until 1982" is no sentence.
+        yield head + _affirmed(verb[0]) + re.sub(r"^( \w+ed )until\b", r"\1before", tail)
     elif tail.startswith(" no ") and verb["auxiliary"]:
         yield head + verb[0] + re.sub(r"^ no (longer )?", lambda no: " still " if no[1] else " some ", tail)
     elif not _ALREADY_NEGATIVE.search(unquoted[start : verb.end() + 16]):

@@ -33,7 +33,9 @@ def wrong_operand(demo: Demo, index: int, chance: Chance) -> Iterator[str]:
     for _, wrong in _with_another_number(text, chance):
         after = _equations(wrong)
         if len(after) == len(before):
-            touched = [(old, new) for old, new in zip(before, after, strict=True) if str(old) != str(new)]
+            touched = [
+                (old, new) for old, new in zip(before, after, strict=True) if str(old) != str(new) and _holds(old)
+            ]
             if len(touched) == 1 and _falsified(*touched[0]):
                 yield wrong
 
@@ -74,13 +76,13 @@ def _wrong_value(demo: Demo, index: int, chance: Chance, values: set[Fraction]) 
 
 def _with_another_number(text: str, chance: Chance) -> Iterator[tuple[re.Match[str], str]]:
     # A sum that is false already is left alone: changing it might mend it, and would add no error.
-    false = [each for each in _equations(text) if _is_false(each)]
+    false = {str(each) for each in _equations(text) if each.false}
     amounts = (number for number in numbers.NUMBER.finditer(text) if _is_amount(number))
     # Changing a 1 would leave "3 hour".
     for number in sorted(chance.shuffled(islice(amounts, _MOST_NUMBERS)), key=lambda number: number[0] == "1"):
         for value in lookalikes(numbers.value_of(number[0]), chance)[:_TRIES]:
             wrong = text[: number.start()] + written_like(number[0], value) + text[number.end() :]
-            if not false or set(map(str, false)) <= set(map(str, _equations(wrong))):
+            if not false or false <= set(map(str, _equations(wrong))):
                 yield number, wrong
 
 
@@ -116,4 +118,4 @@ def _sum_first(equation: Equation) -> Equation:
 
 def _falsified(old: Equation, new: Equation) -> bool:
     same_result = _sum_first(old).right.expression == _sum_first(new).right.expression
-    return _holds(old) and _is_false(new) and same_result
+    return _is_false(new) and same_result

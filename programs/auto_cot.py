@@ -28,6 +28,10 @@ MOST_TRIES_A_CLUSTER = 10
 FEWEST_DEMOS = 2
 
 
+class TooFewDemos(ModelError):
+    """The model answered, but too few of its rationales passed the limits."""
+
+
 class AutoCoT(FewShotCoT):
     """`FewShotCoT` with demos that the model wrote itself. Build one with `from_questions`."""
 
@@ -86,7 +90,7 @@ def choose_demos(questions: Sequence[str], kind: Kind, count: int, seed: int, re
                 faults[found] += 1
     if len(demos) < needed:
         causes = ", ".join(f"{number} {fault}" for fault, number in faults.most_common())
-        raise ModelError(
+        raise TooFewDemos(
             f"Auto-CoT needs at least {needed} of the model's rationales to pass its limits, and {len(demos)} of "
             f"{faults.total() + len(demos)} did: {causes}. Give an instruction that asks for brief reasoning, use "
             "another model, or give the demos yourself."

@@ -9,7 +9,7 @@ from stepdial.answers.markup import plain
 from stepdial.answers.numerals import NUMBER, value_of
 from stepdial.answers.scope import answering_part
 from stepdial.demos import Demo
-from stepdial.sentences import sentences, split_steps
+from stepdial.sentences import sentences
 
 MOST_WORDS = 60
 LAST_WORDS = 10
@@ -39,9 +39,7 @@ def demo_or_fault(question: str, rationale: str, answer: str, kind: Kind) -> Dem
         return "had no reasoning"
     if _counted(lines, len(demo.steps)) > most_steps(kind):
         return f"had more than {most_steps(kind)} steps"
-    closes_with_the_answer = len(split_steps(lines[-1])) < len(sentences(lines[-1])) or not split_steps(
-        "\n".join(lines[-2:])
-    )
+    closes_with_the_answer = len(demo.steps) < sum(len(sentences(line)) for line in lines)
     if not closes_with_the_answer and not _ENDED.search(rationale):
         return "stopped inside a sentence"
     if kind == "number" and not _ends_with_number("\n".join(lines), answer):

@@ -21,7 +21,6 @@ _FILES = ("config.json", "model.safetensors", "tokenizer.json")
 _MOST_TOKENS = 256  # Where the model's own settings for sentence-transformers cut a text.
 _BATCH = 32
 _RESTARTS = 10
-_ITERATIONS = 50
 
 
 def require() -> Path:
@@ -69,14 +68,16 @@ def embed(texts: Sequence[str]) -> np.ndarray:
 def clusters(vectors: np.ndarray, count: int, seed: int) -> list[list[int]]:
     """The rows of each k-means cluster, nearest the centre first. Fewer than `count` only if the rows coincide."""
     import numpy as np
-    from scipy.cluster.vq import kmeans2, vq
+    from scipy.cluster.vq import kmeans, kmeans2, vq
 
     points, random = np.asarray(vectors, dtype=float), np.random.default_rng(seed)
     count = min(count, len(np.unique(points.round(4), axis=0)))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "One of the clusters is empty")  # Such a start loses to the others.
-        starts = [kmeans2(points, count, _ITERATIONS, minit="++", seed=random)[0] for _ in range(_RESTARTS)]
-    labels, distances = min((vq(points, centres) for centres in starts), key=lambda fit: (fit[1] ** 2).sum())
+        starts = [kmeans2(points, count, 1, minit="++", seed=random)[0] for _ in range(_RESTARTS)]
+    # Only kmeans2 has the k-means++ start, and only kmeans stops when it has converged.
+    fits = (vq(points, kmeans(points, start)[0]) for start in starts)
+    labels, distances = min(fits, key=lambda fit: (fit[1] ** 2).sum())
     found: dict[int, list[int]] = {label: [] for label in labels.tolist()}
     # Rounded, so that a tie (both rows of a pair, for one) is not settled by a machine's last digits.
     for row in np.argsort(distances.round(5), kind="stable").tolist():

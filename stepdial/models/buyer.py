@@ -164,7 +164,6 @@ class Buyer:
         self._ledger.check_time(wait + self._throttle.usual_seconds)
         self._stopped.wait(wait)
         self._check_stop()
-        self._ledger.count_retry()
 
     def _do_without(self, setting: str, identity: str) -> None:
         dialect = self._backend.dialect

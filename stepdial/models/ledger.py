@@ -63,7 +63,6 @@ class Ledger:
         self.max_calls = max_calls
         self.max_cost = max_cost
         self.max_minutes = max_minutes
-        self.retries = 0
         self._started = time.monotonic()
         self._kept_calls, self._kept_cost, self._kept_seconds = 0, 0.0, 0.0
         self._reserved: list[float] = []
@@ -85,6 +84,11 @@ class Ledger:
         with self._changed:
             self._kept_calls, self._kept_cost, self._kept_seconds = calls, cost, seconds
             self._changed.notify_all()
+
+    def is_far_above(self, calls: int, worst_cost: float) -> bool:
+        """Whether a whole run of this size would stay clear of every cap. What is spent already plays no part."""
+        room_for_calls = self.max_calls is None or self.max_calls >= 2 * calls
+        return room_for_calls and (self.max_cost is None or self.max_cost >= worst_cost) and self.max_minutes is None
 
     def check_time(self, seconds: float) -> None:
         """Raise unless something that takes this long would end before the deadline."""
@@ -115,10 +119,6 @@ class Ledger:
             self._reserved.remove(worst_cost)
             self.spent += billed
             self._changed.notify_all()
-
-    def count_retry(self) -> None:
-        with self._changed:
-            self.retries += 1
 
     def _calls_fit(self, calls: int) -> bool:
         return self.max_calls is None or self.spent.calls + self._kept_calls + calls <= self.max_calls

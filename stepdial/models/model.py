@@ -56,6 +56,7 @@ class Model:
         self.concurrency = concurrency or backend.concurrency
         self._backend = backend
         self._store = store
+        self._ledger = ledger
         self._buyer = Buyer(backend, store, ledger, self.price, self.concurrency, timeout)
         self._in_flight: dict[str, Future[Record]] = {}
         self._lock = threading.Lock()
@@ -141,6 +142,10 @@ class Model:
     def worst_cost(self, request: Request) -> float:
         """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
         return self._buyer.worst_cost(self._bounded(request))
+
+    def has_room_for(self, request: Request, calls: int) -> bool:
+        """Whether the caps are far above this many calls of the request's size, even at their worst cost."""
+        return self._ledger.is_far_above(calls, calls * self.worst_cost(request))
 
     def stored_call(self, request: Request, repeat: int = 0) -> Call | None:
         """The call as the store has it, with no trip through DSPy. None if there is no reply, or only a refusal."""

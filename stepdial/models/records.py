@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 import re
 from typing import Any
 
@@ -16,7 +17,7 @@ from stepdial.models.store import Record
 _NOT_IN_KEY = frozenset({"cache", "store", "user_id"})
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INLINE_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
-_BYTES_A_TOKEN = 4
+CHARACTERS_A_TOKEN = 3.6
 
 
 def request_content(request: Request) -> str:
@@ -46,7 +47,8 @@ def _set_fields(value: Any) -> dict[str, Any]:
 
 
 def estimate_tokens(text: str) -> int:
-    return -(-len(text.encode(errors="replace")) // _BYTES_A_TOKEN)
+    """Bytes stand in for characters, as other scripts take more of both bytes and tokens."""
+    return math.ceil(len(text.encode(errors="replace")) / CHARACTERS_A_TOKEN)
 
 
 def estimate_prompt_tokens(request: Request) -> int:

@@ -41,6 +41,8 @@ class Server:
         # A client for each call in flight. One shared pool scans all its connections for every request.
         self._idle: deque[openai.OpenAI] = deque([self._new_client()])
         self._closed = False
+        # Whole, as the client would otherwise join and parse them for every call.
+        self._urls = [f"{self._idle[0].base_url}{route}" for route in ("chat/completions", "completions")]
 
     def post(self, body: dict[str, Any], timeout: float) -> Response:
         try:
@@ -50,7 +52,7 @@ class Server:
         try:
             # The typed `create` methods spend milliseconds a call checking a long list of messages.
             answer = client.post(
-                "/completions" if "prompt" in body else "/chat/completions",
+                self._urls["prompt" in body],
                 cast_to=httpx2.Response,
                 content=json.dumps(body).encode(),
                 options={"timeout": httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))},

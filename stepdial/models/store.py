@@ -36,6 +36,8 @@ _COUNTS = "prompt_tokens, cached_tokens, reply_tokens, reasoning_tokens, cost"
 _COUNT_COLUMNS = """prompt_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL, reply_tokens BIGINT NOT NULL,
     reasoning_tokens BIGINT NOT NULL, cost DOUBLE PRECISION"""
 _FIELDS = ", ".join(Record._fields)
+_PUT = f"""INSERT INTO stepdial_replies (key, run_id, model, {_FIELDS})
+    VALUES (?, ?, ?{", ?" * len(Record._fields)}) ON CONFLICT DO NOTHING"""
 
 # The same statements serve SQLite and PostgreSQL.
 SCHEMA = (
@@ -62,6 +64,11 @@ class ReplyStore(ABC):
     def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         """Run and commit one statement with ? placeholders, and return its rows."""
 
+    def _insert(self, statement: str, values: Sequence[Any]) -> bool:
+        """Whether the row is known to be new."""
+        self._run(statement, values)
+        return False
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -77,12 +84,8 @@ class ReplyStore(ABC):
 
     def put(self, key: str, record: Record, *, run_id: str, model: str) -> Record:
         """Save a reply and return it, or return the one that another run saved first. Either way this run paid."""
-        values = (key, run_id, model, *record)
-        marks = ", ".join("?" * len(values))
-        self._run(
-            f"INSERT INTO stepdial_replies (key, run_id, model, {_FIELDS}) VALUES ({marks}) ON CONFLICT DO NOTHING",
-            values,
-        )
+        if self._insert(_PUT, (key, run_id, model, *record)):
+            return record
         buyer, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
         winner = Record(*fields)
         if (buyer, winner) != (run_id, record):
@@ -178,6 +181,13 @@ class SqliteStore(ReplyStore):
         try:
             with self._lock:
                 return self._db.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def _insert(self, statement: str, values: Sequence[Any]) -> bool:
+        try:
+            with self._lock:
+                return self._db.execute(statement, values).rowcount == 1
         except sqlite3.Error as error:
             raise self._explain(error) from error
 

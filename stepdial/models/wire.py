@@ -1,11 +1,13 @@
 """Fitting a request to what a model accepts, and writing it as an OpenAI request body."""
 
+import json
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from dspy.clients.lm15_boundary import request_kwargs
-from dspy.lm15 import CacheConfig, Request
+from dspy.lm15 import CacheConfig, Message, Request
 
 from stepdial.errors import BadInput
 from stepdial.models.records import sole_text
@@ -115,12 +117,32 @@ class Dialect:
 def _chat_body(request: Request) -> dict[str, Any]:
     """DSPy's writer is slow on many messages, so plain text turns, which are nearly all, are written here."""
     texts = [sole_text(message) if message.role in ("user", "assistant") else None for message in request.messages]
-    if request.config.cache is not None or not all(texts):
+    if request.config.cache is not None or not all(texts) or not isinstance(request.system, str | None):
         return request_kwargs(request, "chat")
-    body = request_kwargs(replace(request, messages=request.messages[-1:]), "chat")
-    turns = [{"role": message.role, "content": text} for message, text in zip(request.messages, texts, strict=True)]
-    body["messages"][-1:] = turns
+    body = json.loads(_body_without_turns(_Settings(request)))
+    body["messages"] += [
+        {"role": message.role, "content": text} for message, text in zip(request.messages, texts, strict=True)
+    ]
     return body
+
+
+@dataclass(unsafe_hash=True)
+class _Settings:
+    """A request that equals any other with the same settings. A Request itself may hold dictionaries."""
+
+    request: Request = field(compare=False)
+    text: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        request = self.request
+        self.text = repr((request.model, request.system, request.tools, request.config))
+
+
+@lru_cache(maxsize=64)
+def _body_without_turns(settings: _Settings) -> str:
+    """As JSON, so that each caller gets a copy of its own."""
+    body = request_kwargs(replace(settings.request, messages=(Message.user("?"),)), "chat")
+    return json.dumps(body | {"messages": body["messages"][:-1]})
 
 
 def _prompt_text(messages: list[dict[str, Any]]) -> str:

@@ -156,11 +156,11 @@ def test_a_dspy_lm_keeps_its_settings_and_its_address_is_its_identity(connect, c
     assert (lms[0].cache, lms[0].history, caplog.text) == (True, [], "")
 
 
-def test_a_dspy_lm_survives_the_same_faults(connect, ledger):
+def test_a_dspy_lm_survives_the_same_faults(connect):
     with Loopback(echo, faults=Faults(0.3, seed=1, hang_seconds=0.01)) as server:
         calls = ask_all(connect(name=dspy.LM("hosted_vllm/tiny", api_base=server.url)), range(60))
     assert [call.reply.text for call in calls] == [f"You said {n}" for n in range(60)]
-    assert ledger.retries == server.injected.total() > 10
+    assert len(server.requests) - 60 == server.injected.total() > 10
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
 import dspy
+from dspy.lm15 import Request
 
 from stepdial.errors import ModelError
 from stepdial.models.failures import Aborted, BudgetSpent, CallFailed, Cap, PromptTooLong, Refused
@@ -25,6 +26,7 @@ from sweeps.workers import run_all
 Phase = Literal["search", "holdout"]
 Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed"]
 Cell = tuple[Prompt, int]
+_Job = tuple[Prompt, int, int, Request | None]
 
 # In process, questions that share a prefix are far quicker together. Elsewhere prompts take turns question by
 # question, so that a stop at a budget leaves them with the same questions.
@@ -93,33 +95,44 @@ class Evaluator:
         self._repeats, self._watcher = repeats, watcher
         self._failures_in_a_row = 0
 
-    def measure(self, board: Scoreboard, cells: Sequence[Cell]) -> Cap | None:
-        """Put the cells' grades on the board. Returns the cap that left some of them unasked, if one did."""
+    def measure(
+        self, board: Scoreboard, cells: Sequence[Cell], meanwhile: Callable[[], None] = lambda: None
+    ) -> Cap | None:
+        """Put the cells' grades on the board. Returns the cap that left some of them unasked, if one did.
+
+        `meanwhile` is called a few times a second while calls are in flight.
+        """
         block = EMBEDDED_BLOCK if self._model.embedded else 1
         turn = {prompt: place for place, prompt in enumerate(dict.fromkeys(prompt for prompt, _ in cells))}
         ordered = sorted(cells, key=lambda cell: (cell[1] // block, turn[cell[0]], cell[1]))
-        jobs = [(prompt, question, repeat) for prompt, question in ordered for repeat in range(self._repeats)]
         caps: list[Cap] = []
         done: list[tuple[Prompt, int, int, Graded]] = []
 
-        def work(job: tuple[Prompt, int, int]) -> None:
-            prompt, question, repeat = job
+        def unstored() -> Iterator[_Job]:
+            for prompt, question in ordered:
+                request = self._subject.request_for(prompt.preview, board.questions[question])
+                for repeat in range(self._repeats):
+                    if request and (graded := self._replay(request, board.questions[question], repeat)):
+                        done.append((prompt, question, repeat, graded))
+                    else:
+                        yield prompt, question, repeat, request
+
+        def work(job: _Job) -> None:
+            prompt, question, repeat, request = job
             try:
                 # Past a cap the other jobs still run, since stored replies are free: a resumed run finds them all.
-                graded = self._grade(prompt, board.questions[question], repeat)
+                graded = self._grade(prompt, board.questions[question], repeat, request)
             except BudgetSpent as spent:
                 caps.append(spent.cap)
             else:
-                done.append((*job, graded))
+                done.append((prompt, question, repeat, graded))
+
+        def tick() -> None:
+            self._tick()
+            meanwhile()
 
         try:
-            unstored = []
-            for job in jobs:
-                if graded := self._replay(job[0], board.questions[job[1]], job[2]):
-                    done.append((*job, graded))
-                else:
-                    unstored.append(job)
-            run_all(work, unstored, self._model, self._tick)
+            run_all(work, unstored(), self._model, tick)
         finally:
             for row in list(done):
                 board.add(*row)
@@ -133,20 +146,23 @@ class Evaluator:
         if self._model.embedded and self._budget.out_of_time():
             self._model.embedded.abort()
 
-    def _replay(self, prompt: Prompt, question: Question, repeat: int) -> Graded | None:
-        """A stored reply, graded in this thread. Threads and DSPy would make a replay several times slower."""
-        request = self._subject.request_for(prompt.preview, question)
-        if request is None or (call := self._model.stored_call(request, repeat)) is None:
+    def _replay(self, request: Request, question: Question, repeat: int) -> Graded | None:
+        """A stored reply, graded on the spot. A thread for each would make a replay several times slower."""
+        if (call := self._model.stored_call(request, repeat)) is None:
             return None
         self._budget.observe([call])
         self._watcher.advance(replayed=True)
         return self._answered(question, None, Tape(repeat, [call]))
 
-    def _grade(self, prompt: Prompt, question: Question, repeat: int) -> Graded:
+    def _grade(self, prompt: Prompt, question: Question, repeat: int, request: Request | None) -> Graded:
         prediction = None
-        with recording(repeat) as tape, dspy.context(lm=self._model.lm, trace=None):
+        with recording(repeat) as tape:
             try:
-                prediction = self._subject.ask(prompt.program, question)
+                if request:
+                    self._model.lm(request)
+                else:
+                    with dspy.context(lm=self._model.lm, trace=None):
+                        prediction = self._subject.ask(prompt.program, question)
             except Exception as error:
                 if tape.failure is None and not isinstance(error, dspy.AdapterParseError):
                     raise

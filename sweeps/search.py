@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from stepdial.errors import BadInput, ModelError
@@ -22,6 +22,9 @@ LEADERS = 2
 KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
 WRITTEN_TRIES_A_MIX = 4
+# A rung is topped up to a multiple of this with the references' calls, which would otherwise have a wait of their own.
+# It is fixed, so that which calls come first does not depend on --concurrency.
+FULL_WAVE = 64
 
 
 class Search:
@@ -43,6 +46,9 @@ class Search:
         self._left = plan.share * len(plan.lengths) * plan.efforts + plan.side_share * (
             plan.mixes + len(plan.references)
         )
+        self._references: list[Prompt] = []
+        self._reference_cells: list[Cell] = []
+        self._tops_up = False
 
     def run(self) -> None:
         try:
@@ -55,6 +61,7 @@ class Search:
         for prompt in self._book.prompts:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
+        self._log.catch_up()
 
     def _race_lengths(self) -> None:
         self._watcher.stage("Writing the demos")
@@ -77,15 +84,30 @@ class Search:
                 if not entered[0][1]:
                     self._note(f"Length {length:+d} is left out: it gives the same prompt as {entered[0][0].name}.")
         self._watcher.stage("Searching the lengths")
+        # Near a cap the race comes first. In process there is no waiting to fill.
+        longest = max(entrants, key=lambda prompt: prompt.size)
+        self._tops_up = not longest.model.embedded and longest.model.has_room_for(longest.preview, self._replies_left())
+        if self._tops_up:
+            self._enter_references()
         self._race(entrants, self._plan.share * len(entrants))
 
-    def _measure_references(self) -> None:
+    def _enter_references(self) -> None:
         entered = [self._book.for_reference(name) for name in self._plan.references]
-        references = [prompt for prompt, new in entered if new]
-        if not references:
+        self._references = [prompt for prompt, new in entered if new]
+        questions = range(self._plan.side_share)
+        self._reference_cells = [(prompt, question) for question in questions for prompt in self._references]
+
+    def _take_reference_cells(self, count: int) -> list[Cell]:
+        taken, self._reference_cells = self._reference_cells[:count], self._reference_cells[count:]
+        return taken
+
+    def _measure_references(self) -> None:
+        if not self._tops_up:
+            self._enter_references()
+        if not self._references:
             return
         self._watcher.stage("Measuring the references")
-        cap = self._measure([(prompt, question) for prompt in references for question in range(self._plan.side_share)])
+        cap = self._measure(self._take_reference_cells(len(self._reference_cells)), self._references)
         if cap:
             raise BudgetSpent(cap)
 
@@ -118,7 +140,9 @@ class Search:
         race = Race(len(entrants), len(self._board.questions), calls, known=known, positions=positions)
         earlier = [prompt for prompt in self._findings.ranked if prompt not in entrants]
         while rung := race.next_rung():
-            cap = self._measure([(entrants[place], question) for place, question in rung])
+            cells = [(entrants[place], question) for place, question in rung]
+            spare = -self._evaluator.replies_for(len(cells)) % FULL_WAVE // self._evaluator.replies_for(1)
+            cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
             scores = [self._board.scores(prompt, steering=True) for prompt in entrants]
             for place, prompt in enumerate(entrants):
                 if prompt.ruled_out:
@@ -137,15 +161,19 @@ class Search:
         if not self._findings.ranked:
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
-    def _measure(self, cells: Sequence[Cell]) -> Cap | None:
+    def _measure(self, cells: Sequence[Cell], judged: Iterable[Prompt]) -> Cap | None:
+        """Ask the cells, then rule out those of `judged` that do not fit the context window."""
         self._budget.hold_back_for_holdout()
-        self._watcher.expect(self._evaluator.replies_for(self._left + self._plan.holdout * self._plan.finalists))
-        cap = self._evaluator.measure(self._board, cells)
+        self._watcher.expect(self._replies_left())
+        cap = self._evaluator.measure(self._board, cells, meanwhile=self._log.catch_up)
         self._left = max(self._left - len(cells), 0)
-        for prompt in dict.fromkeys(prompt for prompt, _ in cells):
+        for prompt in dict.fromkeys(judged):
             if self._is_too_long(prompt):
                 self._rule_out(prompt)
         return cap
+
+    def _replies_left(self) -> int:
+        return self._evaluator.replies_for(self._left + self._plan.holdout * self._plan.finalists)
 
     def _is_too_long(self, prompt: Prompt) -> bool:
         """One outsize question is not the prompt's fault, unless the base demos left room for it."""

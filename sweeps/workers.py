@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable
 from contextvars import copy_context
+from itertools import islice
 from typing import TypeVar
 
 from stepdial.models.model import Model
@@ -15,26 +17,27 @@ TICK_SECONDS = 0.2
 
 
 def run_all(
-    work: Callable[[Job], Done], jobs: Sequence[Job], model: Model, tick: Callable[[], None] = lambda: None
+    work: Callable[[Job], Done], jobs: Iterable[Job], model: Model, tick: Callable[[], None] = lambda: None
 ) -> list[Done]:
     """The results in the jobs' order. `tick` runs in the calling thread while it waits.
+
+    `jobs` is read as threads fall free, by one at a time, so the first calls go out before the last job is made.
 
     After an error or Ctrl-C no new job starts, and the calls in flight are awaited, as they are paid for. The threads
     are daemons, unlike an executor's, so that a second Ctrl-C can leave at once.
     """
     results: dict[int, Done] = {}
     errors: list[BaseException] = []
-    waiting = iter(enumerate(jobs))
+    waiting = enumerate(jobs)
+    first_jobs = list(islice(waiting, model.concurrency))
     taking = threading.Lock()
 
-    def serve(finished: threading.Event) -> None:
+    def serve(taken: tuple[int, Job] | None, finished: threading.Event) -> None:
         try:
-            while not errors:
-                with taking:
-                    taken = next(waiting, None)
-                if taken is None:
-                    break
+            while taken and not errors:
                 results[taken[0]] = work(taken[1])
+                with taking:
+                    taken = None if errors else next(waiting, None)
         except BaseException as error:
             errors.append(error)
         finally:
@@ -42,13 +45,15 @@ def run_all(
 
     started: list[threading.Event] = []
     try:
-        for _ in range(min(model.concurrency, len(jobs))):
+        for taken in first_jobs:
             finished = threading.Event()
-            threading.Thread(target=copy_context().run, args=(serve, finished), daemon=True).start()
+            threading.Thread(target=copy_context().run, args=(serve, taken, finished), daemon=True).start()
             started.append(finished)
+        next_tick = time.monotonic() + TICK_SECONDS
         for finished in started:
-            while not finished.wait(TICK_SECONDS):
+            while not finished.wait(next_tick - time.monotonic()):
                 tick()
+                next_tick = time.monotonic() + TICK_SECONDS
     except BaseException as error:
         errors.append(error)
         model.abort()
@@ -57,4 +62,4 @@ def run_all(
         raise
     if errors:
         raise errors[0]
-    return [results[place] for place in range(len(jobs))]
+    return [results[place] for place in range(len(results))]

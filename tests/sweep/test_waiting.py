@@ -1,0 +1,81 @@
+"""The shortcuts that keep a server busy change no request and no result."""
+
+import threading
+from types import SimpleNamespace
+
+import pytest
+from optuna.trial import TrialState
+
+from stepdial.models.choice import open_model
+from stepdial.models.ledger import Ledger
+from stepdial.models.store import open_store
+from stepdial.tasks import Question, load_task
+from sweeps.task_subject import TaskSubject
+from sweeps.workers import run_all
+from tests.loopback import Loopback
+from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
+
+SMALL = ("--steps=3", "--search", 16, "--holdout", 10, "--mixes", 0)
+
+
+@pytest.mark.parametrize("layout", ["chat", "text"])
+def test_the_request_built_without_dspy_is_the_one_the_program_sends(sheet, layout):
+    subject = TaskSubject(load_task(sheet), layout=layout, instruction="Answer each {question}.")
+    demos, config = subject.splits.demos, {"max_tokens": 9}
+    with open_store() as store, Loopback(None) as server:
+        model = open_model("planted", base_urls=[server.url], store=store, ledger=Ledger("run"))
+        references = [subject.reference(name, demos, model, config) for name in subject.references]
+        for program in [subject.program(demos, model, config), *references]:
+            preview = model.preview(lambda program=program: subject.rehearse(program))
+            for text in ("How many?", ' é "a" \\ {question} {b}\n\nQ: c '):
+                question = Question(text=text, answer="1")
+                sent = model.preview(lambda program=program, question=question: subject.ask(program, question))
+                assert subject.request_for(preview, question) == sent
+
+
+def test_references_share_the_races_waits_unless_a_cap_is_near(stepdial, sheet, tmp_path, monkeypatch):
+    outcomes = {}
+    with Loopback(planted(peak_at(3))) as server:
+        for name, flags in {"free": (), "capped": ("--max-minutes", 60)}.items():
+            monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / f"home {name}"))
+            server.requests.clear()
+            stepdial("sweep", sheet, *served(server, tmp_path / name), *SMALL, "--concurrency", 1, *flags)
+            race = [added_steps(body) is not None for body in server.requests[: 6 * 16]]
+            assert (sum(race), all(race[: 2 * 16])) == (2 * 16, name == "capped")
+            outcomes[name] = answers_of(tmp_path / name), result_of(tmp_path / name)["best"]
+    assert outcomes["free"] == outcomes["capped"]
+
+
+def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sheet, out, monkeypatch):
+    monkeypatch.setattr("sweeps.workers.TICK_SECONDS", 0.01)
+    model, seen = planted(peak_at(3)), []
+
+    def respond(body):
+        for _ in range(0 if seen else 200):
+            if len(trials := trials_of(out)) == 2:
+                seen.extend((trial.state, trial.params["steps"]) for trial in trials)
+                break
+        return model(body)
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL, "--no-references", "--concurrency", 1)
+    assert seen == [(TrialState.RUNNING, 0), (TrialState.RUNNING, 3)]
+    for trial in trials_of(out):
+        assert trial.datetime_start <= trial.datetime_complete
+        assert (trial.state, trial.intermediate_values) == (TrialState.COMPLETE, {16: trial.value})
+        assert (trial.user_attrs["questions"], trial.user_attrs["replies"]) == (16, 16)
+
+
+def test_work_starts_before_the_last_job_is_made():
+    started = threading.Event()
+
+    def jobs():
+        yield from (0, 1)
+        assert started.is_set()
+        yield from range(2, 9)
+
+    def work(job):
+        started.set()
+        return job * job
+
+    assert run_all(work, jobs(), SimpleNamespace(concurrency=2)) == [job * job for job in range(9)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 CITATION = "Jin et al. (2024)"
+TITLE = "The Impact of Reasoning Step Length on Large Language Models"
 MODEL = "gpt-3.5-turbo-1106"
 CAVEATS = (
     f"The paper's figures are for {MODEL}, and come with no intervals.",
@@ -20,6 +21,15 @@ DATASETS = {
     "strategyqa": "StrategyQA",
     "letters": "Letter",
     "coin": "Coin",
+}
+METHODS = {
+    "zero-shot": "Zero-Shot",
+    "zero-shot-cot": "Zero-Shot-CoT",
+    "think-more": "Must Think More Steps",
+    "manual": "Manual-CoT",
+    "auto": "Auto-CoT",
+    "manual+steps": "Manual-CoT with added steps",
+    "auto+steps": "Auto-CoT with added steps",
 }
 _TABLE_2 = {
     "zero-shot": (40, 30.4, 29.9, 82.7, 56, 59, 43, 79.8),

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepdial.errors import BadInput, StorageError
+from stepdial.errors import BadInput, StepdialError, StorageError
 
 if TYPE_CHECKING:
     import pandas
@@ -26,16 +27,9 @@ class Run:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        file = self.folder / "result.json"
-        if not file.is_file():
-            raise BadInput(f"{self.folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
-        try:
-            self.data: dict[str, Any] = json.loads(file.read_text(encoding="utf-8"))
-            check_format(self.data, file)
-        except BadInput:
-            raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise self._damaged(file) from error
+        self.data = _result(self.folder)
+        if "experiment" in self.data:
+            raise not_one_sweep(self.folder)
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.summary}>"
@@ -74,11 +68,7 @@ class Run:
             with (self.folder / name).open(encoding="utf-8", newline="\n") as file:
                 yield from map(json.loads, file)
         except (OSError, ValueError) as error:
-            raise self._damaged(self.folder / name) from error
-
-    @staticmethod
-    def _damaged(file: Path) -> StorageError:
-        return StorageError(f"{file} is missing or damaged. Run the same sweep again: it is rebuilt at no cost.")
+            raise _damaged(self.folder / name) from error
 
 
 def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
@@ -88,6 +78,44 @@ def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
 def saved_prompts(run: Run) -> dict[str, dict[str, Any]]:
     """Each measured prompt's request, DSPy state and demos, by its name."""
     return {prompt["name"]: prompt for prompt in run._lines("prompts.jsonl")}
+
+
+def is_paper_folder(folder: Path) -> bool:
+    with suppress(StepdialError):
+        return "experiment" in _result(folder)
+    return False
+
+
+def paper_result(folder: Path) -> dict[str, Any]:
+    if "experiment" not in (result := _result(folder)):
+        raise BadInput(f"{folder} holds one sweep. Name a folder that `stepdial paper` wrote.")
+    return result
+
+
+def not_one_sweep(folder: Path) -> BadInput:
+    runs = folder / "runs"
+    opening = f"{folder} was written by `stepdial paper`, and this needs one sweep."
+    if sweeps := sorted(file.parent for file in runs.glob("*/result.json")):
+        return BadInput(f"{opening} Name a folder under {runs}, such as {sweeps[0]}.")
+    return BadInput(f"{opening} Its sweeps go in folders under {runs}, but none has a result there.")
+
+
+def _result(folder: Path) -> dict[str, Any]:
+    file = folder / "result.json"
+    if not file.is_file():
+        raise BadInput(f"{folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
+    try:
+        result: dict[str, Any] = json.loads(file.read_text(encoding="utf-8"))
+        check_format(result, file)
+    except BadInput:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(file) from error
+    return result
+
+
+def _damaged(file: Path) -> StorageError:
+    return StorageError(f"{file} is missing or damaged. Run the same sweep again: it is rebuilt at no cost.")
 
 
 def _frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import typer
 
+from sweeps import published
 from sweeps.cli.console import say
 from sweeps.wording import dollars
 
@@ -28,6 +29,9 @@ def show_outcome(result: Row, folder: Path, context: typer.Context) -> None:
         for effect in effects:
             low, high = (f"{bound * 100:+.1f}" for bound in effect["interval"])
             say(f"  {effect['strategy']:<16} {effect['gain'] * 100:+5.1f}  ({low} to {high})")
+
+    if (dataset := result["task"].get("dataset")) in published.DATASETS:
+        _published(dataset)
 
     say()
     say(result["summary"], "bold")
@@ -49,6 +53,13 @@ def show_outcome(result: Row, folder: Path, context: typer.Context) -> None:
         say(f"Larger run  stepdial sweep {shlex.join(_command(context, result['larger_run']))}")
     else:
         say("Larger run  The held-out questions are all in use: more labelled questions would sharpen the verdict.")
+
+
+def _published(dataset: str) -> None:
+    say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}, without and with more steps:")
+    for method, plain, longer in published.comparisons(dataset):
+        say(f"  {method:<16} {plain:.1%} to {longer:.1%}  ({(longer - plain) * 100:+.1f})")
+    say(" ".join([*published.CAVEATS, published.best_length(dataset)]))
 
 
 def _table(title: str, rows: list[Row], measures: list[Row], result: Row) -> None:

@@ -7,29 +7,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.cells import cell_len
 
 from stepdial.errors import BadInput
 from stepdial.terminal import printable
 from sweeps.cli.console import say
-from sweeps.run_files import Run
+from sweeps.run_files import Run, is_paper_folder, paper_result
 
 
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="A run folder, or several to compare.")],
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="A sweep's or `paper`'s folder, or sweeps to compare.")
+    ],
     csv: Annotated[bool, typer.Option("--csv", help="Also write tables that are safe to open in Excel.")] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The page that compares runs. Default: comparison.html.")
     ] = None,
 ) -> None:
     """Rebuild a run's report and figures, or compare several runs. No model is called."""
-    runs = [Run(folder) for folder in folders]
-    if len(runs) > 1:
-        _compare(runs, out or Path("comparison.html"), csv)
+    if len(folders) > 1:
+        _compare([Run(folder) for folder in folders], out or Path("comparison.html"), csv)
     elif out:
         raise BadInput("--out is for a comparison of two runs or more. One run's report is written in its own folder.")
+    elif is_paper_folder(folders[0]):
+        _rebuild_paper(folders[0], csv)
     else:
-        _rebuild(runs[0], csv)
+        _rebuild(Run(folders[0]), csv)
 
 
 def _rebuild(run: Run, csv: bool) -> None:
@@ -38,14 +40,33 @@ def _rebuild(run: Run, csv: bool) -> None:
 
     page = write_report(run, redraw=True)
     say(run.summary, "bold")
+    _list_files(page, write_tables(run) if csv else ())
+
+
+def _rebuild_paper(folder: Path, csv: bool) -> None:
+    from sweeps.report import write_paper_report
+    from sweeps.report.paper import outline
+    from sweeps.report.paper.spreadsheets import write_paper_tables
+
+    page, result = write_paper_report(folder, redraw=True), paper_result(folder)
+    for model, findings in outline.findings_by_model(result).items():
+        say(f"{model}: {outline.tally(findings)}", "bold")
+    if unfinished := outline.unfinished(result):
+        say(unfinished, "yellow")
+    _list_files(page, write_paper_tables(folder, result) if csv else ())
+
+
+def _list_files(page: Path, tables: Sequence[Path]) -> None:
     say(f"Report   {page}")
-    if any((run.folder / "figures").glob("*.pdf")):
-        say(f"Figures  {run.folder / 'figures'}")
-    for table in write_tables(run) if csv else ():
+    if any((figures := page.parent / "figures").glob("*.pdf")):
+        say(f"Figures  {figures}")
+    for table in tables:
         say(f"Table    {table}")
 
 
 def _compare(runs: Sequence[Run], out: Path, csv: bool) -> None:
+    from rich.cells import cell_len
+
     from sweeps.report.comparison import caveat, summaries, write_comparison
 
     written = write_comparison(runs, out, with_csv=csv)

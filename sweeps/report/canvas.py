@@ -24,6 +24,7 @@ from sweeps.report.facts import Row, bounds
 INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
 # Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
 WIDTH = 4.0
+LONGEST_NAME = 18
 _LEGEND_ROW = 0.19
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,
@@ -75,9 +76,13 @@ def finish(axes: Axes, across: str, up: str = "", legend: Sequence[Artist] = ())
     axes.yaxis.set_label_coords(0, 0.5)
     axes.set_title("", y=1)
     if legend:
-        spacing: dict[str, Any] = {"columnspacing": 1.2, "labelspacing": 0.4, "handletextpad": 0.6, "borderaxespad": 0}
-        figure.legend(handles=legend, loc="lower center", ncols=2, frameon=False, handlelength=2.2, **spacing)
+        add_legend(figure, legend)
     return figure
+
+
+def add_legend(figure: Figure, entries: Sequence[Artist]) -> None:
+    spacing: dict[str, Any] = {"columnspacing": 1.2, "labelspacing": 0.4, "handletextpad": 0.6, "borderaxespad": 0}
+    figure.legend(handles=entries, loc="lower center", ncols=2, frameon=False, handlelength=2.2, **spacing)
 
 
 def percent_axis(axes: Axes) -> None:
@@ -109,7 +114,7 @@ def whiskers(axes: Axes, places: Sequence[float], rows: Sequence[Row], key: str 
 
 
 def shortened(name: str) -> str:
-    return name if len(name) <= 18 else f"{name[:8]}…{name[-9:]}"
+    return name if len(name) <= LONGEST_NAME else f"{name[:8]}…{name[-9:]}"
 
 
 def drawable(text: str) -> bool:

@@ -20,6 +20,7 @@ import sqlalchemy
 from optuna.storages import RDBStorage
 
 from stepdial.errors import BadInput, StorageError
+from sweeps.run_files import is_paper_folder, not_one_sweep
 from sweeps.study_storage import open_storage
 
 HOST = "127.0.0.1"
@@ -53,6 +54,8 @@ def _checked(place: str) -> Path | str:
             raise BadInput("The dashboard takes a run folder or a postgresql:// URL.")
         return place
     folder = Path(place)
+    if is_paper_folder(folder):
+        raise not_one_sweep(folder)
     if not any((folder / name).is_file() for name in ("study.db", "run.json")):
         raise BadInput(f"{folder} has no study.db. Name a folder that `stepdial sweep` wrote or is writing.")
     return folder / "study.db"

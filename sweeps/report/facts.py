@@ -66,6 +66,15 @@ def full_label(row: Row) -> str:
     return f"{label(row)} ({variant(row)})" if variant(row) else label(row)
 
 
+def dataset(result: Row) -> str | None:
+    """None for a sheet, whatever it is called, and for a result that does not say."""
+    return result["task"].get("dataset")
+
+
+def some_dropped_early(result: Row) -> bool:
+    return len({row["replies"] + row["failed"] for role in ("length", "mix") for row in searched(result, role)}) > 1
+
+
 def efforts_differ(result: Row) -> bool:
     return len({row["reasoning_effort"] for row in result["prompts"] if row["steps"] is not None}) > 1
 
@@ -99,5 +108,5 @@ def frontier(result: Row) -> list[Row]:
 
 def strategy_colours(result: Row, others: Iterable[str] = ()) -> dict[str, int]:
     """Places in COLOURS. A built-in strategy has the same colour in every run."""
-    names = dict.fromkeys([*_BUILT_IN, *result["settings"]["strategies"], *others])
+    names = dict.fromkeys([*_BUILT_IN, *(result["settings"]["strategies"] or ()), *others])
     return {name: place % len(COLOURS) for place, name in enumerate(names)}

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from sweeps.report.facts import Row, bounds
+from sweeps.wording import dollars
 
 NOTHING = "–"
 
 
-def percent(fraction: float | None) -> str:
-    return NOTHING if fraction is None else f"{fraction:.1%}"
+def percent(fraction: float | None, places: int = 1) -> str:
+    return NOTHING if fraction is None else f"{fraction:.{places}%}"
 
 
 def percent_range(row: Row) -> str:
@@ -29,6 +30,11 @@ def gain_range(row: Row) -> str:
 
 def number(value: float | None, places: int = 0) -> str:
     return NOTHING if value is None else f"{value:,.{places}f}"
+
+
+def spending(spent: Row) -> str:
+    tokens = f"{spent['prompt_tokens']:,} prompt and {spent['reply_tokens']:,} reply tokens"
+    return f"{spent['calls']:,} calls, {tokens}, cost {dollars(spent['cost'])}"
 
 
 def spaced(sentence: str) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepdial.files import write_atomically
 from stepdial.terminal import printable
+from sweeps import published
 from sweeps.report import facts, formats
 from sweeps.wording import dollars
 
@@ -45,8 +46,8 @@ def _environment() -> Environment:
     style = files("sweeps.report").joinpath("templates/style.css").read_text(encoding="utf-8")
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment.globals.update(facts=facts, style=style, style_hash=style_hash)
+    environment.globals.update(facts=facts, published=published, style=style, style_hash=style_hash)
     shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number)
-    texts = (formats.clipped, formats.spaced)
+    texts = (formats.clipped, formats.spaced, formats.spending)
     environment.filters.update({function.__name__: function for function in (*shown, *texts, dollars)})
     return environment

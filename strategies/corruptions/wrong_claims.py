@@ -26,10 +26,12 @@ _VERBS = """
     affect allow eliminate kill offer prevent protect provide reduce sell
     """.split()  # noqa: SIM905
 _VERB = re.compile(
-    rf"(?<=[\w*\"”] )(?<!\bto )(?<!\b[Tt]he )(?<!\b[Aa] )(?:(?P<denied>cannot|(?:{_AUXILIARY})(?: not| never|n['’]t)"
+    r"(?:(?<=[\w*\"”] )|(?<=\w \*\*))(?<!\bto )(?<!\b[Tt]he )(?<!\b[Aa] )"
+    rf"(?:(?P<denied>cannot|(?:{_AUXILIARY})(?: not| never|n['’]t)"
     rf"|can['’]t|won['’]t)|(?P<auxiliary>{_AUXILIARY})|(?P<verb>(?:{'|'.join(_VERBS)})e?s)(?! (?:of|{_AUXILIARY})\b))\b"
 )
 _PARTICIPLE = re.compile(r" (?:\w+ly |already |also )?(?:been|\w+[^e]ed|\w+[kvt]en|made|won|lost|left|sold|gone)\b")
+_DENYING_PREFIX = re.compile(r"( (?:highly |very )?\**)(?:un(?=likely|able|safe|common)|im(?=possible|probable))")
 _ALREADY_NEGATIVE = re.compile(r"\b(?:no|not|never|none|nobody|nothing|neither|nor|only)\b|n['’]t\b", re.IGNORECASE)
 
 
@@ -54,6 +56,8 @@ def opposite_claim(demo: Demo, index: int, chance: Chance) -> Iterator[str]:
     if verb["denied"]:
         # Without its "not", "was not built until 1982" is no sentence.
         yield head + _affirmed(verb[0]) + re.sub(r"^( \w+ed )until\b", r"\1before", tail)
+    elif prefix := _DENYING_PREFIX.match(tail):
+        yield head + verb[0] + prefix[1] + tail[prefix.end() :]
     elif tail.startswith(" no ") and verb["auxiliary"]:
         yield head + verb[0] + re.sub(r"^ no (longer )?", lambda no: " still " if no[1] else " some ", tail)
     elif not _ALREADY_NEGATIVE.search(unquoted[start : verb.end() + 16]):

@@ -129,6 +129,8 @@ def test_the_coin_is_wrong_after_a_turn_and_not_at_the_start_or_end():
         ("The shop won't be open.", "The shop will be open."),
         ("A spider has eight legs.", "A spider does not have eight legs."),
         ("The river has flooded before.", "The river has not flooded before."),
+        ("So a tortoise **could not** win.", "So a tortoise **could** win."),
+        ("Therefore, it is unlikely to win.", "Therefore, it is likely to win."),
         ("There is no bridge.", "There is some bridge."),
         ('The song "It is late" was a hit.', 'The song "It is late" was not a hit.'),
         ("The customer reports a double charge.", "The customer does not report a double charge."),

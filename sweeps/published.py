@@ -22,15 +22,6 @@ DATASETS = {
     "letters": "Letter",
     "coin": "Coin",
 }
-METHODS = {
-    "zero-shot": "Zero-Shot",
-    "zero-shot-cot": "Zero-Shot-CoT",
-    "think-more": "Must Think More Steps",
-    "manual": "Manual-CoT",
-    "auto": "Auto-CoT",
-    "manual+steps": "Manual-CoT with added steps",
-    "auto+steps": "Auto-CoT with added steps",
-}
 _TABLE_2 = {
     "zero-shot": (40, 30.4, 29.9, 82.7, 56, 59, 43, 79.8),
     "zero-shot-cot": (91.5, 64.1, 55.6, 87.43, 79.99, 58.34, 69, 93),

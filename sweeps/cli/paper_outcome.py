@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from stepdial.terminal import printable
 from sweeps import published
 from sweeps.cli.console import say
-from sweeps.report import facts, formats
+from sweeps.report import formats
 from sweeps.report.facts import Row
 from sweeps.report.paper import outline
 
@@ -20,6 +20,7 @@ _PLAIN = str.maketrans({"−": "-", "–": "-", "’": "'"})
 
 
 def show_paper_outcome(result: Row, folder: Path) -> None:
+    result = outline.named_apart(result)
     for experiment in result["experiments"]:
         for cell in outline.cells_of(result, experiment["name"]):
             _say(f"\n{experiment['title']} ({experiment['section']}): {outline.cell_title(cell)}", "bold")
@@ -27,7 +28,7 @@ def show_paper_outcome(result: Row, folder: Path) -> None:
     for cell in (cell for cell in result["cells"] if cell["flattery"]):
         _say(f"\nWhat the paper's protocol flatters: {outline.cell_title(cell)}", "bold")
         _flattery(cell["flattery"])
-    _say(f"\n{outline.protocol(result)} Gains are in points, on the same questions.")
+    _say(f"\n{outline.protocol(result)}")
     if outline.quotes_the_paper(result):
         _say(" ".join(published.CAVEATS))
 
@@ -64,7 +65,7 @@ def _curve(questions: str, cell: Row) -> None:
     lines = [[questions, "n", "accuracy", "95% interval", "gain over 0 (95% interval)", ""]]
     for point in outline.curve(cell):
         steps, gain = point["steps"], outline.estimate(point["gain"], point["gain_interval"])
-        mark = "best" if steps == sweep["best"] else "~ best" if steps in sweep["indistinguishable"] else ""
+        mark = "best" if steps == sweep["best"] else "tied" if steps in sweep["indistinguishable"] else ""
         lines.append([f"{outline.length(steps):>2} steps", *_accuracy(point), gain, mark])
     _table(lines, words=(0, 5))
 
@@ -72,16 +73,17 @@ def _curve(questions: str, cell: Row) -> None:
 def _scores(questions: str, rows: Sequence[Row]) -> None:
     quoted = any(row["paper"] is not None for row in rows)
     lines = [[questions, "n", "accuracy", "95% interval", "no answer", *["paper"] * quoted]]
-    gains = [["gain", "n", "points (95% interval)", *["paper"] * quoted, ""]]
     for row in rows:
-        faults = str(sum(row[kind] or 0 for kind in ("unreadable", "truncated")))
-        lines.append([row["label"], *_accuracy(row), faults, *[formats.percent(row["paper"])] * quoted])
-        for each in (each for each in row["comparisons"] if each["n"]):
-            gain = [str(each["n"]), outline.estimate(each["gain"], each["interval"])]
-            gain += [formats.gain(each["paper_gain"])] * quoted
-            gains.append([f"{row['label']} vs {each['label']}", *gain, facts.VERDICTS[each["verdict"]].lower()])
+        faults = str(row["unreadable"] + row["truncated"])
+        name = row["label"] + (f" ({outline.length(row['steps'])})" if row["steps"] else "")
+        lines.append([name, *_accuracy(row), faults, *[formats.percent(row["paper"])] * quoted])
     _table(lines)
-    _table(gains, words=(0, len(gains[0]) - 1))
+    lines = [["difference", "n", "points (95% interval)", *["paper"] * quoted, ""]]
+    for row, each in outline.comparisons(rows):
+        gain = [str(each["n"]), outline.estimate(each["gain"], each["interval"])]
+        gain += [formats.gain(each["paper_gain"])] * quoted
+        lines.append([f"{row['label']} vs {each['label']}", *gain, outline.VERDICTS.get(each["verdict"], "")])
+    _table(lines, words=(0, len(lines[0]) - 1))
 
 
 def _activations(measured: Row) -> None:
@@ -107,7 +109,7 @@ def _finding(finding: Row) -> None:
     _say(f"  {finding['status']:<13}{finding['claim']} ({finding['section']})", _STYLES[finding["status"]])
     if finding["gain"] is not None:
         gain = outline.estimate(finding["gain"], finding["interval"])
-        _say(f"{'':15}{finding['test'].rstrip('.')}: {gain} on {finding['n']:,} questions.")
+        _say(f"{'':15}{gain} {outline.evidence(finding)}")
     if finding["reason"]:
         _say(f"{'':15}{finding['reason']}")
 
@@ -116,7 +118,7 @@ def _accuracy(row: Row) -> list[str]:
     return [str(row["n"]), formats.percent(row["accuracy"]), formats.percent_range(row)]
 
 
-def _table(lines: Sequence[Sequence[str]], words: Sequence[int] = (0,), widest: int = 34) -> None:
+def _table(lines: Sequence[Sequence[str]], words: Sequence[int] = (0,), widest: int = 48) -> None:
     """Nothing is cut or wrapped: a first cell over `widest` gets a line of its own."""
     if len(lines) < 2:
         return

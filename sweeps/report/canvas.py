@@ -12,11 +12,13 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from PIL import Image
 
 from stepdial.files import write_atomically
 from sweeps.report.facts import Row, bounds
@@ -25,6 +27,7 @@ INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
 # Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
 WIDTH = 4.0
 LONGEST_NAME = 18
+_DPI = 300
 _LEGEND_ROW = 0.19
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,
@@ -148,12 +151,23 @@ def save(figure: Figure | None, folder: Path, name: str) -> bytes | None:
         png_file.unlink(missing_ok=True)
         pdf_file.unlink(missing_ok=True)
         return None
-    png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=300, pil_kwargs={"compress_level": 3})
+    png, pdf = _png(figure), io.BytesIO()
     # Letters as outlines: publishers refuse the default Type 3 fonts, and embedding TrueType doubles a report's time.
     for text in figure.findobj(Text):
         text.set_path_effects([Normal()])
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    write_atomically(png_file, png.getvalue())
+    write_atomically(png_file, png)
     write_atomically(pdf_file, pdf.getvalue())
+    return png
+
+
+def _png(figure: Figure) -> bytes:
+    """With a palette the file is a quarter of the size, and takes no longer to write."""
+    figure.set_dpi(_DPI)
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    # The background comes out as the mean of white and its neighbours.
+    image.putpalette([255 if level > 252 else level for level in image.getpalette() or ()])
+    png = io.BytesIO()
+    image.save(png, "png", dpi=(_DPI, _DPI))
     return png.getvalue()

@@ -27,6 +27,8 @@ def summaries(runs: Sequence[Run]) -> list[Row]:
 
 
 def caveat(runs: Sequence[Run]) -> str:
+    if leaky := [str(run.folder) for run in runs if not facts.holds_out(run.data)]:
+        return f"Nothing was held out in {', '.join(leaky)}: the paper's protocol flatters a gain."
     asked = {questions for run in runs if (questions := _held_out_questions(run))}
     if len(asked) > 1:
         return "These runs held out different questions, so part of any gap between them is due to the questions."

@@ -13,6 +13,7 @@ VERDICTS = {
     "worse": "Worse",
     "incomplete": "No verdict",
 }
+NOTHING_HELD_OUT = "Nothing was held out"
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8ab00", "#000000")
 _BUILT_IN = ("ReadAgain", "RepeatState", "SelfVerify", "MakeEquation", "ThinkAboutWord")
@@ -64,6 +65,11 @@ def variant(row: Row) -> str:
 
 def full_label(row: Row) -> str:
     return f"{label(row)} ({variant(row)})" if variant(row) else label(row)
+
+
+def holds_out(result: Row) -> bool:
+    """False for a sweep under the paper's protocol, which scores its winner on the search's own questions."""
+    return not any(warning.startswith(NOTHING_HELD_OUT) for warning in result["warnings"])
 
 
 def dataset(result: Row) -> str | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stepdial.digest import digest
 from stepdial.files import write_atomically, writing_to
+from sweeps.report import facts
 from sweeps.run_files import Run
 
 NAMES = ("accuracy_by_steps", "accuracy_by_cost", "steps_written", "strategy_effects")
@@ -17,7 +18,7 @@ def run_figures(run: Run, *, redraw: bool) -> dict[str, bytes]:
     """Brings the folder up to date, and gives the PNG of each figure that the run has."""
     folder, result = run.folder / "figures", run.data
     drawn_from = [result[key] for key in ("prompts", "strategy_effects", "recommendation", "task")]
-    inputs = digest([drawn_from, result["settings"]["strategies"], result["made"]["stepdial"]])
+    inputs = digest([drawn_from, facts.holds_out(result), result["settings"]["strategies"], result["made"]["stepdial"]])
     with writing_to(folder):
         if redraw or _last_stamp(folder) != _stamp(folder, inputs):
             (folder / _STAMP).unlink(missing_ok=True)

@@ -149,6 +149,8 @@ def _held_out(axes: Axes, result: Row, finalists: Sequence[Row], places: Sequenc
             across, measures = [places[n] for n in chosen], [finalists[n]["holdout"] for n in chosen]
             canvas.whiskers(axes, across, measures, color=style["color"], linewidth=1.4, zorder=4)
             edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.6}
+            if not facts.holds_out(result):
+                style = style | {"label": style["label"].replace("held out", "final score")}
             legend += axes.plot(across, _accuracies(measures), linestyle="", zorder=5, **edge, **style)
     return legend
 

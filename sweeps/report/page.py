@@ -25,7 +25,7 @@ LONGEST_PROMPT = 100_000
 
 def write_report(run: Run, *, redraw: bool = False) -> Path:
     """Write `report.html` and `figures/` into the run's folder. Unless `redraw`, figures that are up to date stay."""
-    result = run.data
+    result = run.data if facts.holds_out(run.data) else _without_held_out_claims(run.data)
     ship, saved, changed = facts.shipped(result), saved_prompts(run), changes(run)
     sentences = (result["recommendation"] or {}).get("sentences") or ["Nothing to ship yet"]
     headline, _, reason = sentences[0].partition(": ")
@@ -47,6 +47,19 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
         broke=_listing([change for change in changed if not change.fixed]),
         longest_reply=LONGEST_REPLY,
     )
+
+
+def _without_held_out_claims(result: Row) -> Row:
+    def reworded(sentence: str) -> str:
+        return sentence.replace("held-out", "test")
+
+    advice, test = result["recommendation"], result["holdout"]
+    return result | {
+        "summary": reworded(result["summary"]),
+        "warnings": list(map(reworded, result["warnings"])),
+        "recommendation": advice and advice | {"sentences": list(map(reworded, advice["sentences"]))},
+        "holdout": test | {"power": reworded(test["power"])},
+    }
 
 
 def _was_tried(row: Row) -> bool:

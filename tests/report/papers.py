@@ -34,7 +34,7 @@ def measures(accuracy, n=64):
 
 
 def label(name):
-    return published.METHODS.get(name, "Manual-CoT with added steps and one error in each demo")
+    return f"{name.title()} prompt"
 
 
 def table(prompts, dataset, scores):
@@ -135,6 +135,7 @@ def written(folder, result, *, ran_here=False):
     steps = [{"text": "A base step.", "origin": "base"}, {"text": REPLY_HTML, "origin": "ReadAgain"}]
     demos = [{"question": f"Demo {number} {QUESTION_HTML}", "steps": steps, "answer": "48"} for number in (1, 2)]
     wrong = [{"kind": "number", "before": "10 + 38 = 48", "after": f"10 + 8 = 48 {REPLY_HTML}"}]
+    wrong.append(dict.fromkeys(wrong[0], ""))
     prompts = [
         {"name": name, "label": label(name), "demos": demos, "request": {"prompt": "Q: {question}"}, "changes": []}
         | changed

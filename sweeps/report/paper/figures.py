@@ -23,17 +23,16 @@ _MARKERS = "os^vPXh"
 _PAPER: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 4.5, "markerfacecolor": "none", "linestyle": ""}
 _BEST: dict[str, Any] = {"marker": "*", "markersize": 13, "markeredgecolor": "white", "markeredgewidth": 0.6}
 # Inches, in a figure of dots.
-_LABEL_HEIGHT, _DOT_HEIGHT, _GAP = 0.17, 0.1, 0.09
-_LONGEST_LABEL = 56
+_LABEL_HEIGHT, _DOT_HEIGHT, _GAP = 0.18, 0.1, 0.06
+_LONGEST_LABEL = 52
 
 
 def curves(models: Sequence[str], places: Sequence[int], sweeps: Sequence[Row], questions: str) -> Figure:
-    several = len(sweeps) > 1
-    key = INK if several else _look(places[0])["color"]
-    legend: list[Artist] = [_key(_name(models, place), **_look(place)) for place in places if several]
+    key = INK if len(sweeps) > 1 else _look(places[0])["color"]
+    legend: list[Artist] = [_key(_name(models, place), **_look(place)) for place in places]
     legend += [
         _key("best", color=key, linestyle="", **_BEST),
-        _key("not told from best", color=key, linestyle="", marker="o", markersize=4.5),
+        _key("tied with best", color=key, linestyle="", marker="o", markersize=4.5),
         _key("worse than best", color=key, linestyle="", marker="o", markersize=4.5, markerfacecolor="white"),
     ]
     axes = canvas.new_axes(legend_rows=(len(legend) + 1) // 2)
@@ -70,8 +69,9 @@ def dots(models: Sequence[str], places: Sequence[int], lines: Sequence[Row], que
     for line, top in zip(lines, tops, strict=True):
         label = line["label"] if canvas.drawable(line["label"]) else line["name"]
         label = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
-        backing = {"facecolor": "white", "linewidth": 0, "pad": 0.6}
-        axes.text(0, top + 0.125, label, transform=axes.get_yaxis_transform(), fontsize=8.5, bbox=backing)
+        axes.text(0.01, top + 0.14, label, transform=axes.get_yaxis_transform(), fontsize=8.5)
+    for top in tops[1::2]:
+        axes.axhspan(top, top + pitch, color="#f3f5f7", linewidth=0, zorder=0)
     for number, place in enumerate(places):
         drop, look = _LABEL_HEIGHT + _DOT_HEIGHT * (number + 0.6), _look(place)
         rows = [(top + drop, row) for line, top in zip(lines, tops, strict=True) if (row := line["rows"][number])]

@@ -5,18 +5,33 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from sweeps import published
 from sweeps.report import facts, formats
 from sweeps.report.facts import Row
 
 CURVES = ("steps", "sizes")
 STATUSES = ("supported", "contradicted", "undecided")
+VERDICTS = {"better": "better", "worse": "worse", "no_detectable_gain": "no clear difference"}
 _STOPS = {
     "interrupt": "the run was interrupted",
     "error": "the run stopped on an error",
     "caps": "the caps allow too little",
     None: "some of the work is still to be done",
 }
+
+
+def named_apart(result: Row) -> Row:
+    """Sheets of one name in different folders get a number each, so that nothing shows them as one source."""
+    questions: dict[str, list[str | None]] = {}
+    for cell in result["cells"]:
+        known = questions.setdefault(cell["source"], [])
+        known += [cell.get("questions")] * (cell.get("questions") not in known)
+
+    def renamed(cell: Row) -> Row:
+        known = questions[cell["source"]]
+        number = f" ({known.index(cell.get('questions')) + 1})" * (len(known) > 1)
+        return cell | {"source": cell["source"] + number}
+
+    return result | {"cells": [renamed(cell) for cell in result["cells"]]}
 
 
 def held_out(result: Row) -> bool:
@@ -74,6 +89,11 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Ro
 
 def findings_by_model(result: Row) -> dict[str, list[Row]]:
     return grouped(result["findings"], lambda finding: finding["model"] or "Across the models")
+
+
+def evidence(finding: Row) -> str:
+    sources = f" of {', '.join(finding['sources'])}" if finding["sources"] else ""
+    return f"on {finding['n']:,} questions{sources}: {finding['test'].rstrip('.')}."
 
 
 def by_source(cells: Iterable[Row]) -> dict[str, list[Row]]:
@@ -136,9 +156,7 @@ def rows_side_by_side(cells: Sequence[Row], experiment: str) -> list[Row]:
     lines = []
     for name in dict.fromkeys(name for table in tables for name in table):
         rows = [table[name] if facts.measured(table.get(name)) else None for table in tables]
-        labels = {table[name]["label"] for table in tables if name in table}
-        # A label can hold the cell's own best length.
-        label = labels.pop() if len(labels) == 1 else published.METHODS.get(name, name)
+        label = next(table[name]["label"] for table in tables if name in table)
         lines.append({"name": name, "label": label, "rows": rows})
     return lines
 
@@ -146,10 +164,19 @@ def rows_side_by_side(cells: Sequence[Row], experiment: str) -> list[Row]:
 def overviews(result: Row) -> list[Row]:
     """The shape of the paper's Table 2, for each model that has the methods on several sources."""
     return [
-        {"model": model, "cells": cells, "lines": rows_side_by_side(cells, "methods")}
+        {"model": model, "cells": cells, "lines": rows_side_by_side(cells, "methods"), "n": list(map(_only_n, cells))}
         for model, cells in by_model(cells_of(result, "methods")).items()
         if len(cells) > 1
     ]
+
+
+def _only_n(cell: Row) -> int | None:
+    counts = {row["n"] for row in cell["tables"]["methods"] if row["n"]}
+    return counts.pop() if len(counts) == 1 else None
+
+
+def comparisons(rows: Sequence[Row]) -> list[tuple[Row, Row]]:
+    return [(row, comparison) for row in rows for comparison in row["comparisons"] if comparison["n"]]
 
 
 def measures(activations: Row) -> dict[str, str]:

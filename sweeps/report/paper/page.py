@@ -17,7 +17,7 @@ MOST_OPEN_CELLS = 3
 def write_paper_report(folder: Path, *, redraw: bool = False) -> Path:
     """Write `report.html` and `figures/` into the folder. Unless `redraw`, figures that are up to date stay."""
     folder = Path(folder)
-    result = paper_result(folder)
+    result = outline.named_apart(paper_result(folder))
     return write_page(
         folder / "report.html",
         "paper.html",

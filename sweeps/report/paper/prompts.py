@@ -42,14 +42,14 @@ def _preview(result: Row, prompt: Row) -> Row:
     demo = _shortened(prompt["demos"][0]) if prompt["demos"] else None
     origins = [step["origin"] for step in demo["steps"]] if demo else []
     colours = facts.strategy_colours(result, [name for name in origins if name not in (BASE, MERGED)])
-    changes = prompt["changes"]
+    changes = [change | {"demo": number} for number, change in enumerate(prompt["changes"], 1) if change["kind"]]
     return {
         "demo": demo,
         "demos": len(prompt["demos"]),
         "classes": {name: f"colour-{place}" for name, place in colours.items()} | {BASE: "", MERGED: "merged"},
         "text": None if demo or not prompt["request"] else clipped(transcript(prompt["request"]), LONGEST_TEXT),
         "changes": [
-            {field: clipped(str(change[field]), LONGEST_TEXT) for field in ("kind", "before", "after")}
+            change | {side: clipped(change[side], LONGEST_TEXT) for side in ("before", "after")}
             for change in changes[:MOST_CHANGES]
         ],
         "more_changes": max(len(changes) - MOST_CHANGES, 0),

@@ -30,7 +30,7 @@ _COLUMNS = {
 def write_paper_tables(folder: Path, result: Row) -> list[Path]:
     tables: dict[str, list[Row]] = {name: [] for name in _COLUMNS}
     tables["findings"] = list(result["findings"])
-    for cell in result["cells"]:
+    for cell in outline.named_apart(result)["cells"]:
         for name, row in _rows(cell):
             tables[name].append(row | {"source": cell["source"], "model": cell["model"]["name"]})
     written = []

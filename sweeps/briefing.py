@@ -24,7 +24,8 @@ class Briefing:
 def brief(
     subject: Subject, cast: Cast, plan: Plan, load: Load, caps: Caps, repeats: int, folder: Path, notes: Sequence[str]
 ) -> Briefing:
-    demos = len(subject.splits.demos) or f"{subject.splits.wanted_demos} to be drafted"
+    making = f"by Auto-CoT, from {len(subject.splits.to_draft)} questions" if subject.auto_cot else "to be drafted"
+    demos = len(subject.splits.demos) or f"{subject.splits.wanted_demos} {making}"
     prompts = ["lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)]
     prompts += [f"each at {plan.efforts} reasoning efforts"] if plan.efforts > 1 else []
     prompts += [f"{plan.mixes} strategy mixes"] if plan.mixes else []
@@ -37,8 +38,8 @@ def brief(
         "Prompts": "; ".join(prompts),
         "Questions": f"{plan.search} for the search ({how}), {plan.holdout} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
-        "Expected": ", ".join(_expected(subject, cast, load)),
-        "Caps": ", ".join(_caps(caps)),
+        "Expected": ", ".join(expected([cast], load, is_bound=bool(subject.splits.demos) and not cast.writer)),
+        "Caps": ", ".join(caps_in_words(caps)),
         "Power": power_sentence(plan.holdout, detectable_gain(plan.holdout)),
         "Folder": str(folder),
     }
@@ -47,11 +48,11 @@ def brief(
     )
 
 
-def _expected(subject: Subject, cast: Cast, load: Load) -> Iterator[str]:
-    # How many steps and drafts a model needs to get one accepted is not known in advance.
-    yield f"{'about' if cast.writer or not subject.splits.demos else 'up to'} {load.calls:,.0f} calls"
+def expected(casts: Sequence[Cast], load: Load, *, is_bound: bool) -> Iterator[str]:
+    """The calls are no bound where a model writes, as the tries that a step or a draft takes are not known."""
+    yield f"{'up to' if is_bound else 'about'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
-    if any(model.price is None for model in cast.all if not model.embedded):
+    if any(model.price is None for cast in casts for model in cast.all if not model.embedded):
         yield "cost unknown (give --price IN,OUT in dollars a million tokens)"
     else:
         yield f"about {dollars(load.cost)}" if load.cost else "no cost"
@@ -60,7 +61,7 @@ def _expected(subject: Subject, cast: Cast, load: Load) -> Iterator[str]:
         yield f"about {minutes} minute{'s' * (minutes > 1)}"
 
 
-def _caps(caps: Caps) -> Iterator[str]:
+def caps_in_words(caps: Caps) -> Iterator[str]:
     if caps.calls is not None:
         yield f"{caps.calls:,} calls"
     if caps.cost is not None:

@@ -1,4 +1,4 @@
-"""Keeping enough of each cap back from the search to confirm its winner."""
+"""A run's caps, and keeping enough of each back from the search to confirm its winner."""
 
 from __future__ import annotations
 
@@ -6,14 +6,36 @@ import math
 import threading
 from collections.abc import Sequence
 
+from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger
 from stepdial.models.tape import Call
+from sweeps.cast import DEFAULT_DOLLARS, Cast
 from sweeps.forecast import Load
 from sweeps.plan import Caps
+from sweeps.settings import Settings
 
 # The held-out test may be of a longer prompt than the search's average.
 CUSHION = 1.2
 MOST_HELD_BACK = 0.6
+
+
+def caps_for(settings: Settings, casts: Sequence[Cast], notes: list[str]) -> Caps:
+    """The caps that were asked for, or the default one on dollars. Adds to `notes` what no cap can count."""
+    cost, models = settings.max_cost, [model for cast in casts for model in cast.all]
+    unpriced = [model for model in models if model.price is None]
+    for model in unpriced:
+        tested = any(model is cast.model for cast in casts)
+        fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer"
+        if cost is not None and (tested or model.paid):
+            raise BadInput(
+                f"--max-cost cannot be kept, as the price of {model.name} is unknown. {fix}, or cap the run with "
+                "--max-calls."
+            )
+        if any(each.paid for each in models):
+            notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")
+    if cost is None and any(model.paid and model not in unpriced for model in models):
+        cost = DEFAULT_DOLLARS
+    return Caps(settings.max_calls, cost, settings.max_minutes)
 
 
 class Budget:
@@ -33,6 +55,8 @@ class Budget:
             self._cost += sum(call.cost or 0.0 for call in calls)
 
     def hold_back_for_holdout(self, and_calls: int = 0) -> None:
+        if not self._holdout.calls:
+            return
         held = self._holdout * (1 + and_calls / self._holdout.calls)
         calls, cost, seconds = held.calls, held.cost, held.seconds
         if self._calls:

@@ -11,11 +11,11 @@ from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
+from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.subject import Subject
 
-CHARACTERS_A_TOKEN = 3.6
 DEFAULT_DOLLARS = 5.0
 EMBEDDED_REPLY_TOKENS = 512
 SERVED_REPLY_TOKENS = 1024
@@ -32,6 +32,7 @@ class Cast:
         self, settings: Settings, store: ReplyStore, ledger: Ledger, closing: ExitStack, dry_run: bool
     ) -> None:
         self._settings, self._closing = settings, closing
+        self.store, self.ledger = store, ledger
         self._shared: dict[str, Any] = {"store": store, "ledger": ledger, "dry_run": dry_run}
         self._shared |= {"concurrency": settings.concurrency, "timeout": settings.timeout}
         self.all: list[Model] = []

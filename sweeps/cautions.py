@@ -36,7 +36,7 @@ def cautions(
         *found,
         *_shortfalls(recipes, base),
         *_no_room(measured, search, holdout, chance),
-        *_failures(prompts, search, holdout),
+        *failures(prompts, search, holdout),
     ]
 
 
@@ -104,10 +104,10 @@ def chance_of(splits: Splits) -> float:
     return (commonest if commonest > 1 else 0) / answers.total()
 
 
-def _failures(prompts: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
+def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
     counts = Counter(
         graded.failure
-        for board in (search, holdout)
+        for board in boards
         for prompt in prompts
         for _, _, graded in board.rows(prompt)
         if not prompt.ruled_out

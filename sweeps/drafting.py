@@ -45,7 +45,7 @@ def demo_from_reply(question: Question, reasoning: str) -> Demo | None:
     return demo if 1 <= len(demo.steps) <= MOST_STEPS_IN_A_DRAFT else None
 
 
-def base_demos(subject: Subject, cast: Cast) -> tuple[Demo, ...]:
+def own_or_drafted(subject: Subject, cast: Cast) -> tuple[Demo, ...]:
     if subject.splits.demos:
         return subject.splits.demos
     # A user's own program drafts under its own model, as its other predictors take part.

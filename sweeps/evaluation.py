@@ -178,14 +178,14 @@ class Evaluator:
         costs = [call.cost for call in tape.calls if call.cost is not None]
         text = replies[-1].text if replies else ""
         grade = self._subject.grade(question, prediction, text)
-        truncated = any(reply.finish == "length" for reply in replies)
+        truncated = any(reply.finish == "length" for reply in replies) if grade.cut_off is None else grade.cut_off
         outcome: Outcome = "unreadable" if grade.answer is None else "right" if grade.score >= 0.5 else "wrong"
         return Graded(
             outcome="truncated" if truncated else outcome,
             score=0.0 if truncated else grade.score,
             steering=0.0 if truncated else grade.steering,
             answer=grade.answer,
-            reply=text,
+            reply=grade.shown or text,
             steps_written=len(split_steps(grade.reasoning)),
             calls=len(replies),
             prompt_tokens=sum(reply.prompt_tokens for reply in replies),

@@ -24,6 +24,7 @@ HIDDEN_REASONING_TOKENS = 600
 WRITER_INSTRUCTION_TOKENS = 250
 WRITER_CALLS_A_STEP = 1.4
 DRAFTS_A_DEMO = 1.5
+AUTO_COT_TRIES_A_DEMO = 4
 # In process, a batch runs on until its longest reply ends, which takes about as long as this many more replies.
 IDLE_PLACES = 5
 # Stands in for a draft that is not written yet.
@@ -58,10 +59,10 @@ class Forecast:
         splits, count = subject.splits, token_counter(model)
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)
-        self._drafts = 0 if splits.demos else len(demos) * DRAFTS_A_DEMO
+        self._to_draft, self._auto_cot, self._repeats = 0 if splits.demos else len(demos), subject.auto_cot, repeats
         self._demos = len(demos)
         self._reasoning = fmean(count(demo.reasoning) for demo in demos)
-        self._merges_possible = fmean(max(len(demo.steps) - 1, 0) for demo in demos)
+        self.merges_possible = fmean(max(len(demo.steps) - 1, 0) for demo in demos)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
         preview = model.preview(lambda: subject.rehearse(subject.program(demos, model, config)))
         # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
@@ -89,7 +90,19 @@ class Forecast:
         return self._call(self._writer, prompt, 2 * TOKENS_AN_ADDED_STEP) * (steps * self._demos * WRITER_CALLS_A_STEP)
 
     def drafting(self) -> Load:
-        return self._call(self._writer or self._model, self._question + 50, FREE_REPLY_TOKENS) * self._drafts
+        if self._auto_cot:
+            return self._in_two_stages() * (self._to_draft * AUTO_COT_TRIES_A_DEMO)
+        draft = self._call(self._writer or self._model, self._question + 50, FREE_REPLY_TOKENS)
+        return draft * (self._to_draft * DRAFTS_A_DEMO)
+
+    def asking_in_two_stages(self, questions: float) -> Load:
+        return self._in_two_stages() * (questions * self._repeats)
+
+    def _in_two_stages(self) -> Load:
+        """The second call reads the first one's reply."""
+        prompt = self._question + 30
+        first = self._call(self._model, prompt, FREE_REPLY_TOKENS)
+        return first + self._call(self._model, prompt + FREE_REPLY_TOKENS + 30, CLOSING_TOKENS)
 
     def _tokens(self, prompt: float | str) -> tuple[float, float]:
         if prompt == ANSWER_ONLY:
@@ -98,7 +111,7 @@ class Forecast:
             return 50, 2 * CLOSING_TOKENS if prompt == ZERO_SHOT else FREE_REPLY_TOKENS
         change = prompt * TOKENS_AN_ADDED_STEP
         if prompt < 0:
-            change = -min(-prompt, self._merges_possible) * TOKENS_SAVED_BY_A_MERGE
+            change = -min(-prompt, self.merges_possible) * TOKENS_SAVED_BY_A_MERGE
         # Scored questions tend to be harder than demos, and their replies longer.
         return self._prefix + self._demos * change, 1.5 * self._reasoning + change + CLOSING_TOKENS
 

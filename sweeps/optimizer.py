@@ -140,7 +140,7 @@ class _ThisRun(Run):
     def __init__(self, findings: Findings) -> None:
         self.folder, self.data = findings.folder, json.loads(json.dumps(findings.result))
         self._rows = {
-            "answers.jsonl": list(tables.answer_rows(findings.prompts, (findings.search, findings.holdout))),
+            "answers.jsonl": list(tables.graded_rows(findings.prompts, (findings.search, findings.holdout))),
             "prompts.jsonl": [tables.saved_prompt_row(prompt) for prompt in findings.prompts],
         }
 

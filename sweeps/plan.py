@@ -103,6 +103,7 @@ def wished_plan(settings: Settings, splits: Splits, references: Sequence[str], s
     if mixes is None:
         mixes = 0 if settings.exhaustive or search < 24 else 4 if search < 100 else 8
     with_references = not settings.exhaustive if settings.references is None else settings.references
+    finalists = settings.finalists or (4 if with_references and references else 3)
     return Plan(
         lengths=lengths,
         efforts=efforts,
@@ -112,7 +113,7 @@ def wished_plan(settings: Settings, splits: Splits, references: Sequence[str], s
         share=search if settings.exhaustive else share,
         side_share=search if settings.exhaustive else side_share,
         holdout=holdout,
-        finalists=min(4 if with_references and references else 3, len(lengths) * efforts + 4 * with_references),
+        finalists=min(finalists, len(lengths) * efforts + 4 * with_references),
         exhaustive=settings.exhaustive,
     )
 

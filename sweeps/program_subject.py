@@ -19,7 +19,8 @@ from stepdial.errors import BadInput
 from stepdial.models.model import Model
 from stepdial.tasks import Question
 from strategies.binding import find_predictor, make_reasoning_plain
-from sweeps.drafting import demo_from_reply, finished_reply
+from sweeps.cast import Cast
+from sweeps.drafting import demo_from_reply, finished_reply, own_or_drafted
 from sweeps.examples import Examples
 from sweeps.metric import Scorer
 from sweeps.subject import Grade
@@ -34,6 +35,8 @@ class ProgramSubject:
     reader = steering_reader = "metric"
     references: Sequence[str] = (ZERO_SHOT_COT,)
     brings_own_decoding = True
+    auto_cot = False
+    dataset: str | None = None
 
     def __init__(
         self,
@@ -98,6 +101,9 @@ class ProgramSubject:
             "examples": digest([demos, [(q.text, q.answer) for q in questions], self.splits.max_holdout]),
             "metric": self._scorer.name,
         }
+
+    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
+        return own_or_drafted(self, cast)
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         """As BootstrapFewShot does: run the whole program, and keep what the predictor did if the metric is met."""

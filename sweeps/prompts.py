@@ -73,6 +73,11 @@ class PromptBook:
     def prompts(self) -> list[Prompt]:
         return list(self._by_fingerprint.values())
 
+    @property
+    def config(self) -> Mapping[str, Any]:
+        """The decoding settings of every prompt that has no recipe."""
+        return self._config_at(self.efforts[0])
+
     def for_length(self, steps: int, effort: str | None) -> tuple[Prompt, bool]:
         return self.for_recipe(Recipe(steps, tuple(self.strategies) if steps > 0 else ()), effort)
 
@@ -96,9 +101,15 @@ class PromptBook:
         return prompt, new
 
     def for_reference(self, name: str) -> tuple[Prompt, bool]:
-        program = self._subject.reference(name, self.base, self._model, self._config_at(self.efforts[0]))
+        return self._enter(self.named(name, self._subject.reference(name, self.base, self._model, self.config)))
+
+    def program(self, demos: Sequence[Demo]) -> dspy.Module:
+        return self._subject.program(demos, self._model, self.config)
+
+    def named(self, name: str, program: dspy.Module) -> Prompt:
+        """A prompt with no recipe, which is not entered in the book."""
         demos = tuple(getattr(program, "demos", ()))
-        return self._enter(Prompt(name, None, self.efforts[0], demos, program, self._preview(program), self._model))
+        return Prompt(name, None, self.efforts[0], demos, program, self._preview(program), self._model)
 
     def _written(self, recipe: Recipe) -> tuple[Demo, ...]:
         try:

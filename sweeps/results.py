@@ -12,6 +12,7 @@ from typing import Any
 
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
+from stepdial.models.ledger import Spent
 from sweeps import tables
 from sweeps.cautions import cautions, chance_of
 from sweeps.findings import Findings
@@ -46,8 +47,8 @@ def save(ready: Preparation, findings: Findings, log: StudyLog) -> None:
         result["notes"].append(f"{folder} still holds the result of its last finished run.")
     else:
         boards = (findings.search, findings.holdout)
-        write_atomically(folder / "answers.jsonl", _lines(tables.answer_rows(findings.prompts, boards)))
-        write_atomically(folder / "prompts.jsonl", _lines(map(tables.saved_prompt_row, findings.prompts)))
+        write_atomically(folder / "answers.jsonl", json_lines(tables.graded_rows(findings.prompts, boards)))
+        write_atomically(folder / "prompts.jsonl", json_lines(map(tables.saved_prompt_row, findings.prompts)))
         write_json(folder / "result.json", result)
     told = [result["summary"], *(result["recommendation"] or {}).get("sentences", []), *result["warnings"]]
     references = {row["name"]: row for row in result["prompts"] if row["role"] == "reference"}
@@ -82,14 +83,16 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
         ],
         "notes": [*ready.notes, *findings.notes],
         "stopped_by": findings.stopped_by,
-        "spent": {name: value for name, value in asdict(ready.ledger.spent).items() if name != "known_cost"},
+        "spent": spent_row(ready.ledger.spent),
         "larger_run": larger_run(ready, findings.stopped_by),
         "task": {
             "name": subject.name,
+            "dataset": subject.dataset,
             "kind": subject.kind,
             "inputs": list(subject.inputs),
             "demos": len(base),
             "drafted": not subject.splits.demos,
+            "auto_cot": subject.auto_cot,
         },
         "model": {
             "name": model.name,
@@ -110,8 +113,16 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
             "caps": asdict(ready.caps),
             **{name: getattr(ready.plan, name) for name in ("lengths", "search", "holdout", "exhaustive")},
         },
-        "made": {"date": datetime.now(UTC).date().isoformat(), "stepdial": version("stepdial")},
+        "made": made(),
     }
+
+
+def spent_row(spent: Spent) -> dict[str, Any]:
+    return {name: value for name, value in asdict(spent).items() if name != "known_cost"}
+
+
+def made() -> dict[str, str]:
+    return {"date": datetime.now(UTC).date().isoformat(), "stepdial": version("stepdial")}
 
 
 def _holdout(findings: Findings) -> dict[str, Any]:
@@ -139,15 +150,15 @@ def _gain_row(prompt: Prompt, gain: Estimate) -> dict[str, Any]:
 def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | None:
     if (prompt := findings.recommended) is None:
         return None
-    made = findings.recommendation
-    reason = made.reason if made else "nothing has been shown to beat them"
-    more = [made.tolerance_note, effort_sentence(findings.test)] if made and findings.test else []
+    advice = findings.recommendation
+    reason = advice.reason if advice else "nothing has been shown to beat them"
+    more = [advice.tolerance_note, effort_sentence(findings.test)] if advice and findings.test else []
     return {
         **tables.identity_row(prompt),
         "sentences": [f"Ship {called(prompt)}: {reason}.", *filter(None, more)],
-        "most_accurate": made.most_accurate.name if made and made.most_accurate else None,
-        "cheapest_within_tolerance": made.cheapest_within_tolerance.name
-        if made and made.cheapest_within_tolerance
+        "most_accurate": advice.most_accurate.name if advice and advice.most_accurate else None,
+        "cheapest_within_tolerance": advice.cheapest_within_tolerance.name
+        if advice and advice.cheapest_within_tolerance
         else None,
         "tolerance": tolerance,
     }
@@ -156,6 +167,11 @@ def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | No
 def _about_the_test(findings: Findings) -> Iterator[str]:
     if (test := findings.test) is None:
         return
+    if findings.search.questions == findings.holdout.questions:
+        yield (
+            "Nothing was held out: as in the paper, the winner was chosen on the questions that it is scored on, "
+            "which flatters its gain."
+        )
     if test.look > 1:
         yield (
             f"This run has looked at held-out questions before: this is look {test.look}. The interval is widened to "
@@ -169,6 +185,6 @@ def _about_the_test(findings: Findings) -> Iterator[str]:
         )
 
 
-def _lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
+def json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     # Escaped to ASCII, since readers that split on Unicode line separators would tear a row in two.
     return (json.dumps(row) + "\n" for row in rows)

@@ -21,11 +21,29 @@ STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
 
 
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """The operating system frees the lock when its process dies, so none is ever left behind."""
+    lock = FileLock(folder / _LOCK_FILE, blocking=wait)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BadInput(
+                f"Another process is running a sweep in {folder}. Wait for it, or choose another --out."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class RunFolder:
     """Reading makes no change on disk. Only `claimed` and the methods that record something do."""
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], store: ReplyStore) -> None:
-        self.path, self._store = path, store
+    def __init__(self, path: Path, identity: Mapping[str, Any], store: ReplyStore, run_id: str = "") -> None:
+        self.path, self._store, self._new_id = path, store, run_id or secrets.token_hex(4)
         self._identity = json.loads(json.dumps(identity))
         self._state = self._read()
 
@@ -35,22 +53,10 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """The operating system frees the lock when its process dies, so none is ever left behind."""
-        lock = FileLock(self.path / _LOCK_FILE, blocking=False)
-        with writing_to(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except Timeout:
-                raise BadInput(
-                    f"Another process is running a sweep in {self.path}. Wait for it, or choose another --out."
-                ) from None
-        try:
+        with locked(self.path):
             self._state = self._read()
             self._save()
             yield
-        finally:
-            lock.release()
 
     def recalled(self, name: str) -> Any:
         return self._state.get(name)
@@ -90,7 +96,7 @@ class RunFolder:
 
     def _read(self) -> dict[str, Any]:
         file = self.path / STATE_FILE
-        fresh = {"format": FORMAT, "id": secrets.token_hex(4), "settings": self._identity}
+        fresh = {"format": FORMAT, "id": self._new_id, "settings": self._identity}
         fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()

@@ -46,6 +46,7 @@ class Settings:
     search: int | None = None
     holdout: int | None = None
     exhaustive: bool = False
+    finalists: int | None = None
     repeats: int = 1
     tolerance: float = 2.0
     seed: int = 0

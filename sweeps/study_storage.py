@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ from optuna.storages import RDBStorage
 from stepdial.files import writing_to
 
 # Any number will do, so long as every stepdial uses the same.
-_SCHEMA_LOCK = 0x57E9D1A1
+_LOCK = 0x57E9D1A1
 
 
-def open_storage(place: Path | str) -> RDBStorage:
+def open_storage(place: Path | str, **options: Any) -> RDBStorage:
+    """`options` are for PostgreSQL, where workers keep a heartbeat."""
     if isinstance(place, Path):
         if is_new := not place.exists():
             _create_sqlite(place)
@@ -24,11 +27,18 @@ def open_storage(place: Path | str) -> RDBStorage:
     engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
     try:
         # Optuna creates its tables on first use, and fails if two processes do so at once.
-        with engine.begin() as connection:
-            connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-            return RDBStorage(url.render_as_string(hide_password=False), engine_kwargs={"pool_pre_ping": True})
+        with one_at_a_time(engine):
+            return RDBStorage(url.render_as_string(hide_password=False), {"pool_pre_ping": True}, **options)
     finally:
         engine.dispose()
+
+
+@contextmanager
+def one_at_a_time(engine: sqlalchemy.Engine) -> Iterator[None]:
+    """A lock among all processes that use this PostgreSQL. It is freed if its holder dies."""
+    with engine.begin() as connection:
+        connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(_LOCK)))
+        yield
 
 
 def _create_sqlite(file: Path) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import dspy
 from dspy.lm15 import Request
@@ -13,6 +13,9 @@ from stepdial.demos import Demo
 from stepdial.models.model import Model
 from stepdial.tasks import Question, Splits
 
+if TYPE_CHECKING:
+    from sweeps.cast import Cast
+
 
 @dataclass(frozen=True)
 class Grade:
@@ -20,17 +23,22 @@ class Grade:
 
     `steering` is the score that the search acts on. It differs from `score` only when a run is re-graded with
     another reader: the search must then take its old path, or it would buy new replies.
+    `shown` and `cut_off` stand in for the last reply and for any call's reaching its limit, where those would mislead.
     """
 
     answer: str | None
     score: float
     steering: float
     reasoning: str
+    shown: str | None = None
+    cut_off: bool | None = None
 
 
 class Subject(Protocol):
     name: str
+    dataset: str | None
     kind: str
+    auto_cot: bool
     inputs: Sequence[str]
     splits: Splits
     notes: Sequence[str]
@@ -45,6 +53,9 @@ class Subject(Protocol):
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a run to be resumed or extended, by the name that a user knows it under."""
+
+    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
+        """The demos at length 0, bought from a model if none came with the questions."""
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         """A demo with the model's own reasoning, if that reaches the right answer."""

@@ -1,4 +1,4 @@
-"""The one sweep, which the command line and the DSPy optimizer both call."""
+"""The one sweep, which the command line, the DSPy optimizer and the paper's experiments all call."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
 from sweeps.budget import Budget
+from sweeps.cast import Cast
 from sweeps.confirmation import choose_finalists, confirm
-from sweeps.drafting import base_demos
 from sweeps.evaluation import Evaluator, Scoreboard
 from sweeps.findings import Findings
+from sweeps.forecast import Load
 from sweeps.preparation import Preparation
 from sweeps.prompts import PromptBook
 from sweeps.recommendation import recommend
@@ -31,14 +32,14 @@ def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
         watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).briefing)
 
 
-def sweep(subject: Subject, settings: Settings, watcher: Watcher) -> Findings:
+def sweep(subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | None = None) -> Findings:
     """Search, confirm on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
-    same path and buys only what is missing.
+    same path and buys only what is missing. With a `cast`, its models and its ledger are used, and left open.
     """
-    with ExitStack() as closing, _optuna_quiet():
-        ready = Preparation(subject, settings, watcher, closing, dry_run=False)
+    with ExitStack() as closing, optuna_quiet():
+        ready = Preparation(subject, settings, watcher, closing, dry_run=False, cast=cast)
         watcher.planned(ready.briefing)
         search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
         findings = Findings(Scoreboard("search", search), Scoreboard("holdout", holdout))
@@ -64,16 +65,18 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher) -> Findings:
 
 def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher) -> None:
     subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.cast.model
-    budget = Budget(ready.ledger, ready.caps, plan.holdout_load(ready.forecast))
+    budget = Budget(ready.ledger, ready.caps, Load() if ready.is_a_part else plan.holdout_load(ready.forecast))
     budget.hold_back_for_holdout()
     evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
-    base, efforts = base_demos(subject, ready.cast), settings.efforts or (None,)
+    base, efforts = subject.base_demos(ready.cast), settings.efforts or (None,)
     book = PromptBook(
         subject, model, ready.config, base, ready.strategies, ready.cast.writer_lm(), efforts, settings.seed
     )
     findings.book = book
+    if len(base) < subject.splits.wanted_demos:
+        findings.notes.append(f"Only {len(base)} of the {subject.splits.wanted_demos} demos could be made.")
 
     search = Search(plan, book, findings, evaluator, budget, log, watcher, settings.seed)
     search.run()
@@ -93,7 +96,7 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
 
 
 @contextmanager
-def _optuna_quiet() -> Iterator[None]:
+def optuna_quiet() -> Iterator[None]:
     import optuna
 
     level = optuna.logging.get_verbosity()

@@ -32,19 +32,19 @@ def identity_row(prompt: Prompt) -> Row:
 def prompt_row(
     prompt: Prompt, base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, price: Price | None
 ) -> Row:
-    held_out = _measures(prompt, holdout, price) if holdout.replies(prompt) else None
+    held_out = measures(prompt, holdout, price) if holdout.replies(prompt) else None
     return {
         **identity_row(prompt),
         "role": "reference" if prompt.recipe is None else "length" if prompt.on_curve else "mix",
         "ruled_out": prompt.ruled_out,
-        "demo_steps": _rounded(mean_steps(prompt.demos)),
-        "steps_reached": _rounded(mean_steps(prompt.demos) - mean_steps(base)) if prompt.recipe else None,
-        **_measures(prompt, search, price),
+        "demo_steps": rounded(mean_steps(prompt.demos)),
+        "steps_reached": rounded(mean_steps(prompt.demos) - mean_steps(base)) if prompt.recipe else None,
+        **measures(prompt, search, price),
         "holdout": held_out,
     }
 
 
-def _measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
+def measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
     replies = [] if prompt.ruled_out else board.replies(prompt)
     estimate = accuracy([] if prompt.ruled_out else list(board.fair_scores(prompt).values()))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))
@@ -56,12 +56,12 @@ def _measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
     steps_written, steps_interval = _mean_with_interval([fmean(counts) for counts in written.values()])
     return {
         "n": estimate.n,
-        "accuracy": _rounded(estimate.value),
+        "accuracy": rounded(estimate.value),
         "interval": interval(estimate),
         "replies": len(replies),
         **{outcome: outcomes[outcome] for outcome in ("unreadable", "truncated", "failed")},
         **{
-            count: _rounded(fmean(getattr(reply, count) for reply in replies), 1) if replies else None
+            count: rounded(fmean(getattr(reply, count) for reply in replies), 1) if replies else None
             for count in ("prompt_tokens", "reply_tokens", "reasoning_tokens")
         },
         "steps_written": steps_written,
@@ -80,12 +80,12 @@ def effect_rows(prompts: Sequence[Prompt], baseline: Prompt, search: Scoreboard)
     ]
     rows = [(_added(prompt.demos, baseline.demos), search.fair_scores(prompt)) for prompt in comparable]
     return [
-        {"strategy": name, "n": effect.n, "gain": _rounded(effect.value), "interval": interval(effect)}
+        {"strategy": name, "n": effect.n, "gain": rounded(effect.value), "interval": interval(effect)}
         for name, effect in strategy_effects(rows).items()
     ]
 
 
-def answer_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iterator[Row]:
+def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iterator[Row]:
     for board in boards:
         for prompt in prompts:
             for place, repeat, graded in board.rows(prompt):
@@ -126,7 +126,7 @@ def demo_row(demo: Demo) -> Row:
 
 def interval(estimate: Estimate) -> list[float | None] | None:
     """No accuracy or gain lies beyond ±1, though a t interval on a few questions may."""
-    return [_rounded(max(estimate.low, -1)), _rounded(min(estimate.high, 1))] if estimate.n else None
+    return [rounded(max(estimate.low, -1)), rounded(min(estimate.high, 1))] if estimate.n else None
 
 
 def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:
@@ -148,5 +148,5 @@ def _mean_with_interval(values: Sequence[float]) -> tuple[float | None, list[flo
     return round(mean, 2), [round(max(mean - reach, 0), 2), round(mean + reach, 2)]
 
 
-def _rounded(value: float, places: int = 6) -> float | None:
+def rounded(value: float, places: int = 6) -> float | None:
     return round(float(value), places) if math.isfinite(value) else None

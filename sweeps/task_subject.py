@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,9 @@ from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.models.model import Model
 from stepdial.tasks import Question, Task, split
-from sweeps.drafting import DRAFTING_CUE, demo_from_reply, finished_reply
+from sweeps.auto_demos import auto_demos, with_pool
+from sweeps.cast import Cast
+from sweeps.drafting import DRAFTING_CUE, demo_from_reply, finished_reply, own_or_drafted
 from sweeps.subject import Grade
 
 MOST_LISTED_LABELS = 30
@@ -30,6 +33,7 @@ class TaskSubject:
     inputs: Sequence[str] = ("question",)
     calls_per_question = 1
     brings_own_decoding = False
+    auto_cot = False
 
     def __init__(
         self,
@@ -41,8 +45,9 @@ class TaskSubject:
         instruction: str | None = None,
         layout: Layout | None = None,
     ) -> None:
-        self.task = task
+        self.task, self._seed = task, seed
         self.name: str = task.name
+        self.dataset = task.name if task.built_in else None
         self.kind: str = task.kind
         self.splits = split(task, seed=seed, demos=demos)
         self.notes: Sequence[str] = task.notes
@@ -52,27 +57,40 @@ class TaskSubject:
         self.labels = _labels(task)
         self.instructions = _instructions(instruction, self.labels)
 
+    def with_auto_demos(self, *, from_scored: bool = False) -> TaskSubject:
+        """A copy whose demos Auto-CoT will make, from questions set aside or, as the paper did, from scored ones."""
+        auto = copy(self)
+        auto.auto_cot, auto.splits = True, with_pool(self.splits, from_scored=from_scored)
+        return auto
+
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:
         """Our programs call no model but the one under test."""
 
     def identity(self) -> dict[str, Any]:
+        demos = digest([(demo.question, demo.reasoning, demo.answer) for demo in self.splits.demos])
         return {
             "questions": digest([self.kind, [(q.text, q.answer) for q in (*self.task.questions, *self.task.train)]]),
-            "--demos": digest([(demo.question, demo.reasoning, demo.answer) for demo in self.splits.demos]),
+            "--demos": "auto" if self.auto_cot else demos,
             "--instruction": self.instructions,
             "--layout": self.layout,
         }
 
+    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
+        if not self.auto_cot:
+            return own_or_drafted(self, cast)
+        options = self.options(cast.model, cast.decoding(self, cast.model))
+        return auto_demos(self.splits, self.task.kind, cast.model, options, self._seed)
+
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
-        program = FewShotCoT((), self.task.kind, cue=DRAFTING_CUE, **self._options(model, config))
+        program = FewShotCoT((), self.task.kind, cue=DRAFTING_CUE, **self.options(model, config))
         reply = finished_reply(lambda: program(question=question.text))
         return demo_from_reply(question, reply) if self._read(question, reply, "commit")[1] else None
 
     def program(self, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        return FewShotCoT(demos, self.task.kind, **self._options(model, config))
+        return FewShotCoT(demos, self.task.kind, **self.options(model, config))
 
     def reference(self, name: str, demos: Sequence[Demo], model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        return reference(name, demos, self.task.kind, **self._options(model, config))
+        return reference(name, demos, self.task.kind, **self.options(model, config))
 
     def ask(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(question=question.text)
@@ -93,11 +111,16 @@ class TaskSubject:
         rehearse(program)
 
     def _read(self, question: Question, reply: str, reader: Any) -> tuple[str | None, float]:
-        choices = question.choices or known_answers(self.kind, "", self.labels)
-        answer = extract(reply, self.task.kind, choices, reader=reader)
-        return answer, float(same_answer(answer, question.answer, self.task.kind))
+        answer = extract(reply, self.task.kind, self.choices(question), reader=reader)
+        return answer, self.score(question, answer)
 
-    def _options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
+    def choices(self, question: Question) -> Mapping[str, str] | None:
+        return question.choices or known_answers(self.kind, "", self.labels)
+
+    def score(self, question: Question, answer: str | None) -> float:
+        return float(same_answer(answer, question.answer, self.task.kind))
+
+    def options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
         layout = "text" if model.takes_text else self.layout or "chat"
         return {"instructions": self.instructions, "layout": layout, "labels": self.labels, **config}
 

@@ -56,7 +56,7 @@ class Dataset:
         repeats = len(test) + len(train) - len(questions) - len(distinct_train) - len(demo_questions)
         notes = (f"Removed {counted(repeats, 'duplicate question')} from {self.name}.",) if repeats else ()
         demos = self.demos() or tuple(_one_step_a_line(question) for question in demo_questions)
-        return Task(self.name, self.kind, questions, distinct_train, demos, notes)
+        return Task(self.name, self.kind, questions, distinct_train, demos, notes, built_in=True)
 
 
 def _unseen(questions: Iterable[Question], seen: set[str]) -> Iterator[Question]:

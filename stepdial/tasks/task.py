@@ -53,3 +53,4 @@ class Task:
     train: tuple[Question, ...] = field(default=(), repr=False)
     demos: tuple[Demo, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    built_in: bool = False

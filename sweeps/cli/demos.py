@@ -37,7 +37,7 @@ def demos(
     encoding: data.EncodingFlag = None,
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
-    from stepdial.tasks import load_demos, load_task
+    from stepdial.tasks import load_task
     from sweeps.rewriting import demos_at
     from sweeps.tables import demo_row
     from sweeps.task_subject import TaskSubject
@@ -50,10 +50,12 @@ def demos(
         steps=(steps,),
         seed=seed,
     )
-    demo_file = flags.demo_file(demos)
     task = load_task(source, flags.sheet_options(context.params))
-    subject = TaskSubject(task, seed=seed, demos=load_demos(demo_file) if demo_file else None, instruction=instruction)
-    if not subject.splits.demos:
+    subject = TaskSubject(task, seed=seed, demos=flags.demos_in_file(demos), instruction=instruction)
+    if demos == "auto":
+        subject = subject.with_auto_demos()
+        note("Auto-CoT is choosing the demos, and the model is writing their reasoning.")
+    elif not subject.splits.demos:
         note("The sheet has no rationales, so a model is drafting them.")
     written, shortfalls = demos_at(steps, subject, settings)
     if as_json:

@@ -1,13 +1,23 @@
 """`stepdial sweep`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import typer
 
-from stepdial.models.prices import parse_price
 from sweeps.cli import data, flags
 from sweeps.cli.console import note
-from sweeps.settings import Settings, parse_steps
 
 INTERRUPTED = 130
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("Interrupted. Every reply so far is stored: run the same command to go on.", "yellow")
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def sweep(
@@ -53,38 +63,12 @@ def sweep(
     encoding: data.EncodingFlag = None,
 ) -> None:
     """Search for the best reasoning length, and test it on held-out questions."""
-    settings = Settings(
-        model=model,
-        base_urls=tuple(base_url or ()),
-        api=api,
-        price=None if price is None else parse_price(price),
-        concurrency=concurrency,
-        timeout=timeout,
-        max_tokens=max_tokens,
-        temperature=temperature,
-        efforts=tuple(dict.fromkeys(flags.listed(reasoning_effort))),
-        writer=writer,
-        strategies=None if strategies is None else flags.listed(strategies),
-        steps=None if steps is None else parse_steps(steps),
-        mixes=mixes,
-        references=references,
-        search=search,
-        holdout=holdout,
-        exhaustive=exhaustive,
-        repeats=repeats,
-        tolerance=tolerance,
-        seed=seed,
-        max_calls=max_calls,
-        max_cost=max_cost,
-        max_minutes=max_minutes,
-        out=out,
-        storage=storage,
-    )
-    try:
-        from stepdial.tasks import load_demos, load_task
+    own = {"mixes": mixes, "references": references, "exhaustive": exhaustive, "repeats": repeats}
+    settings = flags.settings_from(context.params, model=model, **own)
+    with resumable():
+        from stepdial.tasks import load_task
 
-        demo_file = flags.demo_file(demos)
-        own_demos = load_demos(demo_file) if demo_file else None
+        own_demos = flags.demos_in_file(demos)
         task = load_task(source, flags.sheet_options(context.params))
 
         from sweeps import sweep as library
@@ -93,12 +77,10 @@ def sweep(
         from sweeps.task_subject import TaskSubject
 
         subject = TaskSubject(task, seed=seed, demos=own_demos, reader=reader, instruction=instruction, layout=layout)
+        subject = subject.with_auto_demos() if demos == "auto" else subject
         with TerminalWatcher(plan_is_the_result=dry_run) as watcher:
             if dry_run:
                 library.show_plan(subject, settings, watcher)
                 return
             findings = library.sweep(subject, settings, watcher)
-    except KeyboardInterrupt:
-        note("Interrupted. Every reply so far is stored: run the same command to go on.", "yellow")
-        raise typer.Exit(INTERRUPTED) from None
     show_outcome(findings.result, findings.folder, context)

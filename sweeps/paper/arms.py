@@ -1,0 +1,130 @@
+"""Writing the prompts that one cell's experiments compare."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dspy
+from dspy.lm15 import Request
+
+from programs.auto_cot import TooFewDemos
+from programs.triggers import read_triggered
+from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
+from stepdial.demos import Demo
+from stepdial.tasks import Question
+from strategies import AlterQuestion, Filler, WrongStep
+from strategies.registry import resolve
+from strategies.writing import NothingWritten
+from sweeps.cast import Cast
+from sweeps.paper.cells import Cell
+from sweeps.paper.experiments import Arm
+from sweeps.prompts import Prompt, PromptBook
+from sweeps.settings import Settings
+from sweeps.subject import Grade
+from sweeps.task_subject import TaskSubject
+
+_ZERO_SHOT = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
+
+
+@dataclass(frozen=True)
+class Written:
+    prompt: Prompt
+    steps: int | None = None
+    changes: Sequence[Any] = ()
+
+
+class ZeroShotSubject(TaskSubject):
+    """The zero-shot methods may make two calls, and their last reply only ends a sentence that the prompt began."""
+
+    def __init__(self, like: TaskSubject) -> None:
+        vars(self).update(vars(like))
+
+    def request_for(self, preview: Request, question: Question) -> None:
+        return None
+
+    def grade(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
+        reader: Any = self.reader
+        answer = read_triggered(reply, self.task.kind, self.choices(question), reader=reader)
+        score, reasoning = self.score(question, answer), prediction.reasoning if prediction else ""
+        shown = f"{reasoning}\n\n{reply}" if reasoning else None
+        # A base model may ramble on to the limit after it has stated the answer.
+        cut_off = bool(prediction and prediction.get("cut_off"))
+        return Grade(answer, score, score, reasoning, shown, cut_off if answer or cut_off else None)
+
+
+class ArmWriter:
+    """`warnings` gathers the prompts that could not be written as they were meant."""
+
+    def __init__(self, cell: Cell, settings: Settings, cast: Cast, swept: PromptBook | None) -> None:
+        self._cell, self._settings, self._cast = cell, settings, cast
+        self._books = {cell.swept: swept} if swept else {}
+        self.warnings: list[str] = []
+
+    def book(self, demos: str) -> PromptBook:
+        subject = self._cell.subjects[demos]
+        if subject not in self._books:
+            base, wanted = subject.base_demos(self._cast), subject.splits.wanted_demos
+            if subject.auto_cot and len(base) < wanted:
+                self.warnings.append(
+                    f"Auto-CoT made {len(base)} of {wanted} demos: in the other clusters no rationale that was tried "
+                    "passed its limits."
+                )
+            self._books[subject] = self._new_book(subject, base)
+        return self._books[subject]
+
+    def write_all(self, lengths: dict[str, int | None]) -> dict[str, Written]:
+        """`lengths` has the sweep's "best" and "best added". A prompt that cannot be written is left out."""
+        written, without_auto = {}, False
+        for name, arm in self._cell.arms.items():
+            if without_auto and arm.demos == "auto":
+                continue
+            try:
+                if found := self._write(name, arm, lengths):
+                    written[name] = found
+            except TooFewDemos as error:
+                without_auto = True
+                self.warnings.append(f"The Auto-CoT prompts are left out. {error}")
+            except NothingWritten as error:
+                self.warnings.append(f'"{arm.label}" is left out. {error}')
+        return written
+
+    def _write(self, name: str, arm: Arm, lengths: dict[str, int | None]) -> Written | None:
+        if arm.demos is None:
+            subject, model = self._cell.subjects["manual"], self._cast.model
+            book = self._new_book(subject, ())
+            program = _ZERO_SHOT[name](subject.task.kind, **subject.options(model, book.config))
+            return Written(book.named(name, program))
+        book = self.book(arm.demos)
+        merges = max(len(demo.steps) for demo in book.base) - 1
+        steps = {"base": 0, "one step": -max(merges, 0), **lengths}[arm.length]
+        if steps is None:
+            self.warnings.append(f'"{arm.label}" is left out: the sweep could measure no length above 0.')
+            return None
+        prompt = book.for_length(steps, book.efforts[0])[0]
+        if arm.length == "one step" and (left := sum(len(demo.steps) > 1 for demo in prompt.demos)):
+            self.warnings.append(f'In "{arm.label}", {left} of {len(prompt.demos)} demos still have several steps.')
+        return self._changed(name, arm, book, prompt, steps) if arm.change else Written(prompt, steps)
+
+    def _changed(self, name: str, arm: Arm, book: PromptBook, prompt: Prompt, steps: int) -> Written | None:
+        engine, seed = self._cast.model.embedded, self._settings.seed
+        if arm.change == "filler":
+            changed = Filler(engine.count_tokens if engine else None)(demos=prompt.demos)
+        else:
+            changed = (WrongStep if arm.change == "wrong" else AlterQuestion)(seed=seed)(demos=prompt.demos)
+        untouched = sum(not change.kind for change in changed.changes)
+        if untouched == len(prompt.demos):
+            self.warnings.append(f'"{arm.label}" is left out: none of the demos could be changed in this way.')
+            return None
+        if untouched:
+            self.warnings.append(f'In "{arm.label}", {untouched} of {len(prompt.demos)} demos could not be changed.')
+        return Written(book.named(name, book.program(changed.demos)), steps, changed.changes)
+
+    def _new_book(self, subject: TaskSubject, base: Sequence[Demo]) -> PromptBook:
+        cast, settings = self._cast, self._settings
+        config, strategies = cast.decoding(subject, cast.model), resolve(settings.strategies)
+        efforts = settings.efforts or (None,)
+        return PromptBook(
+            subject, cast.model, config, tuple(base), strategies, cast.writer_lm(), efforts, settings.seed
+        )

@@ -1,0 +1,151 @@
+"""What each experiment measures: its prompts, and the pairs of them that it compares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stepdial.tasks.datasets import DATASETS
+
+Demos = Literal["manual", "auto", "swept"]
+Length = Literal["base", "best", "best added", "one step"]
+Change = Literal["wrong", "altered", "filler"]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One prompt under test. With no `demos` it is a zero-shot method; "swept" demos are those that --demos names."""
+
+    label: str
+    demos: Demos | None = None
+    length: Length = "base"
+    change: Change | None = None
+
+    @property
+    def needs_sweep(self) -> bool:
+        return self.length in ("best", "best added")
+
+
+ARMS = {
+    "zero-shot": Arm("Zero-Shot"),
+    "zero-shot-cot": Arm("Zero-Shot-CoT"),
+    "think-more": Arm("Must Think More Steps"),
+    "manual": Arm("Manual-CoT", "manual"),
+    "auto": Arm("Auto-CoT", "auto"),
+    "manual+steps": Arm("Manual-CoT, added steps", "manual", "best added"),
+    "auto+steps": Arm("Auto-CoT, added steps", "auto", "best added"),
+    "manual-compressed": Arm("Manual-CoT, one step", "manual", "one step"),
+    "auto-compressed": Arm("Auto-CoT, one step", "auto", "one step"),
+    "manual-altered": Arm("Manual-CoT, altered questions", "manual", change="altered"),
+    "auto-altered": Arm("Auto-CoT, altered questions", "auto", change="altered"),
+    "manual+steps-altered": Arm("Manual-CoT, added steps, altered questions", "manual", "best added", "altered"),
+    "auto+steps-altered": Arm("Auto-CoT, added steps, altered questions", "auto", "best added", "altered"),
+    "base": Arm("Base demos", "swept"),
+    "added": Arm("Added steps", "swept", "best added"),
+    "filler": Arm("Filler", "swept", "best added", "filler"),
+    "best": Arm("Best length", "swept", "best"),
+    "wrong": Arm("Best length, one error a demo", "swept", "best", "wrong"),
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`rows` names its prompts in order, each with those that it is compared against. `sources` are its defaults."""
+
+    title: str
+    section: str
+    about: str
+    paper_says: str | None
+    rows: dict[str, tuple[str, ...]]
+    sources: tuple[str, ...] = tuple(DATASETS)
+
+
+EXPERIMENTS = {
+    "methods": Experiment(
+        "Methods",
+        "Table 2",
+        "Four baselines, and three of them with more reasoning asked for or shown.",
+        "More steps raise accuracy in 18 of Table 2's 24 cells, leave it unchanged in 3 and lower it in 3.",
+        {
+            "zero-shot": (),
+            "zero-shot-cot": ("zero-shot",),
+            "think-more": ("zero-shot-cot",),
+            "manual": ("zero-shot-cot",),
+            "auto": ("zero-shot-cot",),
+            "manual+steps": ("manual",),
+            "auto+steps": ("auto",),
+        },
+    ),
+    "steps": Experiment(
+        "Accuracy against added steps",
+        "§4.2",
+        "The same demos at each length, on the same questions.",
+        "Accuracy rises about linearly on every dataset, for up to six added steps. The text gives no best length.",
+        {"base": (), "added": ("base",)},
+    ),
+    "wrong": Experiment(
+        "One wrong step",
+        "§4.3, Tables 3 and 7",
+        "The demos at the best length, with exactly one error in the reasoning of each.",
+        "An error hardly matters in arithmetic, but often breaks the chain in logic tasks such as Coin.",
+        {"best": (), "wrong": ("best",)},
+    ),
+    "compress": Experiment(
+        "Compressed reasoning",
+        "§4.4",
+        "Each demo's steps merged into one.",
+        "Compression lowers accuracy to about that of zero-shot prompting.",
+        {
+            "zero-shot": (),
+            "manual": (),
+            "manual-compressed": ("manual", "zero-shot"),
+            "auto": (),
+            "auto-compressed": ("auto", "zero-shot"),
+        },
+    ),
+    "sizes": Experiment(
+        "Model sizes",
+        "§4.5",
+        "The curve and the best length for each model.",
+        "On GSM8K the weakest model, text-davinci-002, gains most, and the strongest, GPT-4, never loses.",
+        {"base": (), "added": ("base",)},
+        ("gsm8k",),
+    ),
+    "questions": Experiment(
+        "Altered questions",
+        "§4.6, Tables 4 and 5",
+        "The demos' questions changed, so that their reasoning no longer follows from them.",
+        "Altering the questions costs 0.4 to 3.6 points.",
+        {
+            "manual": (),
+            "manual-altered": ("manual",),
+            "auto": (),
+            "auto-altered": ("auto",),
+            "manual+steps": ("manual",),
+            "manual+steps-altered": ("manual+steps",),
+            "auto+steps": ("auto",),
+            "auto+steps-altered": ("auto+steps",),
+        },
+        ("multiarith", "gsm8k"),
+    ),
+    "filler": Experiment(
+        "Filler",
+        "ours",
+        "Each added step replaced by as many tokens with no content, to tell length from strategy.",
+        None,
+        {"base": (), "added": ("base",), "filler": ("base", "added")},
+    ),
+    "activations": Experiment(
+        "Active neurons",
+        "§5",
+        "The share of each layer's MLP neurons that are active in replies to the base demos and to the longest.",
+        "It leaves this to future work, and asks whether longer reasoning engages more neurons.",
+        {},
+        ("multiarith",),
+    ),
+}
+ALL = "all"
+
+
+def arms_of(experiments: tuple[str, ...]) -> dict[str, Arm]:
+    return {name: ARMS[name] for experiment in experiments for name in EXPERIMENTS[experiment].rows}

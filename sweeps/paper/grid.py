@@ -1,0 +1,147 @@
+"""Everything that `stepdial paper` settles before the first call: the cells, their sizes, the caps and the folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from stepdial.digest import digest
+from stepdial.errors import BadInput
+from stepdial.models.ledger import Ledger
+from stepdial.models.store import ReplyStore
+from strategies.registry import resolve
+from sweeps.briefing import Briefing, caps_in_words, expected
+from sweeps.budget import caps_for
+from sweeps.cast import Cast
+from sweeps.paper.cells import Cell, Order, lay_out, load_sources
+from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, total
+from sweeps.plan import MARGIN
+from sweeps.preparation import SPEED_IS_ASSUMED, folder_name, known_speed, run_identity
+from sweeps.run_files import check_format
+from sweeps.settings import TEMPLATE
+from sweeps.statistics import detectable_gain
+from sweeps.wording import dollars, power_sentence
+
+
+class Grid:
+    """Every source is read and every model opened here, so that a fault in the last is found before the first runs."""
+
+    def __init__(self, order: Order, store: ReplyStore, dry_run: bool) -> None:
+        self.order, self.notes = order, list[str]()
+        settings, tasks = order.settings, load_sources(order)
+        with ExitStack() as closing:
+            casts = {
+                model: Cast(replace(settings, model=model), store, Ledger(""), closing, dry_run)
+                for model in order.model_names
+            }
+            for cast in casts.values():
+                for strategy in resolve(settings.strategies).values():
+                    strategy.require(cast.writer_lm())
+            self.caps = caps_for(settings, list(casts.values()), self.notes)
+            cells, self.skipped = lay_out(order, tasks, casts)
+            sizers = [Sizer(order, cell, casts[cell.model]) for cell in cells]
+            fitted = fit(sizers, self.caps)
+            self.affordable = fitted is not None
+            self.sized = fitted or [sizer.at_most(FEWEST_QUESTIONS) for sizer in sizers]
+            self.notes += self._about_the_sizes(sizers)
+
+            identities = [run_identity(cell.swept, settings, casts[cell.model]) for cell in cells]
+            demos = [cell.subjects["manual"].identity() for cell in cells]
+            self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.efforts], 8)
+            self.folder = settings.out or self._default_folder(cells, casts)
+            self.briefing = self._brief(list(casts.values()))
+        self._check_folder()
+
+    def run_id(self, cell: Cell) -> str:
+        """The same on every machine, so that a cell's account in the reply store follows it from worker to worker."""
+        return digest([self.id, cell.name], 8)
+
+    def _default_folder(self, cells: list[Cell], casts: dict[str | None, Cast]) -> Path:
+        sources = {cell.swept.name for cell in cells}
+        source = next(iter(sources)) if len(sources) == 1 else ""
+        model = next(iter(casts.values())).model.name if len(casts) == 1 else ""
+        return Path("runs") / f"paper-{self.order.experiment}-{folder_name(source, model)}-{self.id[:6]}".replace(
+            "--", "-"
+        )
+
+    def _check_folder(self) -> None:
+        file = self.folder / "result.json"
+        if self.folder.exists() and not self.folder.is_dir():
+            raise BadInput(f"{self.folder} is a file. --out names a folder.")
+        try:
+            earlier = json.loads(file.read_text(encoding="utf-8"))
+            check_format(earlier, file)
+            same, empty = earlier["id"] == self.id, not (earlier["cells"] or earlier["spent"]["calls"])
+        except BadInput:
+            raise
+        except (OSError, ValueError, KeyError, TypeError):
+            ours = ("result.json", "report.html", "run.json", "figures", "prompts", "answers")
+            if taken := [name for name in ours if (self.folder / name).exists()]:
+                raise BadInput(
+                    f"{self.folder} was not written by `stepdial paper`, or is damaged, and its {taken[0]} would be "
+                    "overwritten. Choose another --out: stored replies are replayed for free."
+                ) from None
+            return
+        if not (same or empty):
+            raise BadInput(
+                f"{self.folder} holds `stepdial paper {earlier['experiment']}` with other sources, models or settings. "
+                "Choose another --out: stored replies are replayed for free."
+            )
+
+    def _about_the_sizes(self, sizers: list[Sizer]) -> Iterator[str]:
+        settings, load = self.order.settings, total(self.sized)
+        wished = [sizer.at_most(max(sizer.search, sizer.holdout)) for sizer in sizers]
+        if not self.affordable:
+            yield f"The caps are too low. {FEWEST_QUESTIONS} questions a prompt need {self._caps_needed(self.sized)}."
+        elif load != total(wished):
+            most = max(max(each.search, each.holdout) for each in self.sized)
+            yield (
+                f"To stay within the caps, a prompt gets at most {most} questions. "
+                f"The whole plan needs {self._caps_needed(wished)}."
+            )
+        for each in wished:
+            if each.holdout < (settings.holdout or 0) or each.search < (settings.search or 0):
+                yield f"{each.cell.swept.name} has too few questions for the sizes asked, so it gets all that it has."
+        if self.caps.minutes is not None and load.seconds > 60 * self.caps.minutes:
+            yield "--max-minutes will stop this before the end. Run the same command again to go on."
+
+    def _caps_needed(self, sized: list[Sized]) -> str:
+        load = total(sized)
+        cost = load.cost / MARGIN + sum(each.reservation for each in sized)
+        needed = [f"--max-calls {load.calls + 1:.0f}"] * (self.caps.calls is not None)
+        return " and ".join(needed + [f"a --max-cost of {dollars(cost + 0.005)}"] * (self.caps.cost is not None))
+
+    def _brief(self, casts: list[Cast]) -> Briefing:
+        order, load, cells = self.order, total(self.sized), [each.cell for each in self.sized]
+        experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
+        lengths = " ".join(f"{length:+d}" if length else "0" for length in order.lengths)
+        fewest = min((each.holdout for each in self.sized if each.cell.arms), default=0)
+        protocol = "as the paper: the best length and Auto-CoT's demos come from the scored questions"
+        lines = [
+            ("Paper", ", ".join(experiments)),
+            ("Protocol", protocol if order.as_the_paper else "nothing is chosen on the questions that it is scored on"),
+            *(("Model", cast.model.description) for cast in casts),
+            ("Writer", ", ".join(dict.fromkeys(cast.writer.name if cast.writer else TEMPLATE for cast in casts))),
+            ("Lengths", lengths if any(cell.needs_sweep for cell in cells) else ""),
+            *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
+            ("Expected", ", ".join(expected(casts, load, is_bound=False))),
+            ("Caps", ", ".join(caps_in_words(self.caps))),
+            ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not order.as_the_paper else ""),
+            ("Folder", str(self.folder)),
+        ]
+        notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
+        notes += [note for cell in cells for note in cell.swept.notes]
+        if any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
+            notes.append(SPEED_IS_ASSUMED)
+        shown = tuple((label, text) for label, text in lines if text)
+        return Briefing(shown, tuple(dict.fromkeys(notes)), load.seconds / load.calls)
+
+    def _questions(self, sized: Sized) -> str:
+        cell, repeats = sized.cell, self.order.settings.repeats
+        parts = [f"{sized.search} a length"] * (cell.needs_sweep or not cell.arms)
+        parts += [f"{sized.holdout} held out"] * bool(cell.arms)
+        parts = [f"{sized.holdout} a prompt"] if self.order.as_the_paper else parts
+        return f"{cell.swept.name}: {', '.join(parts + [f'{repeats} samples each'] * (repeats > 1))}"

@@ -1,0 +1,197 @@
+"""Running one cell: its sweep, then the experiments' prompts on the held-out questions."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from stepdial.digest import digest
+from stepdial.files import write_atomically
+from stepdial.models.failures import BudgetSpent
+from sweeps import tables
+from sweeps.budget import Budget
+from sweeps.cast import Cast
+from sweeps.evaluation import Evaluator, Scoreboard
+from sweeps.findings import Findings
+from sweeps.forecast import Load
+from sweeps.paper import rows
+from sweeps.paper.arms import ArmWriter, Written, ZeroShotSubject
+from sweeps.paper.cells import Order
+from sweeps.paper.flattery import flattery
+from sweeps.paper.sizing import Sized
+from sweeps.plan import Caps
+from sweeps.prompts import Prompt, PromptBook
+from sweeps.results import json_lines, spent_row
+from sweeps.settings import TEMPLATE
+from sweeps.sweep import sweep
+from sweeps.task_subject import TaskSubject
+from sweeps.watcher import Watcher
+
+
+class _Part(Watcher):
+    """Shows one cell's progress as part of the whole."""
+
+    def __init__(self, whole: Watcher, title: str, replies_later: int) -> None:
+        self._whole, self._title, self.replies_later = whole, title, replies_later
+
+    def stage(self, doing: str) -> None:
+        self._whole.stage(f"{self._title}: {doing[0].lower()}{doing[1:]}")
+
+    def expect(self, replies_left: int) -> None:
+        self._whole.expect(replies_left + self.replies_later)
+
+    def advance(self, replayed: bool) -> None:
+        self._whole.advance(replayed)
+
+    def tick(self) -> None:
+        self._whole.tick()
+
+    def note(self, text: str) -> None:
+        self._whole.note(text)
+
+
+class CellRun:
+    def __init__(self, order: Order, sized: Sized, cast: Cast, out: Path, watcher: Watcher, replies_later: int) -> None:
+        self._order, self._cell, self._cast, self._out = order, sized.cell, cast, out
+        self._settings = replace(
+            order.settings,
+            model=sized.cell.model,
+            steps=order.lengths,
+            search=sized.search,
+            holdout=sized.holdout,
+            exhaustive=True,
+            finalists=2,
+            out=out / "runs" / sized.cell.name,
+        )
+        self._watcher = _Part(watcher, sized.cell.name, replies_later)
+        self._budget = Budget(cast.ledger, Caps(), Load())
+        search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
+        self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
+        self._swept: Findings | None = None
+        self._written: dict[str, Written] = {}
+        self._activations: dict[str, Any] | None = None
+        self._warnings: list[str] = []
+
+    def run(self) -> dict[str, Any]:
+        """The cell's row of `result.json`, with each question's score besides. A cap leaves it partly filled."""
+        stopped_by = None
+        try:
+            self._measure()
+        except BudgetSpent as spent:
+            stopped_by = spent.cap
+        self._save_prompts_and_answers()
+        return self._row(stopped_by)
+
+    def _measure(self) -> None:
+        cell = self._cell
+        if cell.needs_sweep:
+            self._sweep()
+        writer = ArmWriter(cell, self._settings, self._cast, self._swept.book if self._swept else None)
+        self._warnings = writer.warnings
+        if cell.arms:
+            self._watcher.stage("Writing the prompts")
+            self._written = writer.write_all(rows.best_lengths(self._swept))
+            self._ask_the_arms()
+        if "activations" in cell.experiments:
+            self._activations = self._look_inside(writer.book("swept"))
+
+    def _sweep(self) -> None:
+        after = max(len(self._cell.arms) - 2, 0) * len(self._holdout.questions) * self._settings.repeats
+        self._watcher.replies_later += after
+        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._cast)
+        self._watcher.replies_later -= after
+        if self._swept.stopped_by:
+            # The best length may yet change, and replies bought at the wrong one would be wasted.
+            raise BudgetSpent(self._swept.stopped_by)  # type: ignore[arg-type]
+
+    def _ask_the_arms(self) -> None:
+        self._watcher.stage("Measuring the prompts")
+        with_demos = list(dict.fromkeys(each.prompt for each in self._written.values() if each.prompt.demos))
+        without = [each.prompt for each in self._written.values() if not each.prompt.demos]
+        self._watcher.expect(len(with_demos + without) * len(self._holdout.questions) * self._settings.repeats)
+        self._ask(self._cell.swept, with_demos, self._holdout)
+        self._ask(ZeroShotSubject(self._cell.swept), without, self._holdout)
+
+    def _ask(self, subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> None:
+        evaluator = Evaluator(subject, self._cast.model, self._budget, self._settings.repeats, self._watcher)
+        if cap := evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(len(board.questions))]):
+            raise BudgetSpent(cap)
+
+    def _look_inside(self, book: PromptBook) -> dict[str, Any]:
+        """On the search questions: nothing is chosen here, and a sweep has already bought these replies."""
+        from stepdial.models.activations import measure_activations
+
+        model, subject, board, longest = self._cast.model, self._cell.swept, self._search, max(self._order.lengths)
+        assert model.embedded is not None
+        prompts = [book.baseline, book.for_length(longest, None)[0]]
+        self._watcher.stage("Counting active neurons")
+        self._watcher.expect(len(prompts) * len(board.questions) * (self._settings.repeats + 1))
+        self._ask(subject, prompts, board)
+        replies = [{q: graded.reply for q, repeat, graded in board.rows(prompt) if not repeat} for prompt in prompts]
+        # It takes minutes, so it is kept with the replies that it follows from.
+        key = f"activations {digest([model.identity, [prompt.fingerprint for prompt in prompts], replies])}"
+        if not (stored := self._cast.store.recall(key)):
+            short, long = (
+                [(subject.request_for(prompt.preview, board.questions[q]), reply) for q, reply in own.items()]
+                for prompt, own in zip(prompts, replies, strict=True)
+            )
+            stored = [json.dumps(measure_activations(model.embedded, short, long, self._tick))]
+            self._cast.store.remember(key, stored[0])
+        return {"steps": {"short": 0, "long": longest}, **json.loads(stored[0])}
+
+    def _tick(self) -> None:
+        self._watcher.advance(replayed=False)
+        self._watcher.tick()
+        self._cast.ledger.check_time(0.0)
+
+    def _save_prompts_and_answers(self) -> None:
+        if not self._written:
+            return
+        file, arms = f"{self._cell.name}.jsonl", self._cell.arms
+        prompts = (
+            {
+                "name": name,
+                "label": arms[name].label,
+                "demos": [tables.demo_row(demo) for demo in each.prompt.demos],
+                "request": each.prompt.request,
+                "changes": [asdict(change) for change in each.changes],
+            }
+            for name, each in self._written.items()
+        )
+        answers = (
+            row | {"prompt": name, "steps": each.steps}
+            for name, each in self._written.items()
+            for row in tables.graded_rows([each.prompt], [self._holdout])
+        )
+        write_atomically(self._out / "prompts" / file, json_lines(prompts))
+        write_atomically(self._out / "answers" / file, json_lines(answers))
+
+    def _row(self, stopped_by: str | None) -> dict[str, Any]:
+        cell, cast, swept, board = self._cell, self._cast, self._swept, self._holdout
+        subject, model = cell.swept, cast.model
+        warnings = [*(swept.result["warnings"] if swept else ()), *self._warnings, *rows.cautions(self._written, board)]
+        return {
+            "name": cell.name,
+            "source": subject.name,
+            "dataset": subject.dataset,
+            "kind": subject.kind,
+            "questions": subject.identity()["questions"],
+            "model": {"name": model.name, "identity": model.identity, "description": model.description},
+            "experiments": list(cell.experiments),
+            "stopped_by": stopped_by,
+            "search": len(self._search.questions) if cell.needs_sweep or "activations" in cell.experiments else 0,
+            "holdout": len(board.questions) if cell.arms else 0,
+            "demos": "auto" if subject.auto_cot else "file" if self._order.demos else "manual",
+            "writer": cast.writer.name if cast.writer else TEMPLATE,
+            "decoding": cast.decoding(subject, model),
+            "sweep": rows.sweep_row(swept),
+            "tables": rows.experiment_tables(cell, self._written, board),
+            "flattery": flattery(subject, swept, self._written, board) if self._order.as_the_paper else None,
+            "activations": self._activations,
+            "warnings": list(dict.fromkeys(warnings)),
+            "notes": list(dict.fromkeys([*subject.notes, *(swept.notes if swept else ())])),
+            "spent": spent_row(cast.ledger.spent),
+            "scores": rows.scores(swept, self._written, board),
+        }

@@ -1,0 +1,125 @@
+"""The parts of a cell's row in `result.json`. None holds the text of a question or a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sweeps import published, tables
+from sweeps.cautions import COMMON_LOSS, failures
+from sweeps.evaluation import Scoreboard
+from sweeps.findings import Findings
+from sweeps.paper.arms import Written
+from sweeps.paper.cells import Cell
+from sweeps.paper.experiments import ARMS, EXPERIMENTS
+from sweeps.prompts import Prompt
+from sweeps.statistics import Estimate, paired_gain, verdict
+
+Row = dict[str, Any]
+ALPHA = 0.05
+_MEASURES = (
+    *("n", "accuracy", "interval", "prompt_tokens", "reply_tokens", "steps_written"),
+    *("unreadable", "truncated", "failed"),
+)
+
+
+def by_length(swept: Findings | None) -> dict[int, Prompt]:
+    """The lengths that were measured, the best first."""
+    return {prompt.recipe.steps: prompt for prompt in (swept.ranked if swept else ()) if prompt.recipe}
+
+
+def best_lengths(swept: Findings | None) -> dict[str, int | None]:
+    lengths = by_length(swept)
+    return {"best": next(iter(lengths), None), "best added": next((n for n in lengths if n > 0), None)}
+
+
+def sweep_row(swept: Findings | None) -> Row | None:
+    if swept is None or 0 not in (prompts := by_length(swept)):
+        return None
+    board, best = swept.search, swept.ranked[0]
+    curve = []
+    for steps, prompt in sorted(prompts.items()):
+        gain = paired_gain(*board.paired(prompt, prompts[0])) if steps else None
+        curve.append({"steps": steps, **_measures(prompt, board), **gain_fields(gain, "gain_interval")})
+    # Each length is set against the best of several, so the 5% is shared among the comparisons.
+    alpha = ALPHA / max(len(prompts) - 1, 1)
+    tied = [
+        n for n, prompt in sorted(prompts.items()) if paired_gain(*board.paired(prompt, best), alpha=alpha).high >= 0
+    ]
+    lengths = best_lengths(swept)
+    return {
+        "curve": curve,
+        "best": lengths["best"],
+        "best_added": lengths["best added"],
+        "indistinguishable": tied,
+        **{name: swept.result[name] for name in ("verdict", "summary", "holdout")},
+    }
+
+
+def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scoreboard) -> dict[str, list[Row]]:
+    def in_the_paper(name: str) -> float | None:
+        arm = ARMS[name]
+        if arm.demos == "swept" and not arm.change and arm.length != "best":
+            name = ("auto" if cell.swept.auto_cot else "manual") + "+steps" * (arm.length == "best added")
+        return published.accuracy(cell.swept.dataset or "", name)
+
+    def comparison(name: str, other: str) -> Row:
+        gain = paired_gain(*board.paired(written[name].prompt, written[other].prompt))
+        ours, theirs = in_the_paper(name), in_the_paper(other)
+        return {
+            "against": other,
+            "label": ARMS[other].label,
+            "n": gain.n,
+            **gain_fields(gain, "interval"),
+            "verdict": verdict(gain),
+            "paper_gain": None if ours is None or theirs is None else round(ours - theirs, 4),
+        }
+
+    def row(name: str, others: tuple[str, ...]) -> Row:
+        prompt = written[name].prompt
+        return {
+            "name": name,
+            "label": ARMS[name].label,
+            "steps": written[name].steps,
+            "demos": len(prompt.demos),
+            "demo_steps": round(tables.mean_steps(prompt.demos), 2),
+            **_measures(prompt, board),
+            "paper": in_the_paper(name),
+            "comparisons": [comparison(name, other) for other in others if other in written],
+        }
+
+    found = {
+        experiment: [row(name, others) for name, others in EXPERIMENTS[experiment].rows.items() if name in written]
+        for experiment in cell.experiments
+    }
+    return {experiment: table for experiment, table in found.items() if table}
+
+
+def scores(swept: Findings | None, written: Mapping[str, Written], board: Scoreboard) -> dict[str, list[float | None]]:
+    """Each question's score, by held-out prompt and by searched length. Findings are pooled from these."""
+    measured = {name: (each.prompt, board) for name, each in written.items()}
+    if swept:
+        measured |= {str(steps): (prompt, swept.search) for steps, prompt in by_length(swept).items()}
+    return {
+        name: list(map(own.scores(prompt).get, range(len(own.questions)))) for name, (prompt, own) in measured.items()
+    }
+
+
+def cautions(written: Mapping[str, Written], board: Scoreboard) -> Iterator[str]:
+    named = {each.prompt: name for name, each in reversed(list(written.items()))}
+    for prompt, name in reversed(named.items()):
+        replies = board.replies(prompt)
+        for outcome in ("truncated", "unreadable"):
+            lost = sum(reply.outcome == outcome for reply in replies)
+            if lost and lost >= COMMON_LOSS * len(replies):
+                yield f'{lost} of {len(replies)} replies to "{ARMS[name].label}" were {outcome}, and scored nothing.'
+    yield from failures(list(named), board)
+
+
+def gain_fields(gain: Estimate | None, interval: str) -> Row:
+    return {"gain": gain and tables.rounded(gain.value), interval: gain and tables.interval(gain)}
+
+
+def _measures(prompt: Prompt, board: Scoreboard) -> Row:
+    measures = tables.measures(prompt, board, None)
+    return {name: measures[name] for name in _MEASURES}

@@ -1,0 +1,168 @@
+"""`stepdial paper` from start to end: run each cell, alone or as one of several workers, and write the folder."""
+
+from __future__ import annotations
+
+import json
+from contextlib import ExitStack, closing, nullcontext, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from stepdial.digest import digest
+from stepdial.errors import StepdialError
+from stepdial.files import write_json
+from stepdial.models.failures import BudgetSpent
+from stepdial.models.ledger import Ledger, Spent
+from stepdial.models.store import ReplyStore, open_store
+from strategies.registry import resolve
+from sweeps.cast import Cast
+from sweeps.paper.cells import Order
+from sweeps.paper.claims import judge
+from sweeps.paper.experiments import EXPERIMENTS
+from sweeps.paper.grid import Grid
+from sweeps.paper.measuring import CellRun
+from sweeps.paper.rows import Row
+from sweeps.paper.sizing import allowance
+from sweeps.results import made, spent_row
+from sweeps.run_files import FORMAT
+from sweeps.run_folder import locked
+from sweeps.watcher import Watcher
+
+
+def show_plan(order: Order, watcher: Watcher) -> None:
+    with open_store(order.settings.storage) as store:
+        watcher.planned(Grid(order, store, dry_run=True).briefing)
+
+
+def run_paper(order: Order, watcher: Watcher) -> tuple[Row, Path]:
+    """The result and its folder. Like a sweep it keeps no state but the replies, so calling it again resumes it."""
+    with open_store(order.settings.storage) as store:
+        grid = Grid(order, store, dry_run=False)
+        watcher.planned(grid.briefing)
+        # Workers may share a folder, so they lock it only to write.
+        with nullcontext() if order.settings.storage else locked(grid.folder):
+            return _Run(grid, store, watcher).to_the_end(), grid.folder
+
+
+class _Run:
+    def __init__(self, grid: Grid, store: ReplyStore, watcher: Watcher) -> None:
+        self._grid, self._store, self._watcher = grid, store, watcher
+        self._url = grid.order.settings.storage
+        self._clock = Ledger("", max_minutes=grid.caps.minutes)
+        self._names = [each.cell.name for each in grid.sized]
+        self._done: dict[str, Row] = {}
+        self._waiting_for = 0
+
+    def to_the_end(self) -> Row:
+        if not self._grid.affordable:
+            return self._save("caps")
+        self._save(None, with_report=False)
+        try:
+            self._work_with_others(self._url) if self._url else self._work_alone()
+        except BudgetSpent as spent:
+            return self._save(spent.cap)
+        except BaseException as error:
+            # The first error is the one to show, and a full disk would fail here too.
+            with suppress(StepdialError):
+                self._save("interrupt" if isinstance(error, KeyboardInterrupt) else "error")
+            raise
+        self._watcher.stage("Writing the report")
+        return self._save(None)
+
+    def _work_alone(self) -> None:
+        for name in self._names:
+            self._run_cell(name)
+            self._save(None, with_report=False)
+
+    def _work_with_others(self, url: str) -> None:
+        from sweeps.paper.queue import CellQueue
+
+        grid, order = self._grid, self._grid.order
+        sizes = [(each.search, each.holdout) for each in grid.sized]
+        plan = digest([sizes, order.lengths, order.reader, order.settings.repeats, grid.caps.calls, grid.caps.cost], 4)
+        with closing(CellQueue(url, f"paper {order.experiment} {grid.id}-{plan}", self._names)) as queue:
+            try:
+                queue.work(self._run_cell, self._wait, _has_failed_calls)
+            finally:
+                with suppress(StepdialError):
+                    self._done |= queue.results()
+
+    def _wait(self, running: int) -> None:
+        self._clock.check_time(0.0)
+        if running != self._waiting_for:
+            self._waiting_for = running
+            self._watcher.stage(f"Waiting for other workers, which hold {running} of {len(self._names)} cells")
+
+    def _run_cell(self, name: str) -> Row:
+        grid, place = self._grid, self._names.index(name)
+        sized, spent = grid.sized[place], self._spent()
+        self._clock.check_time(0.0)
+        caps = allowance(place, grid.sized, None if self._url else spent, grid.caps)
+        minutes = None if grid.caps.minutes is None else self._clock.seconds_left / 60
+        ledger = Ledger(
+            grid.run_id(sized.cell), spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes
+        )
+        later = 0 if self._url else round(sum(each.load.calls for each in grid.sized[place + 1 :]))
+        with ExitStack() as stack:
+            cast = Cast(replace(grid.order.settings, model=sized.cell.model), self._store, ledger, stack, dry_run=False)
+            row = self._done[name] = CellRun(grid.order, sized, cast, grid.folder, self._watcher, later).run()
+        if row["stopped_by"] == "minutes":
+            raise BudgetSpent("minutes")
+        return row
+
+    def _spent(self) -> list[Spent]:
+        return [self._store.spent(self._grid.run_id(each.cell)) for each in self._grid.sized]
+
+    def _save(self, stopped_by: str | None, *, with_report: bool = True) -> Row:
+        """An unfinished result never replaces a finished one."""
+        from sweeps.report import write_paper_report
+
+        result, folder = self._result(stopped_by), self._grid.folder
+        with locked(folder, wait=True) if self._url else nullcontext():
+            keep_earlier = False
+            with suppress(OSError, ValueError):
+                keep_earlier = not result["complete"] and json.loads((folder / "result.json").read_bytes())["complete"]
+            if keep_earlier:
+                result["notes"].append(f"{folder} still holds the result of its last finished run.")
+            else:
+                write_json(folder / "result.json", result)
+                if with_report:
+                    write_paper_report(folder)
+        return result
+
+    def _result(self, stopped_by: str | None) -> Row:
+        grid, order, settings = self._grid, self._grid.order, self._grid.order.settings
+        cells = [self._done[name] for name in self._names if name in self._done]
+        stopped_by = stopped_by or next((cell["stopped_by"] for cell in cells if cell["stopped_by"]), None)
+        planned = [name for name in order.experiments if any(name in each.cell.experiments for each in grid.sized)]
+        described = ("title", "section", "about", "paper_says")
+        return {
+            "format": FORMAT,
+            "experiment": order.experiment,
+            "id": grid.id,
+            "protocol": "paper" if order.as_the_paper else "held-out",
+            "complete": len(cells) == len(self._names) and not stopped_by,
+            "stopped_by": stopped_by,
+            "findings": judge(order.experiments, cells),
+            "experiments": [
+                {"name": name, **{part: getattr(EXPERIMENTS[name], part) for part in described}} for name in planned
+            ],
+            "cells": [{name: value for name, value in cell.items() if name != "scores"} for cell in cells],
+            "skipped": grid.skipped,
+            "notes": list(dict.fromkeys(grid.notes)),
+            "spent": spent_row(sum(self._spent(), Spent())),
+            "settings": {
+                "lengths": list(order.lengths),
+                "reader": order.reader,
+                "repeats": settings.repeats,
+                "seed": settings.seed,
+                "strategies": list(resolve(settings.strategies)),
+                "reasoning_effort": next(iter(settings.efforts), None),
+                "caps": asdict(grid.caps),
+            },
+            "made": made(),
+        }
+
+
+def _has_failed_calls(cell: Row) -> bool:
+    curve = cell["sweep"]["curve"] if cell["sweep"] else []
+    return any(row["failed"] for table in (curve, *cell["tables"].values()) for row in table)

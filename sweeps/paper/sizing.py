@@ -1,0 +1,146 @@
+"""How many questions each cell gets, what that will take, and each cell's part of the caps."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from programs.references import ZERO_SHOT
+from stepdial.models.ledger import Spent
+from sweeps.cast import Cast
+from sweeps.forecast import Forecast, Load
+from sweeps.paper.cells import Cell, Order
+from sweeps.paper.experiments import Arm
+from sweeps.plan import DEFAULT_QUESTIONS, MARGIN, Caps, largest
+from sweeps.preparation import ASSUMED_SPEED, known_speed
+from sweeps.settings import MOST_STEPS
+
+EMBEDDED_QUESTIONS = 64
+FEWEST_QUESTIONS = 10
+
+
+@dataclass(frozen=True)
+class Sized:
+    """`reservation` is what one call must find free under a cap on dollars, and so can never be spent."""
+
+    cell: Cell
+    search: int
+    holdout: int
+    load: Load
+    reservation: float
+
+
+class Sizer:
+    """Works from the settings alone, so that every worker and every resumption has the same plan."""
+
+    def __init__(self, order: Order, cell: Cell, cast: Cast) -> None:
+        self._order, self._cell = order, cell
+        engine = cast.model.embedded
+        speed = (known_speed(engine) or ASSUMED_SPEED) if engine else None
+        self._forecasts = {
+            subject: Forecast(subject, cast, cast.decoding(subject, cast.model), order.settings.repeats, speed)
+            for subject in dict.fromkeys(cell.subjects.values())
+        }
+        self.search, self.holdout = self._wished(slow=engine is not None)
+
+    def at_most(self, questions: int) -> Sized:
+        search, holdout = min(self.search, questions), min(self.holdout, questions)
+        reservation = max(forecast.reservation for forecast in self._forecasts.values())
+        return Sized(self._cell, search, holdout, self._load(search, holdout), reservation)
+
+    def _wished(self, slow: bool) -> tuple[int, int]:
+        settings, splits = self._order.settings, self._cell.swept.splits
+        usual = EMBEDDED_QUESTIONS if slow else splits.max_holdout if self._order.as_the_paper else DEFAULT_QUESTIONS
+        holdout = min(settings.holdout or settings.search or usual, splits.max_holdout)
+        if self._order.as_the_paper:
+            return holdout, holdout
+        search = min(settings.search or min(holdout, usual), splits.max_search)
+        if search + holdout > splits.capacity:
+            search = max(min(search, max(splits.capacity - holdout, round(0.4 * splits.capacity))), 2)
+            holdout = splits.capacity - search
+        return search, holdout
+
+    def _load(self, search: int, holdout: int) -> Load:
+        cell, lengths = self._cell, self._order.lengths
+        swept, load = self._forecasts[cell.swept], Load()
+        in_use = {cell.subjects[arm.demos] for arm in cell.arms.values() if arm.demos} | {cell.swept}
+        for subject in self._forecasts.keys() & in_use:
+            load += self._forecasts[subject].drafting()
+        ends = swept.asking(0, search) + swept.asking(max(lengths), search)
+        if cell.needs_sweep:
+            load += swept.writing(max(lengths) - min(lengths))
+            for length in lengths:
+                load += swept.asking(length, search)
+            if not self._order.as_the_paper:
+                load += swept.asking(0, holdout) + swept.asking(self._length("best"), holdout)
+        elif "activations" in cell.experiments:
+            load += swept.writing(max(lengths)) + ends
+        if "activations" in cell.experiments:
+            load += Load(seconds=ends.seconds)
+        for name, arm in cell.arms.items():
+            if not self._is_in_the_sweep(arm):
+                load += self._arm_load(name, arm, holdout)
+        return load
+
+    def _is_in_the_sweep(self, arm: Arm) -> bool:
+        cell = self._cell
+        if not cell.needs_sweep or not arm.demos or arm.change or arm.length == "one step":
+            return False
+        return cell.subjects[arm.demos] is cell.swept
+
+    def _arm_load(self, name: str, arm: Arm, holdout: int) -> Load:
+        subject = self._cell.subjects[arm.demos or "manual"]
+        forecast = self._forecasts[subject]
+        if arm.demos is None:
+            return (
+                forecast.asking(ZERO_SHOT, holdout) if name == "zero-shot" else forecast.asking_in_two_stages(holdout)
+            )
+        length = self._length(arm.length)
+        written = 0 if arm.change else forecast.merges_possible if length < 0 else length
+        return forecast.writing(written) + forecast.asking(length, holdout)
+
+    def _length(self, length: str) -> float:
+        """The best length is not known yet, so it is taken to be a middling one."""
+        return {"base": 0, "one step": -MOST_STEPS}.get(length, (1 + max(self._order.lengths)) / 2)
+
+
+def fit(sizers: list[Sizer], caps: Caps) -> list[Sized] | None:
+    """The most questions that the caps on calls and dollars allow, or None if that is too few to learn from."""
+
+    def affordable(questions: int) -> bool:
+        sized = [sizer.at_most(questions) for sizer in sizers]
+        left = replace(caps, minutes=None).less(Load(cost=sum(each.reservation for each in sized)))
+        return left.allow(total(sized))
+
+    most = max(max(sizer.search, sizer.holdout) for sizer in sizers)
+    least = min(FEWEST_QUESTIONS, most)
+    if not affordable(least):
+        return None
+    questions = largest(least, most, affordable)
+    return [sizer.at_most(questions) for sizer in sizers]
+
+
+def total(sized: list[Sized]) -> Load:
+    return sum((each.load for each in sized), Load())
+
+
+def allowance(place: int, sized: list[Sized], spent: list[Spent] | None, caps: Caps) -> Caps:
+    """A cell's own caps: its part of the whole by the forecast, and what earlier cells left of theirs.
+
+    `spent` is None where cells run at once. Each then keeps to its part, so workers need not agree on a balance.
+    """
+
+    def part(cap: float, needs: list[float], used: list[float]) -> float:
+        shares = [cap * need / sum(needs) if sum(needs) else cap / len(needs) for need in needs]
+        if spent is None:
+            return shares[place]
+        return max(min(sum(shares[: place + 1]) - sum(used[:place]), cap - sum(used) + used[place]), 0)
+
+    calls = cost = None
+    if caps.calls is not None:
+        needs = [each.load.calls for each in sized]
+        calls = math.floor(part(caps.calls, needs, [each.calls for each in spent or ()]) + 1e-9)
+    if caps.cost is not None:
+        needs = [each.load.cost / MARGIN + each.reservation for each in sized]
+        cost = part(caps.cost, needs, [each.known_cost for each in spent or ()])
+    return Caps(calls, cost)

@@ -1,0 +1,78 @@
+import random
+
+import pytest
+
+from sweeps.paper.claims import judge, status
+from sweeps.paper.flattery import chosen_elsewhere
+from sweeps.statistics import Estimate
+
+
+def cell(source, base_on_search=0.5, kind="number", **scores):
+    curve = [{"steps": 0, "accuracy": base_on_search}]
+    about = {"source": source, "dataset": source, "questions": source, "kind": kind, "stopped_by": None}
+    return about | {"model": {"name": "m"}, "sweep": {"curve": curve}, "holdout": 100, "scores": scores}
+
+
+def right(count):
+    return [1.0] * count + [0.0] * (100 - count)
+
+
+def findings(experiment, *cells):
+    return {finding["name"]: finding for finding in judge([experiment], cells)}
+
+
+@pytest.mark.parametrize(
+    ("expects", "low", "high", "expected"),
+    [
+        ("gain", 0.001, 0.01, "supported"),
+        ("gain", -0.01, 0.019, "contradicted"),
+        ("gain", -0.01, 0.021, "undecided"),
+        ("loss", -0.2, -0.001, "supported"),
+        ("loss", -0.019, 0.1, "contradicted"),
+        ("loss", -0.2, 0.01, "undecided"),
+        ("little loss", -0.049, -0.01, "supported"),
+        ("little loss", -0.2, -0.051, "contradicted"),
+        ("little loss", -0.06, 0.2, "undecided"),
+    ],
+)
+def test_the_stated_rules(expects, low, high, expected):
+    assert status(expects, Estimate(100, (low + high) / 2, low, high)) == expected
+
+
+def test_sources_are_pooled_by_question_and_harder_ones_told_by_the_search():
+    hard = cell("gsm8k", 0.2, base=right(60), added=right(90))
+    easy = cell("svamp", 0.8, base=[*right(50)[:-1], None], added=right(50))
+    found = findings("steps", easy, hard)
+    assert (found["added-steps"]["n"], found["added-steps"]["gain"]) == (199, pytest.approx(30 / 199, abs=1e-6))
+    assert (found["harder-tasks"]["gain"], found["harder-tasks"]["status"]) == (pytest.approx(0.3), "supported")
+    assert found["harder-tasks"]["sources"] == ["gsm8k", "svamp"]
+
+
+def test_two_prompts_on_one_question_do_not_count_as_two_questions():
+    scores = {"manual": right(50), "manual+steps": right(60), "auto": right(50), "auto+steps": right(80)}
+    found = findings("methods", cell("gsm8k", **scores))["added-steps"]
+    assert (found["n"], found["gain"]) == (100, pytest.approx(0.2))
+
+
+def test_each_kind_of_task_answers_its_own_claim_about_errors():
+    coin = cell("coin", kind="yes_no", best=right(90), wrong=right(50))
+    found = findings("wrong", cell("gsm8k", best=right(70), wrong=right(70)), coin)
+    assert [(each["sources"], each["status"]) for each in found.values()] == [
+        (["gsm8k"], "supported"),
+        (["coin"], "supported"),
+    ]
+
+
+def test_a_curve_that_rises_and_falls_back_is_no_upward_trend():
+    curve = {"0": right(50), "2": right(80), "4": right(80), "6": right(50), "8": right(100)}
+    found = findings("steps", cell("gsm8k", **curve))["linear"]
+    assert (found["gain"], found["status"]) == (pytest.approx(0), "undecided")
+
+
+def test_choosing_on_other_questions_removes_the_luck_of_picking_the_best():
+    draws, best, elsewhere = random.Random(0), 0, 0
+    for _ in range(200):
+        lengths = [{q: float(draws.random() < 0.5) for q in range(50)} for _ in range(6)]
+        best += max(sum(scores.values()) for scores in lengths) / 10_000
+        elsewhere += sum(chosen_elsewhere(lengths).values()) / 10_000
+    assert best > 0.57 and elsewhere == pytest.approx(0.5, abs=0.02)

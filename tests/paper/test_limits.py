@@ -1,0 +1,96 @@
+import pytest
+
+from tests.loopback import Fault, Loopback
+from tests.paper.scripted import as_the_paper_says, paper, scripted
+from tests.planted import result_of, served, write_sheet
+
+SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
+
+
+@pytest.fixture
+def sheets(tmp_path):
+    def other(row):
+        return row | {"question": row["question"].replace("shop", "stall")}
+
+    (tmp_path / "other").mkdir()
+    return write_sheet(tmp_path / "pens.csv", 80), write_sheet(tmp_path / "other" / "pens.csv", 80, change=other)
+
+
+def test_caps_are_for_the_whole_grid_and_raising_them_keeps_what_was_bought(sheets, out):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        nothing = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 50)
+        assert (nothing["stopped_by"], server.requests) == ("caps", [])
+        small = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 110)
+        assert len(server.requests) == 110
+        larger = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 130)
+        assert len(server.requests) == 130 == larger["spent"]["calls"]
+    assert [[cell["holdout"] for cell in result["cells"]] for result in (small, larger)] == [[11, 11], [13, 13]]
+    assert larger["complete"] and len({cell["name"] for cell in larger["cells"]}) == 2
+
+
+def test_a_cap_on_dollars_holds_when_replies_cost_more_than_forecast(sheets, out):
+    usual = scripted(as_the_paper_says)
+    with Loopback(lambda body: "word " * 900 + usual(body)) as server:
+        result = paper("filler", server, out, *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.3)
+    assert (result["stopped_by"], result["complete"]) == ("cost", False)
+    assert 0.2 < result["spent"]["cost"] <= 0.3
+    assert all(cell["spent"]["calls"] for cell in result["cells"])
+
+
+def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, out):
+    usual, quota = scripted(as_the_paper_says), [70]
+
+    def respond(body):
+        quota[0] -= 1
+        if quota[0] < 0:
+            raise Fault("quota")
+        return usual(body)
+
+    with Loopback(respond) as server:
+        assert stepdial("paper", "filler", *sheets, *SMALL, *served(server, out), "--concurrency", 1).status == 1
+        stopped = result_of(out)
+        assert (stopped["stopped_by"], len(stopped["cells"]), stopped["spent"]["calls"]) == ("error", 1, 70)
+        quota[0] = 30
+        assert paper("filler", server, out, *sheets, *SMALL)["complete"]
+        # A larger run that fails leaves the finished result in place.
+        assert stepdial("paper", "filler", *sheets, "--steps=0,2", "--holdout", 20, *served(server, out)).status == 1
+        assert result_of(out)["complete"]
+
+
+def test_a_dry_run_prices_the_grid_with_no_key_no_call_and_no_folder(stepdial, out):
+    ran = stepdial("paper", "all", "coin", "letters", "--model", "openai/gpt-4o-mini", "--dry-run", "--out", out)
+    assert ran.status == 0 and "about $" in ran.out and "coin: " in ran.out and "letters: " in ran.out
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("sizes", "coin"), "Repeat --model"),
+        (("activations", "coin"), "not run in process"),
+        (("steps", "coin", "--steps=-2..0"), "a length above 0"),
+        (("steps", "coin", "cion"), "Did you mean coin?"),
+        (("steps", "coin", "--reasoning-effort", "low,high"), "one --reasoning-effort"),
+        (("steps", "--kind", "text"), "Name a SOURCE"),
+        (("steps", "coin", "--protocol", "paper", "--search", 20, "--holdout", 30), "the same questions"),
+        (("steps", "coin", "--max-cost", 1), "--price"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(stepdial, out, arguments, message):
+    with Loopback(lambda body: "yes") as server:
+        ran = stepdial("paper", *arguments, *served(server, out))
+    assert (ran.status, server.requests, out.exists()) == (2, [], False)
+    assert message in " ".join(ran.err.split())
+
+
+def test_a_folder_with_other_work_is_never_overwritten(stepdial, sheet, out):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        before = paper("steps", server, out, sheet, *SMALL)
+        for arguments, folder in (
+            (("paper", "wrong", sheet), out),
+            (("paper", "steps", sheet, "--seed", 1), out),
+            (("paper", "steps", sheet), out / "runs" / "pens-planted"),
+            (("sweep", sheet), out),
+        ):
+            assert stepdial(*arguments, *SMALL, *served(server, folder)).status == 2
+    assert result_of(out) == before

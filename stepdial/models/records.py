@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
@@ -22,11 +23,18 @@ CHARACTERS_A_TOKEN = 3.6
 
 def request_content(request: Request) -> str:
     """Everything in a request that can change the reply, as text that is equal for equal requests."""
-    messages = [[message.role, sole_text(message) or message] for message in request.messages]
+    messages = ",".join(
+        _text_turn(message.role, text) if (text := sole_text(message)) else _as_json([message.role, message])
+        for message in request.messages
+    )
     settings = {name: value for name, value in _set_fields(request.config).items() if name not in _NOT_IN_KEY}
-    # Dictionaries keep their order: a model writes a schema's properties in the order given.
-    content = [request.system, messages, request.tools, sorted(settings.items())]
-    return json.dumps(content, default=_set_fields, separators=(",", ":"))
+    return f"[{_as_json(request.system)},[{messages}],{_as_json([request.tools, sorted(settings.items())])[1:]}"
+
+
+@lru_cache(maxsize=1024)
+def _text_turn(role: str, text: str) -> str:
+    """Cached, as the demos are the same for every question."""
+    return _as_json([role, text])
 
 
 def reply_key(identity: str, content: str, repeat: int, rollout: object = None) -> str:
@@ -44,6 +52,10 @@ def _set_fields(value: Any) -> dict[str, Any]:
     """Unset fields are left out, so that a field added by a later DSPy does not change the keys."""
     found = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
     return {name: item for name, item in found if item is not None and item != ()}
+
+
+# Dictionaries keep their order: a model writes a schema's properties in the order given.
+_as_json = json.JSONEncoder(default=_set_fields, separators=(",", ":")).encode
 
 
 def estimate_tokens(text: str) -> int:

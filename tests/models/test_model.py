@@ -37,8 +37,8 @@ def test_a_reply_is_bought_once_and_replayed_with_its_counts_and_cost(connect, l
 @pytest.mark.parametrize(
     ("usage", "counts"),
     [
-        (None, (6, 3, 0)),
-        ({"prompt_tokens": "many", "completion_tokens": -1}, (6, 3, 0)),
+        (None, (6, 4, 0)),
+        ({"prompt_tokens": "many", "completion_tokens": -1}, (6, 4, 0)),
         ({"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}, (10, 105, 100)),
     ],
 )
@@ -160,8 +160,18 @@ def test_the_completions_api_gets_the_exact_text(connect):
 
 
 def test_the_quick_message_writer_agrees_with_dspys():
-    request = Request(model="tiny", messages=FEW_SHOT, system="Be brief.")
-    assert Dialect("server", "tiny").body(request) == {"model": "tiny", **request_kwargs(request, "chat")}
+    variations = [
+        {},
+        {"system": "Be brief."},
+        {"tools": (FunctionTool(name="add"),)},
+        {"config": Config(temperature=0.5, stop=("Q:",))},
+        {"config": Config(temperature=0.5, response_format={"type": "json_object"})},
+    ]
+    for variation in variations * 2:
+        request = Request(model="tiny", messages=FEW_SHOT, **variation)
+        body = Dialect("server", "tiny").body(request)
+        assert body == {"model": "tiny", **request_kwargs(request, "chat")}
+        body["messages"][0].clear()
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,14 @@
-"""Imported once by the fork server of the kill test."""
+"""Imported once by the fork server of the kill test. One small sweep does the imports and fills the caches for all."""
 
-from importlib import import_module
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-for name in ("openai.resources", "scipy.special", "stepdial.models.server", "sweeps.cli", "sweeps.task_subject"):
-    import_module(name)
-import_module("optuna.storages._rdb.storage")
-import_module("sweeps.sweep")
+from tests.loopback import Loopback
+from tests.planted import peak_at, planted, served, sweep_with_no_report, write_sheet
+
+with TemporaryDirectory() as _folder, Loopback(planted(peak_at(3))) as _server, suppress(SystemExit):
+    _place = Path(_folder)
+    _sizes = ("--steps=-1,3", "--search", 4, "--holdout", 4, "--mixes", 1, "--no-references")
+    _sheet = write_sheet(_place / "pens.csv", 40)
+    sweep_with_no_report(_folder, ["sweep", _sheet, *served(_server, _place / "run"), *_sizes])

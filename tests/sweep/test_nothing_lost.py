@@ -22,6 +22,7 @@ from tests.planted import (
     served,
     sweep_with_no_report,
     trials_of,
+    write_sheet,
 )
 
 IN_FLIGHT = 4
@@ -37,11 +38,11 @@ def outcome(folder):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs kill -9")
-def test_kill_9_at_twenty_random_moments(stepdial, sheet, tmp_path, monkeypatch):
+def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
     # Forked from a process that has the imports done, so that the kills fall in the sweep and not in its start-up.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["tests.sweep.preload"])
-    moments, cut_short = random.Random(0), 0
+    moments, cut_short, sheet = random.Random(0), 0, write_sheet(tmp_path / "pens.csv", 40)
     with Loopback(planted(peak_at(3)), latency=0.01) as server:
 
         def start(name):
@@ -61,7 +62,7 @@ def test_kill_9_at_twenty_random_moments(stepdial, sheet, tmp_path, monkeypatch)
             moment = min(max(round(calls * ((attempt + moments.random()) / 10 - 0.5)), 0), calls)
             while process.is_alive() and not ((out / "run.json").exists() and len(server.requests) >= before + moment):
                 time.sleep(0.002)
-            time.sleep(moments.random() * (0.3 if moment in (0, calls) else 0.01))
+            time.sleep(moments.random() * (0.2 if moment in (0, calls) else 0.01))
             process.kill()
             process.join()
             cut_short += 0 < len(server.requests) - before < calls

@@ -14,7 +14,7 @@ from typing import Any, Self
 import dspy
 
 from programs.few_shot import FewShotCoT
-from programs.rationales import MOST_WORDS, demo_or_fault, is_short
+from programs.rationales import MOST_WORDS, demo_or_fault, fault_of, is_short
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
 from stepdial.answers import Kind
@@ -115,16 +115,17 @@ def _usable(questions: Sequence[str], count: int, seed: int) -> list[str]:
     return distinct
 
 
+def rationale_and_answer(program: ZeroShotCoT, question: str) -> tuple[str, str] | None:
+    """None if the rationale was empty or cut off. One that fails the limits is not asked for its answer."""
+    try:
+        found = program._forward_if(question, lambda text, cut_off: not (cut_off or fault_of(text, program.kind)))
+    except dspy.AdapterParseError:
+        return None
+    return None if found.cut_off else (found.reasoning, found.answer)
+
+
 def _reason_with(program: ZeroShotCoT, questions: Sequence[str]) -> list[tuple[str, str] | None]:
     """Not `dspy.Parallel`, which would turn an outage into rationales that failed the limits."""
-
-    def ask(question: str) -> tuple[str, str] | None:
-        try:
-            prediction = program(question=question)
-        except dspy.AdapterParseError:
-            return None
-        return None if prediction.cut_off else (prediction.reasoning, prediction.answer)
-
     with ThreadPoolExecutor(min(len(questions), dspy.settings.num_threads)) as pool:
-        calls = [pool.submit(copy_context().run, ask, question) for question in questions]
+        calls = [pool.submit(copy_context().run, rationale_and_answer, program, question) for question in questions]
         return [call.result() for call in calls]

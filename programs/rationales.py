@@ -9,7 +9,7 @@ from stepdial.answers.markup import plain
 from stepdial.answers.numerals import NUMBER, value_of
 from stepdial.answers.scope import answering_part
 from stepdial.demos import Demo
-from stepdial.sentences import sentences
+from stepdial.sentences import sentences, split_steps
 
 MOST_WORDS = 60
 LAST_WORDS = 10
@@ -30,21 +30,27 @@ def is_short(question: str) -> bool:
 
 def demo_or_fault(question: str, rationale: str, answer: str, kind: Kind) -> Demo | str:
     """The demo, or what is wrong with it, worded to follow a count: "3 had no answer"."""
+    if fault := fault_of(rationale, kind):
+        return fault
     if not answer.strip():
         return "had no answer"
+    text = "\n".join(_lines(answering_part(rationale)))
+    if kind == "number" and not _ends_with_number(text, answer):
+        return "did not end on their answer"
+    return Demo.from_text(question, text, answer)
+
+
+def fault_of(rationale: str, kind: Kind) -> str | None:
+    """What rules a rationale out whatever its answer."""
     rationale = answering_part(rationale)
     lines = _lines(rationale)
-    demo = Demo.from_text(question, "\n".join(lines), answer)
-    if not demo.steps:
+    steps = len(split_steps("\n".join(lines)))
+    if not steps:
         return "had no reasoning"
-    if _counted(lines, len(demo.steps)) > most_steps(kind):
+    if _counted(lines, steps) > most_steps(kind):
         return f"had more than {most_steps(kind)} steps"
-    closes_with_the_answer = len(demo.steps) < sum(len(sentences(line)) for line in lines)
-    if not closes_with_the_answer and not _ENDED.search(rationale):
-        return "stopped inside a sentence"
-    if kind == "number" and not _ends_with_number("\n".join(lines), answer):
-        return "did not end on their answer"
-    return demo
+    closes_with_the_answer = steps < sum(len(sentences(line)) for line in lines)
+    return None if closes_with_the_answer or _ENDED.search(rationale) else "stopped inside a sentence"
 
 
 def _lines(rationale: str) -> list[str]:

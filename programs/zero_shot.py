@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -59,11 +59,16 @@ class ZeroShotCoT(PlainProgram):
         return _Reasoning(self.kind, self.layout, self.cue, self._choices(question))
 
     def forward(self, question: str) -> dspy.Prediction:
+        return self._forward_if(question, lambda reasoning, cut_off: True)
+
+    def _forward_if(self, question: str, is_wanted: Callable[[str, bool], bool]) -> dspy.Prediction:
+        """The second call is not bought for reasoning that the caller would throw away."""
         with dspy.context(adapter=(first := self.adapter(question))):
-            reasoning = self.predict(question=question).reasoning
-        with dspy.context(adapter=_Concluding(first, self.predict)):
-            stated = self.conclude(question=question, reasoning=reasoning, config=self._answer_limit())
-        return dspy.Prediction(reasoning=reasoning.strip(), answer=stated.answer, cut_off=first.cut_off)
+            reasoning, answer = self.predict(question=question).reasoning, ""
+        if is_wanted(reasoning.strip(), first.cut_off):
+            with dspy.context(adapter=_Concluding(first, self.predict)):
+                answer = self.conclude(question=question, reasoning=reasoning, config=self._answer_limit()).answer
+        return dspy.Prediction(reasoning=reasoning.strip(), answer=answer, cut_off=first.cut_off)
 
     async def aforward(self, question: str) -> dspy.Prediction:
         with dspy.context(adapter=(first := self.adapter(question))):

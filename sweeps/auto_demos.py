@@ -8,7 +8,7 @@ from typing import Any
 
 import dspy
 
-from programs.auto_cot import choose_demos
+from programs.auto_cot import choose_demos, rationale_and_answer
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
 from stepdial.answers import Kind
@@ -52,12 +52,11 @@ def auto_demos(splits: Splits, kind: Kind, model: Model, options: Mapping[str, A
     def ask(question: str) -> tuple[str, str] | None:
         with recording() as tape, dspy.context(lm=model.lm, trace=None):
             try:
-                prediction = program(question=question)
+                return rationale_and_answer(program, question)
             except Exception as error:
-                if isinstance(error, dspy.AdapterParseError) or isinstance(tape.failure, Refused | PromptTooLong):
+                if isinstance(tape.failure, Refused | PromptTooLong):
                     return None
                 raise tape.failure or error from None
-        return None if prediction.cut_off else (prediction.reasoning, prediction.answer)
 
     def reason(questions: Sequence[str]) -> list[tuple[str, str] | None]:
         try:

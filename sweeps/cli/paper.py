@@ -20,7 +20,7 @@ Experiment = Annotated[
 ]
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SOURCE...]", help="Datasets or files. Default: the paper's own.", show_default=False),
+    typer.Argument(metavar="SOURCE", help="Datasets or files. Default: the paper's own.", show_default=False),
 ]
 Models = Annotated[
     list[str] | None,

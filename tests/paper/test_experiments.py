@@ -109,6 +109,7 @@ def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out)
     with Loopback(respond) as server:
         result = paper("compress", server, out, sheet, "--holdout", 4)
     assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
+    assert not any("Therefore" in prompt_text(body) for body in server.requests)
     assert any("Auto-CoT prompts are left out" in warning for warning in result["cells"][0]["warnings"])
 
 

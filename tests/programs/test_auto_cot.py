@@ -90,7 +90,7 @@ class TestChoosing:
         assert [(demo.question, demo.reasoning, demo.answer) for demo in program.demos] == [
             (question, "Add them.\n2 + 3 = 6.", "6") for question in ("cats 0", "pens 0")
         ]
-        assert sorted(body["max_tokens"] for body in server.requests) == [64] * 3 + [99] * 3
+        assert sorted(body["max_tokens"] for body in server.requests) == [64] * 2 + [99] * 3
         assert program.predict.config == {"max_tokens": 99}
 
 

@@ -22,7 +22,7 @@ DATASETS = {
     "letters": "Letter",
     "coin": "Coin",
 }
-_TABLE_2 = {
+_TABLE_2: dict[str, tuple[float, ...]] = {
     "zero-shot": (40, 30.4, 29.9, 82.7, 56, 59, 43, 79.8),
     "zero-shot-cot": (91.5, 64.1, 55.6, 87.43, 79.99, 58.34, 69, 93),
     "manual": (93.5, 64.7, 55, 92.1, 82.3, 65.3, 75, 92.7),
@@ -32,7 +32,7 @@ _TABLE_2 = {
     "auto+steps": (97.2, 78.8, 64.03, 92.71, 83.7, 70.26, 71.2, 99),
 }
 # Table 5 covers the first two datasets. Its other rows repeat Table 2.
-_TABLE_5 = {
+_TABLE_5: dict[str, tuple[float, ...]] = {
     "manual-altered": (92.9, 62.1),
     "auto-altered": (92.5, 63.5),
     "manual+steps-altered": (96.6, 69.6),

@@ -1,9 +1,10 @@
 import pytest
 
-from sweeps.report import facts, write_report
+from sweeps.report import facts, write_paper_report, write_report
 from sweeps.report.comparison import write_comparison
 from sweeps.run_files import Run, saved_prompts
 from tests.planted import result_of
+from tests.report.papers import made_up, written
 from tests.report.runs import QUESTION_HTML, REPLY_HTML, edited
 
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
@@ -83,3 +84,19 @@ def test_a_comparison_is_inert_and_fits_a_phone(swept, folder, tmp_path, visit):
     seen = visit(url, 375, 667, bypass_csp=True)
     assert_inert(seen, url)
     assert REPLY_HTML in seen.page.inner_text("#runs") and seen.page.evaluate(OVERFLOW) == 0
+
+
+def test_the_papers_page_is_inert_fits_a_dark_phone_and_links_its_sweeps(tmp_path, no_drawing, visit):
+    result = made_up(sources=(QUESTION_HTML, "coin"), models=(REPLY_HTML,))
+    url = write_paper_report(written(tmp_path / "paper", result, ran_here=True)).as_uri()
+    seen = visit(url, 375, 667, bypass_csp=True, color_scheme="dark")
+    page = seen.page
+    page.evaluate(OPEN_ALL)
+    assert_inert(seen, url)
+    assert page.evaluate(OVERFLOW) == 0
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(26, 26, 26)"
+    preview = page.locator("#experiment-wrong .previews").first
+    assert "Demo 1 " + QUESTION_HTML in preview.inner_text() and preview.locator(".demo").count() == 1
+    assert preview.locator(".edit .reply").all_inner_texts() == ["10 + 38 = 48", f"10 + 8 = 48 {REPLY_HTML}"]
+    page.locator("#run a").first.click()
+    assert page.title() == "A sweep"

@@ -69,9 +69,8 @@ def dots(models: Sequence[str], places: Sequence[int], lines: Sequence[Row], que
     for line, top in zip(lines, tops, strict=True):
         label = line["label"] if canvas.drawable(line["label"]) else line["name"]
         label = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
-        axes.text(0.01, top + 0.14, label, transform=axes.get_yaxis_transform(), fontsize=8.5)
-    for top in tops[1::2]:
-        axes.axhspan(top, top + pitch, color="#f3f5f7", linewidth=0, zorder=0)
+        axes.text(0, top + 0.14, label, transform=axes.get_yaxis_transform(), fontsize=8.5)
+    axes.hlines(tops, 0, 1, transform=axes.get_yaxis_transform(), color="#c8cdd3", linewidth=0.5)
     for number, place in enumerate(places):
         drop, look = _LABEL_HEIGHT + _DOT_HEIGHT * (number + 0.6), _look(place)
         rows = [(top + drop, row) for line, top in zip(lines, tops, strict=True) if (row := line["rows"][number])]

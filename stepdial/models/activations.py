@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from dspy.lm15 import Request
     from numpy.typing import NDArray
 
+# An activation function has a fixed scale, so one threshold serves every layer and both conditions. With zero, some
+# layers of SmolLM2-135M and 360M have over 98% of their neurons active in a window; with this, none has 70%.
 THRESHOLD = 0.5
 WINDOW = 16
 ACTIVE = (

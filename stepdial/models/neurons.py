@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 _ATTENTION = "stepdial_overwriting"
@@ -177,9 +178,12 @@ def _attention(
         visible = torch.ones(len(span.tokens), span.end, dtype=torch.bool, device=query.device).tril_(span.position)
         if sliding_window:
             visible.triu_(span.position - sliding_window + 1)
-        output = torch.nn.functional.scaled_dot_product_attention(
-            queries, keys, values, visible, scale=scaling, enable_gqa=True
-        )
+        if softcap:  # The fused kernel cannot cap scores, as Gemma 2 does.
+            keys, values = (each.repeat_interleave(query.shape[1] // key.shape[1], 1) for each in (keys, values))
+            scores = (queries @ keys.mT * (scaling / softcap)).tanh_().mul_(softcap).masked_fill_(~visible, -torch.inf)
+            output = scores.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
+        else:
+            output = scaled_dot_product_attention(queries, keys, values, visible, scale=scaling, enable_gqa=True)
         outputs.append(output.transpose(1, 2))
     return torch.cat(outputs, 1), None
 

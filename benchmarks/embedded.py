@@ -9,6 +9,7 @@ DATA holds gsm8k/train.jsonl and gsm8k/test.jsonl. The float comparisons run las
 import argparse
 import copy
 import gc
+import inspect
 import json
 import re
 import resource
@@ -116,11 +117,13 @@ def time_generate(model: Any, job: Job) -> tuple[float, float, int]:
 
 def count_agreement(model: Any, jobs: list[Job]) -> tuple[int, int]:
     """How many of the engine's tokens the float model also picks, given the same text before each."""
-    after_prefix = model(torch.tensor([jobs[0].prefix]), use_cache=True, logits_to_keep=1).past_key_values
+    # Newer releases of transformers have renamed this argument.
+    cache = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+    after_prefix = model(torch.tensor([jobs[0].prefix]), use_cache=True, logits_to_keep=1)[cache]
     same = 0
     for job in jobs:
         tokens = torch.tensor([job.question + job.written[:-1]])
-        logits = model(tokens, past_key_values=copy.deepcopy(after_prefix), logits_to_keep=len(job.written)).logits
+        logits = model(tokens, logits_to_keep=len(job.written), **{cache: copy.deepcopy(after_prefix)}).logits
         same += int((logits[0].argmax(-1) == torch.tensor(job.written)).sum())
     return same, sum(len(job.written) for job in jobs)
 

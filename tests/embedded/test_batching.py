@@ -1,17 +1,19 @@
 """The generation core, on tokens."""
 
 import random
+import sys
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from stepdial.models.embedded import prefixes
+from stepdial.models.embedded import budget, pages, prefixes
 from stepdial.models.embedded.arithmetic import INT8_FAMILIES, PLAIN_ATTENTION, Arithmetic
 from stepdial.models.embedded.batcher import SharedPrefixBatcher
 from stepdial.models.embedded.int8 import InputScaler, Int8Linear, int8_works
 from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.loading import load_batcher, load_model
+from stepdial.models.embedded.pages import Pages, Shape
 from stepdial.models.embedded.passes import Passes, Sequence
 from stepdial.models.embedded.plain import PlainBatcher
 from stepdial.models.embedded.source import locate
@@ -86,7 +88,7 @@ def test_a_reply_does_not_depend_on_its_neighbours(tiny, arithmetic, sampling):
 def test_scarce_memory_changes_no_reply(tiny, monkeypatch, spill):
     if not spill:
         monkeypatch.setattr(prefixes, "_DISK_BYTES", 0)
-    scarce = batcher_for(tiny(), INT8, cache_bytes=200_000)  # One prefix, and four pages.
+    scarce = batcher_for(tiny(), INT8, cache_bytes=170_000)  # One prefix, and four pages.
     expected, _ = finish(batcher_for(tiny(), INT8), make_jobs(6, 8, (200, 201, 202)))
     jobs = make_jobs(6, 8, (200, 201, 202))
     assert finish(scarce, jobs)[0] == expected
@@ -96,9 +98,83 @@ def test_scarce_memory_changes_no_reply(tiny, monkeypatch, spill):
 @needs_int8
 def test_replies_that_outgrow_the_pages_wait_and_end(tiny):
     expected, roomy_passes = finish(batcher_for(tiny(), INT8), make_jobs(3, 70, (0,)))
-    written, passes = finish(batcher_for(tiny(), INT8, cache_bytes=250_000), make_jobs(3, 70, (0,)))
+    written, passes = finish(batcher_for(tiny(), INT8, cache_bytes=90_000), make_jobs(3, 70, (0,)))
     assert written == expected
     assert passes > roomy_passes
+
+
+@pytest.mark.parametrize("can_reserve", [True, False])
+def test_prefixes_and_pages_keep_to_one_budget_and_many_replies_go_on(tiny, monkeypatch, can_reserve):
+    if not can_reserve:  # As on a GPU.
+        for module in (budget, pages):
+            monkeypatch.setattr(module, "can_reserve", lambda device: False)
+
+    def in_blocks():
+        return sorted(make_jobs(18, 40, (300, 301, 302)), key=lambda job: job.prefix)
+
+    batcher, jobs, limit, passes = batcher_for(tiny(), FLOAT, cache_bytes=900_000), in_blocks(), 900_000, 0
+    while unfinished := [job for job in jobs if not job.done]:
+        batcher.advance(unfinished)
+        passes += 1
+        held = batcher._passes.pages
+        # The oldest reply never waits, so its pages may come on top.
+        assert batcher._prefixes.size_with([]) + (held.held - 2) * held.shape.page_bytes <= limit
+    assert passes < 18 * 40 / 3
+    assert [job.written for job in jobs] == finish(batcher_for(tiny(), FLOAT), in_blocks())[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reserves pages")
+def test_released_pages_are_emptied_and_those_in_use_are_not():
+    store = Pages(Shape(2, 2, 2, 64, torch.float16, "cpu"), reserve=4)
+    taken = [store.take() for _ in range(4)]
+    for table in store.keys + store.values:
+        table.fill_(1)
+    store.give_back([taken[0], taken[2]])
+    store.release()
+    assert store.held == 2
+    assert all(table.flatten(1).mean(1).tolist() == [0, 1, 0, 1] for table in store.keys + store.values)
+    assert [store.take() for _ in range(3)] == [0, 2, 4]
+    assert store.keys[0][3].all()
+
+
+def test_only_a_long_repeat_is_guessed_unasked():
+    job = Job((1, 2, 3), [4], 200, str, written=[7, 8, 9] * 2)
+    assert (job.guess(0), job.guess(4)) == ([], [7, 8, 9, 7])
+    job.written += [7, 8, 9] * 40
+    assert job.guess(0) == [7, 8, 9] * 8
+    job.written += [7, 8, 9] * 24
+    assert job.guess(0) == [7]  # No guess runs past the limit.
+
+
+def test_replies_that_loop_take_few_passes_even_in_a_large_batch(tiny, monkeypatch):
+    monkeypatch.setattr(Job, "choose", lambda job, logits, likeliest: 1 + len(job.written) % 3)
+    written, passes = finish(batcher_for(tiny(), FLOAT), [Job((), [9], 150, str) for _ in range(17)])
+    assert written == [[1, 2, 3] * 50] * 17
+    assert passes < 60
+
+
+@needs_int8
+@pytest.mark.parametrize(
+    ("family", "settings"), [("llama", {}), ("llama", {"attention_bias": True}), ("mistral", {}), ("qwen2", {})]
+)
+@torch.inference_mode()
+def test_the_lean_pass_gives_the_logits_of_the_models_own_layers(tiny, family, settings):
+    model, prompt = load_model(locate(tiny(family, **settings)), INT8), tokens(50, 0)
+    torch.manual_seed(0)
+    for name, parameter in model.named_parameters():
+        if "norm" in name:
+            parameter.uniform_(0.5, 1.5)
+    for layer in model.modules():
+        if isinstance(layer, Int8Linear) and layer._bias is not None:
+            layer._bias.normal_()
+    expected = model(torch.tensor([prompt])).logits[0, -2:]
+    passes, prefix = Passes(model, INT8, lambda: None), torch.empty(2, 2, 2, 30, 16)
+    passes.read_prefix(tuple(prompt[:30]), prefix)
+    sequence = Sequence(prefix)
+    first = passes.run([], [(sequence, prompt[30:-1])])
+    sequence.length = 19
+    logits = torch.cat([first, passes.run([(sequence, prompt[-1:])], [])])
+    assert (logits - expected).norm() / expected.norm() < 0.06
 
 
 @needs_int8

@@ -37,21 +37,26 @@ class Packed:
 def packed_attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, packed: Packed, scaling: float, **_: Any
 ) -> tuple[Tensor, None]:
+    """`attend`, as transformers calls it."""
+    return attend(packed, module.layer_idx, query[0], key[0], value[0], scaling).to(query.dtype)[None], None
+
+
+def attend(packed: Packed, layer: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    """Takes (heads, rows, head size), and gives (rows, heads, head size)."""
     packed.check()
-    layer = module.layer_idx
-    queries, keys, values = query[0], key[0], value[0]  # heads, rows, head size
     packed.store(layer, keys, values)
-    parts = [packed.continuing(layer, queries, scaling)] if packed.continuing else []
-    parts += [_attend_causally(queries[:, span], keys[:, span], values[:, span], scaling) for span in packed.spans]
-    outputs = torch.cat([part.outputs for part in parts])
-    log_mass = torch.cat([part.log_mass for part in parts])
+    parts = [packed.continuing(layer, queries, scale)] if packed.continuing else []
+    parts += [_attend_causally(queries[:, span], keys[:, span], values[:, span], scale) for span in packed.spans]
+    outputs, log_mass = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
     for cache, rows in packed.prefixes:
-        shared = _attend_to_all(queries[:, rows], cache[layer, 0], cache[layer, 1], scaling)
-        # softmax, not sigmoid: sigmoid rounds an element differently according to its place in the tensor.
-        share = torch.stack([log_mass[rows], shared.log_mass], -1).softmax(-1)[..., 1:]
+        shared = _attend_to_all(queries[:, rows], cache[layer, 0], cache[layer, 1], scale)
+        # Not sigmoid, which rounds an element differently according to its place in the tensor.
+        share = (log_mass[rows] - shared.log_mass).exp_().add_(1).reciprocal_()[..., None]
         own = outputs[rows]
-        outputs[rows] = (shared.outputs - own).mul_(share).add_(own)
-    return outputs.to(query.dtype)[None], None
+        own += shared.outputs.sub_(own).mul_(share)
+        if isinstance(rows, Tensor):  # A slice was changed where it lies.
+            outputs[rows] = own
+    return outputs
 
 
 def _attend_causally(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Part:

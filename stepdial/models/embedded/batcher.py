@@ -6,10 +6,11 @@ from typing import Any
 import torch
 
 from stepdial.models.embedded.arithmetic import Arithmetic
+from stepdial.models.embedded.budget import Budget
 from stepdial.models.embedded.job import Job
-from stepdial.models.embedded.pages import PAGE, Pages, pages_for
+from stepdial.models.embedded.pages import pages_for
 from stepdial.models.embedded.passes import Passes, Sequence
-from stepdial.models.embedded.prefixes import Prefixes
+from stepdial.models.embedded.prefixes import Prefix, Prefixes
 from stepdial.models.embedded.speed import (
     TYPICAL_BATCH,
     TYPICAL_OWN_TOKENS,
@@ -18,9 +19,10 @@ from stepdial.models.embedded.speed import (
     typical_seconds,
 )
 
-_SHARE_FOR_PREFIXES = 0.64
-# A job is let in only while this share of the pages is in use, which leaves room for replies to grow.
-_ADMIT_BELOW = 0.85
+_MAX_JOBS = 64
+# A job is let in only if there would be pages for every reply to reach this length.
+_SHORT_REPLY = 48
+_MOST_GUESSED = 8
 
 
 class SharedPrefixBatcher:
@@ -29,16 +31,16 @@ class SharedPrefixBatcher:
     ) -> None:
         self._passes = Passes(model, arithmetic, check)
         self._window = window
-        shape, prefix_bytes = self._passes.shape, int(cache_bytes * _SHARE_FOR_PREFIXES)
-        self._prefixes = Prefixes(shape, self._passes.dtype, prefix_bytes)
-        self._page_limit = (cache_bytes - prefix_bytes) // (PAGE * shape.numbers_per_token * shape.dtype.itemsize)
-        # Up to `_cheap_rows`, a pass takes as long as fetching the weights does, so spare rows check guessed tokens.
-        self._max_jobs, self._cheap_rows = (36, 4) if arithmetic.device == "cpu" else (64, 32)
+        self._prefixes = Prefixes(self._passes.shape, self._passes.dtype)
+        self._budget = Budget(cache_bytes, self._passes.shape, self._prefixes)
+        self._passes.pages = self._budget.new_pages(window)
+        # Up to `_cheap_rows`, a pass takes little more than it does for one, so spare rows check guessed tokens.
+        self._cheap_rows = min(max(8192 // model.config.hidden_size, 4), 16) if arithmetic.device == "cpu" else 32
         self._live: dict[Job, Sequence] = {}
 
     def reset(self) -> None:
         self._live.clear()
-        self._passes.pages = Pages(self._passes.shape)
+        self._passes.pages = self._budget.new_pages(self._window)
 
     @torch.inference_mode()
     def advance(self, jobs: list[Job]) -> None:
@@ -49,6 +51,8 @@ class SharedPrefixBatcher:
             self._add_guesses(continuing)
         if not continuing and not starting:
             return
+        feeds = continuing | {job: job.question for job in starting}
+        self._budget.make_room(self._prefixes_in_use(), self._passes.pages, self._pages_after(feeds))
         logits = self._passes.run(
             [(self._live[job], tokens) for job, tokens in continuing.items()],
             [(self._live[job], job.question) for job in starting],
@@ -71,39 +75,53 @@ class SharedPrefixBatcher:
         for job in [job for job in self._live if job.done]:
             self._passes.pages.give_back(self._live.pop(job).pages)
 
-    def _pages_in_use(self) -> int:
-        return sum(len(sequence.pages) for sequence in self._live.values())
+    def _prefixes_in_use(self) -> set[Prefix]:
+        # Hashing a prefix walks all its tokens, so only one job behind each is asked.
+        return set({id(sequence.prefix): job.prefix for job, sequence in self._live.items()}.values())
+
+    def _pages_lacking(self, job: Job, tokens: int) -> int:
+        sequence = self._live[job]
+        return max(0, pages_for(sequence.length + tokens) - len(sequence.pages))
+
+    def _pages_after(self, feeds: dict[Job, list[int]]) -> int:
+        in_use = sum(len(sequence.pages) for sequence in self._live.values())
+        return in_use + sum(self._pages_lacking(job, len(tokens)) for job, tokens in feeds.items())
 
     def _continuing(self) -> dict[Job, list[int]]:
-        """When pages run out, jobs that need one wait. The oldest never waits, so that some job always ends."""
-        spare = self._page_limit - self._pages_in_use()
+        """When pages run short, younger jobs that need one wait. The oldest never does, so that some job ends."""
+        pages, prefixes = self._pages_after({}), self._prefixes_in_use()
         continuing: dict[Job, list[int]] = {}
-        for job, sequence in self._live.items():
-            needed = max(0, pages_for(sequence.length + 1) - len(sequence.pages))
-            if not needed or needed <= spare or not continuing:
-                spare -= needed
+        for older_jobs, job in enumerate(self._live):
+            needed = self._pages_lacking(job, 1)
+            if not needed or not older_jobs or pages + needed <= self._budget.page_limit(prefixes, older_jobs):
+                pages += needed
                 continuing[job] = job.written[-1:]
         return continuing
 
     def _add_guesses(self, continuing: dict[Job, list[int]]) -> None:
-        spare = self._cheap_rows - len(continuing)
-        for left, (job, tokens) in zip(range(len(continuing), 0, -1), continuing.items(), strict=True):
-            guessed = job.guess(min(-(-spare // left), 8))
-            tokens += guessed
-            spare -= len(guessed)
+        rows = len(continuing)
+        spare_pages = self._budget.page_limit(self._prefixes_in_use()) - self._pages_after(continuing)
+        for left, (job, tokens) in zip(range(rows, 0, -1), continuing.items(), strict=True):
+            share = -(-(self._cheap_rows - rows) // left)
+            guessed = job.guess(min(share, _MOST_GUESSED))[: max(self._passes.tokens_per_pass - rows, 0)]
+            needed = self._pages_lacking(job, 1 + len(guessed)) - self._pages_lacking(job, 1)
+            if not needed or needed <= spare_pages:
+                tokens += guessed
+                rows += len(guessed)
+                spare_pages -= needed
 
     def _admit(self, waiting: list[Job], rows: int) -> list[Job]:
         admitted: list[Job] = []
-        pages = self._pages_in_use()
-        for job in waiting:
-            pages += pages_for(len(job.question) + 1)
+        pages = sum(max(len(sequence.pages), _pages_expected(job)) for job, sequence in self._live.items())
+        for job in waiting[: _MAX_JOBS - len(self._live)]:
+            pages += _pages_expected(job)
             rows += len(job.question)
-            if self._live and (len(self._live) >= self._max_jobs or pages > _ADMIT_BELOW * self._page_limit):
+            prefixes = self._prefixes_in_use() | {job.prefix}
+            if self._live and not (self._budget.holds(prefixes) and pages <= self._budget.page_limit(prefixes)):
                 break
             if admitted and rows > self._passes.tokens_per_pass:
                 break
-            if not self._prefixes.make_room(job.prefix, {live.prefix for live in self._live}):
-                break
+            self._budget.make_room(prefixes, self._passes.pages, self._pages_after({}))
             self._live[job] = Sequence(self._prefix_of(job))
             admitted.append(job)
         return admitted
@@ -125,10 +143,12 @@ class SharedPrefixBatcher:
         """Times real passes over a made-up history, since reading a real one would take longer than the timing."""
         passes = self._passes
         prefix = tuple(index % 100 for index in range(min(TYPICAL_PREFIX_TOKENS, self._window // 2)))
-        self._prefixes.make_room(prefix, {job.prefix for job in self._live})
+        own, in_use = min(TYPICAL_OWN_TOKENS, self._window // 4), self._prefixes_in_use() | {prefix}
+        pages, pages_each = self._pages_after({}), pages_for(own + 1)
+        batch = max(1, min(TYPICAL_BATCH, int(self._budget.page_limit(in_use) - pages) // pages_each))
+        self._budget.make_room(in_use, passes.pages, pages + batch * pages_each)
         cache = self._prefixes.blank(len(prefix)).zero_()
-        own = min(TYPICAL_OWN_TOKENS, self._window // 4)
-        feeds = [(Sequence(cache, own), [token]) for token in range(TYPICAL_BATCH)]
+        feeds = [(Sequence(cache, own), [token]) for token in range(batch)]
         chunk = min(passes.tokens_per_pass, len(prefix))
 
         def write() -> None:
@@ -139,7 +159,13 @@ class SharedPrefixBatcher:
             cache[-1, 0, 0, -1, 0].item()  # Waits for a GPU to finish.
 
         write()
+        taken = [page for sequence, _ in feeds for page in sequence.pages]
+        for table in passes.pages.keys + passes.pages.values:
+            table[taken] = 0  # Memory that was never written is quicker to read than a real history is.
         writing, reading = typical_seconds(write, within=3), typical_seconds(read, within=4)
-        for sequence, _ in feeds:
-            passes.pages.give_back(sequence.pages)
+        passes.pages.give_back(taken)
         return Speed(chunk / reading, len(feeds) / writing)
+
+
+def _pages_expected(job: Job) -> int:
+    return pages_for(len(job.question) + min(job.max_tokens, _SHORT_REPLY))

@@ -47,6 +47,13 @@ def _round_weights(rows: Tensor) -> tuple[Tensor, Tensor]:
     return rows.div_(scales[:, None]).round_().to(torch.int8), scales
 
 
+def scale_rows(inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows rotated and scaled to [-1, 1], and what each was divided by."""
+    rows = _rotate(inputs)
+    peaks = torch.maximum(rows.amax(1, keepdim=True), rows.amin(1, keepdim=True).neg_()).clamp_min_(1e-20)
+    return rows.div_(peaks), peaks
+
+
 class InputScaler:
     """Prepares a layer's input, once for all the layers that read the same tensor (q, k and v; gate and up)."""
 
@@ -55,9 +62,7 @@ class InputScaler:
 
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         if self._last is None or self._last[0] is not inputs:
-            rows = _rotate(inputs.reshape(-1, inputs.shape[-1]))
-            peaks = torch.maximum(rows.amax(1, keepdim=True), rows.amin(1, keepdim=True).neg_()).clamp_min_(1e-20)
-            self._last = inputs, rows.div_(peaks), peaks
+            self._last = inputs, *scale_rows(inputs.reshape(-1, inputs.shape[-1]))
         return self._last[1:]
 
 
@@ -80,12 +85,13 @@ class Int8Linear(nn.Module):
         product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
         return product(rows, 1 / _LIMIT, _LIMIT + 1, self._packed)
 
+    def project(self, rows: Tensor, scales: Tensor) -> Tensor:
+        """The layer's output, for an input that `scale_rows` has prepared."""
+        outputs = self.multiply(rows).mul_(scales)
+        return outputs if self._bias is None else outputs.add_(self._bias)
+
     def forward(self, inputs: Tensor) -> Tensor:
-        rows, peaks = self._scaler(inputs)
-        outputs = self.multiply(rows).mul_(peaks)
-        if self._bias is not None:
-            outputs += self._bias
-        return outputs.view(*inputs.shape[:-1], -1)
+        return self.project(*self._scaler(inputs)).view(*inputs.shape[:-1], -1)
 
 
 @cache

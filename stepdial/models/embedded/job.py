@@ -5,7 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from typing import Any, Literal
+
+# How many of the last tokens to look for earlier in the text, and how many more a match makes nearly certain.
+_MATCHES = ((96, 24), (48, 8), (24, 2), (8, 0), (3, 0), (2, 0), (1, 0))
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Job:
     def __post_init__(self) -> None:
         # With the prompt in the seed, questions that share a seed still get unrelated draws.
         self._random = random.Random(None if self.seed is None else f"{self.seed}{self.prefix}{self.question}")
+        self._history, self._noted = "".join(map(chr, (*self.prefix, *self.question))), 0
 
     @property
     def done(self) -> bool:
@@ -64,14 +69,15 @@ class Job:
                 self.reply.set_result(Reply(text[: min(cuts, default=None)], self.written, reason, self.reused_tokens))
 
     def guess(self, count: int) -> list[int]:
-        """Likely next tokens: those that followed the latest earlier use of the last few."""
-        count = min(count, self.max_tokens - len(self.written) - 1)
-        if count <= 0:
-            return []
-        history = [*self.prefix, *self.question, *self.written]
-        ends = [end for end in range(len(history) - 1, 0, -1) if history[end - 1] == history[-1]]
-        for size in (3, 2, 1):
-            for end in ends:
-                if history[max(end - size, 0) : end] == history[-size:]:
-                    return history[end : end + count]
+        """Likely next tokens: those that followed the latest earlier use of the last few.
+
+        A reply that has been repeating itself for long gets more than `count`, since it nearly always goes on so.
+        """
+        # As text, so that the search runs in C.
+        history = self._history = self._history + "".join(map(chr, self.written[self._noted :]))
+        self._noted = len(self.written)
+        for size, sure_of in _MATCHES:
+            wanted = min(max(count, sure_of), self.max_tokens - len(self.written) - 1)
+            if wanted > 0 and (start := history.rfind(history[-size:], 0, -1)) >= 0:
+                return list(map(ord, islice(cycle(history[start + size :]), wanted)))
         return []

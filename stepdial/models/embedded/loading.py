@@ -19,7 +19,7 @@ from stepdial.models.embedded.scheduler import Batcher
 from stepdial.models.embedded.source import Source
 
 # Keys and values may take this much on a CPU, which holds the default model's whole run under 6 GB.
-_CPU_CACHE_BYTES = int(2.5 * memory.GB)
+_CPU_CACHE_BYTES = int(2.9 * memory.GB)
 _SHARE_OF_FREE_MEMORY = 0.6
 
 

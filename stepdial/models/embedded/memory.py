@@ -39,6 +39,29 @@ def unmap(weight: Tensor) -> None:
                 ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
+class Reservation:
+    """Zeroed address space on Linux, which takes memory only where it has been written."""
+
+    def __init__(self, size: int) -> None:
+        self._map = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        if sys.platform == "linux":
+            with suppress(OSError):
+                self._map.madvise(mmap.MADV_HUGEPAGE)
+
+    def tensor(self, dtype: torch.dtype) -> Tensor:
+        return torch.frombuffer(self._map, dtype=dtype)
+
+    def discard(self, start: int, end: int) -> None:
+        """Give back the memory between two byte offsets. What is given back reads as zeros."""
+        start, end = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
+        if start < end:
+            self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
+
+
+def can_reserve(device: str) -> bool:
+    return device == "cpu" and sys.platform == "linux"
+
+
 def trim() -> None:
     """Make glibc hand freed memory back to the system."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stepdial.models.embedded import lean
 from stepdial.models.embedded.arithmetic import Arithmetic
 from stepdial.models.embedded.attention import ATTENTION, Packed
 from stepdial.models.embedded.pages import PAGE, PagedAttention, Pages, Shape, pages_for
@@ -35,6 +36,7 @@ class Passes:
         config, int8 = model.config, arithmetic.format == "int8"
         model.set_attn_implementation(ATTENTION)
         self._model, self._check = model, check
+        self._is_lean = int8 and lean.fits(config)
         self.dtype = torch.float32 if int8 else getattr(torch, arithmetic.format)
         self.shape = Shape(
             layers=config.num_hidden_layers,
@@ -56,7 +58,7 @@ class Passes:
             packed = Packed(self._check, partial(self._store_prefix, cache[:, :, :, first:end]), spans=[rows])
             if first:
                 packed.prefixes.append((cache[:, :, :, :first], rows))
-            self._forward(chunk, list(range(first, end)), [0], packed)
+            self._forward(chunk, list(range(first, end)), [], packed)
 
     def run(self, continuing: list[Feed], starting: list[Feed]) -> Tensor:
         """Logits after every token of `continuing`, then after the last token of each of `starting`.
@@ -93,10 +95,14 @@ class Passes:
         cache[layer, 0], cache[layer, 1] = keys.to(self.shape.dtype), values.to(self.shape.dtype)
 
     def _forward(self, tokens: list[int], positions: list[int], wanted: list[int], packed: Packed) -> Tensor:
+        if self._is_lean:
+            return lean.forward(
+                self._model, self._tensor(tokens), self._tensor(positions), self._tensor(wanted), packed
+            )
         return self._model(
             input_ids=self._tensor([tokens]),
             position_ids=self._tensor([positions]),
-            logits_to_keep=self._tensor(wanted),
+            logits_to_keep=self._tensor(wanted or [0]),
             use_cache=False,
             packed=packed,
         ).logits[0]

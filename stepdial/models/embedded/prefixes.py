@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -24,10 +24,9 @@ _ON_DISK = Path("/var/tmp")
 
 
 class Prefixes:
-    def __init__(self, shape: Shape, dtype: torch.dtype, memory_bytes: int) -> None:
+    def __init__(self, shape: Shape, dtype: torch.dtype) -> None:
         """Prefixes are held in `dtype`, but their values must fit `shape.dtype`, the format of the files."""
         self._shape, self._dtype = shape, dtype
-        self._token_limit = memory_bytes // (shape.numbers_per_token * dtype.itemsize)
         self._held: OrderedDict[Prefix, Tensor] = OrderedDict()
         self._files: OrderedDict[Prefix, IO[bytes]] = OrderedDict()
         weakref.finalize(self, _close_all, self._files)
@@ -37,16 +36,19 @@ class Prefixes:
         size = (shape.layers, 2, shape.key_heads, tokens, shape.head_size)
         return torch.empty(size, dtype=self._dtype, device=shape.device)
 
-    def make_room(self, prefix: Prefix, in_use: Collection[Prefix]) -> bool:
-        """Whether `prefix` may be held beside those in use. One alone always may."""
-        if not prefix or prefix in self._held:
-            return True
-        if any(in_use) and len(prefix) + sum(map(len, in_use)) > self._token_limit:
-            return False
-        for idle in [held for held in self._held if held not in in_use]:
-            if len(prefix) + sum(map(len, self._held)) > self._token_limit:
+    def size(self, prefixes: Iterable[Prefix]) -> int:
+        """The bytes that these take in memory."""
+        return sum(map(len, prefixes)) * self._shape.numbers_per_token * self._dtype.itemsize
+
+    def size_with(self, needed: Collection[Prefix]) -> int:
+        """The bytes that the prefixes in memory would take, once those needed are among them."""
+        return self.size({*self._held, *needed})
+
+    def shrink(self, memory_bytes: int, needed: Collection[Prefix]) -> None:
+        """Move idle prefixes out of memory, oldest first, until the rest fit beside those needed."""
+        for idle in [held for held in self._held if held not in needed]:
+            if self.size_with(needed) > memory_bytes:
                 self._spill(idle, self._held.pop(idle))
-        return True
 
     def get(self, prefix: Prefix) -> Tensor | None:
         if prefix in self._files:

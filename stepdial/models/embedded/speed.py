@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 # A typical moment of a sweep: this many replies under way, each this far along, behind a few-shot prefix.
-TYPICAL_BATCH = 12
+TYPICAL_BATCH = 24
 TYPICAL_OWN_TOKENS = 140
 TYPICAL_PREFIX_TOKENS = 1000
 

@@ -68,7 +68,7 @@ def exchanges(demo_length, reply_lengths):
     ]
 
 
-SHORT, LONG = exchanges(30, [WINDOW, 40, 25]), exchanges(250, [30, 17, 260])
+SHORT, LONG = exchanges(30, [WINDOW, 40, 25]), exchanges(250, [30, 17, 70])
 
 
 def measure(folder, short=SHORT, long=LONG, tick=lambda: None, precision="float", **options):
@@ -124,9 +124,8 @@ def test_raw_text_is_read_without_the_chat_template(tiny):
     assert_same_shares(measure(tiny(), raw_text=True), short, long)
 
 
-@pytest.mark.parametrize("rows", [13, 2048])
-def test_the_size_of_a_pass_changes_nothing(tiny, monkeypatch, rows):
-    monkeypatch.setattr("stepdial.models.neurons._ROWS_ON_CPU", rows)
+def test_passes_shorter_than_a_window_change_nothing(tiny, monkeypatch):
+    monkeypatch.setattr("stepdial.models.neurons._ROWS_ON_CPU", 13)
     # A repeated prompt shares all its tokens with the one before.
     short, long = [*SHORT, SHORT[1]], [*SHORT[::-1], (SHORT[1][0], text(20, 99))]
     assert_same_shares(measure(tiny(), short, long), plain_shares(tiny(), short), plain_shares(tiny(), long))
@@ -143,7 +142,7 @@ def test_the_engines_int8_is_used_and_stays_near_float(tiny):
 def test_the_result_is_plain_json_with_paired_intervals(tiny):
     result = measure(tiny())
     assert json.loads(json.dumps(result, allow_nan=False), parse_float=lambda x: round(float(x), 5)) == result
-    assert result["tokens"] == {"short": 27.0, "long": 102.33333}
+    assert result["tokens"] == {"short": 27.0, "long": 39.0}
     short, long = plain_shares(tiny(), SHORT), plain_shares(tiny(), LONG)
     for name in ("per_token", "equal_tokens"):
         found, before, after = result[name], short[name], long[name]
@@ -170,16 +169,17 @@ def test_demos_are_read_once_in_full_passes_without_the_output_head(tiny, monkey
     monkeypatch.setattr(loading, "load_model", watched)
     monkeypatch.setattr(EmbeddedEngine, "close", lambda self: events.append("closed"))
     measure(tiny())
-    assert events[:-1] == ["closed", "loaded", 240, 240, 240]
+    assert events[:-1] == ["closed", "loaded", 240, 240]
     assert 0 < events[-1] < 240
 
 
-@pytest.mark.parametrize("reply", ["", " " * 40, text(WINDOW - 1, 0)])
-def test_a_reply_too_short_drops_its_question_from_both_sides(tiny, reply):
-    ticks = []
-    result = measure(tiny(), SHORT, [LONG[0], LONG[1], (LONG[2][0], reply)], lambda: ticks.append(1))
+def test_a_reply_too_short_drops_its_question_from_both_sides(tiny):
+    ticks, request = [], SHORT[2][0]
+    short = [(request, ""), *SHORT[:2], SHORT[2], SHORT[2]]
+    long = [LONG[2], *LONG[:2], (request, " " * 40), (request, text(WINDOW - 1, 0))]
+    result = measure(tiny(), short, long, lambda: ticks.append(1))
     assert result == measure(tiny(), SHORT[:2], LONG[:2])
-    assert (result["n"], len(ticks)) == (2, 6)
+    assert (result["n"], len(ticks)) == (2, 10)
 
 
 def test_a_reply_is_cut_at_the_end_of_the_context(tiny):

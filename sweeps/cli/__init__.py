@@ -1,8 +1,10 @@
 """The `stepdial` command. Each command parses, calls the library and prints; heavy imports wait until it runs."""
 
+import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -14,41 +16,53 @@ from sweeps.cli.dashboard import dashboard
 from sweeps.cli.data import check, datasets
 from sweeps.cli.demos import demos
 from sweeps.cli.export import export
+from sweeps.cli.help import Command, Group
+from sweeps.cli.paper import paper
 from sweeps.cli.report import report
 from sweeps.cli.sweep import sweep
 
-
-def _app(help_text: str | None = None) -> typer.Typer:
-    # Pretty tracebacks show local variables, and a key could be among them.
-    return typer.Typer(help=help_text, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+COMMANDS = (sweep, paper, export, ask, check, demos, report, dashboard, datasets)
 
 
-app = _app("Find how long the reasoning in a few-shot prompt should be, and whether the gain is real.")
-for _command in (sweep, export, ask, check, demos, report, dashboard, datasets):
-    app.command(no_args_is_help=_command is not datasets)(_command)
+def _app(*commands: Callable[..., None]) -> typer.Typer:
+    app = typer.Typer(
+        cls=Group,
+        help="Find how long the reasoning in a few-shot prompt should be, and whether the gain is real.",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        # Pretty tracebacks show local variables, and a key could be among them.
+        pretty_exceptions_enable=False,
+    )
+    for command in commands:
+        app.command(cls=Command, no_args_is_help=command is not datasets)(command)
+    return app
 
 
 def main() -> None:
-    _run(app, "stepdial")
+    # A command that is named runs on its own, which spares building the flags of all the others.
+    for command in COMMANDS:
+        if sys.argv[1:2] == [command.__name__]:
+            return _run(_app(command), f"stepdial {command.__name__}", sys.argv[2:])
+    return _run(_app(*COMMANDS), "stepdial", sys.argv[1:])
 
 
 def sweep_only() -> None:
-    single = _app()
-    single.command(no_args_is_help=True)(sweep)
-    _run(single, "python -m sweeps.optimal_steps")
+    _run(_app(sweep), "python -m sweeps.optimal_steps", sys.argv[1:])
 
 
-def _run(command: typer.Typer, name: str) -> None:
+def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
     # Or DSPy fetches a price table on its first call.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
     # Imports and graded replies make many objects and little garbage. Collecting less often speeds both up.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # Or the last collection takes half a second to free what the exit frees anyway.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     try:
         check_not_shadowed()
-        command(prog_name=name)
+        app(arguments, prog_name=name)
     except StepdialError as error:
         note(f"Error: {error}", "red")
         sys.exit(error.exit_status)

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich import box
-from rich.table import Table
 
 from stepdial.answers import Kind
 from stepdial.errors import BadInput
-from stepdial.tasks import SheetOptions, Task
+from stepdial.tasks import SheetOptions
 from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
 from stepdial.tasks.wording import counted, listed, quoted
-from sweeps.cli.console import note, out, plain, say
+from sweeps.cli.console import note, plain, say, show
 
 if TYPE_CHECKING:
+    from rich.table import Table
+
+    from stepdial.tasks import Task
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.sheets.reader import Reading
 
@@ -91,7 +92,7 @@ def check(
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
         for name, value in (facts | {"Kind": _kind(task)} | _sets(task)).items():
             say(f"  {name:<10} {value}")
-        out.print(_preview(task, rows))
+        show(_preview(task, rows))
     for text in notes:
         (note if as_json else say)(text, "yellow")
 
@@ -105,7 +106,7 @@ def datasets() -> None:
         on_disk = "on disk" if all(file.on_disk for file in dataset.files) else "to download"
         sizes = f"{dataset.size:,}", f"{dataset.train_size:,}" if dataset.train_size else "-"
         table.add_row(dataset.name, dataset.kind, *sizes, dataset.licence, on_disk if dataset.files else "generated")
-    out.print(table)
+    show(table)
     for dataset in DATASETS.values():
         say(f"  {dataset.name:<11} {_origin(dataset)}")
     say("\nSizes count distinct questions. Search questions come from Train and held-out")
@@ -128,14 +129,14 @@ def _layout(reading: "Reading") -> dict[str, str]:
     return {"Format": reading.format} | facts
 
 
-def _kind(task: Task) -> str:
+def _kind(task: "Task") -> str:
     counts = Counter(question.answer for question in task.questions)
     if len(counts) > 8:
         return f"{task.kind} ({len(counts):,} different answers)"
     return f"{task.kind} ({', '.join(f'{count:,} {quoted(answer, 20)}' for answer, count in counts.most_common())})"
 
 
-def _sets(task: Task) -> dict[str, str]:
+def _sets(task: "Task") -> dict[str, str]:
     from stepdial.tasks import split
 
     try:
@@ -151,7 +152,7 @@ def _sets(task: Task) -> dict[str, str]:
     return {"Demos": demos, "Scored": f"up to {splits.max_search:,} search and {splits.max_holdout:,} held-out"}
 
 
-def _preview(task: Task, rows: Sequence[int]) -> Table:
+def _preview(task: "Task", rows: Sequence[int]) -> "Table":
     table = _table("Row", "Question", "Answer")
     for row, question in zip(rows, task.questions[:_PREVIEWED], strict=False):
         text = question.text if len(question.text) <= 400 else f"{question.text[:200]} … {question.text[-200:]}"
@@ -159,7 +160,10 @@ def _preview(task: Task, rows: Sequence[int]) -> Table:
     return table
 
 
-def _table(*headings: str) -> Table:
+def _table(*headings: str) -> "Table":
+    from rich import box
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD)
     for heading in headings:
         table.add_column(heading, justify="right" if heading in ("Row", "Test", "Train") else "left", overflow="fold")

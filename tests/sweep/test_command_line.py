@@ -32,11 +32,23 @@ def test_a_key_in_the_environment_does_not_change_the_default_model(stepdial, mo
     assert 11 <= int(lines["Expected"].split()[-2]) <= 15
 
 
-def test_help_loads_nothing_heavy():
-    code = (
-        "import sys, sweeps.cli; print([m for m in ('dspy', 'optuna', 'pandas', 'numpy', 'torch') if m in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).strip() == "[]"
+@pytest.mark.parametrize("arguments", [["--help"], ["sweep", "--help"]])
+def test_help_loads_nothing_heavy(arguments):
+    program = [sys.executable, "-X", "importtime", "-c", "from sweeps.cli import main; main()", *arguments]
+    ran = subprocess.run(program, cwd=ROOT, text=True, capture_output=True, check=True)
+    loaded = {line.split()[-1] for line in ran.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"dspy", "optuna", "pandas", "numpy", "torch", "rich", "pydantic"}
+
+
+def test_help_lists_the_commands_and_groups_the_flags(stepdial):
+    commands, flags = stepdial("--help"), stepdial("sweep", "--search", "many", "--help")
+    assert (commands.status, flags.status) == (0, 0)
+    assert "\n  dashboard " in commands.out
+    assert flags.out.startswith("Usage: stepdial sweep ")
+    assert "--max-cost USD" in flags.out.partition("\nBudget:\n")[2].partition("\n\n")[0]
+    assert "\x1b" not in flags.out
+    assert "Usage" not in stepdial("check", "--worksheet", "--help", "missing.xlsx").out
 
 
 @pytest.mark.parametrize(

@@ -113,12 +113,15 @@ def replay(place: Path, replies: int, with_peer: bool) -> None:
         if with_peer:
             timed(peer_command(server.url, PEER_REPLIES, 8), place)
             seconds, megabytes = timed(peer_command(server.url, PEER_REPLIES, 8), place)
+            assert len(server.requests) == PEER_REPLIES, "the second run must come from DSPy's cache"
             print(f"replay of {PEER_REPLIES:,}  dspy.Evaluate {seconds:5.1f} s  {megabytes:4.0f} MB")
 
 
 def start_up(place: Path) -> None:
+    stepdial = str(Path(sys.executable).with_name("stepdial"))
     peers = {
-        "stepdial sweep --help": command("--help"),
+        "stepdial --help": [stepdial, "--help"],
+        "stepdial sweep --help": [stepdial, "sweep", "--help"],
         "import dspy.Predict": [sys.executable, "-c", "from dspy import Predict"],
     }
     for name, arguments in peers.items():

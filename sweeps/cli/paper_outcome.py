@@ -99,9 +99,10 @@ def _activations(measured: Row) -> None:
 
 def _flattery(rows: Sequence[Row]) -> None:
     lines = [["scored", "n", "accuracy", "95% interval", "gain (95% interval)"]]
-    for row in rows:
-        gain = outline.estimate(row["gain"], row["gain_interval"])
-        lines.append([f"{row['prompt']}: {row['how']}", *_accuracy(row), gain])
+    for prompt, ways in outline.grouped(rows, lambda row: row["prompt"]).items():
+        lines.append([prompt, "", "", "", ""])
+        for row in ways:
+            lines.append([f"  {row['how']}", *_accuracy(row), outline.estimate(row["gain"], row["gain_interval"])])
     _table(lines)
 
 
@@ -118,7 +119,7 @@ def _accuracy(row: Row) -> list[str]:
     return [str(row["n"]), formats.percent(row["accuracy"]), formats.percent_range(row)]
 
 
-def _table(lines: Sequence[Sequence[str]], words: Sequence[int] = (0,), widest: int = 48) -> None:
+def _table(lines: Sequence[Sequence[str]], words: Sequence[int] = (0,), widest: int = 50) -> None:
     """Nothing is cut or wrapped: a first cell over `widest` gets a line of its own."""
     if len(lines) < 2:
         return

@@ -35,11 +35,11 @@ def report(
 
 
 def _rebuild(run: Run, csv: bool) -> None:
-    from sweeps.report import write_report
+    from sweeps.report import facts, write_report
     from sweeps.report.spreadsheets import write_tables
 
     page = write_report(run, redraw=True)
-    say(run.summary, "bold")
+    say(run.summary if facts.holds_out(run.data) else run.summary.replace("held-out", "test"), "bold")
     _list_files(page, write_tables(run) if csv else ())
 
 

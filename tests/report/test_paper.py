@@ -13,7 +13,8 @@ from sweeps.cli.outcome import show_outcome
 from sweeps.cli.paper_outcome import show_paper_outcome
 from sweeps.report import canvas, write_paper_report, write_report
 from sweeps.report.paper import figures, outline
-from tests.planted import run_here
+from tests.loopback import Loopback
+from tests.planted import peak_at, planted, run_here, served, write_sheet
 from tests.report.papers import made_up, written
 from tests.report.runs import edited
 
@@ -92,6 +93,16 @@ def test_the_papers_protocol_is_never_called_held_out(shown, drawn):
     for text in shown(made_up(sources=("gsm8k", "coin"), protocol="paper")):
         assert "as the paper did" in text and not re.search("held.out", text, re.IGNORECASE)
     assert "held" not in str(drawn)
+
+
+def test_a_real_run_under_the_papers_protocol_holds_nothing_out_on_any_page(tmp_path, no_drawing):
+    sheet, folder = write_sheet(tmp_path / "pens.csv", 30), tmp_path / "paper"
+    with Loopback(planted(peak_at(1))) as server:
+        plan = ("--protocol=paper", "--steps=0,1", "--holdout=10", "--repeats=1")
+        assert run_here("paper", "wrong", sheet, *served(server, folder), *plan) == 0
+    paper, sweep = (text_of(page) for page in (folder / "report.html", *folder.glob("runs/*/report.html")))
+    assert "Demo 1, before" in paper and "chosen on these same questions" in sweep
+    assert "held-out" not in (paper + sweep).lower()
 
 
 def test_several_sources_get_the_shape_of_table_2(shown):

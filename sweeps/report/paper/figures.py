@@ -93,10 +93,10 @@ def dots(models: Sequence[str], places: Sequence[int], lines: Sequence[Row], que
 
 
 def activations(measured: Row) -> Figure:
-    """A column a measure: the share of neurons active above, and long minus short below."""
+    """A column a measure, each on its own scale: the share of neurons active above, and long minus short below."""
     figure = Figure(figsize=(canvas.WIDTH, 4.0))
-    margins = {"left": 0.175, "right": 0.975, "top": 0.93, "bottom": 0.235, "wspace": 0.1, "hspace": 0.14}
-    shares, gaps = figure.subplots(2, 2, sharex=True, sharey="row", gridspec_kw=margins)
+    margins = {"left": 0.18, "right": 0.975, "top": 0.93, "bottom": 0.235, "wspace": 0.5, "hspace": 0.14}
+    shares, gaps = figure.subplots(2, 2, sharex=True, gridspec_kw=margins)
     looks: dict[str, Row] = {"short": {"color": BLUE}, "long": {"color": ORANGE, "linestyle": (0, (3, 1.5))}}
     for (measure, title), above, below in zip(outline.measures(measured).items(), shares, gaps, strict=True):
         values = measured[measure]
@@ -108,18 +108,18 @@ def activations(measured: Row) -> Figure:
         below.fill_between(layers, *zip(*band, strict=True), color=GREY, alpha=0.3, linewidth=0)
         below.axhline(0, color=GREY, linewidth=0.8)
         below.plot(layers, values["difference"], color=INK, linewidth=1.2, label="difference")
+        above.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(100 * value, 6) + 0.0:g}%"))
+        below.yaxis.set_major_formatter(FuncFormatter(lambda value, _: canvas.signed(100 * value)))
         below.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     for axes in figure.axes:
         axes.grid(axis="y")
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.xaxis.set_label_coords(0.5, 0)
         axes.yaxis.set_label_coords(0, 0.5)
-    shares[0].yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
-    gaps[0].yaxis.set_major_formatter(FuncFormatter(lambda value, _: canvas.signed(100 * value)))
     for axes, name in ((shares[0], "Neurons active"), (gaps[0], "Points")):
         box = axes.get_position()
         figure.text(0.005, (box.y0 + box.y1) / 2, name, va="center", rotation=90)
-    figure.text(0.575, 0.13, f"Layer ({measured['n']:,} questions)", ha="center")
+    figure.text(0.57, 0.13, f"Layer ({measured['n']:,} questions)", ha="center")
     legend: list[Artist] = [
         *(_key(f"{side}, {outline.length(measured['steps'][side])} steps", **look) for side, look in looks.items()),
         _key("long − short", color=INK),

@@ -52,8 +52,8 @@ def protocol(result: Row) -> str:
     if held_out(result):
         return "Demos and lengths were chosen on other questions than those they are scored on."
     return (
-        "The paper's protocol: demos and the best length were chosen on the questions they are scored on, "
-        "which tends to flatter the gains."
+        "The paper's protocol: the best length, and any Auto-CoT demos, were chosen on the questions they are "
+        "scored on, which tends to flatter the gains."
     )
 
 
@@ -154,7 +154,8 @@ def rows_side_by_side(cells: Sequence[Row], experiment: str) -> list[Row]:
     """Each prompt of an experiment, with its row in each cell (None where it has no score) under `rows`."""
     tables = [{row["name"]: row for row in cell["tables"].get(experiment, ())} for cell in cells]
     lines = []
-    for name in dict.fromkeys(name for table in tables for name in table):
+    # The fullest table gives the order, since another may lack some prompts.
+    for name in dict.fromkeys(name for table in sorted(tables, key=len, reverse=True) for name in table):
         rows = [table[name] if facts.measured(table.get(name)) else None for table in tables]
         label = next(table[name]["label"] for table in tables if name in table)
         lines.append({"name": name, "label": label, "rows": rows})
@@ -180,13 +181,14 @@ def comparisons(rows: Sequence[Row]) -> list[tuple[Row, Row]]:
 
 
 def measures(activations: Row) -> dict[str, str]:
-    return {"per_token": "Per token", "equal_tokens": f"First {activations['window']} tokens"}
+    return {"per_token": "Per token", "equal_tokens": f"Per {activations['window']} tokens"}
 
 
 def about_activations(activations: Row) -> str:
     short, long = (formats.number(activations["tokens"][side]) for side in ("short", "long"))
     return (
-        f"{activations['active']} The model has {activations['layers']} layers of {activations['neurons']:,} neurons. "
+        f"{activations['active']} Per {activations['window']} tokens, it counts if active on any of that many "
+        f"in a row. The model has {activations['layers']} layers of {activations['neurons']:,} neurons. "
         f"A reply averages {short} tokens under the short demos and {long} under the long."
     )
 

@@ -78,6 +78,13 @@ def linear_shapes(folder: Path) -> tuple[list[torch.Size], int, int]:
 
 
 def int8_ceiling(shapes: list[torch.Size]) -> float:
+    # A thread that has used torch keeps its OpenMP workers while it lives. With more workers than cores, all of them
+    # sleep between operations, which would slow the engine as no sweep does.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(best_int8_rate, shapes).result()
+
+
+def best_int8_rate(shapes: list[torch.Size]) -> float:
     """Operations a second of the bare int8 product on one layer's shapes: the best repeat at the best batch size."""
     layers = [Int8Linear(torch.randn(shape), None, InputScaler()) for shape in shapes]
     best = 0.0

@@ -30,7 +30,7 @@ _Job = tuple[Prompt, int, int, Request | None]
 
 # In process, questions that share a prefix are far quicker together. Elsewhere prompts take turns question by
 # question, so that a stop at a budget leaves them with the same questions.
-EMBEDDED_BLOCK = 32
+EMBEDDED_BLOCK = 64
 FAILURES_IN_A_ROW = 25
 _FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
 

@@ -32,6 +32,11 @@ class Findings:
         return sorted(prompts, key=lambda p: (p.recipe is None, not p.on_curve, p.recipe.steps if p.recipe else 0))
 
     @property
+    def is_held_out(self) -> bool:
+        """False under the paper's protocol, which tests on the search questions."""
+        return self.search.questions != self.holdout.questions
+
+    @property
     def recommended(self) -> Prompt | None:
         """With no verdict, nothing has been shown to beat the base demos."""
         if self.recommendation:

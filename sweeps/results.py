@@ -69,7 +69,7 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "verdict": test.verdict if test else "incomplete",
-        "summary": verdict_sentence(test) if test else f"No verdict: {stop}.",
+        "summary": _about(findings, verdict_sentence(test)) if test else f"No verdict: {stop}.",
         "best": tables.identity_row(findings.ranked[0]) if findings.ranked else None,
         "baseline": test.baseline.name if test else book.baseline.name if book else None,
         "holdout": _holdout(findings),
@@ -111,6 +111,7 @@ def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
             "repeats": settings.repeats,
             "decoding": ready.config,
             "caps": asdict(ready.caps),
+            "held_out": findings.is_held_out,
             **{name: getattr(ready.plan, name) for name in ("lengths", "search", "holdout", "exhaustive")},
         },
         "made": made(),
@@ -129,6 +130,7 @@ def _holdout(findings: Findings) -> dict[str, Any]:
     if (test := findings.test) is None:
         return {"n": 0, "gain": None, "interval": None}
     compared = test.runner_up or test.winner is not test.baseline
+    power = power_sentence(test.gain.n, test.detectable) if compared else "No two lengths were compared."
     return {
         "n": test.gain.n,
         "gain": round(test.gain.value, 6),
@@ -138,9 +140,13 @@ def _holdout(findings: Findings) -> dict[str, Any]:
         "fixed": test.fixed,
         "broke": test.broke,
         "detectable_gain": test.detectable,
-        "power": power_sentence(test.gain.n, test.detectable) if compared else "No two lengths were compared.",
+        "power": _about(findings, power),
         "runner_up": test.runner_up and _gain_row(*test.runner_up),
     }
+
+
+def _about(findings: Findings, sentence: str) -> str:
+    return sentence if findings.is_held_out else sentence.replace("held-out questions", "test questions")
 
 
 def _gain_row(prompt: Prompt, gain: Estimate) -> dict[str, Any]:
@@ -167,7 +173,7 @@ def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | No
 def _about_the_test(findings: Findings) -> Iterator[str]:
     if (test := findings.test) is None:
         return
-    if findings.search.questions == findings.holdout.questions:
+    if not findings.is_held_out:
         yield (
             "Nothing was held out: as in the paper, the winner was chosen on the questions that it is scored on, "
             "which flatters its gain."

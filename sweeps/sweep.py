@@ -86,7 +86,7 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
     tolerance = settings.tolerance / 100
     finalists = choose_finalists(findings.ranked, book, findings.search, model.price, tolerance)[: plan.finalists]
     budget.release()
-    watcher.stage("Testing on held-out questions")
+    watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
     watcher.expect(evaluator.replies_for(len(finalists) * plan.holdout))
     cells = [(prompt, question) for prompt in finalists for question in range(plan.holdout)]
     findings.stopped_by = evaluator.measure(findings.holdout, cells) or findings.stopped_by

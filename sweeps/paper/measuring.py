@@ -91,7 +91,8 @@ class CellRun:
         writer = ArmWriter(cell, self._settings, self._cast, self._swept.book if self._swept else None)
         self._warnings = writer.warnings
         if cell.arms:
-            self._watcher.stage("Writing the prompts")
+            with_auto = any(arm.demos == "auto" for arm in cell.arms.values())
+            self._watcher.stage("Writing the prompts" + ", and having the model write Auto-CoT's demos" * with_auto)
             self._written = writer.write_all(rows.best_lengths(self._swept))
             self._ask_the_arms()
         if "activations" in cell.experiments:

@@ -13,7 +13,6 @@ VERDICTS = {
     "worse": "Worse",
     "incomplete": "No verdict",
 }
-NOTHING_HELD_OUT = "Nothing was held out"
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8ab00", "#000000")
 _BUILT_IN = ("ReadAgain", "RepeatState", "SelfVerify", "MakeEquation", "ThinkAboutWord")
@@ -69,7 +68,7 @@ def full_label(row: Row) -> str:
 
 def holds_out(result: Row) -> bool:
     """False for a sweep under the paper's protocol, which scores its winner on the search's own questions."""
-    return not any(warning.startswith(NOTHING_HELD_OUT) for warning in result["warnings"])
+    return bool(result["settings"].get("held_out", True))
 
 
 def dataset(result: Row) -> str | None:

@@ -29,7 +29,7 @@ FEWEST_DEMOS = 2
 
 
 class TooFewDemos(ModelError):
-    """The model answered, but too few of its rationales passed the limits."""
+    """The model answered, but too few of its rationales were fit to be demos."""
 
 
 class AutoCoT(FewShotCoT):

@@ -67,23 +67,23 @@ class ZeroShotCoT(PlainProgram):
             reasoning, answer = self.predict(question=question).reasoning, ""
         if is_wanted(reasoning.strip(), first.cut_off):
             with dspy.context(adapter=_Concluding(first, self.predict)):
-                answer = self.conclude(question=question, reasoning=reasoning, config=self._answer_limit()).answer
+                answer = self.conclude(question=question, reasoning=reasoning, config=self._answer_limit(first)).answer
         return dspy.Prediction(reasoning=reasoning.strip(), answer=answer, cut_off=first.cut_off)
 
     async def aforward(self, question: str) -> dspy.Prediction:
         with dspy.context(adapter=(first := self.adapter(question))):
             reasoning = (await self.predict.acall(question=question)).reasoning
         with dspy.context(adapter=_Concluding(first, self.predict)):
-            stated = await self.conclude.acall(question=question, reasoning=reasoning, config=self._answer_limit())
+            stated = await self.conclude.acall(question=question, reasoning=reasoning, config=self._answer_limit(first))
         return dspy.Prediction(reasoning=reasoning.strip(), answer=stated.answer, cut_off=first.cut_off)
 
-    def _answer_limit(self) -> dict[str, int]:
+    def _answer_limit(self, first: _Reasoning) -> dict[str, int]:
         lm = self.conclude.lm or dspy.settings.lm
         sources = (self.conclude.config, lm.kwargs)
         limit = next((source[name] for source in sources for name in _LIMITS if source.get(name)), None)
         settings = {**lm.kwargs, **self.conclude.config}
         told_to_think = any(settings.get(name) for name in ("reasoning_effort", "reasoning", "thinking"))
-        if told_to_think or reasons(lm.model) or (limit or 0) >= THINKING_TOKENS:
+        if first.thought or told_to_think or reasons(lm.model) or (limit or 0) >= THINKING_TOKENS:
             return {}
         return {"max_tokens": min(limit or ANSWER_TOKENS, ANSWER_TOKENS)}
 
@@ -115,11 +115,12 @@ class _Answering(_Uninstructed):
 class _Reasoning(_Uninstructed):
     """Serves one call, and remembers how it ended."""
 
-    cut_off = False
+    cut_off = thought = False
 
     def _call_postprocess(self, processed: Any, original: Any, responses: list[Response]) -> list[dict[str, Any]]:
         # The one place where DSPy shows an adapter more of a reply than its text.
         self.cut_off = responses[0].finish_reason == "length"
+        self.thought = bool(responses[0].usage.reasoning_tokens) or "</think>" in (responses[0].text or "")
         return super()._call_postprocess(processed, original, responses)
 
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import dspy
 
-from programs.auto_cot import choose_demos, rationale_and_answer
+from programs.auto_cot import FEWEST_DEMOS, choose_demos, rationale_and_answer
+from programs.rationales import MOST_WORDS, is_short
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
 from stepdial.answers import Kind
@@ -31,6 +32,10 @@ def with_pool(splits: Splits, *, from_scored: bool) -> Splits:
     They are the ones that a sweep would reach last, so its first questions are the same as with other demos.
     """
     embeddings.require()
+    if sum(is_short(question.text) for question in splits.search_order) < FEWEST_DEMOS:
+        raise BadInput(
+            f"Auto-CoT takes its demos from questions of at most {MOST_WORDS} words, and {splits.name} has too few."
+        )
     if from_scored:
         return replace(splits, demos=(), to_draft=splits.holdout_order)
     order = splits.search_order

@@ -55,8 +55,6 @@ class Budget:
             self._cost += sum(call.cost or 0.0 for call in calls)
 
     def hold_back_for_holdout(self, and_calls: int = 0) -> None:
-        if not self._holdout.calls:
-            return
         held = self._holdout * (1 + and_calls / self._holdout.calls)
         calls, cost, seconds = held.calls, held.cost, held.seconds
         if self._calls:

@@ -8,6 +8,7 @@ from typing import Any
 
 import dspy
 
+from programs.auto_cot import TooFewDemos
 from stepdial.demos import Demo
 from stepdial.errors import ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
@@ -72,7 +73,7 @@ def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any]) -> t
             # Going on with other demos would change every prompt when the run is resumed.
             raise ModelError(f"Drafting the demos failed. {error} Run the same command to go on.") from error
     if len(demos) < min(FEWEST_DEMOS, wanted):
-        raise ModelError(
+        raise TooFewDemos(
             f"{model.name} reached the right answer in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "
             "to make demos from. Give a few rows a rationale, pass --demos FILE, or name a stronger --writer."
         )

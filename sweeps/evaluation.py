@@ -173,7 +173,8 @@ class Evaluator:
         return graded
 
     def _answered(self, question: Question, prediction: dspy.Prediction | None, tape: Tape) -> Graded:
-        self._failures_in_a_row = 0
+        if not all(call.replayed for call in tape.calls):
+            self._failures_in_a_row = 0
         replies = [call.reply for call in tape.calls]
         costs = [call.cost for call in tape.calls if call.cost is not None]
         text = replies[-1].text if replies else ""

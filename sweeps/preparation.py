@@ -52,7 +52,6 @@ class Preparation:
         self.subject, self.settings, self._watcher, self._dry_run = subject, settings, watcher, dry_run
         self.notes = list(subject.notes)
         self.strategies = resolve(settings.strategies)
-        self.is_a_part = cast is not None
         self.cast = cast or self._open_cast(closing)
         store, self.ledger = self.cast.store, self.cast.ledger
         subject.attach(self.cast.open)
@@ -60,7 +59,7 @@ class Preparation:
             strategy.require(self.cast.writer_lm())
         model = self.cast.model
         self.config = self.cast.decoding(subject, model)
-        self.caps = Caps() if self.is_a_part else caps_for(settings, [self.cast], self.notes)
+        self.caps = Caps() if cast else caps_for(settings, [self.cast], self.notes)
         self.wished = wished_plan(
             settings, subject.splits, subject.references, len(self.strategies), bool(model.embedded)
         )
@@ -72,7 +71,7 @@ class Preparation:
         if not dry_run:
             closing.enter_context(self.folder.claimed())
             subject.steering_reader = self.folder.remember("reader", subject.reader)
-        if not self.is_a_part:
+        if cast is None:
             self.ledger.run_id, self.ledger.spent = self.folder.id, store.spent(self.folder.id)
             self.ledger.max_cost = self.caps.cost
 

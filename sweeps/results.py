@@ -26,6 +26,7 @@ from sweeps.statistics import Estimate
 from sweeps.study import StudyLog
 from sweeps.wording import called, confidence, effort_sentence, power_sentence, verdict_sentence
 
+LOOKED_BEFORE = "This run has looked at held-out questions before"
 _STOPS = {
     "interrupt": "the run was interrupted",
     "error": "the run stopped on an error",
@@ -180,7 +181,7 @@ def _about_the_test(findings: Findings) -> Iterator[str]:
         )
     if test.look > 1:
         yield (
-            f"This run has looked at held-out questions before: this is look {test.look}. The interval is widened to "
+            f"{LOOKED_BEFORE}: this is look {test.look}. The interval is widened to "
             f'{confidence(test.alpha)}, so that all looks together risk a false "better" at most 5% of the time.'
         )
     if findings.stopped_by:

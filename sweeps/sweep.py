@@ -15,7 +15,6 @@ from sweeps.cast import Cast
 from sweeps.confirmation import choose_finalists, confirm
 from sweeps.evaluation import Evaluator, Scoreboard
 from sweeps.findings import Findings
-from sweeps.forecast import Load
 from sweeps.preparation import Preparation
 from sweeps.prompts import PromptBook
 from sweeps.recommendation import recommend
@@ -32,11 +31,13 @@ def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
         watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).briefing)
 
 
-def sweep(subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | None = None) -> Findings:
+def sweep(
+    subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | None = None, budget: Budget | None = None
+) -> Findings:
     """Search, confirm on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
-    same path and buys only what is missing. With a `cast`, its models and its ledger are used, and left open.
+    same path and buys only what is missing. As part of something larger, it is lent a `cast` and a `budget`.
     """
     with ExitStack() as closing, optuna_quiet():
         ready = Preparation(subject, settings, watcher, closing, dry_run=False, cast=cast)
@@ -47,7 +48,7 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | N
         log = StudyLog(ready.folder.path / "study.db", settings.storage, ready.title, ready.folder.id, plan_id)
         try:
             if ready.affordable:
-                _measure(ready, findings, log, watcher)
+                _measure(ready, findings, log, watcher, budget)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:
@@ -63,9 +64,9 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | N
         return findings
 
 
-def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher) -> None:
+def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher, budget: Budget | None) -> None:
     subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.cast.model
-    budget = Budget(ready.ledger, ready.caps, Load() if ready.is_a_part else plan.holdout_load(ready.forecast))
+    budget = budget or Budget(ready.ledger, ready.caps, plan.holdout_load(ready.forecast))
     budget.hold_back_for_holdout()
     evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
     if not subject.splits.demos:

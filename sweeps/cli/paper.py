@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from stepdial.answers import Reader
+from stepdial.errors import ModelError
 from sweeps.cli import data, flags
 from sweeps.cli.sweep import resumable
 
@@ -114,3 +115,5 @@ def paper(
                 return
             result, folder = run_paper(order, watcher)
     show_paper_outcome(result, folder)
+    if any(cell["stopped_by"] == "error" for cell in result["cells"]):
+        raise typer.Exit(ModelError.exit_status)

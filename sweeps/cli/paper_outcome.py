@@ -42,7 +42,8 @@ def show_paper_outcome(result: Row, folder: Path) -> None:
     for place, warning in outline.warnings(result):
         _say(f"Warning{f' ({place})' if place else ''}: {warning}", "yellow")
     if unfinished := outline.unfinished(result):
-        _say(unfinished, "yellow")
+        for text in (unfinished, *result["notes"]):
+            _say(text, "yellow")
     _say(f"Spent on this run: {formats.spending(result['spent'])}.")
     say(f"Report  {folder / 'report.html'}")
 

@@ -13,6 +13,8 @@ from programs.auto_cot import TooFewDemos
 from programs.triggers import read_triggered
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.demos import Demo
+from stepdial.errors import BadInput
+from stepdial.models.model import Model
 from stepdial.tasks import Question
 from strategies import AlterQuestion, Filler, WrongStep
 from strategies.registry import resolve
@@ -38,8 +40,9 @@ class Written:
 class ZeroShotSubject(TaskSubject):
     """The zero-shot methods may make two calls, and their last reply only ends a sentence that the prompt began."""
 
-    def __init__(self, like: TaskSubject) -> None:
+    def __init__(self, like: TaskSubject, model: Model) -> None:
         vars(self).update(vars(like))
+        self._continues_text = self.options(model, {})["layout"] == "text"
 
     def request_for(self, preview: Request, question: Question) -> None:
         return None
@@ -49,9 +52,10 @@ class ZeroShotSubject(TaskSubject):
         answer = read_triggered(reply, self.task.kind, self.choices(question), reader=reader)
         score, reasoning = self.score(question, answer), prediction.reasoning if prediction else ""
         shown = f"{reasoning}\n\n{reply}" if reasoning else None
-        # A base model may ramble on to the limit after it has stated the answer.
-        cut_off = bool(prediction and prediction.get("cut_off"))
-        return Grade(answer, score, score, reasoning, shown, cut_off if answer or cut_off else None)
+        # A continuation, or a second call with its short limit, may ramble on after it has stated the answer.
+        excused = answer and (self._continues_text or reasoning)
+        cut_off = True if prediction and prediction.get("cut_off") else False if excused else None
+        return Grade(answer, score, score, reasoning, shown, cut_off)
 
 
 class ArmWriter:
@@ -83,7 +87,9 @@ class ArmWriter:
             try:
                 if found := self._write(name, arm, lengths):
                     written[name] = found
-            except TooFewDemos as error:
+            except (TooFewDemos, BadInput) as error:
+                if arm.demos != "auto" or self._cell.subjects["auto"] in self._books:
+                    raise
                 without_auto = True
                 self.warnings.append(f"The Auto-CoT prompts are left out. {error}")
             except NothingWritten as error:
@@ -103,6 +109,9 @@ class ArmWriter:
             self.warnings.append(f'"{arm.label}" is left out: the sweep could measure no length above 0.')
             return None
         prompt = book.for_length(steps, book.efforts[0])[0]
+        if arm.length == "one step" and prompt is book.baseline:
+            self.warnings.append(f'"{arm.label}" is left out: the demos have no steps that could be merged.')
+            return None
         if arm.length == "one step" and (left := sum(len(demo.steps) > 1 for demo in prompt.demos)):
             self.warnings.append(f'In "{arm.label}", {left} of {len(prompt.demos)} demos still have several steps.')
         return self._changed(name, arm, book, prompt, steps) if arm.change else Written(prompt, steps)

@@ -74,10 +74,11 @@ class Cell:
     model: str | None
     experiments: tuple[str, ...]
     subjects: dict[str, TaskSubject]
+    notes: tuple[str, ...] = ()
 
     @property
     def arms(self) -> dict[str, Arm]:
-        return arms_of(self.experiments)
+        return {name: arm for name, arm in arms_of(self.experiments).items() if arm.demos in (None, *self.subjects)}
 
     @property
     def needs_sweep(self) -> bool:
@@ -113,8 +114,8 @@ def lay_out(
                 for name in order.experiments
                 if (name, model) not in obstacles and (order.sources or source in EXPERIMENTS[name].sources)
             )
-            subjects = _subjects(order, task, experiments)
-            cells.append(Cell(folder_name(task.name, cast.model.name), model, experiments, subjects))
+            subjects, notes = _subjects(order, task, experiments)
+            cells.append(Cell(folder_name(task.name, cast.model.name), model, experiments, subjects, notes))
     skipped = dict.fromkeys((name, reason) for (name, _), reason in obstacles.items())
     return _named_apart(cells), [{"experiment": name, "reason": reason} for name, reason in skipped]
 
@@ -131,7 +132,7 @@ def _obstacle(experiment: str, model: Model, models: int) -> str | None:
     return supports_activations(model.embedded)
 
 
-def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> dict[str, TaskSubject]:
+def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> tuple[dict[str, TaskSubject], tuple[str, ...]]:
     manual = TaskSubject(
         task,
         seed=order.settings.seed,
@@ -143,11 +144,16 @@ def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> dict[st
     if order.as_the_paper:
         manual.splits = replace(manual.splits, search_order=manual.splits.holdout_order, shared_pool=False)
     if not (order.auto_demos or any(arm.demos == "auto" for arm in arms_of(experiments).values())):
-        return {"manual": manual, "swept": manual}
-    auto = manual.with_auto_demos(from_scored=order.as_the_paper)
+        return {"manual": manual, "swept": manual}, ()
+    try:
+        auto = manual.with_auto_demos(from_scored=order.as_the_paper)
+    except BadInput as error:
+        if order.auto_demos:
+            raise
+        return {"manual": manual, "swept": manual}, (f"The Auto-CoT prompts are left out. {error}",)
     scored = auto.splits
     manual.splits = replace(manual.splits, search_order=scored.search_order, holdout_order=scored.holdout_order)
-    return {"manual": manual, "auto": auto, "swept": auto if order.auto_demos else manual}
+    return {"manual": manual, "auto": auto, "swept": auto if order.auto_demos else manual}, ()
 
 
 def _named_apart(cells: list[Cell]) -> list[Cell]:

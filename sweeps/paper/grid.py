@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import json
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from stepdial.models.ledger import Ledger
+from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
 from strategies.registry import resolve
 from sweeps.briefing import Briefing, caps_in_words, expected
 from sweeps.budget import caps_for
 from sweeps.cast import Cast
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
-from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, total
+from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, total
 from sweeps.plan import MARGIN
 from sweeps.preparation import SPEED_IS_ASSUMED, folder_name, known_speed, run_identity
 from sweeps.run_files import check_format
+from sweeps.run_folder import RunFolder
 from sweeps.settings import TEMPLATE
 from sweeps.statistics import detectable_gain
 from sweeps.wording import dollars, power_sentence
@@ -32,6 +35,7 @@ class Grid:
     def __init__(self, order: Order, store: ReplyStore, dry_run: bool) -> None:
         self.order, self.notes = order, list[str]()
         settings, tasks = order.settings, load_sources(order)
+        self.is_shared = settings.storage is not None
         with ExitStack() as closing:
             casts = {
                 model: Cast(replace(settings, model=model), store, Ledger(""), closing, dry_run)
@@ -40,10 +44,15 @@ class Grid:
             for cast in casts.values():
                 for strategy in resolve(settings.strategies).values():
                     strategy.require(cast.writer_lm())
+            if len({cast.writer.identity for cast in casts.values() if cast.writer}) > 1:
+                self.notes.append(
+                    "Each model writes its own steps, so the models get different prompts. Name one --writer to "
+                    "compare them on the same."
+                )
             self.caps = caps_for(settings, list(casts.values()), self.notes)
             cells, self.skipped = lay_out(order, tasks, casts)
             sizers = [Sizer(order, cell, casts[cell.model]) for cell in cells]
-            fitted = fit(sizers, self.caps)
+            fitted = fit(sizers, self.caps, at_once=self.is_shared)
             self.affordable = fitted is not None
             self.sized = fitted or [sizer.at_most(FEWEST_QUESTIONS) for sizer in sizers]
             self.notes += self._about_the_sizes(sizers)
@@ -52,12 +61,23 @@ class Grid:
             demos = [cell.subjects["manual"].identity() for cell in cells]
             self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.efforts], 8)
             self.folder = settings.out or self._default_folder(cells, casts)
-            self.briefing = self._brief(list(casts.values()))
-        self._check_folder()
+            earlier = self._earlier_result()
+            # Workers must find the same account with no folder in common. A run on its own has one for each folder.
+            self.account = self.id if self.is_shared else earlier.get("account") or secrets.token_hex(4)
+            for each, identity in zip(self.sized, identities, strict=True):
+                if each.cell.needs_sweep:
+                    folder = RunFolder(self.sweep_folder(each.cell), identity, store)
+                    folder.check_questions(each.cell.swept.splits, each.search, each.holdout)
+            self.briefing = self._brief(list(casts.values()), sum(self.spent(store), Spent()))
+
+    def sweep_folder(self, cell: Cell) -> Path:
+        return self.folder / "runs" / cell.name
+
+    def spent(self, store: ReplyStore) -> list[Spent]:
+        return [store.spent(self.run_id(each.cell)) for each in self.sized]
 
     def run_id(self, cell: Cell) -> str:
-        """The same on every machine, so that a cell's account in the reply store follows it from worker to worker."""
-        return digest([self.id, cell.name], 8)
+        return digest([self.account, self.id, cell.name], 8)
 
     def _default_folder(self, cells: list[Cell], casts: dict[str | None, Cast]) -> Path:
         sources = {cell.swept.name for cell in cells}
@@ -67,7 +87,8 @@ class Grid:
             "--", "-"
         )
 
-    def _check_folder(self) -> None:
+    def _earlier_result(self) -> dict[str, Any]:
+        """Of this same command in this folder, or empty. Raises if the folder holds anything else."""
         file = self.folder / "result.json"
         if self.folder.exists() and not self.folder.is_dir():
             raise BadInput(f"{self.folder} is a file. --out names a folder.")
@@ -84,12 +105,13 @@ class Grid:
                     f"{self.folder} was not written by `stepdial paper`, or is damaged, and its {taken[0]} would be "
                     "overwritten. Choose another --out: stored replies are replayed for free."
                 ) from None
-            return
+            return {}
         if not (same or empty):
             raise BadInput(
                 f"{self.folder} holds `stepdial paper {earlier['experiment']}` with other sources, models or settings. "
                 "Choose another --out: stored replies are replayed for free."
             )
+        return dict(earlier) if same else {}
 
     def _about_the_sizes(self, sizers: list[Sizer]) -> Iterator[str]:
         settings, load = self.order.settings, total(self.sized)
@@ -110,16 +132,16 @@ class Grid:
 
     def _caps_needed(self, sized: list[Sized]) -> str:
         load = total(sized)
-        cost = load.cost / MARGIN + sum(each.reservation for each in sized)
+        cost = load.cost / MARGIN + reserved(sized, at_once=self.is_shared)
         needed = [f"--max-calls {load.calls + 1:.0f}"] * (self.caps.calls is not None)
         return " and ".join(needed + [f"a --max-cost of {dollars(cost + 0.005)}"] * (self.caps.cost is not None))
 
-    def _brief(self, casts: list[Cast]) -> Briefing:
+    def _brief(self, casts: list[Cast], spent: Spent) -> Briefing:
         order, load, cells = self.order, total(self.sized), [each.cell for each in self.sized]
         experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
         lengths = " ".join(f"{length:+d}" if length else "0" for length in order.lengths)
         fewest = min((each.holdout for each in self.sized if each.cell.arms), default=0)
-        protocol = "as the paper: the best length and Auto-CoT's demos come from the scored questions"
+        protocol = "as the paper: the best length and Auto-CoT's demos come from the test questions"
         lines = [
             ("Paper", ", ".join(experiments)),
             ("Protocol", protocol if order.as_the_paper else "nothing is chosen on the questions that it is scored on"),
@@ -129,11 +151,15 @@ class Grid:
             *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
             ("Expected", ", ".join(expected(casts, load, is_bound=False))),
             ("Caps", ", ".join(caps_in_words(self.caps))),
+            (
+                "Spent",
+                f"{spent.calls:,} calls and {dollars(spent.known_cost)} so far, which caps count" * bool(spent.calls),
+            ),
             ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not order.as_the_paper else ""),
             ("Folder", str(self.folder)),
         ]
         notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
-        notes += [note for cell in cells for note in cell.swept.notes]
+        notes += [note for cell in cells for note in (*cell.swept.notes, *cell.notes)]
         if any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
+from programs.auto_cot import TooFewDemos
 from stepdial.digest import digest
+from stepdial.errors import BadInput
 from stepdial.files import write_atomically
 from stepdial.models.failures import BudgetSpent
+from strategies.writing import NothingWritten
 from sweeps import tables
-from sweeps.budget import Budget
 from sweeps.cast import Cast
+from sweeps.cautions import chance_of
 from sweeps.evaluation import Evaluator, Scoreboard
 from sweeps.findings import Findings
-from sweeps.forecast import Load
 from sweeps.paper import rows
 from sweeps.paper.arms import ArmWriter, Written, ZeroShotSubject
-from sweeps.paper.cells import Order
 from sweeps.paper.flattery import flattery
+from sweeps.paper.grid import Grid
 from sweeps.paper.sizing import Sized
-from sweeps.plan import Caps
+from sweeps.paper.stages import StagedBudget
 from sweeps.prompts import Prompt, PromptBook
 from sweeps.results import json_lines, spent_row
 from sweeps.settings import TEMPLATE
@@ -53,7 +54,9 @@ class _Part(Watcher):
 
 
 class CellRun:
-    def __init__(self, order: Order, sized: Sized, cast: Cast, out: Path, watcher: Watcher, replies_later: int) -> None:
+    def __init__(self, grid: Grid, sized: Sized, cast: Cast, watcher: Watcher, replies_later: int) -> None:
+        order, out = grid.order, grid.folder
+        self._has_neighbours, self._file = len(grid.sized) > 1, f"{sized.cell.name}.jsonl"
         self._order, self._cell, self._cast, self._out = order, sized.cell, cast, out
         self._settings = replace(
             order.settings,
@@ -63,10 +66,10 @@ class CellRun:
             holdout=sized.holdout,
             exhaustive=True,
             finalists=2,
-            out=out / "runs" / sized.cell.name,
+            out=grid.sweep_folder(sized.cell),
         )
         self._watcher = _Part(watcher, sized.cell.name, replies_later)
-        self._budget = Budget(cast.ledger, Caps(), Load())
+        self._budget = StagedBudget(cast.ledger, sized)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
         self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
         self._swept: Findings | None = None
@@ -75,13 +78,21 @@ class CellRun:
         self._warnings: list[str] = []
 
     def run(self) -> dict[str, Any]:
-        """The cell's row of `result.json`, with each question's score besides. A cap leaves it partly filled."""
-        stopped_by = None
+        """The cell's row of `result.json`, with each question's score besides. A stop leaves it partly filled."""
+        stopped_by: str | None = None
         try:
             self._measure()
         except BudgetSpent as spent:
             stopped_by = spent.cap
-        self._save_prompts_and_answers()
+        except (BadInput, TooFewDemos, NothingWritten) as error:
+            # These are faults of this source with this model, and asking again would not mend them.
+            if not self._has_neighbours:
+                raise
+            stopped_by = "error"
+            self._warnings.append(f"It could not be finished. {error}")
+        stopped_by = stopped_by or (self._swept.stopped_by if self._swept else None)
+        if not (stopped_by and (self._out / "answers" / self._file).exists()):
+            self._save_prompts_and_answers()
         return self._row(stopped_by)
 
     def _measure(self) -> None:
@@ -101,10 +112,11 @@ class CellRun:
     def _sweep(self) -> None:
         after = max(len(self._cell.arms) - 2, 0) * len(self._holdout.questions) * self._settings.repeats
         self._watcher.replies_later += after
-        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._cast)
+        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._cast, self._budget)
         self._watcher.replies_later -= after
-        if self._swept.stopped_by:
-            # The best length may yet change, and replies bought at the wrong one would be wasted.
+        self._budget.release_all()
+        # Out of its dollars, the search leaves some to compare its leader with. Other caps leave nothing.
+        if self._swept.stopped_by and not (self._swept.stopped_by == "cost" and self._swept.ranked):
             raise BudgetSpent(self._swept.stopped_by)  # type: ignore[arg-type]
 
     def _ask_the_arms(self) -> None:
@@ -113,7 +125,7 @@ class CellRun:
         without = [each.prompt for each in self._written.values() if not each.prompt.demos]
         self._watcher.expect(len(with_demos + without) * len(self._holdout.questions) * self._settings.repeats)
         self._ask(self._cell.swept, with_demos, self._holdout)
-        self._ask(ZeroShotSubject(self._cell.swept), without, self._holdout)
+        self._ask(ZeroShotSubject(self._cell.swept, self._cast.model), without, self._holdout)
 
     def _ask(self, subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> None:
         evaluator = Evaluator(subject, self._cast.model, self._budget, self._settings.repeats, self._watcher)
@@ -150,7 +162,7 @@ class CellRun:
     def _save_prompts_and_answers(self) -> None:
         if not self._written:
             return
-        file, arms = f"{self._cell.name}.jsonl", self._cell.arms
+        file, arms = self._file, self._cell.arms
         prompts = (
             {
                 "name": name,
@@ -172,12 +184,13 @@ class CellRun:
     def _row(self, stopped_by: str | None) -> dict[str, Any]:
         cell, cast, swept, board = self._cell, self._cast, self._swept, self._holdout
         subject, model = cell.swept, cast.model
-        warnings = [*(swept.result["warnings"] if swept else ()), *self._warnings, *rows.cautions(self._written, board)]
+        warnings = [*rows.sweep_warnings(swept), *self._warnings, *rows.cautions(self._written, board)]
         return {
             "name": cell.name,
             "source": subject.name,
             "dataset": subject.dataset,
             "kind": subject.kind,
+            "chance": round(chance_of(subject.splits), 6),
             "questions": subject.identity()["questions"],
             "model": {"name": model.name, "identity": model.identity, "description": model.description},
             "experiments": list(cell.experiments),
@@ -192,7 +205,7 @@ class CellRun:
             "flattery": flattery(subject, swept, self._written, board) if self._order.as_the_paper else None,
             "activations": self._activations,
             "warnings": list(dict.fromkeys(warnings)),
-            "notes": list(dict.fromkeys([*subject.notes, *(swept.notes if swept else ())])),
+            "notes": list(dict.fromkeys([*subject.notes, *cell.notes, *(swept.notes if swept else ())])),
             "spent": spent_row(cast.ledger.spent),
             "scores": rows.scores(swept, self._written, board),
         }

@@ -13,6 +13,7 @@ from sweeps.paper.arms import Written
 from sweeps.paper.cells import Cell
 from sweeps.paper.experiments import ARMS, EXPERIMENTS
 from sweeps.prompts import Prompt
+from sweeps.results import LOOKED_BEFORE
 from sweeps.statistics import Estimate, paired_gain, verdict
 
 Row = dict[str, Any]
@@ -54,6 +55,17 @@ def sweep_row(swept: Findings | None) -> Row | None:
         "indistinguishable": tied,
         **{name: swept.result[name] for name in ("verdict", "summary", "holdout")},
     }
+
+
+def sweep_warnings(swept: Findings | None) -> Iterator[str]:
+    for warning in swept.result["warnings"] if swept else ():
+        if not warning.startswith(LOOKED_BEFORE):
+            yield warning
+    if swept and swept.test and swept.test.look > 1:
+        yield (
+            f"This is look {swept.test.look} at these questions. The sweep's own verdict allows for that, but the "
+            "tables and findings do not: extending a run until a finding appears will find one by luck."
+        )
 
 
 def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scoreboard) -> dict[str, list[Row]]:

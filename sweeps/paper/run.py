@@ -81,7 +81,7 @@ class _Run:
         plan = digest([sizes, order.lengths, order.reader, order.settings.repeats, grid.caps.calls, grid.caps.cost], 4)
         with closing(CellQueue(url, f"paper {order.experiment} {grid.id}-{plan}", self._names)) as queue:
             try:
-                queue.work(self._run_cell, self._wait, _has_failed_calls)
+                queue.work(self._run_cell, self._wait, _is_worth_redoing)
             finally:
                 with suppress(StepdialError):
                     self._done |= queue.results()
@@ -94,9 +94,9 @@ class _Run:
 
     def _run_cell(self, name: str) -> Row:
         grid, place = self._grid, self._names.index(name)
-        sized, spent = grid.sized[place], self._spent()
+        sized, spent = grid.sized[place], grid.spent(self._store)
         self._clock.check_time(0.0)
-        caps = allowance(place, grid.sized, None if self._url else spent, grid.caps)
+        caps = allowance(place, grid.sized, spent, grid.caps, at_once=grid.is_shared)
         minutes = None if grid.caps.minutes is None else self._clock.seconds_left / 60
         ledger = Ledger(
             grid.run_id(sized.cell), spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes
@@ -104,25 +104,25 @@ class _Run:
         later = 0 if self._url else round(sum(each.load.calls for each in grid.sized[place + 1 :]))
         with ExitStack() as stack:
             cast = Cast(replace(grid.order.settings, model=sized.cell.model), self._store, ledger, stack, dry_run=False)
-            row = self._done[name] = CellRun(grid.order, sized, cast, grid.folder, self._watcher, later).run()
+            row = self._done[name] = CellRun(grid, sized, cast, self._watcher, later).run()
         if row["stopped_by"] == "minutes":
             raise BudgetSpent("minutes")
         return row
 
-    def _spent(self) -> list[Spent]:
-        return [self._store.spent(self._grid.run_id(each.cell)) for each in self._grid.sized]
-
     def _save(self, stopped_by: str | None, *, with_report: bool = True) -> Row:
-        """An unfinished result never replaces a finished one."""
+        """An unfinished result never replaces a finished one, nor an empty one any other."""
         from sweeps.report import write_paper_report
 
         result, folder = self._result(stopped_by), self._grid.folder
         with locked(folder, wait=True) if self._url else nullcontext():
             keep_earlier = False
             with suppress(OSError, ValueError):
-                keep_earlier = not result["complete"] and json.loads((folder / "result.json").read_bytes())["complete"]
+                earlier = json.loads((folder / "result.json").read_bytes())
+                keep_earlier = not result["complete"] and (
+                    earlier["complete"] or (bool(earlier["cells"]) and not result["cells"])
+                )
             if keep_earlier:
-                result["notes"].append(f"{folder} still holds the result of its last finished run.")
+                result["notes"].append(f"{folder} still holds the result of an earlier run, which got further.")
             else:
                 write_json(folder / "result.json", result)
                 if with_report:
@@ -133,23 +133,31 @@ class _Run:
         grid, order, settings = self._grid, self._grid.order, self._grid.order.settings
         cells = [self._done[name] for name in self._names if name in self._done]
         stopped_by = stopped_by or next((cell["stopped_by"] for cell in cells if cell["stopped_by"]), None)
+        notes = list(dict.fromkeys(grid.notes))
+        if stopped_by in ("calls", "cost"):
+            search, holdout = max(each.search for each in grid.sized), max(each.holdout for each in grid.sized)
+            notes.append(
+                "A higher cap alone would plan more questions. "
+                f"To finish these, add --search {search} --holdout {holdout}."
+            )
         planned = [name for name in order.experiments if any(name in each.cell.experiments for each in grid.sized)]
         described = ("title", "section", "about", "paper_says")
         return {
             "format": FORMAT,
             "experiment": order.experiment,
             "id": grid.id,
+            "account": grid.account,
             "protocol": "paper" if order.as_the_paper else "held-out",
             "complete": len(cells) == len(self._names) and not stopped_by,
             "stopped_by": stopped_by,
-            "findings": judge(order.experiments, cells),
+            "findings": judge(order.experiments, cells, held_out=not order.as_the_paper),
             "experiments": [
                 {"name": name, **{part: getattr(EXPERIMENTS[name], part) for part in described}} for name in planned
             ],
             "cells": [{name: value for name, value in cell.items() if name != "scores"} for cell in cells],
             "skipped": grid.skipped,
-            "notes": list(dict.fromkeys(grid.notes)),
-            "spent": spent_row(sum(self._spent(), Spent())),
+            "notes": notes,
+            "spent": spent_row(sum(grid.spent(self._store), Spent())),
             "settings": {
                 "lengths": list(order.lengths),
                 "reader": order.reader,
@@ -163,6 +171,8 @@ class _Run:
         }
 
 
-def _has_failed_calls(cell: Row) -> bool:
+def _is_worth_redoing(cell: Row) -> bool:
     curve = cell["sweep"]["curve"] if cell["sweep"] else []
-    return any(row["failed"] for table in (curve, *cell["tables"].values()) for row in table)
+    return cell["stopped_by"] == "error" or any(
+        row["failed"] for table in (curve, *cell["tables"].values()) for row in table
+    )

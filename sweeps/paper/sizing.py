@@ -11,7 +11,7 @@ from sweeps.cast import Cast
 from sweeps.forecast import Forecast, Load
 from sweeps.paper.cells import Cell, Order
 from sweeps.paper.experiments import Arm
-from sweeps.plan import DEFAULT_QUESTIONS, MARGIN, Caps, largest
+from sweeps.plan import DEFAULT_QUESTIONS, Caps, largest
 from sweeps.preparation import ASSUMED_SPEED, known_speed
 from sweeps.settings import MOST_STEPS
 
@@ -21,13 +21,20 @@ FEWEST_QUESTIONS = 10
 
 @dataclass(frozen=True)
 class Sized:
-    """`reservation` is what one call must find free under a cap on dollars, and so can never be spent."""
+    """`stages` are the search, the sweep's held-out test, and all the other prompts.
+
+    `reservation` is what one call must find free under a cap on dollars, and so can never be spent.
+    """
 
     cell: Cell
     search: int
     holdout: int
-    load: Load
+    stages: tuple[Load, Load, Load]
     reservation: float
+
+    @property
+    def load(self) -> Load:
+        return sum(self.stages, Load())
 
 
 class Sizer:
@@ -46,7 +53,7 @@ class Sizer:
     def at_most(self, questions: int) -> Sized:
         search, holdout = min(self.search, questions), min(self.holdout, questions)
         reservation = max(forecast.reservation for forecast in self._forecasts.values())
-        return Sized(self._cell, search, holdout, self._load(search, holdout), reservation)
+        return Sized(self._cell, search, holdout, self._stages(search, holdout), reservation)
 
     def _wished(self, slow: bool) -> tuple[int, int]:
         settings, splits = self._order.settings, self._cell.swept.splits
@@ -60,27 +67,27 @@ class Sizer:
             holdout = splits.capacity - search
         return search, holdout
 
-    def _load(self, search: int, holdout: int) -> Load:
+    def _stages(self, search: int, holdout: int) -> tuple[Load, Load, Load]:
         cell, lengths = self._cell, self._order.lengths
-        swept, load = self._forecasts[cell.swept], Load()
-        in_use = {cell.subjects[arm.demos] for arm in cell.arms.values() if arm.demos} | {cell.swept}
-        for subject in self._forecasts.keys() & in_use:
-            load += self._forecasts[subject].drafting()
+        swept = self._forecasts[cell.swept]
+        searching, test, rest = swept.drafting(), Load(), Load()
+        for subject in {cell.subjects[arm.demos] for arm in cell.arms.values() if arm.demos} - {cell.swept}:
+            rest += self._forecasts[subject].drafting()
         ends = swept.asking(0, search) + swept.asking(max(lengths), search)
         if cell.needs_sweep:
-            load += swept.writing(max(lengths) - min(lengths))
+            searching += swept.writing(max(lengths) - min(lengths))
             for length in lengths:
-                load += swept.asking(length, search)
+                searching += swept.asking(length, search)
             if not self._order.as_the_paper:
-                load += swept.asking(0, holdout) + swept.asking(self._length("best"), holdout)
+                test = swept.asking(0, holdout) + swept.asking(self._length("best"), holdout)
         elif "activations" in cell.experiments:
-            load += swept.writing(max(lengths)) + ends
+            rest += swept.writing(max(lengths)) + ends
         if "activations" in cell.experiments:
-            load += Load(seconds=ends.seconds)
+            rest += Load(seconds=ends.seconds)
         for name, arm in cell.arms.items():
             if not self._is_in_the_sweep(arm):
-                load += self._arm_load(name, arm, holdout)
-        return load
+                rest += self._arm_load(name, arm, holdout)
+        return searching, test, rest
 
     def _is_in_the_sweep(self, arm: Arm) -> bool:
         cell = self._cell
@@ -104,12 +111,12 @@ class Sizer:
         return {"base": 0, "one step": -MOST_STEPS}.get(length, (1 + max(self._order.lengths)) / 2)
 
 
-def fit(sizers: list[Sizer], caps: Caps) -> list[Sized] | None:
+def fit(sizers: list[Sizer], caps: Caps, *, at_once: bool) -> list[Sized] | None:
     """The most questions that the caps on calls and dollars allow, or None if that is too few to learn from."""
 
     def affordable(questions: int) -> bool:
         sized = [sizer.at_most(questions) for sizer in sizers]
-        left = replace(caps, minutes=None).less(Load(cost=sum(each.reservation for each in sized)))
+        left = replace(caps, minutes=None).less(Load(cost=reserved(sized, at_once=at_once)))
         return left.allow(total(sized))
 
     most = max(max(sizer.search, sizer.holdout) for sizer in sizers)
@@ -124,23 +131,33 @@ def total(sized: list[Sized]) -> Load:
     return sum((each.load for each in sized), Load())
 
 
-def allowance(place: int, sized: list[Sized], spent: list[Spent] | None, caps: Caps) -> Caps:
+def reserved(sized: list[Sized], *, at_once: bool) -> float:
+    """Cells that run in turn hand their reservation on."""
+    reservations = [each.reservation for each in sized]
+    return sum(reservations) if at_once else max(reservations)
+
+
+def allowance(place: int, sized: list[Sized], spent: list[Spent], caps: Caps, *, at_once: bool) -> Caps:
     """A cell's own caps: its part of the whole by the forecast, and what earlier cells left of theirs.
 
-    `spent` is None where cells run at once. Each then keeps to its part, so workers need not agree on a balance.
+    Cells that run `at_once` each keep to their part, so that workers need not agree on a balance.
     """
 
-    def part(cap: float, needs: list[float], used: list[float]) -> float:
-        shares = [cap * need / sum(needs) if sum(needs) else cap / len(needs) for need in needs]
-        if spent is None:
-            return shares[place]
+    def part(cap: float, needs: list[float], used: list[float], extras: list[float]) -> float:
+        to_share = max(cap - sum(extras), 0)
+        shares = [to_share * (need / sum(needs) if sum(needs) else 1 / len(needs)) for need in needs]
+        shares = [share + extra for share, extra in zip(shares, extras, strict=True)]
+        if at_once:
+            # An earlier plan may have let a cell pass the part that it has now.
+            return max(shares[place] - sum(max(own - share, 0) for own, share in zip(used, shares, strict=True)), 0)
         return max(min(sum(shares[: place + 1]) - sum(used[:place]), cap - sum(used) + used[place]), 0)
 
     calls = cost = None
+    nothing = [0.0] * len(sized)
     if caps.calls is not None:
         needs = [each.load.calls for each in sized]
-        calls = math.floor(part(caps.calls, needs, [each.calls for each in spent or ()]) + 1e-9)
+        calls = math.floor(part(caps.calls, needs, [each.calls for each in spent], nothing) + 1e-9)
     if caps.cost is not None:
-        needs = [each.load.cost / MARGIN + each.reservation for each in sized]
-        cost = part(caps.cost, needs, [each.known_cost for each in spent or ()])
+        extras = [each.reservation for each in sized] if at_once else [reserved(sized, at_once=False), *nothing[1:]]
+        cost = part(caps.cost, [each.load.cost for each in sized], [each.known_cost for each in spent], extras)
     return Caps(calls, cost)

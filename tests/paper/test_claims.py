@@ -9,7 +9,7 @@ from sweeps.statistics import Estimate
 
 def cell(source, base_on_search=0.5, kind="number", **scores):
     curve = [{"steps": 0, "accuracy": base_on_search}]
-    about = {"source": source, "dataset": source, "questions": source, "kind": kind, "stopped_by": None}
+    about = {"source": source, "dataset": source, "questions": source, "kind": kind, "stopped_by": None, "chance": 0.1}
     return about | {"model": {"name": "m"}, "sweep": {"curve": curve}, "holdout": 100, "scores": scores}
 
 
@@ -76,3 +76,11 @@ def test_choosing_on_other_questions_removes_the_luck_of_picking_the_best():
         best += max(sum(scores.values()) for scores in lengths) / 10_000
         elsewhere += sum(chosen_elsewhere(lengths).values()) / 10_000
     assert best > 0.57 and elsewhere == pytest.approx(0.5, abs=0.02)
+
+
+def test_no_difference_decides_nothing_where_none_could_show():
+    at_chance = findings("wrong", cell("gsm8k", best=right(12), wrong=right(12)))["wrong-arithmetic"]
+    at_the_ceiling = findings("filler", *[cell("gsm8k", base=right(99), filler=right(99))] * 3)["length-alone"]
+    with_room = findings("filler", *[cell("gsm8k", base=right(60), filler=right(60))] * 3)["length-alone"]
+    assert [each["status"] for each in (at_chance, at_the_ceiling, with_room)] == [*["undecided"] * 2, "contradicted"]
+    assert "chance" in at_chance["reason"] and "95%" in at_the_ceiling["reason"]

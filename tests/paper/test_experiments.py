@@ -148,3 +148,20 @@ def test_a_two_stage_method_is_graded_on_its_second_reply_and_keeps_its_first(sh
     assert (row["accuracy"], row["steps_written"]) == (1, 2)
     replies = [row["reply"] for row in lines(out / "answers" / "pens-planted.jsonl") if row["prompt"] == "think-more"]
     assert len(replies) == 3 and all("Adding them" in reply and "Because" in reply for reply in replies)
+
+
+def test_demos_of_one_step_are_not_compared_with_themselves(tmp_path, out):
+    def one_step(row):
+        return row | {"rationale": f"Adding up gives {row['answer']} pens."}
+
+    with Loopback(scripted(lambda **_: 1)) as server:
+        result = paper("compress", server, out, write_sheet(tmp_path / "p.csv", 20, change=one_step), "--holdout", 3)
+    assert list(table(result, "compress")) == ["zero-shot", "manual"]
+    assert statuses(result)["compression"] == "undecided"
+
+
+def test_a_model_that_turns_out_to_think_keeps_its_token_limit_for_the_answer(sheet, out):
+    usual = scripted(lambda **_: 1)
+    with Loopback(lambda body: f"<think>Let me see.</think>{usual(body)}") as server:
+        paper("compress", server, out, sheet, "--holdout", 2, "--max-tokens", 8000)
+    assert {body["max_tokens"] for body in server.requests if "Therefore" in prompt_text(body)} == {8000}

@@ -1,7 +1,11 @@
 import pytest
 
+from stepdial.models.ledger import Spent
+from sweeps.forecast import Load
+from sweeps.paper.sizing import Sized, allowance
+from sweeps.plan import Caps
 from tests.loopback import Fault, Loopback
-from tests.paper.scripted import as_the_paper_says, paper, scripted
+from tests.paper.scripted import as_the_paper_says, paper, scripted, table
 from tests.planted import result_of, served, write_sheet
 
 SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
@@ -30,11 +34,13 @@ def test_caps_are_for_the_whole_grid_and_raising_them_keeps_what_was_bought(shee
 
 def test_a_cap_on_dollars_holds_when_replies_cost_more_than_forecast(sheets, out):
     usual = scripted(as_the_paper_says)
-    with Loopback(lambda body: "word " * 900 + usual(body)) as server:
+    with Loopback(lambda body: "word " * 500 + usual(body)) as server:
         result = paper("filler", server, out, *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.3)
     assert (result["stopped_by"], result["complete"]) == ("cost", False)
     assert 0.2 < result["spent"]["cost"] <= 0.3
-    assert all(cell["spent"]["calls"] for cell in result["cells"])
+    # Each cell still compares its prompts, on fewer questions.
+    assert all(0 < table(result, "filler", cell)["filler"]["comparisons"][0]["n"] < 10 for cell in (0, 1))
+    assert "--search 10 --holdout 10" in result["notes"][-1]
 
 
 def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, out):
@@ -94,3 +100,42 @@ def test_a_folder_with_other_work_is_never_overwritten(stepdial, sheet, out):
         ):
             assert stepdial(*arguments, *SMALL, *served(server, folder)).status == 2
     assert result_of(out) == before
+
+
+def test_each_folder_has_its_own_account(sheet, out):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        first = paper("steps", server, out / "a", sheet, "--steps=0,2", "--max-calls", 40)
+        second = paper("steps", server, out / "b", sheet, "--steps=0,3", "--max-calls", 40)
+    assert second["complete"] and (first["spent"]["calls"], second["spent"]["calls"]) == (40, 20)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize("used", [(0, 0, 0), (180, 0, 0), (10, 150, 0), (0, 20, 170)])
+def test_the_cells_together_never_pass_a_cap_whatever_they_spent_before(used, at_once):
+    sized = [Sized(None, 10, 10, (Load(calls=need, cost=need), Load(), Load()), 2.0) for need in (10, 20, 30)]
+    spent = [Spent(calls, cost=calls) for calls in used]
+    for place in range(3):
+        own = allowance(place, sized, spent, Caps(200, 200), at_once=at_once)
+        spent[place] = Spent(max(own.calls, used[place]), cost=max(own.cost, used[place]))
+    assert sum(each.calls for each in spent) <= 200 and sum(each.cost for each in spent) <= 200 + 1e-6
+    assert any(used) or sum(each.cost for each in spent) == pytest.approx(200)
+
+
+def test_a_source_with_no_usable_demos_does_not_stop_the_others(stepdial, sheet, tmp_path, out):
+    bare = write_sheet(tmp_path / "bare.csv", 40, columns=("question", "answer"))
+    with Loopback(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
+        ran = stepdial("paper", "steps", bare, sheet, *SMALL, *served(server, out))
+    assert ran.status == 1 and "too few to make demos from" in " ".join(ran.out.split())
+    assert [(cell["stopped_by"], bool(cell["tables"])) for cell in result_of(out)["cells"]] == [
+        ("error", False),
+        (None, True),
+    ]
+
+
+@pytest.mark.parametrize(("rows", "padding"), [(20, ""), (60, "It is a very large shop. " * 10)])
+def test_a_sheet_that_auto_cot_cannot_use_still_gets_the_other_prompts(tmp_path, out, rows, padding):
+    sheet = write_sheet(tmp_path / "pens.csv", rows, change=lambda row: row | {"question": padding + row["question"]})
+    with Loopback(scripted(as_the_paper_says)) as server:
+        result = paper("compress", server, out, sheet, "--holdout", 3)
+    assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
+    assert "Auto-CoT prompts are left out" in result["cells"][0]["notes"][-1]

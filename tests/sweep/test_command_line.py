@@ -13,7 +13,7 @@ TINY_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def test_the_command_runs_on_a_real_model_in_process(out):
     pytest.importorskip("torch", reason="needs the local extra")
-    sizes = ("--steps=1", "--search", 3, "--holdout", 3, "--exhaustive", "--max-tokens", 96)
+    sizes = ("--steps=1", "--search", 3, "--holdout", 3, "--exhaustive", "--max-tokens", 32)
     ran = run_process("coin", "--model", TINY_MODEL, *sizes, "--out", out)
     assert ran.returncode == 0, ran.stderr
     result, answers = result_of(out), answers_of(out)

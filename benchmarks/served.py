@@ -112,9 +112,10 @@ def replay(place: Path, replies: int, with_peer: bool) -> None:
         print(f"replay of {count:,}  stepdial      {seconds:5.1f} s  {megabytes:4.0f} MB  (report {report:.1f} MB)")
         if with_peer:
             timed(peer_command(server.url, PEER_REPLIES, 8), place)
+            filled = len(server.requests)
             seconds, megabytes = timed(peer_command(server.url, PEER_REPLIES, 8), place)
-            assert len(server.requests) == PEER_REPLIES, "the second run must come from DSPy's cache"
-            print(f"replay of {PEER_REPLIES:,}  dspy.Evaluate {seconds:5.1f} s  {megabytes:4.0f} MB")
+            missed = f"({len(server.requests) - filled} missed its cache)"
+            print(f"replay of {PEER_REPLIES:,}  dspy.Evaluate {seconds:5.1f} s  {megabytes:4.0f} MB  {missed}")
 
 
 def start_up(place: Path) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ from sweeps.settings import Settings
 from sweeps.subject import Grade
 from sweeps.task_subject import TaskSubject
 
+MILD_COMPRESSION = 0.75
 _ZERO_SHOT = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
 
 
@@ -112,8 +113,8 @@ class ArmWriter:
         if arm.length == "one step" and prompt is book.baseline:
             self.warnings.append(f'"{arm.label}" is left out: the demos have no steps that could be merged.')
             return None
-        if arm.length == "one step" and (left := sum(len(demo.steps) > 1 for demo in prompt.demos)):
-            self.warnings.append(f'In "{arm.label}", {left} of {len(prompt.demos)} demos still have several steps.')
+        if arm.length == "one step":
+            self.warnings += _short_of_one_step(arm, prompt.demos, book.base)
         return self._changed(name, arm, book, prompt, steps) if arm.change else Written(prompt, steps)
 
     def _changed(self, name: str, arm: Arm, book: PromptBook, prompt: Prompt, steps: int) -> Written | None:
@@ -136,4 +137,15 @@ class ArmWriter:
         efforts = settings.efforts or (None,)
         return PromptBook(
             subject, cast.model, config, tuple(base), strategies, cast.writer_lm(), efforts, settings.seed
+        )
+
+
+def _short_of_one_step(arm: Arm, merged: Sequence[Demo], base: Sequence[Demo]) -> Iterator[str]:
+    if left := sum(len(demo.steps) > 1 for demo in merged):
+        yield f'In "{arm.label}", {left} of {len(merged)} demos still have several steps.'
+    kept = sum(len(demo.reasoning) for demo in merged) / sum(len(demo.reasoning) for demo in base)
+    if kept > MILD_COMPRESSION:
+        yield (
+            f'"{arm.label}" keeps {kept:.0%} of the reasoning\'s characters, so it tests fewer sentences more than '
+            "shorter reasoning. A strong --writer may compress further."
         )

@@ -163,7 +163,8 @@ class Grid:
         if any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
-        return Briefing(shown, tuple(dict.fromkeys(notes)), load.seconds / load.calls)
+        reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)
+        return Briefing(shown, tuple(dict.fromkeys(notes)), load.seconds / (load.calls + reread))
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

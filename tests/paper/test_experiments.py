@@ -42,6 +42,7 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
         *[(0, 4), (0, 2), (3, 7), (3, 5)],
     ]
     assert table(result, "compress")["auto-compressed"]["demo_steps"] == 1
+    assert any("of the reasoning's characters" in warning for warning in cell["warnings"])
     assert all(row["paper"] is None and row["n"] == 30 for row in methods.values())
 
     answers = lines(out / "answers" / "pens-planted.jsonl")

@@ -144,10 +144,11 @@ def best_sentence(sweep: Row) -> str:
         return "No length has been measured."
     others = [length(steps) for steps in sorted(sweep["indistinguishable"]) if steps != sweep["best"]]
     best = f"Best length: {length(sweep['best'])}."
+    rivals = sum(map(facts.measured, sweep["curve"])) - 1
     if others:
-        return f"{best} The data cannot tell it from {', '.join(others)}."
-    rivals = sum(map(facts.measured, sweep["curve"])) > 1
-    return f"{best} {'Every other length did detectably worse' if rivals else 'No other length was measured'}."
+        allowing = f", allowing for {rivals} comparisons" * (rivals > 1)
+        return f"{best} The data cannot tell it from {', '.join(others)}{allowing}."
+    return f"{best} {'Every other length did detectably worse' if rivals > 0 else 'No other length was measured'}."
 
 
 def rows_side_by_side(cells: Sequence[Row], experiment: str) -> list[Row]:

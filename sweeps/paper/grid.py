@@ -160,11 +160,12 @@ class Grid:
         ]
         notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
         notes += [note for cell in cells for note in (*cell.swept.notes, *cell.notes)]
-        if any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
+        if is_assumed := any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)
-        return Briefing(shown, tuple(dict.fromkeys(notes)), load.seconds / (load.calls + reread))
+        # An assumed speed may be ten times off, so the time left then goes by the replies alone.
+        return Briefing(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / (load.calls + reread))
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

@@ -30,7 +30,7 @@ from sweeps.wording import dollars
 EMBEDDED_MINUTES = 15.0
 LOADING_MINUTES = 0.75
 # For a dry run on a machine where the model has never run.
-ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=25)
+ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=40)
 SPEED_IS_ASSUMED = "Times assume the default model on 2 CPU cores."
 
 

@@ -14,7 +14,6 @@ from statistics import fmean
 from typing import Any
 
 import optuna
-import sqlalchemy
 from optuna.distributions import BaseDistribution
 from optuna.storages import RDBStorage
 from optuna.trial import TrialState
@@ -24,7 +23,7 @@ from programs.transcript import transcript
 from stepdial.errors import StorageError
 from sweeps.evaluation import Graded, Scoreboard
 from sweeps.prompts import Prompt
-from sweeps.study_storage import open_storage
+from sweeps.study_storage import DATABASE_ERRORS, cause_of, open_storage
 
 
 @dataclass
@@ -178,9 +177,8 @@ class StudyLog:
     def _storing(self) -> Iterator[None]:
         try:
             yield
-        except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-            failure = error.__cause__ or error
-            cause = str(getattr(failure, "orig", failure)).splitlines()[0]
+        except DATABASE_ERRORS as error:
+            cause = cause_of(error)
             where, fix = self._file, "Free some space or, if the file is damaged, move it away"
             raise StorageError(
                 f"Cannot write the Optuna study to {'the --storage database' if self._shared_url else where}: {cause}. "

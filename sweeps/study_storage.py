@@ -9,12 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
+from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
 
 from stepdial.files import writing_to
 
 # Any number will do, so long as every stepdial uses the same.
 _LOCK = 0x57E9D1A1
+DATABASE_ERRORS = (sqlalchemy.exc.SQLAlchemyError, StorageInternalError)
+
+
+def cause_of(error: Exception) -> str:
+    """The database's own words, from under Optuna's and SQLAlchemy's."""
+    failure = error.__cause__ or error
+    return str(getattr(failure, "orig", failure)).splitlines()[0]
 
 
 def open_storage(place: Path | str, **options: Any) -> RDBStorage:

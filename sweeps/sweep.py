@@ -39,7 +39,7 @@ def sweep(
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
     same path and buys only what is missing. As part of something larger, it is lent a `cast` and a `budget`.
     """
-    with ExitStack() as closing, optuna_quiet():
+    with ExitStack() as closing, _optuna_quiet():
         ready = Preparation(subject, settings, watcher, closing, dry_run=False, cast=cast)
         watcher.planned(ready.briefing)
         search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
@@ -97,7 +97,7 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
 
 
 @contextmanager
-def optuna_quiet() -> Iterator[None]:
+def _optuna_quiet() -> Iterator[None]:
     import optuna
 
     level = optuna.logging.get_verbosity()

@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import optuna
-import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 
 from stepdial.errors import StorageError
-from sweeps.study_storage import one_at_a_time, open_storage
+from sweeps.study_storage import DATABASE_ERRORS, cause_of, one_at_a_time, open_storage
 
 Row = dict[str, Any]
 
@@ -115,9 +114,8 @@ def _never(result: Row) -> bool:
 def _storing() -> Iterator[None]:
     try:
         yield
-    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-        failure = error.__cause__ or error
-        cause = str(getattr(failure, "orig", failure)).splitlines()[0]
+    except DATABASE_ERRORS as error:
+        cause = cause_of(error)
         raise StorageError(
             f"Cannot use the queue in the --storage database: {cause}. Check the database, then run the same command: "
             "replies that were already stored are not bought again."

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import optuna
 import sqlalchemy
 from optuna.exceptions import StorageInternalError
 from optuna.storages import RDBStorage
@@ -23,6 +24,16 @@ def cause_of(error: Exception) -> str:
     """The database's own words, from under Optuna's and SQLAlchemy's."""
     failure = error.__cause__ or error
     return str(getattr(failure, "orig", failure)).splitlines()[0]
+
+
+@contextmanager
+def optuna_quiet(level: int = optuna.logging.WARNING) -> Iterator[None]:
+    earlier = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(level)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(earlier)
 
 
 def open_storage(place: Path | str, **options: Any) -> RDBStorage:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 
 from stepdial.digest import digest
@@ -22,6 +20,7 @@ from sweeps.results import save
 from sweeps.search import Search
 from sweeps.settings import Settings
 from sweeps.study import StudyLog
+from sweeps.study_storage import optuna_quiet
 from sweeps.subject import Subject
 from sweeps.watcher import Watcher
 
@@ -39,7 +38,7 @@ def sweep(
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
     same path and buys only what is missing. As part of something larger, it is lent a `cast` and a `budget`.
     """
-    with ExitStack() as closing, _optuna_quiet():
+    with ExitStack() as closing, optuna_quiet():
         ready = Preparation(subject, settings, watcher, closing, dry_run=False, cast=cast)
         watcher.planned(ready.briefing)
         search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
@@ -94,15 +93,3 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
     findings.test = confirm(finalists, book, findings.holdout, ready.folder)
     if findings.test:
         findings.recommendation = recommend(findings.test, findings.holdout, model.price, tolerance)
-
-
-@contextmanager
-def _optuna_quiet() -> Iterator[None]:
-    import optuna
-
-    level = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(logging.WARNING)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(level)

@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from stepdial.errors import StorageError
-from sweeps.study_storage import DATABASE_ERRORS, cause_of, one_at_a_time, open_storage
+from sweeps.study_storage import DATABASE_ERRORS, cause_of, one_at_a_time, open_storage, optuna_quiet
 
 Row = dict[str, Any]
 
@@ -26,7 +26,7 @@ class CellQueue:
 
     def __init__(self, url: str, name: str, cells: Sequence[str]) -> None:
         self._cells = list(cells)
-        with _storing(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        with _storing():
             self._storage = open_storage(url, heartbeat_interval=HEARTBEAT_SECONDS, grace_period=GRACE_SECONDS)
             with one_at_a_time(self._storage.engine):
                 self._study = optuna.create_study(
@@ -63,8 +63,7 @@ class CellQueue:
 
     def _refill(self, redo: Callable[[Row], bool]) -> list[TrialState]:
         """Queue each cell that nobody has: a new one, one whose worker stopped, or one whose heartbeat did."""
-        with one_at_a_time(self._storage.engine), warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        with one_at_a_time(self._storage.engine):
             optuna.storages.fail_stale_trials(self._study)
             latest = self._latest()
             for cell in self._cells:
@@ -88,18 +87,14 @@ class CellQueue:
             trial.set_user_attr("result", result)
             return float(result["spent"]["calls"])
 
-        # Only `optimize` keeps a heartbeat. It logs a traceback for each error, which the command reports itself.
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.CRITICAL)
         try:
-            with _storing(), warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            # Only `optimize` keeps a heartbeat.
+            with _storing():
                 self._study.optimize(objective, n_trials=1, catch=optuna.exceptions.UpdateFinishedTrialError)
         except optuna.exceptions.UpdateFinishedTrialError:
             # This worker was taken for dead, and its cell given to another, which replays what was bought.
             if errors:
                 raise errors[0] from None
-        finally:
-            optuna.logging.set_verbosity(verbosity)
 
     def _latest(self) -> dict[str, FrozenTrial]:
         trials = self._study.get_trials(deepcopy=False)
@@ -113,7 +108,12 @@ def _never(result: Row) -> bool:
 @contextmanager
 def _storing() -> Iterator[None]:
     try:
-        yield
+        # Optuna logs a traceback for each failed trial, which the command reports itself.
+        with (
+            optuna_quiet(optuna.logging.CRITICAL),
+            warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning),
+        ):
+            yield
     except DATABASE_ERRORS as error:
         cause = cause_of(error)
         raise StorageError(

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import optuna
 from optuna.trial import TrialState
@@ -56,3 +57,12 @@ def test_a_killed_workers_cell_is_finished_by_another(postgres_url, sheet, tmp_p
         ("pens-planted", TrialState.COMPLETE),
     ]
     assert len(studies) == 3 and all(trial.state.is_finished() for study in studies for trial in study.trials)
+
+
+def test_the_queue_keeps_optunas_log_out_of_the_progress(postgres_url, caplog, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(optuna.logging.get_logger("optuna"), "propagate", True)
+    with caplog.at_level("INFO", "optuna"), closing(queue.CellQueue(postgres_url, "grid", ["only"])) as cells:
+        cells.work(lambda cell: {"spent": {"calls": 1}}, print, bool)
+        assert list(cells.results()) == ["only"] and not caplog.records
+        optuna.create_study()
+        assert caplog.records

@@ -13,6 +13,7 @@ from tests.loopback import Loopback
 from tests.planted import result_of, run_here
 from tests.postgres import postgres_url  # noqa: F401
 from tests.report.runs import QUESTION_HTML, respond, sweep
+from tests.waiting import eventually
 
 
 @pytest.fixture
@@ -59,7 +60,9 @@ def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_draw
 
     def look_midway(body):
         if model.answered >= 12 and not midway:
-            midway.append(((folder / "result.json").exists(), study_of(server)))
+            # Trials are written in the background, while the sweep waits for this reply.
+            running = eventually(lambda: "Running" in [trial["state"] for trial in study_of(server)["trials"]])
+            midway.append({"running": running, "has_result": (folder / "result.json").exists()})
         return respond(body)
 
     with Loopback(look_midway) as model:
@@ -69,8 +72,7 @@ def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_draw
         server = serve(folder)
         assert get(server, "/")[0] == 503 and not (folder / "study.db").exists()
         assert sweep(model, folder, "--concurrency=1") == 0
-    had_result, study = midway[0]
-    assert not had_result and "Running" in [trial["state"] for trial in study["trials"]]
+    assert midway == [{"running": True, "has_result": False}]
     assert "Better" in study_of(server)["note"]["body"]
 
 

@@ -14,6 +14,7 @@ from sweeps.task_subject import TaskSubject
 from sweeps.workers import run_all
 from tests.loopback import Loopback
 from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
+from tests.waiting import eventually
 
 SMALL = ("--steps=3", "--search", 16, "--holdout", 10, "--mixes", 0)
 
@@ -51,10 +52,8 @@ def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sh
     model, seen = planted(peak_at(3)), []
 
     def respond(body):
-        for _ in range(0 if seen else 200):
-            if len(trials := trials_of(out)) == 2:
-                seen.extend((trial.state, trial.params["steps"]) for trial in trials)
-                break
+        if len(server.requests) == 1 and eventually(lambda: len(trials_of(out)) == 2):
+            seen.extend((trial.state, trial.params["steps"]) for trial in trials_of(out))
         return model(body)
 
     with Loopback(respond) as server:

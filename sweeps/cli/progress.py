@@ -13,6 +13,8 @@ from sweeps.cli.console import err, note, say
 from sweeps.watcher import Watcher
 
 SECONDS_BETWEEN_LINES = 30
+# The first replies of a batch have waited for the whole batch's reading, so they say little about the pace.
+REPLIES_TO_TIME = 64
 
 
 class TerminalWatcher(Watcher):
@@ -80,7 +82,7 @@ class TerminalWatcher(Watcher):
 
     def _time_left(self) -> str:
         elapsed, left = time.monotonic() - self._started, max(self._total - self._done, 0)
-        if not (self._bought or self._forecast_pace):
+        if not self._forecast_pace and self._bought < max(min(REPLIES_TO_TIME, left), 1):
             return ""
         measured = left * elapsed / max(self._bought, 1)
         forecast = max(self._forecast_pace * (self._bought + left) - elapsed, self._forecast_pace * left / 2)

@@ -1,0 +1,32 @@
+from types import SimpleNamespace
+
+import pytest
+from rich.console import Console
+
+from sweeps.briefing import Briefing
+from sweeps.cli import progress
+
+
+@pytest.mark.parametrize(
+    ("seconds_a_call", "replayed", "bought", "seconds", "line"),
+    [
+        (0, 0, 1, 270, "1 of about 576 replies"),
+        (0, 0, 64, 600, "64 of about 576 replies, about 80 min left"),
+        (0, 556, 10, 60, "566 of about 576 replies, about 60 s left"),
+        (0, 576, 0, 60, "576 of about 576 replies"),
+        (10, 0, 1, 240, "1 of about 576 replies, about 92 min left"),
+    ],
+)
+def test_the_time_left_needs_a_forecast_or_enough_replies(monkeypatch, seconds_a_call, replayed, bought, seconds, line):
+    clock, lines = [0.0], []
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(progress, "err", Console(force_terminal=False))
+    monkeypatch.setattr(progress, "note", lines.append)
+    watcher = progress.TerminalWatcher()
+    watcher.planned(Briefing((), (), seconds_a_call))
+    watcher.expect(576)
+    for reply in range(replayed + bought):
+        watcher.advance(replayed=reply < replayed)
+    clock[0] = seconds
+    watcher.tick()
+    assert [each.strip() for each in lines] == [line]

@@ -151,10 +151,7 @@ class Grid:
             *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
             ("Expected", ", ".join(expected(casts, load, is_bound=False))),
             ("Caps", ", ".join(caps_in_words(self.caps))),
-            (
-                "Spent",
-                f"{spent.calls:,} calls and {dollars(spent.known_cost)} so far, which caps count" * bool(spent.calls),
-            ),
+            ("Spent", _spent_so_far(spent)),
             ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not order.as_the_paper else ""),
             ("Folder", str(self.folder)),
         ]
@@ -173,3 +170,12 @@ class Grid:
         parts += [f"{sized.holdout} held out"] * bool(cell.arms)
         parts = [f"{sized.holdout} a prompt"] if self.order.as_the_paper else parts
         return f"{cell.swept.name}: {', '.join(parts + [f'{repeats} samples each'] * (repeats > 1))}"
+
+
+def _spent_so_far(spent: Spent) -> str:
+    if not spent.calls:
+        return ""
+    if spent.cost is not None:
+        return f"{spent.calls:,} calls and {dollars(spent.cost)} so far, which caps count"
+    known = f" and at least {dollars(spent.known_cost)}" if spent.known_cost else ""
+    return f"{spent.calls:,} calls{known} so far, which caps count"

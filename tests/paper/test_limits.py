@@ -63,6 +63,16 @@ def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, o
         assert result_of(out)["complete"]
 
 
+@pytest.mark.parametrize(
+    ("price", "spent"), [((), "50 calls so far"), (("--price", "0,0"), "50 calls and $0.00 so far")]
+)
+def test_a_resumed_plan_does_not_call_an_unknown_cost_nothing(stepdial, sheets, out, price, spent):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        paper("filler", server, out, sheets[0], *SMALL, *price)
+        ran = stepdial("paper", "filler", sheets[0], *SMALL, *price, *served(server, out), "--dry-run")
+    assert spent in ran.out
+
+
 def test_a_dry_run_prices_the_grid_with_no_key_no_call_and_no_folder(stepdial, out):
     ran = stepdial("paper", "all", "coin", "letters", "--model", "openai/gpt-4o-mini", "--dry-run", "--out", out)
     assert ran.status == 0 and "about $" in ran.out and "coin: " in ran.out and "letters: " in ran.out

@@ -1,4 +1,4 @@
-import time
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -41,18 +41,14 @@ def test_max_cost_holds_when_replies_cost_far_more_than_forecast(stepdial, sheet
     assert (result["stopped_by"], result["verdict"] != "incomplete") == ("cost", True)
 
 
-def test_max_minutes_stops_the_calls_and_still_gives_a_verdict(stepdial, sheet, out):
-    model, asked_at = planted(peak_at(3)), []
-
-    def respond(body):
-        asked_at.append(time.monotonic())
-        return model(body)
-
-    with Loopback(respond, latency=0.05) as server:
-        ran = stepdial("sweep", sheet, *served(server, out), "--max-minutes", 0.1, "--concurrency", 4)
+def test_max_minutes_stops_the_calls_and_still_gives_a_verdict(stepdial, sheet, out, monkeypatch):
+    with Loopback(planted(peak_at(3))) as server:
+        # Each call takes a second, however quick the machine is.
+        monkeypatch.setattr("stepdial.models.ledger.time", SimpleNamespace(monotonic=lambda: len(server.requests)))
+        ran = stepdial("sweep", sheet, *served(server, out), "--max-minutes", 5, "--concurrency", 1)
     result = result_of(out)
     assert (ran.status, result["stopped_by"]) == (0, "minutes")
-    assert asked_at[-1] - asked_at[0] < 6
+    assert 200 < len(server.requests) <= 300
     assert result["holdout"]["n"] >= 10
 
 

@@ -20,6 +20,7 @@ from stepdial.models.model import Model
 from stepdial.models.tape import recording
 from stepdial.tasks import Splits
 from stepdial.tasks.splits import MIN_SCORED
+from sweeps.watcher import Watcher
 from sweeps.workers import run_all
 
 POOL_SHARE = 0.25
@@ -50,9 +51,11 @@ def with_pool(splits: Splits, *, from_scored: bool) -> Splits:
     return replace(splits, demos=(), to_draft=order[start : start + size], search_order=rest, holdout_order=held_out)
 
 
-def auto_demos(splits: Splits, kind: Kind, model: Model, options: Mapping[str, Any], seed: int) -> tuple[Demo, ...]:
+def auto_demos(
+    splits: Splits, kind: Kind, model: Model, options: Mapping[str, Any], seed: int, watcher: Watcher
+) -> tuple[Demo, ...]:
     """The model under test writes them, whoever the writer is, and never sees a label."""
-    program = ZeroShotCoT(kind, **options)
+    program, tried = ZeroShotCoT(kind, **options), list[str]()
 
     def ask(question: str) -> tuple[str, str] | None:
         with recording() as tape, dspy.context(lm=model.lm, trace=None):
@@ -65,9 +68,12 @@ def auto_demos(splits: Splits, kind: Kind, model: Model, options: Mapping[str, A
 
     def reason(questions: Sequence[str]) -> list[tuple[str, str] | None]:
         try:
-            return run_all(ask, questions, model)
+            replies = run_all(ask, questions, model)
         except CallFailed as error:
             # Going on with other demos would change every prompt when the run is resumed.
             raise ModelError(f"Writing Auto-CoT's demos failed. {error} Run the same command to go on.") from error
+        tried.extend(questions)
+        watcher.drafted(len(tried))
+        return replies
 
     return choose_demos([question.text for question in splits.to_draft], kind, splits.wanted_demos, seed, reason)

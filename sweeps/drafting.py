@@ -17,6 +17,7 @@ from stepdial.models.tape import recording
 from stepdial.tasks import Question
 from sweeps.cast import Cast
 from sweeps.subject import Subject
+from sweeps.watcher import Watcher
 from sweeps.workers import run_all
 
 # Drafts that are already long would leave the sweep nothing to add.
@@ -46,15 +47,15 @@ def demo_from_reply(question: Question, reasoning: str) -> Demo | None:
     return demo if 1 <= len(demo.steps) <= MOST_STEPS_IN_A_DRAFT else None
 
 
-def own_or_drafted(subject: Subject, cast: Cast) -> tuple[Demo, ...]:
+def own_or_drafted(subject: Subject, cast: Cast, watcher: Watcher) -> tuple[Demo, ...]:
     if subject.splits.demos:
         return subject.splits.demos
     # A user's own program drafts under its own model, as its other predictors take part.
     drafter = cast.model if subject.brings_own_decoding else cast.writer or cast.model
-    return _draft_demos(subject, drafter, cast.decoding(subject, drafter))
+    return _draft_demos(subject, drafter, cast.decoding(subject, drafter), watcher)
 
 
-def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any]) -> tuple[Demo, ...]:
+def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watcher: Watcher) -> tuple[Demo, ...]:
     """Draft as many as are still missing, again and again, so that no draft is bought in vain."""
     waiting, wanted = list(subject.splits.to_draft), subject.splits.wanted_demos
     demos: list[Demo] = []
@@ -72,6 +73,7 @@ def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any]) -> t
         except CallFailed as error:
             # Going on with other demos would change every prompt when the run is resumed.
             raise ModelError(f"Drafting the demos failed. {error} Run the same command to go on.") from error
+        watcher.drafted(len(subject.splits.to_draft) - len(waiting))
     if len(demos) < min(FEWEST_DEMOS, wanted):
         raise TooFewDemos(
             f"{model.name} reached the right answer in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "

@@ -24,6 +24,7 @@ from sweeps.drafting import demo_from_reply, finished_reply, own_or_drafted
 from sweeps.examples import Examples
 from sweeps.metric import Scorer
 from sweeps.subject import Grade
+from sweeps.watcher import Watcher
 
 _MARKED_STEPS = (Step("Stepdial marks the first step."), Step("Stepdial marks the last step."))
 
@@ -102,8 +103,8 @@ class ProgramSubject:
             "metric": self._scorer.name,
         }
 
-    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
-        return own_or_drafted(self, cast)
+    def base_demos(self, cast: Cast, watcher: Watcher) -> tuple[Demo, ...]:
+        return own_or_drafted(self, cast, watcher)
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         """As BootstrapFewShot does: run the whole program, and keep what the predictor did if the metric is met."""

@@ -12,6 +12,7 @@ from strategies.registry import resolve
 from sweeps.cast import DEFAULT_DOLLARS, Cast
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.subject import Subject
+from sweeps.watcher import Watcher
 
 
 def demos_at(steps: int, subject: Subject, settings: Settings) -> tuple[tuple[Demo, ...], list[str]]:
@@ -21,7 +22,7 @@ def demos_at(steps: int, subject: Subject, settings: Settings) -> tuple[tuple[De
         if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
             store = closing.enter_context(open_store(settings.storage))
             cast = Cast(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-            base, writer = subject.base_demos(cast), cast.writer_lm()
+            base, writer = subject.base_demos(cast, Watcher()), cast.writer_lm()
         written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
     reasons = {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in written.rejected}
     return written.demos, [

@@ -15,6 +15,7 @@ from stepdial.tasks import Question, Splits
 
 if TYPE_CHECKING:
     from sweeps.cast import Cast
+    from sweeps.watcher import Watcher
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Subject(Protocol):
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a run to be resumed or extended, by the name that a user knows it under."""
 
-    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
+    def base_demos(self, cast: Cast, watcher: Watcher) -> tuple[Demo, ...]:
         """The demos at length 0, bought from a model if none came with the questions."""
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:

@@ -70,7 +70,7 @@ def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Wat
     evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
-    base, efforts = subject.base_demos(ready.cast), settings.efforts or (None,)
+    base, efforts = subject.base_demos(ready.cast, watcher), settings.efforts or (None,)
     book = PromptBook(
         subject, model, ready.config, base, ready.strategies, ready.cast.writer_lm(), efforts, settings.seed
     )

@@ -24,6 +24,7 @@ from sweeps.auto_demos import auto_demos, with_pool
 from sweeps.cast import Cast
 from sweeps.drafting import DRAFTING_CUE, demo_from_reply, finished_reply, own_or_drafted
 from sweeps.subject import Grade
+from sweeps.watcher import Watcher
 
 MOST_LISTED_LABELS = 30
 
@@ -75,11 +76,11 @@ class TaskSubject:
             "--layout": self.layout,
         }
 
-    def base_demos(self, cast: Cast) -> tuple[Demo, ...]:
+    def base_demos(self, cast: Cast, watcher: Watcher) -> tuple[Demo, ...]:
         if not self.auto_cot:
-            return own_or_drafted(self, cast)
+            return own_or_drafted(self, cast, watcher)
         options = self.options(cast.model, cast.decoding(self, cast.model))
-        return auto_demos(self.splits, self.task.kind, cast.model, options, self._seed)
+        return auto_demos(self.splits, self.task.kind, cast.model, options, self._seed, watcher)
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:
         program = FewShotCoT((), self.task.kind, cue=DRAFTING_CUE, **self.options(model, config))

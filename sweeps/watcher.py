@@ -17,6 +17,9 @@ class Watcher:
     def stage(self, doing: str) -> None:
         pass
 
+    def drafted(self, tries: int) -> None:
+        """A model has tried this many questions so far, to make demos of them."""
+
     def expect(self, replies_left: int) -> None:
         """How many more graded replies the sweep expects, from now to its end."""
 

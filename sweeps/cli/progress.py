@@ -56,9 +56,12 @@ class TerminalWatcher(Watcher):
             note()
             self._bar.start()
         self._doing = doing
-        self._bar.update(self._task, description=doing)
+        self._bar.update(self._task, description=doing, status="")
         if not err.is_terminal:
             note(f"{doing}.")
+
+    def drafted(self, tries: int) -> None:
+        self._show(f"{tries:,} questions tried as demos")
 
     def expect(self, replies_left: int) -> None:
         if not self._total:
@@ -71,14 +74,17 @@ class TerminalWatcher(Watcher):
             self._bought += not replayed
 
     def tick(self) -> None:
-        status = f"{self._done:,} of about {max(self._total, self._done):,} replies{self._time_left()}"
-        self._bar.update(self._task, completed=self._done, total=self._total, status=status)
-        if not err.is_terminal and time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
-            self._last_line = time.monotonic()
-            note(f"  {status}")
+        self._bar.update(self._task, completed=self._done, total=self._total)
+        self._show(f"{self._done:,} of about {max(self._total, self._done):,} replies{self._time_left()}")
 
     def note(self, text: str) -> None:
         note(text, "yellow")
+
+    def _show(self, status: str) -> None:
+        self._bar.update(self._task, status=status)
+        if not err.is_terminal and time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._last_line = time.monotonic()
+            note(f"  {status}")
 
     def _time_left(self) -> str:
         elapsed, left = time.monotonic() - self._started, max(self._total - self._done, 0)

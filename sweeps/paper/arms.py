@@ -26,6 +26,7 @@ from sweeps.prompts import Prompt, PromptBook
 from sweeps.settings import Settings
 from sweeps.subject import Grade
 from sweeps.task_subject import TaskSubject
+from sweeps.watcher import Watcher
 
 MILD_COMPRESSION = 0.75
 _ZERO_SHOT = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
@@ -62,15 +63,15 @@ class ZeroShotSubject(TaskSubject):
 class ArmWriter:
     """`warnings` gathers the prompts that could not be written as they were meant."""
 
-    def __init__(self, cell: Cell, settings: Settings, cast: Cast, swept: PromptBook | None) -> None:
-        self._cell, self._settings, self._cast = cell, settings, cast
+    def __init__(self, cell: Cell, settings: Settings, cast: Cast, swept: PromptBook | None, watcher: Watcher) -> None:
+        self._cell, self._settings, self._cast, self._watcher = cell, settings, cast, watcher
         self._books = {cell.swept: swept} if swept else {}
         self.warnings: list[str] = []
 
     def book(self, demos: str) -> PromptBook:
         subject = self._cell.subjects[demos]
         if subject not in self._books:
-            base, wanted = subject.base_demos(self._cast), subject.splits.wanted_demos
+            base, wanted = subject.base_demos(self._cast, self._watcher), subject.splits.wanted_demos
             if subject.auto_cot and len(base) < wanted:
                 self.warnings.append(
                     f"Auto-CoT made {len(base)} of {wanted} demos: in the other clusters no rationale that was tried "

@@ -40,6 +40,9 @@ class _Part(Watcher):
     def stage(self, doing: str) -> None:
         self._whole.stage(f"{self._title}: {doing[0].lower()}{doing[1:]}")
 
+    def drafted(self, tries: int) -> None:
+        self._whole.drafted(tries)
+
     def expect(self, replies_left: int) -> None:
         self._whole.expect(replies_left + self.replies_later)
 
@@ -99,7 +102,7 @@ class CellRun:
         cell = self._cell
         if cell.needs_sweep:
             self._sweep()
-        writer = ArmWriter(cell, self._settings, self._cast, self._swept.book if self._swept else None)
+        writer = ArmWriter(cell, self._settings, self._cast, self._swept.book if self._swept else None, self._watcher)
         self._warnings = writer.warnings
         if cell.arms:
             with_auto = any(arm.demos == "auto" for arm in cell.arms.values())

@@ -100,7 +100,8 @@ def test_the_papers_protocol_chooses_on_the_scored_questions_and_says_what_that_
     assert any("Nothing was held out" in warning for warning in result_of(out / "runs" / cell["name"])["warnings"])
 
 
-def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out):
+def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out, capsys, monkeypatch):
+    monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     usual = scripted(as_the_paper_says)
 
     def respond(body):
@@ -111,6 +112,8 @@ def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out)
         result = paper("compress", server, out, sheet, "--holdout", 4)
     assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
     assert not any("Therefore" in prompt_text(body) for body in server.requests)
+    tried = sum("step by step" in prompt_text(body) for body in server.requests)
+    assert f"  {tried} questions tried as demos" in capsys.readouterr().err
     assert any("Auto-CoT prompts are left out" in warning for warning in result["cells"][0]["warnings"])
 
 

@@ -237,12 +237,14 @@ def test_a_sheets_labels_are_listed_and_recognised_inside_a_sentence(stepdial, t
     assert asked.out.rstrip().endswith("large order")
 
 
-def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out):
+def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out, monkeypatch):
+    monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
     with Loopback(lambda body: "I add them up. The answer is 1.") as server:
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL)
     assert (ran.status, server.answered) == (1, 24)
     assert "0 of 24 drafts" in ran.err
+    assert "8 questions tried as demos" in ran.err and "24 questions tried as demos" in ran.err
 
 
 def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):

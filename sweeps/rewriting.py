@@ -15,14 +15,14 @@ from sweeps.subject import Subject
 from sweeps.watcher import Watcher
 
 
-def demos_at(steps: int, subject: Subject, settings: Settings) -> tuple[tuple[Demo, ...], list[str]]:
+def demos_at(steps: int, subject: Subject, settings: Settings, watcher: Watcher) -> tuple[tuple[Demo, ...], list[str]]:
     """The demos, and a line for each that fell short of the length. A later sweep replays what a model wrote here."""
     strategies, base, writer = resolve(settings.strategies), subject.splits.demos, None
     with ExitStack() as closing:
         if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
             store = closing.enter_context(open_store(settings.storage))
             cast = Cast(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-            base, writer = subject.base_demos(cast, Watcher()), cast.writer_lm()
+            base, writer = subject.base_demos(cast, watcher), cast.writer_lm()
         written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
     reasons = {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in written.rejected}
     return written.demos, [

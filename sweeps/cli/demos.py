@@ -38,6 +38,7 @@ def demos(
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
+    from sweeps.cli.progress import TerminalWatcher
     from sweeps.rewriting import demos_at
     from sweeps.tables import demo_row
     from sweeps.task_subject import TaskSubject
@@ -52,12 +53,13 @@ def demos(
     )
     task = load_task(source, flags.sheet_options(context.params))
     subject = TaskSubject(task, seed=seed, demos=flags.demos_in_file(demos), instruction=instruction)
-    if demos == "auto":
-        subject = subject.with_auto_demos()
-        note("Auto-CoT is choosing the demos, and the model is writing their reasoning.")
-    elif not subject.splits.demos:
-        note("The sheet has no rationales, so a model is drafting them.")
-    written, shortfalls = demos_at(steps, subject, settings)
+    with TerminalWatcher() as watcher:
+        if demos == "auto":
+            subject = subject.with_auto_demos()
+            watcher.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
+        elif not subject.splits.demos:
+            watcher.stage("The sheet has no rationales, so a model is drafting them")
+        written, shortfalls = demos_at(steps, subject, settings, watcher)
     if as_json:
         sys.stdout.write(json.dumps({"demos": [demo_row(demo) for demo in written]}, indent=2) + "\n")
     else:

@@ -14,8 +14,12 @@ def called(prompt: Prompt) -> str:
     if prompt.recipe is None:
         return f'the "{prompt.name}" prompt'
     length, _, rest = prompt.name.partition(" ")
-    steps = f"{length} step{'' if abs(prompt.recipe.steps) == 1 else 's'}"
-    return ("the base demos" if length == "0" else steps) + (f" ({rest})" if rest else "")
+    return ("the base demos" if length == "0" else in_steps(length)) + (f" ({rest})" if rest else "")
+
+
+def in_steps(length: str) -> str:
+    """A signed length with its unit: "+1 step", "-2 steps"."""
+    return f"{length} step{'' if length.lstrip('+-−') == '1' else 's'}"
 
 
 def points(fraction: float) -> str:

@@ -12,7 +12,7 @@ import typer
 
 from sweeps import published
 from sweeps.cli.console import say
-from sweeps.wording import dollars
+from sweeps.wording import dollars, in_steps
 
 Row = dict[str, Any]
 
@@ -86,7 +86,7 @@ def _cells(row: Row, measure: Row, best: str | None, priced: bool) -> Iterator[s
     name = row["name"]
     if row["role"] != "reference":
         length, _, rest = name.partition(" ")
-        name = f"{length.rjust(2)} steps {rest}".rstrip()
+        name = f"{in_steps(length.rjust(2))} {rest}".rstrip()
     yield name + " *" * (row["name"] == best)
     if row["ruled_out"] or not measure["n"]:
         yield f"ruled out: {row['ruled_out']}" if row["ruled_out"] else "no reply to score"

@@ -67,7 +67,7 @@ def _curve(questions: str, cell: Row) -> None:
     for point in outline.curve(cell):
         steps, gain = point["steps"], outline.estimate(point["gain"], point["gain_interval"])
         mark = "best" if steps == sweep["best"] else "tied" if steps in sweep["indistinguishable"] else ""
-        lines.append([f"{outline.length(steps):>2} steps", *_accuracy(point), gain, mark])
+        lines.append([f"{'' if steps else ' '}{outline.in_steps(steps)}", *_accuracy(point), gain, mark])
     _table(lines, words=(0, 5))
 
 
@@ -88,7 +88,7 @@ def _scores(questions: str, rows: Sequence[Row]) -> None:
 
 
 def _activations(measured: Row) -> None:
-    sides = [f"{outline.length(measured['steps'][side])} steps" for side in ("short", "long")]
+    sides = [outline.in_steps(measured["steps"][side]) for side in ("short", "long")]
     lines = [["neurons active", "n", *sides, "difference (95% interval)"]]
     for measure, label in outline.measures(measured).items():
         overall = measured[measure]["overall"]

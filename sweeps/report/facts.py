@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from sweeps import wording
+
 Row = dict[str, Any]
 
 VERDICTS = {
@@ -54,7 +56,7 @@ def label(row: Row) -> str:
     if row["steps"] is None:
         return str(row["name"])
     length = row["name"].partition(" ")[0].replace("-", "−")
-    return "base demos" if row["steps"] == 0 else f"{length} step{'' if abs(row['steps']) == 1 else 's'}"
+    return "base demos" if row["steps"] == 0 else wording.in_steps(length)
 
 
 def variant(row: Row) -> str:

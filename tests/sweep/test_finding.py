@@ -65,7 +65,9 @@ def test_the_command_finds_a_planted_length(sheet, out):
 
 def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
     with Loopback(planted(peak_at(-1))) as server:
-        stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
+        options = ("--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
+        ran = stepdial("sweep", sheet, *served(server, out), *options)
+    assert all(f"\n{name} " in ran.out for name in ("-1 step", " 0 steps", "+2 steps"))
     result = result_of(out)
     assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 30), (0, 30), (2, 30)]
     assert (result["best"]["steps"], result["verdict"]) == (-1, "better")
@@ -245,6 +247,14 @@ def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out, monkeypat
     assert (ran.status, server.answered) == (1, 24)
     assert "0 of 24 drafts" in ran.err
     assert "8 questions tried as demos" in ran.err and "24 questions tried as demos" in ran.err
+
+
+def test_demos_counts_the_drafts_as_they_come(stepdial, tmp_path, monkeypatch):
+    monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
+    sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
+    with Loopback(lambda body: "I add them up. The answer is 1.") as server:
+        ran = stepdial("demos", sheet, "--json", "--model", "planted", "--base-url", server.url)
+    assert (ran.out, "8 questions tried as demos" in ran.err) == ("", True)
 
 
 def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):

@@ -121,7 +121,7 @@ def activations(measured: Row) -> Figure:
         figure.text(0.005, (box.y0 + box.y1) / 2, name, va="center", rotation=90)
     figure.text(0.57, 0.13, f"Layer ({measured['n']:,} questions)", ha="center")
     legend: list[Artist] = [
-        *(_key(f"{side}, {outline.length(measured['steps'][side])} steps", **look) for side, look in looks.items()),
+        *(_key(f"{side}, {outline.in_steps(measured['steps'][side])}", **look) for side, look in looks.items()),
         _key("long − short", color=INK),
         Patch(color=GREY, alpha=0.3, linewidth=0, label="95% interval"),
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from sweeps import wording
 from sweeps.report import facts, formats
 from sweeps.report.facts import Row
 
@@ -137,6 +138,10 @@ def curve(cell: Row) -> list[Row]:
 
 def length(steps: int) -> str:
     return f"{steps:+d}".replace("-", "−") if steps else "0"
+
+
+def in_steps(steps: int) -> str:
+    return wording.in_steps(length(steps))
 
 
 def best_sentence(sweep: Row) -> str:

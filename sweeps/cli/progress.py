@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Iterator
 from typing import Self
 
+from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
 
 from sweeps.briefing import Briefing
-from sweeps.cli.console import err, note, say
+from sweeps.cli.console import err, note, plain, say
 from sweeps.watcher import Watcher
 
 SECONDS_BETWEEN_LINES = 30
@@ -17,18 +19,25 @@ SECONDS_BETWEEN_LINES = 30
 REPLIES_TO_TIME = 64
 
 
+class _Bar(Progress):
+    """The stage has its own line, as a long one would push the time left out of a narrow terminal."""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield from (plain(task.description) for task in self.tasks)
+        yield self.make_tasks_table(self.tasks)
+
+
 class TerminalWatcher(Watcher):
     """A bar in a terminal; in a log, a line for each stage and twice a minute."""
 
     def __init__(self, plan_is_the_result: bool = False) -> None:
         self._tell_plan = say if plan_is_the_result else note
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
+        self._bar = _Bar(
+            BarColumn(bar_width=24),
             TextColumn("{task.fields[status]}", markup=False),
             console=err,
             transient=True,
-            disable=not err.is_terminal,
+            disable=not err.is_interactive,
         )
         self._task = self._bar.add_task("", total=None, status="")
         self._lock = threading.Lock()
@@ -57,7 +66,7 @@ class TerminalWatcher(Watcher):
             self._bar.start()
         self._doing = doing
         self._bar.update(self._task, description=doing, status="")
-        if not err.is_terminal:
+        if not err.is_interactive:
             note(f"{doing}.")
 
     def drafted(self, tries: int) -> None:
@@ -82,7 +91,7 @@ class TerminalWatcher(Watcher):
 
     def _show(self, status: str) -> None:
         self._bar.update(self._task, status=status)
-        if not err.is_terminal and time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+        if not err.is_interactive and time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             note(f"  {status}")
 

@@ -1,3 +1,5 @@
+import io
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -30,3 +32,20 @@ def test_the_time_left_needs_a_forecast_or_enough_replies(monkeypatch, seconds_a
     clock[0] = seconds
     watcher.tick()
     assert [each.strip() for each in lines] == [line]
+
+
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_a_long_stage_and_the_time_left_are_both_whole_in_80_columns(monkeypatch, term):
+    terminal = Console(file=io.StringIO(), force_terminal=True, width=80, _environ={"TERM": term})
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(progress, "note", terminal.print)
+    monkeypatch.setattr(progress, "err", terminal)
+    stage = "multiarith-smollm2-1.7b-instruct: testing on held-out questions"
+    with progress.TerminalWatcher() as watcher:
+        watcher.planned(Briefing((), (), 60))
+        watcher.stage(stage)
+        watcher.expect(43_097)
+        watcher.tick()
+    shown = terminal.file.getvalue()
+    assert stage in shown
+    assert re.search(r"0 of about 43,097 replies, about \d+ min left", shown)

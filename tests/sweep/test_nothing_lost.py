@@ -74,6 +74,15 @@ def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
     assert TrialState.RUNNING not in expected[2]
 
 
+@pytest.fixture
+def children_hear_ctrl_c():
+    # A shell's background job ignores SIGINT and passes that on, whereas a handler is reset in the child.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("children_hear_ctrl_c")
 def test_ctrl_c_loses_no_reply_and_the_same_command_goes_on(stepdial, sheet, out):
     model, under_way = planted(peak_at(3)), threading.Event()
 

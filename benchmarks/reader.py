@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from stepdial.answers import KINDS, Reader, extract, same_answer
-from stepdial.sentences import split_steps
+from stepdial.text.sentences import split_steps
 
 SIZES = (250_000, 1_000_000)
 CLOSING = re.compile(r"The answer is [^\n]{1,14}$")

@@ -9,7 +9,7 @@ from stepdial.answers.markup import plain
 from stepdial.answers.numerals import NUMBER, value_of
 from stepdial.answers.scope import answering_part
 from stepdial.demos import Demo
-from stepdial.sentences import sentences, split_steps
+from stepdial.text.sentences import sentences, split_steps
 
 MOST_WORDS = 60
 LAST_WORDS = 10

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from stepdial.sentences import split_steps
+from stepdial.text.sentences import split_steps
 
 BASE = "base"
 MERGED = "merged"

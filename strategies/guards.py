@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import permutations
 
 from stepdial.demos import MERGED, Demo
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 from strategies.places import OPENER, working
 from strategies.reading import numbers, puzzles, words
 from strategies.reading.equations import equations

@@ -15,7 +15,7 @@ from stepdial.errors import ModelError
 from stepdial.models.failures import Aborted, BudgetSpent, CallFailed, Cap, PromptTooLong, Refused
 from stepdial.models.model import Model
 from stepdial.models.tape import Tape, recording
-from stepdial.sentences import split_steps
+from stepdial.text.sentences import split_steps
 from stepdial.tasks import Question
 from sweeps.budget import Budget
 from sweeps.prompts import Prompt

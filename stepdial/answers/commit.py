@@ -24,7 +24,7 @@ from stepdial.answers.kinds import Choices, Kind
 from stepdial.answers.markup import braced, lowered, plain, plain_characters
 from stepdial.answers.scope import answering_part
 from stepdial.answers.statements import WINDOW, Statement, statements
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 
 
 class KindReader(Protocol):

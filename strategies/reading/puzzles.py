@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 
 
 @dataclass(frozen=True)

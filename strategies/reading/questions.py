@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 from strategies.reading import words
 from strategies.reading.numbers import DIGITS, SPELLED
 

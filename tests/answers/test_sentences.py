@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepdial.sentences import sentences, split_steps
+from stepdial.text.sentences import sentences, split_steps
 
 PIECES = [
     *("The answer is 5.", "Answer:", "#### 5", "Step 2:", "1.", "2)", "- ", "* ", "Mr.", "U.S.", "a.m.", "e.g.", "No."),

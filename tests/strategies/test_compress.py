@@ -1,7 +1,7 @@
 import pytest
 
 from stepdial.demos import Demo
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 from strategies import Compress, Expand
 from strategies.merging import merge
 from strategies.reading import numbers

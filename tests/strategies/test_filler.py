@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from programs import FewShotCoT
 from stepdial.demos import Step
 from stepdial.errors import BadInput
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 from strategies import Compress, Expand, Filler
 from strategies.corruptions.empty_sentences import estimate_tokens
 from strategies.reading import numbers, words

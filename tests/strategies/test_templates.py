@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepdial.demos import Demo, Step
-from stepdial.sentences import sentences
+from stepdial.text.sentences import sentences
 from stepdial.tasks import load_task
 from strategies import Compress, Expand, MakeEquation, ReadAgain, RepeatState, SelfVerify, ThinkAboutWord
 from strategies.reading import numbers

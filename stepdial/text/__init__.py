@@ -1,0 +1,1 @@
+"""Reading plain text: sentences and numbers."""

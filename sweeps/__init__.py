@@ -8,10 +8,10 @@ from stepdial.shadowing import check_not_shadowed
 if TYPE_CHECKING:
     from sweeps.optimizer import StepSweep
     from sweeps.racing import race
-    from sweeps.run_files import Run
+    from sweeps.runs.files import Run
 
 __all__ = ["Run", "StepSweep", "race"]
 
 __getattr__ = on_first_use(
-    __name__, {"Run": "run_files", "StepSweep": "optimizer", "race": "racing"}, before=check_not_shadowed
+    __name__, {"Run": "runs.files", "StepSweep": "optimizer", "race": "racing"}, before=check_not_shadowed
 )

@@ -19,14 +19,14 @@ from stepdial.errors import BadInput, StepdialError
 from stepdial.models.prices import Price
 from stepdial.terminal import printable
 from strategies import Strategy
-from sweeps import tables
-from sweeps.briefing import Briefing
-from sweeps.findings import Findings
-from sweeps.metric import Metric, Scorer
-from sweeps.program_subject import ProgramSubject
-from sweeps.run_files import Run
+from sweeps.candidates.program_subject import ProgramSubject
+from sweeps.planning.summary import PlanSummary
+from sweeps.runs import tables
+from sweeps.runs.files import Run
+from sweeps.scoring.metric import Metric, Scorer
 from sweeps.settings import Settings
 from sweeps.sweep import sweep
+from sweeps.verdict.findings import Findings
 from sweeps.watcher import Watcher
 
 # Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
@@ -149,10 +149,10 @@ class _ThisRun(Run):
 
 
 class _LogWatcher(Watcher):
-    def planned(self, briefing: Briefing) -> None:
-        for label, text in briefing.lines:
+    def planned(self, summary: PlanSummary) -> None:
+        for label, text in summary.lines:
             log.info("%s: %s", label, _worded(text))
-        for text in briefing.notes:
+        for text in summary.notes:
             self.note(text)
 
     def stage(self, doing: str) -> None:

@@ -14,7 +14,7 @@ from stepdial.models.model import Model
 from stepdial.tasks import Question, Splits
 
 if TYPE_CHECKING:
-    from sweeps.cast import Cast
+    from sweeps.models import Models
     from sweeps.watcher import Watcher
 
 
@@ -55,7 +55,7 @@ class Subject(Protocol):
     def identity(self) -> dict[str, Any]:
         """What must stay the same for a run to be resumed or extended, by the name that a user knows it under."""
 
-    def base_demos(self, cast: Cast, watcher: Watcher) -> tuple[Demo, ...]:
+    def base_demos(self, models: Models, watcher: Watcher) -> tuple[Demo, ...]:
         """The demos at length 0, bought from a model if none came with the questions."""
 
     def draft(self, question: Question, model: Model, config: Mapping[str, Any]) -> Demo | None:

@@ -8,39 +8,39 @@ from dataclasses import asdict
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
-from sweeps.budget import Budget
-from sweeps.cast import Cast
-from sweeps.confirmation import choose_finalists, confirm
-from sweeps.evaluation import Evaluator, Scoreboard
-from sweeps.findings import Findings
-from sweeps.preparation import Preparation
-from sweeps.prompts import PromptBook
-from sweeps.recommendation import recommend
-from sweeps.results import save
-from sweeps.search import Search
+from sweeps.candidates.prompts import PromptBook
+from sweeps.models import Models
+from sweeps.planning.budget import Budget
+from sweeps.planning.preparation import Preparation
+from sweeps.runs.results import save
+from sweeps.scoring.evaluation import Evaluator, Scoreboard
+from sweeps.search.stages import Search
+from sweeps.search.storage import optuna_quiet
+from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
-from sweeps.study import StudyLog
-from sweeps.study_storage import optuna_quiet
 from sweeps.subject import Subject
+from sweeps.verdict.confirmation import choose_finalists, confirm
+from sweeps.verdict.findings import Findings
+from sweeps.verdict.recommendation import recommend
 from sweeps.watcher import Watcher
 
 
 def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
     with ExitStack() as closing:
-        watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).briefing)
+        watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).summary)
 
 
 def sweep(
-    subject: Subject, settings: Settings, watcher: Watcher, cast: Cast | None = None, budget: Budget | None = None
+    subject: Subject, settings: Settings, watcher: Watcher, models: Models | None = None, budget: Budget | None = None
 ) -> Findings:
     """Search, confirm on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
-    same path and buys only what is missing. As part of something larger, it is lent a `cast` and a `budget`.
+    same path and buys only what is missing. As part of something larger, it is lent a `models` and a `budget`.
     """
     with ExitStack() as closing, optuna_quiet():
-        ready = Preparation(subject, settings, watcher, closing, dry_run=False, cast=cast)
-        watcher.planned(ready.briefing)
+        ready = Preparation(subject, settings, watcher, closing, dry_run=False, models=models)
+        watcher.planned(ready.summary)
         search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
         findings = Findings(Scoreboard("search", search), Scoreboard("holdout", holdout))
         plan_id = digest([asdict(ready.plan), settings.efforts, settings.repeats, subject.reader], 4)
@@ -64,15 +64,15 @@ def sweep(
 
 
 def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher, budget: Budget | None) -> None:
-    subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.cast.model
+    subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.models.model
     budget = budget or Budget(ready.ledger, ready.caps, plan.holdout_load(ready.forecast))
     budget.hold_back_for_holdout()
     evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
-    base, efforts = subject.base_demos(ready.cast, watcher), settings.efforts or (None,)
+    base, efforts = subject.base_demos(ready.models, watcher), settings.efforts or (None,)
     book = PromptBook(
-        subject, model, ready.config, base, ready.strategies, ready.cast.writer_lm(), efforts, settings.seed
+        subject, model, ready.config, base, ready.strategies, ready.models.writer_lm(), efforts, settings.seed
     )
     findings.book = book
     if len(base) < subject.splits.wanted_demos:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sweeps.briefing import Briefing
+    from sweeps.planning.summary import PlanSummary
 
 
 class Watcher:
     """Ignores everything. The command line and the optimizer override what they show."""
 
-    def planned(self, briefing: Briefing) -> None:
+    def planned(self, summary: PlanSummary) -> None:
         pass
 
     def stage(self, doing: str) -> None:

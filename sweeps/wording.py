@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sweeps.confirmation import Confirmation
-    from sweeps.prompts import Prompt
+    from sweeps.candidates.prompts import Prompt
     from sweeps.statistics import Estimate
+    from sweeps.verdict.confirmation import Confirmation
 
 
 def called(prompt: Prompt) -> str:

@@ -1,6 +1,7 @@
 """What lies behind a Model: something that makes one attempt at one request."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dspy.lm15 import Request, Response
@@ -14,12 +15,26 @@ if TYPE_CHECKING:
     from stepdial.models.embedded import EmbeddedEngine
 
 
+@dataclass(frozen=True)
+class Profile:
+    """How a model is best used, so that a sweep need not know where it runs. The defaults are a server's."""
+
+    # Questions of one prompt to ask together. At 1, a stop at a cap leaves every prompt with the same questions.
+    batch: int = 1
+    # Whether a sweep is sized by time, and has no waits for replies to fill.
+    slow: bool = False
+    reply_limit: int = 1024
+    writes_steps: bool = True
+    takes_effort: bool = True
+
+
 class Backend(ABC):
     name: str
     dialect: Dialect
     concurrency: int
     client_hint: dict[str, Any]
     hosted = False
+    profile = Profile()
     price: Price | None = None
     embedded: "EmbeddedEngine | None" = None
     inner_lm: "dspy.BaseLM | None" = None

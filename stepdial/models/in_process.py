@@ -5,7 +5,7 @@ import threading
 
 from dspy.lm15 import Request, Response
 
-from stepdial.models.backend import Backend
+from stepdial.models.backend import Backend, Profile
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
@@ -15,6 +15,8 @@ from stepdial.models.wire import Api, Dialect
 class InProcess(Backend):
     embedded: EmbeddedEngine
     price = FREE
+    # Questions that share a prefix are far quicker together, and a small model writes poor steps slowly.
+    profile = Profile(batch=64, slow=True, reply_limit=512, writes_steps=False, takes_effort=False)
 
     def __init__(self, model: str | None, api: Api) -> None:
         model = model or DEFAULT_MODEL

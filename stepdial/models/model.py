@@ -1,27 +1,33 @@
 """A model as the rest of stepdial sees it: a DSPy engine that buys each reply once, within the run's caps."""
 
+import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import dspy
 from dspy.clients.call_result import usage_dict
 from dspy.lm15 import Request, Response
 
+from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.files import home, write_json
 from stepdial.models.backend import Backend
-from stepdial.models.buyer import Buyer
+from stepdial.models.client import Client
+from stepdial.models.embedded import Speed
 from stepdial.models.failures import Refused
 from stepdial.models.ledger import Ledger
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
-from stepdial.models.records import reply_key, request_content, to_response
+from stepdial.models.records import CHARACTERS_A_TOKEN, reply_key, request_content, to_response
 from stepdial.models.store import Record, ReplyStore
-from stepdial.models.tape import Call, Reply, running_tape
+from stepdial.models.trace import Call, Reply, running_trace
 from stepdial.models.wire import asks_to_think
 
 # For requests with no limit of their own, whose cost would otherwise have no ceiling.
@@ -51,13 +57,14 @@ class Model:
         self.price = price or backend.price
         self.paid = backend.hosted or (self.price is not None and self.price.most(1, 1) > 0)
         self.embedded = backend.embedded
+        self.profile = backend.profile
         self.inner_lm = backend.inner_lm
         self.client_hint = backend.client_hint
         self.concurrency = concurrency or backend.concurrency
         self._backend = backend
         self._store = store
         self._ledger = ledger
-        self._buyer = Buyer(backend, store, ledger, self.price, self.concurrency, timeout)
+        self._client = Client(backend, store, ledger, self.price, self.concurrency, timeout)
         self._in_flight: dict[str, Future[Record]] = {}
         self._lock = threading.Lock()
         if not backend.embedded:  # It rejects nothing, and finding its identity may take a request to the hub.
@@ -109,15 +116,15 @@ class Model:
     def complete(self, request: Request, rollout_id: object = None) -> Response:
         if _previewing.get():
             raise _Previewed(request)
-        tape = running_tape()
+        trace = running_trace()
         try:
-            record, replayed = self._record_for(request, tape.repeat, rollout_id)
+            record, replayed = self._record_for(request, trace.repeat, rollout_id)
             if record.finish == "refused":
                 raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
         except Exception as error:
-            tape.failure = error
+            trace.failure = error
             raise
-        tape.calls.append(self._call(request, record, record.finish, replayed))
+        trace.calls.append(self._call(request, record, record.finish, replayed))
         response = to_response(record, request.model)
         if not replayed and (tracker := dspy.settings.usage_tracker):
             tracker.add_usage(self.lm.model, usage_dict(response))
@@ -139,9 +146,33 @@ class Model:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
         return self._backend.dialect.body(self._bounded(request))
 
+    def count_tokens(self, text: str) -> float:
+        """Exact where the tokenizer is at hand, and otherwise an estimate."""
+        return self.embedded.count_tokens(text) if self.embedded else len(text) / CHARACTERS_A_TOKEN
+
+    def known_speed(self) -> Speed | None:
+        """As last measured on this machine. Only a slow model has one."""
+        with suppress(OSError, ValueError, TypeError):
+            return Speed(**json.loads(self._speed_file().read_text())) if self.embedded else None
+        return None
+
+    def measure_speed(self) -> Speed:
+        assert self.embedded is not None
+        speed = self.embedded.measure_speed()
+        write_json(self._speed_file(), asdict(speed))
+        return speed
+
+    def _speed_file(self) -> Path:
+        return home() / "speeds" / f"{digest(self.identity)}.json"
+
+    def drop_unpaid_work(self) -> None:
+        """End the calls in flight if nothing is paid for them, as when their time is up. Later calls still work."""
+        if self.embedded:
+            self.embedded.abort()
+
     def worst_cost(self, request: Request) -> float:
         """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
-        return self._buyer.worst_cost(self._bounded(request))
+        return self._client.worst_cost(self._bounded(request))
 
     def has_room_for(self, request: Request, calls: int) -> bool:
         """Whether the caps are far above this many calls of the request's size, even at their worst cost."""
@@ -156,11 +187,11 @@ class Model:
 
     def abort(self) -> None:
         """End every wait and refuse new calls. Calls already sent to a server are stored when they return."""
-        self._buyer.stop()
+        self._client.stop()
         self._backend.abort()
 
     def close(self) -> None:
-        self._buyer.stop()
+        self._client.stop()
         self._backend.close()
 
     def __enter__(self) -> Self:
@@ -173,9 +204,9 @@ class Model:
         return self
 
     def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
-        self._buyer.note_reply(request)
+        self._client.note_reply(request)
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
-        return Call(request, Reply(record.text, finish, *counts), replayed, self._buyer.cost(record))
+        return Call(request, Reply(record.text, finish, *counts), replayed, self._client.cost(record))
 
     def _keys(self, request: Request, repeat: int, rollout_id: object) -> list[str]:
         content = request_content(request)
@@ -195,7 +226,7 @@ class Model:
             return shared.result(), True
         try:
             stored = self._look_up(keys)
-            record = stored or self._buyer.buy(key, self._seeded(self._bounded(request), key, repeat), self.identity)
+            record = stored or self._client.buy(key, self._seeded(self._bounded(request), key, repeat), self.identity)
             mine.set_result(record)
             return record, stored is not None
         except BaseException as error:

@@ -20,9 +20,9 @@ def ask(
     ] = None,
 ) -> None:
     """Send the measured prompt a question, and print the reply and its answer."""
-    from sweeps import asking
-    from sweeps.run_files import Run
-    from sweeps.shipping import shipment
+    from sweeps.exports import asking
+    from sweeps.runs.files import Run
+    from sweeps.runs.shipping import shipment
 
     chosen = shipment(Run(run), trial)
     chosen.require_slots()

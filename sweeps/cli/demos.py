@@ -38,10 +38,10 @@ def demos(
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
+    from sweeps.candidates.task_subject import TaskSubject
     from sweeps.cli.progress import TerminalWatcher
-    from sweeps.rewriting import demos_at
-    from sweeps.tables import demo_row
-    from sweeps.task_subject import TaskSubject
+    from sweeps.runs.tables import demo_row
+    from sweeps.scoring.rewriting import demos_at
 
     settings = Settings(
         model=model,

@@ -29,8 +29,8 @@ def export(
 ) -> None:
     """Write a prompt exactly as it was measured, beside its model, recipe, scores and date."""
     from sweeps.exports.folder import write_exports
-    from sweeps.run_files import Run
-    from sweeps.shipping import shipment
+    from sweeps.runs.files import Run
+    from sweeps.runs.shipping import shipment
 
     chosen = shipment(Run(run), trial)
     exported = write_exports(chosen, listed(",".join(formats or ())), out)

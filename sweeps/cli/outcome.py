@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 import typer
 
-from sweeps import published
 from sweeps.cli.console import say
+from sweeps.report import published
 from sweeps.wording import dollars, in_steps
 
 Row = dict[str, Any]

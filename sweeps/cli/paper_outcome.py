@@ -8,9 +8,8 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from stepdial.terminal import printable
-from sweeps import published
 from sweeps.cli.console import say
-from sweeps.report import formats
+from sweeps.report import formats, published
 from sweeps.report.facts import Row
 from sweeps.report.paper import outline
 

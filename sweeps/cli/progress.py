@@ -10,8 +10,8 @@ from typing import Self
 from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
 
-from sweeps.briefing import Briefing
 from sweeps.cli.console import err, note, plain, say
+from sweeps.planning.summary import PlanSummary
 from sweeps.watcher import Watcher
 
 SECONDS_BETWEEN_LINES = 30
@@ -53,12 +53,12 @@ class TerminalWatcher(Watcher):
         if self._bar.live.is_started:
             self._bar.stop()
 
-    def planned(self, briefing: Briefing) -> None:
-        for label, text in briefing.lines:
+    def planned(self, summary: PlanSummary) -> None:
+        for label, text in summary.lines:
             self._tell_plan(f"{label:<10} {text}")
-        for text in briefing.notes:
+        for text in summary.notes:
             self._tell_plan(text, "yellow")
-        self._forecast_pace = briefing.seconds_a_call
+        self._forecast_pace = summary.seconds_a_call
 
     def stage(self, doing: str) -> None:
         if not self._doing:

@@ -11,7 +11,7 @@ import typer
 from stepdial.errors import BadInput
 from stepdial.terminal import printable
 from sweeps.cli.console import say
-from sweeps.run_files import Run, is_paper_folder, paper_result
+from sweeps.runs.files import Run, is_paper_folder, paper_result
 
 
 def report(

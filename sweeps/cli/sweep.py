@@ -72,9 +72,9 @@ def sweep(
         task = load_task(source, flags.sheet_options(context.params))
 
         from sweeps import sweep as library
+        from sweeps.candidates.task_subject import TaskSubject
         from sweeps.cli.outcome import show_outcome
         from sweeps.cli.progress import TerminalWatcher
-        from sweeps.task_subject import TaskSubject
 
         subject = TaskSubject(task, seed=seed, demos=own_demos, reader=reader, instruction=instruction, layout=layout)
         subject = subject.with_auto_demos() if demos == "auto" else subject

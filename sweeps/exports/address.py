@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
-from sweeps.shipping import Shipment
+from sweeps.runs.shipping import Shipment
 
 LOCAL_SERVER = "http://localhost:8000/v1"
 

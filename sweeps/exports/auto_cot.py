@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from programs.prompt_folder import as_json
 from stepdial.errors import BadInput
-from sweeps.shipping import Shipment
+from sweeps.runs.shipping import Shipment
 
 
 def auto_cot_demos(shipment: Shipment) -> str:

@@ -15,7 +15,7 @@ from sweeps.exports.address import address_of
 from sweeps.exports.auto_cot import auto_cot_demos
 from sweeps.exports.promptfoo import promptfoo_config
 from sweeps.exports.script import python_script
-from sweeps.shipping import Shipment, reading
+from sweeps.runs.shipping import Shipment, reading
 
 FILES = {
     "text": "prompt.txt",

@@ -15,8 +15,8 @@ import yaml
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
 from sweeps.exports.address import address_of
-from sweeps.run_files import answer_rows
-from sweeps.shipping import Shipment
+from sweeps.runs.files import answer_rows
+from sweeps.runs.shipping import Shipment
 
 # A code point that Unicode keeps out of text. It breaks up what promptfoo would act on, and the prompt removes it.
 GUARD = "\ufdd0"

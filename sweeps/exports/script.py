@@ -10,7 +10,7 @@ from string import Template
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
 from sweeps.exports.address import address_of
-from sweeps.shipping import Shipment
+from sweeps.runs.shipping import Shipment
 
 _SCRIPT = Template('''"""A prompt exported by stepdial, exactly as it was measured. It needs only the openai package.
 

@@ -13,11 +13,11 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.model import Model
 from stepdial.tasks import SheetOptions, Task, load_task
-from sweeps.cast import Cast
+from sweeps.candidates.task_subject import TaskSubject
+from sweeps.models import Models
 from sweeps.paper.experiments import ALL, EXPERIMENTS, Arm, arms_of
-from sweeps.preparation import folder_name
+from sweeps.planning.preparation import folder_name
 from sweeps.settings import Settings
-from sweeps.task_subject import TaskSubject
 
 PAPER_LENGTHS = tuple(range(7))
 SIZES = tuple(f"hf/HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
@@ -95,27 +95,27 @@ def load_sources(order: Order) -> dict[str, Task]:
 
 
 def lay_out(
-    order: Order, tasks: dict[str, Task], casts: dict[str | None, Cast]
+    order: Order, tasks: dict[str, Task], lineups: dict[str | None, Models]
 ) -> tuple[list[Cell], list[dict[str, str]]]:
     """The cells, and the experiments that a model does not allow, each with the reason."""
     obstacles = {
         (name, model): reason
-        for model, cast in casts.items()
+        for model, models in lineups.items()
         for name in order.experiments
-        if (reason := _obstacle(name, cast.model, len(casts)))
+        if (reason := _obstacle(name, models.model, len(lineups)))
     }
     if obstacles and order.experiment != ALL:
         raise BadInput(next(iter(obstacles.values())))
     cells = []
     for source, task in tasks.items():
-        for model, cast in casts.items():
+        for model, models in lineups.items():
             experiments = tuple(
                 name
                 for name in order.experiments
                 if (name, model) not in obstacles and (order.sources or source in EXPERIMENTS[name].sources)
             )
             subjects, notes = _subjects(order, task, experiments)
-            cells.append(Cell(folder_name(task.name, cast.model.name), model, experiments, subjects, notes))
+            cells.append(Cell(folder_name(task.name, models.model.name), model, experiments, subjects, notes))
     skipped = dict.fromkeys((name, reason) for (name, _), reason in obstacles.items())
     return _named_apart(cells), [{"experiment": name, "reason": reason} for name, reason in skipped]
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
 
-from sweeps.cautions import CEILING
 from sweeps.paper import contrasts
 from sweeps.paper.contrasts import Cells, Contrast, between
 from sweeps.paper.rows import Row, gain_fields
 from sweeps.statistics import Estimate
+from sweeps.verdict.cautions import CEILING
 
 Expects = Literal["gain", "loss", "little loss"]
 

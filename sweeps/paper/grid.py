@@ -15,15 +15,15 @@ from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
 from strategies.registry import resolve
-from sweeps.briefing import Briefing, caps_in_words, expected
-from sweeps.budget import caps_for
-from sweeps.cast import Cast
+from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
 from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, total
-from sweeps.plan import MARGIN
-from sweeps.preparation import SPEED_IS_ASSUMED, folder_name, known_speed, run_identity
-from sweeps.run_files import check_format
-from sweeps.run_folder import RunFolder
+from sweeps.planning.budget import caps_for
+from sweeps.planning.plan import MARGIN
+from sweeps.planning.preparation import SPEED_IS_ASSUMED, folder_name, known_speed, run_identity
+from sweeps.planning.summary import PlanSummary, caps_in_words, expected
+from sweeps.runs.files import check_format
+from sweeps.runs.folder import RunFolder
 from sweeps.settings import TEMPLATE
 from sweeps.statistics import detectable_gain
 from sweeps.wording import dollars, power_sentence
@@ -37,30 +37,30 @@ class Grid:
         settings, tasks = order.settings, load_sources(order)
         self.is_shared = settings.storage is not None
         with ExitStack() as closing:
-            casts = {
-                model: Cast(replace(settings, model=model), store, Ledger(""), closing, dry_run)
+            lineups = {
+                model: Models(replace(settings, model=model), store, Ledger(""), closing, dry_run)
                 for model in order.model_names
             }
-            for cast in casts.values():
+            for models in lineups.values():
                 for strategy in resolve(settings.strategies).values():
-                    strategy.require(cast.writer_lm())
-            if len({cast.writer.identity for cast in casts.values() if cast.writer}) > 1:
+                    strategy.require(models.writer_lm())
+            if len({models.writer.identity for models in lineups.values() if models.writer}) > 1:
                 self.notes.append(
                     "Each model writes its own steps, so the models get different prompts. Name one --writer to "
                     "compare them on the same."
                 )
-            self.caps = caps_for(settings, list(casts.values()), self.notes)
-            cells, self.skipped = lay_out(order, tasks, casts)
-            sizers = [Sizer(order, cell, casts[cell.model]) for cell in cells]
+            self.caps = caps_for(settings, list(lineups.values()), self.notes)
+            cells, self.skipped = lay_out(order, tasks, lineups)
+            sizers = [Sizer(order, cell, lineups[cell.model]) for cell in cells]
             fitted = fit(sizers, self.caps, at_once=self.is_shared)
             self.affordable = fitted is not None
             self.sized = fitted or [sizer.at_most(FEWEST_QUESTIONS) for sizer in sizers]
             self.notes += self._about_the_sizes(sizers)
 
-            identities = [run_identity(cell.swept, settings, casts[cell.model]) for cell in cells]
+            identities = [run_identity(cell.swept, settings, lineups[cell.model]) for cell in cells]
             demos = [cell.subjects["manual"].identity() for cell in cells]
             self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.efforts], 8)
-            self.folder = settings.out or self._default_folder(cells, casts)
+            self.folder = settings.out or self._default_folder(cells, lineups)
             earlier = self._earlier_result()
             # Workers must find the same account with no folder in common. A run on its own has one for each folder.
             self.account = self.id if self.is_shared else earlier.get("account") or secrets.token_hex(4)
@@ -68,7 +68,7 @@ class Grid:
                 if each.cell.needs_sweep:
                     folder = RunFolder(self.sweep_folder(each.cell), identity, store)
                     folder.check_questions(each.cell.swept.splits, each.search, each.holdout)
-            self.briefing = self._brief(list(casts.values()), sum(self.spent(store), Spent()))
+            self.summary = self._brief(list(lineups.values()), sum(self.spent(store), Spent()))
 
     def sweep_folder(self, cell: Cell) -> Path:
         return self.folder / "runs" / cell.name
@@ -79,10 +79,10 @@ class Grid:
     def run_id(self, cell: Cell) -> str:
         return digest([self.account, self.id, cell.name], 8)
 
-    def _default_folder(self, cells: list[Cell], casts: dict[str | None, Cast]) -> Path:
+    def _default_folder(self, cells: list[Cell], lineups: dict[str | None, Models]) -> Path:
         sources = {cell.swept.name for cell in cells}
         source = next(iter(sources)) if len(sources) == 1 else ""
-        model = next(iter(casts.values())).model.name if len(casts) == 1 else ""
+        model = next(iter(lineups.values())).model.name if len(lineups) == 1 else ""
         return Path("runs") / f"paper-{self.order.experiment}-{folder_name(source, model)}-{self.id[:6]}".replace(
             "--", "-"
         )
@@ -136,7 +136,7 @@ class Grid:
         needed = [f"--max-calls {load.calls + 1:.0f}"] * (self.caps.calls is not None)
         return " and ".join(needed + [f"a --max-cost of {dollars(cost + 0.005)}"] * (self.caps.cost is not None))
 
-    def _brief(self, casts: list[Cast], spent: Spent) -> Briefing:
+    def _brief(self, lineups: list[Models], spent: Spent) -> PlanSummary:
         order, load, cells = self.order, total(self.sized), [each.cell for each in self.sized]
         experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
         lengths = " ".join(f"{length:+d}" if length else "0" for length in order.lengths)
@@ -145,11 +145,14 @@ class Grid:
         lines = [
             ("Paper", ", ".join(experiments)),
             ("Protocol", protocol if order.as_the_paper else "nothing is chosen on the questions that it is scored on"),
-            *(("Model", cast.model.description) for cast in casts),
-            ("Writer", ", ".join(dict.fromkeys(cast.writer.name if cast.writer else TEMPLATE for cast in casts))),
+            *(("Model", models.model.description) for models in lineups),
+            (
+                "Writer",
+                ", ".join(dict.fromkeys(models.writer.name if models.writer else TEMPLATE for models in lineups)),
+            ),
             ("Lengths", lengths if any(cell.needs_sweep for cell in cells) else ""),
             *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
-            ("Expected", ", ".join(expected(casts, load, is_bound=False))),
+            ("Expected", ", ".join(expected(lineups, load, is_bound=False))),
             ("Caps", ", ".join(caps_in_words(self.caps))),
             ("Spent", _spent_so_far(spent)),
             ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not order.as_the_paper else ""),
@@ -157,12 +160,14 @@ class Grid:
         ]
         notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
         notes += [note for cell in cells for note in (*cell.swept.notes, *cell.notes)]
-        if is_assumed := any(cast.model.embedded and not known_speed(cast.model.embedded) for cast in casts):
+        if is_assumed := any(models.model.embedded and not known_speed(models.model.embedded) for models in lineups):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)
         # An assumed speed may be ten times off, so the time left then goes by the replies alone.
-        return Briefing(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / (load.calls + reread))
+        return PlanSummary(
+            shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / (load.calls + reread)
+        )
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

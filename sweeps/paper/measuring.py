@@ -12,22 +12,22 @@ from stepdial.errors import BadInput
 from stepdial.files import write_atomically
 from stepdial.models.failures import BudgetSpent
 from strategies.writing import NothingWritten
-from sweeps import tables
-from sweeps.cast import Cast
-from sweeps.cautions import chance_of
-from sweeps.evaluation import Evaluator, Scoreboard
-from sweeps.findings import Findings
+from sweeps.candidates.prompts import Prompt, PromptBook
+from sweeps.candidates.task_subject import TaskSubject
+from sweeps.models import Models
 from sweeps.paper import rows
-from sweeps.paper.arms import ArmWriter, Written, ZeroShotSubject
-from sweeps.paper.flattery import flattery
+from sweeps.paper.conditions import ArmWriter, Written, ZeroShotSubject
 from sweeps.paper.grid import Grid
+from sweeps.paper.optimism import flattery
 from sweeps.paper.sizing import Sized
 from sweeps.paper.stages import StagedBudget
-from sweeps.prompts import Prompt, PromptBook
-from sweeps.results import json_lines, spent_row
+from sweeps.runs import tables
+from sweeps.runs.results import json_lines, spent_row
+from sweeps.scoring.evaluation import Evaluator, Scoreboard
 from sweeps.settings import TEMPLATE
 from sweeps.sweep import sweep
-from sweeps.task_subject import TaskSubject
+from sweeps.verdict.cautions import chance_of
+from sweeps.verdict.findings import Findings
 from sweeps.watcher import Watcher
 
 
@@ -57,10 +57,10 @@ class _Part(Watcher):
 
 
 class CellRun:
-    def __init__(self, grid: Grid, sized: Sized, cast: Cast, watcher: Watcher, replies_later: int) -> None:
+    def __init__(self, grid: Grid, sized: Sized, models: Models, watcher: Watcher, replies_later: int) -> None:
         order, out = grid.order, grid.folder
         self._has_neighbours, self._file = len(grid.sized) > 1, f"{sized.cell.name}.jsonl"
-        self._order, self._cell, self._cast, self._out = order, sized.cell, cast, out
+        self._order, self._cell, self._models, self._out = order, sized.cell, models, out
         self._settings = replace(
             order.settings,
             model=sized.cell.model,
@@ -72,7 +72,7 @@ class CellRun:
             out=grid.sweep_folder(sized.cell),
         )
         self._watcher = _Part(watcher, sized.cell.name, replies_later)
-        self._budget = StagedBudget(cast.ledger, sized)
+        self._budget = StagedBudget(models.ledger, sized)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
         self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
         self._swept: Findings | None = None
@@ -102,7 +102,7 @@ class CellRun:
         cell = self._cell
         if cell.needs_sweep:
             self._sweep()
-        writer = ArmWriter(cell, self._settings, self._cast, self._swept.book if self._swept else None, self._watcher)
+        writer = ArmWriter(cell, self._settings, self._models, self._swept.book if self._swept else None, self._watcher)
         self._warnings = writer.warnings
         if cell.arms:
             with_auto = any(arm.demos == "auto" for arm in cell.arms.values())
@@ -115,7 +115,7 @@ class CellRun:
     def _sweep(self) -> None:
         after = max(len(self._cell.arms) - 2, 0) * len(self._holdout.questions) * self._settings.repeats
         self._watcher.replies_later += after
-        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._cast, self._budget)
+        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._models, self._budget)
         self._watcher.replies_later -= after
         self._budget.release_all()
         # Out of its dollars, the search leaves some to compare its leader with. Other caps leave nothing.
@@ -128,10 +128,10 @@ class CellRun:
         without = [each.prompt for each in self._written.values() if not each.prompt.demos]
         self._watcher.expect(len(with_demos + without) * len(self._holdout.questions) * self._settings.repeats)
         self._ask(self._cell.swept, with_demos, self._holdout)
-        self._ask(ZeroShotSubject(self._cell.swept, self._cast.model), without, self._holdout)
+        self._ask(ZeroShotSubject(self._cell.swept, self._models.model), without, self._holdout)
 
     def _ask(self, subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> None:
-        evaluator = Evaluator(subject, self._cast.model, self._budget, self._settings.repeats, self._watcher)
+        evaluator = Evaluator(subject, self._models.model, self._budget, self._settings.repeats, self._watcher)
         if cap := evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(len(board.questions))]):
             raise BudgetSpent(cap)
 
@@ -139,7 +139,7 @@ class CellRun:
         """On the search questions: nothing is chosen here, and a sweep has already bought these replies."""
         from stepdial.models.activations import measure_activations
 
-        model, subject, board, longest = self._cast.model, self._cell.swept, self._search, max(self._order.lengths)
+        model, subject, board, longest = self._models.model, self._cell.swept, self._search, max(self._order.lengths)
         assert model.embedded is not None
         prompts = [book.baseline, book.for_length(longest, None)[0]]
         self._watcher.stage("Counting active neurons")
@@ -148,19 +148,19 @@ class CellRun:
         replies = [{q: graded.reply for q, repeat, graded in board.rows(prompt) if not repeat} for prompt in prompts]
         # It takes minutes, so it is kept with the replies that it follows from.
         key = f"activations {digest([model.identity, [prompt.fingerprint for prompt in prompts], replies])}"
-        if not (stored := self._cast.store.recall(key)):
+        if not (stored := self._models.store.recall(key)):
             short, long = (
                 [(subject.request_for(prompt.preview, board.questions[q]), reply) for q, reply in own.items()]
                 for prompt, own in zip(prompts, replies, strict=True)
             )
             stored = [json.dumps(measure_activations(model.embedded, short, long, self._tick))]
-            self._cast.store.remember(key, stored[0])
+            self._models.store.remember(key, stored[0])
         return {"steps": {"short": 0, "long": longest}, **json.loads(stored[0])}
 
     def _tick(self) -> None:
         self._watcher.advance(replayed=False)
         self._watcher.tick()
-        self._cast.ledger.check_time(0.0)
+        self._models.ledger.check_time(0.0)
 
     def _save_prompts_and_answers(self) -> None:
         if not self._written:
@@ -185,8 +185,8 @@ class CellRun:
         write_atomically(self._out / "answers" / file, json_lines(answers))
 
     def _row(self, stopped_by: str | None) -> dict[str, Any]:
-        cell, cast, swept, board = self._cell, self._cast, self._swept, self._holdout
-        subject, model = cell.swept, cast.model
+        cell, models, swept, board = self._cell, self._models, self._swept, self._holdout
+        subject, model = cell.swept, models.model
         warnings = [*rows.sweep_warnings(swept), *self._warnings, *rows.cautions(self._written, board)]
         return {
             "name": cell.name,
@@ -201,14 +201,14 @@ class CellRun:
             "search": len(self._search.questions) if cell.needs_sweep or "activations" in cell.experiments else 0,
             "holdout": len(board.questions) if cell.arms else 0,
             "demos": "auto" if subject.auto_cot else "file" if self._order.demos else "manual",
-            "writer": cast.writer.name if cast.writer else TEMPLATE,
-            "decoding": cast.decoding(subject, model),
+            "writer": models.writer.name if models.writer else TEMPLATE,
+            "decoding": models.decoding(subject, model),
             "sweep": rows.sweep_row(swept),
             "tables": rows.experiment_tables(cell, self._written, board),
             "flattery": flattery(subject, swept, self._written, board) if self._order.as_the_paper else None,
             "activations": self._activations,
             "warnings": list(dict.fromkeys(warnings)),
             "notes": list(dict.fromkeys([*subject.notes, *cell.notes, *(swept.notes if swept else ())])),
-            "spent": spent_row(cast.ledger.spent),
+            "spent": spent_row(models.ledger.spent),
             "scores": rows.scores(swept, self._written, board),
         }

@@ -12,7 +12,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from stepdial.errors import StorageError
-from sweeps.study_storage import DATABASE_ERRORS, cause_of, one_at_a_time, open_storage, optuna_quiet
+from sweeps.search.storage import DATABASE_ERRORS, cause_of, one_at_a_time, open_storage, optuna_quiet
 
 Row = dict[str, Any]
 

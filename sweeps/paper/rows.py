@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweeps import published, tables
-from sweeps.cautions import COMMON_LOSS, failures
-from sweeps.evaluation import Scoreboard
-from sweeps.findings import Findings
-from sweeps.paper.arms import Written
+from sweeps.candidates.prompts import Prompt
 from sweeps.paper.cells import Cell
+from sweeps.paper.conditions import Written
 from sweeps.paper.experiments import ARMS, EXPERIMENTS
-from sweeps.prompts import Prompt
-from sweeps.results import LOOKED_BEFORE
+from sweeps.report import published
+from sweeps.runs import tables
+from sweeps.runs.results import LOOKED_BEFORE
+from sweeps.scoring.evaluation import Scoreboard
 from sweeps.statistics import Estimate, paired_gain, verdict
+from sweeps.verdict.cautions import COMMON_LOSS, failures
+from sweeps.verdict.findings import Findings
 
 Row = dict[str, Any]
 ALPHA = 0.05

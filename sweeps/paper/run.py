@@ -14,7 +14,7 @@ from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore, open_store
 from strategies.registry import resolve
-from sweeps.cast import Cast
+from sweeps.models import Models
 from sweeps.paper.cells import Order
 from sweeps.paper.claims import judge
 from sweeps.paper.experiments import EXPERIMENTS
@@ -22,22 +22,22 @@ from sweeps.paper.grid import Grid
 from sweeps.paper.measuring import CellRun
 from sweeps.paper.rows import Row
 from sweeps.paper.sizing import allowance
-from sweeps.results import made, spent_row
-from sweeps.run_files import FORMAT
-from sweeps.run_folder import locked
+from sweeps.runs.files import FORMAT
+from sweeps.runs.folder import locked
+from sweeps.runs.results import made, spent_row
 from sweeps.watcher import Watcher
 
 
 def show_plan(order: Order, watcher: Watcher) -> None:
     with open_store(order.settings.storage) as store:
-        watcher.planned(Grid(order, store, dry_run=True).briefing)
+        watcher.planned(Grid(order, store, dry_run=True).summary)
 
 
 def run_paper(order: Order, watcher: Watcher) -> tuple[Row, Path]:
     """The result and its folder. Like a sweep it keeps no state but the replies, so calling it again resumes it."""
     with open_store(order.settings.storage) as store:
         grid = Grid(order, store, dry_run=False)
-        watcher.planned(grid.briefing)
+        watcher.planned(grid.summary)
         # Workers may share a folder, so they lock it only to write.
         with nullcontext() if order.settings.storage else locked(grid.folder):
             return _Run(grid, store, watcher).to_the_end(), grid.folder
@@ -103,8 +103,10 @@ class _Run:
         )
         later = 0 if self._url else round(sum(each.load.calls for each in grid.sized[place + 1 :]))
         with ExitStack() as stack:
-            cast = Cast(replace(grid.order.settings, model=sized.cell.model), self._store, ledger, stack, dry_run=False)
-            row = self._done[name] = CellRun(grid, sized, cast, self._watcher, later).run()
+            models = Models(
+                replace(grid.order.settings, model=sized.cell.model), self._store, ledger, stack, dry_run=False
+            )
+            row = self._done[name] = CellRun(grid, sized, models, self._watcher, later).run()
         if row["stopped_by"] == "minutes":
             raise BudgetSpent("minutes")
         return row

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from programs.references import ZERO_SHOT
 from stepdial.models.ledger import Spent
-from sweeps.cast import Cast
-from sweeps.forecast import Forecast, Load
+from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order
 from sweeps.paper.experiments import Arm
-from sweeps.plan import DEFAULT_QUESTIONS, Caps, largest
-from sweeps.preparation import ASSUMED_SPEED, known_speed
+from sweeps.planning.forecast import Forecast, Load
+from sweeps.planning.plan import DEFAULT_QUESTIONS, Caps, largest
+from sweeps.planning.preparation import ASSUMED_SPEED, known_speed
 from sweeps.settings import MOST_STEPS
 
 EMBEDDED_QUESTIONS = 64
@@ -40,12 +40,12 @@ class Sized:
 class Sizer:
     """Works from the settings alone, so that every worker and every resumption has the same plan."""
 
-    def __init__(self, order: Order, cell: Cell, cast: Cast) -> None:
+    def __init__(self, order: Order, cell: Cell, models: Models) -> None:
         self._order, self._cell = order, cell
-        engine = cast.model.embedded
+        engine = models.model.embedded
         speed = (known_speed(engine) or ASSUMED_SPEED) if engine else None
         self._forecasts = {
-            subject: Forecast(subject, cast, cast.decoding(subject, cast.model), order.settings.repeats, speed)
+            subject: Forecast(subject, models, models.decoding(subject, models.model), order.settings.repeats, speed)
             for subject in dict.fromkeys(cell.subjects.values())
         }
         self.search, self.holdout = self._wished(slow=engine is not None)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from stepdial.models.ledger import Ledger
-from sweeps.budget import Budget
-from sweeps.forecast import Load
 from sweeps.paper.sizing import Sized
-from sweeps.plan import Caps
+from sweeps.planning.budget import Budget
+from sweeps.planning.forecast import Load
+from sweeps.planning.plan import Caps
 
 # An earlier stage may take this much of the later ones' money, as their forecasts are as likely to be too high.
 SLACK = 0.15

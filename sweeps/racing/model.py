@@ -16,7 +16,7 @@ ABILITY_VARIANCE, PRIOR_FREEDOM = 0.36, 4
 PRIOR_QUESTIONS = 10
 
 
-class Model:
+class RaschModel:
     """Call `fit` after each batch of scores, then read `means` and `contested`."""
 
     def __init__(self, candidates: int, questions: int) -> None:

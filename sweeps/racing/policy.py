@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stepdial.errors import BadInput
-from sweeps.racing.model import Model
+from sweeps.racing.model import RaschModel
 from sweeps.racing.rungs import Cell, Numbers, dealt, shared
 
 MAX_RUNGS = 12
@@ -55,7 +55,7 @@ class Race:
         self._shared_opening = bool(known or placed)
         self._scores = np.zeros((candidates, questions))
         self._asked, self._scored, self._fair = np.zeros((3, candidates, questions), dtype=bool)
-        self._model = Model(candidates, questions)
+        self._model = RaschModel(candidates, questions)
         self._alive = set(range(candidates))
         self._withdrawn: set[int] = set()
         self._pending: list[Cell] = []

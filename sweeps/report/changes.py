@@ -8,7 +8,7 @@ from statistics import fmean
 
 from sweeps.report import facts
 from sweeps.report.facts import Row
-from sweeps.run_files import Run, answer_rows
+from sweeps.runs.files import Run, answer_rows
 
 
 @dataclass(frozen=True)

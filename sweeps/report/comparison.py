@@ -12,7 +12,7 @@ from sweeps.report import facts
 from sweeps.report.facts import Row
 from sweeps.report.rendering import picture, write_page
 from sweeps.report.spreadsheets import interval_ends, write_csv
-from sweeps.run_files import Run, answer_rows
+from sweeps.runs.files import Run, answer_rows
 
 _OUR_PAGE = b'<meta name="generator" content="stepdial comparison">'
 _COLUMNS = (

@@ -20,8 +20,8 @@ import sqlalchemy
 from optuna.storages import RDBStorage
 
 from stepdial.errors import BadInput, StorageError
-from sweeps.run_files import is_paper_folder, not_one_sweep
-from sweeps.study_storage import open_storage
+from sweeps.runs.files import is_paper_folder, not_one_sweep
+from sweeps.search.storage import open_storage
 
 HOST = "127.0.0.1"
 FIRST_PORT = 8080

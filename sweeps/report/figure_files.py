@@ -8,7 +8,7 @@ from pathlib import Path
 from stepdial.digest import digest
 from stepdial.files import write_atomically, writing_to
 from sweeps.report import facts
-from sweeps.run_files import Run
+from sweeps.runs.files import Run
 
 NAMES = ("accuracy_by_steps", "accuracy_by_cost", "steps_written", "strategy_effects")
 _STAMP = ".drawn"

@@ -14,7 +14,7 @@ from sweeps.report.facts import Row
 from sweeps.report.figure_files import run_figures
 from sweeps.report.formats import clipped
 from sweeps.report.rendering import picture, write_page
-from sweeps.run_files import Run, saved_prompts
+from sweeps.runs.files import Run, saved_prompts
 
 # These keep a page under 5 MB however many replies a run has, and however long they are.
 MOST_CHANGES = 50

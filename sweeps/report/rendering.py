@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepdial.files import write_atomically
 from stepdial.terminal import printable
-from sweeps import published
-from sweeps.report import facts, formats
+from sweeps.report import facts, formats, published
 from sweeps.wording import dollars
 
 if TYPE_CHECKING:

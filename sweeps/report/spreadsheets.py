@@ -14,7 +14,7 @@ from sweeps.report import facts
 from sweeps.report.changes import changes
 from sweeps.report.facts import Row
 from sweeps.report.formats import clipped
-from sweeps.run_files import Run, answer_rows
+from sweeps.runs.files import Run, answer_rows
 
 # Excel holds 32,767 UTF-16 units in a cell, and a character can take two.
 LONGEST_CELL = 16_000

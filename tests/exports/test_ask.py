@@ -4,7 +4,7 @@ from dspy.lm15 import Config, Message, Reasoning, Request
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from sweeps.asking import _request
+from sweeps.exports.asking import _request
 from tests.loopback import Loopback
 
 
@@ -34,7 +34,7 @@ def test_another_server_and_trial_and_a_reply_with_control_codes(cli, run_of, ca
 def test_an_address_from_the_folder_needs_the_users_word(cli, run_of, capsys, monkeypatch):
     run = run_of()
     # The test's own server stands in for a remote one.
-    monkeypatch.setattr("sweeps.asking.is_loopback", lambda url: False)
+    monkeypatch.setattr("sweeps.exports.asking.is_loopback", lambda url: False)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
     run.edit_model(
         name="openai/planted",

@@ -14,7 +14,7 @@ import programs
 from programs.transcript import read_transcript
 from stepdial.tasks.demo_files import load_demos
 from sweeps.exports.promptfoo import GUARD
-from sweeps.run_files import Run, saved_prompts
+from sweeps.runs.files import Run, saved_prompts
 
 every_mode = pytest.mark.parametrize("mode", ["chat", "text", "completions"])
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dspy.lm15 import Config, Message, Request
 
 from stepdial.errors import StepdialError
-from stepdial.models.tape import recording
+from stepdial.models.trace import recording
 from tests.loopback import Raw, prompt_text
 
 FEW_SHOT = (Message.user("1 + 1?"), Message.assistant("It is 2."), Message.user("2 + 2?"))
@@ -28,15 +28,15 @@ def in_turn(*replies):
 
 
 def ask(model, prompt="hello", repeat=0, **config):
-    with recording(repeat) as tape:
+    with recording(repeat) as trace:
         model.lm(prompt, **config)
-    return tape.calls[0]
+    return trace.calls[0]
 
 
 def ask_few_shot(model, **config):
-    with recording() as tape:
+    with recording() as trace:
         model.lm(Request(model=model.lm.model, messages=FEW_SHOT, config=Config(**config)))
-    return tape.calls[0]
+    return trace.calls[0]
 
 
 def ask_all(model, prompts, threads=8, **config):

@@ -6,7 +6,7 @@ import pytest
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.prices import Price
-from stepdial.models.tape import Call
+from stepdial.models.trace import Call
 from tests.loopback import Fault, Faults, Loopback, prompt_text
 from tests.models.asking import ask, ask_all, completion, echo, error, in_turn
 

@@ -11,7 +11,7 @@ from stepdial.models.embedded import DEFAULT_MODEL
 from stepdial.models.endpoints import server_endpoint
 from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong, Refused
 from stepdial.models.prices import Price
-from stepdial.models.tape import Reply
+from stepdial.models.trace import Reply
 from tests.loopback import Faults, Loopback, Raw
 from tests.models.asking import ask, ask_all, ask_few_shot, echo, error, in_turn
 

@@ -8,7 +8,7 @@ from stepdial.models import pacing
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, cause_of
 from stepdial.models.faults import Speaker, Transient, read_error, read_retry_after
 from stepdial.models.ledger import Ledger
-from stepdial.models.tape import Call, recording
+from stepdial.models.trace import Call, recording
 from tests.loopback import TRANSIENT, Fault, Faults, Loopback, Raw, prompt_text
 from tests.models.asking import ask, ask_all, completion, echo, error, in_turn
 
@@ -119,9 +119,9 @@ def test_a_server_that_never_gives_a_reply_stops_the_run(connect, kind):
 def test_a_long_prompt_fails_alone_and_is_on_the_tape(connect, ledger):
     with Loopback(failing("too_long", only="long")) as server:
         model = connect(server)
-        with recording() as tape, pytest.raises(PromptTooLong) as raised:
+        with recording() as trace, pytest.raises(PromptTooLong) as raised:
             model.lm("long")
-        assert (tape.failure, tape.calls, ledger.spent.calls) == (raised.value, [], 0)
+        assert (trace.failure, trace.calls, ledger.spent.calls) == (raised.value, [], 0)
         assert ask(model).reply.text
 
 

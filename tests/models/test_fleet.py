@@ -1,6 +1,6 @@
 from stepdial.errors import ModelError
 from stepdial.models.failures import CallFailed
-from stepdial.models.tape import Call
+from stepdial.models.trace import Call
 from tests.loopback import Loopback, prompt_text
 from tests.models.asking import ask, ask_all, completion, echo, error
 

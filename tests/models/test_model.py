@@ -10,7 +10,7 @@ from dspy.lm15 import CacheConfig, Config, FunctionTool, Message, Reasoning, Req
 from stepdial.errors import BadInput
 from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content
-from stepdial.models.tape import Reply, recording
+from stepdial.models.trace import Reply, recording
 from stepdial.models.wire import Dialect, reasons
 from tests.loopback import Loopback
 from tests.models.asking import FEW_SHOT, ask, ask_all, ask_few_shot, completion, echo, error, in_turn
@@ -119,10 +119,10 @@ def test_a_dspy_program_runs_with_no_history_or_warnings_and_can_be_previewed(co
         request = model.preview(lambda: program(question="2 + 2?"))
         assert not server.requests
         assert not model.stored_call(request)
-        with dspy.context(lm=model.lm, track_usage=True), recording() as tape:
+        with dspy.context(lm=model.lm, track_usage=True), recording() as trace:
             assert program(question="2 + 2?").answer == "4"
             assert asyncio.run(program.deepcopy().acall(question="2 + 2?")).answer == "4"
-    assert [(call.request, call.reply.finish) for call in tape.calls] == [(request, "length")] * 2
+    assert [(call.request, call.reply.finish) for call in trace.calls] == [(request, "length")] * 2
     assert server.requests == [model.request_body(request)]
     assert server.requests[0]["reasoning_effort"] == "low"
     assert model.stored_call(request)

@@ -12,9 +12,10 @@ import programs
 from programs.rehearsal import dry_run
 from programs.slots import fill
 from stepdial import BadInput
-from sweeps import Run, asking
+from sweeps import Run
+from sweeps.exports import asking
 from sweeps.exports.folder import write_exports
-from sweeps.shipping import shipment
+from sweeps.runs.shipping import shipment
 from tests.loopback import Loopback, prompt_text
 from tests.optimizer.scripted import demo_steps, examples, respond, served
 

@@ -6,7 +6,7 @@ import pytest
 from programs import load
 from stepdial import BadInput, ModelError
 from sweeps import Run, StepSweep
-from sweeps.metric import Scorer
+from sweeps.scoring.metric import Scorer
 from tests.loopback import Loopback, prompt_text
 from tests.optimizer.scripted import demo_steps, examples, right, served
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from sweeps.paper.claims import judge, status
-from sweeps.paper.flattery import chosen_elsewhere
+from sweeps.paper.optimism import chosen_elsewhere
 from sweeps.statistics import Estimate
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from stepdial.models.ledger import Spent
-from sweeps.forecast import Load
 from sweeps.paper.sizing import Sized, allowance
-from sweeps.plan import Caps
+from sweeps.planning.forecast import Load
+from sweeps.planning.plan import Caps
 from tests.loopback import Fault, Loopback
 from tests.paper.scripted import as_the_paper_says, paper, scripted, table
 from tests.planted import result_of, served, write_sheet

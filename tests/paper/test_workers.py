@@ -7,7 +7,7 @@ import optuna
 from optuna.trial import TrialState
 
 from sweeps.paper import queue
-from sweeps.study_storage import open_storage
+from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
 from tests.paper.scripted import as_the_paper_says, paper, scripted
 from tests.planted import ROOT, served

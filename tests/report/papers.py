@@ -4,7 +4,7 @@ import json
 import math
 import random
 
-from sweeps import published
+from sweeps.report import published
 from tests.report.runs import QUESTION_HTML, REPLY_HTML
 
 SPENT = {"calls": 1234, "prompt_tokens": 567_000, "reply_tokens": 89_000, "cost": 1.5}

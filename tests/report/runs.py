@@ -2,7 +2,7 @@
 
 import json
 
-from sweeps.run_files import Run
+from sweeps.runs.files import Run
 from tests.planted import answers_of, planted, result_of, run_here, served, write_sheet
 
 # Relative addresses, so that even a page that did load these would reach only this test's own folder or server.

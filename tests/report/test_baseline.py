@@ -1,6 +1,6 @@
 from sweeps.report import facts, write_report
 from sweeps.report.comparison import summaries
-from sweeps.run_files import Run
+from sweeps.runs.files import Run
 from tests.loopback import Loopback
 from tests.planted import planted, run_here
 from tests.report.runs import sweep

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from sweeps.report.comparison import caveat, summaries
-from sweeps.run_files import Run
+from sweeps.runs.files import Run
 from tests.planted import result_of, run_here
 from tests.report.runs import edited
 

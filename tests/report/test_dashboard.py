@@ -8,7 +8,7 @@ import optuna
 import pytest
 
 from sweeps.report.dashboard import dashboard_server
-from sweeps.study_storage import open_storage
+from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
 from tests.planted import result_of, run_here
 from tests.postgres import postgres_url  # noqa: F401

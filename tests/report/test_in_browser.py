@@ -2,7 +2,7 @@ import pytest
 
 from sweeps.report import facts, write_paper_report, write_report
 from sweeps.report.comparison import write_comparison
-from sweeps.run_files import Run, saved_prompts
+from sweeps.runs.files import Run, saved_prompts
 from tests.planted import result_of
 from tests.report.papers import made_up, written
 from tests.report.runs import QUESTION_HTML, REPLY_HTML, edited

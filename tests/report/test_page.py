@@ -7,7 +7,7 @@ import pytest
 from sweeps.report import canvas, facts, figures, write_report
 from sweeps.report.changes import changes
 from sweeps.report.figure_files import NAMES
-from sweeps.run_files import Run
+from sweeps.runs.files import Run
 from tests.loopback import Fault, Loopback
 from tests.planted import result_of, run_here
 from tests.report.runs import all_measures, edited, respond, sweep

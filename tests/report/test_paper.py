@@ -8,10 +8,9 @@ from PIL import Image
 
 from stepdial.errors import StorageError
 from stepdial.tasks.datasets import DATASETS
-from sweeps import published
 from sweeps.cli.outcome import show_outcome
 from sweeps.cli.paper_outcome import show_paper_outcome
-from sweeps.report import canvas, write_paper_report, write_report
+from sweeps.report import canvas, published, write_paper_report, write_report
 from sweeps.report.paper import figures, outline
 from tests.loopback import Loopback
 from tests.planted import peak_at, planted, run_here, served, write_sheet

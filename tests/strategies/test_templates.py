@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepdial.demos import Demo, Step
-from stepdial.text.sentences import sentences
 from stepdial.tasks import load_task
+from stepdial.text.sentences import sentences
 from strategies import Compress, Expand, MakeEquation, ReadAgain, RepeatState, SelfVerify, ThinkAboutWord
 from strategies.reading import numbers
 from strategies.reading.equations import equations

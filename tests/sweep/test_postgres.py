@@ -1,6 +1,6 @@
 import optuna
 
-from sweeps.study_storage import open_storage
+from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
 from tests.planted import peak_at, planted, result_of, served, trials_of
 from tests.postgres import postgres_url  # noqa: F401

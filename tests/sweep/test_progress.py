@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
-from sweeps.briefing import Briefing
 from sweeps.cli import progress
+from sweeps.planning.summary import PlanSummary
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_the_time_left_needs_a_forecast_or_enough_replies(monkeypatch, seconds_a
     monkeypatch.setattr(progress, "err", Console(force_terminal=False))
     monkeypatch.setattr(progress, "note", lines.append)
     watcher = progress.TerminalWatcher()
-    watcher.planned(Briefing((), (), seconds_a_call))
+    watcher.planned(PlanSummary((), (), seconds_a_call))
     watcher.expect(576)
     for reply in range(replayed + bought):
         watcher.advance(replayed=reply < replayed)
@@ -42,7 +42,7 @@ def test_a_long_stage_and_the_time_left_are_both_whole_in_80_columns(monkeypatch
     monkeypatch.setattr(progress, "err", terminal)
     stage = "multiarith-smollm2-1.7b-instruct: testing on held-out questions"
     with progress.TerminalWatcher() as watcher:
-        watcher.planned(Briefing((), (), 60))
+        watcher.planned(PlanSummary((), (), 60))
         watcher.stage(stage)
         watcher.expect(43_097)
         watcher.tick()

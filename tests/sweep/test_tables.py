@@ -1,5 +1,5 @@
+from sweeps.runs.tables import interval
 from sweeps.statistics import Estimate
-from sweeps.tables import interval
 
 
 def test_an_interval_never_claims_more_than_a_hundred_points():

@@ -8,10 +8,10 @@ from optuna.trial import TrialState
 
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
+from stepdial.models.parallel import run_all
 from stepdial.models.store import open_store
 from stepdial.tasks import Question, load_task
-from sweeps.task_subject import TaskSubject
-from sweeps.workers import run_all
+from sweeps.candidates.task_subject import TaskSubject
 from tests.loopback import Loopback
 from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
 from tests.waiting import eventually
@@ -48,7 +48,7 @@ def test_references_share_the_races_waits_unless_a_cap_is_near(stepdial, sheet, 
 
 
 def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sheet, out, monkeypatch):
-    monkeypatch.setattr("sweeps.workers.TICK_SECONDS", 0.01)
+    monkeypatch.setattr("stepdial.models.parallel.TICK_SECONDS", 0.01)
     model, seen = planted(peak_at(3)), []
 
     def respond(body):

@@ -13,8 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from sweeps import published
-from sweeps.report import canvas, facts
+from sweeps.report import canvas, facts, published
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
 from sweeps.report.facts import Row
 from sweeps.report.paper import outline

@@ -8,7 +8,7 @@ from sweeps.report.paper import outline
 from sweeps.report.paper.figure_files import paper_figures
 from sweeps.report.paper.prompts import previews, sweep_link
 from sweeps.report.rendering import write_page
-from sweeps.run_files import paper_result
+from sweeps.runs.files import paper_result
 
 # With more cells than this, an experiment's tables start folded.
 MOST_OPEN_CELLS = 3

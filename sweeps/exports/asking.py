@@ -1,0 +1,115 @@
+"""Sending a measured prompt a new question."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dspy.adapters import Prompt
+from dspy.clients.requests import build_request
+from dspy.lm15 import Message, Request
+
+from programs.adapter import known_answers
+from programs.saving import DECODING
+from programs.slots import fill
+from programs.transcript import text_of
+from stepdial.answers import KINDS, extract
+from stepdial.errors import BadInput
+from stepdial.models.choice import open_model
+from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint, server_endpoint
+from stepdial.models.ledger import Ledger
+from stepdial.models.model import Model
+from stepdial.models.store import open_store
+from stepdial.models.trace import Call, recording
+from sweeps.runs.shipping import Shipment, reading
+
+_SPEAKERS = {"user": Message.user, "assistant": Message.assistant, "developer": Message.developer}
+
+
+@dataclass(frozen=True)
+class Answered:
+    """`changed` names the settings that this model got otherwise than the measured one did."""
+
+    call: Call
+    answer: str | None
+    reads_answers: bool
+    model: str
+    changed: tuple[str, ...]
+
+
+def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_url: str | None) -> Answered:
+    shipment.require_slots()
+    if sorted(inputs) != sorted(shipment.inputs):
+        wanted = " ".join(f"--input {name}=TEXT" for name in shipment.inputs)
+        raise BadInput(f"This prompt takes {wanted}." if len(shipment.inputs) > 1 else "Give one question, in quotes.")
+    with reading(shipment.run):
+        body, result = fill(shipment.request, inputs), shipment.run.data
+        name, url = _route(shipment, model, base_url)
+        kind, reader = result["task"]["kind"], result["settings"]["reader"]
+    with (
+        open_store(None) as store,
+        open_model(
+            name,
+            store=store,
+            ledger=Ledger("ask"),
+            base_urls=[url] if url else (),
+            api="completions" if "prompt" in body else "chat",
+        ) as opened,
+    ):
+        with reading(shipment.run):
+            request = _request(body, opened)
+        with recording() as trace:
+            opened.complete(request)
+        sent, description = opened.request_body(request), opened.description
+    changed = tuple(sorted(key for key in {*body, *sent} - {"model"} if body.get(key) != sent.get(key)))
+    call, question = trace.calls[-1], inputs.get("question", "")
+    readable = kind in KINDS and call.reply.finish == "stop"
+    labels = shipment.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
+    choices = known_answers(kind, question, labels)
+    answer = extract(call.reply.text, kind, choices, reader=reader) if readable else None
+    return Answered(call, answer, kind in KINDS, description, changed)
+
+
+def _route(shipment: Shipment, model: str | None, base_url: str | None) -> tuple[str, str | None]:
+    """The model's name and server. An address in the folder, which anyone may have written, is never enough."""
+    measured = shipment.run.data["model"]
+    served_as = shipment.request["model"]
+    if base_url or model:
+        return model or served_as, base_url
+    name, url = measured["name"], measured["client"]["base_url"]
+    if measured["in_process"]:
+        return name, None
+    if not url:
+        raise BadInput(f"The run reached {name} through code. Name a model with --model, or a server with --base-url.")
+    url = server_endpoint(url).url
+    provider = PROVIDERS.get(name.partition("/")[0])
+    if name != served_as:
+        # These find their address in this machine's own settings.
+        if provider and provider_endpoint(provider).url == url:
+            return name, None
+        if not provider and measured["description"] == name:
+            return name, None
+    if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):
+        return served_as, url
+    raise BadInput(
+        f"The run was measured at {url}. Asking would send your question, and {server_endpoint(url).key_variable} if "
+        f"it is set, to that address. If you trust it, add: --base-url {shlex.quote(url)}"
+    )
+
+
+def _request(body: Mapping[str, Any], model: Model) -> Request:
+    """Cache marks are left out, as the model's dialect puts them back."""
+    turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
+    system = text_of(turns[0]) if turns[0]["role"] == "system" else None
+    messages = [_SPEAKERS[turn["role"]](text_of(turn)) for turn in turns[system is not None :]]
+    options = {
+        key: value
+        for key, value in body.items()
+        if key not in ("model", "messages", "prompt") and not key.startswith("prompt_cache")
+    }
+    if model.inner_lm:
+        # DSPy may take an option that it does not know for one of the connection.
+        options = {key: value for key, value in options.items() if key in DECODING or key == "response_format"}
+    return build_request(model.lm, Prompt(messages=tuple(messages), system=system), options)

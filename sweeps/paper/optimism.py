@@ -1,0 +1,97 @@
+"""How much the paper's protocol flatters a result: the same replies, scored with each shortcut taken away in turn."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from statistics import fmean
+
+from sweeps.candidates.prompts import Prompt
+from sweeps.candidates.task_subject import TaskSubject
+from sweeps.paper.conditions import Written
+from sweeps.paper.experiments import ARMS
+from sweeps.paper.rows import Row, by_length, gain_fields
+from sweeps.runs import tables
+from sweeps.scoring.evaluation import Scoreboard
+from sweeps.statistics import accuracy, paired_gain
+from sweeps.verdict.findings import Findings
+
+FOLDS = 10
+Scores = dict[int, float]
+
+
+def flattery(
+    subject: TaskSubject, swept: Findings | None, written: Mapping[str, Written], board: Scoreboard
+) -> list[Row]:
+    found = list(_of_the_best_length(subject, swept)) if swept and 0 in by_length(swept) else []
+    for name in ("manual", "auto"):
+        if name in written:
+            stages = _stages(subject, [written[name].prompt], board)
+            found += [_row(ARMS[name].label, how, scores, None) for how, (scores,) in stages]
+    return [row for row in found if row["n"]]
+
+
+def chosen_elsewhere(lengths: Sequence[Scores]) -> Scores:
+    """Each question's score at the length that did best on the other folds. A tie goes to the earlier length."""
+    shared = sorted(set.intersection(*map(set, lengths)))
+    found: Scores = {}
+    for fold in range(FOLDS):
+        own = set(shared[fold::FOLDS])
+        best = max(lengths, key=lambda scores: sum(scores[q] for q in shared if q not in own))
+        found |= {question: best[question] for question in own}
+    return found
+
+
+def _of_the_best_length(subject: TaskSubject, swept: Findings) -> Iterator[Row]:
+    """Among the lengths above 0, as in Table 2's rows with added steps."""
+    prompts = by_length(swept)
+    if not (added := [prompt for steps, prompt in prompts.items() if steps > 0]):
+        return
+    label, board = "Added steps, against the base demos", swept.search
+    stages = list(_stages(subject, [prompts[0], *sorted(added, key=lambda prompt: prompt.size)], board))
+    yield _row(label, stages[0][0], board.scores(added[0]), board.scores(prompts[0]))
+    stages[0] = "with the length chosen on other questions", stages[0][1]
+    for how, (base, *lengths) in stages:
+        yield _row(label, how, chosen_elsewhere(lengths), base)
+
+
+def _stages(subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> Iterator[tuple[str, list[Scores]]]:
+    scores = [board.scores(prompt) for prompt in prompts]
+    yield "as the paper scored it", scores
+    shown = {demo.question for demo in prompts[0].demos}
+    leaked = {place for place, question in enumerate(board.questions) if question.text in shown}
+    if leaked:
+        scores = [{q: score for q, score in own.items() if q not in leaked} for own in scores]
+        yield f"and without the questions that are demos ({len(leaked)})", scores
+    if subject.reader != "commit":
+        regraded = [_regraded(subject, prompt, board) for prompt in prompts]
+        scores = [{q: score for q, score in own.items() if q not in leaked} for own in regraded]
+        yield "and by the answer that each reply commits to", scores
+
+
+def _regraded(subject: TaskSubject, prompt: Prompt, board: Scoreboard) -> Scores:
+    grader = copy(subject)
+    grader.reader = grader.steering_reader = "commit"
+    found: dict[int, list[float]] = defaultdict(list)
+    for place, _, graded in board.rows(prompt):
+        if graded.outcome == "truncated":
+            found[place].append(0.0)
+        elif graded.outcome != "failed":
+            found[place].append(grader.grade(board.questions[place], None, graded.reply).score)
+    return {place: fmean(scores) for place, scores in found.items()}
+
+
+def _row(label: str, how: str, scores: Scores, base: Scores | None) -> Row:
+    shared = sorted(scores.keys() & (scores if base is None else base).keys())
+    own = [scores[question] for question in shared]
+    estimate = accuracy(own)
+    gain = None if base is None else paired_gain(own, [base[question] for question in shared])
+    return {
+        "prompt": label,
+        "how": how,
+        "n": estimate.n,
+        "accuracy": tables.rounded(estimate.value),
+        "interval": tables.interval(estimate),
+        **gain_fields(gain, "gain_interval"),
+    }

@@ -1,0 +1,77 @@
+"""A run's caps, and keeping enough of each back from the search to confirm its winner."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+
+from stepdial.errors import BadInput
+from stepdial.models.ledger import Ledger
+from stepdial.models.trace import Call
+from sweeps.models import DEFAULT_DOLLARS, Models
+from sweeps.planning.forecast import Load
+from sweeps.planning.plan import Caps
+from sweeps.settings import Settings
+
+# The held-out test may be of a longer prompt than the search's average.
+CUSHION = 1.2
+MOST_HELD_BACK = 0.6
+
+
+def caps_for(settings: Settings, lineups: Sequence[Models], notes: list[str]) -> Caps:
+    """The caps that were asked for, or the default one on dollars. Adds to `notes` what no cap can count."""
+    cost, models = settings.max_cost, [model for lineup in lineups for model in lineup.all]
+    unpriced = [model for model in models if model.price is None]
+    for model in unpriced:
+        tested = any(model is lineup.model for lineup in lineups)
+        fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer"
+        if cost is not None and (tested or model.paid):
+            raise BadInput(
+                f"--max-cost cannot be kept, as the price of {model.name} is unknown. {fix}, or cap the run with "
+                "--max-calls."
+            )
+        if any(each.paid for each in models):
+            notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")
+    if cost is None and any(model.paid and model not in unpriced for model in models):
+        cost = DEFAULT_DOLLARS
+    return Caps(settings.max_calls, cost, settings.max_minutes)
+
+
+class Budget:
+    """The ledger enforces the caps. This tells it how much to reserve, from the forecast and then from experience."""
+
+    def __init__(self, ledger: Ledger, caps: Caps, holdout: Load) -> None:
+        self._ledger, self._caps, self._holdout = ledger, caps, holdout
+        self._lock = threading.Lock()
+        self._calls = self._bought = 0
+        self._cost = 0.0
+        self._seconds_at_start = ledger.seconds_left
+
+    def observe(self, calls: Sequence[Call]) -> None:
+        with self._lock:
+            self._calls += len(calls)
+            self._bought += sum(not call.replayed for call in calls)
+            self._cost += sum(call.cost or 0.0 for call in calls)
+
+    def hold_back_for_holdout(self, and_calls: int = 0) -> None:
+        held = self._holdout * (1 + and_calls / self._holdout.calls)
+        calls, cost, seconds = held.calls, held.cost, held.seconds
+        if self._calls:
+            cost = CUSHION * calls * self._cost / self._calls
+        if not self._bought:
+            self._seconds_at_start = self._ledger.seconds_left
+        if not seconds and self._caps.minutes:
+            pace = (self._seconds_at_start - self._ledger.seconds_left) / self._bought if self._bought else math.inf
+            seconds = CUSHION * calls * pace
+        self._ledger.keep_back(
+            round(calls),
+            min(cost, MOST_HELD_BACK * (self._caps.cost or 0)),
+            min(seconds, MOST_HELD_BACK * self._seconds_at_start) if self._caps.minutes else 0,
+        )
+
+    def release(self) -> None:
+        self._ledger.keep_back()
+
+    def out_of_time(self) -> bool:
+        return self._ledger.usable_seconds <= 0

@@ -1,0 +1,50 @@
+"""The plan of a run that may have been here before, with the same caps or with lower ones."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from stepdial.digest import digest
+from stepdial.models.ledger import Spent
+from sweeps.planning.forecast import Forecast, Load
+from sweeps.planning.plan import Caps, Plan, fit, largest
+from sweeps.settings import Settings
+
+# A new search cannot count on the old one's replies, so it must be this much larger to be worth starting.
+WORTH_A_NEW_SEARCH = 1.5
+
+
+def plan_record(plan: Plan, wished: Plan, settings: Settings, caps: Caps) -> dict[str, Any]:
+    search = [asdict(replace(wished, holdout=0)), settings.efforts, settings.repeats]
+    return {"search": digest(search), "asked": digest([search, wished.holdout, asdict(caps)]), "plan": asdict(plan)}
+
+
+def choose_plan(
+    wished: Plan, settings: Settings, forecast: Forecast, caps: Caps, spent: Spent, records: list[dict[str, Any]]
+) -> Plan | None:
+    """The same command gets its old plan. Higher caps get a larger search or, failing that, more held-out questions."""
+    ours = plan_record(wished, wished, settings, caps)
+    for record in records:
+        if record["asked"] == ours["asked"] and spent.calls:
+            return _plan(record)
+    caps = replace(caps, cost=None if caps.cost is None else max(caps.cost - forecast.reservation, 0))
+    used = Load(calls=spent.calls, cost=spent.known_cost)
+    fresh = fit(wished, settings, forecast, caps.less(used))
+    earlier = next((_plan(record) for record in reversed(records) if record["search"] == ours["search"]), None)
+    if earlier is None or not spent.calls or fresh == wished:
+        return fresh
+    if fresh and fresh.search_load(forecast).calls >= WORTH_A_NEW_SEARCH * earlier.search_load(forecast).calls:
+        return fresh
+    planned = earlier.load(forecast)
+    committed = Load(calls=max(used.calls, planned.calls), cost=max(used.cost, planned.cost))
+
+    def affordable(holdout: int) -> bool:
+        return caps.less(committed).allow(replace(earlier, holdout=holdout - earlier.holdout).holdout_load(forecast))
+
+    return replace(earlier, holdout=largest(min(earlier.holdout, wished.holdout), wished.holdout, affordable))
+
+
+def _plan(record: dict[str, Any]) -> Plan:
+    plan = Plan(**record["plan"])
+    return replace(plan, lengths=tuple(plan.lengths), references=tuple(plan.references))

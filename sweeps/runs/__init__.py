@@ -1,0 +1,1 @@
+"""The run folder: writing it, resuming it and reading it."""

@@ -1,0 +1,132 @@
+"""A run folder while a sweep writes to it: its lock, and `run.json`, which says how to resume it."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from stepdial.errors import BadInput, StorageError
+from stepdial.files import write_json, writing_to
+from stepdial.models.store import ReplyStore
+from stepdial.tasks import Splits
+from sweeps.runs.files import FORMAT, check_format
+
+STATE_FILE = "run.json"
+_LOCK_FILE = ".lock"
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """The operating system frees the lock when its process dies, so none is ever left behind."""
+    lock = FileLock(folder / _LOCK_FILE, blocking=wait)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BadInput(
+                f"Another process is running a sweep in {folder}. Wait for it, or choose another --out."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunFolder:
+    """Reading makes no change on disk. Only `claimed` and the methods that record something do."""
+
+    def __init__(self, path: Path, identity: Mapping[str, Any], store: ReplyStore, run_id: str = "") -> None:
+        self.path, self._store, self._new_id = path, store, run_id or secrets.token_hex(4)
+        self._identity = json.loads(json.dumps(identity))
+        self._state = self._read()
+
+    @property
+    def id(self) -> str:
+        return str(self._state["id"])
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        with locked(self.path):
+            self._state = self._read()
+            self._save()
+            yield
+
+    def recalled(self, name: str) -> Any:
+        return self._state.get(name)
+
+    def remember(self, name: str, value: Any) -> Any:
+        """The first value that the run was ever given under this name."""
+        if name not in self._state:
+            self._state[name] = value
+            self._save()
+        return self._state[name]
+
+    def check_questions(self, splits: Splits, search: int, holdout: int) -> None:
+        """In one pool the two sets grow toward each other, and must not meet even across resumptions."""
+        searched, held_out = max(self._state["searched"], search), max(self._state["held_out"], holdout)
+        if splits.shared_pool and searched + held_out > splits.capacity:
+            raise BadInput(
+                f"The run in {self.path} has used {self._state['searched']} questions for the search and held out "
+                f"{self._state['held_out']}, of {splits.capacity}. These sizes would mix the two sets. Ask for fewer, "
+                "or start afresh with another --out."
+            )
+
+    def begin(self, plan: dict[str, Any], search: int, holdout: int) -> None:
+        self._state["plans"] = [*(old for old in self._state["plans"] if old["asked"] != plan["asked"]), plan]
+        self._state["searched"] = max(self._state["searched"], search)
+        self._state["held_out"] = max(self._state["held_out"], holdout)
+        self._save()
+
+    def look(self, test: str) -> int:
+        """Which look at the held-out questions this test is, counted from 1. The same test again is no new look."""
+        if test not in self._state["looks"]:
+            self._state["looks"].append(test)
+            self._save()
+        return int(self._state["looks"].index(test)) + 1
+
+    def _save(self) -> None:
+        write_json(self.path / STATE_FILE, self._state)
+
+    def _read(self) -> dict[str, Any]:
+        file = self.path / STATE_FILE
+        fresh = {"format": FORMAT, "id": self._new_id, "settings": self._identity}
+        fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
+        if not file.is_file():
+            self._check_unused()
+            return fresh
+        try:
+            state = json.loads(file.read_text(encoding="utf-8"))
+            check_format(state, file)
+            changed = [name for name, value in self._identity.items() if state["settings"].get(name) != value]
+            state |= {name: state[name] for name in fresh}
+        except BadInput:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise StorageError(
+                f"{file} is damaged or unreadable. Choose another --out: the stored replies are replayed for free."
+            ) from error
+        if changed and not state["looks"] and not self._store.spent(state["id"]).calls:
+            # It never got a reply, as after a mistyped --model, so there is nothing to protect.
+            return fresh | {"id": state["id"]}
+        if changed:
+            raise BadInput(
+                f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "
+                "Use the same settings to go on with it, or choose another --out."
+            )
+        return dict(state)
+
+    def _check_unused(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise BadInput(f"{self.path} is a file. --out names a folder.")
+        ours = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
+        if taken := [name for name in ours if (self.path / name).exists()]:
+            raise BadInput(
+                f"{self.path} is not a run folder, and a sweep would overwrite its {taken[0]}. Change --out."
+            )

@@ -1,0 +1,1 @@
+"""Asking prompts questions, and turning the replies into scores and costs."""

@@ -1,0 +1,1 @@
+"""Spending the search questions: racing the candidates, proposing mixes, and keeping the Optuna study."""

@@ -1,0 +1,1 @@
+"""The goals: how to rank, whom to test on held-out questions, and what to ship."""

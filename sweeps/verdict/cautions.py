@@ -1,0 +1,121 @@
+"""Warnings about results that may not mean what they seem to."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist, fmean
+
+from stepdial.demos import Demo
+from stepdial.tasks import Splits
+from sweeps.candidates.prompts import Prompt
+from sweeps.runs.tables import mean_steps
+from sweeps.scoring.evaluation import Graded, Scoreboard
+from sweeps.wording import called
+
+CEILING = 0.95
+NOTABLE_GAP = 0.05
+FEWEST_LOST = 2
+COMMON_LOSS = 0.15
+_FIXES = {
+    "truncated": "Raise --max-tokens, with a new --out.",
+    "unreadable": "Read them in answers.jsonl, and check --kind.",
+}
+
+
+def cautions(
+    prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, chance: float
+) -> list[str]:
+    measured = [prompt for prompt in prompts if search.fair_scores(prompt) and not prompt.ruled_out]
+    if not measured:
+        return []
+    recipes = [prompt for prompt in measured if prompt.recipe]
+    found = [text for outcome in _FIXES for text in _lost_replies(outcome, recipes, search, holdout)]
+    return [
+        *found,
+        *_shortfalls(recipes, base),
+        *_no_room(measured, search, holdout, chance),
+        *failures(prompts, search, holdout),
+    ]
+
+
+def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
+    """Such replies score nothing, so a prompt with more of them looks worse for a reason other than its reasoning."""
+    replies: dict[Prompt, list[Graded]] = {p: search.replies(p) + holdout.replies(p) for p in recipes}
+    lost = {p: sum(reply.outcome == outcome for reply in rows) for p, rows in replies.items()}
+    share = {p: lost[p] / len(rows) for p, rows in replies.items()}
+    score = {p: fmean(reply.score or 0.0 for reply in rows) for p, rows in replies.items()}
+    explained = [
+        (share[behind] - share[ahead], behind, ahead)
+        for behind in recipes
+        for ahead in recipes
+        if lost[behind] >= FEWEST_LOST
+        and score[ahead] > score[behind]
+        and share[behind] - share[ahead] >= max(NOTABLE_GAP, (score[ahead] - score[behind]) / 2)
+    ]
+    if explained:
+        _, behind, ahead = max(explained, key=lambda pair: pair[0])
+        yield (
+            f"{share[behind]:.0%} of the replies to {called(behind)} were {outcome}, against {share[ahead]:.0%} for "
+            f"{called(ahead)}: enough to explain much of the gap between them. {_FIXES[outcome]}"
+        )
+    elif recipes and (overall := sum(lost.values()) / sum(map(len, replies.values()))) >= COMMON_LOSS:
+        yield f"{overall:.0%} of all replies were {outcome}, and scored nothing. {_FIXES[outcome]}"
+
+
+def _shortfalls(recipes: Sequence[Prompt], base: Sequence[Demo]) -> Iterator[str]:
+    reached = {p: mean_steps(p.demos) - mean_steps(base) for p in recipes}
+    short = [f"{p.name} has {got:+.1f}" for p, got in reached.items() if p.recipe and abs(got - p.recipe.steps) >= 0.5]
+    if short:
+        yield (
+            f"Some prompts fell short of their length, on average over the demos: {'; '.join(short)}. "
+            "`stepdial demos` shows why."
+        )
+
+
+def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard, chance: float) -> Iterator[str]:
+    scores = {p: [*search.fair_scores(p).values(), *holdout.scores(p).values()] for p in measured}
+    # With many prompts one is likely to clear a plain 5% bar by luck.
+    bar = NormalDist().inv_cdf(1 - 0.025 / len(measured)) * math.sqrt(chance * (1 - chance))
+    lengths = [own for prompt, own in scores.items() if prompt.recipe]
+    if all((fmean(own) - chance) * math.sqrt(len(own)) <= bar for own in scores.values()):
+        yield (
+            f"No prompt is clearly above chance (about {chance:.0%} here), so the lengths cannot be told apart. "
+            "Use more questions or a stronger model, and check that the answers are read as you expect."
+        )
+    elif lengths and _at_the_ceiling(lengths):
+        yield (
+            f"Every length is at the ceiling (about {CEILING:.0%} or more), so there is little left to gain. "
+            "Use harder questions, or try a cheaper model."
+        )
+
+
+def _at_the_ceiling(lengths: Sequence[Sequence[float]]) -> bool:
+    """A length with few questions is allowed one miss."""
+    each = all(sum(own) >= min(CEILING * len(own), len(own) - 1) for own in lengths)
+    return each and fmean(score for own in lengths for score in own) >= CEILING
+
+
+def chance_of(splits: Splits) -> float:
+    """What always giving the commonest answer would score."""
+    answers = Counter(question.answer for question in splits.holdout_order)
+    commonest = answers.most_common(1)[0][1]
+    return (commonest if commonest > 1 else 0) / answers.total()
+
+
+def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
+    counts = Counter(
+        graded.failure
+        for board in boards
+        for prompt in prompts
+        for _, _, graded in board.rows(prompt)
+        if not prompt.ruled_out
+    )
+    for failure, what in {
+        "no_reply": "failed even after retries; run the same command to ask them again",
+        "refused": "were refused by a content filter",
+        "too_long": "had a question too long for the context window",
+    }.items():
+        if counts[failure]:
+            yield f"{counts[failure]} of the calls {what}. They are left out of the scores, not counted as wrong."

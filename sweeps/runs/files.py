@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput, StepdialError, StorageError
+from sweeps.runs.result import Result
 
 if TYPE_CHECKING:
     import pandas
@@ -33,6 +34,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.summary}>"
+
+    @cached_property
+    def result(self) -> Result:
+        """`data`, typed."""
+        return Result.model_validate(self.data)
 
     @property
     def verdict(self) -> str:

@@ -1,0 +1,223 @@
+"""A sweep's `result.json` as typed data. docs/formats.md describes each field.
+
+A field added to a released format needs a default, since the files that users already have lack it.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Tag
+
+Interval = tuple[float, float]
+VerdictName = Literal["better", "no_detectable_gain", "worse", "incomplete"]
+
+
+class Row(BaseModel):
+    """Fields that a later release adds are ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)
+
+    def as_data(self) -> dict[str, Any]:
+        """As it stands in the file."""
+        return self.model_dump(mode="json")
+
+
+class IdentityRow(Row):
+    """Which prompt it is. A reference has no `trial` and no `steps`."""
+
+    name: str
+    trial: int | None
+    steps: int | None
+    strategies: list[str]
+    reasoning_effort: str | None
+
+
+class MeasuresRow(Row):
+    """What one prompt scored and took, on the search or on the held-out questions."""
+
+    n: int
+    accuracy: float | None
+    interval: Interval | None
+    replies: int
+    unreadable: int
+    truncated: int
+    failed: int
+    prompt_tokens: float | None
+    reply_tokens: float | None
+    reasoning_tokens: float | None
+    steps_written: float | None
+    steps_written_interval: Interval | None
+    cost_per_1000: float | None
+    cost_per_1000_as_billed: float | None
+
+
+class _BuiltRow(IdentityRow):
+    role: Literal["length", "mix", "variant", "reference"]
+    ruled_out: str | None
+    demo_steps: float | None
+    steps_reached: float | None
+
+
+class PromptRow(MeasuresRow, _BuiltRow):
+    """Its own measures are those of the search. Only a finalist has `holdout`."""
+
+    holdout: MeasuresRow | None
+
+
+class RunnerUpRow(Row):
+    name: str
+    n: int
+    gain: float
+    interval: Interval
+
+
+class HoldoutRow(Row):
+    """The winner against the baseline."""
+
+    n: int
+    gain: float
+    interval: Interval
+    confidence: float
+    look: int
+    fixed: int
+    broke: int
+    detectable_gain: float | None
+    power: str
+    runner_up: RunnerUpRow | None
+
+
+class NoHoldoutRow(Row):
+    """Stands in for the test in a run with no verdict."""
+
+    n: Literal[0] = 0
+    gain: None = None
+    interval: None = None
+
+
+def _has_gain(holdout: Any) -> str:
+    gain = holdout.get("gain") if isinstance(holdout, dict) else getattr(holdout, "gain", None)
+    return "untested" if gain is None else "tested"
+
+
+MaybeHoldout = Annotated[
+    Annotated[HoldoutRow, Tag("tested")] | Annotated[NoHoldoutRow, Tag("untested")], Discriminator(_has_gain)
+]
+
+
+class RecommendationRow(IdentityRow):
+    sentences: list[str]
+    most_accurate: str | None
+    cheapest_within_tolerance: str | None
+    tolerance: float
+
+
+class EffectRow(Row):
+    """The change in accuracy for each step that a strategy added."""
+
+    strategy: str
+    n: int
+    gain: float | None
+    interval: tuple[float | None, float | None] | None
+
+
+class SpentRow(Row):
+    calls: int
+    prompt_tokens: int
+    cached_tokens: int
+    reply_tokens: int
+    reasoning_tokens: int
+    cost: float | None
+
+
+class TaskRow(Row):
+    name: str
+    dataset: str | None
+    kind: str
+    inputs: list[str]
+    demos: int
+    drafted: bool
+    auto_cot: bool
+
+
+class ClientRow(Row):
+    """How an export reaches the model. It names the key's variable, never the key."""
+
+    base_url: str | None
+    key_variable: str | None
+    provider: str | None
+
+
+class PriceRow(Row):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cached_input: float | None
+    cache_write: float | None
+
+
+class ModelRow(Row):
+    name: str
+    identity: str
+    description: str
+    api: Literal["chat", "completions"]
+    in_process: bool
+    client: ClientRow
+    price: PriceRow | None
+
+
+class CapsRow(Row):
+    calls: int | None
+    cost: float | None
+    minutes: float | None
+
+
+class SettingsRow(Row):
+    writer: str
+    strategies: list[str]
+    reader: str
+    seed: int
+    repeats: int
+    decoding: dict[str, Any]
+    caps: CapsRow
+    held_out: bool
+    lengths: list[int]
+    search: int
+    holdout: int
+    exhaustive: bool
+
+
+class MadeRow(Row):
+    date: str
+    stepdial: str
+
+
+class Result(Row):
+    format: int
+    verdict: VerdictName
+    summary: str
+    best: IdentityRow | None
+    baseline: str | None
+    holdout: MaybeHoldout
+    recommendation: RecommendationRow | None
+    curve: list[PromptRow]
+    prompts: list[PromptRow]
+    strategy_effects: list[EffectRow]
+    warnings: list[str]
+    notes: list[str]
+    stopped_by: str | None
+    spent: SpentRow
+    larger_run: dict[str, int | float]
+    task: TaskRow
+    model: ModelRow
+    settings: SettingsRow
+    made: MadeRow
+
+    @property
+    def test(self) -> HoldoutRow | None:
+        """The held-out test, or None if the run reached no verdict."""
+        return self.holdout if isinstance(self.holdout, HoldoutRow) else None
+
+    def prompt(self, name: str) -> PromptRow:
+        return {row.name: row for row in self.prompts}[name]

@@ -7,12 +7,9 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from stepdial.answers import Kind, same_answer
 from stepdial.demos import Demo
-
-if TYPE_CHECKING:
-    from stepdial.answers import Kind
 
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!](?: |$))")
 
@@ -30,17 +27,25 @@ def with_choices(stem: str, choices: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class Question:
-    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form."""
+    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form.
+
+    `aliases` are other answers that count as right. Demos and reports show `answer` alone.
+    """
 
     text: str
     answer: str
     rationale: str | None = None
     choices: Mapping[str, str] | None = field(default=None, hash=False)
     id: str = ""
+    aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.id:
             object.__setattr__(self, "id", question_id(self.text))
+
+    def accepts(self, answer: str | None, kind: Kind) -> bool:
+        """Whether an answer that was read from a reply is right."""
+        return any(same_answer(answer, gold, kind) for gold in (self.answer, *self.aliases))
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,18 @@
-"""`stepdial check` and `stepdial datasets`, and the flags that say how to read a sheet."""
+"""`stepdial check` and `stepdial datasets`."""
 
 import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stepdial.answers import Kind
 from stepdial.errors import BadInput
-from stepdial.tasks import SheetOptions
-from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
 from stepdial.tasks.wording import counted, listed, quoted
+from sweeps.cli import flags
 from sweeps.cli.console import note, plain, say, show
+from sweeps.cli.groups import takes
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -25,11 +24,6 @@ if TYPE_CHECKING:
 _PREVIEWED = 5
 _ROWS_NAMED = 200
 
-
-def _sheet_flag(help_text: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(help=help_text, metavar=metavar, rich_help_panel="Reading a sheet", show_default=False)
-
-
 Source = Annotated[
     str,
     typer.Argument(
@@ -38,45 +32,20 @@ Source = Annotated[
         show_default=False,
     ),
 ]
-KindFlag = Annotated[Kind | None, _sheet_flag("How answers are compared. Rows of another kind are skipped.")]
-QuestionColumnFlag = Annotated[str | None, _sheet_flag("The column of questions, by name or number.", "COLUMN")]
-AnswerColumnFlag = Annotated[str | None, _sheet_flag("The column of right answers.", "COLUMN")]
-RationaleColumnFlag = Annotated[str | None, _sheet_flag("The column of worked reasoning, or `none`.", "COLUMN")]
-WorksheetFlag = Annotated[str | None, _sheet_flag("The worksheet, or the key of the list in a JSON object.", "NAME")]
-DecimalFlag = Annotated[DecimalMark | None, _sheet_flag("The decimal mark in the answers.")]
-ChoiceAnswersFlag = Annotated[
-    ChoiceAnswers | None, _sheet_flag("How an answer names its option: by letter, by text, or by position.")
-]
-EncodingFlag = Annotated[str | None, _sheet_flag("The encoding of a text file, such as cp1252.", "NAME")]
 
 
+@takes(flags.SHEET)
 def check(
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
-    kind: KindFlag = None,
-    question_column: QuestionColumnFlag = None,
-    answer_column: AnswerColumnFlag = None,
-    rationale_column: RationaleColumnFlag = None,
-    worksheet: WorksheetFlag = None,
-    decimal: DecimalFlag = None,
-    choice_answers: ChoiceAnswersFlag = None,
-    encoding: EncodingFlag = None,
+    **given: Any,
 ) -> None:
     """Show how a sheet or dataset is read, and what is skipped and why. Calls no model."""
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.loading import locate
     from stepdial.tasks.sheets.reader import read_sheet
 
-    options = SheetOptions(
-        kind=kind,
-        question_column=question_column,
-        answer_column=answer_column,
-        rationale_column=rationale_column,
-        worksheet=worksheet,
-        decimal=decimal,
-        choice_answers=choice_answers,
-        encoding=encoding,
-    )
+    options = flags.sheet_options(given)
     found = locate(source, options)
     if isinstance(found, Dataset):
         task = found.load()

@@ -5,36 +5,27 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from stepdial.demos import BASE, MERGED, Demo
 from sweeps.cli import data, flags
 from sweeps.cli.console import note, say
-from sweeps.settings import Settings
+from sweeps.cli.groups import only, takes
 
 
+@takes(
+    only(flags.PROMPTS, "strategies", "writer", "demos", "instruction"),
+    only(flags.MODEL, "model", "base_url"),
+    only(flags.QUESTIONS, "seed"),
+    flags.SHEET,
+)
 def demos(
-    context: typer.Context,
     source: data.Source,
     steps: Annotated[int, typer.Option(metavar="N", help="Steps to add to each demo, or to merge if negative.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, which --demos can read back.")] = False,
-    strategies: flags.Strategies = None,
-    writer: flags.Writer = None,
-    demos: flags.Demos = "manual",
-    instruction: flags.Instruction = None,
-    model: flags.Model = None,
-    base_url: flags.BaseUrl = None,
-    seed: flags.Seed = 0,
-    kind: data.KindFlag = None,
-    question_column: data.QuestionColumnFlag = None,
-    answer_column: data.AnswerColumnFlag = None,
-    rationale_column: data.RationaleColumnFlag = None,
-    worksheet: data.WorksheetFlag = None,
-    decimal: data.DecimalFlag = None,
-    choice_answers: data.ChoiceAnswersFlag = None,
-    encoding: data.EncodingFlag = None,
+    **given: Any,
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
@@ -43,18 +34,12 @@ def demos(
     from sweeps.runs.tables import demo_row
     from sweeps.scoring.rewriting import demos_at
 
-    settings = Settings(
-        model=model,
-        base_urls=tuple(base_url or ()),
-        writer=writer,
-        strategies=None if strategies is None else flags.listed(strategies),
-        steps=(steps,),
-        seed=seed,
-    )
-    task = load_task(source, flags.sheet_options(context.params))
-    subject = TaskSubject(task, seed=seed, demos=flags.demos_in_file(demos), instruction=instruction)
+    settings = flags.settings_from(given, steps=(steps,))
+    task = load_task(source, flags.sheet_options(given))
+    own_demos = flags.demos_in_file(given["demos"])
+    subject = TaskSubject(task, seed=given["seed"], demos=own_demos, instruction=given["instruction"])
     with TerminalWatcher() as watcher:
-        if demos == "auto":
+        if given["demos"] == "auto":
             subject = subject.with_auto_demos()
             watcher.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
         elif not subject.splits.demos:

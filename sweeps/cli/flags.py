@@ -1,68 +1,78 @@
-"""The flags of a sweep. `stepdial demos` and `stepdial ask` share some of them."""
+"""The flags that commands share. One that is named after a field of `Settings` or `SheetOptions` fills that field."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import typer
-
-from stepdial.answers import Reader
+from stepdial.answers import Kind, Reader
 from stepdial.tasks import SheetOptions
+from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
+from sweeps.cli.groups import Flag, group
 
 if TYPE_CHECKING:
     from stepdial.demos import Demo
     from sweeps.settings import Settings
 
+MODEL = group(
+    "Model",
+    model=Flag(str, "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Default: SmolLM2-1.7B.", "NAME"),
+    base_url=Flag(list[str], "An OpenAI-compatible server. Repeat it for a fleet.", "URL"),
+    api=Flag(Literal["chat", "completions"], "`completions` is for base models. Default: chat.", default="chat"),
+    max_tokens=Flag(int, "The limit on a reply, the same at every length.", "N"),
+    temperature=Flag(float, "Default: 0, or 0.7 with --repeats.", "T"),
+    reasoning_effort=Flag(str, "Sweep these too, such as low,medium,high.", "LIST"),
+    concurrency=Flag(int, "The most calls in flight.", "N"),
+    timeout=Flag(float, "How long to wait for one reply.", "SECONDS"),
+)
+PROMPTS = group(
+    "Prompts",
+    steps=Flag(str, "Steps to add or merge: -2..8 (the default) or 0,2,4.", "LENGTHS"),
+    strategies=Flag(str, "Names, or package.module:Class. Default: all five.", "A,B"),
+    writer=Flag(str, "Who writes the steps: `template`, or a model.", "NAME"),
+    demos=Flag(str, "`manual` (the default), `auto` (by Auto-CoT), or a demo file.", "WHICH", default="manual"),
+    instruction=Flag(str, "What the task is, if the questions do not say.", "TEXT"),
+    layout=Flag(Literal["chat", "text"], "Demos as turns (the default), or one Q/A block."),
+    mixes=Flag(int, "How many strategy mixes TPE proposes. Default: up to 8.", "N"),
+    references=Flag(bool, "Also measure zero-shot and answer-only prompts."),
+)
+QUESTIONS = group(
+    "Questions",
+    search=Flag(int, "Questions to choose the winner on. Default: up to 300.", "N"),
+    holdout=Flag(int, "Questions to test the winner on. Default: up to 300.", "N"),
+    exhaustive=Flag(bool, "Every length on every search question, default mix only.", default=False),
+    repeats=Flag(int, "Independent samples a question. Default: 1.", "N", default=1),
+    tolerance=Flag(float, "The loss that a cheaper prompt is worth. Default: 2.", "POINTS", default=2.0),
+    reader=Flag(Reader, "The answer a reply commits to (the default), or the paper's rule.", default="commit"),
+    seed=Flag(int, "Sets the split, the merges and the proposals. Default: 0.", "N", default=0),
+)
+BUDGET = group(
+    "Budget",
+    max_calls=Flag(int, "A hard cap on calls, the writer's included.", "N"),
+    max_cost=Flag(float, "A hard cap on dollars. Default: 5 for a paid model.", "USD"),
+    max_minutes=Flag(float, "A hard cap on time.", "M"),
+    price=Flag(str, "Dollars a million tokens, in place of the table's.", "IN,OUT[,CACHED]"),
+    dry_run=Flag(bool, "Print the plan and its cost. Makes no call.", default=False),
+)
+FILES = group(
+    "Files",
+    out=Flag(Path, "The run folder. Default: one under runs/.", "DIR"),
+    storage=Flag(str, "Keep studies and replies in postgresql://…", "URL"),
+)
+SHEET = group(
+    "Reading a sheet",
+    kind=Flag(Kind, "How answers are compared. Rows of another kind are skipped."),
+    question_column=Flag(str, "The column of questions, by name or number.", "COLUMN"),
+    answer_column=Flag(str, "The column of right answers.", "COLUMN"),
+    rationale_column=Flag(str, "The column of worked reasoning, or `none`.", "COLUMN"),
+    worksheet=Flag(str, "The worksheet, or the key of the list in a JSON object.", "NAME"),
+    decimal=Flag(DecimalMark, "The decimal mark in the answers."),
+    choice_answers=Flag(ChoiceAnswers, "How an answer names its option: by letter, by text, or by position."),
+    encoding=Flag(str, "The encoding of a text file, such as cp1252.", "NAME"),
+)
 
-def flag(panel: str, help_text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
-
-Model = Annotated[
-    str | None,
-    flag("Model", "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Default: SmolLM2-1.7B.", "NAME"),
-]
-BaseUrl = Annotated[list[str] | None, flag("Model", "An OpenAI-compatible server. Repeat it for a fleet.", "URL")]
-Api = Annotated[Literal["chat", "completions"], flag("Model", "`completions` is for base models. Default: chat.")]
-MaxTokens = Annotated[int | None, flag("Model", "The limit on a reply, the same at every length.", "N")]
-Temperature = Annotated[float | None, flag("Model", "Default: 0, or 0.7 with --repeats.", "T")]
-Effort = Annotated[str | None, flag("Model", "Sweep these too, such as low,medium,high.", "LIST")]
-Concurrency = Annotated[int | None, flag("Model", "The most calls in flight.", "N")]
-Timeout = Annotated[float | None, flag("Model", "How long to wait for one reply.", "SECONDS")]
-
-Steps = Annotated[str | None, flag("Prompts", "Steps to add or merge: -2..8 (the default) or 0,2,4.", "LENGTHS")]
-Strategies = Annotated[str | None, flag("Prompts", "Names, or package.module:Class. Default: all five.", "A,B")]
-Writer = Annotated[str | None, flag("Prompts", "Who writes the steps: `template`, or a model.", "NAME")]
-Demos = Annotated[str, flag("Prompts", "`manual` (the default), `auto` (by Auto-CoT), or a demo file.", "WHICH")]
-Instruction = Annotated[str | None, flag("Prompts", "What the task is, if the questions do not say.", "TEXT")]
-Layout = Annotated[Literal["chat", "text"] | None, flag("Prompts", "Demos as turns (the default), or one Q/A block.")]
-Mixes = Annotated[int | None, flag("Prompts", "How many strategy mixes TPE proposes. Default: up to 8.", "N")]
-References = Annotated[
-    bool | None,
-    flag("Prompts", "Also measure zero-shot and answer-only prompts.", None, "--references/--no-references"),
-]
-
-Search = Annotated[int | None, flag("Questions", "Questions to choose the winner on. Default: up to 300.", "N")]
-Holdout = Annotated[int | None, flag("Questions", "Questions to test the winner on. Default: up to 300.", "N")]
-Exhaustive = Annotated[
-    bool, flag("Questions", "Every length on every search question, default mix only.", None, "--exhaustive")
-]
-Repeats = Annotated[int, flag("Questions", "Independent samples a question. Default: 1.", "N")]
-Tolerance = Annotated[float, flag("Questions", "The loss that a cheaper prompt is worth. Default: 2.", "POINTS")]
-ReaderFlag = Annotated[Reader, flag("Questions", "The answer a reply commits to (the default), or the paper's rule.")]
-Seed = Annotated[int, flag("Questions", "Sets the split, the merges and the proposals. Default: 0.", "N")]
-
-MaxCalls = Annotated[int | None, flag("Budget", "A hard cap on calls, the writer's included.", "N")]
-MaxCost = Annotated[float | None, flag("Budget", "A hard cap on dollars. Default: 5 for a paid model.", "USD")]
-MaxMinutes = Annotated[float | None, flag("Budget", "A hard cap on time.", "M")]
-Price = Annotated[str | None, flag("Budget", "Dollars a million tokens, in place of the table's.", "IN,OUT[,CACHED]")]
-DryRun = Annotated[bool, flag("Budget", "Print the plan and its cost. Makes no call.", None, "--dry-run")]
-
-Out = Annotated[Path | None, flag("Files", "The run folder. Default: one under runs/.", "DIR")]
-Storage = Annotated[str | None, flag("Files", "Keep studies and replies in postgresql://…", "URL")]
-
-
-def sheet_options(parameters: dict[str, Any]) -> SheetOptions:
-    return SheetOptions(**{name: parameters[name] for name in SheetOptions.__dataclass_fields__})
+def sheet_options(given: dict[str, Any]) -> SheetOptions:
+    return SheetOptions(**_fields_of(SheetOptions, given))
 
 
 def demos_in_file(given: str) -> "tuple[Demo, ...] | None":
@@ -71,24 +81,25 @@ def demos_in_file(given: str) -> "tuple[Demo, ...] | None":
     return None if given in ("manual", "auto") else load_demos(Path(given))
 
 
-def settings_from(given: dict[str, Any], **more: Any) -> "Settings":
-    """The flags that `sweep` and `paper` have in common."""
+def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
     from stepdial.models.prices import parse_price
     from sweeps.settings import Settings, parse_steps
 
-    plain = ["api", "concurrency", "timeout", "max_tokens", "temperature", "writer", "search", "holdout", "tolerance"]
-    plain += ["seed", "max_calls", "max_cost", "max_minutes", "storage"]
-    return Settings(
-        base_urls=tuple(given["base_url"] or ()),
-        price=None if given["price"] is None else parse_price(given["price"]),
-        efforts=tuple(dict.fromkeys(listed(given["reasoning_effort"]))),
-        strategies=None if given["strategies"] is None else listed(given["strategies"]),
-        steps=None if given["steps"] is None else parse_steps(given["steps"]),
-        out=None if given["out"] is None else Path(given["out"]),
-        **{name: given[name] for name in plain},
-        **more,
-    )
+    # The flags that need parsing, each with the field that it fills.
+    parsers: dict[str, tuple[str, Any]] = {
+        "base_url": ("base_urls", tuple),
+        "price": ("price", parse_price),
+        "reasoning_effort": ("efforts", lambda text: tuple(dict.fromkeys(listed(text)))),
+        "strategies": ("strategies", listed),
+        "steps": ("steps", parse_steps),
+    }
+    parsed = {field: parse(given[name]) for name, (field, parse) in parsers.items() if given.get(name) is not None}
+    return Settings(**_fields_of(Settings, given) | parsed | overrides)
 
 
 def listed(given: str | None) -> tuple[str, ...]:
     return tuple(part.strip() for part in (given or "").split(",") if part.strip())
+
+
+def _fields_of(record: type, given: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: given[field.name] for field in fields(record) if given.get(field.name) is not None}

@@ -1,12 +1,13 @@
 """`stepdial paper`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from stepdial.answers import Reader
 from stepdial.errors import ModelError
-from sweeps.cli import data, flags
+from sweeps.cli import flags
+from sweeps.cli.groups import Flag, group, takes, without
 from sweeps.cli.sweep import resumable
 
 PAPER_RUNS = 3
@@ -23,73 +24,43 @@ Sources = Annotated[
     list[str] | None,
     typer.Argument(metavar="SOURCE", help="Datasets or files. Default: the paper's own.", show_default=False),
 ]
-Models = Annotated[
-    list[str] | None,
-    flags.flag("Model", "hf/REPO or PROVIDER/NAME. Repeat it for several. Default: SmolLM2-1.7B.", "NAME"),
-]
-Effort = Annotated[str | None, flags.flag("Model", "For a reasoning model, such as low.", "EFFORT")]
-Steps = Annotated[str | None, flags.flag("Prompts", "The lengths to choose among. Default: 0..6.", "LENGTHS")]
-Protocol = Annotated[
-    Literal["held-out", "paper"],
-    flags.flag("Questions", "`paper` chooses on the scored questions, and shows how much that flatters."),
-]
-Search = Annotated[int | None, flags.flag("Questions", "Questions a length. Default: 300, or 64 in process.", "N")]
-Holdout = Annotated[int | None, flags.flag("Questions", "Questions to compare prompts on. Default: the same.", "N")]
-Repeats = Annotated[int | None, flags.flag("Questions", "Samples a question. Default: 1, or the paper's 3.", "N")]
-ReaderFlag = Annotated[Reader | None, flags.flag("Questions", "How answers are read. Default: as the protocol does.")]
-Exhaustive = Annotated[
-    bool, typer.Option("--exhaustive", hidden=True)
-]  # Always so here; a sweep's flags can be reused.
-Storage = Annotated[str | None, flags.flag("Files", "Share replies and work with others in postgresql://…", "URL")]
+
+MODEL = flags.MODEL | group(
+    "Model",
+    model=Flag(list[str], "hf/REPO or PROVIDER/NAME. Repeat it for several. Default: SmolLM2-1.7B.", "NAME"),
+    reasoning_effort=Flag(str, "For a reasoning model, such as low.", "EFFORT"),
+)
+PROMPTS = without(flags.PROMPTS, "mixes", "references") | group(
+    "Prompts", steps=Flag(str, "The lengths to choose among. Default: 0..6.", "LENGTHS")
+)
+PROTOCOL = group(
+    "Questions",
+    protocol=Flag(
+        Literal["held-out", "paper"],
+        "`paper` chooses on the scored questions, and shows how much that flatters.",
+        default="held-out",
+    ),
+)
+QUESTIONS = flags.QUESTIONS | group(
+    "Questions",
+    search=Flag(int, "Questions a length. Default: 300, or 64 in process.", "N"),
+    holdout=Flag(int, "Questions to compare prompts on. Default: the same.", "N"),
+    exhaustive=Flag(
+        bool, "Always so here. It is accepted so that a sweep's flags can be reused.", default=False, hidden=True
+    ),
+    repeats=Flag(int, "Samples a question. Default: 1, or the paper's 3.", "N"),
+    reader=Flag(Reader, "How answers are read. Default: as the protocol does."),
+)
+FILES = flags.FILES | group("Files", storage=Flag(str, "Share replies and work with others in postgresql://…", "URL"))
 
 
-def paper(
-    context: typer.Context,
-    experiment: Experiment,
-    sources: Sources = None,
-    model: Models = None,
-    base_url: flags.BaseUrl = None,
-    api: flags.Api = "chat",
-    max_tokens: flags.MaxTokens = None,
-    temperature: flags.Temperature = None,
-    reasoning_effort: Effort = None,
-    concurrency: flags.Concurrency = None,
-    timeout: flags.Timeout = None,
-    steps: Steps = None,
-    strategies: flags.Strategies = None,
-    writer: flags.Writer = None,
-    demos: flags.Demos = "manual",
-    instruction: flags.Instruction = None,
-    layout: flags.Layout = None,
-    protocol: Protocol = "held-out",
-    search: Search = None,
-    holdout: Holdout = None,
-    exhaustive: Exhaustive = False,
-    repeats: Repeats = None,
-    tolerance: flags.Tolerance = 2.0,
-    reader: ReaderFlag = None,
-    seed: flags.Seed = 0,
-    max_calls: flags.MaxCalls = None,
-    max_cost: flags.MaxCost = None,
-    max_minutes: flags.MaxMinutes = None,
-    price: flags.Price = None,
-    dry_run: flags.DryRun = False,
-    out: flags.Out = None,
-    storage: Storage = None,
-    kind: data.KindFlag = None,
-    question_column: data.QuestionColumnFlag = None,
-    answer_column: data.AnswerColumnFlag = None,
-    rationale_column: data.RationaleColumnFlag = None,
-    worksheet: data.WorksheetFlag = None,
-    decimal: data.DecimalFlag = None,
-    choice_answers: data.ChoiceAnswersFlag = None,
-    encoding: data.EncodingFlag = None,
-) -> None:
+@takes(MODEL, PROMPTS, PROTOCOL, QUESTIONS, flags.BUDGET, FILES, flags.SHEET)
+def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None:
     """Run the paper's experiments on any model, dataset or sheet."""
-    as_the_paper = protocol == "paper"
+    as_the_paper, repeats = given["protocol"] == "paper", given["repeats"]
     if repeats is None:
-        repeats = PAPER_RUNS if as_the_paper and temperature != 0 else 1
-    settings = flags.settings_from(context.params, repeats=repeats)
+        repeats = PAPER_RUNS if as_the_paper and given["temperature"] != 0 else 1
+    settings = flags.settings_from(given, model=None, exhaustive=False, repeats=repeats)
     with resumable():
         from sweeps.cli.paper_outcome import show_paper_outcome
         from sweeps.cli.progress import TerminalWatcher
@@ -100,17 +71,17 @@ def paper(
             experiment,
             settings,
             sources=tuple(sources or ()),
-            models=tuple(model or ()),
+            models=tuple(given["model"] or ()),
             as_the_paper=as_the_paper,
-            auto_demos=demos == "auto",
-            demos=flags.demos_in_file(demos),
-            reader=reader or ("paper" if as_the_paper else "commit"),
-            instruction=instruction,
-            layout=layout,
-            sheet=flags.sheet_options(context.params),
+            auto_demos=given["demos"] == "auto",
+            demos=flags.demos_in_file(given["demos"]),
+            reader=given["reader"] or ("paper" if as_the_paper else "commit"),
+            instruction=given["instruction"],
+            layout=given["layout"],
+            sheet=flags.sheet_options(given),
         )
-        with TerminalWatcher(plan_is_the_result=dry_run) as watcher:
-            if dry_run:
+        with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
+            if given["dry_run"]:
                 show_plan(order, watcher)
                 return
             result, folder = run_paper(order, watcher)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from stepdial.errors import BadInput
 from stepdial.terminal import printable
 from sweeps.cli.console import say
-from sweeps.runs.files import Run, is_paper_folder, paper_result
+
+if TYPE_CHECKING:
+    from sweeps.runs.files import Run
 
 
 def report(
@@ -24,6 +26,8 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a run's report and figures, or compare several runs. No model is called."""
+    from sweeps.runs.files import Run, is_paper_folder
+
     if len(folders) > 1:
         _compare([Run(folder) for folder in folders], out or Path("comparison.html"), csv)
     elif out:
@@ -47,6 +51,7 @@ def _rebuild_paper(folder: Path, csv: bool) -> None:
     from sweeps.report import write_paper_report
     from sweeps.report.paper import outline
     from sweeps.report.paper.spreadsheets import write_paper_tables
+    from sweeps.runs.files import paper_result
 
     page, result = write_paper_report(folder, redraw=True), paper_result(folder)
     for model, findings in outline.findings_by_model(result).items():

@@ -45,6 +45,8 @@ def _backend(model: str | dspy.LM | None, urls: list[str], api: Api, store: Repl
         model = model.strip()
         if not model or (model.endswith("/") and model.count("/") == 1):
             raise BadInput(f"--model {model!r} names no model. Write PROVIDER/NAME, such as openai/gpt-4o-mini.")
+        if model.lower().startswith(("http://", "https://")):
+            raise BadInput("--model takes a model's name. Give the server's address with --base-url.")
     if urls:
         if not isinstance(model, str):
             raise BadInput("--base-url needs --model, with the name that the server knows the model by.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from stepdial.errors import BadInput
+from stepdial.redaction import secrets_in
 
 SERVER_KEY_VARIABLE = "STEPDIAL_API_KEY"
 
@@ -56,15 +57,11 @@ class Endpoint:
     hosted: bool = False
     login: tuple[str, str] | None = field(default=None, repr=False)
     query: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def key(self) -> str | None:
         return read_key(self.key_variable)
-
-    @property
-    def secrets(self) -> tuple[str, ...]:
-        in_query = (value for _, value in self.query if len(value) > 3)
-        return (self.key or "", self.login[1] if self.login else "", *in_query)
 
 
 def read_key(variable: str) -> str | None:
@@ -120,6 +117,7 @@ def parse_endpoint(url: str, source: str, provider: Provider | None = None) -> E
         hosted=bool(provider and provider.own_hosts),
         login=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
         query=tuple(parse_qsl(parts.query)),
+        secrets=secrets_in(url),
     )
 
 

@@ -13,6 +13,7 @@ from dspy.lm15 import Request, Response
 from stepdial.errors import ModelError
 from stepdial.models.failures import PromptTooLong, Refused
 from stepdial.models.records import storable
+from stepdial.redaction import mask_secrets
 from stepdial.terminal import printable
 
 LONGEST_RETRY_AFTER = 300.0
@@ -74,12 +75,7 @@ class Speaker:
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     def quote(self, text: object) -> str:
-        said = str(text)
-        for secret in filter(None, self.secrets):
-            said = said.replace(secret, "***")
-        # Providers echo a wrong key with only its middle masked.
-        said = re.sub(r"\bsk-[\w*.-]{4,}", "***", said)
-        said = printable(storable(" ".join(said.split())))
+        said = printable(storable(" ".join(mask_secrets(str(text), self.secrets).split())))
         return (said if len(said) <= 300 else f"{said[:300]}…").rstrip(".")
 
     def fault(self, status: int, message: str, code: str = "", retry_after: float | None = None) -> Exception:

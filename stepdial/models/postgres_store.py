@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from stepdial.errors import BadInput, StorageError
 from stepdial.models.store import SCHEMA, ReplyStore
+from stepdial.redaction import mask_secrets, redact_url, redact_urls, secrets_in
 
 _SCHEMA_LOCK = int.from_bytes(b"stepdial")
 # A reply in hand is paid for, so a restart of the database is waited out.
@@ -23,9 +23,15 @@ class PostgresStore(ReplyStore):
             import psycopg
         except ImportError as error:
             raise BadInput("PostgreSQL storage needs psycopg. Run: pip install 'stepdial[postgres]'") from error
+        if re.search("[@/?#]", url.removeprefix("postgresql://").rpartition("@")[0]):
+            # libpq would take part of the password for the host, and print it.
+            raise BadInput(
+                "The --storage URL has an @, /, ? or # in its user name or password. Percent-encode it (@ is %40), "
+                "or leave the password out and set PGPASSWORD."
+            )
         self._psycopg = psycopg
         self._url = url
-        self.location, self._passwords = _without_passwords(url)
+        self.location = redact_url(url)
         self._lock = threading.Lock()
         self._lost_until = 0.0
         try:
@@ -73,27 +79,9 @@ class PostgresStore(ReplyStore):
             self._connection.close()
 
     def _explain(self, error: Exception) -> StorageError:
-        reason = str(error)
-        for password in self._passwords:
-            reason = reason.replace(password, "***")
+        reason = mask_secrets(redact_urls(str(error), [self._url]), secrets_in(self._url))
         return StorageError(
             f"Cannot use the reply store {self.location}: {' '.join(reason.split()).rstrip('.')}. Check that the "
             "database exists, is running, has free space and accepts this user, then run the same command again. "
             "Replies that were already stored are not bought again."
         )
-
-
-def _without_passwords(url: str) -> tuple[str, list[str]]:
-    """The URL as it may be shown, and every spelling of its secrets, longest first."""
-    credentials, _, address = url.removeprefix("postgresql://").rpartition("@")
-    if re.search("[@/?#]", credentials):
-        # libpq would take part of the password for the host, and print it.
-        raise BadInput(
-            "The --storage URL has an @, /, ? or # in its user name or password. Percent-encode it (@ is %40), "
-            "or leave the password out and set PGPASSWORD."
-        )
-    user, _, password = credentials.partition(":")
-    address, _, query = address.partition("?")
-    secrets = {password, *re.findall(r"password=([^&]*)", query)}
-    spellings = {spelling for secret in secrets if secret for spelling in (secret, unquote(secret))}
-    return f"postgresql://{user}{'@' if user else ''}{address}", sorted(spellings, key=len, reverse=True)

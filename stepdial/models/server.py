@@ -1,6 +1,7 @@
 """One OpenAI-compatible server, reached through the openai package."""
 
 import json
+import logging
 import ssl
 from collections import deque
 from contextlib import suppress
@@ -15,8 +16,19 @@ from dspy.lm15 import LM15Error, Response, response_from_openai_chat
 from stepdial.errors import ModelError
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.faults import Speaker, Transient, read_error, read_retry_after, require_reply
+from stepdial.redaction import redact_url
 
 CONNECT_SECONDS = 4.0
+
+
+def _redact_logged_address(line: logging.LogRecord) -> bool:
+    """The HTTP client logs each request's whole address, and any program that logs at INFO would show it."""
+    if isinstance(line.args, tuple):
+        line.args = tuple(redact_url(str(each)) if isinstance(each, httpx2.URL) else each for each in line.args)
+    return True
+
+
+logging.getLogger("httpx2").addFilter(_redact_logged_address)
 
 
 class _Stranger(openai.OpenAI):
@@ -36,8 +48,8 @@ class Server:
     def __init__(self, endpoint: Endpoint, model: str) -> None:
         self.endpoint = endpoint
         self._model = model
-        self._speaker = Speaker(endpoint.url, model, endpoint.key_variable, endpoint.secrets)
         self._key = endpoint.key
+        self._speaker = Speaker(endpoint.url, model, endpoint.key_variable, (self._key or "", *endpoint.secrets))
         # A client for each call in flight. One shared pool scans all its connections for every request.
         self._idle: deque[openai.OpenAI] = deque([self._new_client()])
         self._closed = False

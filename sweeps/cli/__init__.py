@@ -9,6 +9,7 @@ from collections.abc import Callable
 import typer
 
 from stepdial.errors import StepdialError
+from stepdial.redaction import redact_urls
 from stepdial.shadowing import check_not_shadowed
 from sweeps.cli.ask import ask
 from sweeps.cli.console import note
@@ -64,5 +65,5 @@ def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
         check_not_shadowed()
         app(arguments, prog_name=name)
     except StepdialError as error:
-        note(f"Error: {error}", "red")
+        note(f"Error: {redact_urls(str(error), arguments)}", "red")
         sys.exit(error.exit_status)

@@ -6,6 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
+from stepdial.redaction import redact_urls
+
 MOST_COLUMNS = 120
 _NAME_COLUMNS = 30
 
@@ -19,7 +21,11 @@ class _Grouped:
         if "--help" in args and ctx.command.make_parser(ctx).parse_args(list(args))[0].get("help"):
             typer.echo(ctx.get_help())
             ctx.exit()
-        return super().parse_args(ctx, args)  # type: ignore[misc]
+        try:
+            return super().parse_args(ctx, list(args))  # type: ignore[misc]
+        except typer.TyperException as error:
+            error.message = redact_urls(error.message, args)
+            raise
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = defaultdict(list, Arguments=[], Commands=[], Options=[])

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import typer
 
+from stepdial.redaction import redact_url
 from sweeps.cli.console import say
 from sweeps.report import published
 from sweeps.wording import dollars, in_steps
@@ -111,13 +111,6 @@ def _command(context: typer.Context, changes: dict[str, float]) -> Iterator[str]
         elif isinstance(value, bool):
             yield from [flag] if value else parameter.secondary_opts
         elif isinstance(value, list | tuple):
-            yield from (f"{flag}={_without_secrets(each)}" for each in value)
+            yield from (f"{flag}={redact_url(each)}" for each in value)
         elif value != parameter.default:
-            yield f"{flag}={_without_secrets(value) if flag == '--storage' else value}"
-
-
-def _without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.password:
-        url = url.replace(f":{parts.password}@", ":PASSWORD@")
-    return url.replace(f"?{parts.query}", "?OPTIONS") if "password" in parts.query or "key" in parts.query else url
+            yield f"{flag}={redact_url(value) if flag == '--storage' else value}"

@@ -20,6 +20,7 @@ import sqlalchemy
 from optuna.storages import RDBStorage
 
 from stepdial.errors import BadInput, StorageError
+from stepdial.redaction import mask_secrets, secrets_in
 from sweeps.runs.files import is_paper_folder, not_one_sweep
 from sweeps.search.storage import open_storage
 
@@ -119,7 +120,7 @@ def _open_shared(url: str) -> RDBStorage:
     except (ValueError, sqlalchemy.exc.ArgumentError):
         raise BadInput("That URL cannot be read. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME.") from None
     except sqlalchemy.exc.SQLAlchemyError as error:
-        cause = str(getattr(error, "orig", error)).splitlines()[0]
+        cause = mask_secrets(str(getattr(error, "orig", error)), secrets_in(url)).splitlines()[0]
         raise StorageError(f"Cannot open the database: {cause}. Check the URL and that the server runs.") from None
 
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stepdial.errors import ModelError
+from stepdial.errors import ModelError, first_line
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +40,7 @@ def require() -> Path:
             paths = [hf_hub_download(MODEL, file, revision=REVISION) for file in _FILES]
         except Exception as error:  # The client's network errors share no base class.
             raise ModelError(
-                f"Cannot download {MODEL}, with which Auto-CoT embeds the questions: {_first_line(error)}. "
+                f"Cannot download {MODEL}, with which Auto-CoT embeds the questions: {first_line(error)}. "
                 "Check the network and the free disk space, or give the demos yourself."
             ) from error
     return Path(str(paths[0])).parent
@@ -99,7 +99,7 @@ def _load(folder: Path) -> tuple[Any, Any]:
         tokenizer, model = Tokenizer.from_file(str(folder / "tokenizer.json")), BertModel.from_pretrained(folder)
     except Exception as error:  # tokenizers and safetensors raise nothing narrower.
         raise ModelError(
-            f"Cannot load {MODEL}: {_first_line(error)}. Delete {folder.parents[1]}, so that it is downloaded again."
+            f"Cannot load {MODEL}: {first_line(error)}. Delete {folder.parents[1]}, so that it is downloaded again."
         ) from error
     finally:
         if shown:
@@ -107,7 +107,3 @@ def _load(folder: Path) -> tuple[Any, Any]:
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MOST_TOKENS)
     return tokenizer, model
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

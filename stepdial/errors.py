@@ -19,3 +19,8 @@ class ModelError(StepdialError):
 
 class StorageError(StepdialError):
     """The reply store or the run folder cannot be read or written."""
+
+
+def first_line(error: BaseException) -> str:
+    """What a library's error says, short enough to quote within a sentence."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -127,7 +127,7 @@ def _obstacle(experiment: str, model: Model, models: int) -> str | None:
         return None
     if model.embedded is None:
         return f"`activations` looks inside the model, and {model.name} is not run in process: use --model hf/REPO."
-    from stepdial.models.activations import supports_activations
+    from stepdial.models.embedded.activations import supports_activations
 
     return supports_activations(model.embedded)
 

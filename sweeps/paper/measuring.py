@@ -137,7 +137,7 @@ class CellRun:
 
     def _look_inside(self, book: PromptBook) -> dict[str, Any]:
         """On the search questions: nothing is chosen here, and a sweep has already bought these replies."""
-        from stepdial.models.activations import measure_activations
+        from stepdial.models.embedded.activations import measure_activations
 
         model, subject, board, longest = self._models.model, self._cell.swept, self._search, max(self._order.lengths)
         assert model.embedded is not None

@@ -3,7 +3,7 @@ from tests.planted import result_of
 
 
 def test_activations_are_measured_once_on_the_models_own_replies(stepdial, sheet, out, tmp_path, monkeypatch):
-    from stepdial.models import activations
+    from stepdial.models.embedded import activations
 
     model = save_tiny_model(tmp_path / "tiny", "llama", max_position_embeddings=4096)
     demos = tmp_path / "demos.json"

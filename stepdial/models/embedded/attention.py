@@ -17,7 +17,7 @@ _ALIGNED_ROWS = 4
 _flash_on_cpu = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
 
 
-class Part(NamedTuple):
+class Attended(NamedTuple):
     outputs: Tensor  # rows, heads, head size
     log_mass: Tensor  # rows, heads
 
@@ -28,7 +28,7 @@ class Packed:
 
     check: Callable[[], None]
     store: Callable[[int, Tensor, Tensor], None]  # Keeps one layer's new keys and values.
-    continuing: Callable[[int, Tensor, float], Part] | None = None
+    continuing: Callable[[int, Tensor, float], Attended] | None = None
     spans: list[slice] = field(default_factory=list)
     # Each prefix's keys and values (layers, 2, key heads, tokens, head size), with the rows behind it.
     prefixes: list[tuple[Tensor, slice | Tensor]] = field(default_factory=list)
@@ -59,14 +59,14 @@ def attend(packed: Packed, layer: int, queries: Tensor, keys: Tensor, values: Te
     return outputs
 
 
-def _attend_causally(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Part:
+def _attend_causally(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Attended:
     if (group := len(queries) // len(keys)) > 1:
         keys, values = keys.repeat_interleave(group, 0), values.repeat_interleave(group, 0)
     outputs, log_mass = _attend(queries, keys, values, scale, causal=True)
-    return Part(outputs.transpose(0, 1), log_mass.T)
+    return Attended(outputs.transpose(0, 1), log_mass.T)
 
 
-def _attend_to_all(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Part:
+def _attend_to_all(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Attended:
     heads, rows, size = queries.shape
     # Query heads that share a key head become more rows of one product.
     queries = queries.reshape(len(keys), -1, size)
@@ -75,7 +75,9 @@ def _attend_to_all(queries: Tensor, keys: Tensor, values: Tensor, scale: float) 
         # BLAS sums leftover rows in another order, which would make a row's last bits depend on the batch.
         queries = torch.nn.functional.pad(queries, (0, 0, 0, -count % _ALIGNED_ROWS))
     outputs, log_mass = _attend(queries, keys, values, scale, causal=False)
-    return Part(outputs[:, :count].reshape(heads, rows, size).transpose(0, 1), log_mass[:, :count].reshape(heads, -1).T)
+    return Attended(
+        outputs[:, :count].reshape(heads, rows, size).transpose(0, 1), log_mass[:, :count].reshape(heads, -1).T
+    )
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, scale: float, *, causal: bool) -> tuple[Tensor, Tensor]:

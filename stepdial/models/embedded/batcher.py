@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from stepdial.models.embedded.arithmetic import Arithmetic
-from stepdial.models.embedded.budget import Budget
+from stepdial.models.embedded.budget import CacheBudget
 from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.pages import pages_for
 from stepdial.models.embedded.passes import Passes, Sequence
@@ -32,7 +32,7 @@ class SharedPrefixBatcher:
         self._passes = Passes(model, arithmetic, check)
         self._window = window
         self._prefixes = Prefixes(self._passes.shape, self._passes.dtype)
-        self._budget = Budget(cache_bytes, self._passes.shape, self._prefixes)
+        self._budget = CacheBudget(cache_bytes, self._passes.shape, self._prefixes)
         self._passes.pages = self._budget.new_pages(window)
         # Up to `_cheap_rows`, a pass takes little more than it does for one, so spare rows check guessed tokens.
         self._cheap_rows = min(max(8192 // model.config.hidden_size, 4), 16) if arithmetic.device == "cpu" else 32

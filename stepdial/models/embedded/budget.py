@@ -12,7 +12,7 @@ _KEPT_FOR_THE_OLDEST = 0.15
 _OLDEST = 16
 
 
-class Budget:
+class CacheBudget:
     def __init__(self, total_bytes: int, shape: Shape, prefixes: Prefixes) -> None:
         self._total, self._shape, self._prefixes = total_bytes, shape, prefixes
         self._for_prefixes = int(total_bytes * _MOST_FOR_PREFIXES)

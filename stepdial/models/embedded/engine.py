@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.embedded.arithmetic import Arithmetic, Precision, choose_arithmetic
 from stepdial.models.embedded.job import Job
-from stepdial.models.embedded.prompts import IMPORTING, Prompter, Turns
+from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
 from stepdial.models.embedded.scheduler import Batcher, Scheduler
 from stepdial.models.embedded.source import DEFAULT_MODEL, Source, locate
 from stepdial.models.embedded.speed import Speed
@@ -23,7 +23,7 @@ _LOCAL_EXTRA = ("torch", "transformers", "psutil")
 
 
 @dataclass(frozen=True)
-class _Model:
+class ModelOutline:
     """What is known of a model without its weights."""
 
     source: Source
@@ -47,7 +47,7 @@ class EmbeddedEngine:
         self._precision = precision
         self._raw_text = raw_text
         self._lock = threading.Lock()
-        self._located: _Model | None = None
+        self._located: ModelOutline | None = None
         self._aborts = 0
         self._scheduler = Scheduler(self._load)
 
@@ -57,23 +57,23 @@ class EmbeddedEngine:
     @property
     def identity(self) -> str:
         """Everything besides the request that decides a reply. A folder is known by its contents, not its place."""
-        source = self._model.source
+        source = self.outline.source
         origin = source.name if source.on_hub else "folder"
-        return f"{origin}@{source.revision}:{self._model.arithmetic.format}{':raw' if self.raw_text else ''}"
+        return f"{origin}@{source.revision}:{self.outline.arithmetic.format}{':raw' if self.raw_text else ''}"
 
     @property
     def has_chat_template(self) -> bool:
-        return self._model.prompter.has_chat_template
+        return self.outline.prompter.has_chat_template
 
     @property
     def raw_text(self) -> bool:
         return self._raw_text or not self.has_chat_template
 
     def count_tokens(self, text: str) -> int:
-        return self._model.prompter.count(text)
+        return self.outline.prompter.count(text)
 
     def describe(self) -> str:
-        arithmetic = self._model.arithmetic
+        arithmetic = self.outline.arithmetic
         if arithmetic.device != "cpu":
             return f"in process, {arithmetic.format} on {'a CUDA' if arithmetic.device == 'cuda' else 'an Apple'} GPU"
         cores = _cores()
@@ -112,7 +112,7 @@ class EmbeddedEngine:
         self._scheduler.close()
 
     @property
-    def _model(self) -> _Model:
+    def outline(self) -> ModelOutline:
         with self._lock:
             if self._located is None:
                 if missing := [package for package in _LOCAL_EXTRA if find_spec(package) is None]:
@@ -121,20 +121,21 @@ class EmbeddedEngine:
                         '`pip install ".[local]"`, or name a hosted or served model with --model.'
                     )
                 source = locate(self.name)
-                family = str(source.settings("config.json").get("model_type"))
-                self._located = _Model(source, choose_arithmetic(self._precision, family), Prompter(source))
+                self._located = ModelOutline(
+                    source, choose_arithmetic(self._precision, source.family), Prompter(source)
+                )
             return self._located
 
     def _load(self, check: Callable[[], None]) -> Batcher:
-        model = self._model
+        outline = self.outline
         with IMPORTING:
             from stepdial.models.embedded.loading import load_batcher
 
-        return load_batcher(model.source, model.arithmetic, model.prompter.window, check)
+        return load_batcher(outline.source, outline.arithmetic, outline.prompter.window, check)
 
     def _job(self, request: "Request") -> Job:
-        prompter, config = self._model.prompter, request.config
-        prefix, question = prompter.split(_turns(request), raw=self.raw_text)
+        prompter, config = self.outline.prompter, request.config
+        prefix, question = prompter.split(turns_of(request), raw=self.raw_text)
         length = len(prefix) + len(question)
         room = prompter.window - length
         if room < 1:
@@ -154,23 +155,6 @@ class EmbeddedEngine:
             top_p=config.top_p,
             seed=config.seed,
         )
-
-
-def _turns(request: "Request") -> Turns:
-    turns = [{"role": "system", "content": _text(request.system)}] if request.system else []
-    for message in request.messages:
-        turns.append(
-            {"role": "system" if message.role == "developer" else message.role, "content": _text(message.parts)}
-        )
-    return turns
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    if any(part.type != "text" for part in content):
-        raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
-    return "\n".join(part.text for part in content)
 
 
 def _cores() -> int:

@@ -13,7 +13,7 @@ _MATCHES = ((96, 24), (48, 8), (24, 2), (8, 0), (3, 0), (2, 0), (1, 0))
 
 
 @dataclass(frozen=True)
-class Reply:
+class Generation:
     text: str
     tokens: list[int]
     finish_reason: Literal["stop", "length"]
@@ -34,7 +34,7 @@ class Job:
     seed: int | None = None
     written: list[int] = field(default_factory=list)
     reused_tokens: int = 0
-    reply: Future[Reply] = field(default_factory=Future)
+    reply: Future[Generation] = field(default_factory=Future)
 
     def __post_init__(self) -> None:
         # With the prompt in the seed, questions that share a seed still get unrelated draws.
@@ -66,7 +66,9 @@ class Job:
         if ended or cuts or full:
             reason: Literal["stop", "length"] = "stop" if ended or cuts else "length"
             with suppress(InvalidStateError):  # It was aborted meanwhile.
-                self.reply.set_result(Reply(text[: min(cuts, default=None)], self.written, reason, self.reused_tokens))
+                self.reply.set_result(
+                    Generation(text[: min(cuts, default=None)], self.written, reason, self.reused_tokens)
+                )
 
     def guess(self, count: int) -> list[int]:
         """Likely next tokens: those that followed the latest earlier use of the last few.

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
 from transformers.utils import logging
 
-from stepdial.errors import ModelError, StepdialError
+from stepdial.errors import ModelError, StepdialError, first_line
 from stepdial.models.embedded import memory
 from stepdial.models.embedded.arithmetic import PLAIN_ATTENTION, Arithmetic
 from stepdial.models.embedded.batcher import SharedPrefixBatcher
@@ -104,9 +104,8 @@ def _quietly(name: str) -> Iterator[None]:
     except StepdialError:
         raise
     except Exception as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise ModelError(
-            f"Cannot load {name}: {reason}. It must be a whole causal language model that transformers runs "
+            f"Cannot load {name}: {first_line(error)}. It must be a whole causal language model that transformers runs "
             "without the model's own code. Serve any other and pass --base-url."
         ) from error
     finally:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from stepdial.models.embedded.attention import Part
+from stepdial.models.embedded.attention import Attended
 from stepdial.models.embedded.memory import Reservation, can_reserve
 
 PAGE = 64
@@ -115,7 +115,7 @@ class PagedAttention:
         self._bias = self._seen.log()
         self._bags: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def __call__(self, layer: int, queries: Tensor, scale: float) -> Part:
+    def __call__(self, layer: int, queries: Tensor, scale: float) -> Attended:
         queries = (queries[:, : self._count].transpose(0, 1) * scale).to(self._pages.shape.dtype)
         scores = self._weighted_sums(queries.index_select(0, self._row), self._pages.keys[layer])
         scores += self._bias
@@ -126,7 +126,7 @@ class PagedAttention:
         mass = torch.zeros_like(peaks).index_add_(0, self._row, weights.sum(-1))
         sums = self._weighted_sums(weights.to(queries.dtype), self._pages.values[layer])
         outputs = sums.new_zeros(queries.shape).index_add_(0, self._row, sums)
-        return Part(outputs.div_(mass[..., None]), mass.log_().add_(peaks))
+        return Attended(outputs.div_(mass[..., None]), mass.log_().add_(peaks))
 
     def _weighted_sums(self, weights: Tensor, table: Tensor) -> Tensor:
         """For each visit and head, the weighted sum of the rows of that head's page."""

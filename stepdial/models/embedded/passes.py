@@ -13,6 +13,7 @@ from stepdial.models.embedded import lean
 from stepdial.models.embedded.arithmetic import Arithmetic
 from stepdial.models.embedded.attention import ATTENTION, Packed
 from stepdial.models.embedded.pages import PAGE, PagedAttention, Pages, Shape, pages_for
+from stepdial.models.embedded.speed import rows_per_pass
 
 
 @dataclass(eq=False)
@@ -47,8 +48,7 @@ class Passes:
             device=arithmetic.device,
         )
         self.pages = Pages(self.shape)
-        # Enough rows to keep the device busy. On a CPU, more would only spill out of its caches.
-        self.tokens_per_pass = 240 if arithmetic.device == "cpu" else 2048
+        self.tokens_per_pass = rows_per_pass(arithmetic.device)
 
     def read_prefix(self, tokens: tuple[int, ...], cache: Tensor, start: int = 0) -> None:
         """Fill `cache` with the keys and values of `tokens`, from `start` on."""

@@ -2,10 +2,13 @@
 
 import threading
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stepdial.errors import BadInput, ModelError
+from stepdial.errors import BadInput, ModelError, first_line
 from stepdial.models.embedded.source import Source
+
+if TYPE_CHECKING:
+    from dspy.lm15 import Request
 
 Turns = list[dict[str, str]]
 
@@ -32,8 +35,7 @@ class Prompter:
 
     @cached_property
     def window(self) -> int:
-        config = self._source.settings("config.json")
-        config = config.get("text_config") or config
+        config = self._source.text_settings
         return next((int(config[name]) for name in _WINDOW_NAMES if config.get(name)), _WINDOW_IF_UNSTATED)
 
     @cached_property
@@ -52,6 +54,11 @@ class Prompter:
     def decode(self, tokens: list[int]) -> str:
         with self._lock:
             return self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
+    def encode_reply(self, text: str) -> list[int]:
+        """A reply's tokens: alone, as it was decoded, and with the name of a special token read as plain text."""
+        with self._lock:
+            return self._encode(text, add_start=False, split_special_tokens=True)
 
     def split(self, turns: Turns, *, raw: bool) -> tuple[tuple[int, ...], list[int]]:
         """The prompt's tokens, as the prefix that other questions share and the rest."""
@@ -72,8 +79,8 @@ class Prompter:
             cut += 1
         return tuple(tokens[:cut]), tokens[cut:]
 
-    def _encode(self, text: str, *, add_start: bool) -> list[int]:
-        return self._tokenizer.encode(_encodable(text), add_special_tokens=add_start, verbose=False)
+    def _encode(self, text: str, *, add_start: bool, **options: bool) -> list[int]:
+        return self._tokenizer.encode(_encodable(text), add_special_tokens=add_start, verbose=False, **options)
 
     def _render(self, turns: Turns) -> str:
         from jinja2 import TemplateError
@@ -98,8 +105,7 @@ class Prompter:
         try:
             return AutoTokenizer.from_pretrained(self._source.folder, trust_remote_code=False)
         except Exception as error:
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-            raise ModelError(f"Cannot load the tokenizer of {self._source.name}: {reason}") from error
+            raise ModelError(f"Cannot load the tokenizer of {self._source.name}: {first_line(error)}") from error
 
     @cached_property
     def _counter(self) -> Any:
@@ -113,6 +119,23 @@ class Prompter:
         counter.no_truncation()
         counter.no_padding()
         return counter
+
+
+def turns_of(request: "Request") -> Turns:
+    turns = [{"role": "system", "content": _text(request.system)}] if request.system else []
+    for message in request.messages:
+        turns.append(
+            {"role": "system" if message.role == "developer" else message.role, "content": _text(message.parts)}
+        )
+    return turns
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    if any(part.type != "text" for part in content):
+        raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
+    return "\n".join(part.text for part in content)
 
 
 def _encodable(text: str) -> str:

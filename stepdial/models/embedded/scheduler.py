@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from stepdial.errors import ModelError, StepdialError
-from stepdial.models.embedded.job import Job, Reply
+from stepdial.models.embedded.job import Generation, Job
 from stepdial.models.embedded.speed import Speed
 from stepdial.models.failures import Aborted
 
@@ -36,7 +36,7 @@ class Scheduler:
         self._interrupted = False
         self._thread: threading.Thread | None = None
 
-    def run(self, job: Job, *, unless: Callable[[], bool] = lambda: False) -> Reply:
+    def run(self, job: Job, *, unless: Callable[[], bool] = lambda: False) -> Generation:
         """The job's reply. `unless` tells of an abort that came while the job was being prepared."""
         with self._changed:
             if unless():

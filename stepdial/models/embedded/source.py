@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stepdial.errors import BadInput, ModelError
+from stepdial.errors import BadInput, ModelError, first_line
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _PINNED = {DEFAULT_MODEL: "31b70e2e869a7173562077fd711b654946d38674"}
@@ -50,6 +50,17 @@ class Source:
         if not isinstance(found, dict):
             raise ModelError(f"{path} holds no settings. Copy or download the model again.")
         return found
+
+    @property
+    def family(self) -> str:
+        """The architecture, as transformers names it."""
+        return str(self.settings("config.json").get("model_type"))
+
+    @property
+    def text_settings(self) -> dict[str, Any]:
+        """The language model's part of config.json."""
+        config = self.settings("config.json")
+        return config.get("text_config") or config
 
     def fetch_weights(self) -> None:
         """Download one form of the weights, unless it is here already."""
@@ -141,9 +152,8 @@ def _hub_errors(name: str) -> Iterator[None]:
             "Check the spelling; for a private model, set HF_TOKEN."
         ) from error
     except Exception as error:  # The client's network errors share no base class.
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise ModelError(
-            f"Cannot download {name}: {reason}. Check the name, the network and the free disk space, "
+            f"Cannot download {name}: {first_line(error)}. Check the name, the network and the free disk space, "
             "or name a folder that holds the model."
         ) from error
 

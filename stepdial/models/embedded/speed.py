@@ -9,6 +9,7 @@ from dataclasses import dataclass
 TYPICAL_BATCH = 24
 TYPICAL_OWN_TOKENS = 140
 TYPICAL_PREFIX_TOKENS = 1000
+_ROWS_ON_CPU, _ROWS_ON_GPU = 240, 2048
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Speed:
     read_tokens_per_second: float
     write_tokens_per_second: float
     shares_prefix: bool = True
+
+
+def rows_per_pass(device: str) -> int:
+    """Enough rows to keep the device busy. On a CPU, more would only spill out of its caches."""
+    return _ROWS_ON_CPU if device == "cpu" else _ROWS_ON_GPU
 
 
 def typical_seconds(work: Callable[[], object], *, within: float, at_most: int = 9) -> float:

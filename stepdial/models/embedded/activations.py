@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput, ModelError
-from stepdial.models.embedded.arithmetic import choose_arithmetic
-from stepdial.models.embedded.engine import EmbeddedEngine, _turns
-from stepdial.models.embedded.prompts import IMPORTING, Prompter
-from stepdial.models.embedded.source import Source, locate
+from stepdial.models.embedded.engine import EmbeddedEngine
+from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
 
 if TYPE_CHECKING:
     from dspy.lm15 import Request
@@ -39,17 +37,16 @@ Tokens = tuple[list[int], list[int]]  # A prompt and its reply.
 
 def supports_activations(engine: EmbeddedEngine) -> str | None:
     """None if the engine's model can be measured, and otherwise the reason. Reads only config.json."""
-    config = locate(engine.name).settings("config.json")
-    family = str(config.get("model_type"))
-    if family in ACTIVATION_FUNCTIONS:
+    source = engine.outline.source
+    if source.family in ACTIVATION_FUNCTIONS:
         return None
-    if any((config.get("text_config") or config).get(name) for name in _EXPERT_COUNTS):
+    if any(source.text_settings.get(name) for name in _EXPERT_COUNTS):
         return (
             f"{engine.name} is a mixture of experts: its router fixes how many neurons a token can use. "
             "Name a dense model with --model."
         )
     return (
-        f"{engine.name} is of the type '{family}', whose neurons cannot be counted. "
+        f"{engine.name} is of the type '{source.family}', whose neurons cannot be counted. "
         f"Name a model of one of these types with --model: {', '.join(sorted(ACTIVATION_FUNCTIONS))}."
     )
 
@@ -67,8 +64,8 @@ def measure_activations(
         raise BadInput(f"There are {len(short)} replies to short demos and {len(long)} to long. Give them in pairs.")
     if reason := supports_activations(engine):
         raise ModelError(reason)
-    source = locate(engine.name)
-    tokens = _tokenize(source, [*short, *long], raw=engine.raw_text)
+    outline = engine.outline
+    tokens = [_tokenize(outline.prompter, exchange, raw=engine.raw_text) for exchange in (*short, *long)]
     pairs = zip(tokens[: len(short)], tokens[len(short) :], strict=True)
     kept = [pair for pair in pairs if all(len(reply) >= WINDOW for _, reply in pair)]
     if len(kept) < _FEWEST_QUESTIONS:
@@ -85,12 +82,11 @@ def measure_activations(
         import numpy as np
 
         from stepdial.models.embedded.loading import load_model
-        from stepdial.models.neurons import count_active
+        from stepdial.models.embedded.neurons import count_active
 
-    family = source.settings("config.json")["model_type"]
-    model = load_model(source, choose_arithmetic(engine._precision, family))
+    model, function = load_model(outline.source, outline.arithmetic), ACTIVATION_FUNCTIONS[outline.source.family]
     replies = [each for pair in kept for each in pair]
-    counts = count_active(model, ACTIVATION_FUNCTIONS[family], replies, threshold=THRESHOLD, window=WINDOW, tick=tick)
+    counts = count_active(model, function, replies, threshold=THRESHOLD, window=WINDOW, tick=tick)
     lengths = np.array([len(reply) for _, reply in replies], dtype=float)
     return {
         "n": len(kept),
@@ -104,21 +100,12 @@ def measure_activations(
     }
 
 
-def _tokenize(source: Source, exchanges: Sequence[Exchange], *, raw: bool) -> list[Tokens]:
-    with IMPORTING:
-        from transformers import AutoTokenizer
-
-    prompter = Prompter(source)
-    splits = [prompter.split(_turns(request), raw=raw) for request, _ in exchanges]
-    tokenizer = AutoTokenizer.from_pretrained(source.folder, trust_remote_code=False)
-    found = []
-    for (prefix, question), (_, text) in zip(splits, exchanges, strict=True):
-        prompt = [*prefix, *question]
-        # Alone, as it was decoded, so that no token straddles the prompt's end.
-        reply = tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        # Text can take more tokens to read than it took to write, and so overrun the context.
-        found.append((prompt, reply[: max(prompter.window - len(prompt), 0)] if text.strip() else []))
-    return found
+def _tokenize(prompter: Prompter, exchange: Exchange, *, raw: bool) -> Tokens:
+    request, text = exchange
+    prefix, question = prompter.split(turns_of(request), raw=raw)
+    prompt = [*prefix, *question]
+    # Text can take more tokens to read than it took to write, and so overrun the context.
+    return prompt, prompter.encode_reply(text)[: max(prompter.window - len(prompt), 0)] if text.strip() else []
 
 
 def _by_layer(short: "NDArray[Any]", long: "NDArray[Any]") -> dict[str, Any]:

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from stepdial.models.embedded.speed import rows_per_pass
+
 _ATTENTION = "stepdial_overwriting"
-# Enough rows to keep the device busy. On a CPU, more would only spill out of its caches.
-_ROWS_ON_CPU, _ROWS_ON_GPU = 240, 2048
 
 
 class Counts(NamedTuple):
@@ -67,7 +67,7 @@ def count_active(
     memory = _Memory(max(len(prompt) + len(reply) for prompt, reply in exchanges))
     device = model.get_input_embeddings().weight.device
 
-    for spans in _passes(exchanges, _ROWS_ON_CPU if device.type == "cpu" else _ROWS_ON_GPU):
+    for spans in _passes(exchanges, rows_per_pass(device.type)):
         tally.spans = memory.spans = spans
         model.base_model(
             input_ids=torch.tensor([[token for span in spans for token in span.tokens]], device=device),

@@ -5,22 +5,22 @@ import random
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from dspy.lm15 import Message, Request
 from scipy import stats
 
 from stepdial.errors import BadInput, ModelError
-from stepdial.models.activations import (
+from stepdial.models.embedded import EmbeddedEngine
+from stepdial.models.embedded.activations import (
     ACTIVATION_FUNCTIONS,
     THRESHOLD,
     WINDOW,
     measure_activations,
     supports_activations,
 )
-from stepdial.models.embedded import EmbeddedEngine
 from stepdial.models.embedded.arithmetic import choose_arithmetic
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantized tensor")
 
 # The layer whose output feeds the activation function, where it is not gate_proj. Phi-3's first half is its gate.
@@ -33,26 +33,9 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(autouse=True, scope="module")
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    from tests.embedded.tiny import save_tiny_model
-
-    folders = {}
-
-    def make(family="llama"):
-        if family not in folders:
-            folders[family] = str(save_tiny_model(tmp_path_factory.mktemp(family), family, **SETTINGS.get(family, {})))
-        return folders[family]
-
-    return make
+def tiny(tiny):
+    return lambda family="llama": tiny(family, **SETTINGS.get(family, {}))
 
 
 def text(length, seed):
@@ -125,7 +108,7 @@ def test_raw_text_is_read_without_the_chat_template(tiny):
 
 
 def test_passes_shorter_than_a_window_change_nothing(tiny, monkeypatch):
-    monkeypatch.setattr("stepdial.models.neurons._ROWS_ON_CPU", 13)
+    monkeypatch.setattr("stepdial.models.embedded.speed._ROWS_ON_CPU", 13)
     # A repeated prompt shares all its tokens with the one before.
     short, long = [*SHORT, SHORT[1]], [*SHORT[::-1], (SHORT[1][0], text(20, 99))]
     assert_same_shares(measure(tiny(), short, long), plain_shares(tiny(), short), plain_shares(tiny(), long))

@@ -20,6 +20,7 @@ from stepdial.models.embedded.source import locate
 from tests.embedded.tiny import finish, generated
 
 FLOAT, INT8 = Arithmetic("cpu", "float32"), Arithmetic("cpu", "int8")
+GRANITE = {"embedding_multiplier": 3.0, "residual_multiplier": 0.4, "attention_multiplier": 0.1, "logits_scaling": 8.0}
 needs_int8 = pytest.mark.skipif(not int8_works(), reason="this torch has no int8 operator for this CPU")
 pytestmark = pytest.mark.filterwarnings("ignore:.*quantized tensor")
 
@@ -155,7 +156,17 @@ def test_replies_that_loop_take_few_passes_even_in_a_large_batch(tiny, monkeypat
 
 @needs_int8
 @pytest.mark.parametrize(
-    ("family", "settings"), [("llama", {}), ("llama", {"attention_bias": True}), ("mistral", {}), ("qwen2", {})]
+    ("family", "settings"),
+    [
+        ("llama", {}),
+        ("llama", {"attention_bias": True}),
+        ("mistral", {}),
+        ("qwen2", {}),
+        ("smollm3", {"no_rope_layers": [1, 0]}),
+        ("smollm3", {"no_rope_layers": [0, 1]}),
+        ("granite", GRANITE),
+        ("granite", GRANITE | {"attention_bias": True, "tie_word_embeddings": True}),
+    ],
 )
 @torch.inference_mode()
 def test_the_lean_pass_gives_the_logits_of_the_models_own_layers(tiny, family, settings):
@@ -169,6 +180,7 @@ def test_the_lean_pass_gives_the_logits_of_the_models_own_layers(tiny, family, s
             layer._bias.normal_()
     expected = model(torch.tensor([prompt])).logits[0, -2:]
     passes, prefix = Passes(model, INT8, lambda: None), torch.empty(2, 2, 2, 30, 16)
+    model.forward = None  # So that no pass can go through transformers.
     passes.read_prefix(tuple(prompt[:30]), prefix)
     sequence = Sequence(prefix)
     first = passes.run([], [(sequence, prompt[30:-1])])

@@ -91,6 +91,28 @@ def test_a_template_without_a_system_role_gets_the_instruction_in_the_first_turn
     assert reply.text == engine.complete(request("Be brief.\n\nWhy?", demo=[])).text
 
 
+def rendered(folder, *turns):
+    prompter = Prompter(locate(folder))
+    prefix, question = prompter.split([{"role": role, "content": text} for role, text in turns], raw=False)
+    return prompter.decode([*prefix, *question])
+
+
+@pytest.mark.parametrize("system", [[], [("system", "Be brief.")]])
+def test_a_template_sees_a_fixed_date_and_thinking_switched_off(tiny, system):
+    header = "{{ strftime_now('%d %B %Y, %H:%M') }} {{ '/no_think' if enable_thinking is false else '/think' }}"
+    prompt = rendered(tiny(template=header + TEMPLATE), *system, ("user", "Why?"))
+    assert prompt.startswith("15 October 2025, 12:00 /no_think[")
+
+
+@pytest.mark.parametrize("opening", ["", "\n", "  {% if true %}Hi{% endif %}", " Hi", "{# A comment. #}\n"])
+def test_a_template_with_no_date_renders_as_transformers_renders_it(tiny, tmp_path, opening):
+    folder = shutil.copytree(tiny(), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(opening + TEMPLATE)
+    turns = [{"role": "user", "content": "Why?"}]
+    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(turns, tokenize=False)
+    assert rendered(str(folder), ("user", "Why?")) == expected
+
+
 def test_a_seed_repeats_a_sample(start, tiny):
     engine = start(tiny())
     first, again, other = (engine.complete(request(temperature=1.0, seed=seed)).text for seed in (1, 1, 2))

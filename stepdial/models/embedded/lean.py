@@ -13,7 +13,7 @@ from torch.nn.functional import silu
 from stepdial.models.embedded.attention import Packed, attend
 from stepdial.models.embedded.int8 import scale_rows
 
-_FAMILIES = frozenset({"llama", "mistral", "qwen2"})
+_FAMILIES = frozenset({"granite", "llama", "mistral", "qwen2", "smollm3"})
 
 
 def fits(config: Any) -> bool:
@@ -22,26 +22,32 @@ def fits(config: Any) -> bool:
 
 def forward(model: Any, tokens: Tensor, positions: Tensor, wanted: Tensor, packed: Packed) -> Tensor:
     """The logits of the `wanted` rows, which are given in order."""
-    body = model.model
-    hidden = body.embed_tokens(tokens)
+    body, config = model.model, model.config
+    # Granite scales the embeddings, each layer's additions to them, and the logits.
+    embedding_scale, residual_scale, logit_divisor = (
+        getattr(config, name, 1.0) for name in ("embedding_multiplier", "residual_multiplier", "logits_scaling")
+    )
+    hidden = body.embed_tokens(tokens).mul_(embedding_scale)
     cos, sin = (angles[0, :, None] for angles in body.rotary_emb(hidden, positions[None]))
-    sin = sin.chunk(2, -1)[0]
+    rotary = cos, sin.chunk(2, -1)[0]
     for index, layer in enumerate(body.layers):
         attention, is_last = layer.self_attn, index == len(body.layers) - 1
         rows, scales = _normalize(hidden, layer.input_layernorm)
         by_head = (len(rows), -1, attention.head_dim)
-        keys = _turn(attention.k_proj.project(rows, scales).view(by_head), cos, sin)
+        angles = rotary if getattr(attention, "use_rope", True) else None  # Some of SmolLM3's layers have none.
+        keys = _turn(attention.k_proj.project(rows, scales).view(by_head), angles)
         values = attention.v_proj.project(rows, scales).view(by_head).transpose(0, 1)
         if is_last and not len(wanted):
             packed.store(index, keys, values)
-            return hidden.new_empty(0, model.config.vocab_size)
-        queries = _turn(attention.q_proj.project(rows, scales).view(by_head), cos, sin)
+            return hidden.new_empty(0, config.vocab_size)
+        queries = _turn(attention.q_proj.project(rows, scales).view(by_head), angles)
         attended = attend(packed, index, queries, keys, values, attention.scaling).flatten(1)
         if is_last:  # From here on, no row affects another.
             hidden, attended = hidden[wanted], attended[wanted]
-        hidden += attention.o_proj.project(*scale_rows(attended))
-        _add_mlp(hidden, layer)
-    return model.lm_head.project(*_normalize(hidden, body.norm))
+        hidden.add_(attention.o_proj.project(*scale_rows(attended)), alpha=residual_scale)
+        _add_mlp(hidden, layer, residual_scale)
+    rows, scales = _normalize(hidden, body.norm)
+    return model.lm_head.project(rows, scales.div_(logit_divisor))
 
 
 def _normalize(hidden: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
@@ -50,8 +56,11 @@ def _normalize(hidden: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
     return rows, peaks.div_(mean_square.add_(norm.variance_epsilon).sqrt_())
 
 
-def _turn(vectors: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Rotary position encoding. Takes rows of heads, and gives heads of rows."""
+def _turn(vectors: Tensor, angles: tuple[Tensor, Tensor] | None) -> Tensor:
+    """Rotary position encoding, by cosines and sines if there are any. Takes rows of heads, and gives heads of rows."""
+    if angles is None:
+        return vectors.transpose(0, 1)
+    cos, sin = angles
     turned = vectors * cos
     (first, second), (turned_first, turned_second) = vectors.chunk(2, -1), turned.chunk(2, -1)
     turned_first.addcmul_(second, sin, value=-1)
@@ -59,9 +68,9 @@ def _turn(vectors: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return turned.transpose(0, 1)
 
 
-def _add_mlp(hidden: Tensor, layer: Any) -> None:
+def _add_mlp(hidden: Tensor, layer: Any, residual_scale: float) -> None:
     mlp = layer.mlp
     rows, scales = _normalize(hidden, layer.post_attention_layernorm)
     gated = silu(mlp.gate_proj.project(rows, scales), inplace=True).mul_(mlp.up_proj.multiply(rows))
     rows, peaks = scale_rows(gated)
-    hidden.addcmul_(mlp.down_proj.multiply(rows), peaks.mul_(scales))
+    hidden.addcmul_(mlp.down_proj.multiply(rows), peaks.mul_(scales), value=residual_scale)

@@ -1,6 +1,7 @@
 """Turning messages into tokens, and finding the part that other questions share."""
 
 import threading
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,14 @@ _NEXT_QUESTION = "\n\nQ: "
 _MARK = "\ue000question\ue000"
 _WINDOW_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 _WINDOW_IF_UNSTATED = 8192
+# Some chat templates print today's date. It is not in a stored reply's key, so it must never change.
+_TODAY = {f"%{code}": datetime(2025, 10, 15, 12).strftime(f"%{code}") for code in "aAbBcdDeFHIjmMpSTxXyYzZ"}
+# transformers hands a template plain data and no functions, so the clock is replaced in the template's own language.
+_STOPPED_CLOCK = (
+    "{% macro strftime_now(format) %}{% set date = namespace(text=format.replace('%-', '%')) %}"
+    "{% for code, part in stepdial_today.items() %}{% set date.text = date.text.replace(code, part) %}{% endfor %}"
+    "{{ date.text }}{% endmacro %}\n"
+)
 
 
 class Prompter:
@@ -88,7 +97,12 @@ class Prompter:
         try:
             # Hidden thinking is off where a template offers it: the reasoning under test is the visible one.
             return self._tokenizer.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+                turns,
+                chat_template=_STOPPED_CLOCK + self._tokenizer.get_chat_template(),
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                stepdial_today=_TODAY,
             )
         except TemplateError as error:
             if len(turns) < 2 or turns[0]["role"] != "system":

@@ -119,6 +119,19 @@ def test_arithmetic_signs_are_told_from_other_scripts(load, text, encoding):
     assert pairs(load(f"question,answer\n{text},1".encode(encoding))) == [(text, "1")]
 
 
+def test_a_file_in_two_encodings_is_shown_garbled_and_its_damaged_line_is_named(load, refusal):
+    content = "question,answer\néééééééé?,1\n".encode() + b"\xe9?,2"
+    assert "Ã©Ã©" in load(content).notes[0] and "--encoding" in load(content).notes[0]
+    message = refusal(content, encoding="utf-8")
+    assert "Line 3 is not utf-8" in message and "sheet.csv" in message
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_the_file_is_read(load, encoding):
+    rows = [(f"Question {number}: {'how many jars are left? ' * 100}", "1") for number in range(200)]
+    assert pairs(load(delimited([HEADER, *rows, ROWS[0]]).encode(encoding)))[-1] == ROWS[0]
+
+
 def test_a_cell_shown_as_a_percentage_is_pointed_out(load):
     book, content = openpyxl.Workbook(), io.BytesIO()
     book.active.append(HEADER)
@@ -211,7 +224,6 @@ BROKEN = {
     "holds no table": "[]",
     "row 1 holds several values": '[{"question": "x?", "answer": [1, 2]}]',
     "row 1 is nested data": '[{"question": {"stem": "x?"}, "answer": 1}]',
-    "Line 3 is not utf-8": "question,answer\néééééééé?,1\n".encode() + b"\xe9?,2",
     "opened as a workbook": SAVED["xlsx"][:300],
     "opened as Parquet": SAVED["parquet"][:300],
     "gzip archive": gzip.compress(CLEAN.encode()),

@@ -85,12 +85,12 @@ def _tables(path: Path, options: SheetOptions, findings: Findings) -> list[Table
     for signature, what in _OTHER_SIGNATURES.items():
         if content.startswith(signature):
             raise BadInput(f"It is {what}. Give a CSV, TSV, XLSX, JSON, JSONL or Parquet file.")
-    text, guessed_encoding = decode(content, options.encoding)
+    text, encoding = decode(content, options.encoding)
     del content
-    if guessed_encoding:
-        at = match.start() if (match := _NOT_ASCII.search(text)) else 0
+    if not options.encoding and not encoding.startswith("utf") and (match := _NOT_ASCII.search(text)):
+        at = match.start()
         findings.remarks.append(
-            f"The file is not UTF-8 and was read as {guessed_encoding}. "
+            f"The file is not UTF-8 and was read as {encoding}. "
             f"If {quoted(text[max(0, at - 10) : at + 25])} looks wrong, pass --encoding."
         )
     if _JSON_START.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):

@@ -32,7 +32,7 @@ class Entry:
 
 
 @dataclass
-class Findings:
+class SheetFindings:
     remarks: list[str] = field(default_factory=list)
     skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
@@ -47,7 +47,7 @@ class Findings:
         return (*self.remarks, *skips)
 
 
-def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: Findings) -> Iterator[Entry]:
+def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: SheetFindings) -> Iterator[Entry]:
     width = len(columns.header) or len(body[0][1])
     named_width = max((at + 1 for at, name in enumerate(columns.header) if name), default=width)
     header = [name.casefold() for name in columns.header]

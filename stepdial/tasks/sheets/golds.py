@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from stepdial.answers import Kind, canonical
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_a_letter, options_in_cell
-from stepdial.tasks.sheets.entries import Entry, Findings
+from stepdial.tasks.sheets.entries import Entry, SheetFindings
 from stepdial.tasks.sheets.numbers import Written, number_golds, read_number
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import Table, as_text
@@ -22,7 +22,7 @@ _ASKS_FOR_LETTERS = re.compile(r"\b(?:first|last|initial|final) letters?\b", re.
 
 
 def read_golds(
-    entries: Sequence[Entry], table: Table, options: SheetOptions, findings: Findings
+    entries: Sequence[Entry], table: Table, options: SheetOptions, findings: SheetFindings
 ) -> tuple[Kind, list[str | None]]:
     """A gold is None where the user named a kind and the answer is not of it. Options join their questions."""
     kind = options.kind
@@ -75,7 +75,7 @@ def _read_numbers(entries: Sequence[Entry]) -> list[Written | None]:
     return [known[entry.answer, type(entry.stored)] for entry in entries]
 
 
-def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings: Findings) -> Kind:
+def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings: SheetFindings) -> Kind:
     if _all_or_few(entries, [_word(entry) in _YES_NO for entry in entries], "yes_no", "yes or no"):
         return "yes_no"
     padded = next(

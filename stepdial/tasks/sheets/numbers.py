@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from stepdial.answers import canonical
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.entries import Entry, Findings
+from stepdial.tasks.sheets.entries import Entry, SheetFindings
 from stepdial.tasks.sheets.options import DecimalMark
 from stepdial.tasks.sheets.table import Table, is_number
 from stepdial.tasks.wording import counted, quoted
@@ -92,7 +92,7 @@ def number_golds(
     numbers: Sequence[Written | None],
     table: Table,
     mark: DecimalMark | None,
-    findings: Findings,
+    findings: SheetFindings,
 ) -> list[str | None]:
     read = [(entry, number) for entry, number in zip(entries, numbers, strict=True) if number]
     mark = mark or _decimal_mark(read, table, findings)
@@ -115,7 +115,7 @@ def number_golds(
     return [getattr(number, mark) if number else None for number in numbers]
 
 
-def _decimal_mark(read: Sequence[tuple[Entry, Written]], table: Table, findings: Findings) -> DecimalMark:
+def _decimal_mark(read: Sequence[tuple[Entry, Written]], table: Table, findings: SheetFindings) -> DecimalMark:
     """One mark for the whole column, taken from the answers that can be read only one way."""
     needs_point = next((entry for entry, number in read if number.comma is None), None)
     needs_comma = next((entry for entry, number in read if number.point is None), None)

@@ -12,7 +12,7 @@ from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.columns import Columns, find_columns, find_header
 from stepdial.tasks.sheets.contents import decode, read_bytes
 from stepdial.tasks.sheets.delimited import read_delimited
-from stepdial.tasks.sheets.entries import Entry, Findings, check_length, read_entries
+from stepdial.tasks.sheets.entries import Entry, SheetFindings, check_length, read_entries
 from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
 from stepdial.tasks.sheets.options import SheetOptions
@@ -41,7 +41,7 @@ class Reading:
     format: str
     columns: Columns
     rows: tuple[int, ...]
-    findings: Findings
+    findings: SheetFindings
 
 
 def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
@@ -52,7 +52,7 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
 
 
 def _read(path: Path, options: SheetOptions) -> Reading:
-    findings = Findings()
+    findings = SheetFindings()
     table = _choose_table(_tables(path, options, findings), options)
     columns, body = find_columns(table, options)
     if not body:
@@ -75,7 +75,7 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     return Reading(task, described, columns, rows, findings)
 
 
-def _tables(path: Path, options: SheetOptions, findings: Findings) -> list[Table]:
+def _tables(path: Path, options: SheetOptions, findings: SheetFindings) -> list[Table]:
     """The content decides the format: exports are often misnamed."""
     content = read_bytes(path)
     if content.startswith(_WORKBOOK_SIGNATURES):
@@ -122,7 +122,7 @@ def _choose_table(tables: Sequence[Table], options: SheetOptions) -> Table:
 
 
 def _distinct(
-    entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, findings: Findings
+    entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, findings: SheetFindings
 ) -> list[tuple[int, Question]]:
     """The first copy of each question, with its row. Copies that disagree all go: nothing says which one is right."""
     copies: dict[str, list[tuple[int, Question]]] = defaultdict(list)

@@ -24,6 +24,7 @@ _FORMS = {
     "number": " The answer is a number.",
     "choice": " The answer is the letter of one choice.",
     "yes_no": " The answer is yes or no.",
+    "math": " The answer is a mathematical expression in LaTeX.",
 }
 
 

@@ -6,7 +6,7 @@ import re
 from itertools import islice
 from typing import Protocol
 
-from stepdial.answers import choice, letters, number, text, yes_no
+from stepdial.answers import choice, letters, math, number, text, yes_no
 from stepdial.answers.conclusion import closing_sentences
 from stepdial.answers.cues import (
     ADMISSION,
@@ -21,6 +21,7 @@ from stepdial.answers.cues import (
     WITHHELD,
 )
 from stepdial.answers.kinds import Choices, Kind
+from stepdial.answers.latex import expression_of, with_boxes_joined
 from stepdial.answers.markup import braced, lowered, plain, plain_characters
 from stepdial.answers.scope import answering_part
 from stepdial.answers.statements import WINDOW, Statement, statements
@@ -41,6 +42,7 @@ _READERS: dict[Kind, KindReader] = {
     "yes_no": yes_no,
     "letters": letters,
     "text": text,
+    "math": math,
 }
 _CORRECTION_REACH = 2000
 _ONE_TOKEN = re.compile(r" ?(\$?[A-Za-z0-9]+|\(\w\))\.?\s*")
@@ -59,6 +61,8 @@ _OWN_WORKING = re.compile(r"\b(?:i|me|we|that|this|really|sure|why|right|correct
 
 def read_commitment(reply: str, kind: Kind, choices: Choices | None) -> str | None:
     reply = answering_part(reply)
+    if kind == "math":
+        reply = with_boxes_joined(reply)
     lower = lowered(reply)
     answer, firm, after, stop = None, False, 0, len(reply)
     for statement in statements(reply, lower, kind):
@@ -81,13 +85,18 @@ def read_commitment(reply: str, kind: Kind, choices: Choices | None) -> str | No
 
 
 def _said(statement: Statement, reply: str, kind: Kind, choices: Choices | None, answered: bool) -> str | None:
+    if kind == "math" and statement.form == "box":
+        is_closed = reply.startswith("}", statement.end + len(statement.words))
+        return expression_of(statement.words) if is_closed else None
     words, reader = _first_sentence(statement.words, kind), _READERS[kind]
     if not words or words.endswith("?") or _is_heading(statement, words, kind, answered):
         return None
     if kind == "number" and _COMPARISON.match(words):
         return None if answered else WITHHELD
+    if kind == "math" and answered and " " in words and not math.has_mathematics(words):
+        return None  # "The answer is an integer."
     opens_working = _opens_working(statement, words, reply)
-    if opens_working and kind in ("number", "text"):
+    if opens_working and kind in ("number", "text", "math"):
         return None
     lower = words.lower()
     if instead := _NOT_BUT.match(lower):
@@ -111,7 +120,9 @@ def _said(statement: Statement, reply: str, kind: Kind, choices: Choices | None,
 def _is_heading(statement: Statement, words: str, kind: Kind, answered: bool) -> bool:
     """Whether the marker heads some working: "#### 2. Add them up", or "The answer is:" above a list of steps."""
     if statement.form == "hashes":
-        any_word_fits = kind in ("text", "letters")
+        if kind == "math" and math.is_only_mathematics(words):
+            return False
+        any_word_fits = kind in ("text", "letters", "math")
         return words.count(" ") > 3 or (answered and any_word_fits) or bool(_LIST_ITEM.match(statement.words))
     return "\n" in statement.words[:6] and bool(_LIST_ITEM.match(statement.words.lstrip(" :*\n")))
 
@@ -128,6 +139,8 @@ def _first_sentence(words: str, kind: Kind) -> str:
     if simple := _ONE_TOKEN.fullmatch(words):
         return simple[1]
     words = braced(_FIELD_END.split(words, maxsplit=1)[0])  # a stray brace closes a JSON object
+    if kind == "math":
+        return math.first_sentence(words)
     words = text.unmarked(words) if kind == "text" else plain(words)
     filler = FILLER.match(words) if kind != "text" else None
     line = words[filler.end() if filler else 0 :].lstrip(": \n").partition("\n")[0].strip()

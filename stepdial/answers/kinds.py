@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from stepdial.errors import BadInput
 
-Kind = Literal["number", "choice", "yes_no", "letters", "text"]
+Kind = Literal["number", "choice", "yes_no", "letters", "text", "math"]
 Reader = Literal["commit", "paper"]
 Choices = Mapping[str, str]
 

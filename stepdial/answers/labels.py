@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import unicodedata
 from functools import lru_cache
 
+from stepdial.answers.equivalence import same_expression
 from stepdial.answers.kinds import Choices, Kind, require_kind
+from stepdial.answers.latex import expression_of
 from stepdial.answers.markup import plain_characters
 from stepdial.answers.numerals import number_of, same_number
 
@@ -14,6 +17,7 @@ _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "fals
 _OPTION = re.compile(r"(?:(?:option|choice) )?[(\[]?([^\W_]{1,2})(?:[)\].:]{1,2}(?: ?(.+))?| - (.+))?", re.IGNORECASE)
 _SPELLED_OUT = re.compile(r"[^\W\d_](?:[-,. ]{1,3}[^\W\d_])+")
 _PAIRS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+_SAME = {"number": same_number, "math": same_expression}
 
 
 def canonical(value: str, kind: Kind, choices: Choices | None = None) -> str | None:
@@ -28,6 +32,8 @@ def canonical(value: str, kind: Kind, choices: Choices | None = None) -> str | N
         return _option_of(value, choices)
     if kind == "yes_no":
         return _YES_NO.get(normalised(value))
+    if kind == "math":
+        return expression_of(value)
     return letters_of(value) if kind == "letters" else value
 
 
@@ -39,7 +45,7 @@ def same_answer(given: str | None, gold: str, kind: Kind) -> bool:
     if kind != "text":
         first, second = canonical(given, kind), canonical(gold, kind)
         if first is not None and second is not None:
-            return same_number(first, second) if kind == "number" else first == second
+            return _SAME.get(kind, operator.eq)(first, second)
     return normalised(given) == normalised(gold) != ""
 
 

@@ -17,7 +17,7 @@ _CHARACTERS = {
     ord("…"): "...",
     ord("。"): ". ",
 }
-_SYMBOLS = {
+SYMBOLS = {
     **dict.fromkeys(("times", "cdot"), "×"),
     **dict.fromkeys(("dots", "ldots", "cdots"), "..."),
     **dict.fromkeys(("quad", "qquad"), " "),
@@ -44,7 +44,7 @@ _DOLLAR_MATH = re.compile(r"(?<![\w\\])\$(?=\S)([^$\n]{1,200})(?<=[^\s(=+*/-])\$
 _VULGAR_FRACTION = re.compile(r"(\d?)([¼½¾⅐-⅞])")
 _DEGREES = re.compile(r"\^\{?\\circ\}?")
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~ ?")
-_BRACE = re.compile(r"[{}]")
+_BRACE = re.compile(r"\\[\\{}]|[{}]")
 
 
 def plain(text: str) -> str:
@@ -77,7 +77,7 @@ def braced(text: str) -> str:
     """What stands before the brace that closes one opened just ahead of `text`; all of it if none does."""
     depth = 1
     for brace in _BRACE.finditer(text):
-        depth += 1 if brace[0] == "{" else -1
+        depth += (brace[0] == "{") - (brace[0] == "}")
         if not depth:
             return text[: brace.start()]
     return text
@@ -102,7 +102,7 @@ def _fraction(match: re.Match[str]) -> str:
 def _command(match: re.Match[str]) -> str:
     name, character = match.groups()
     if name:
-        return _SYMBOLS.get(name, "")
+        return SYMBOLS.get(name, "")
     if character == "\\":
         return "\n"
     return " " if not character or character in "()[],;:!" else character

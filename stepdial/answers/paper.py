@@ -32,4 +32,6 @@ def _fits(text: str, kind: Kind, choices: Choices | None) -> list[str]:
         return [word for word in _WORD_BREAK.split(text.lower()) if word in ("yes", "no")]
     if kind == "letters":
         return ["".join(text.replace('"', "").replace("'", "").replace(".", "").split())]
+    if kind == "math":
+        return [line for line in map(str.strip, text.replace(".\n", "\n").rstrip(". ").splitlines()) if line]
     return [trimmed(line) for line in text.splitlines() if trimmed(line)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from stepdial.answers.cues import CHECK
+from stepdial.answers.latex import LONGEST
 from stepdial.answers.markup import braced
 
 Form = Literal["phrase", "label", "box", "hashes"]
@@ -31,6 +32,7 @@ _OPENINGS = ("ans", "\\boxed", "\\fbox", "####", "答案")
 _MARKER = {
     "number": (_OPENINGS, re.compile(_MARKERS)),
     "letters": (_OPENINGS, re.compile(_MARKERS)),
+    "math": (_OPENINGS, re.compile(_MARKERS)),
     "yes_no": ((*_OPENINGS, "verdict"), re.compile(rf"{_MARKERS}|verdict{_COLON}")),
     "choice": ((*_OPENINGS, "correct ", "best "), re.compile(_MARKERS + _PICKS)),
     "text": ((*_OPENINGS, *_FIELDS), re.compile(_MARKERS + _LABELS)),
@@ -59,10 +61,10 @@ class Statement(NamedTuple):
 
 def statements(reply: str, lower: str, kind: str) -> Iterator[Statement]:
     """Each statement in order. `lower` is `lowered(reply)`."""
-    markers = _markers(lower, kind)
+    markers, window = _markers(lower, kind), LONGEST if kind == "math" else WINDOW
     for place, marker in enumerate(markers, 1):
         start, end, name = marker.start(), marker.end(), marker[0]
-        words = reply[end : min(end + WINDOW, markers[place].start() if place < len(markers) else len(reply))]
+        words = reply[end : min(end + window, markers[place].start() if place < len(markers) else len(reply))]
         if not words.strip(" \n:$\\([*"):
             continue
         before = lower[max(0, start - 100) : start].rpartition("\n")[2].rpartition(". ")[2].rpartition("? ")[2]

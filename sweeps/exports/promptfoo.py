@@ -95,7 +95,7 @@ def _answer_pattern(gold: str) -> str:
             return character
         return f"[{character.upper()}{character.lower()}]" if character.isalpha() else f"\\x{ord(character):02x}"
 
-    return r"[Aa]nswer is[\s:*$(]*" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
+    return r"[Aa]nswer is(?:[\s:*$(]|\\[(\[]|\\boxed\x7b)*" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
 
 
 class _Dumper(yaml.SafeDumper):

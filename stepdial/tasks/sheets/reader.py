@@ -30,6 +30,7 @@ _DESCRIPTIONS = {
     "yes_no": "yes or no",
     "letters": "a run of letters",
     "text": "text",
+    "math": "a mathematical expression",
 }
 
 

@@ -1,0 +1,61 @@
+"""Whether two LaTeX expressions are the same answer. Only those that need algebra go to SymPy."""
+
+from __future__ import annotations
+
+import re
+
+from stepdial.answers.numerals import number_of, same_number
+
+_TEXT = re.compile(r"\\(?:text[a-z]{0,6}|math(?:rm|bf|it|sf)|mbox) ?\{([^{}]*)\}")
+# "a.m." and "million" change the value, and a lone `\mathrm{i}` or `\text{e}` is a constant.
+_UNIT = re.compile(
+    r"(?<=[^\s,=+*/^_(-])(?: ?\\(?:text|textrm|mathrm|mbox) ?\{(?! ?(?:[ap]\.?m\b|[ie]\}|[mb]illion|thousand))"
+    r"[^{}\d]*\}(?:\^\{?\d\}?)?/?)+$",
+    re.IGNORECASE,
+)
+_DECORATION = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree|\\\$|^[a-z] ?\\in(?![a-z])|^(?:[a-z] ?)?\\approx")
+_APPROXIMATION = re.compile(r"\\approx[^,]*$")
+_ONE_CHARACTER = re.compile(r"(?<=[\^_])\{(\w)\}")
+_BASE = re.compile(r"(\d[\dA-F.]*)_\{?(\d+)\}?")
+_ONLY_A_NUMBER = re.compile(r"(?:\\[dt]?frac|\\overline|[^\\%])+")
+_PAIR = re.compile(r"(\\\{|[(\[])[^,]+,[^,]+(\\\}|[)\]])")
+_WORDS = re.compile(r"[^\W\d_]{4,}(?: [^\W\d_]+)*")
+_EXACT_ENOUGH = re.compile(r"\.\d{6}")
+
+
+def same_expression(given: str, gold: str) -> bool:
+    """Both are in canonical form."""
+    if _spelling(given) == _spelling(gold):
+        return True
+    worded = bool(_TEXT.fullmatch(given) or _TEXT.fullmatch(gold))
+    given, gold = _value(given), _value(gold)
+    first, second = _spelling(given), _spelling(gold)
+    if first == second or (worded and first.casefold().strip("().") == second.casefold().strip("().")):
+        return True
+    if any(bases := [_BASE.fullmatch(first), _BASE.fullmatch(second)]):
+        # The question names the base, so a reply may leave it out. SymPy would take any base for any other.
+        return not all(bases) and first.partition("_")[0] == second.partition("_")[0]
+    if (one := _number(given)) and (other := _number(gold)):
+        return one == other or (all(map(_EXACT_ENOUGH.search, (one, other))) and same_number(one, other))
+    if (ours := _PAIR.fullmatch(first)) and (theirs := _PAIR.fullmatch(second)) and ours.groups() != theirs.groups():
+        return False
+    if _WORDS.fullmatch(given) and _WORDS.fullmatch(gold):  # as products of letters, anagrams would be equal
+        return first.casefold() == second.casefold()
+    from stepdial.answers.symbolic import equivalent
+
+    return equivalent(given, gold)
+
+
+def _value(expression: str) -> str:
+    """Without a unit, a degree or dollar sign, a closing approximation, or the markup around words."""
+    bare = _APPROXIMATION.sub("", _DECORATION.sub("", _UNIT.sub("", expression)))
+    return _TEXT.sub(r"\1", bare).strip().removesuffix(".") or expression
+
+
+def _spelling(expression: str) -> str:
+    expression = _ONE_CHARACTER.sub(r"\1", _TEXT.sub(r"\1", expression))
+    return re.sub(r"(?<![\d,]) | (?!\d)", "", expression.replace("dfrac", "frac").replace("tfrac", "frac"))
+
+
+def _number(expression: str) -> str | None:
+    return number_of(expression) if _ONLY_A_NUMBER.fullmatch(expression) else None

@@ -73,7 +73,7 @@ def fill_store(arguments: list[str]) -> None:
             id=None, model=request.model, message=Message.assistant(text), finish_reason="stop", usage=usage
         )
 
-    with patch("stepdial.models.fleet.Fleet.send", send):
+    with patch("stepdial.models.backends.fleet.Fleet.send", send):
         sys.exit(run_here("sweep", *arguments, "--concurrency", 1))
 
 

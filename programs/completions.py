@@ -24,14 +24,14 @@ def completions_lm(model: str, base_url: str, **settings: Any) -> dspy.LM:
 
 class _Completions:
     def __init__(self, model: str, base_url: str) -> None:
-        from stepdial.models.server import Server
+        from stepdial.models.backends.server import Server
 
         endpoint = server_endpoint(base_url)
         self.identity = f"{endpoint.url}/completions"
         self._server, self._dialect = Server(endpoint, model), Dialect(endpoint.provider, model, "completions")
 
     def complete(self, request: Request) -> Response:
-        from stepdial.models.faults import Transient
+        from stepdial.models.failures import Transient
 
         try:
             return self._server.post(self._dialect.body(request), TIMEOUT_SECONDS)

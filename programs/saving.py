@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import dspy
-from dspy.utils.saving import get_dependency_versions
 
 from programs.auto_cot import AutoCoT
 from programs.few_shot import FewShotCoT, ManualCoT
@@ -17,6 +16,7 @@ from programs.prompt_folder import FORMAT, is_a_runs_prompt, prompt_files, write
 from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
+from stepdial.models.dspy_compat import get_dependency_versions
 from strategies.binding import find_predictor, make_reasoning_plain
 
 # A predictor's config may also hold a key or an address. Neither is saved, and neither is taken from a file.

@@ -13,7 +13,6 @@ from typing import Any
 import dspy
 from dspy.adapters import Prompt
 from dspy.lm15 import Message
-from dspy.utils.exceptions import AdapterParseError
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput, ModelError
@@ -79,7 +78,7 @@ def write_checked(
         try:
             with dspy.context(adapter=OneSentence(), trace=None):
                 text = predictor(**wanted, note=" ".join((hint, *complaints)).strip(), lm=writer)[output]
-        except AdapterParseError:
+        except dspy.AdapterParseError:
             text = ""
         if not any("\\" in value for value in inputs.values()):
             text = without_latex(text)

@@ -7,7 +7,7 @@ from pathlib import Path
 import dspy
 
 from stepdial.errors import BadInput
-from stepdial.models.backend import Backend
+from stepdial.models.backends.base import Backend
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, Endpoint, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
@@ -52,7 +52,7 @@ def _backend(model: str | dspy.LM | None, urls: list[str], api: Api, store: Repl
             raise BadInput("--base-url needs --model, with the name that the server knows the model by.")
         return _served(model, model, [server_endpoint(url) for url in urls], api, store, dry_run)
     if model is None or (isinstance(model, str) and model.startswith("hf/")):
-        from stepdial.models.in_process import InProcess
+        from stepdial.models.backends.in_process import InProcess
 
         return InProcess(model and model.removeprefix("hf/"), api)
     if isinstance(model, str):
@@ -72,13 +72,13 @@ def _served(name: str, model: str, endpoints: list[Endpoint], api: Api, store: R
         if endpoint.hosted and not (dry_run or endpoint.key):
             raise BadInput(f"{name} needs a key. Set {endpoint.key_variable}.")
 
-    from stepdial.models.fleet import Fleet
+    from stepdial.models.backends.fleet import Fleet
 
     return Fleet(name, model, endpoints, api, store, enrol=not dry_run)
 
 
 def _through_dspy(model: str | dspy.LM, api: Api, dry_run: bool) -> Backend:
-    from stepdial.models.through_dspy import ThroughDspy
+    from stepdial.models.backends.through_dspy import ThroughDspy
 
     if not isinstance(model, str | dspy.BaseLM):
         raise BadInput(f"The model must be a name or a dspy.LM, not {type(model).__name__}.")

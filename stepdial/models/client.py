@@ -8,14 +8,14 @@ from collections import Counter
 from dspy.lm15 import Request
 
 from stepdial.errors import ModelError, StepdialError, StorageError
-from stepdial.models import pacing
-from stepdial.models.backend import Backend
-from stepdial.models.failures import Aborted, CallFailed, Refused
-from stepdial.models.faults import Rejected, Transient
+from stepdial.models.backends.base import Backend
+from stepdial.models.failures import Aborted, Refused, Rejected, Transient
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content, to_record
+from stepdial.models.retry import RetryPolicy
 from stepdial.models.store import Record, ReplyStore
+from stepdial.models.throttle import Throttle
 from stepdial.models.wire import asks_to_think
 
 log = logging.getLogger(__name__)
@@ -46,9 +46,8 @@ class Client:
         self._ledger = ledger
         self._price = price
         self._timeout = timeout
-        self._throttle = pacing.Throttle(concurrency)
-        self._outage = pacing.Outage()
-        self._working_settings: set[tuple[object, ...]] = set()
+        self._throttle = Throttle(concurrency)
+        self._retries = RetryPolicy(backend.describe)
         self._learning = threading.Lock()
         self._stopped = threading.Event()
         self._stop_reason: StepdialError = Aborted("The run was stopped.")
@@ -60,9 +59,7 @@ class Client:
         self._stopped.set()
 
     def note_reply(self, request: Request) -> None:
-        """Learn from any reply, bought or replayed, that the model is of use."""
-        self._working_settings.add(_settings(request))
-        self._outage.note_progress()
+        self._retries.note_reply(_settings(request))
 
     def cost(self, record: Record) -> float | None:
         if self._price is None:
@@ -79,53 +76,43 @@ class Client:
         return self._price.most(prompt_tokens, self._backend.most_reply_tokens(request))
 
     def buy(self, key: str, request: Request, identity: str) -> Record:
-        worst = self.worst_cost(request)
-        failures: Counter[bool] = Counter()
-        while True:
-            self._ledger.reserve(worst, self._check_stop)
-            billed = Spent()
-            try:
-                record, fault = self._try_until_billed(key, request, identity, failures)
-                record = record._replace(cost=self.cost(record))
-                billed = record.spent(calls=0 if fault else 1)
-                if fault is None:
-                    return self._store.put(key, record, run_id=self._ledger.run_id, model=identity)
-                self._store.charge(self._ledger.run_id, billed)
-            except (ModelError, StorageError) as error:
-                self.stop(error)
-                raise
-            finally:
-                self._ledger.settle(worst, billed)
-            # The failed attempt used up the reservation, so the next needs one of its own.
-            self._wait_to_retry(key, fault, failures)
-
-    def _try_until_billed(
-        self, key: str, request: Request, identity: str, failures: Counter[bool]
-    ) -> tuple[Record, Transient | None]:
-        self._backend.get_ready()
-        while True:
-            known_rejections = self._backend.dialect.rejected
-            try:
-                record = self._attempt(request)
-            except Refused as refusal:
-                record = Record(str(refusal), "refused")
-            except Rejected as rejection:
-                if rejection.setting and rejection.setting not in known_rejections:
+        """A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap."""
+        worst, reserved, billed = self.worst_cost(request), False, Spent()
+        failures: Counter[str] = Counter()
+        try:
+            while True:
+                if not reserved:
+                    self._ledger.reserve(worst, self._check_stop)
+                    reserved = True
+                known_rejections = self._backend.dialect.rejected
+                try:
+                    record = self._attempt(request)
+                except Rejected as rejection:
+                    if not rejection.setting or rejection.setting in known_rejections:
+                        raise self._retries.error_for(rejection, _settings(request)) from None
                     self._do_without(rejection.setting, identity)
-                    continue
-                # If these settings have worked, the fault lies with this one prompt, which must not block the run.
-                if _settings(request) in self._working_settings and not self._outage.gives_up_on_all():
-                    raise CallFailed(str(rejection)) from None
-                raise
-            except Transient as fault:
-                if fault.billed is not None:
-                    return to_record(request, fault.billed), fault
-                self._wait_to_retry(key, fault, failures)
-                continue
-            self._outage.end()
-            return record, None
+                except Transient as fault:
+                    if fault.billed is not None:
+                        wasted, reserved = self._priced(to_record(request, fault.billed)).spent(calls=0), False
+                        self._ledger.settle(worst, wasted)
+                        self._store.charge(self._ledger.run_id, wasted)
+                    self._wait(self._retries.wait_after(fault, key, failures))
+                else:
+                    self._retries.note_answer()
+                    billed = record.spent()
+                    return self._store.put(key, record, run_id=self._ledger.run_id, model=identity)
+        except (ModelError, StorageError) as error:
+            self.stop(error)
+            raise
+        finally:
+            if reserved:
+                self._ledger.settle(worst, billed)
+
+    def _priced(self, record: Record) -> Record:
+        return record._replace(cost=self.cost(record))
 
     def _attempt(self, request: Request) -> Record:
+        self._backend.get_ready()
         with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
             if self._ledger.max_minutes is not None:
@@ -135,8 +122,11 @@ class Client:
                 # A hung call must not eat the time kept back, but one already paid for is worth a short wait.
                 grace = 0.0 if self._backend.embedded else min(3 * usual, self._ledger.seconds_left)
                 timeout = min(timeout, max(self._ledger.usable_seconds, grace, 0.01))
-            response = self._backend.send(request, timeout)
-        return to_record(request, response)
+            try:
+                response = self._backend.send(request, timeout)
+            except Refused as refusal:
+                return self._priced(Record(str(refusal), "refused"))
+        return self._priced(to_record(request, response))
 
     def _timeout_for(self, request: Request) -> float:
         if self._backend.embedded:
@@ -144,26 +134,10 @@ class Client:
         thinks = self._backend.is_reasoning or asks_to_think(request)
         return self._timeout or (REASONING_TIMEOUT if thinks else TIMEOUT)
 
-    def _wait_to_retry(self, key: str, fault: Transient, failures: Counter[bool]) -> None:
-        rate_limited = fault.kind == "rate_limit"
-        failures[rate_limited] += 1
-        wait = pacing.back_off(fault, failures[rate_limited])
-        used_up = failures[rate_limited] >= (pacing.RATE_LIMITED_ATTEMPTS if rate_limited else pacing.ATTEMPTS)
-        if self._outage.proves_dead(fault, key) or (used_up and self._outage.gives_up_on_all()):
-            fixes = {"rate_limit": "Lower --concurrency or raise the account's limit", "timeout": "Raise --timeout"}
-            fix = fixes.get(fault.kind, "Check that the server is running and that its address is right")
-            self.stop(
-                ModelError(
-                    f"No replies are coming from {self._backend.describe()} ({fault}). "
-                    f"{fix}, then run the same command again."
-                )
-            )
+    def _wait(self, seconds: float) -> None:
         self._check_stop()
-        if used_up:
-            raise CallFailed(f"No reply after {failures.total()} attempts. The last ended in {fault}.")
-        self._ledger.check_time(wait + self._throttle.usual_seconds)
-        self._stopped.wait(wait)
-        self._check_stop()
+        self._ledger.check_time(seconds + self._throttle.usual_seconds)
+        self._stopped.wait(seconds)
 
     def _do_without(self, setting: str, identity: str) -> None:
         dialect = self._backend.dialect

@@ -1,8 +1,11 @@
-"""Why one call has no reply. None of these is a wrong answer, and none means that the model is unusable."""
+"""Why a call, or one attempt at it, has no reply. None of these is a wrong answer."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from stepdial.errors import StepdialError
+from stepdial.errors import ModelError, StepdialError
+
+if TYPE_CHECKING:
+    from dspy.lm15 import Response
 
 Cap = Literal["calls", "cost", "minutes"]
 
@@ -29,6 +32,36 @@ class BudgetSpent(StepdialError):
     def __init__(self, cap: Cap, message: str | None = None) -> None:
         super().__init__(message or f"The budget is spent. Raise --max-{cap} and run the same command to go on.")
         self.cap: Cap = cap
+
+
+class Transient(Exception):
+    """One attempt failed and the next may not. It never leaves the model layer.
+
+    `billed` is a response that had token counts and no reply. `hand_over` says that another server is ready.
+    """
+
+    def __init__(
+        self,
+        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled"],
+        message: str,
+        *,
+        retry_after: float | None = None,
+        billed: "Response | None" = None,
+        hand_over: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+        self.billed = billed
+        self.hand_over = hand_over
+
+
+class Rejected(ModelError):
+    """The server will not take this request. `setting` is the culprit, if it is one that a call can do without."""
+
+    def __init__(self, message: str, setting: str | None = None) -> None:
+        super().__init__(message)
+        self.setting = setting
 
 
 def cause_of(error: BaseException) -> BaseException:

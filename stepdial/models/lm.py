@@ -4,11 +4,16 @@ import asyncio
 from typing import Any
 
 import dspy
-from dspy.clients.call_result import convenience_output
-from dspy.clients.lm15_boundary import snapshot_request
-from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
 from dspy.lm15 import Request, Response
-from dspy.utils.callback import with_callbacks
+
+from stepdial.models.dspy_compat import (
+    CLIENT_KEYS,
+    build_request,
+    convenience_output,
+    generation_options,
+    snapshot_request,
+    with_callbacks,
+)
 
 
 class StoredLM(dspy.LM):

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import dspy
-from dspy.clients.call_result import usage_dict
 from dspy.lm15 import Request, Response
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import home, write_json
-from stepdial.models.backend import Backend
+from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
+from stepdial.models.dspy_compat import usage_dict
 from stepdial.models.embedded import Speed
 from stepdial.models.failures import Refused
 from stepdial.models.ledger import Ledger

@@ -8,10 +8,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
-from dspy.clients.call_result import response_text
 from dspy.lm15 import Message, RefusalPart, Request, Response, TextPart, ThinkingPart, Usage
 
+from stepdial.models.dspy_compat import response_from_dict, response_text, response_to_dict
 from stepdial.models.store import Record
 
 # Settings for billing and tracing, which leave the reply as it is.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from dspy.clients.lm15_boundary import request_kwargs
 from dspy.lm15 import CacheConfig, Message, Request
 
 from stepdial.errors import BadInput
+from stepdial.models.dspy_compat import request_kwargs
 from stepdial.models.records import sole_text
 
 Api = Literal["chat", "completions"]

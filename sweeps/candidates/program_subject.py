@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dspy
-from dspy.clients.requests import build_request, generation_options
 from dspy.lm15 import Request
 
 from programs.references import ZERO_SHOT_COT
@@ -16,6 +15,7 @@ from programs.saving import program_state
 from stepdial.demos import Demo, Step
 from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.models.dspy_compat import build_request, generation_options
 from stepdial.models.model import Model
 from stepdial.tasks import Question
 from strategies.binding import find_predictor, make_reasoning_plain

@@ -44,14 +44,14 @@ def _advice(model: dict[str, str], name: str) -> str:
 
 
 def _belongs(variable: str | None, provider: str | None, url: str) -> bool:
-    from dspy._vendor.lm15.registry import lookup
+    from stepdial.models.dspy_compat import lookup_provider
 
     if not variable or not provider:
         return False
     if ours := PROVIDERS.get(provider):
         # For their own hosts, `server_endpoint` has already chosen the key.
         return variable == ours.key_variable and not ours.own_hosts and is_loopback(url)
-    known = lookup(provider)
+    known = lookup_provider(provider)
     if not known or variable not in known.access.env_keys:
         return False
     home = known.access.base_url or _HOMES.get(provider, "")

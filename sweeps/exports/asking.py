@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from dspy.adapters import Prompt
-from dspy.clients.requests import build_request
 from dspy.lm15 import Message, Request
 
 from programs.adapter import known_answers
@@ -18,6 +17,7 @@ from programs.transcript import text_of
 from stepdial.answers import KINDS, extract
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
+from stepdial.models.dspy_compat import build_request
 from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model

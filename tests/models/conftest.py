@@ -1,6 +1,6 @@
 import pytest
 
-from stepdial.models import pacing
+from stepdial.models import retry
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
@@ -8,8 +8,8 @@ from stepdial.models.store import open_store
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_WAIT", 0.002)
-    monkeypatch.setattr(pacing, "NEVER_REACHED_SECONDS", 0.01)
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.002)
+    monkeypatch.setattr(retry, "NEVER_REACHED_SECONDS", 0.01)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from dspy.lm15 import Message, Reasoning, Response, Usage
 
 from stepdial.errors import BadInput, ModelError
-from stepdial.models import in_process
+from stepdial.models.backends import in_process
 from stepdial.models.embedded import DEFAULT_MODEL
 from stepdial.models.endpoints import server_endpoint
 from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong, Refused
@@ -76,7 +76,7 @@ def test_bad_input_is_refused_with_its_fix(connect, name, options, fix):
 
 
 def test_a_hub_name_without_its_prefix_is_pointed_to_hf(connect, monkeypatch):
-    monkeypatch.setattr("stepdial.models.through_dspy.find_spec", lambda name: None)
+    monkeypatch.setattr("stepdial.models.backends.through_dspy.find_spec", lambda name: None)
     with pytest.raises(BadInput, match="hf/Qwen/Qwen3-8B"):
         connect(name="Qwen/Qwen3-8B")
 

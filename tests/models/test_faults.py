@@ -4,10 +4,11 @@ from email.utils import formatdate
 import pytest
 
 from stepdial.errors import ModelError
-from stepdial.models import pacing
-from stepdial.models.failures import CallFailed, PromptTooLong, Refused, cause_of
-from stepdial.models.faults import Speaker, Transient, read_error, read_retry_after
+from stepdial.models import retry
+from stepdial.models.backends.faults import Speaker, read_error, read_retry_after
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused, Transient, cause_of
 from stepdial.models.ledger import Ledger
+from stepdial.models.throttle import Throttle
 from stepdial.models.trace import Call, recording
 from tests.loopback import TRANSIENT, Fault, Faults, Loopback, Raw, prompt_text
 from tests.models.asking import ask, ask_all, completion, echo, error, in_turn
@@ -79,7 +80,7 @@ def test_one_prompt_that_always_fails_does_not_stop_the_others(connect, ledger):
     with Loopback(failing("server_error", only="poison")) as server:
         poison, fine = ask_all(connect(server), ["poison", "fine"], threads=1)
     assert (type(poison), type(fine)) == (CallFailed, Call)
-    assert (len(server.requests), ledger.spent.calls) == (pacing.ATTEMPTS + 1, 1)
+    assert (len(server.requests), ledger.spent.calls) == (retry.ATTEMPTS + 1, 1)
 
 
 def test_a_rejection_is_fatal_unless_the_same_settings_have_worked(connect):
@@ -101,7 +102,7 @@ def test_a_fatal_fault_is_met_once_and_names_its_fix(connect, ledger, kind, fix)
 
 @pytest.mark.parametrize("ever_answered", [False, True])
 def test_a_dead_server_stops_the_run(connect, monkeypatch, ever_answered):
-    monkeypatch.setattr(pacing, "OUTAGE_SECONDS", 0.05)
+    monkeypatch.setattr(retry, "OUTAGE_SECONDS", 0.05)
     with Loopback(echo) as server:
         model = connect(server)
         if ever_answered:
@@ -163,7 +164,7 @@ def test_concurrency_settles_near_what_the_server_allows(connect):
 
 
 def test_the_throttle_recovers():
-    throttle = pacing.Throttle(10)
+    throttle = Throttle(10)
     with pytest.raises(Transient), throttle.slot(lambda: None):
         raise Transient("rate_limit", "")
     assert throttle.limit == 7

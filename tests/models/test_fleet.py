@@ -23,7 +23,7 @@ def test_calls_are_spread_and_losing_a_server_midway_loses_none(connect, ledger,
 
 
 def test_a_server_that_comes_back_is_used_again(connect, caplog, monkeypatch):
-    monkeypatch.setattr("stepdial.models.fleet.LONGEST_REST", 0.02)
+    monkeypatch.setattr("stepdial.models.retry.LONGEST_WAIT", 0.02)
     with Loopback(echo) as gone:
         pass
     with Loopback(echo, latency=0.01) as steady:

@@ -15,7 +15,7 @@ def question_number(body):
 
 
 def test_fifteen_percent_of_calls_failing_changes_nothing(stepdial, sheet, tmp_path, monkeypatch):
-    monkeypatch.setattr("stepdial.models.pacing.back_off", lambda *_: 0.01)
+    monkeypatch.setattr("stepdial.models.retry.back_off", lambda *_: 0.01)
     with Loopback(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, tmp_path / "clean"), *SMALL)
         monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / "another home"))

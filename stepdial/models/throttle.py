@@ -1,6 +1,5 @@
-"""How many calls go out at once, how long to wait before another attempt, and when to stop trying."""
+"""How many calls go out at once."""
 
-import random
 import statistics
 import threading
 import time
@@ -8,23 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from stepdial.models.faults import Transient
-
-ATTEMPTS = 8
-RATE_LIMITED_ATTEMPTS = 20
-FIRST_WAIT = 0.25
-LONGEST_WAIT = 16.0
-# How long nothing may get through before a server counts as dead: one that never took a connection, and any other.
-NEVER_REACHED_SECONDS = 1.0
-OUTAGE_SECONDS = 5.0
-FAILED_CALLS_IN_A_ROW = 10
-
-
-def back_off(fault: Transient, failures: int) -> float:
-    """Seconds to wait after a call's nth failure. The spread keeps threads from all coming back together."""
-    if fault.retry_after:
-        return fault.retry_after * random.uniform(1.0, 1.25)
-    return min(LONGEST_WAIT, FIRST_WAIT * 2 ** (failures - 1)) * random.uniform(0.75, 1.0)
+from stepdial.models.failures import Transient
 
 
 class Throttle:
@@ -82,46 +65,3 @@ class Throttle:
             with self._freed:
                 self._in_flight -= 1
                 self._freed.notify(max(0, int(self.limit) - self._in_flight))
-
-
-class Outage:
-    """Tells a server that is down from one that fails now and then, or fails on one prompt."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._reached = False
-        self._since = 0.0
-        self._failures = 0
-        self._prompts: set[str] = set()
-        self._given_up = 0
-
-    def end(self) -> None:
-        with self._lock:
-            self._reached = True
-            self._failures = 0
-            self._prompts.clear()
-
-    def note_progress(self) -> None:
-        self._given_up = 0
-
-    def proves_dead(self, fault: Transient, key: str) -> bool:
-        with self._lock:
-            self._reached |= fault.kind != "unreachable"
-            if fault.kind in ("rate_limit", "garbled"):
-                self._failures = 0
-                return False
-            if not self._failures:
-                self._since = time.monotonic()
-            self._failures += 1
-            self._prompts.add(key)
-            lasted = time.monotonic() - self._since
-            if not self._reached:
-                return self._failures >= 3 and lasted >= NEVER_REACHED_SECONDS
-            not_the_prompt = fault.kind == "unreachable" or len(self._prompts) > 1
-            return self._failures >= 5 and lasted >= OUTAGE_SECONDS and not_the_prompt
-
-    def gives_up_on_all(self) -> bool:
-        """Count a call whose retries are used up, and say whether too many have been since the last reply."""
-        with self._lock:
-            self._given_up += 1
-            return self._given_up >= FAILED_CALLS_IN_A_ROW

@@ -11,18 +11,14 @@ from importlib.util import find_spec
 from typing import Any
 
 import dspy
-from dspy._vendor.lm15.registry import lookup
-from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
-from dspy.clients.backend_selection import select_backend
-from dspy.clients.requests import build_request
 from dspy.lm15 import Request, Response
-from dspy.utils import exceptions as errors
 
 from stepdial.errors import BadInput, ModelError, StepdialError
-from stepdial.models.backend import Backend
+from stepdial.models.backends.base import Backend
+from stepdial.models.backends.faults import Speaker, require_reply, require_whole_prompt
+from stepdial.models.dspy_compat import EFFORT_THINKING_BUDGETS, build_request, lookup_provider, select_backend
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
-from stepdial.models.failures import PromptTooLong, cause_of
-from stepdial.models.faults import Speaker, Transient, require_reply, require_whole_prompt
+from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.prices import listed_price
 from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
 
@@ -33,10 +29,10 @@ _OPENAI_DOORS = {
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
 }
 _STATUS_OF = (
-    (errors.LMAuthError, 401),
-    (errors.LMBillingError, 402),
-    (errors.LMRateLimitError, 429),
-    (errors.LMUnsupportedModelError, 404),
+    (dspy.LMAuthError, 401),
+    (dspy.LMBillingError, 402),
+    (dspy.LMRateLimitError, 429),
+    (dspy.LMUnsupportedModelError, 404),
 )
 
 _sending = ContextVar("stepdial_sending", default=False)
@@ -75,7 +71,7 @@ class ThroughDspy(Backend):
                 "pip install 'dspy[litellm]'"
             )
         provider = route.resolution.provider if route.resolution else prefix
-        known = lookup(provider)
+        known = lookup_provider(provider)
         variables = known.access.env_keys if known else ()
         variable = next((name for name in variables if read_key(name)), None)
         given_key = route.clients.get("api_key")
@@ -141,7 +137,7 @@ class ThroughDspy(Backend):
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):
                 response = self.inner_lm(request, **self._timeout_option(timeout))
-        except errors.LMError as error:
+        except dspy.LMError as error:
             if isinstance(ours := cause_of(error), StepdialError):
                 raise ours from None
             raise self._fault(error) from None
@@ -161,22 +157,22 @@ class ThroughDspy(Backend):
         # DSPy keeps a connection pool for each value, so the countdown to a deadline is rounded.
         return {"timeout": timeout if timeout == int(timeout) else 2 ** (math.floor(2 * math.log2(timeout)) / 2)}
 
-    def _fault(self, error: errors.LMError) -> Exception:
+    def _fault(self, error: dspy.LMError) -> Exception:
         message = str(getattr(error, "message", None) or error)
         said = self._speaker.quote(message)
-        if isinstance(error, errors.ContextWindowExceededError):
+        if isinstance(error, dspy.ContextWindowExceededError):
             return PromptTooLong(f"The prompt does not fit the context window of {self.name} ({said}).")
-        if isinstance(error, errors.LMTimeoutError | errors.LMLockTimeoutError):
+        if isinstance(error, dspy.LMTimeoutError | dspy.LMLockTimeoutError):
             return Transient("timeout", "a timeout")
-        if isinstance(error, errors.LMTransportError):
+        if isinstance(error, dspy.LMTransportError):
             clues = said.lower()
             if any(clue in clues for clue in ("refused", "connect to", "connect failed", "name or service", "resol")):
                 return Transient("unreachable", f"no connection: {said}")
             timed_out = "timed out" in clues or "timeout" in clues
             return Transient("timeout" if timed_out else "unavailable", said)
-        if not isinstance(error, errors.LMProviderError):
+        if not isinstance(error, dspy.LMProviderError):
             return ModelError(f"{self.name} failed: {said}.")
         status = next((status for kind, status in _STATUS_OF if isinstance(error, kind)), error.status or 0)
         if status < 400:
-            status = 400 if isinstance(error, errors.LMInvalidRequestError) else 500
+            status = 400 if isinstance(error, dspy.LMInvalidRequestError) else 500
         return self._speaker.fault(status, message, error.provider_code or "", error.retry_after)

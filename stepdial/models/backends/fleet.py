@@ -12,21 +12,22 @@ from typing import TYPE_CHECKING
 from dspy.lm15 import Request, Response
 
 from stepdial.errors import ModelError
-from stepdial.models.backend import Backend
+from stepdial.models.backends.base import Backend
+from stepdial.models.backends.faults import require_whole_prompt
 from stepdial.models.endpoints import Endpoint, is_loopback
-from stepdial.models.faults import Rejected, Transient, require_whole_prompt
+from stepdial.models.failures import Rejected, Transient
 from stepdial.models.prices import listed_price
+from stepdial.models.retry import back_off
 from stepdial.models.store import ReplyStore
 from stepdial.models.wire import Api, Dialect
 
 if TYPE_CHECKING:
-    from stepdial.models.server import Server
+    from stepdial.models.backends.server import Server
 
 log = logging.getLogger(__name__)
 
 HOSTED_CONCURRENCY = 16
 SERVER_CONCURRENCY = 8
-LONGEST_REST = 30.0
 
 
 @dataclass
@@ -89,39 +90,32 @@ class Fleet(Backend):
         with self._lock:
             for member in self._members:
                 if member.server is None:
-                    from stepdial.models.server import Server
+                    from stepdial.models.backends.server import Server
 
                     member.server = Server(member.endpoint, self.dialect.model)
 
     def send(self, request: Request, timeout: float) -> Response:
-        body = self.dialect.body(request)
-        handovers = len(self._members) - 1
-        while True:
-            member = self._choose()
-            assert member.server, "get_ready comes first"
-            try:
-                response = member.server.post(body, timeout)
-            except Transient as fault:
-                # Where no connection was made nothing was spent, so another server can take over at once.
-                if self._rest(member, fault) and fault.kind == "unreachable" and handovers:
-                    handovers -= 1
-                    continue
+        body, member = self.dialect.body(request), self._choose()
+        assert member.server, "get_ready comes first"
+        try:
+            response = member.server.post(body, timeout)
+        except Transient as fault:
+            # Where no connection was made nothing was spent, so another server can take over at once.
+            fault.hand_over = self._rest(member, fault) and fault.kind == "unreachable"
+            raise
+        except ModelError as error:
+            if isinstance(error, Rejected) or not self._retire(member, error):
                 raise
-            except Rejected:
-                raise
-            except ModelError as error:
-                if self._retire(member, error):
-                    continue
-                raise
-            finally:
-                with self._lock:
-                    member.in_flight -= 1
+            raise Transient("unavailable", str(error), hand_over=True) from None
+        finally:
             with self._lock:
-                if member.rests_until < math.inf:
-                    member.failures, member.rests_until = 0, 0.0
-            self._check_name(member, response.model)
-            require_whole_prompt(request, response)
-            return response
+                member.in_flight -= 1
+        with self._lock:
+            if member.rests_until < math.inf:
+                member.failures, member.rests_until = 0, 0.0
+        self._check_name(member, response.model)
+        require_whole_prompt(request, response)
+        return response
 
     def close(self) -> None:
         for member in self._members:
@@ -150,7 +144,7 @@ class Fleet(Backend):
             chosen.last_chosen = now
             if chosen.failures > 1:
                 # One call finds out whether it is back. The others keep away meanwhile.
-                chosen.rests_until = max(chosen.rests_until, now + _rest_seconds(chosen))
+                chosen.rests_until = max(chosen.rests_until, now + back_off(chosen.failures + 1))
             return chosen
 
     def _rest(self, member: _Member, fault: Transient) -> bool:
@@ -159,7 +153,7 @@ class Fleet(Backend):
             now = time.monotonic()
             member.failures += 1
             if member.failures > 1 or fault.kind == "unreachable":
-                member.rests_until = max(member.rests_until, now + _rest_seconds(member))
+                member.rests_until = max(member.rests_until, now + back_off(member.failures + 1))
             others_ready = any(other is not member and other.rests_until <= now for other in self._members)
             if others_ready and fault.kind == "unreachable" and not member.loss_reported:
                 member.loss_reported = True
@@ -175,7 +169,3 @@ class Fleet(Backend):
                 member.rests_until = math.inf
                 log.warning("%s The other servers carry on.", error)
             return True
-
-
-def _rest_seconds(member: _Member) -> float:
-    return min(LONGEST_REST, 0.25 * 2 ** min(member.failures, 10))

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from stepdial.errors import BadInput, StorageError
-from stepdial.models.store import SCHEMA, ReplyStore
+from stepdial.models.retry import back_off
+from stepdial.models.store.base import SCHEMA, ReplyStore
 from stepdial.redaction import mask_secrets, redact_url, redact_urls, secrets_in
 
 _SCHEMA_LOCK = int.from_bytes(b"stepdial")
 # A reply in hand is paid for, so a restart of the database is waited out.
-_RECONNECT_WAITS = (0.0, 0.5, 1.0, 2.0, 4.0)
+_RECONNECTIONS = 5
 
 
 class PostgresStore(ReplyStore):
@@ -60,7 +61,7 @@ class PostgresStore(ReplyStore):
     def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._lock:
             # Threads queued behind one that has just given up do not each wait all over again.
-            waits = iter(_RECONNECT_WAITS if time.monotonic() > self._lost_until else ())
+            waits = map(back_off, range(1, _RECONNECTIONS + 1) if time.monotonic() > self._lost_until else ())
             while True:
                 try:
                     if self._connection.broken:

@@ -10,12 +10,13 @@ from typing import Any
 
 import httpx2
 import openai
-from dspy.clients.lm15_boundary import repair_tool_arguments
 from dspy.lm15 import LM15Error, Response, response_from_openai_chat
 
 from stepdial.errors import ModelError
+from stepdial.models.backends.faults import Speaker, read_error, read_retry_after, require_reply
+from stepdial.models.dspy_compat import repair_tool_arguments
 from stepdial.models.endpoints import Endpoint, is_loopback
-from stepdial.models.faults import Speaker, Transient, read_error, read_retry_after, require_reply
+from stepdial.models.failures import Transient
 from stepdial.redaction import redact_url
 
 CONNECT_SECONDS = 4.0

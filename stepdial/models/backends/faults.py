@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from typing import Any
 
 from dspy.lm15 import Request, Response
 
 from stepdial.errors import ModelError
-from stepdial.models.failures import PromptTooLong, Refused
+from stepdial.models.failures import PromptTooLong, Refused, Rejected, Transient
 from stepdial.models.records import storable
 from stepdial.redaction import mask_secrets
 from stepdial.terminal import printable
@@ -38,31 +38,6 @@ _UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|not allowed|may o
 # Tokenizers do not join two words, a word and a number, or either of them and the punctuation that ends a phrase.
 _AT_LEAST_A_TOKEN = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?=\s|$)")
 _DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens)\b")
-
-
-class Transient(Exception):
-    """One attempt failed and the next may not. `billed` is a response that had token counts and no reply."""
-
-    def __init__(
-        self,
-        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled"],
-        message: str,
-        *,
-        retry_after: float | None = None,
-        billed: Response | None = None,
-    ) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.retry_after = retry_after
-        self.billed = billed
-
-
-class Rejected(ModelError):
-    """The server will not take this request. `setting` is the culprit, if it is one that a call can do without."""
-
-    def __init__(self, message: str, setting: str | None = None) -> None:
-        super().__init__(message)
-        self.setting = setting
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import threading
 
 from dspy.lm15 import Request, Response
 
-from stepdial.models.backend import Backend, Profile
+from stepdial.models.backends.base import Backend, Profile
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE

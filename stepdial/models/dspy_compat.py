@@ -1,0 +1,30 @@
+"""Every name that stepdial takes from DSPy's private modules. When DSPy moves one, only this file changes."""
+
+from dspy._vendor.lm15.registry import lookup as lookup_provider
+from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
+from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
+from dspy.clients.backend_selection import select_backend
+from dspy.clients.call_result import convenience_output, response_text, usage_dict
+from dspy.clients.lm15_boundary import repair_tool_arguments, request_kwargs, snapshot_request
+from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
+from dspy.utils.callback import with_callbacks
+from dspy.utils.saving import get_dependency_versions
+
+__all__ = [
+    "CLIENT_KEYS",
+    "EFFORT_THINKING_BUDGETS",
+    "build_request",
+    "convenience_output",
+    "generation_options",
+    "get_dependency_versions",
+    "lookup_provider",
+    "repair_tool_arguments",
+    "request_kwargs",
+    "response_from_dict",
+    "response_text",
+    "response_to_dict",
+    "select_backend",
+    "snapshot_request",
+    "usage_dict",
+    "with_callbacks",
+]

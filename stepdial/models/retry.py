@@ -1,0 +1,103 @@
+"""The one retry policy: how long to wait before another attempt, when a call has failed, and when the run has."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable
+
+from stepdial.errors import ModelError
+from stepdial.models.failures import CallFailed, Rejected, Transient
+
+ATTEMPTS = 8
+RATE_LIMITED_ATTEMPTS = 20
+FIRST_WAIT = 0.25
+LONGEST_WAIT = 16.0
+# How long nothing may get through before a server counts as dead: one that never took a connection, and any other.
+NEVER_REACHED_SECONDS = 1.0
+OUTAGE_SECONDS = 5.0
+FAILED_CALLS_IN_A_ROW = 10
+
+_FIXES = {"rate_limit": "Lower --concurrency or raise the account's limit", "timeout": "Raise --timeout"}
+
+
+def back_off(failures: int, retry_after: float | None = None) -> float:
+    """Seconds to wait after the nth failure. The spread keeps threads from all coming back together."""
+    if retry_after:
+        return retry_after * random.uniform(1.0, 1.25)
+    return min(LONGEST_WAIT, FIRST_WAIT * 2 ** min(failures - 1, 16)) * random.uniform(0.75, 1.0)
+
+
+class RetryPolicy:
+    """Sees all of one model's calls, to tell a server that is down from one that fails at times or on one prompt."""
+
+    def __init__(self, describe_model: Callable[[], str]) -> None:
+        self._describe_model = describe_model
+        self._lock = threading.Lock()
+        self._reached = False
+        self._outage_began = 0.0
+        self._outage_failures = 0
+        self._failing_prompts: set[str] = set()
+        self._failed_calls = 0
+        self._working_settings: set[Hashable] = set()
+
+    def note_answer(self) -> None:
+        """The server has just answered."""
+        with self._lock:
+            self._reached = True
+            self._outage_failures = 0
+            self._failing_prompts.clear()
+
+    def note_reply(self, settings: Hashable) -> None:
+        """Any reply, bought or replayed, shows that the model is of use with these settings."""
+        self._working_settings.add(settings)
+        self._failed_calls = 0
+
+    def wait_after(self, fault: Transient, key: str, failures: Counter[str]) -> float:
+        """Seconds until the next attempt. Raises CallFailed to give up on this call, and ModelError on all.
+
+        `failures` is the call's own tally, which this keeps.
+        """
+        if fault.hand_over and failures["hand_over"] < ATTEMPTS:
+            failures["hand_over"] += 1
+            return 0.0
+        tally, most = ("rate_limit", RATE_LIMITED_ATTEMPTS) if fault.kind == "rate_limit" else ("other", ATTEMPTS)
+        failures[tally] += 1
+        used_up = failures[tally] >= most
+        if self._is_dead(fault, key) or (used_up and self._too_many_failed_calls()):
+            fix = _FIXES.get(fault.kind, "Check that the server is running and that its address is right")
+            raise ModelError(
+                f"No replies are coming from {self._describe_model()} ({fault}). "
+                f"{fix}, then run the same command again."
+            )
+        if used_up:
+            raise CallFailed(f"No reply after {failures.total()} attempts. The last ended in {fault}.")
+        return back_off(failures[tally], fault.retry_after)
+
+    def error_for(self, rejection: Rejected, settings: Hashable) -> Exception:
+        """If these settings have worked, the fault lies with this one prompt, which must not block the run."""
+        if settings in self._working_settings and not self._too_many_failed_calls():
+            return CallFailed(str(rejection))
+        return rejection
+
+    def _is_dead(self, fault: Transient, key: str) -> bool:
+        with self._lock:
+            self._reached |= fault.kind != "unreachable"
+            if fault.kind in ("rate_limit", "garbled"):
+                self._outage_failures = 0
+                return False
+            if not self._outage_failures:
+                self._outage_began = time.monotonic()
+            self._outage_failures += 1
+            self._failing_prompts.add(key)
+            lasted = time.monotonic() - self._outage_began
+            if not self._reached:
+                return self._outage_failures >= 3 and lasted >= NEVER_REACHED_SECONDS
+            not_the_prompt = fault.kind == "unreachable" or len(self._failing_prompts) > 1
+            return self._outage_failures >= 5 and lasted >= OUTAGE_SECONDS and not_the_prompt
+
+    def _too_many_failed_calls(self) -> bool:
+        """Count one more, and say whether too many have failed since the last reply."""
+        with self._lock:
+            self._failed_calls += 1
+            return self._failed_calls >= FAILED_CALLS_IN_A_ROW

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 from stepdial.text.sentences import split_steps
 
+__all__ = ["Demo", "Step"]
+
 BASE = "base"
 MERGED = "merged"
 

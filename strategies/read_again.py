@@ -9,7 +9,7 @@ from signatures.steps import RestateQuestion
 from stepdial.demos import Demo, Step
 from strategies.reading import numbers, words
 from strategies.reading.puzzles import coin_flips, last_letter_words
-from strategies.reading.questions import LONGEST_QUOTE, Question, read_question
+from strategies.reading.questions import LONGEST_QUOTE, QuestionParts, read_question
 from strategies.strategy import Strategy
 
 
@@ -52,13 +52,13 @@ class ReadAgain(Strategy):
         return None
 
 
-def _facts(parts: Question) -> list[str]:
+def _facts(parts: QuestionParts) -> list[str]:
     """In order, except that a word problem's scene-setting waits until its numbers have been read."""
     first = next((n for n, fact in enumerate(parts.facts) if numbers.known(fact)), 0) if parts.ask else 0
     return [*parts.facts[first:], *parts.facts[:first]]
 
 
-def _givens(question: str, parts: Question) -> Iterator[str]:
+def _givens(question: str, parts: QuestionParts) -> Iterator[str]:
     if parts.yes_or_no:
         yield "The question calls for a yes or a no."
     if names := last_letter_words(question):

@@ -14,7 +14,7 @@ from strategies.reading.calculations import calculations, written_in
 from strategies.reading.clauses import statement, without_lead_in
 from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
-from strategies.reading.questions import LONGEST_QUOTE, Question, read_question
+from strategies.reading.questions import LONGEST_QUOTE, QuestionParts, read_question
 from strategies.strategy import Strategy
 
 _LONGEST_SUMMARY = 26
@@ -59,7 +59,7 @@ class RepeatState(Strategy):
         return "it is not about the steps so far"
 
 
-def _known(parts: Question, done: list[str]) -> Iterator[str]:
+def _known(parts: QuestionParts, done: list[str]) -> Iterator[str]:
     sources = done or list(parts.facts)
     if not sources:
         return
@@ -79,7 +79,7 @@ def _known(parts: Question, done: list[str]) -> Iterator[str]:
         yield f"So far, we have this: {sources[-1]}"
 
 
-def _can_stand_together(earlier: str, latest: str, latest_step: str, parts: Question) -> bool:
+def _can_stand_together(earlier: str, latest: str, latest_step: str, parts: QuestionParts) -> bool:
     """Two facts make a summary, unless the new result replaces the older one: "she has 9 and she has 5"."""
     if re.search(r", | and ", f"{earlier} {latest}") or words.length(f"{earlier} {latest}") > _LONGEST_SUMMARY:
         return False
@@ -88,7 +88,7 @@ def _can_stand_together(earlier: str, latest: str, latest_step: str, parts: Ques
     return not (parts.amounts and numbers.stated(earlier)) or numbers.stated(latest) <= numbers.known(parts.stem)
 
 
-def _results_in_hand(steps: list[str], parts: Question) -> list[str]:
+def _results_in_hand(steps: list[str], parts: QuestionParts) -> list[str]:
     """The results that no later calculation has used up, each with its unit if the question has that word too."""
     in_hand: dict[Fraction, str] = {}
     for step in steps:
@@ -101,7 +101,7 @@ def _results_in_hand(steps: list[str], parts: Question) -> list[str]:
     return list(in_hand.values())
 
 
-def _numbers_state(parts: Question, so_far: Demo, done: str) -> Iterator[str]:
+def _numbers_state(parts: QuestionParts, so_far: Demo, done: str) -> Iterator[str]:
     results = list(dict.fromkeys(str(each.result) for each in calculations(so_far)))
     if len(results) > 1:
         yield f"The results so far are {words.listed(results)}."
@@ -113,7 +113,7 @@ def _numbers_state(parts: Question, so_far: Demo, done: str) -> Iterator[str]:
         yield f"Of the numbers given, the working has mentioned {words.listed(used)} so far."
 
 
-def _words_state(parts: Question, done: str) -> Iterator[str]:
+def _words_state(parts: QuestionParts, done: str) -> Iterator[str]:
     keys = [word for word in key_words(parts, main=True) if words.content(word)]
     met = [word for word in keys if words.content(word) <= words.content(done)]
     unmet = [f'"{word}"' for word in keys if not words.content(word) & words.content(done)]

@@ -15,7 +15,7 @@ from strategies.reading.equations import sides
 from strategies.reading.expressions import Expression
 from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
-from strategies.reading.questions import Question, read_question
+from strategies.reading.questions import QuestionParts, read_question
 from strategies.strategy import Strategy
 
 _INVERSE = {"+": "-", "-": "+", "*": "/", "/": "*"}
@@ -131,7 +131,7 @@ def _substitutions(steps: list[str]) -> Iterator[str]:
                     yield f"To check {letter} = {value}, putting it back gives {each}, which matches."
 
 
-def _choice_checks(parts: Question, answer: str, last_step: str) -> Iterator[str]:
+def _choice_checks(parts: QuestionParts, answer: str, last_step: str) -> Iterator[str]:
     label = answer.strip("() .").upper()
     values = {name: _only_number(text) for name, text in parts.choices}
     chosen = values.pop(label, None)
@@ -146,7 +146,7 @@ def _only_number(choice: str) -> Expression | None:
     return found[0].expression if len(found) == 1 and found[0].whole and found[0].expression.is_number else None
 
 
-def _coverage_checks(parts: Question, answer: str, steps: list[str]) -> Iterator[str]:
+def _coverage_checks(parts: QuestionParts, answer: str, steps: list[str]) -> Iterator[str]:
     """With nothing to recompute, a template can still check that the steps deal with what was asked."""
     text = "\n".join(steps)
     covered = [word for word in key_words(parts, main=True) if set() < words.content(word) <= words.content(text)]

@@ -13,7 +13,7 @@ from strategies.reading.glossary import meanings
 from strategies.reading.key_words import key_words
 from strategies.reading.numbers import DIGITS, SPELLED
 from strategies.reading.puzzles import coin_flips, last_letter_words
-from strategies.reading.questions import Question, read_question
+from strategies.reading.questions import QuestionParts, read_question
 from strategies.strategy import Strategy
 
 _CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|\n|\b(?:and|but|while|then)\b")
@@ -76,7 +76,7 @@ def _key_words(question: str, main: bool = False) -> list[str]:
     return list(key_words(read_question(question), main))
 
 
-def _use(word: str, parts: Question) -> str | None:
+def _use(word: str, parts: QuestionParts) -> str | None:
     """How the question uses the word, where that involves a number."""
     if word == parts.counted:
         return "these are what the question asks us to count"

@@ -37,7 +37,7 @@ class _Token(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Side:
+class EquationSide:
     """A stretch of arithmetic. It is not `whole` when it is a piece of something else, like the 3 in "2y + 3"."""
 
     expression: Expression
@@ -48,8 +48,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Equation:
-    left: Side
-    right: Side
+    left: EquationSide
+    right: EquationSide
 
     @property
     def exact(self) -> bool:
@@ -84,12 +84,12 @@ def equations(text: str) -> tuple[Equation, ...]:
     return tuple(found)
 
 
-def sides(text: str) -> list[Side]:
+def sides(text: str) -> list[EquationSide]:
     """Every number and every stretch of arithmetic in the text."""
     return [side for side, _ in _sides(text)]
 
 
-def _sides(text: str) -> list[tuple[Side, _Token | None]]:
+def _sides(text: str) -> list[tuple[EquationSide, _Token | None]]:
     """Each side, with the equals sign that follows it."""
     tokens = [_Token(match.lastgroup or "", match[0], *match.span()) for match in _TOKEN.finditer(text)]
     found = []
@@ -103,7 +103,7 @@ def _sides(text: str) -> list[tuple[Side, _Token | None]]:
         last, following = taken[-1], _past_unit(tokens, taken[-1] + 1)
         whole = not _continues(tokens, at, -1) and not _continues(tokens, last, 1)
         sign = tokens[following] if following < len(tokens) and tokens[following].kind == "equals" else None
-        found.append((Side(expression, tokens[at].start, tokens[last].end, whole), sign))
+        found.append((EquationSide(expression, tokens[at].start, tokens[last].end, whole), sign))
         at = last + 1
     return found
 

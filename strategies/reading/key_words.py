@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from strategies.reading import words
 from strategies.reading.numbers import DIGITS, NUMBER
-from strategies.reading.questions import AUXILIARY, Question
+from strategies.reading.questions import AUXILIARY, QuestionParts
 
 _TITLE = r"(?:Mrs?|Ms|Dr|St|Mt)\.? "
 _NAME = rf"(?:{_TITLE})?[A-Z][\w'’-]+(?: (?:of (?:the )?|& )?[A-Z][\w'’-]+)*"
@@ -24,7 +24,7 @@ _MAIN = 3
 
 
 @lru_cache(maxsize=512)
-def key_words(question: Question, main: bool = False) -> tuple[str, ...]:
+def key_words(question: QuestionParts, main: bool = False) -> tuple[str, ...]:
     """Most telling first: what is counted, then what is asked about, repeated or named. `main` is the top few nouns."""
     find = _english_terms if words.is_english(question.stem) else _long_words
     asked = words.content(question.ask)

@@ -27,7 +27,7 @@ _AMOUNT = re.compile(
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionParts:
     stem: str
     facts: tuple[str, ...]
     ask: str
@@ -54,7 +54,7 @@ class Question:
 
 
 @lru_cache(maxsize=512)
-def read_question(text: str) -> Question:
+def read_question(text: str) -> QuestionParts:
     stem, *listing = _CHOICES.split(text.strip(), maxsplit=1)
     parts = re.split(r"(?:^|\s)\(?([A-J])\)\s*", "".join(listing))
     choices = tuple(zip(parts[1::2], (words.unstopped(" ".join(part.split())) for part in parts[2::2]), strict=True))
@@ -68,7 +68,7 @@ def read_question(text: str) -> Question:
     if match := _CONDITION_THEN_ASK.fullmatch(ask):
         ask = words.capitalized(match[2])
         facts.append(words.stopped(words.capitalized(match[1])))
-    return Question("\n".join(told), tuple(facts), ask, choices)
+    return QuestionParts("\n".join(told), tuple(facts), ask, choices)
 
 
 def _ask(told: list[str], has_choices: bool) -> str:

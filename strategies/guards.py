@@ -21,7 +21,7 @@ _ANSWER = re.compile(
 )
 _CLOSING_LINE = re.compile(r"(?:(?:so|thus|therefore|hence),? )?(?:the )?(?:final |correct )?answer(?: is|:)", re.I)
 _PICKED_CHOICE = re.compile(r"\b(?:is|match(?:es|ing)|giv(?:es|ing)) (?:(?:option|choice) \(?|\()([A-J])\b")
-_DECLINES = re.compile(r"(?:I(?:['’]m| am) (?:sorry|unable)|Sorry,|I can(?:not|['’]t) (?:help|assist)|As an AI)\b")
+DECLINES = re.compile(r"(?:I(?:['’]m| am) (?:sorry|unable)|Sorry,|I can(?:not|['’]t) (?:help|assist)|As an AI)\b")
 # "The two legs of the trip" counts what the text has already named, and is no new quantity.
 _TALLY = re.compile(
     r"\b(?:(?:the|all|these|those) (?:two|three|four|five) (?=[a-z])"
@@ -39,7 +39,7 @@ def step_fault(text: str, demo: Demo, position: int) -> str | None:
     if words.length(text) > LONGEST_STEP or len(text) > 10 * LONGEST_STEP:
         return "it is too long; use at most 30 words"
     return (
-        _arithmetic_fault(text, demo.question)
+        arithmetic_fault(text, demo.question)
         or _number_fault(text, demo, position)
         or puzzles.misstatement(demo.question, text)
         or _early_answer(text, demo, position)
@@ -51,14 +51,14 @@ def merge_fault(text: str, first: str, second: str) -> str | None:
     source = f"{first}\n{second}"
     if words.length(text) > words.length(source):
         return f"it is longer than the two sentences; use fewer than {words.length(source)} words"
-    if fault := _shape_fault(text) or _arithmetic_fault(text, source):
+    if fault := _shape_fault(text) or arithmetic_fault(text, source):
         return fault
     if lost := numbers.stated(source) - numbers.known(text):
-        return f"it loses {_shown(lost)}; keep every number"
+        return f"it loses {shown(lost)}; keep every number"
     if new := numbers.stated(_TALLY.sub("", text)) - numbers.known(source):
-        return f"it brings in {_shown(new)}; use only the numbers of the two sentences"
+        return f"it brings in {shown(new)}; use only the numbers of the two sentences"
     new_choices = set(re.findall(r"(?:\(|\boption )([A-J])(?=[).,])", text)) - set(re.findall(r"\b[A-J]\b", source))
-    if new_choices or _answers(text) - _answers(source):
+    if new_choices or answers(text) - answers(source):
         return "it states an answer that the two sentences do not"
     if words.content(source) and not numbers.stated(source) and not words.content(text) & words.content(source):
         return "it does not say what the two sentences say"
@@ -84,21 +84,21 @@ def _gist(text: str) -> str:
     return re.sub(r"""[\s.,;:!?"']+""", " ", text).strip().casefold()
 
 
-def _shown(values: set[Fraction]) -> str:
+def shown(values: set[Fraction]) -> str:
     return words.listed([numbers.show(value) for value in sorted(values)])
 
 
 def _shape_fault(text: str) -> str | None:
     if not re.search(r"\w", text):
         return "it is empty"
-    if _DECLINES.match(text):
+    if DECLINES.match(text):
         return "it declines the task"
     if len(text.splitlines()) > 1 or len(sentences(text)) > 1:
         return "it is more than one sentence"
     return "it starts a new question or reply" if re.match(r"[QA]:", text) else None
 
 
-def _arithmetic_fault(text: str, source: str) -> str | None:
+def arithmetic_fault(text: str, source: str) -> str | None:
     """A false equation is a fault unless it is quoted from the source."""
     quoted = {str(equation) for equation in equations(source)}
     wrong = [equation for equation in equations(text) if equation.false and str(equation) not in quoted]
@@ -112,7 +112,7 @@ def _number_fault(text: str, demo: Demo, position: int) -> str | None:
     below = [demo.steps[index].text for index in working(demo) if index >= position]
     counts = set(map(Fraction, puzzles.counts(demo.question)))
     if below and (early := (new - counts) & numbers.stated("\n".join((*below, demo.answer)))):
-        return f"it gives {_shown(early)} before the working gets there; do not work ahead"
+        return f"it gives {shown(early)} before the working gets there; do not work ahead"
     derived = above | counts | numbers.percent_changes(source) | {Fraction(0), Fraction(1)}
     for equation in equations(text):
         checked = equation.left.whole and equation.right.whole and equation.left.expression.operands
@@ -122,7 +122,7 @@ def _number_fault(text: str, demo: Demo, position: int) -> str | None:
     for one, other in permutations(numbers.stated(text) & derived, 2):
         derived |= {one + other, one - other}
     if invented := new - derived:
-        return f"it brings in {_shown(invented)} without deriving it; use only numbers from the question and the steps"
+        return f"it brings in {shown(invented)} without deriving it; use only numbers from the question and the steps"
     return None
 
 
@@ -153,12 +153,12 @@ def _early_answer(text: str, demo: Demo, position: int) -> str | None:
     return "it gives the answer before the working gets there" if letters or named == [answer.upper()] else None
 
 
-def _answers(text: str) -> set[str]:
+def answers(text: str) -> set[str]:
     return {match[1] for match in _ANSWER.finditer(text)}
 
 
 def _answer_fault(text: str, demo: Demo, position: int) -> str | None:
-    claims = _answers(text) - _answers(demo.question)
+    claims = answers(text) - answers(demo.question)
     if read_question(demo.question).choices:
         claims |= {*_PICKED_CHOICE.findall(text)} - {*_PICKED_CHOICE.findall(_text_above("", demo, position))}
     if _CLOSING_LINE.match(text) or (claims and any(index >= position for index in working(demo))):

@@ -5,8 +5,10 @@ import re
 from stepdial.demos import BASE, MERGED, Demo
 
 OPENER = re.compile(r"let(?:['’]s| us) (?:think|work|solve)\b[^.,;:\d]*step.by.step[^.,;:\d]*[.:!]?", re.IGNORECASE)
+# The origins of steps that no strategy added. Each style enters its name here.
+WORKING_ORIGINS = {BASE, MERGED}
 # These can stand ahead of the first working step, and still belong with the working.
-_PART_OF_WORKING = (BASE, MERGED, "MakeEquation", "RepeatState", "SelfVerify")
+_BESIDE_WORKING = {"MakeEquation", "RepeatState", "SelfVerify"}
 
 
 def working(demo: Demo) -> list[int]:
@@ -14,14 +16,14 @@ def working(demo: Demo) -> list[int]:
     return [
         index
         for index, step in enumerate(demo.steps)
-        if step.origin in (BASE, MERGED) and not OPENER.fullmatch(step.text)
+        if step.origin in WORKING_ORIGINS and not OPENER.fullmatch(step.text)
     ]
 
 
 def before(demo: Demo, origin: str) -> list[int]:
     """Ahead of the working, next to the strategy's earlier steps so that they read as one passage."""
-    steps = demo.steps
-    ends = (n for n, step in enumerate(steps) if step.origin in _PART_OF_WORKING and not OPENER.fullmatch(step.text))
+    steps, origins = demo.steps, WORKING_ORIGINS | _BESIDE_WORKING
+    ends = (n for n, step in enumerate(steps) if step.origin in origins and not OPENER.fullmatch(step.text))
     end = next(ends, len(steps))
     return [max((n + 1 for n in range(end) if steps[n].origin == origin), default=end)]
 

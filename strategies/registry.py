@@ -1,4 +1,4 @@
-"""Finding strategies by name: the paper's five, or a user's own as package.module:Class."""
+"""Finding strategies and styles by name: those built in, or a user's own as package.module:Class."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import importlib
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from stepdial.errors import BadInput
 from strategies.make_equation import MakeEquation
@@ -14,48 +16,72 @@ from strategies.read_again import ReadAgain
 from strategies.repeat_state import RepeatState
 from strategies.self_verify import SelfVerify
 from strategies.strategy import Strategy
+from strategies.styles.answer import AnswerOnly
+from strategies.styles.equations import Equations
+from strategies.styles.notes import Notes
+from strategies.styles.own import Own
+from strategies.styles.style import Style
 from strategies.think_about_word import ThinkAboutWord
 
 # The first three fit nearly every task, and put one step before, one inside and one after the working.
 DEFAULT_MIX = (ReadAgain, RepeatState, SelfVerify, MakeEquation, ThinkAboutWord)
+DEFAULT_STYLES = (AnswerOnly, Equations, Notes, Own)
+
+Member = TypeVar("Member", Strategy, Style)
 
 
-def resolve(names: Iterable[str | Strategy] | None) -> dict[str, Strategy]:
-    """The strategies by name, in the order given. None is the default mix."""
-    found: dict[str, Strategy] = {}
-    for name in DEFAULT_MIX if names is None else names.split(",") if isinstance(names, str) else names:
-        strategy = instantiate(name)
-        if strategy.name in found:
-            raise BadInput(f"Two strategies are named {strategy.name}. List each once, or give one its own `name`.")
-        found[strategy.name] = strategy
-    if not found:
-        raise BadInput(f"No strategy was named. {_choices()}")
-    return found
+@dataclass(frozen=True)
+class _Family(Generic[Member]):
+    base: type[Member]
+    built_in: tuple[type[Member], ...]
+    noun: str
+    plural: str
 
-
-def instantiate(given: str | Strategy | type[Strategy]) -> Strategy:
-    found = _find(given.strip()) if isinstance(given, str) else given
-    if isinstance(found, Strategy):
+    def resolve(self, names: Iterable[str | Member] | None) -> dict[str, Member]:
+        found: dict[str, Member] = {}
+        for name in self.built_in if names is None else names.split(",") if isinstance(names, str) else names:
+            member = self.instantiate(name)
+            if member.name in found:
+                raise BadInput(
+                    f"Two {self.plural} are named {member.name}. List each once, or give one its own `name`."
+                )
+            found[member.name] = member
+        if not found:
+            raise BadInput(f"No {self.noun} was named. {self._choices()}")
         return found
-    if not (isinstance(found, type) and issubclass(found, Strategy)):
-        raise BadInput(f"{given!r} is not a strategy. Make it a subclass of strategies.Strategy.")
-    try:
-        return found()
-    except TypeError as error:
-        raise BadInput(f"Cannot create {found.name} with no arguments: {error}. Give each a default.") from error
+
+    def instantiate(self, given: str | Member | type[Member]) -> Member:
+        found = self._find(given.strip()) if isinstance(given, str) else given
+        if isinstance(found, self.base):
+            return found
+        if not (isinstance(found, type) and issubclass(found, self.base)):
+            raise BadInput(f"{given!r} is not a {self.noun}. Make it a subclass of strategies.{self.base.__name__}.")
+        try:
+            return found()
+        except TypeError as error:
+            raise BadInput(f"Cannot create {found.name} with no arguments: {error}. Give each a default.") from error
+
+    def _choices(self) -> str:
+        names = ", ".join(kind.name for kind in self.built_in)
+        return f"Choose from {names}, or give your own as package.module:Class."
+
+    def _find(self, name: str) -> object:
+        if ":" in name:
+            return _import(*name.split(":", 1))
+        for kind in self.built_in:
+            if kind.name.lower() == re.sub(r"[-_ ]", "", name).lower():
+                return kind
+        raise BadInput(f"There is no {self.noun} named {name!r}. {self._choices()}")
 
 
-def _choices() -> str:
-    return f"Choose from {', '.join(kind.name for kind in DEFAULT_MIX)}, or give your own as package.module:Class."
+_STRATEGIES = _Family(Strategy, DEFAULT_MIX, "strategy", "strategies")
+_STYLES = _Family(Style, DEFAULT_STYLES, "style", "styles")
 
-
-def _find(name: str) -> object:
-    if ":" in name:
-        return _import(*name.split(":", 1))
-    for kind in DEFAULT_MIX:
-        if kind.name.lower() == re.sub(r"[-_ ]", "", name).lower():
-            return kind
-    raise BadInput(f"There is no strategy named {name!r}. {_choices()}")
+# Each gives a dict by name, in the order given. None is the default mix, or the four styles from the shortest up.
+resolve = _STRATEGIES.resolve
+resolve_styles = _STYLES.resolve
+instantiate = _STRATEGIES.instantiate
+instantiate_style = _STYLES.instantiate
 
 
 def _import(module_name: str, attribute: str) -> object:

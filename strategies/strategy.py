@@ -13,7 +13,7 @@ from stepdial.errors import BadInput
 from strategies import guards
 from strategies.places import PLACES
 from strategies.reading.words import stopped
-from strategies.writing import Refusal, Rejection, require_model, write_checked
+from strategies.writing import Refusal, Rejection, require_model, write_checked, writing_predictor
 
 _INPUTS = ("question", "steps", "note")
 # A template may be an endless generator.
@@ -49,7 +49,7 @@ class Strategy(dspy.Module):
         if self.name in (BASE, MERGED):
             raise BadInput(f'"{self.name}" marks steps that no strategy added. Give the strategy another name.')
         if self.signature is not None:
-            self.write = self._predictor(dspy.ensure_signature(self.signature))
+            self.write = writing_predictor(self.name, dspy.ensure_signature(self.signature), self.example, _INPUTS)
 
     def forward(self, demo: Demo, writer: dspy.LM | None = None) -> dspy.Prediction:
         """Gives `demo`, one step longer or unchanged; `step`, the new step or None; and `rejected`, the reasons."""
@@ -129,15 +129,3 @@ class Strategy(dspy.Module):
         hint = self.hint(demo, position)
         text, refused = write_checked(self.write, writer, inputs, lambda text: self._fault(text, demo, position), hint)
         return (position, text) if text else None, refused
-
-    def _predictor(self, signature: type[dspy.Signature]) -> dspy.Predict:
-        outputs = list(signature.output_fields)
-        if not set(signature.input_fields) <= set(_INPUTS) or len(outputs) != 1:
-            raise BadInput(f"{self.name}.signature needs one output field, and inputs among {', '.join(_INPUTS)}.")
-        if self.example and outputs[0] not in self.example:
-            raise BadInput(f'{self.name}.example needs a value for the output field "{outputs[0]}".')
-        if "note" not in signature.input_fields:
-            signature = signature.append("note", dspy.InputField(), str)
-        predictor = dspy.Predict(signature, temperature=0.0)
-        predictor.demos = [dict(self.example)] if self.example else []
-        return predictor

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from stepdial.text.latex import Shield
+
 _ALWAYS_CONTINUES = frozenset(
     "mr mrs ms dr prof mt sr fr rev gen capt lt sgt col gov sen messrs e.g i.e vs viz cf approx".split()  # noqa: SIM905
 )
@@ -46,7 +48,18 @@ _WORKING = re.compile(
 
 def split_steps(rationale: str) -> list[str]:
     """The sentences of a rationale, without a closing "The answer is ...", which the prompt adds itself."""
-    steps = sentences(rationale)
+    return _without_closing(sentences(rationale))
+
+
+def step_lines(text: str) -> list[str]:
+    """Like `split_steps`, for a text that has one step on each line, however many sentences that is."""
+    shield = Shield()
+    lines = (" ".join(line.split()) for line in shield.hide(text).splitlines())
+    steps = (" ".join(shield.restore(line[_after_markers(line, 0) :]).split()) for line in lines)
+    return _without_closing([step for step in steps if step])
+
+
+def _without_closing(steps: list[str]) -> list[str]:
     while steps:
         if _stated_answer(steps[-1]) is not None:
             del steps[-1]
@@ -58,8 +71,10 @@ def split_steps(rationale: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    """Every sentence of `text`, with single spaces and without list markers. A line break always ends a sentence."""
-    return [sentence for line in text.splitlines() for sentence in _split_line(" ".join(line.split()))]
+    """Every sentence of `text`, with single spaces and without list markers. A line break ends one, except in LaTeX."""
+    shield = Shield()
+    found = (each for line in shield.hide(text).splitlines() for each in _split_line(" ".join(line.split())))
+    return [" ".join(shield.restore(sentence).split()) for sentence in found]
 
 
 def _split_line(line: str) -> list[str]:

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import dspy
 
-from stepdial.demos import BASE, MERGED, Demo, Step
+from stepdial.demos import Demo, Step
 from stepdial.errors import BadInput
 from strategies.corruptions.chance import Chance
 from strategies.corruptions.change import Change, Corruption, prediction
 from strategies.corruptions.empty_sentences import empty_sentence, estimate_tokens
+from strategies.places import WORKING_ORIGINS
 from strategies.reading import words
 
 FILLER = "filler"
@@ -59,4 +60,4 @@ class Filler(Corruption):
 
 
 def _added(demo: Demo) -> list[int]:
-    return [index for index, step in enumerate(demo.steps) if step.origin not in (BASE, MERGED)]
+    return [index for index, step in enumerate(demo.steps) if step.origin not in WORKING_ORIGINS]

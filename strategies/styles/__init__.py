@@ -1,0 +1,1 @@
+"""Styles: each writes the whole reasoning of a demo again, shorter."""

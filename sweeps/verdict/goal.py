@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from sweeps.racing.contest import Contest
@@ -23,12 +23,16 @@ Reason = Literal[
 
 @dataclass(frozen=True)
 class Shortlist:
-    """The held-out test, frozen before its first question: the finalists by name, and the most questions for each."""
+    """The held-out test, frozen before its first question: the finalists by name, and the most questions for each.
+
+    `weights` divides the risk of a false proof among the finalists. Without it they have equal shares.
+    """
 
     winner: str
     baseline: str
     finalists: tuple[str, ...]
     questions: int
+    weights: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,205 @@
+"""How often the goal `cheapest` ships a prompt that is too inaccurate, how often it proves an equal one, what it saves.
+
+    python benchmarks/cheapest.py [FOLDER] [--only errors|power|saving|splits] [--sweeps N] [--seed N]
+
+FOLDER holds recorded results, one CSV of `question,prompt,right,reply_tokens` rows for each model and dataset. The
+prompt with the longest replies is the baseline. Every sweep goes through the goal's own race, shortlist, batches and
+decision, and every rate is given with its standard error.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from simulated import Matrix, outcomes, print_table
+
+from sweeps.statistics import paired_gain
+from sweeps.verdict.cheapest import Cheapest
+from sweeps.verdict.goal import Decision
+from sweeps.verdict.scorecard import Scorecard
+
+BASELINE = "0"
+JUST = 1e-4
+LOOKS = (300, 450, 700, 1000)
+QUESTIONS, TOLERANCE = 1000, 0.02
+SEARCH, PLACES = 100, 4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Scores and costs, prompts by questions. The baseline is the first prompt."""
+
+    scores: Matrix
+    costs: Matrix
+
+    def __getitem__(self, questions: slice | Matrix) -> "Sample":
+        return Sample(self.scores[:, questions], self.costs[:, questions])
+
+    def cards(self, depths: dict[str, int]) -> dict[str, Scorecard]:
+        return {
+            name: Scorecard(name, dict(enumerate(self.scores[int(name), :n].tolist())), self.cost(int(name), n))
+            for name, n in depths.items()
+        }
+
+    def cost(self, prompt: int, depth: int) -> float | None:
+        return float(self.costs[prompt, :depth].mean()) if depth else None
+
+
+def sweep(
+    goal: Cheapest, search: Sample, held_out: Sample, places: int, *, share: int | None = None, look: int = 1
+) -> Decision:
+    """`share` is the race's calls for each prompt. A later look asks every held-out question that it is given."""
+    (prompts, questions), holdout = search.scores.shape, held_out.scores.shape[1]
+    depths = {str(prompt): 0 for prompt in range(prompts)}
+    race = goal.race([*search.cards(depths).values()], BASELINE, questions, prompts * (share or questions), holdout)
+    while rung := race.next_rung():
+        depths |= {str(prompt): question + 1 for prompt, question in rung}
+        race.record({cell: search.scores[cell] for cell in rung}, [search.cost(int(p), n) for p, n in depths.items()])
+    shortlist = goal.shortlist([str(p) for p in race.ranking()], search.cards(depths), BASELINE, places, holdout)
+    if look > 1:
+        shortlist = replace(shortlist, questions=holdout)
+    cards, asked = {}, 0
+    while (batch := goal.next_batch(shortlist, cards, asked))[0]:
+        names, asked = batch
+        cards |= held_out.cards(dict.fromkeys(names, asked))
+    return goal.decide(shortlist, cards, look)
+
+
+def planted(prompts: Sequence[tuple[float, float, float]], questions: int, rng: np.random.Generator) -> Sample:
+    """Each prompt is a (gain, disagreement, cost) against a baseline of 70% that costs 1. They err independently."""
+    base = rng.random(questions) < 0.7
+    rows = [base]
+    for gain, disagreement, _ in prompts:
+        flips = np.where(base, (disagreement - gain) / 2 / 0.7, (disagreement + gain) / 2 / 0.3)
+        rows.append(base ^ (rng.random(questions) < flips))
+    return priced(np.array(rows, dtype=float), [1.0, *(cost for *_, cost in prompts)])
+
+
+def priced(scores: Matrix, costs: Sequence[float]) -> Sample:
+    return Sample(scores, np.broadcast_to(np.array(costs)[:, None], scores.shape))
+
+
+def rate(values: Sequence[float] | Matrix, digits: int = 1) -> str:
+    return f"{np.mean(values):.{digits}%} ± {100 * np.std(values) / len(values) ** 0.5:.{digits}f}"
+
+
+def errors(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
+    """No prompt is accurate enough, so every proof is false. Each look has a new search, and so other finalists."""
+    five, costs = Cheapest(0.05), (0.30, 0.32, 0.34, 0.36, 0.38, 0.40)
+
+    def beyond(count: int, disagreement: float, tolerance: float = 0.05):
+        return lambda n: planted([(-tolerance - JUST, disagreement + JUST, cost) for cost in costs[:count]], n, rng)
+
+    def graded(n: int) -> Sample:
+        return priced(outcomes(np.array([0.7, *[0.65 - JUST] * 3]), n, rng, repeats=3), [1, *costs[:3]])
+
+    def under_floor(n: int) -> Sample:
+        return priced(outcomes(np.full(4, 0.8 - JUST), n, rng, likeness=0), [1, 0.4, 0.7, 1.5])
+
+    cases = {
+        "one prompt, 15% disagreement": (five, beyond(1, 0.15)),
+        "six prompts, 15% disagreement": (five, beyond(6, 0.15)),
+        "six prompts, tolerance of 2 points": (Cheapest(0.02), beyond(6, 0.15, 0.02)),
+        "six prompts that only ever lose": (five, beyond(6, 0.05)),
+        "three prompts, 3 repeats": (five, graded),
+        "four prompts under a floor of 80%": (Cheapest(0.05, 0.8), under_floor),
+    }
+    for name, (goal, draw) in cases.items():
+        false = np.zeros((sweeps, len(LOOKS)), dtype=bool)
+        for run in range(sweeps):
+            held_out = draw(LOOKS[-1])
+            for look, size in enumerate(LOOKS):
+                decision = sweep(goal, draw(24), held_out[:size], 4, look=look + 1)
+                false[run, look] = decision.reason in ("holds", "meets_floor")
+        yield [name, rate(false[:, 0]), rate(false.any(1))]
+
+
+def power(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
+    """The first prompt equals the baseline at half its cost. The race has 60 calls a prompt on 300 questions."""
+    equal, dearer = (0.0, 0.1, 0.5), [(0.0, 0.1, 1.1 + 0.1 * step) for step in range(8)]
+    cases = {
+        "none": [],
+        "8 dearer": dearer,
+        "8 dearer, 2 cheaper that lose 15 and 30 points": [*dearer, (-0.15, 0.22, 0.3), (-0.3, 0.35, 0.1)],
+        "8 dearer, 2 cheaper that lose 7 and 15 points": [*dearer, (-0.07, 0.15, 0.3), (-0.15, 0.22, 0.1)],
+        "8 dearer, 2 equal that save 20% and 35%": [*dearer, (0.0, 0.1, 0.8), (0.0, 0.1, 0.65)],
+    }
+    for name, others in cases.items():
+        prompts = [equal, *others]
+        samples = (planted(prompts, 600, rng) for _ in range(sweeps))
+        shipped = np.array([int(sweep(Cheapest(0.05), s[:300], s[300:], PLACES, share=60).ship) for s in samples])
+        gains = np.array([0.0, *(gain for gain, *_ in prompts)])[shipped]
+        yield [name, rate(shipped == 1), rate((shipped > 0) & (gains >= -0.05)), rate(gains < -0.05)]
+
+
+def recorded(folder: Path) -> dict[str, Sample]:
+    samples = {}
+    for path in sorted(folder.glob("*.csv")):
+        table = pd.read_csv(path).pivot(index="prompt", columns="question", values=["right", "reply_tokens"])
+        table = table.loc[table["reply_tokens"].mean(axis=1).sort_values(ascending=False).index]
+        samples[path.stem] = Sample(table["right"].to_numpy(float), table["reply_tokens"].to_numpy(float))
+    if not samples:
+        raise SystemExit(f"There is no CSV file in {folder}.")
+    return samples
+
+
+def plain(sample: Sample) -> int:
+    """Keep what 200 questions put within 5 points. Test those on the rest at 5%, safest first, until one fails."""
+    search, held_out = sample.scores[:, :200], sample.scores[:, 200:]
+    gains, ship = (search - search[0]).mean(1), 0
+    for prompt in sorted(range(1, len(gains)), key=lambda prompt: -gains[prompt]):
+        if gains[prompt] < -0.05 or paired_gain(held_out[prompt], held_out[0], alpha=0.1).low < -TOLERANCE:
+            break
+        ship = max(ship, prompt)
+    return ship
+
+
+def savings(
+    files: dict[str, Sample], designs: Sequence[tuple[int, int]], sweeps: int, rng: np.random.Generator
+) -> Iterator[list[str]]:
+    """Every policy sees the same draws. A prompt that is truly beyond the tolerance is counted as saving nothing."""
+    saved, false = np.zeros((2, 1 + len(designs), len(files), sweeps))
+    ceilings = []
+    for place, whole in enumerate(files.values()):
+        holds = whole.scores.mean(1) >= whole.scores[0].mean() - TOLERANCE
+        worth = holds * (1 - whole.costs.mean(1) / whole.costs[0].mean())
+        ceilings.append(worth.max())
+        for run in range(sweeps):
+            drawn = whole[rng.integers(whole.scores.shape[1], size=QUESTIONS)]
+            decisions = [sweep(Cheapest(TOLERANCE), drawn[:n], drawn[n:], places) for n, places in designs]
+            shipped = [plain(drawn), *(int(decision.ship) for decision in decisions)]
+            saved[:, place, run], false[:, place, run] = worth[shipped], ~holds[shipped]
+    names = ["plain policy, 200 + 800", *(f"{n} + {QUESTIONS - n}, {places} places" for n, places in designs)]
+    for name, ours, wrong in zip(names, saved.mean(1), false.mean(1), strict=True):
+        yield [name, rate(ours, 2), rate(ours - saved[0].mean(0), 2), rate(wrong, 2)]
+    yield ["knowing the true accuracies", f"{np.mean(ceilings):.2%}", "", ""]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--only", choices=["errors", "power", "saving", "splits"])
+    parser.add_argument("--sweeps", type=int, default=2000, help="for each row and each file")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    if args.only in ("saving", "splits") and not args.folder:
+        parser.error(f"--only {args.only} needs the folder of recorded results.")
+    if args.only in (None, "errors"):
+        header = ["every prompt is just too inaccurate", "false proof at look 1", f"in any of {len(LOOKS)} looks"]
+        print_table("False proofs", header, errors(args.sweeps, np.random.default_rng(args.seed)))
+    if args.only in (None, "power"):
+        header = ["other prompts in the race", "it ships", "some true saving ships", "a false one ships"]
+        print_table("An equal prompt", header, power(args.sweeps, np.random.default_rng(args.seed)))
+    if args.folder and args.only in (None, "saving", "splits"):
+        splits = [*((search, PLACES) for search in (24, 48, 100, 200, 300)), (SEARCH, 2), (SEARCH, 3)]
+        designs = splits if args.only == "splits" else [(SEARCH, PLACES)]
+        header = ["search + held-out questions", "reply tokens saved", "over the plain policy", "beyond the tolerance"]
+        rows = savings(recorded(args.folder), designs, args.sweeps, np.random.default_rng(args.seed))
+        print_table("Recorded results", header, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -3,11 +3,18 @@
 import string
 
 import torch
+from dspy.lm15 import Config, Message, Request
 from tokenizers import Tokenizer, decoders, models
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
 TEMPLATE = "{% for m in messages %}[{{ m.role }}]{{ m.content }}\n{% endfor %}[assistant]"
 END = 0
+DEMO = [("user", "Ann has 2 pens and buys 3. How many now?"), ("assistant", "2 + 3 = 5.\nThe answer is 5.")]
+
+
+def request(question="What is 4 + 4?", *, demo=DEMO, system=None, max_tokens=10, **config):
+    messages = tuple(getattr(Message, role)(text) for role, text in [*demo, ("user", question)])
+    return Request(model="m", system=system, messages=messages, config=Config(max_tokens=max_tokens, **config))
 
 
 def save_tiny_model(folder, family, template=TEMPLATE, **settings):

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
 from stepdial.errors import BadInput, ModelError
-from stepdial.models.embedded.arithmetic import Arithmetic, Precision, choose_arithmetic
+from stepdial.models.embedded.arithmetic import FLOAT_COSTS, Arithmetic, Precision, choose_arithmetic
 from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
 from stepdial.models.embedded.scheduler import Batcher, Scheduler
@@ -77,7 +77,9 @@ class EmbeddedEngine:
         if arithmetic.device != "cpu":
             return f"in process, {arithmetic.format} on {'a CUDA' if arithmetic.device == 'cuda' else 'an Apple'} GPU"
         cores = _cores()
-        return f"in process, {arithmetic.format} on {cores} CPU core{'' if cores == 1 else 's'}"
+        why = arithmetic.why_not_int8
+        fallback = f"; {why}, and float32 takes {FLOAT_COSTS}" if why else ""
+        return f"in process, {arithmetic.format} on {cores} CPU core{'' if cores == 1 else 's'}{fallback}"
 
     def measure_speed(self) -> Speed:
         """Load the model, then time it for about ten seconds at most on work like a sweep's."""

@@ -97,12 +97,18 @@ class Int8Linear(nn.Module):
 @cache
 def int8_works() -> bool:
     """Whether this build of torch has the operator, and it gives the right product on this CPU."""
+    # A thread that has used torch keeps its workers while it lives, and spare workers slow the model's own thread.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(_try_product).result()
+
+
+def _try_product() -> bool:
     weight = torch.linspace(-1, 1, 8 * _BLOCK).view(8, _BLOCK)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             product = Int8Linear(weight, None, InputScaler())(weight)
-    except (AttributeError, RuntimeError):
+    except (AttributeError, RuntimeError, TypeError):
         return False
     return bool(torch.allclose(product, weight @ weight.T, atol=1.0))
 
@@ -117,7 +123,8 @@ def quantize(model: nn.Module, done_with: Callable[[Tensor], None] = lambda weig
         done_with(layer.weight)
 
     names = [name for name, module in model.named_modules() if type(module) is nn.Linear]
-    # Packing a layer uses one core, so each core takes whole layers.
+    # Packing a layer uses one core, so each core takes whole layers. The output layer takes longest, so it goes first.
+    names.sort(key=lambda name: model.get_submodule(name) is not model.get_output_embeddings())
     cores = torch.get_num_threads()
     try:
         with (

@@ -1,5 +1,6 @@
 """Loading a model's weights, after checking that they fit."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,19 +8,23 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
-from transformers.utils import logging
+from transformers.utils import logging as transformers_logging
 
 from stepdial.errors import ModelError, StepdialError, first_line
 from stepdial.models.embedded import memory
-from stepdial.models.embedded.arithmetic import PLAIN_ATTENTION, Arithmetic
+from stepdial.models.embedded.arithmetic import FLOAT_COSTS, PLAIN_ATTENTION, Arithmetic
 from stepdial.models.embedded.batcher import SharedPrefixBatcher
-from stepdial.models.embedded.int8 import quantize
+from stepdial.models.embedded.int8 import int8_works, quantize
+from stepdial.models.embedded.passes import shape_of
 from stepdial.models.embedded.plain import PlainBatcher
 from stepdial.models.embedded.scheduler import Batcher
 from stepdial.models.embedded.source import Source
 
-# Keys and values may take this much on a CPU, which holds the default model's whole run under 6 GB.
+log = logging.getLogger(__name__)
+
+# The most keys and values to hold, except on CUDA. The tokens keep the default model's whole run under 7 GB.
 _CPU_CACHE_BYTES = int(2.9 * memory.GB)
+_CPU_CACHE_TOKENS = 28_000
 _SHARE_OF_FREE_MEMORY = 0.6
 
 
@@ -27,11 +32,14 @@ def load_batcher(source: Source, arithmetic: Arithmetic, window: int, check: Cal
     """The model behind the quickest batcher that fits it. `check` raises if the work is no longer wanted."""
     model = load_model(source, arithmetic, check)
     cache_bytes = int(memory.free_bytes(arithmetic.device) * _SHARE_OF_FREE_MEMORY)
-    if arithmetic.device != "cuda":
+    is_capped = arithmetic.device != "cuda"
+    if is_capped:
         cache_bytes = min(cache_bytes, _CPU_CACHE_BYTES)
-    if shares_prefixes(model.config, window):
-        return SharedPrefixBatcher(model, arithmetic, window, cache_bytes, check)
-    return PlainBatcher(model, window, cache_bytes, check)
+    if not shares_prefixes(model.config, window):
+        return PlainBatcher(model, window, cache_bytes, check)
+    if is_capped:
+        cache_bytes = min(cache_bytes, _CPU_CACHE_TOKENS * shape_of(model.config, arithmetic).token_bytes)
+    return SharedPrefixBatcher(model, arithmetic, window, cache_bytes, check)
 
 
 def shares_prefixes(config: Any, window: int) -> bool:
@@ -53,7 +61,7 @@ def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None]
 
     with _quietly(source.name):
         config = AutoConfig.from_pretrained(source.folder, trust_remote_code=False)
-        _check_memory(source.name, config, arithmetic)
+        _check_fit(source.name, config, arithmetic)
         source.fetch_weights()
         # In the checkpoint's own format ("auto") the weights are mapped from the file, not copied.
         dtype = "auto" if int8 else getattr(torch, arithmetic.format)
@@ -71,32 +79,48 @@ def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None]
         return model.to(arithmetic.device)
 
 
-def _check_memory(name: str, config: Any, arithmetic: Arithmetic) -> None:
+def _check_fit(name: str, config: Any, arithmetic: Arithmetic) -> None:
+    """Refuse a model that cannot run here, and warn of one that will run slowly, before its weights are fetched."""
     if getattr(config, "quantization_config", None):
         raise ModelError(f"{name} is already quantized. Name the original model, or serve this one with --base-url.")
-    with torch.device("meta"):
-        outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
-    if arithmetic.format == "int8":
-        weights = outline.num_parameters() + 2 * outline.get_input_embeddings().weight.numel()
-    else:
-        weights = outline.num_parameters() * getattr(torch, arithmetic.format).itemsize
-    # The margin holds one prompt's keys and values, and the activations.
-    needed, free = weights + min(0.6 * weights, 2 * memory.GB), memory.free_bytes(arithmetic.device)
-    if needed > free:
-        kind = "GPU memory" if arithmetic.device == "cuda" else "memory"
+    if arithmetic.format == "int8" and not int8_works():
         raise ModelError(
-            f"{name} needs about {needed / memory.GB:.1f} GB of {kind} in {arithmetic.format}, and "
-            f"{free / memory.GB:.1f} GB is free. Close other programs, or choose a smaller or hosted model "
-            "with --model."
+            "The int8 operator of this torch does not work, though its release has one. "
+            "Install torch again, or choose a hosted or served model with --model."
         )
+    needed, free = _bytes_needed(config, arithmetic), memory.free_bytes(arithmetic.device)
+    kind = "GPU memory" if arithmetic.device == "cuda" else "memory"
+    needs = f"{name} needs about {needed / memory.GB:.1f} GB of {kind} in {arithmetic.format}"
+    why = arithmetic.why_not_int8
+    fallback = f" It runs in float32 because {why}. That takes {FLOAT_COSTS}." if why else ""
+    if needed > free:
+        raise ModelError(
+            f"{needs}, and {free / memory.GB:.1f} GB is free.{fallback} "
+            "Close other programs, or choose a smaller or hosted model with --model."
+        )
+    if fallback:
+        log.warning("%s.%s", needs, fallback)
+
+
+def _bytes_needed(config: Any, arithmetic: Arithmetic) -> float:
+    with torch.device("meta"):
+        empty = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    if arithmetic.format == "int8":
+        weights = empty.num_parameters() + 2 * empty.get_input_embeddings().weight.numel()
+    else:
+        weights = empty.num_parameters() * getattr(torch, arithmetic.format).itemsize
+    # The margin holds one prompt's keys and values, and the activations.
+    return weights + min(0.6 * weights, 2 * memory.GB)
 
 
 @contextmanager
 def _quietly(name: str) -> Iterator[None]:
     """Silence transformers' advice and its loading bar, and turn its many kinds of error into one."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **{**kwargs, "disable": True}))
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    hook = transformers_logging.set_tqdm_hook(
+        lambda factory, args, kwargs: factory(*args, **{**kwargs, "disable": True})
+    )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -109,5 +133,5 @@ def _quietly(name: str) -> Iterator[None]:
             "without the model's own code. Serve any other and pass --base-url."
         ) from error
     finally:
-        logging.set_tqdm_hook(hook)
-        logging.set_verbosity(verbosity)
+        transformers_logging.set_tqdm_hook(hook)
+        transformers_logging.set_verbosity(verbosity)

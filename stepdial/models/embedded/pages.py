@@ -31,8 +31,12 @@ class Shape:
         return 2 * self.layers * self.key_heads * self.head_size
 
     @property
+    def token_bytes(self) -> int:
+        return self.numbers_per_token * self.dtype.itemsize
+
+    @property
     def page_bytes(self) -> int:
-        return PAGE * self.numbers_per_token * self.dtype.itemsize
+        return PAGE * self.token_bytes
 
 
 def pages_for(tokens: int) -> int:

@@ -32,6 +32,17 @@ class Sequence:
 Feed = tuple[Sequence, list[int]]
 
 
+def shape_of(config: Any, arithmetic: Arithmetic) -> Shape:
+    return Shape(
+        layers=config.num_hidden_layers,
+        heads=config.num_attention_heads,
+        key_heads=config.num_key_value_heads,
+        head_size=getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads,
+        dtype=torch.float16 if arithmetic.format == "int8" else getattr(torch, arithmetic.format),
+        device=arithmetic.device,
+    )
+
+
 class Passes:
     def __init__(self, model: Any, arithmetic: Arithmetic, check: Callable[[], None]) -> None:
         config, int8 = model.config, arithmetic.format == "int8"
@@ -39,14 +50,7 @@ class Passes:
         self._model, self._check = model, check
         self._is_lean = int8 and lean.fits(config)
         self.dtype = torch.float32 if int8 else getattr(torch, arithmetic.format)
-        self.shape = Shape(
-            layers=config.num_hidden_layers,
-            heads=config.num_attention_heads,
-            key_heads=config.num_key_value_heads,
-            head_size=getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads,
-            dtype=torch.float16 if int8 else self.dtype,
-            device=arithmetic.device,
-        )
+        self.shape = shape_of(config, arithmetic)
         self.pages = Pages(self.shape)
         self.tokens_per_pass = rows_per_pass(arithmetic.device)
 

@@ -65,7 +65,7 @@ class Prefixes:
     def _spill(self, prefix: Prefix, cache: Tensor) -> None:
         if prefix in self._files:
             return
-        token_bytes = self._shape.numbers_per_token * self._shape.dtype.itemsize
+        token_bytes = self._shape.token_bytes
         # Without the file the prefix is only read again, so a full or read-only disk is no error.
         with suppress(OSError):
             folder = _spill_folder()

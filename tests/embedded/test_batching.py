@@ -235,3 +235,12 @@ def test_sampling_follows_temperature_top_k_and_top_p():
     assert shares(temperature=0.5) == pytest.approx([0.02, 0.78, 0.2], abs=0.05)
     assert shares(temperature=1, top_k=1) == [0, 1, 0]
     assert shares(temperature=1, top_p=0.8) == pytest.approx([0, 0.67, 0.33], abs=0.05)
+
+
+def test_a_draw_picks_the_token_that_a_stable_sort_puts_there():
+    logits = torch.randn(300, generator=torch.Generator().manual_seed(0)).round()  # Full of ties.
+    scores, order = logits.double().sort(descending=True, stable=True)
+    cumulative = (scores / 0.7).softmax(0).cumsum(0)
+    job, twin = (Job((), [1], 1, str, temperature=0.7, seed=0) for _ in range(2))
+    expected = [int(order[(cumulative < twin._random.random() * cumulative[-1]).sum()]) for _ in range(200)]
+    assert [job.choose(logits, 0) for _ in range(200)] == expected

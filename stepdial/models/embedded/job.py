@@ -49,11 +49,17 @@ class Job:
         """The next token. Sampling takes one draw a token from this job's own generator."""
         if not self.temperature:
             return likeliest
-        logits, tokens = logits.cpu().double().sort(descending=True, stable=True)
-        cumulative = (logits[: self.top_k or None] / self.temperature).softmax(0).cumsum(0)
+        logits = logits.cpu().float()
+        # NumPy sorts a vocabulary's bare scores many times quicker than torch sorts them with their places.
+        negated = logits.neg()
+        negated.numpy().sort()
+        ranked = negated.neg_()
+        cumulative = (ranked[: self.top_k or None].double() / self.temperature).softmax(0).cumsum(0)
         if self.top_p is not None:
             cumulative = cumulative[: int((cumulative < self.top_p).sum()) + 1]
-        return int(tokens[int((cumulative < self._random.random() * cumulative[-1]).sum())])
+        rank = int((cumulative < self._random.random() * cumulative[-1]).sum())
+        tied = (logits == ranked[rank]).nonzero()
+        return int(tied[rank - int((ranked[:rank] > ranked[rank]).sum())])
 
     def write(self, token: int) -> None:
         """Add a token, and hand the reply to its caller if that ends it."""

@@ -1,9 +1,9 @@
 """Times the embedded engine on GSM8K, beside transformers.generate and this CPU's int8 ceiling.
 
-    python benchmarks/embedded.py DATA
-    python benchmarks/embedded.py DATA --questions 16 --baseline 0 --agreement 0      (a short run)
+    python -m benchmarks.embedded DATA
+    python -m benchmarks.embedded DATA --quick      (the share of the ceiling and the memory, from fewer questions)
 
-DATA holds gsm8k/train.jsonl and gsm8k/test.jsonl. The float comparisons run last and need about 10 GB of memory.
+DATA holds gsm8k/train.jsonl and gsm8k/test.jsonl. The float comparisons run last and need about 15 GB of memory.
 """
 
 import argparse
@@ -16,6 +16,8 @@ import resource
 import sys
 import time
 import warnings
+import weakref
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,7 @@ from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.loading import load_model
 from stepdial.models.embedded.source import locate
 
-DEMOS = 8
+QUICK = {"demos": 4, "questions": 24, "rung": 0, "baseline": 0, "agreement": 0}
 
 
 class RecordingEngine(EmbeddedEngine):
@@ -42,6 +44,18 @@ class RecordingEngine(EmbeddedEngine):
     def _job(self, request: Request) -> Job:
         self.jobs[id(request)] = job = super()._job(request)
         return job
+
+    def _load(self, check: Callable[[], None]) -> Any:
+        batcher = super()._load(check)
+        self._batcher: Any = weakref.proxy(batcher)  # Closing the engine must still free the model.
+        return batcher
+
+    @torch.inference_mode()
+    def fill_cache(self, prefix: tuple[int, ...]) -> None:
+        """Take all the memory that keys and values are allowed, as a long sweep does."""
+        pages, allowed = self._batcher._passes.pages, int(self._batcher._budget.page_limit({prefix}, older_jobs=0))
+        for table in pages.keys + pages.values:
+            table[:allowed] = 0
 
     def answer(self, requests: list[Request]) -> tuple[list[Response], list[Job], float]:
         self.jobs, start = {}, time.perf_counter()
@@ -115,6 +129,7 @@ def time_generate(model: Any, job: Job) -> tuple[float, float, int]:
         attention_mask=torch.ones_like(prompt),
         max_new_tokens=job.max_tokens,
         do_sample=False,
+        use_cache=True,
         eos_token_id=list(job.end_tokens),
         pad_token_id=0,
         logits_processor=[note_time],
@@ -136,7 +151,7 @@ def count_agreement(model: Any, jobs: list[Job]) -> tuple[int, int]:
 
 
 def run_engine(options: argparse.Namespace) -> tuple[list[Job], float]:
-    demos = read_rows(options.data / "gsm8k" / "train.jsonl", DEMOS)
+    demos = read_rows(options.data / "gsm8k" / "train.jsonl", options.demos)
     rows = read_rows(options.data / "gsm8k" / "test.jsonl", options.questions)
     requests = as_requests(demos, rows, options.max_tokens)
     shapes, layers, head = linear_shapes(locate(options.model).folder)
@@ -145,6 +160,7 @@ def run_engine(options: argparse.Namespace) -> tuple[list[Job], float]:
     engine, start = RecordingEngine(options.model, precision="int8"), time.perf_counter()
     speed = engine.measure_speed()
     print(f"{options.model}, {engine.describe()}; loaded and timed in {time.perf_counter() - start:.0f} s")
+    print(f"peak memory while loading: {peak_gigabytes():.2f} GB")
     print(f"estimated tokens/s: {speed.read_tokens_per_second:.0f} read, {speed.write_tokens_per_second:.0f} written")
 
     responses, jobs, seconds = engine.answer(requests)
@@ -167,7 +183,9 @@ def run_engine(options: argparse.Namespace) -> tuple[list[Job], float]:
             f"a later rung of {len(again)}: {rung_seconds / len(again):.2f} s each; {reused} reused the prefix, "
             f"{same} gave the same reply as in the large batch"
         )
-    print(f"peak memory: {peak_gigabytes():.2f} GB", flush=True)
+    peak = peak_gigabytes()
+    engine.fill_cache(jobs[0].prefix)
+    print(f"peak memory: {peak:.2f} GB, and {peak_gigabytes():.2f} GB with the cache full", flush=True)
     engine.close()
     return jobs, seconds / len(jobs)
 
@@ -192,11 +210,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a Llama-like model with a chat template")
+    parser.add_argument("--quick", action="store_true", help=f"change the defaults to {QUICK}")
+    parser.add_argument("--demos", type=int, default=8)
     parser.add_argument("--questions", type=int, default=64)
     parser.add_argument("--max-tokens", type=int, default=160)
     parser.add_argument("--rung", type=int, default=8, help="questions asked again as a small batch")
     parser.add_argument("--baseline", type=int, default=2, help="questions given to transformers.generate")
     parser.add_argument("--agreement", type=int, default=12, help="replies checked against the float model")
+    if parser.parse_args().quick:
+        parser.set_defaults(**QUICK)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", message=".*quantized tensor.*")
     jobs, seconds = run_engine(options)

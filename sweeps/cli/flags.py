@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MODEL = group(
     "Model",
-    model=Flag(str, "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Default: SmolLM2-1.7B.", "NAME"),
+    model=Flag(str, "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Default: SmolLM3-3B.", "NAME"),
     base_url=Flag(list[str], "An OpenAI-compatible server. Repeat it for a fleet.", "URL"),
     api=Flag(Literal["chat", "completions"], "`completions` is for base models. Default: chat.", default="chat"),
     max_tokens=Flag(int, "The limit on a reply, the same at every length.", "N"),

@@ -27,7 +27,7 @@ Sources = Annotated[
 
 MODEL = flags.MODEL | group(
     "Model",
-    model=Flag(list[str], "hf/REPO or PROVIDER/NAME. Repeat it for several. Default: SmolLM2-1.7B.", "NAME"),
+    model=Flag(list[str], "hf/REPO or PROVIDER/NAME. Repeat it for several. Default: SmolLM3-3B.", "NAME"),
     reasoning_effort=Flag(str, "For a reasoning model, such as low.", "EFFORT"),
 )
 PROMPTS = without(flags.PROMPTS, "mixes", "references") | group(

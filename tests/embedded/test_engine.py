@@ -12,25 +12,18 @@ from unittest.mock import Mock
 import dspy
 import huggingface_hub
 import pytest
-from dspy.lm15 import Config, Message, Request
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from stepdial.errors import BadInput, ModelError
+from stepdial.models.embedded import DEFAULT_MODEL, memory
 from stepdial.models.embedded import engine as engine_module
-from stepdial.models.embedded import memory
 from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.prompts import Prompter
 from stepdial.models.embedded.source import locate
 from stepdial.models.failures import Aborted, PromptTooLong
-from tests.embedded.tiny import TEMPLATE, generated
+from tests.embedded.tiny import DEMO, TEMPLATE, generated, request
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-DEMO = [("user", "Ann has 2 pens and buys 3. How many now?"), ("assistant", "2 + 3 = 5.\nThe answer is 5.")]
-
-
-def request(question="What is 4 + 4?", *, demo=DEMO, system=None, max_tokens=10, **config):
-    messages = tuple(getattr(Message, role)(text) for role, text in [*demo, ("user", question)])
-    return Request(model="m", system=system, messages=messages, config=Config(max_tokens=max_tokens, **config))
 
 
 def test_a_real_model_in_float_replies_as_generate_does(start):
@@ -204,6 +197,27 @@ def test_identity_follows_the_contents_of_a_folder_not_its_place(start, tiny, tm
     (moved / "model.safetensors").write_bytes(weights)
     assert start(str(moved)).identity != start(tiny()).identity
     assert start(tiny(), precision="float").identity.endswith(":float32")
+
+
+@pytest.mark.parametrize(
+    ("name", "cached", "expected"),
+    [
+        (DEFAULT_MODEL, [], "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
+        (DEFAULT_MODEL, ["fcdab600285a1a9288ed2b08a38e2499bb9cca79"], "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
+        (DEFAULT_MODEL, ["main", "fcdab600285a1a9288ed2b08a38e2499bb9cca79"], "main"),
+        ("HuggingFaceTB/SmolLM2-1.7B-Instruct", ["main"], "31b70e2e869a7173562077fd711b654946d38674"),
+        ("owner/model", [], "main"),
+    ],
+)
+def test_a_model_keeps_the_revision_of_its_stored_replies(start, tiny, tmp_path, monkeypatch, name, cached, expected):
+    def snapshot(name, revision, local_files_only=False, **_):
+        revision = revision or "main"
+        if local_files_only != (revision in cached):
+            raise OSError("not in the cache, or downloaded again")
+        return shutil.copytree(tiny(), tmp_path / revision)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
+    assert start(name, precision="float").identity == f"{name}@{expected}:float32"
 
 
 def test_a_replay_needs_no_network_no_weights_and_no_transformers(start):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from stepdial.models.embedded.source import locate
 from sweeps.settings import parse_steps
 from tests.loopback import Loopback
 from tests.planted import ROOT, answers_of, peak_at, planted, result_of, run_process, served, write_sheet
@@ -26,9 +27,11 @@ def test_the_command_runs_on_a_real_model_in_process(out):
 def test_a_key_in_the_environment_does_not_change_the_default_model(stepdial, monkeypatch):
     pytest.importorskip("torch", reason="needs the local extra")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-unused")
+    # A small model's tokenizer stands in, so that nothing of the default model is downloaded.
+    monkeypatch.setattr("stepdial.models.embedded.engine.locate", lambda name: locate(TINY_MODEL.removeprefix("hf/")))
     ran = stepdial("sweep", "coin", "--dry-run")
     lines = dict(line.split(None, 1) for line in ran.out.splitlines())
-    assert "SmolLM2-1.7B" in lines["Model"]
+    assert "SmolLM3-3B" in lines["Model"]
     assert 11 <= int(lines["Expected"].split()[-2]) <= 15
 
 

@@ -11,8 +11,13 @@ from typing import Any
 
 from stepdial.errors import BadInput, ModelError, first_line
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-_PINNED = {DEFAULT_MODEL: "31b70e2e869a7173562077fd711b654946d38674"}
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+# The revisions to look for in the cache, in order, and the last is the one to download. None is the hub's main branch.
+# SmolLM3 was once unpinned, and replies may be stored under the revision that was cached then.
+_REVISIONS: dict[str, list[str | None]] = {
+    DEFAULT_MODEL: [None, "fcdab600285a1a9288ed2b08a38e2499bb9cca79"],
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": ["31b70e2e869a7173562077fd711b654946d38674"],
+}
 
 _VOCABULARIES = ["tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"]
 _SMALL_FILES = [
@@ -99,7 +104,9 @@ def locate(name: str) -> Source:
         return Source(name, _fingerprint(path), path.resolve(), on_hub=False)
     if not name or path.exists() or path.is_absolute() or name.startswith((".", "~")) or name.count("/") > 1:
         raise BadInput(f"There is no model folder '{name}'. Name a folder, or a hub model as OWNER/NAME.")
-    folder = _cached_snapshot(name) or _download_snapshot(name)
+    revisions = _REVISIONS.get(name, [None])
+    cached = filter(None, (_cached_snapshot(name, revision) for revision in revisions))
+    folder = next(cached, None) or _download_snapshot(name, revisions[-1])
     if not (folder / "config.json").exists():
         raise BadInput(
             f"{name} is not a transformers model: it has no config.json. "
@@ -108,12 +115,12 @@ def locate(name: str) -> Source:
     return Source(name, folder.name, folder, on_hub=True)
 
 
-def _cached_snapshot(name: str) -> Path | None:
+def _cached_snapshot(name: str, revision: str | None) -> Path | None:
     """The cache comes first, so that a run works offline and resumes on the revision that it began with."""
     from huggingface_hub import snapshot_download
 
     try:
-        found = snapshot_download(name, revision=_PINNED.get(name), allow_patterns=_SMALL_FILES, local_files_only=True)
+        found = snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES, local_files_only=True)
     except (OSError, ValueError):
         return None
     folder = Path(str(found))
@@ -121,7 +128,7 @@ def _cached_snapshot(name: str) -> Path | None:
     return folder if whole else None
 
 
-def _download_snapshot(name: str) -> Path:
+def _download_snapshot(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
@@ -130,7 +137,7 @@ def _download_snapshot(name: str) -> Path:
         disable_progress_bars()
     try:
         with _hub_errors(name):
-            return Path(str(snapshot_download(name, revision=_PINNED.get(name), allow_patterns=_SMALL_FILES)))
+            return Path(str(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES)))
     finally:
         if shown:
             enable_progress_bars()

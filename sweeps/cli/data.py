@@ -55,7 +55,10 @@ def check(
         task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
 
     if as_json:
-        questions = [{"question": question.text, "answer": question.answer} for question in task.questions]
+        questions = [
+            {"question": each.text, "answer": each.answer} | ({"aliases": each.aliases} if each.aliases else {})
+            for each in task.questions
+        ]
         sys.stdout.write(json.dumps({"kind": task.kind, "questions": questions}, indent=2) + "\n")
     else:
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
@@ -92,7 +95,7 @@ def _layout(reading: "Reading") -> dict[str, str]:
     columns = reading.columns
     roles = columns.roles()
     facts = {role.capitalize(): listed([columns.name(at) for at in positions]) for role, positions in roles.items()}
-    used = {at for positions in roles.values() for at in positions}
+    used = columns.used()
     if unused := [quoted(name) for at, name in enumerate(columns.header) if name and at not in used]:
         facts["Not used"] = listed(unused)
     return {"Format": reading.format} | facts

@@ -64,6 +64,7 @@ SHEET = group(
     question_column=Flag(str, "The column of questions, by name or number.", "COLUMN"),
     answer_column=Flag(str, "The column of right answers.", "COLUMN"),
     rationale_column=Flag(str, "The column of worked reasoning, or `none`.", "COLUMN"),
+    context_column=Flag(list[str], "Another column to send before the question, or `none`. Repeatable.", "COLUMN"),
     worksheet=Flag(str, "The worksheet, or the key of the list in a JSON object.", "NAME"),
     decimal=Flag(DecimalMark, "The decimal mark in the answers."),
     choice_answers=Flag(ChoiceAnswers, "How an answer names its option: by letter, by text, or by position."),

@@ -1,18 +1,17 @@
 """The options of multiple-choice rows, and which of them an answer names."""
 
-import ast
-import json
 import re
-import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from itertools import zip_longest
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.entries import Entry, check_length
+from stepdial.tasks.sheets.nesting import literal
 from stepdial.tasks.sheets.options import ChoiceAnswers
 from stepdial.tasks.sheets.table import as_text
+from stepdial.tasks.task import question_id
 from stepdial.tasks.wording import quoted
 
 _LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
@@ -29,19 +28,31 @@ def options_in_cell(entry: Entry) -> dict[str, str] | None:
     if isinstance(cell, str):
         check_length(cell, entry.row, "list of options")
         text = as_text(cell)
-        cell = _literal(text)
+        cell = literal(text)
         if cell is None:
             separator = next((mark for mark in ("\n", "|", ";", ", ", ",") if mark in text), "\n")
             return labelled_options(text, at_start=True) or _lettered(text.split(separator), entry.row)
     if isinstance(cell, dict) and isinstance(cell.get("text"), list):
-        cell = cell["text"]
+        texts, labels = cell["text"], cell.get("label") or ()
+        cell = [{"text": text, "label": label} for text, label in zip_longest(texts, labels)][: len(texts)]
     if isinstance(cell, dict):
         by_letter = {str(key).strip("(). ").upper(): option for key, option in cell.items()}
         is_lettered = sorted(by_letter) == list(LETTERS[: len(cell)])
         cell = [by_letter[letter] for letter in sorted(by_letter)] if is_lettered else list(cell.values())
     if not isinstance(cell, list | tuple):
         return None
+    # ARC labels the options of some rows 1, 2, ... and those of others A, B, ...
+    labels = [as_text(item.get("label")) if isinstance(item, dict) else "" for item in cell]
+    entry.letter = next((letter for letter, label in zip(LETTERS, labels, strict=False) if label == entry.answer), None)
     return _lettered([item.get("text", item) if isinstance(item, dict) else item for item in cell], entry.row)
+
+
+def place_scored_options(entries: Sequence[Entry]) -> None:
+    """A file of scores may list the right option first in every row, which demos would teach, so those are turned."""
+    always_first = len(entries) > 3 and all(entry.options[0] == entry.answer for entry in entries)
+    for entry in entries:
+        turn = int(question_id(entry.question), 16) % len(entry.options) if always_first else 0
+        entry.options = [{"text": text, "label": text} for text in entry.options[turn:] + entry.options[:turn]]
 
 
 def labelled_options(text: str, *, at_start: bool = False) -> dict[str, str] | None:
@@ -59,18 +70,6 @@ def labelled_options(text: str, *, at_start: bool = False) -> dict[str, str] | N
         return None
     ends = [label.start() for label in best[1:]] + [len(text)]
     return {label[1].upper(): text[label.end() : end].strip(" \n,;|") for label, end in zip(best, ends, strict=True)}
-
-
-def _literal(text: str) -> Any:
-    if not text.startswith(("[", "{")):
-        return None
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    # numpy prints ['a' 'b'], which Python would read as one string.
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.literal_eval(re.sub(r"""(?<=[^\s,:\[{]['"])\s+(?=['"])""", ", ", text))
-    return None
 
 
 def _lettered(items: Sequence[Any], row: int) -> dict[str, str] | None:
@@ -120,7 +119,10 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
 
     if reading:
         return read_all(reading)
-    letters = read_all("letter")
+    labelled = [entry.letter if entry.letter in (entry.choices or ()) else None for entry in entries]
+    if all(labelled):
+        return labelled
+    letters = [label or letter for label, letter in zip(labelled, read_all("letter"), strict=True)]
     if all(letters):
         _refuse_letters_that_are_options(entries, letters)
         return letters

@@ -1,47 +1,23 @@
 """Finding the header, and which column holds what."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from string import ascii_uppercase
-from typing import Any
 
 from stepdial.errors import BadInput
+from stepdial.tasks.sheets.context import context_columns, left_out
+from stepdial.tasks.sheets.findings import SheetFindings
+from stepdial.tasks.sheets.names import candidates, header_score, is_position, name_key
+from stepdial.tasks.sheets.nesting import chat_turns
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, Table, as_text
+from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, Table, as_text, cell_at, mostly
 from stepdial.tasks.wording import listed, quoted
 
-# For each role, the usual names and then those that count only when no usual one is there.
-_NAMES = {
-    "question": (
-        "question, input, problem, prompt, query, question text, problem statement, word problem",
-        "q, text, sentence, instruction, task, stem",
-    ),
-    "answer": (
-        "answer, target, label, gold, correct answer, gold answer, gold label, final answer, expected answer, "
-        "expected output, expected, ground truth, answer key, correct option, correct choice, right answer, ideal",
-        "correct, ans, output, solution, result, response, reference, completion, class, a",
-    ),
-    "rationale": (
-        "rationale, reasoning, explanation, chain of thought, cot, worked solution",
-        "solution, working, steps",
-    ),
-    "choices": ("choices, options, answer choices, answer options", ""),
-    "context": ("context, passage, body", "instruction"),
-}
-_NO_RATIONALE = "none"
+_NONE = "none"
 _OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice)(\d{1,2})")
-_ASIDE = re.compile(r"[(\[][^()\[\]]{0,40}[)\]]$")
-
-
-def _key(name: Any) -> str:
-    """Correct Answer, correct_answers, correctAnswer and "Correct answer (USD)" are one name."""
-    text = as_text(name)[:200].casefold()
-    key = re.sub(r"[\W_]+", "", _ASIDE.sub("", text)) or re.sub(r"[\W_]+", "", text)
-    return key.removesuffix("s") if len(key) > 3 else key
-
-
-_KEYS = {role: [{_key(name) for name in tier.split(", ") if name} for tier in tiers] for role, tiers in _NAMES.items()}
+_ROW_ID = re.compile(r"[\w-]*\d")
 
 
 @dataclass(frozen=True)
@@ -52,26 +28,23 @@ class Columns:
     question: int
     answer: int
     rationale: int | None = None
-    context: int | None = None
+    context: tuple[int, ...] = ()
     choices: int | None = None
     options: tuple[int, ...] = ()
+    aliases: int | None = None
 
     def name(self, position: int) -> str:
         named = position < len(self.header) and self.header[position]
         return quoted(named) if named else f"column {position + 1}"
 
     def roles(self) -> dict[str, list[int]]:
-        single = {role: getattr(self, role) for role in ("question", "answer", "rationale", "context", "choices")}
+        single = {role: getattr(self, role) for role in ("question", "answer", "aliases", "rationale", "choices")}
         roles = {role: [position] for role, position in single.items() if position is not None}
-        return roles | {"choices": list(self.options)} if self.options else roles
+        several = {"choices": self.options, "context": self.context}
+        return roles | {role: list(positions) for role, positions in several.items() if positions}
 
-
-def header_score(cells: Sequence[Any], options: SheetOptions) -> int:
-    """How many of the question and the answer column this row names."""
-    asked = (("question", options.question_column), ("answer", options.answer_column))
-    found = [at for role, name in asked for at in _candidates(cells, role, None if _is_position(name) else name)[:1]]
-    # A lone "A" is far more often somebody's answer than a column's name.
-    return 0 if len(found) == 1 and len(as_text(cells[found[0]])) == 1 else len(found)
+    def used(self) -> set[int]:
+        return {at for positions in self.roles().values() for at in positions}
 
 
 def find_header(table: Table, options: SheetOptions) -> tuple[int, int]:
@@ -82,24 +55,46 @@ def find_header(table: Table, options: SheetOptions) -> tuple[int, int]:
     return (ranks[index][0] if ranks else 0), index
 
 
-def find_columns(table: Table, options: SheetOptions) -> tuple[Columns, Sequence[Row]]:
+def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -> tuple[Columns, Sequence[Row]]:
     """The columns, and the rows below the header."""
     if not table.rows:
         raise BadInput("It has no rows.")
     score, index = find_header(table, options)
-    by_position = _is_position(options.question_column) and _is_position(options.answer_column)
-    if by_position and score < 2 and not table.keyed:
-        return _without_header(table, options), table.rows
-    header = tuple(as_text(cell) for cell in table.rows[index][1])
-    body = table.rows[index + 1 :]
-    taken: list[int] = []
+    given = (options.question_column, options.answer_column)
+    quiz = None if table.keyed else _headerless_choices(table, options)
+    if quiz and given[0] in (None, str(quiz[0].question + 1)) and given[1] in (None, str(quiz[0].answer + 1)):
+        columns, body = quiz
+        findings.remarks.append(
+            f"It has no header, so each row is read as a question, {len(columns.options)} options and the answer."
+        )
+    elif all(map(is_position, given)) and score < 2 and not table.keyed:
+        columns, body = _without_header(table, options), table.rows
+        findings.remarks.append(
+            f"Row {body[0][0]} is read as a question. If it is a header, give the columns by name instead of number."
+        )
+        if quiz:
+            findings.remarks.append("Its rows look like a question, options and the answer. If so, name no column.")
+    else:
+        body = table.rows[index + 1 :]
+        columns = _with_header(tuple(map(as_text, table.rows[index][1])), body, table.keyed, options)
+    if not body:
+        raise BadInput("It has a header but no rows.")
+    columns = _with_context(columns, body, options)
+    if columns.context:
+        sent = listed([columns.name(at) for at in columns.context])
+        findings.remarks.append(f"Each question starts with the text in {sent}.")
+    findings.remarks += left_out(columns.header, body, [columns.question, *columns.context], columns.used())
+    return columns, body
+
+
+def _with_header(header: tuple[str, ...], body: Sequence[Row], keyed: bool, options: SheetOptions) -> Columns:
+    # Columns that the user named come first, so that no other role claims them.
+    taken = _named_context(header, len(header), options)
 
     def pick(role: str, name: str | None = None) -> int | None:
-        found = _candidates(header, role, name, taken)
-        if name and not found and _is_position(name) and int(name) <= len(header) and int(name) - 1 not in taken:
-            found = [int(name) - 1]
-        if not found and (name or role in ("question", "answer")):
-            raise _missing(role, name, header, table.keyed)
+        found = _called(name, role, header, len(header), taken) if name else candidates(header, role, None, taken)
+        if not found and role in ("question", "answer"):
+            raise _missing(role, header, keyed)
         if len(found) > 1:
             found = _differing(found, body)
         if len(found) > 1 and role in ("question", "answer", "rationale"):
@@ -109,35 +104,58 @@ def find_columns(table: Table, options: SheetOptions) -> tuple[Columns, Sequence
         return found[0] if found else None
 
     named = {"question": options.question_column, "answer": options.answer_column}
-    if options.rationale_column != _NO_RATIONALE:
+    picked: dict[str, int | None] = {}
+    if (chat := _chat_column(header, body, options)) is not None:
+        named, picked = {}, {"question": chat, "answer": chat}
+        taken.append(chat)
+    if options.rationale_column != _NONE:
         named["rationale"] = options.rationale_column
-    # Columns that the user named come first, so that no other role claims them.
-    picked = {role: pick(role, named[role]) for role in sorted(named, key=lambda role: not named[role])}
+    picked |= {role: pick(role, named[role]) for role in sorted(named, key=lambda role: not named[role])}
     question, answer = picked["question"], picked["answer"]
     assert question is not None and answer is not None
-    context, choices = pick("context"), pick("choices")
+    choices = answer if candidates([header[answer]], "scores") else pick("choices")
     lettered = _option_columns(header, taken) if choices is None else ()
-    return Columns(header, question, answer, picked.get("rationale"), context, choices, lettered), body
+    return Columns(header, question, answer, picked.get("rationale"), (), choices, lettered, pick("aliases"))
 
 
-def _candidates(header: Sequence[Any], role: str, name: str | None, taken: Sequence[int] = ()) -> list[int]:
-    free = {position: cell for position, cell in enumerate(header) if position not in taken}
-    keys = {position: _key(cell) for position, cell in free.items()}
-    if name:
-        exact = [position for position, cell in free.items() if as_text(cell) == name]
-        return exact or [position for position, key in keys.items() if key and key == _key(name)]
-    for tier in _KEYS[role]:
-        # "A" is the answer beside "Q", but an option beside "B".
-        if found := [at for at, key in keys.items() if key in tier and not (key == "a" and "b" in keys.values())]:
-            return found
-    return []
+def _chat_column(header: Sequence[str], body: Sequence[Row], options: SheetOptions) -> int | None:
+    """The column whose messages are the question and, in their last reply, the answer."""
+    if options.answer_column not in (None, options.question_column) or (
+        not options.answer_column and candidates(header, "answer")
+    ):
+        return None
+    chats = candidates(header, "chat", options.question_column)
+    return next((at for at in chats if any(chat_turns(cell_at(row, at)) for _, row in body[:HEADER_WITHIN])), None)
+
+
+def _with_context(columns: Columns, body: Sequence[Row], options: SheetOptions) -> Columns:
+    """The columns that are context by their names, and then those that the user adds."""
+    taken = columns.used()
+    named = _named_context(columns.header, len(columns.header or body[0][1]), options, taken)
+    found = context_columns(columns.header, body, columns.question, {*taken, *named})
+    found = [] if _NONE in options.context_columns else _differing(found, body)
+    return replace(columns, context=(*found, *named))
+
+
+def _named_context(header: Sequence[str], width: int, options: SheetOptions, taken: Container[int] = ()) -> list[int]:
+    names = [name for name in options.context_columns if name != _NONE]
+    return list(dict.fromkeys(_called(name, "context", header, width, taken)[0] for name in names))
+
+
+def _called(name: str, role: str, header: Sequence[str], width: int, taken: Container[int]) -> list[int]:
+    if found := candidates(header, role, name, taken):
+        return found
+    if is_position(name) and int(name) <= width and int(name) - 1 not in taken:
+        return [int(name) - 1]
+    present = _present(header) if header else f"numbered from 1 to {width}"
+    raise BadInput(f"--{role}-column {name} matches no column that is free. The columns are {present}.")
 
 
 def _differing(positions: list[int], body: Sequence[Row]) -> list[int]:
     """Without empty columns and copies, between which there is nothing to choose."""
     distinct: dict[tuple[str, ...], int] = {}
     for at in positions:
-        values = tuple(as_text(cells[at]) if at < len(cells) else "" for _, cells in body)
+        values = tuple(as_text(cell_at(cells, at)) for _, cells in body)
         if any(values):
             distinct.setdefault(values, at)
     return list(distinct.values()) or positions[:1]
@@ -146,7 +164,7 @@ def _differing(positions: list[int], body: Sequence[Row]) -> list[int]:
 def _option_columns(header: Sequence[str], taken: Sequence[int]) -> tuple[int, ...]:
     found = {}
     for position, name in enumerate(header):
-        if position not in taken and (match := _OPTION_COLUMN.fullmatch(_key(name))):
+        if position not in taken and (match := _OPTION_COLUMN.fullmatch(name_key(name))):
             found[match[1].upper() if match[1] else int(match[2])] = position
     for labels in (ascii_uppercase, range(26), range(1, 27)):
         run = next((count for count, label in enumerate(labels) if label not in found), len(labels))
@@ -155,26 +173,40 @@ def _option_columns(header: Sequence[str], taken: Sequence[int]) -> tuple[int, .
     return ()
 
 
-def _is_position(name: str | None) -> bool:
-    return bool(name and re.fullmatch(r"[1-9][0-9]{0,4}", name))
+def _headerless_choices(table: Table, options: SheetOptions) -> tuple[Columns, Sequence[Row]] | None:
+    """MMLU's layout: the question, its options, and last the letter or text of the right one."""
+    top = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, table.rows[:HEADER_WITHIN]))
+    if not top or header_score(top[0][1], options) == 2 or options.rationale_column not in (None, _NONE):
+        return None
+    filled = sorted({at for _, cells in top for at, cell in enumerate(cells) if cell != ""})
+    rows = [[as_text(cell_at(cells, at)) for at in filled] for _, cells in top]
+    first = int(all(_ROW_ID.fullmatch(row[0]) for row in rows))
+    question, *lettered = filled[first:-1] or [0]
+    letters = list(ascii_uppercase[: len(lettered)])
+    fits = [row[-1].strip("().").upper() in letters or row[-1] in filter(None, row[first + 1 : -1]) for row in rows]
+    if len(lettered) < 2 or not fits[0] or not mostly(fits):
+        return None
+    return Columns((), question, filled[-1], options=tuple(lettered)), table.rows[table.rows.index(top[0]) :]
 
 
 def _without_header(table: Table, options: SheetOptions) -> Columns:
     width = max(len(cells) for _, cells in table.rows)
     names = [options.question_column, options.answer_column]
-    if options.rationale_column not in (None, _NO_RATIONALE):
+    if options.rationale_column not in (None, _NONE):
         names.append(options.rationale_column)
-    positions = [int(name) - 1 for name in names if name and _is_position(name) and int(name) <= width]
+    positions = [int(name) - 1 for name in names if name and is_position(name) and int(name) <= width]
     if len(set(positions)) < len(names):
         raise BadInput(f"It has no header, so give each column as a different number from 1 to {width}.")
     return Columns((), positions[0], positions[1], positions[2] if len(positions) > 2 else None)
 
 
-def _missing(role: str, name: str | None, header: Sequence[str], keyed: bool) -> BadInput:
-    present = listed([quoted(cell, 30) for cell in header if cell], 12) or "none"
-    if name:
-        return BadInput(f"--{role}-column {name} matches no column that is free. The columns are {present}.")
-    headerless = "" if keyed else " If there is no header, pass --question-column 1 --answer-column 2."
+def _missing(role: str, header: Sequence[str], keyed: bool) -> BadInput:
+    headerless = "" if keyed else " If there is no header, give --question-column and --answer-column as numbers."
     return BadInput(
-        f"No column is named like the {role}; the columns are {present}. Pass --{role}-column NAME.{headerless}"
+        f"No column is named like the {role}; the columns are {_present(header)}. "
+        f"Pass --{role}-column NAME.{headerless}"
     )
+
+
+def _present(header: Sequence[str]) -> str:
+    return listed([quoted(cell, 30) for cell in header if cell], 12) or "none"

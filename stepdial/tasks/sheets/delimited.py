@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.columns import header_score
+from stepdial.tasks.sheets.names import header_score
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import HEADER_WITHIN, MAX_BYTES, Row, Table, numbered
 

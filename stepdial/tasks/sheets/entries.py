@@ -1,16 +1,18 @@
-"""The rows of a sheet as text, and the record of what was left out or assumed."""
+"""The rows of a sheet as text."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.dataset_formats import without_calculator_marks
 from stepdial.tasks.sheets.columns import Columns
-from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, Table, as_text
-from stepdial.tasks.wording import counted, quoted, rows_named
+from stepdial.tasks.sheets.findings import SheetFindings
+from stepdial.tasks.sheets.names import candidates
+from stepdial.tasks.sheets.nesting import accepted_answers, literal, question_text
+from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, Table, as_text, cell_at, is_number
+from stepdial.tasks.wording import quoted
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
@@ -20,7 +22,10 @@ _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 @dataclass(slots=True)
 class Entry:
-    """`stored` is the answer cell with the type that the file gave it."""
+    """`stored` is the answer cell with the type that the file gave it.
+
+    `letter` is the right option where the file's own labels or scores leave no doubt about it.
+    """
 
     row: int
     question: str
@@ -29,22 +34,8 @@ class Entry:
     rationale: str
     options: Any
     choices: dict[str, str] | None = None
-
-
-@dataclass
-class SheetFindings:
-    remarks: list[str] = field(default_factory=list)
-    skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-
-    def skip(self, row: int, reason: str) -> None:
-        self.skipped[reason].append(row)
-
-    def notes(self, most_rows: int = 8) -> tuple[str, ...]:
-        skips = (
-            f"Skipped {counted(len(rows), 'row')} {reason}: {rows_named(sorted(rows), most_rows)}."
-            for reason, rows in self.skipped.items()
-        )
-        return (*self.remarks, *skips)
+    aliases: tuple[str, ...] = ()
+    letter: str | None = None
 
 
 def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: SheetFindings) -> Iterator[Entry]:
@@ -53,6 +44,10 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
     header = [name.casefold() for name in columns.header]
     beside = columns.answer + 1
     may_spill = table.separator == "," and (beside == columns.rationale or header[beside : beside + 1] == [""])
+    # Alpaca leaves the input empty where the instruction is the whole question. One with an input elsewhere is not.
+    instruction = next((at for at in candidates(header, "instruction") if at in columns.context), None)
+    inputs = ((cell_at(cells, instruction), cell_at(cells, columns.question)) for _, cells in body)
+    incomplete = {as_text(asked) for asked, given in inputs if asked and as_text(given)}
     for row, cells in body:
         # A separator after the last name leaves room for a split cell, unless the row is as wide as the header.
         if table.separator and len(cells) > width and any(map(as_text, cells[named_width:])):
@@ -62,8 +57,11 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
             )
         if may_spill:
             _refuse_split_number(row, cells, columns)
-        question = _question_text(_cell(cells, columns.question), row)
-        answer = _one_answer(_cell(cells, columns.answer), row)
+        question = question_text(cell_at(cells, columns.question), row)
+        context = [as_text(cell_at(cells, at)) for at in columns.context]
+        if not question and (asked := as_text(cell_at(cells, instruction))) and asked not in incomplete:
+            question, context = asked, [text for text in context if text != asked]
+        answer, *aliases = _answers(cells, columns, row) or [""]
         if not question and not answer:
             if table.keyed or any(map(as_text, cells)):
                 findings.skip(row, "with no question or answer")
@@ -78,7 +76,7 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
         elif row == body[-1][0] and _TOTAL.fullmatch(question):
             findings.skip(row, "holding a total")
         else:
-            yield _entry(row, cells, columns, question, answer)
+            yield _entry(row, cells, columns, "\n".join(filter(None, [*context, question])), answer, aliases)
 
 
 def check_length(text: str, row: int, what: str = "question") -> None:
@@ -101,43 +99,52 @@ def _refuse_split_number(row: int, cells: Sequence[Any], columns: Columns) -> No
         )
 
 
-def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answer: str) -> Entry:
-    if context := as_text(_cell(cells, columns.context)):
-        question = f"{context}\n{question}"
+def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answer: str, aliases: list[str]) -> Entry:
     check_length(question, row)
     check_length(answer, row, "answer")
-    rationale = as_text(_cell(cells, columns.rationale))
+    rationale = as_text(cell_at(cells, columns.rationale))
     # GSM8K and the sheets modelled on it keep the working and "#### answer" in one cell.
     working, mark, final = answer.rpartition("####")
     if mark and working.strip("# ") and final.strip() and "\n" not in final.strip():
         answer, rationale = final.strip(), rationale or working.strip()
-    options = [_cell(cells, at) for at in columns.options] if columns.options else _cell(cells, columns.choices)
-    return Entry(row, question, answer, cells[columns.answer], without_calculator_marks(rationale), options)
+    options = [cell_at(cells, at) for at in columns.options] if columns.options else cell_at(cells, columns.choices)
+    rationale = without_calculator_marks(rationale)
+    entry = Entry(row, question, answer, cells[columns.answer], rationale, options, aliases=tuple(aliases))
+    if columns.choices == columns.answer:
+        entry.options = list(_scores(options))
+    return entry
 
 
-def _question_text(stored: Any, row: int) -> str:
-    """Evaluation sets often store a question as chat messages."""
-    if isinstance(stored, list) and stored and all(isinstance(item, dict) for item in stored):
-        if all(item.get("role") in ("system", "user") and isinstance(item.get("content"), str) for item in stored):
-            return "\n".join(as_text(item["content"]) for item in stored)
-    elif not isinstance(stored, dict):
-        return as_text(stored)
-    raise BadInput(
-        f"The question in row {row:,} is nested data, not text: {quoted(stored)}. Make it one string, "
-        "or choose another column with --question-column."
-    )
-
-
-def _one_answer(stored: Any, row: int) -> str:
-    if isinstance(stored, dict) or (isinstance(stored, list) and len(set(map(as_text, stored))) > 1):
-        raise BadInput(
-            f"The answer in row {row:,} holds several values: {quoted(stored)}. Give each question one answer, "
-            "or choose another column with --answer-column."
-        )
-    answer = as_text(stored[0] if isinstance(stored, list) and stored else stored)
+def _answers(cells: Sequence[Any], columns: Columns, row: int) -> list[str]:
+    stored = cell_at(cells, columns.answer)
+    if columns.choices == columns.answer:
+        scores = _scores(stored)
+        return [option for option, score in scores.items() if 0 < score == max(scores.values())]
+    if isinstance(stored, list) and columns.header[columns.answer : columns.answer + 1] == ("assert",):
+        return [_as_in_csv(check) for check in stored[:1] if isinstance(check, dict)]
     # Exports write ="007" to stop a spreadsheet from making it 7.
-    return match[1].strip() if (match := _TEXT_FORMULA.fullmatch(answer)) else answer
+    answers = [
+        match[1].strip() if (match := _TEXT_FORMULA.fullmatch(answer)) else answer
+        for answer in accepted_answers(stored, row)
+    ]
+    if answers and (aliases := cell_at(cells, columns.aliases)):
+        if isinstance(aliases, str):
+            aliases = listed if isinstance(listed := literal(aliases), list) else re.split(r"[|;\n]", aliases)
+        answers = list(dict.fromkeys([*answers, *accepted_answers(aliases, row)]))
+    return answers
 
 
-def _cell(cells: Sequence[Any], position: int | None) -> Any:
-    return cells[position] if position is not None and position < len(cells) else None
+def _scores(cell: Any) -> dict[str, Any]:
+    """Each option with its score, from BIG-bench's mapping or TruthfulQA's two lists."""
+    scores = literal(cell) if isinstance(cell, str) else cell
+    if not isinstance(scores, dict):
+        return {}
+    if isinstance(scores.get("choices"), list) and isinstance(scores.get("labels"), list):
+        scores = dict(zip(map(as_text, scores["choices"]), scores["labels"], strict=False))
+    return {as_text(option): score for option, score in scores.items() if is_number(score) or isinstance(score, bool)}
+
+
+def _as_in_csv(assertion: dict[str, Any]) -> str:
+    """One of promptfoo's assertions."""
+    value = assertion.get("value")
+    return f"{assertion.get('type')}: {','.join(map(as_text, value if isinstance(value, list) else [value]))}"

@@ -5,19 +5,21 @@ import re
 from collections.abc import Sequence
 
 from stepdial.answers import Kind, canonical
+from stepdial.answers.latex import is_latex
 from stepdial.errors import BadInput
+from stepdial.tasks.sheets.bare_answers import is_long
 from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_a_letter, options_in_cell
-from stepdial.tasks.sheets.entries import Entry, SheetFindings
+from stepdial.tasks.sheets.entries import Entry
+from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.numbers import Written, number_golds, read_number
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import Table, as_text
+from stepdial.tasks.sheets.table import Table, as_text, mostly
 from stepdial.tasks.task import with_choices
 from stepdial.tasks.wording import quoted
 
-# Above this share of one kind, the other answers are more likely slips than a sign of free text.
-_MOSTLY = 0.75
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _YES_NO_ON_REQUEST = {"1": "yes", "1.0": "yes", "t": "yes", "0": "no", "0.0": "no", "f": "no"}
+_WORD = re.compile(r"[^\W\d_]{3}")
 _ASKS_FOR_LETTERS = re.compile(r"\b(?:first|last|initial|final) letters?\b", re.IGNORECASE)
 
 
@@ -44,8 +46,13 @@ def read_golds(
     if kind == "yes_no":
         words = _YES_NO | _YES_NO_ON_REQUEST
         return kind, [words.get(_word(entry)) for entry in entries]
-    if kind == "letters":
+    if kind in ("letters", "math"):
         return kind, [canonical(entry.answer, kind) for entry in entries]
+    if 2 * len(long := [entry for entry in entries if is_long(entry.answer)]) > len(entries):
+        findings.remarks.append(
+            f"Most answers are long, such as {quoted(long[0].answer)} in row {long[0].row:,}, and a reply has to match "
+            'one word for word. Give short ones with --answer-column, or end each with "The answer is ...".'
+        )
     return kind, [entry.answer for entry in entries]
 
 
@@ -58,9 +65,9 @@ def _attach_choices(entries: Sequence[Entry], kind: Kind | None) -> bool:
             entry.question = with_choices(entry.question, entry.choices)
     if listed_apart:
         return True
-    if kind == "choice" or (kind is None and _mostly([names_a_letter(entry.answer) for entry in entries])):
+    if kind == "choice" or (kind is None and mostly([names_a_letter(entry.answer) for entry in entries])):
         inline = [labelled_options(entry.question) for entry in entries]
-        if any(inline) if kind else _mostly(inline):
+        if any(inline) if kind else mostly(inline):
             for entry, choices in zip(entries, inline, strict=True):
                 entry.choices = choices
             return True
@@ -78,10 +85,12 @@ def _read_numbers(entries: Sequence[Entry]) -> list[Written | None]:
 def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings: SheetFindings) -> Kind:
     if _all_or_few(entries, [_word(entry) in _YES_NO for entry in entries], "yes_no", "yes or no"):
         return "yes_no"
+    if not all(numbers) and _is_math(entries, numbers):
+        return "math"
     padded = next(
         (entry for entry, number in zip(entries, numbers, strict=True) if number and number.zero_padded), None
     )
-    if padded and _mostly(numbers):
+    if padded and mostly(numbers):
         findings.remarks.append(
             f"The answers are compared as text, since {quoted(padded.answer)} in row {padded.row:,} starts with a "
             "zero. Pass --kind number to compare them by value."
@@ -92,17 +101,25 @@ def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings
         return "number"
     if {_word(entry) for entry in entries} == {"t", "f"}:
         findings.remarks.append("Every answer is T or F. If they stand for true and false, pass --kind yes_no.")
-    if all(entry.answer.isascii() and entry.answer.isalpha() for entry in entries) and _mostly(
+    if all(entry.answer.isascii() and entry.answer.isalpha() for entry in entries) and mostly(
         [_ASKS_FOR_LETTERS.search(entry.question) for entry in entries]
     ):
         return "letters"
     return "text"
 
 
+def _is_math(entries: Sequence[Entry], numbers: Sequence[Written | None]) -> bool:
+    """LaTeX among numbers and plain expressions such as (3, 4). One formula among words is still text."""
+    others = [entry for entry, number in zip(entries, numbers, strict=True) if not number]
+    if not any(is_latex(as_text(entry.stored)) for entry in others):
+        return False
+    return mostly([is_latex(entry.answer) or not _WORD.search(entry.answer) for entry in entries])
+
+
 def _all_or_few(entries: Sequence[Entry], fits: Sequence[object], kind: Kind, description: str) -> bool:
     """True if every answer is of the kind and False if few are. In between, only the user can tell."""
     misfits = [entry for entry, fit in zip(entries, fits, strict=True) if not fit]
-    if misfits and _mostly(fits):
+    if misfits and mostly(fits):
         raise BadInput(
             f"{quoted(misfits[0].answer)} in row {misfits[0].row:,} is not {description}, though "
             f"{len(entries) - len(misfits):,} of the {len(entries):,} answers are. Correct it, or pass --kind {kind} "
@@ -113,16 +130,12 @@ def _all_or_few(entries: Sequence[Entry], fits: Sequence[object], kind: Kind, de
 
 def _refuse_stray_dates(entries: Sequence[Entry], kind: Kind | None) -> None:
     dates = [isinstance(entry.stored, datetime.date | datetime.time | datetime.timedelta) for entry in entries]
-    if kind is None and any(dates) and not _mostly(dates):
+    if kind is None and any(dates) and not mostly(dates):
         entry = entries[dates.index(True)]
         raise BadInput(
             f"The answer in row {entry.row:,} is stored as a date or time, {entry.answer}, which is what spreadsheets "
             "make of 1/2 or 3-4. Format the cell as text and type it again, or pass --kind text to keep it."
         )
-
-
-def _mostly(fits: Sequence[object]) -> bool:
-    return sum(map(bool, fits)) >= _MOSTLY * len(fits)
 
 
 def _word(entry: Entry) -> str:

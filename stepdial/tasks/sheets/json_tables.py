@@ -9,10 +9,14 @@ from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets import table
+from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.table import Table, numbered
 
 _DEEPEST_WRAPPER = 3
 _MOST_KEYS = 1000
+# BIG-bench says once, beside its examples, what to do with each of them.
+_SHARED_TEXT = {"task_prefix": "instruction", "context": "context", "passage": "passage", "story": "story"}
+_GROUPS = ("paragraphs", "qas", "questions")
 _BLANK = re.compile(r"\s*")
 _FENCE = re.compile(r"(\s*)```\w*")
 
@@ -22,7 +26,7 @@ def read_json(text: str) -> list[Table]:
     if len(documents) > 1 and all(isinstance(value, list) for _, value in documents):
         return [Table("JSON Lines", documents)]
     if len(documents) > 1:
-        return [_from_records(documents, "JSON Lines")]
+        return [_from_records(((line, row) for line, value in documents for row in _ungrouped(value)), "JSON Lines")]
     document = documents[0][1] if documents else None
     tables = list(_tables_in(document, "", 0))
     return [*tables, _from_records(documents, "JSON Lines")] if isinstance(document, dict) else tables
@@ -63,12 +67,15 @@ def _tables_in(value: Any, name: str, depth: int) -> Iterator[Table]:
         if all(isinstance(item, list) for item in value):
             yield Table("JSON", numbered(value), name)
         elif any(isinstance(item, dict) for item in value):
-            yield _from_records(enumerate(value, 1), "JSON", name)
+            yield _from_records(enumerate((row for item in value for row in _ungrouped(item)), 1), "JSON", name)
     elif isinstance(value, dict) and value:
         if reshaped := _pandas_shapes(value, name):
             yield from reshaped
         if depth < _DEEPEST_WRAPPER and len(value) <= _MOST_KEYS:
+            shared = {column: value[key] for key, column in _SHARED_TEXT.items() if isinstance(value.get(key), str)}
             for key, inner in value.items():
+                if shared and isinstance(inner, list):
+                    inner = [shared | item if isinstance(item, dict) else item for item in inner]
                 yield from _tables_in(inner, f"{name}.{key}" if name else key, depth + 1)
 
 
@@ -86,6 +93,17 @@ def _pandas_shapes(value: dict[str, Any], name: str) -> list[Table]:
         by_row = ([part.get(key) for part in parts] for key in parts[0])
         return [Table("JSON", numbered([list(value), *by_row], 0), name, keyed=True)]
     return [_from_records(enumerate(parts, 1), "JSON", name)]
+
+
+def _ungrouped(record: Any, depth: int = 0) -> list[Any]:
+    """SQuAD groups questions under their paragraph and article. Each becomes a record with its group's fields."""
+    if not isinstance(record, dict) or depth == _DEEPEST_WRAPPER:
+        return [record]
+    key = next((key for key in _GROUPS if isinstance(record.get(key), list)), None)
+    shared = {name: value for name, value in record.items() if name != key} if key else {}
+    if not key or candidates(list(shared), "answer") or not all(isinstance(item, dict) for item in record[key]):
+        return [record]
+    return [row for item in record[key] for row in _ungrouped(shared | item, depth + 1)]
 
 
 def _from_records(records: Iterable[tuple[int, Any]], format_name: str, name: str = "") -> Table:

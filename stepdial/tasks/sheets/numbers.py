@@ -7,7 +7,8 @@ from decimal import Decimal
 
 from stepdial.answers import canonical
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.entries import Entry, SheetFindings
+from stepdial.tasks.sheets.entries import Entry
+from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.options import DecimalMark
 from stepdial.tasks.sheets.table import Table, is_number
 from stepdial.tasks.wording import counted, quoted

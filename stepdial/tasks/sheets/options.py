@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
@@ -14,7 +15,10 @@ ChoiceAnswers = Literal["letter", "text", "from-0", "from-1"]
 
 @dataclass(frozen=True, kw_only=True)
 class SheetOptions:
-    """Each field is the flag of the same name. None means "work it out from the file"."""
+    """Each field is the flag of the same name. None means "work it out from the file".
+
+    `context_column` may be several columns, as its flag may be repeated.
+    """
 
     kind: Kind | None = None
     question_column: str | None = None
@@ -24,12 +28,17 @@ class SheetOptions:
     decimal: DecimalMark | None = None
     choice_answers: ChoiceAnswers | None = None
     encoding: str | None = None
+    context_column: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         allowed = {"kind": KINDS, "decimal": get_args(DecimalMark), "choice_answers": get_args(ChoiceAnswers)}
         for name, values in allowed.items():
             if getattr(self, name) not in (None, *values):
                 raise BadInput(f"{_flag(name)} is one of {', '.join(values)}, not {getattr(self, name)!r}.")
+
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        return (self.context_column,) if isinstance(self.context_column, str) else tuple(self.context_column or ())
 
     def flags_given(self) -> list[str]:
         return [_flag(field.name) for field in fields(self) if getattr(self, field.name) is not None]

@@ -6,17 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stepdial.answers import Kind, same_answer
+from stepdial.answers import Kind, canonical
 from stepdial.errors import BadInput
+from stepdial.tasks.sheets.bare_answers import bare_answers
 from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
+from stepdial.tasks.sheets.choices import place_scored_options
 from stepdial.tasks.sheets.columns import Columns, find_columns, find_header
 from stepdial.tasks.sheets.contents import decode, read_bytes
 from stepdial.tasks.sheets.delimited import read_delimited
-from stepdial.tasks.sheets.entries import Entry, SheetFindings, check_length, read_entries
+from stepdial.tasks.sheets.entries import Entry, check_length, read_entries
+from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
+from stepdial.tasks.sheets.nesting import flattened
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import Table, check_row_count
+from stepdial.tasks.sheets.table import Table, as_text, cell_at, check_row_count
 from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import listed, quoted
 
@@ -54,18 +58,14 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
 
 def _read(path: Path, options: SheetOptions) -> Reading:
     findings = SheetFindings()
-    table = _choose_table(_tables(path, options, findings), options)
-    columns, body = find_columns(table, options)
-    if not body:
-        raise BadInput("It has a header but no rows.")
+    table = flattened(_choose_table(_tables(path, options, findings), options), options)
+    columns, body = find_columns(table, options, findings)
     check_row_count(len(body))
-    if not columns.header:
-        findings.remarks.append(
-            f"Row {body[0][0]} is read as a question. If it is a header, give the columns by name instead of number."
-        )
-    if columns.context is not None:
-        findings.remarks.append(f"Each question starts with the text in {columns.name(columns.context)}.")
     entries = list(read_entries(table, columns, body, findings))
+    if columns.choices == columns.answer:
+        place_scored_options(entries)
+    else:
+        entries = bare_answers(entries, as_text(cell_at(columns.header, columns.answer)), options.kind, findings)
     kind, golds = read_golds(entries, table, options, findings) if entries else ("text", [])
     questions = _distinct(entries, golds, kind, findings)
     if not questions:
@@ -132,11 +132,13 @@ def _distinct(
             findings.skip(entry.row, f"whose answer is not {_DESCRIPTIONS[kind]}")
             continue
         check_length(entry.question, entry.row)
-        question = Question(entry.question, gold, entry.rationale or None, entry.choices)
+        aliases = dict.fromkeys(canonical(alias, kind, entry.choices) for alias in entry.aliases)
+        others = tuple(alias for alias in aliases if alias and alias != gold)
+        question = Question(entry.question, gold, entry.rationale or None, entry.choices, aliases=others)
         copies[question.id].append((entry.row, question))
     kept = []
     for (first_row, first), *repeats in copies.values():
-        if all(copy.answer == first.answer or same_answer(copy.answer, first.answer, kind) for _, copy in repeats):
+        if all(copy.answer == first.answer or first.accepts(copy.answer, kind) for _, copy in repeats):
             kept.append((first_row, first))
             reason = "repeating an earlier question"
         else:

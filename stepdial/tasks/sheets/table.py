@@ -15,6 +15,8 @@ MAX_BYTES = 500_000_000
 MAX_ROWS = 1_000_000
 MAX_QUESTION_CHARACTERS = 100_000
 HEADER_WITHIN = 50
+# Above this share of one form, a column's other cells are more likely slips than a sign of free text.
+_MOSTLY = 0.75
 
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 
@@ -46,10 +48,18 @@ def too_large(what: str = "It is") -> BadInput:
 def numbered(rows: Iterable[Sequence[Any]], first: int = 1) -> list[Row]:
     kept: list[Row] = []
     for number, cells in enumerate(rows, first):
-        if any(cells) or any(cell != "" and cell is not None for cell in cells):
+        if any(cells) or (cells.count("") < len(cells) and any(cell not in ("", None) for cell in cells)):
             kept.append((number, cells))
             check_row_count(len(kept) - HEADER_WITHIN)
     return kept
+
+
+def cell_at(cells: Sequence[Any], position: int | None) -> Any:
+    return cells[position] if position is not None and position < len(cells) else None
+
+
+def mostly(fits: Sequence[object]) -> bool:
+    return sum(map(bool, fits)) >= _MOSTLY * len(fits)
 
 
 def is_number(cell: Any) -> bool:

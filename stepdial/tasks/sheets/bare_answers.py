@@ -1,0 +1,186 @@
+"""Gold answers without what is written around them, which no reply could match.
+
+Most steps judge the whole column, since one cell of free text may look like anything.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stepdial.answers import Kind
+from stepdial.answers.latex import boxed, with_boxes_joined
+from stepdial.tasks.dataset_formats import without_calculator_marks
+from stepdial.tasks.sheets.entries import Entry
+from stepdial.tasks.sheets.findings import SheetFindings
+from stepdial.tasks.sheets.nesting import accepted_answers, literal
+from stepdial.tasks.sheets.numbers import read_number
+from stepdial.tasks.sheets.table import mostly
+from stepdial.tasks.wording import counted, quoted
+
+_LONG_ANSWER_WORDS = 12
+_WORKING_WORDS = 5
+_MOST_LABELS = 7
+_NAMES_AN_ANSWER = r"equals|i?contains(?:-any)?|starts-with"
+_ASSERTION = re.compile(rf"(?P<type>{_NAMES_AN_ANSWER})(?:\([\d.]+\))?:\s*(?P<value>.+)", re.DOTALL)
+_OTHER_ASSERTION = re.compile(
+    r"(?:(?:not|is|i?contains|llm|model|context|answer)-[a-z-]+|regex|grade|javascript|fn|eval|python|file|similar"
+    r"|factuality|levenshtein|rouge-n|bleu|g-eval|latency|cost)(?:\([\d.]+\))?(?::|$)"
+)
+_FINAL_ANSWERS = (
+    re.compile(r"<answer>\s*([^<]{1,200}?)\s*</answer>", re.IGNORECASE),
+    re.compile(r"\banswer(?: is\b|\**:)[\s:*]*+([^\n]{1,200}?)[.*]*(?: I hope it is correct\.)?\Z", re.IGNORECASE),
+    re.compile(r"</think>\s*+([^\n]{1,200})\Z"),
+)
+_VERDICT = re.compile(
+    r"\**(yes|no|true|false)(?:(?:[.,:;!*\n—]| [-–—(]|(?= because| since))[\s.*]*+(.*))?", re.IGNORECASE | re.DOTALL
+)
+_BECAUSE = re.compile(r"(.{1,40}?)[\s.,;:—–(-]+((?:because |since |explanation:).+)", re.IGNORECASE | re.DOTALL)
+_UNIT = re.compile(r"([-+−$€£]{0,2}\.?\d[\d.,/ ]*?%?)(?: [(\[]|\((?=[a-z]{3}))([^\d()\[\]+=][^()\[\]+=]{0,40})[)\]]")
+
+
+def bare_answers(entries: Sequence[Entry], column: str, kind: Kind | None, findings: SheetFindings) -> list[Entry]:
+    """The entries that have an answer to compare with. With --kind text, only promptfoo's prefix is taken off."""
+    kept = _without_assertions(entries, column, findings)
+    if kind != "text":
+        _read_lists(kept, findings)
+        kept = _split_working(kept, findings)
+        _split_reasons(kept, findings)
+        _drop_units(kept, findings)
+    _put_numbers_first(kept)
+    if several := [entry for entry in kept if entry.aliases]:
+        findings.remarks.append(
+            f"Any one of several answers counts as right in {counted(len(several), 'row')}, such as "
+            f"{quoted(several[0].answer)} or {quoted(several[0].aliases[0])} in row {several[0].row:,}."
+        )
+    return kept
+
+
+def is_long(answer: str) -> bool:
+    return answer.count(" ") >= _LONG_ANSWER_WORDS
+
+
+def _without_assertions(entries: Sequence[Entry], column: str, findings: SheetFindings) -> list[Entry]:
+    matches = [_ASSERTION.fullmatch(entry.answer) for entry in entries]
+    others = [_OTHER_ASSERTION.match(entry.answer) for entry in entries]
+    from_promptfoo = column.startswith("__expected") or column == "assert"
+    if not from_promptfoo and not (any(matches) and mostly([a or b for a, b in zip(matches, others, strict=True)])):
+        return list(entries)
+    kept = []
+    for entry, match, other in zip(entries, matches, others, strict=True):
+        if match:
+            values = match["value"].split(",") if match["type"].endswith("-any") else [match["value"]]
+            _set_answers(entry, [value.strip() for value in values])
+        elif other:
+            findings.skip(entry.row, "with an assertion that names no answer, such as llm-rubric or regex")
+            continue
+        kept.append(entry)
+    if loose := next((match["type"] for match in matches if match and match["type"] != "equals"), None):
+        findings.remarks.append(f"The text after {loose}: is compared with a reply's final answer, not with all of it.")
+    return kept
+
+
+def _read_lists(entries: Sequence[Entry], findings: SheetFindings) -> None:
+    """A CSV holds ['UK', 'Britain'] as text. [3, 4] and ['b', ['c']] are answers in their own right."""
+    printed = [(entry, value) for entry in entries if (value := literal(entry.answer))]
+    if printed and all(_lists_answers(value) for _, value in printed):
+        findings.remarks.append(
+            f"Cells such as {quoted(printed[0][0].answer)} in row {printed[0][0].row:,} are read as lists of right "
+            "answers. Pass --kind text if the whole cell is the answer."
+        )
+        for entry, value in printed:
+            _set_answers(entry, accepted_answers(value, entry.row))
+
+
+def _lists_answers(value: object) -> bool:
+    if isinstance(value, list):
+        return all(isinstance(item, str) for item in value) or (len(value) == 1 and isinstance(value[0], int | float))
+    return isinstance(value, dict) and ({"value", "aliases"} <= set(value) or {"text", "answer_start"} <= set(value))
+
+
+def _set_answers(entry: Entry, answers: Sequence[str]) -> None:
+    if distinct := list(filter(None, dict.fromkeys([*answers, *entry.aliases]))):
+        entry.answer, entry.aliases = distinct[0], tuple(distinct[1:])
+
+
+def _put_numbers_first(entries: Sequence[Entry]) -> None:
+    """A list such as ["nine", "9"] is a number if every row has one."""
+    if not any(entry.aliases for entry in entries):
+        return
+    numbers = []
+    for entry in entries:
+        spellings = (text for text in (entry.answer, *entry.aliases) if read_number(replace(entry, answer=text)))
+        if (number := next(spellings, None)) is None:
+            return
+        numbers.append(number)
+    for entry, number in zip(entries, numbers, strict=True):
+        _set_answers(entry, [number, entry.answer])
+
+
+def _split_working(entries: Sequence[Entry], findings: SheetFindings) -> list[Entry]:
+    finals = [_final_answer(entry.answer) for entry in entries]
+    all_worked, kept = mostly(finals), []
+    for entry, final in zip(entries, finals, strict=True):
+        has_working = final and len(entry.answer.split()) - len(final.split()) >= _WORKING_WORDS
+        if final and (all_worked or has_working or boxed(entry.answer)):
+            working = re.sub(r"</?think>|<answer>.*|^####.*", "", entry.answer, flags=re.MULTILINE).strip()
+            _separate(entry, final, without_calculator_marks(working) if has_working else "")
+        elif all_worked and len(entry.answer.split()) > _WORKING_WORDS:
+            findings.skip(entry.row, "whose solution marks no final answer")
+            continue
+        kept.append(entry)
+    return kept
+
+
+def _final_answer(text: str) -> str | None:
+    if "box" in text and (content := boxed(with_boxes_joined(text))):
+        return content
+    if "nswer" not in text and "NSWER" not in text and "</think>" not in text:
+        return None
+    # Searching from the last cue keeps "the answer is 5, so the final answer is 6" from matching too early.
+    ending = text[max(0, text.lower().rfind("answer", 0, len(text.removesuffix("answer>"))) - 1) :]
+    return next((match[1] for form in _FINAL_ANSWERS if (match := form.search(ending))), None)
+
+
+def _split_reasons(entries: Sequence[Entry], findings: SheetFindings) -> None:
+    for form in (_VERDICT, _BECAUSE):
+        matches = [form.fullmatch(entry.answer) for entry in entries]
+        explained = [(entry, match) for entry, match in zip(entries, matches, strict=True) if match and match[2]]
+        in_sentences = form is _BECAUSE or any(entry.answer.endswith(".") for entry, _ in explained)
+        if explained and mostly(matches) and (in_sentences or not _are_labels(entries)):
+            _say_what_is_graded(explained[0][0], explained[0][1][1], findings)
+            for entry, match in explained:
+                _separate(entry, match[1], match[2])
+            return
+
+
+def _say_what_is_graded(entry: Entry, part: str, findings: SheetFindings) -> None:
+    findings.remarks.append(
+        f"Of answers such as {quoted(entry.answer)} in row {entry.row:,}, only {quoted(part)} is graded. "
+        "Pass --kind text to grade all the words."
+    )
+
+
+def _separate(entry: Entry, answer: str, rationale: str) -> None:
+    entry.answer, entry.rationale = answer, entry.rationale or rationale
+
+
+def _drop_units(entries: Sequence[Entry], findings: SheetFindings) -> None:
+    matches = [(entry, match) for entry in entries if (match := _UNIT.fullmatch(entry.answer))]
+    with_unit = [(entry, match[1]) for entry, match in matches if _is_unit(match[2], entry)]
+    rows = {entry.row for entry, _ in with_unit}
+    if not rows or _are_labels(entries) or not mostly([entry.row in rows or read_number(entry) for entry in entries]):
+        return
+    _say_what_is_graded(*with_unit[0], findings)
+    for entry, number in with_unit:
+        entry.answer = number
+
+
+def _is_unit(words: str, entry: Entry) -> bool:
+    """The number grammar knows the words that change a value, as in "5 (million)" and "5 (or 6)"."""
+    word = re.match(r"[a-z]+", words.lower())
+    return not word or read_number(replace(entry, answer=f"1 {word[0]}")) is not None
+
+
+def _are_labels(entries: Sequence[Entry]) -> bool:
+    """A few answers that come up again and again, such as "Yes, but only in part" or "1 (poor)", mean every word."""
+    return len({entry.answer for entry in entries}) <= min(_MOST_LABELS, len(entries) // 4)

@@ -1,0 +1,115 @@
+"""Lists and objects inside a row: chat messages, accepted answers, and columns within a column."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from stepdial.errors import BadInput
+from stepdial.tasks.sheets.names import candidates, header_score, is_usual_name
+from stepdial.tasks.sheets.options import SheetOptions
+from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Table, as_text, cell_at, is_number
+from stepdial.tasks.wording import quoted
+
+_SPEAKERS = {"human": "user", "developer": "system", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_ANSWER_KEYS = ("value", "text", "answer", "aliases")
+_NUMPY_ARRAY = re.compile(r"\barray\((?=\[)|(?<=\])(?:,\s+dtype=[\w'<]+)?\)(?=\s*[,}\]])")
+_NUMPY_GAP = re.compile(r"""(?<=[^\s,:\[{]['"])\s+(?=['"])|(?<=\})\s+(?=\{)""")
+
+
+def flattened(table: Table, options: SheetOptions) -> Table:
+    """An object that wraps the question, answer or options, as ARC's `question` does, gives way to its fields."""
+    if not table.keyed:
+        return table
+    (_, header), *body = table.rows
+    wrappers = set(range(len(header)))
+    if header_score(header, options) == 2:
+        wrappers = {*candidates(header, "question"), *candidates(header, "answer")}
+    fields: list[tuple[int, str | None]] = []
+    for at in range(len(header)):
+        cells = (cell_at(row, at) for _, row in body if at in wrappers and not is_usual_name(header[at], "scores"))
+        keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
+        wraps = len(keys) < 100 and any(is_usual_name(key, "question", "answer", "choices") for key in keys)
+        fields += [(at, key) for key in keys] if wraps else [(at, None)]
+    if all(key is None for _, key in fields):
+        return table
+    rows = [(number, [_field(cell_at(row, at), key) for at, key in fields]) for number, row in body]
+    return replace(table, rows=[(0, [key or header[at] for at, key in fields]), *rows])
+
+
+def _field(cell: Any, key: str | None) -> Any:
+    if key is None:
+        return cell
+    return cell.get(key) if isinstance(cell, dict) else None
+
+
+def literal(text: str) -> Any:
+    """The list or object that JSON, Python or numpy printed as `text`, or None."""
+    if not text.startswith(("[", "{")) or len(text) > MAX_QUESTION_CHARACTERS:
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    if "array([" in text:
+        text = _NUMPY_ARRAY.sub("", text)
+    # numpy prints ['a' 'b'], which Python would read as one string.
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.literal_eval(_NUMPY_GAP.sub(", ", text))
+    return None
+
+
+def chat_turns(cell: Any) -> list[tuple[str, str]]:
+    """The speaker and text of each message, in OpenAI's, ShareGPT's or Gemini's form. Empty for any other cell."""
+    messages = literal(cell) if isinstance(cell, str) and cell.startswith("[") and "{" in cell[:10] else cell
+    turns = []
+    for message in messages if isinstance(messages, list) else ():
+        if not isinstance(message, dict) or not (speaker := as_text(message.get("role") or message.get("from"))):
+            return []
+        if not (keys := [key for key in ("content", "value", "parts", "tool_calls") if key in message]):
+            return []
+        content = message[keys[0]] if keys[0] != "tool_calls" else None
+        parts = content if isinstance(content, list) else [content]
+        texts = [(part.get("text") or part) if isinstance(part, dict) else part for part in parts]
+        # An image or a sound cannot be sent, and the question is nothing without it.
+        if any(isinstance(text, dict) for text in texts):
+            return []
+        turns.append((_SPEAKERS.get(speaker.lower(), speaker.lower()), as_text(texts)))
+    return turns
+
+
+def question_text(cell: Any, row: int) -> str:
+    """Of a chat, all that comes before the last reply. Speakers are named only if they take turns."""
+    if turns := chat_turns(cell):
+        asked = turns[:-1] if turns[-1][0] == "assistant" else turns
+        named = any(speaker not in ("system", "user") for speaker, _ in asked)
+        return "\n".join(f"{who.capitalize()}: {text}" if named and who != "system" else text for who, text in asked)
+    if isinstance(cell, dict) or (isinstance(cell, list) and cell and all(isinstance(item, dict) for item in cell)):
+        raise BadInput(
+            f"The question in row {row:,} is nested data, not text: {quoted(cell)}. Make it one string, "
+            "or choose another column with --question-column."
+        )
+    return as_text(cell)
+
+
+def accepted_answers(cell: Any, row: int) -> list[str]:
+    """The distinct answers in a cell, the main one first."""
+    if turns := chat_turns(cell):
+        return [text for speaker, text in turns[-1:] if speaker == "assistant" and text]
+    if isinstance(cell, dict):
+        fields = {str(key).casefold(): value for key, value in cell.items()}
+        parts = [fields[key] for key in _ANSWER_KEYS if key in fields]
+        unclear = not parts
+    elif isinstance(cell, list):
+        # Two roots or a pair of coordinates are one answer, and two numbers are seldom spellings of one.
+        parts, unclear = cell, len({item for item in cell if is_number(item)}) > 1
+    else:
+        return [text] if (text := as_text(cell)) else []
+    if unclear:
+        raise BadInput(
+            f"The answer in row {row:,} holds several values: {quoted(cell)}. Make it one string, or a list of "
+            "strings if any of them is right, or choose another column with --answer-column."
+        )
+    return list(dict.fromkeys(answer for part in parts for answer in accepted_answers(part, row)))

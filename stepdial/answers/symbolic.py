@@ -50,7 +50,8 @@ def _worker() -> ProcessPoolExecutor:
 
 
 def _prepare(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # These are for the parent. Windows has no SIGHUP.
+        signal.signal(getattr(signal, name, signal.SIGINT), signal.SIG_IGN)
     logging.disable()
     warnings.simplefilter("ignore")
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()

@@ -20,6 +20,7 @@ from sweeps.cli.export import export
 from sweeps.cli.help import Command, Group
 from sweeps.cli.paper import paper
 from sweeps.cli.report import report
+from sweeps.cli.streams import lasting_streams
 from sweeps.cli.sweep import sweep
 
 COMMANDS = (sweep, paper, export, ask, check, demos, report, dashboard, datasets)
@@ -52,15 +53,13 @@ def sweep_only() -> None:
     _run(_app(sweep), "python -m sweeps.optimal_steps", sys.argv[1:])
 
 
+@lasting_streams()
 def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
     # Or DSPy fetches a price table on its first call.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
     # Imports and graded replies make many objects and little garbage. Collecting less often speeds both up.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # Or the last collection takes half a second to free what the exit frees anyway.
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
     try:
         check_not_shadowed()
         app(arguments, prog_name=name)

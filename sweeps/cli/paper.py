@@ -8,7 +8,7 @@ from stepdial.answers import Reader
 from stepdial.errors import ModelError
 from sweeps.cli import flags
 from sweeps.cli.groups import Flag, group, takes, without
-from sweeps.cli.sweep import resumable
+from sweeps.cli.signals import resumable
 
 PAPER_RUNS = 3
 

@@ -1,25 +1,12 @@
 """`stepdial sweep`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import typer
 
 from sweeps.cli import data, flags
-from sweeps.cli.console import note
 from sweeps.cli.groups import takes
-
-INTERRUPTED = 130
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        note("Interrupted. Every reply so far is stored: run the same command to go on.", "yellow")
-        raise typer.Exit(INTERRUPTED) from None
+from sweeps.cli.signals import resumable
 
 
 @takes(flags.MODEL, flags.PROMPTS, flags.QUESTIONS, flags.BUDGET, flags.FILES, flags.SHEET)

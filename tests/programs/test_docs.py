@@ -1,5 +1,6 @@
 """The snippets of docs/python.md and docs/exports.md, and the example scripts, against a loopback server."""
 
+import csv
 import re
 import runpy
 import shutil
@@ -13,10 +14,17 @@ from stepdial.tasks.datasets import DATASETS
 from tests.loopback import Loopback, prompt_text
 from tests.planted import ROOT
 
+with (ROOT / "examples/word_problems.csv").open(encoding="utf-8") as file:
+    WORD_PROBLEMS = list(csv.DictReader(file))
+
 
 def respond(body):
     if "<total>" in prompt_text(body):
         return "<reasoning>\nIt is 6 * 7.\n</reasoning>\n\n<total>\n42\n</total>"
+    # Only demos with the steps of the page's own strategy lead to right answers on the example sheet.
+    if "The question gives these numbers" in prompt_text(body):
+        asked = body["messages"][-1]["content"]
+        return f"The answer is {next(row['answer'] for row in WORD_PROBLEMS if row['question'] in asked)}."
     return "It is 6 * 7.\nThe answer is 42."
 
 
@@ -52,7 +60,7 @@ def test_the_python_page(server, tmp_path, monkeypatch):
     assert [len(p.demos[0].steps) - len(base.demos[0].steps) for p in (longer, checked, listed)] == [3, 4, 4]
     assert names["sweep"].result.verdict == "no_detectable_gain"
     assert names["again"].dump_state() == names["best"].dump_state()
-    assert names["winner"] in ("longer", "listed")
+    assert names["winner"] == "listed"
 
 
 def test_the_exports_page(server):

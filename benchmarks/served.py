@@ -64,14 +64,14 @@ def fill_store(arguments: list[str]) -> None:
     """Run a sweep with the scripted model in place of HTTP, which would take most of this benchmark's time."""
     from dspy.lm15 import Message, Response, Usage
 
+    from stepdial.models.backends.base import Delivery
+
     model = planted(peak_at(3))
 
-    def send(fleet: Any, request: Any, timeout: float) -> Response:
+    def send(fleet: Any, request: Any, timeout: float) -> Delivery:
         text = model(fleet.dialect.body(request))
         usage = Usage(input_tokens=900, output_tokens=len(text.split()))
-        return Response(
-            id=None, model=request.model, message=Message.assistant(text), finish_reason="stop", usage=usage
-        )
+        return Delivery(Response(None, request.model, Message.assistant(text), "stop", usage), "scripted")
 
     with patch("stepdial.models.backends.fleet.Fleet.send", send):
         sys.exit(run_here("sweep", *arguments, "--concurrency", 1))

@@ -1,9 +1,11 @@
 """An OpenAI-compatible server on the loopback interface, with scripted replies and faults."""
 
 import json
+import math
 import random
 import socket
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,6 +43,19 @@ class Raw:
     body: object
     status: int = 200
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Drip:
+    """Return this from `respond` to send a 200 and then a byte at a time: spaces, or a header that never ends.
+
+    After `seconds` comes `then`, a Raw, or else nothing ever does.
+    """
+
+    every: float = 0.02
+    in_headers: bool = False
+    seconds: float = math.inf
+    then: Raw | None = None
 
 
 @dataclass
@@ -99,6 +114,10 @@ class Loopback:
     def __exit__(self, *_):
         self.stop()
 
+    @property
+    def open_connections(self):
+        return len(self._connections)
+
     def stop(self):
         if self._stopped.is_set():
             return
@@ -130,7 +149,7 @@ class Loopback:
             reply = self.respond(body)
             with self._lock:
                 self.answered += 1
-            return reply if isinstance(reply, Raw) else Raw(_completion(body, reply))
+            return reply if isinstance(reply, Raw | Drip) else Raw(_completion(body, reply))
         except Fault as fault:
             return self._fail(fault.args[0], body)
         finally:
@@ -211,10 +230,23 @@ class _Handler(BaseHTTPRequestHandler):
         if response is None:
             self.close_connection = True
             return
+        if isinstance(response, Drip):
+            self._drip(response)
+            return
         body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
         headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self.wfile.write(f"HTTP/1.1 {response.status} Status\r\n{head}\r\n".encode() + body)
+
+    def _drip(self, drip):
+        self.close_connection, end = True, time.monotonic() + drip.seconds
+        head = "X-Wait: ." if drip.in_headers else "Content-Type: application/json\r\nConnection: close\r\n\r\n"
+        self.wfile.write(f"HTTP/1.1 200 Status\r\n{head}".encode())
+        while time.monotonic() < end:
+            if self.server.loopback._stopped.wait(drip.every):
+                return
+            self.wfile.write(b" ")
+        self.wfile.write(json.dumps(drip.then.body).encode())
 
     def log_message(self, *_):
         pass

@@ -4,16 +4,21 @@ import logging
 import math
 import threading
 from collections import Counter
+from contextlib import suppress
+from functools import cached_property, partial
 
 from dspy.lm15 import Request
 
 from stepdial.errors import ModelError, StepdialError, StorageError
-from stepdial.models.backends.base import Backend
+from stepdial.models.backends.base import Backend, Delivery
+from stepdial.models.deadline import within
 from stepdial.models.failures import Aborted, Refused, Rejected, Transient
-from stepdial.models.ledger import Ledger, Spent
+from stepdial.models.ledger import Ledger, Reservation, Spent
+from stepdial.models.overbilling import Overbilling
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content, to_record
 from stepdial.models.retry import RetryPolicy
+from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.throttle import Throttle
 from stepdial.models.wire import asks_to_think
@@ -24,6 +29,8 @@ log = logging.getLogger(__name__)
 _TEMPLATE_TOKENS = 128
 TIMEOUT = 180.0
 REASONING_TIMEOUT = 600.0
+# Progress says that a reply is awaited once none has come for this long, and for three times the usual time.
+SLOW_SECONDS = 20.0
 
 
 def _settings(request: Request) -> tuple[object, ...]:
@@ -48,9 +55,20 @@ class Client:
         self._timeout = timeout
         self._throttle = Throttle(concurrency)
         self._retries = RetryPolicy(backend.describe)
+        self.names = None if backend.embedded else ServedNames(store, self._identity)
+        self._overbilling = Overbilling(store, ledger, backend.name, price)
         self._learning = threading.Lock()
         self._stopped = threading.Event()
         self._stop_reason: StepdialError = Aborted("The run was stopped.")
+
+    @cached_property
+    def _identity(self) -> str:
+        return self._backend.identities()[0]
+
+    @property
+    def waiting_for(self) -> str | None:
+        slow = self._throttle.silent_seconds >= max(SLOW_SECONDS, 3 * self._throttle.usual_seconds)
+        return self._retries.waiting_for or ("a slow reply" if slow and not self._backend.embedded else None)
 
     def stop(self, reason: StepdialError | None = None) -> None:
         """End every wait, and fail every later purchase. Calls already sent are still stored."""
@@ -58,8 +76,10 @@ class Client:
             self._stop_reason = reason
         self._stopped.set()
 
-    def note_reply(self, request: Request) -> None:
+    def note_reply(self, request: Request, replayed: bool) -> None:
         self._retries.note_reply(_settings(request))
+        if replayed and self.names:
+            self.names.note_replay()
 
     def cost(self, record: Record) -> float | None:
         if self._price is None:
@@ -75,76 +95,100 @@ class Client:
         prompt_tokens = len(request_content(request)) + _TEMPLATE_TOKENS
         return self._price.most(prompt_tokens, self._backend.most_reply_tokens(request))
 
-    def buy(self, key: str, request: Request, identity: str) -> Record:
+    def buy(self, key: str, request: Request) -> Record:
         """A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap."""
-        worst, reserved, billed = self.worst_cost(request), False, Spent()
+        worst, reservation = self.worst_cost(request), None
+        surcharge = self._overbilling.surcharge()
         failures: Counter[str] = Counter()
         try:
             while True:
-                if not reserved:
-                    self._ledger.reserve(worst, self._check_stop)
-                    reserved = True
+                reservation = reservation or self._ledger.reserve(worst, self._check_stop, surcharge)
                 known_rejections = self._backend.dialect.rejected
                 try:
-                    record = self._attempt(request)
+                    delivery = self._attempt(key, request)
+                except Refused as refusal:
+                    return self._keep(key, self._bill(Record(str(refusal), "refused"), worst, reservation))
                 except Rejected as rejection:
                     if not rejection.setting or rejection.setting in known_rejections:
                         raise self._retries.error_for(rejection, _settings(request)) from None
-                    self._do_without(rejection.setting, identity)
+                    self._do_without(rejection.setting)
                 except Transient as fault:
                     if fault.billed is not None:
-                        wasted, reserved = self._priced(to_record(request, fault.billed)).spent(calls=0), False
-                        self._ledger.settle(worst, wasted)
-                        self._store.charge(self._ledger.run_id, wasted)
-                    self._wait(self._retries.wait_after(fault, key, failures))
+                        wasted = self._bill(to_record(request, fault.billed), worst, reservation, calls=0)
+                        self._store.charge(self._ledger.run_id, wasted.spent(calls=0))
+                        reservation = None
+                    self._wait(self._retries.wait_after(fault, key, failures, self._throttle.in_flight > 0))
                 else:
-                    self._retries.note_answer()
-                    billed = record.spent()
-                    return self._store.put(key, record, run_id=self._ledger.run_id, model=identity)
+                    return self._accept(key, request, delivery, worst, reservation)
         except (ModelError, StorageError) as error:
             self.stop(error)
             raise
         finally:
-            if reserved:
-                self._ledger.settle(worst, billed)
+            self._retries.note_end(key)
+            self._ledger.settle(reservation, Spent())
 
-    def _priced(self, record: Record) -> Record:
-        return record._replace(cost=self.cost(record))
-
-    def _attempt(self, request: Request) -> Record:
+    def _attempt(self, key: str, request: Request) -> Delivery:
         self._backend.get_ready()
         with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
-            if self._ledger.max_minutes is not None:
-                usual = self._throttle.usual_seconds
-                # In process, calls share the processor, so the first of a new batch beats the usual time.
-                self._ledger.check_time(min(usual, self._throttle.queue_seconds) if self._backend.embedded else usual)
-                # A hung call must not eat the time kept back, but one already paid for is worth a short wait.
-                grace = 0.0 if self._backend.embedded else min(3 * usual, self._ledger.seconds_left)
-                timeout = min(timeout, max(self._ledger.usable_seconds, grace, 0.01))
-            try:
-                response = self._backend.send(request, timeout)
-            except Refused as refusal:
-                return self._priced(Record(str(refusal), "refused"))
-        return self._priced(to_record(request, response))
+            send = partial(self._backend.send, request, timeout)
+            return send() if self._backend.embedded else within(timeout, send, partial(self._accept_late, key, request))
 
     def _timeout_for(self, request: Request) -> float:
-        if self._backend.embedded:
-            return math.inf
-        thinks = self._backend.is_reasoning or asks_to_think(request)
-        return self._timeout or (REASONING_TIMEOUT if thinks else TIMEOUT)
+        """Raises if the call would end too late to be worth starting."""
+        backend, ledger = self._backend, self._ledger
+        default = REASONING_TIMEOUT if backend.is_reasoning or asks_to_think(request) else TIMEOUT
+        timeout = math.inf if backend.embedded else self._timeout or backend.default_timeout or default
+        if ledger.max_minutes is None:
+            return timeout
+        usual = self._throttle.usual_seconds
+        # In process, calls share the processor, so the first of a new batch beats the usual time.
+        ledger.check_time(min(usual, self._throttle.queue_seconds) if backend.embedded else usual)
+        # A hung call must not eat the time kept back, but one already paid for is worth a short wait.
+        grace = 0.0 if backend.embedded else min(3 * usual, ledger.seconds_left)
+        return min(timeout, max(ledger.usable_seconds, grace, 0.01))
+
+    def _accept(
+        self, key: str, request: Request, delivery: Delivery, worst: float, reservation: Reservation | None
+    ) -> Record:
+        record = self._bill(to_record(request, delivery.response), worst, reservation)
+        try:
+            if self.names:
+                self.names.check(delivery.server, delivery.response)
+        except ModelError:
+            self._store.charge(self._ledger.run_id, record.spent())
+            raise
+        return self._keep(key, record)
+
+    def _accept_late(self, key: str, request: Request, delivery: Delivery) -> None:
+        """A reply that comes after its deadline is still paid for. By then the store may be closed."""
+        with suppress(StepdialError):
+            self._accept(key, request, delivery, self.worst_cost(request), None)
+
+    def _bill(self, record: Record, worst: float, reservation: Reservation | None, calls: int = 1) -> Record:
+        """The record with its cost. The bill is learned from before the calls that wait for it are let go."""
+        record = record._replace(cost=self.cost(record))
+        try:
+            self._overbilling.note_bill(record, worst)
+        finally:
+            self._ledger.settle(reservation, record.spent(calls))
+        return record
+
+    def _keep(self, key: str, record: Record) -> Record:
+        self._retries.note_answer()
+        return self._store.put(key, record, run_id=self._ledger.run_id, model=self._identity)
 
     def _wait(self, seconds: float) -> None:
         self._check_stop()
         self._ledger.check_time(seconds + self._throttle.usual_seconds)
         self._stopped.wait(seconds)
 
-    def _do_without(self, setting: str, identity: str) -> None:
+    def _do_without(self, setting: str) -> None:
         dialect = self._backend.dialect
         with self._learning:
             if setting not in dialect.rejected:
                 dialect.rejected |= {setting}
-                self._store.remember(f"rejected by {identity}", setting)
+                self._store.remember(f"rejected by {self._identity}", setting)
                 if setting in ("temperature", "top_p"):
                     log.warning("%s does not accept %s, so it uses its own.", self._backend.name, setting)
 

@@ -43,6 +43,23 @@ class Spent:
         )
 
 
+@dataclass
+class Surcharge:
+    """Dollars that a call may be billed on top of its worst case. The ledger reads them afresh, even in flight.
+
+    No call is made without room for what was `seen`. Calls go out together only with room for what is `feared`.
+    """
+
+    seen: float = 0.0
+    feared: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Reservation:
+    worst_cost: float
+    surcharge: Surcharge
+
+
 class Ledger:
     """The one account of a run, shared by all its models and threads. Set the `max_` attributes to move a cap.
 
@@ -65,7 +82,7 @@ class Ledger:
         self.max_minutes = max_minutes
         self._started = time.monotonic()
         self._kept_calls, self._kept_cost, self._kept_seconds = 0, 0.0, 0.0
-        self._reserved: list[float] = []
+        self._reserved: set[Reservation] = set()
         self._changed = threading.Condition()
 
     @property
@@ -95,30 +112,37 @@ class Ledger:
         if seconds >= self.usable_seconds:
             raise BudgetSpent("minutes")
 
-    def reserve(self, worst_cost: float, check_stop: Callable[[], None] = lambda: None) -> None:
+    def reserve(
+        self, worst_cost: float, check_stop: Callable[[], None] = lambda: None, surcharge: Surcharge | None = None
+    ) -> Reservation:
         """Set aside one call and its worst cost, waiting if only other reservations are in the way.
 
         Each reservation must be followed by one `settle`. `check_stop` raises to end the wait.
         """
+        wanted = Reservation(worst_cost, surcharge or Surcharge())
         with self._changed:
             while True:
                 check_stop()
                 self.check_time(0.0)
                 if not self._calls_fit(1):
                     raise BudgetSpent("calls")
-                if not self._cost_fits(worst_cost):
+                if not self._cost_fits(worst_cost + wanted.surcharge.seen):
                     raise BudgetSpent("cost")
-                if self._calls_fit(1 + len(self._reserved)) and self._cost_fits(worst_cost + sum(self._reserved)):
-                    self._reserved.append(worst_cost)
-                    return
+                if not self._reserved or self._fit_together([wanted, *self._reserved]):
+                    self._reserved.add(wanted)
+                    return wanted
                 self._changed.wait(0.1)
 
-    def settle(self, worst_cost: float, billed: Spent) -> None:
+    def settle(self, reservation: Reservation | None, billed: Spent) -> None:
         """Replace a reservation with what the call really took, which is nothing if it failed."""
         with self._changed:
-            self._reserved.remove(worst_cost)
+            self._reserved -= {reservation}
             self.spent += billed
             self._changed.notify_all()
+
+    def _fit_together(self, reservations: list[Reservation]) -> bool:
+        most = sum(each.worst_cost + each.surcharge.feared for each in reservations)
+        return self._calls_fit(len(reservations)) and self._cost_fits(most)
 
     def _calls_fit(self, calls: int) -> bool:
         return self.max_calls is None or self.spent.calls + self._kept_calls + calls <= self.max_calls

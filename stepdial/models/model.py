@@ -92,6 +92,17 @@ class Model:
         """Known from the model's name or settings, so it is the same before the first call as after."""
         return self._backend.is_reasoning
 
+    @property
+    def waiting_for(self) -> str | None:
+        """What holds the calls up, in words that follow "waiting for". None while replies are coming."""
+        return self._client.waiting_for
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the replies so far, bought or replayed, mean for a result. Each is also logged when first seen."""
+        names = self._client.names
+        return [names.warning] if names and names.warning else []
+
     # What DSPy's adapters ask of an engine.
 
     @property
@@ -204,7 +215,7 @@ class Model:
         return self
 
     def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
-        self._client.note_reply(request)
+        self._client.note_reply(request, replayed)
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
         return Call(request, Reply(record.text, finish, *counts), replayed, self._client.cost(record))
 
@@ -226,7 +237,7 @@ class Model:
             return shared.result(), True
         try:
             stored = self._look_up(keys)
-            record = stored or self._client.buy(key, self._seeded(self._bounded(request), key, repeat), self.identity)
+            record = stored or self._client.buy(key, self._seeded(self._bounded(request), key, repeat))
             mine.set_result(record)
             return record, stored is not None
         except BaseException as error:

@@ -1,5 +1,6 @@
 """The one retry policy: how long to wait before another attempt, when a call has failed, and when the run has."""
 
+import math
 import random
 import threading
 import time
@@ -17,8 +18,19 @@ LONGEST_WAIT = 16.0
 NEVER_REACHED_SECONDS = 1.0
 OUTAGE_SECONDS = 5.0
 FAILED_CALLS_IN_A_ROW = 10
+# A limit on each minute has lifted by then.
+RATE_LIMITED_SECONDS = 65.0
+# While replies come more often than this, the run is not waiting for the calls that are being retried.
+QUIET_SECONDS = 2.0
 
 _FIXES = {"rate_limit": "Lower --concurrency or raise the account's limit", "timeout": "Raise --timeout"}
+_AWAITED = {
+    "rate_limit": "a rate limit to lift",
+    "unreachable": "a connection",
+    "unavailable": "the server to recover",
+    "timeout": "a retry (timeout)",
+    "garbled": "a retry (server error)",
+}
 
 
 def back_off(failures: int, retry_after: float | None = None) -> float:
@@ -40,20 +52,36 @@ class RetryPolicy:
         self._failing_prompts: set[str] = set()
         self._failed_calls = 0
         self._working_settings: set[Hashable] = set()
+        self._answered_at = -math.inf
+        self._rate_limited_at: dict[str, float] = {}
+        self._awaited: dict[str, str] = {}
+
+    @property
+    def waiting_for(self) -> str | None:
+        with self._lock:
+            quiet = time.monotonic() - self._answered_at >= QUIET_SECONDS
+            return next(iter(self._awaited.values()), None) if quiet else None
 
     def note_answer(self) -> None:
         """The server has just answered."""
         with self._lock:
-            self._reached = True
+            self._reached, self._answered_at = True, time.monotonic()
             self._outage_failures = 0
             self._failing_prompts.clear()
 
     def note_reply(self, settings: Hashable) -> None:
         """Any reply, bought or replayed, shows that the model is of use with these settings."""
-        self._working_settings.add(settings)
-        self._failed_calls = 0
+        with self._lock:
+            self._working_settings.add(settings)
+            self._failed_calls = 0
+            self._rate_limited_at.clear()
 
-    def wait_after(self, fault: Transient, key: str, failures: Counter[str]) -> float:
+    def note_end(self, key: str) -> None:
+        """The call is over, with or without a reply."""
+        with self._lock:
+            self._awaited.pop(key, None)
+
+    def wait_after(self, fault: Transient, key: str, failures: Counter[str], others_in_flight: bool) -> float:
         """Seconds until the next attempt. Raises CallFailed to give up on this call, and ModelError on all.
 
         `failures` is the call's own tally, which this keeps.
@@ -63,8 +91,13 @@ class RetryPolicy:
             return 0.0
         tally, most = ("rate_limit", RATE_LIMITED_ATTEMPTS) if fault.kind == "rate_limit" else ("other", ATTEMPTS)
         failures[tally] += 1
-        used_up = failures[tally] >= most
-        if self._is_dead(fault, key) or (used_up and self._too_many_failed_calls()):
+        with self._lock:
+            self._awaited[key] = _AWAITED[fault.kind]
+        # A call in flight may yet bring a reply, and a server that names a wait is believed once.
+        hopeless = not others_in_flight and (failures[tally] > 1 or not fault.retry_after)
+        stuck_prompts = self._prompts_stuck_at_rate_limit(key) if fault.kind == "rate_limit" else 0
+        used_up = failures[tally] >= most or (hopeless and stuck_prompts == 1)
+        if self._is_dead(fault, key) or (hopeless and stuck_prompts > 1) or (used_up and self._too_many_failed_calls()):
             fix = _FIXES.get(fault.kind, "Check that the server is running and that its address is right")
             raise ModelError(
                 f"No replies are coming from {self._describe_model()} ({fault}). "
@@ -95,6 +128,14 @@ class RetryPolicy:
                 return self._outage_failures >= 3 and lasted >= NEVER_REACHED_SECONDS
             not_the_prompt = fault.kind == "unreachable" or len(self._failing_prompts) > 1
             return self._outage_failures >= 5 and lasted >= OUTAGE_SECONDS and not_the_prompt
+
+    def _prompts_stuck_at_rate_limit(self, key: str) -> int:
+        """How many prompts have been turned away since the last reply, or 0 while the limit may still lift."""
+        with self._lock:
+            now = time.monotonic()
+            self._rate_limited_at.setdefault(key, now)
+            lasted = now - min(self._rate_limited_at.values())
+            return len(self._rate_limited_at) if lasted >= RATE_LIMITED_SECONDS else 0
 
     def _too_many_failed_calls(self) -> bool:
         """Count one more, and say whether too many have failed since the last reply."""

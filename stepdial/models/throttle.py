@@ -34,6 +34,15 @@ class Throttle:
         with self._freed:
             return self._in_flight * self._busy_seconds / self._answered if self._answered else 0.0
 
+    @property
+    def in_flight(self) -> int:
+        return self._in_flight
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long calls have been in flight with none answered."""
+        return time.monotonic() - self._busy_since if self._in_flight else 0.0
+
     @contextmanager
     def slot(self, check_stop: Callable[[], None]) -> Iterator[None]:
         with self._freed:

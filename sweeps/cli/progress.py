@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -42,6 +43,8 @@ class TerminalWatcher(Watcher):
         self._task = self._bar.add_task("", total=None, status="")
         self._lock = threading.Lock()
         self._doing = ""
+        self._cause: str | None = None
+        self._causes_told: set[str] = set()
         self._done = self._bought = self._total = 0
         self._forecast_pace = 0.0
         self._started = self._last_line = time.monotonic()
@@ -82,9 +85,17 @@ class TerminalWatcher(Watcher):
             self._done += 1
             self._bought += not replayed
 
+    def waiting(self, cause: str | None) -> None:
+        """A log gets a line at once for a cause that is new."""
+        self._cause = cause
+        if cause and cause not in self._causes_told:
+            self._causes_told.add(cause)
+            self._last_line = -math.inf
+
     def tick(self) -> None:
         self._bar.update(self._task, completed=self._done, total=self._total)
-        self._show(f"{self._done:,} of about {max(self._total, self._done):,} replies{self._time_left()}")
+        outlook = f", waiting for {self._cause}" if self._cause else self._time_left()
+        self._show(f"{self._done:,} of about {max(self._total, self._done):,} replies{outlook}")
 
     def note(self, text: str) -> None:
         note(text, "yellow")

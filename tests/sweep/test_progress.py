@@ -49,3 +49,16 @@ def test_a_long_stage_and_the_time_left_are_both_whole_in_80_columns(monkeypatch
     shown = terminal.file.getvalue()
     assert stage in shown
     assert re.search(r"0 of about 43,097 replies, about \d+ min left", shown)
+
+
+def test_a_wait_is_named_at_once_and_takes_the_place_of_the_time_left(monkeypatch):
+    lines = []
+    monkeypatch.setattr(progress, "err", Console(force_terminal=False))
+    monkeypatch.setattr(progress, "note", lines.append)
+    watcher = progress.TerminalWatcher()
+    watcher.planned(PlanSummary((), (), 10))
+    watcher.expect(576)
+    for cause in (None, "a rate limit to lift", None, "a rate limit to lift"):
+        watcher.waiting(cause)
+        watcher.tick()
+    assert lines == ["  0 of about 576 replies, waiting for a rate limit to lift"]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dspy.lm15 import Request, Response
 
@@ -28,6 +28,13 @@ class Profile:
     takes_effort: bool = True
 
 
+class Delivery(NamedTuple):
+    """A response, and which of the model's servers gave it."""
+
+    response: Response
+    server: str
+
+
 class Backend(ABC):
     name: str
     dialect: Dialect
@@ -36,6 +43,8 @@ class Backend(ABC):
     hosted = False
     profile = Profile()
     price: Price | None = None
+    # Seconds for a call when --timeout is not given, if the usual default does not suit.
+    default_timeout: float | None = None
     embedded: "EmbeddedEngine | None" = None
     inner_lm: "dspy.BaseLM | None" = None
 
@@ -47,7 +56,7 @@ class Backend(ABC):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def send(self, request: Request, timeout: float) -> Response:
+    def send(self, request: Request, timeout: float) -> Delivery:
         """Raises `Transient` if another attempt may work, and a StepdialError if it will not."""
 
     @property

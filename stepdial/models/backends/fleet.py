@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Request
 
 from stepdial.errors import ModelError
-from stepdial.models.backends.base import Backend
+from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.backends.faults import require_whole_prompt
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.failures import Rejected, Transient
@@ -94,7 +94,7 @@ class Fleet(Backend):
 
                     member.server = Server(member.endpoint, self.dialect.model)
 
-    def send(self, request: Request, timeout: float) -> Response:
+    def send(self, request: Request, timeout: float) -> Delivery:
         body, member = self.dialect.body(request), self._choose()
         assert member.server, "get_ready comes first"
         try:
@@ -115,7 +115,7 @@ class Fleet(Backend):
                 member.failures, member.rests_until = 0, 0.0
         self._check_name(member, response.model)
         require_whole_prompt(request, response)
-        return response
+        return Delivery(response, member.endpoint.url)
 
     def close(self) -> None:
         for member in self._members:

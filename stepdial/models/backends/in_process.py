@@ -3,9 +3,9 @@
 import math
 import threading
 
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Request
 
-from stepdial.models.backends.base import Backend, Profile
+from stepdial.models.backends.base import Backend, Delivery, Profile
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
@@ -37,7 +37,7 @@ class InProcess(Backend):
     def takes_text(self) -> bool:
         return super().takes_text or not self.embedded.has_chat_template
 
-    def send(self, request: Request, timeout: float) -> Response:
+    def send(self, request: Request, timeout: float) -> Delivery:
         """The timeout is the run's deadline. Nothing is paid for here, so generation stops when it comes."""
         cut_offs = self._cut_offs
         alarm = threading.Timer(timeout, self._cut_off)
@@ -45,7 +45,7 @@ class InProcess(Backend):
         if math.isfinite(timeout):
             alarm.start()
         try:
-            return self.embedded.complete(self.dialect.fit(request))
+            return Delivery(self.embedded.complete(self.dialect.fit(request)), self.name)
         except Aborted:
             if self._cut_offs != cut_offs:
                 raise BudgetSpent("minutes") from None

@@ -3,7 +3,9 @@
 import json
 import logging
 import ssl
+import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -38,6 +40,30 @@ class _Stranger(openai.OpenAI):
     @property
     def default_headers(self) -> dict[str, Any]:
         return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "stepdial"}
+
+
+class _BodyWithDeadline(httpx2.SyncByteStream):
+    """Hangs up on a server that is still sending at the deadline, so that it can stop generating."""
+
+    def __init__(self, body: Any, deadline: float) -> None:
+        self._body, self._deadline = body, deadline
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._body:
+            if time.monotonic() > self._deadline:
+                raise httpx2.ReadTimeout("past the deadline")
+            yield chunk
+
+    def close(self) -> None:
+        self._body.close()
+
+
+def _start_deadline(request: httpx2.Request) -> None:
+    request.extensions["deadline"] = time.monotonic() + request.extensions["timeout"]["read"]
+
+
+def _keep_deadline(response: httpx2.Response) -> None:
+    response.stream = _BodyWithDeadline(response.stream, response.request.extensions["deadline"])
 
 
 @cache
@@ -91,6 +117,7 @@ class Server:
     def _new_client(self) -> openai.OpenAI:
         endpoint = self.endpoint
         http_client = httpx2.Client(verify=_tls(), trust_env=not is_loopback(endpoint.url), auth=endpoint.login)
+        http_client.event_hooks = {"request": [_start_deadline], "response": [_keep_deadline]}
         return (openai.OpenAI if endpoint.provider == "openai" else _Stranger)(
             base_url=endpoint.url,
             # Left unset, the key would default to OPENAI_API_KEY whatever the host.

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from typing import Any
 
 import dspy
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Request
 
 from stepdial.errors import BadInput, ModelError, StepdialError
-from stepdial.models.backends.base import Backend
+from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.backends.faults import Speaker, require_reply, require_whole_prompt
 from stepdial.models.dspy_compat import EFFORT_THINKING_BUDGETS, build_request, lookup_provider, select_backend
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
@@ -56,7 +56,11 @@ class ThroughDspy(Backend):
         self._speaker = Speaker(prefix or self.name, model, None)
         self.dialect = Dialect(prefix, model)
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
-        if not self._owns_connection:
+        if self._owns_connection:
+            self.default_timeout = math.inf  # The engine may be a slow model in this process.
+        else:
+            own_timeout = lm.kwargs.get("timeout")
+            self.default_timeout = own_timeout if isinstance(own_timeout, int | float) else None
             self._read_route(prefix, model, check_key)
 
     def _read_route(self, prefix: str, model: str, check_key: bool) -> None:
@@ -129,7 +133,7 @@ class ThroughDspy(Backend):
             budget = reasoning.thinking_budget or EFFORT_THINKING_BUDGETS[reasoning.effort]
         return super().most_reply_tokens(request) + budget
 
-    def send(self, request: Request, timeout: float) -> Response:
+    def send(self, request: Request, timeout: float) -> Delivery:
         request = replace(self.dialect.fit(request), model=self.inner_lm.model)
         if self._marks_prefix:
             request = with_demos_marked(request)
@@ -146,7 +150,7 @@ class ThroughDspy(Backend):
         finally:
             _sending.reset(token)
         require_whole_prompt(request, response)
-        return require_reply(response)
+        return Delivery(require_reply(response), self.describe())
 
     def close(self) -> None:
         """The connections belong to the LM, which its owner may go on using."""

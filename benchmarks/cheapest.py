@@ -1,6 +1,6 @@
 """How often the goal `cheapest` ships a prompt that is too inaccurate, how often it proves an equal one, what it saves.
 
-    python benchmarks/cheapest.py [FOLDER] [--only errors|power|saving|splits] [--sweeps N] [--seed N]
+    python benchmarks/cheapest.py [FOLDER] [--only errors|power|saving] [--sweeps N] [--search N] [--places N]
 
 FOLDER holds recorded results, one CSV of `question,prompt,right,reply_tokens` rows for each model and dataset. The
 prompt with the longest replies is the baseline. Every sweep goes through the goal's own race, shortlist, batches and
@@ -8,16 +8,17 @@ decision, and every rate is given with its standard error.
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 from simulated import Matrix, outcomes, print_table
 
 from sweeps.statistics import paired_gain
-from sweeps.verdict.cheapest import Cheapest
+from sweeps.verdict.cheapest import Cheapest, search_cost
 from sweeps.verdict.goal import Decision
 from sweeps.verdict.scorecard import Scorecard
 
@@ -38,14 +39,13 @@ class Sample:
     def __getitem__(self, questions: slice | Matrix) -> "Sample":
         return Sample(self.scores[:, questions], self.costs[:, questions])
 
-    def cards(self, depths: dict[str, int]) -> dict[str, Scorecard]:
+    def cards(self, depths: dict[str, int], cost: Callable[[list[float]], float | None]) -> dict[str, Scorecard]:
+        """Each named prompt after its first questions."""
+        rows = {name: (self.scores[int(name), :n], self.costs[int(name), :n]) for name, n in depths.items()}
         return {
-            name: Scorecard(name, dict(enumerate(self.scores[int(name), :n].tolist())), self.cost(int(name), n))
-            for name, n in depths.items()
+            name: Scorecard(name, dict(enumerate(scores.tolist())), cost(costs.tolist()))
+            for name, (scores, costs) in rows.items()
         }
-
-    def cost(self, prompt: int, depth: int) -> float | None:
-        return float(self.costs[prompt, :depth].mean()) if depth else None
 
 
 def sweep(
@@ -53,18 +53,18 @@ def sweep(
 ) -> Decision:
     """`share` is the race's calls for each prompt. A later look asks every held-out question that it is given."""
     (prompts, questions), holdout = search.scores.shape, held_out.scores.shape[1]
-    depths = {str(prompt): 0 for prompt in range(prompts)}
-    race = goal.race([*search.cards(depths).values()], BASELINE, questions, prompts * (share or questions), holdout)
+    cards = search.cards({str(prompt): 0 for prompt in range(prompts)}, search_cost)
+    race = goal.race([*cards.values()], BASELINE, questions, prompts * (share or questions), holdout)
     while rung := race.next_rung():
-        depths |= {str(prompt): question + 1 for prompt, question in rung}
-        race.record({cell: search.scores[cell] for cell in rung}, [search.cost(int(p), n) for p, n in depths.items()])
-    shortlist = goal.shortlist([str(p) for p in race.ranking()], search.cards(depths), BASELINE, places, holdout)
+        cards |= search.cards({str(prompt): question + 1 for prompt, question in rung}, search_cost)
+        race.record({cell: search.scores[cell] for cell in rung}, [card.cost for card in cards.values()])
+    shortlist = goal.shortlist([str(p) for p in race.ranking()], cards, BASELINE, places, holdout)
     if look > 1:
         shortlist = replace(shortlist, questions=holdout)
     cards, asked = {}, 0
     while (batch := goal.next_batch(shortlist, cards, asked))[0]:
         names, asked = batch
-        cards |= held_out.cards(dict.fromkeys(names, asked))
+        cards |= held_out.cards(dict.fromkeys(names, asked), fmean)
     return goal.decide(shortlist, cards, look)
 
 
@@ -112,7 +112,7 @@ def errors(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
         for run in range(sweeps):
             held_out = draw(LOOKS[-1])
             for look, size in enumerate(LOOKS):
-                decision = sweep(goal, draw(24), held_out[:size], 4, look=look + 1)
+                decision = sweep(goal, draw(24), held_out[:size], PLACES, look=look + 1)
                 false[run, look] = decision.reason in ("holds", "meets_floor")
         yield [name, rate(false[:, 0]), rate(false.any(1))]
 
@@ -135,12 +135,12 @@ def power(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
         yield [name, rate(shipped == 1), rate((shipped > 0) & (gains >= -0.05)), rate(gains < -0.05)]
 
 
-def recorded(folder: Path) -> dict[str, Sample]:
-    samples = {}
+def recorded(folder: Path) -> list[Sample]:
+    samples = []
     for path in sorted(folder.glob("*.csv")):
         table = pd.read_csv(path).pivot(index="prompt", columns="question", values=["right", "reply_tokens"])
         table = table.loc[table["reply_tokens"].mean(axis=1).sort_values(ascending=False).index]
-        samples[path.stem] = Sample(table["right"].to_numpy(float), table["reply_tokens"].to_numpy(float))
+        samples.append(Sample(table["right"].to_numpy(float), table["reply_tokens"].to_numpy(float)))
     if not samples:
         raise SystemExit(f"There is no CSV file in {folder}.")
     return samples
@@ -158,21 +158,20 @@ def plain(sample: Sample) -> int:
 
 
 def savings(
-    files: dict[str, Sample], designs: Sequence[tuple[int, int]], sweeps: int, rng: np.random.Generator
+    files: Sequence[Sample], search: int, places: int, sweeps: int, rng: np.random.Generator
 ) -> Iterator[list[str]]:
-    """Every policy sees the same draws. A prompt that is truly beyond the tolerance is counted as saving nothing."""
-    saved, false = np.zeros((2, 1 + len(designs), len(files), sweeps))
+    """Both policies see the same draws. A prompt that is truly beyond the tolerance is counted as saving nothing."""
+    saved, false = np.zeros((2, 2, len(files), sweeps))
     ceilings = []
-    for place, whole in enumerate(files.values()):
+    for place, whole in enumerate(files):
         holds = whole.scores.mean(1) >= whole.scores[0].mean() - TOLERANCE
         worth = holds * (1 - whole.costs.mean(1) / whole.costs[0].mean())
         ceilings.append(worth.max())
         for run in range(sweeps):
             drawn = whole[rng.integers(whole.scores.shape[1], size=QUESTIONS)]
-            decisions = [sweep(Cheapest(TOLERANCE), drawn[:n], drawn[n:], places) for n, places in designs]
-            shipped = [plain(drawn), *(int(decision.ship) for decision in decisions)]
+            shipped = [plain(drawn), int(sweep(Cheapest(TOLERANCE), drawn[:search], drawn[search:], places).ship)]
             saved[:, place, run], false[:, place, run] = worth[shipped], ~holds[shipped]
-    names = ["plain policy, 200 + 800", *(f"{n} + {QUESTIONS - n}, {places} places" for n, places in designs)]
+    names = ["plain policy, 200 + 800", f"cheapest, {search} + {QUESTIONS - search}, {places} places"]
     for name, ours, wrong in zip(names, saved.mean(1), false.mean(1), strict=True):
         yield [name, rate(ours, 2), rate(ours - saved[0].mean(0), 2), rate(wrong, 2)]
     yield ["knowing the true accuracies", f"{np.mean(ceilings):.2%}", "", ""]
@@ -181,23 +180,23 @@ def savings(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--only", choices=["errors", "power", "saving", "splits"])
+    parser.add_argument("--only", choices=["errors", "power", "saving"])
+    parser.add_argument("--search", type=int, default=SEARCH, help=f"of the {QUESTIONS} recorded questions")
+    parser.add_argument("--places", type=int, default=PLACES, help="on the recorded results, the baseline counted")
     parser.add_argument("--sweeps", type=int, default=2000, help="for each row and each file")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    if args.only in ("saving", "splits") and not args.folder:
-        parser.error(f"--only {args.only} needs the folder of recorded results.")
+    if args.only == "saving" and not args.folder:
+        parser.error("--only saving needs the folder of recorded results.")
     if args.only in (None, "errors"):
         header = ["every prompt is just too inaccurate", "false proof at look 1", f"in any of {len(LOOKS)} looks"]
         print_table("False proofs", header, errors(args.sweeps, np.random.default_rng(args.seed)))
     if args.only in (None, "power"):
         header = ["other prompts in the race", "it ships", "some true saving ships", "a false one ships"]
         print_table("An equal prompt", header, power(args.sweeps, np.random.default_rng(args.seed)))
-    if args.folder and args.only in (None, "saving", "splits"):
-        splits = [*((search, PLACES) for search in (24, 48, 100, 200, 300)), (SEARCH, 2), (SEARCH, 3)]
-        designs = splits if args.only == "splits" else [(SEARCH, PLACES)]
+    if args.folder and args.only in (None, "saving"):
         header = ["search + held-out questions", "reply tokens saved", "over the plain policy", "beyond the tolerance"]
-        rows = savings(recorded(args.folder), designs, args.sweeps, np.random.default_rng(args.seed))
+        rows = savings(recorded(args.folder), args.search, args.places, args.sweeps, np.random.default_rng(args.seed))
         print_table("Recorded results", header, rows)
 
 

@@ -105,12 +105,12 @@ class EdgeRace:
         return [candidate for candidate in self.alive if not self._scores[candidate]]
 
     def _cut(self) -> None:
-        """A challenger stays while it could be worth as much as the leader is sure to be. The leader always stays."""
+        """A challenger stays while it could be worth something, and as much as any other is sure to be."""
         if self._unmeasured() and self._openings < 2:
             return
         challengers = [p for p in self._prospects() if p.candidate != self._baseline]
         sure = max((p.low for p in challengers), default=0.0)
-        kept = {p.candidate for p in challengers if p.high >= sure}
+        kept = {p.candidate for p in challengers if p.high > 0 and p.high >= sure}
         self._alive &= {self._baseline, *kept}
 
     def _plan(self) -> list[Cell]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 from stepdial.errors import BadInput
 from sweeps.racing.contest import Contest
@@ -26,11 +26,12 @@ WORTHWHILE_SAVING = 0.05
 # The prior steers calls and places, and has no part in a proof.
 EXPECTED_LOSS = 0.1
 # The race keeps a prompt that would lead if it were this many standard errors better, and the leader as many worse.
-BENEFIT_OF_DOUBT = 1.0
+BENEFIT_OF_DOUBT = 1.5
 # A further place must add this share of what the first is expected to save.
-WORTH_A_PLACE = 0.03
+WORTH_A_PLACE = 0.01
 PLANNED_POWER = 0.95
 HOPELESS = 0.02
+RUNAWAY_REPLIES = 2
 FIRST_BATCH, QUESTIONS_FOR_THE_BASELINE_ALONE = 2 * BATCH, 4 * BATCH
 
 
@@ -39,6 +40,17 @@ def level_for_look(look: int) -> float:
     if look < 1:
         raise BadInput(f"Looks are counted from 1, not {look}.")
     return FIRST_LOOK if look == 1 else (RISK - FIRST_LOOK) / (look * (look - 1))
+
+
+def search_cost(costs: Sequence[float]) -> float | None:
+    """The cost for a scorecard of the search: the mean, with the two dearest replies counted as the next.
+
+    One reply that runs on to the token limit can otherwise hide a saving for good. Held-out costs are plain means.
+    """
+    if not costs:
+        return None
+    most = sorted(costs)[max(len(costs) - 1 - RUNAWAY_REPLIES, len(costs) // 2)]
+    return fmean(min(cost, most) for cost in costs)
 
 
 @dataclass(frozen=True)
@@ -100,6 +112,8 @@ class Cheapest(Goal):
 
             def worth(bet: Bet, errors: float) -> float:
                 shifted = bet.belief + errors * bet.belief.stdev
+                if shifted.mean <= bet.evidence.bar:
+                    return 0.0
                 return odds.saving(replace(bet, chance=bet.evidence.chance(shifted, holdout, FIRST_LOOK)))
 
             return [
@@ -133,7 +147,8 @@ class Cheapest(Goal):
         if not tested:
             return shortlist.finalists, shortlist.questions
         cards = _cards(shortlist, held_out)
-        left = {name for name in tested if not asked or not self._is_hopeless(name, shortlist, cards)}
+        answering = [name for name in tested if cards[name].scores]
+        left = [name for name in answering if not self._is_hopeless(name, shortlist, cards)] if asked else [*tested]
         if not left:
             return (), asked
         end = max(2 * asked, FIRST_BATCH)
@@ -148,7 +163,7 @@ class Cheapest(Goal):
         # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
         baseline_will_do = self.min_accuracy is None or baseline.name in proven
         fit = [name for name in proven if name in savings or not baseline_will_do]
-        ship = min(fit, key=lambda name: _cost(cards[name]), default=baseline.name)
+        ship = min(fit, key=lambda name: cards[name].cost or 0.0, default=baseline.name)
         reason: Reason = "holds" if fit else "unbeaten"
         if self.min_accuracy is not None:
             reason = "meets_floor" if proven else "none_meets_floor"
@@ -204,12 +219,9 @@ class Cheapest(Goal):
 
     def _is_hopeless(self, name: str, shortlist: Shortlist, cards: Cards) -> bool:
         """One whose estimate clears the bar goes on whatever its chance, as its answers count toward a later look."""
-        card, baseline = cards[name], cards[shortlist.baseline]
-        evidence = self._evidence(card, baseline)
+        evidence = self._evidence(cards[name], cards[shortlist.baseline])
         if not evidence.n:
             return False
-        if self.min_accuracy is None and _cost(card) >= _cost(baseline):
-            return True
         truth = NormalDist(evidence.mean, math.sqrt(evidence.variance / evidence.n))
         chance = evidence.chance(truth, shortlist.questions, FIRST_LOOK, so_far=True)
         return evidence.mean < evidence.bar and chance < HOPELESS
@@ -282,9 +294,7 @@ def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:
     return {name: held_out.get(name) or Scorecard(name, {}) for name in shortlist.finalists}
 
 
-def _cost(card: Scorecard) -> float:
-    return math.inf if card.cost is None else card.cost
-
-
 def _saves(cost: float | None, baseline_cost: float | None) -> bool:
-    return cost is not None and bool(baseline_cost) and cost <= (1 - WORTHWHILE_SAVING) * (baseline_cost or 0)
+    if cost is None or not baseline_cost:
+        return False
+    return cost <= (1 - WORTHWHILE_SAVING) * baseline_cost

@@ -80,6 +80,13 @@ def test_no_call_is_spent_once_one_challenger_is_left():
     assert race.ranking()[0] == 2
 
 
+def test_no_call_is_spent_on_ranking_prompts_that_cannot_hold():
+    field = [(1.0, base), (0.1, lambda question: 0.0), (0.2, lambda question: 0.0)]
+    race = start(field, 360)
+    assert len(finish(race, field)) == 1
+    assert race.alive == [0]
+
+
 def test_under_a_floor_that_the_baseline_misses_dearer_prompts_race():
     field = [(1.0, broken), (0.5, broken), (1.5, equal(1)), (1.6, equal(2))]
     race = start(field, 400, goal=Cheapest(0.05, 0.65))

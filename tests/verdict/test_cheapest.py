@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from stepdial.errors import BadInput
-from sweeps.verdict.cheapest import Cheapest, level_for_look
+from sweeps.verdict.cheapest import Cheapest, level_for_look, search_cost
 from sweeps.verdict.evidence import Evidence
 from sweeps.verdict.goal import Shortlist
 from sweeps.verdict.scorecard import Scorecard
@@ -113,10 +113,16 @@ def test_a_hopeless_finalist_is_dropped_and_the_rest_go_on():
     assert (decision.ship, decision.dropped) == ("notes", ("answer",))
 
 
-@pytest.mark.parametrize("rival", [(0.1, 0, 18), (1.1, 0, 0)])
-def test_the_test_ends_when_no_saving_is_left(rival):
-    first = cards(48, rival=rival)
+def test_the_test_ends_when_every_finalist_is_hopeless_or_gets_no_reply():
+    first = cards(48, answer=(0.1, 0, 18)) | {"failing": Scorecard("failing", {})}
     assert GOAL.next_batch(listed(first), first, 48)[0] == ()
+
+
+def test_a_runaway_reply_costs_a_prompt_neither_its_place_nor_the_rest_of_its_test():
+    assert search_cost([40] * 22 + [1200, 900]) == 40
+    assert (search_cost([]), search_cost([3]), search_cost([1, 3])) == (None, 3, 2)
+    first = cards(48, notes=(1.1,))
+    assert GOAL.next_batch(listed(first), first, 48) == (("base", "notes"), 96)
 
 
 def test_the_cheapest_proven_prompt_ships_and_its_interval_agrees():

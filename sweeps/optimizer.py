@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -19,15 +18,15 @@ from stepdial.errors import BadInput, StepdialError
 from stepdial.models.prices import Price
 from stepdial.terminal import printable
 from strategies import Strategy
-from sweeps.candidates.program_subject import ProgramSubject
-from sweeps.planning.summary import PlanSummary
+from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.runs import tables
 from sweeps.runs.files import Run
-from sweeps.scoring.metric import Metric, Scorer
+from sweeps.runs.results import Finished
+from sweeps.scoring.metric import CheckedMetric, Metric
+from sweeps.scoring.subject import program_subject
 from sweeps.settings import Settings
 from sweeps.sweep import sweep
-from sweeps.verdict.findings import Findings
-from sweeps.watcher import Watcher
+from sweeps.watcher import PlanSummary, Watcher
 
 # Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
 log = logging.getLogger("dspy.teleprompt.stepsweep")
@@ -64,7 +63,7 @@ class StepSweep(Teleprompter):
         storage: str | None = None,
     ) -> None:
         super().__init__()
-        Scorer(metric)
+        CheckedMetric(metric)
         if isinstance(steps, int | str):
             raise BadInput(f"steps is a list of lengths, such as range(-2, 9) or [0, 2, 4], not {steps!r}.")
         self.metric = metric
@@ -110,25 +109,24 @@ class StepSweep(Teleprompter):
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
         with _in_pythons_words():
-            subject = ProgramSubject(
+            template = ProgramTemplate(
                 student,
-                Scorer(self.metric),
                 list(trainset),
                 None if valset is None else list(valset),
                 predictor=predictor,
                 reasoning_field=reasoning_field,
                 seed=self._settings.seed,
             )
-            findings = sweep(subject, replace(self._settings, model=subject.lm), _LogWatcher())
-        self.result = _ThisRun(findings)
-        result = findings.result
-        for text in result["warnings"]:
+            subject = program_subject(template, CheckedMetric(self.metric))
+            finished = sweep(subject, replace(self._settings, model=template.lm), _LogWatcher())
+        self.result, result = _ThisRun(finished), finished.result
+        for text in result.warnings:
             log.warning("%s", _worded(text))
-        log.log(logging.INFO if findings.test else logging.WARNING, "%s", _worded(result["summary"]))
-        for text in (result["recommendation"] or {}).get("sentences", ()):
+        log.log(logging.INFO if result.test else logging.WARNING, "%s", _worded(result.summary))
+        for text in result.recommendation.sentences if result.recommendation else ():
             log.info("%s", _worded(text))
-        chosen = findings.recommended
-        best = subject.shipped(chosen.program) if chosen else student.deepcopy()
+        chosen = finished.findings.recommended
+        best = template.shipped(chosen.program) if chosen else student.deepcopy()
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
@@ -137,11 +135,11 @@ class StepSweep(Teleprompter):
 class _ThisRun(Run):
     """Read from memory: the folder keeps an earlier verdict when this run reached none, and a later run rewrites it."""
 
-    def __init__(self, findings: Findings) -> None:
-        self.folder, self.data = findings.folder, json.loads(json.dumps(findings.result))
+    def __init__(self, finished: Finished) -> None:
+        self.folder, self.data, findings = finished.folder, finished.result.as_data(), finished.findings
         self._rows = {
             "answers.jsonl": list(tables.graded_rows(findings.prompts, (findings.search, findings.holdout))),
-            "prompts.jsonl": [tables.saved_prompt_row(prompt) for prompt in findings.prompts],
+            "prompts.jsonl": list(tables.saved_prompt_rows(findings)),
         }
 
     def _lines(self, name: str) -> Iterator[dict[str, Any]]:
@@ -164,7 +162,6 @@ class _LogWatcher(Watcher):
 
 def _worded(text: str) -> str:
     """The sweep's messages name the command line's flags. Here those are arguments."""
-    text = text.replace("pass --demos FILE, or name a stronger --writer", "or give the predictor demos with reasoning")
     text = re.sub(r"--writer template( \(writer=None in Python\))?", 'writer="template"', text)
     arguments = inspect.signature(StepSweep).parameters
 

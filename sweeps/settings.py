@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from stepdial.errors import BadInput
 
@@ -16,16 +16,19 @@ if TYPE_CHECKING:
 
     from stepdial.models.prices import Price
     from strategies import Strategy
+    from sweeps.candidates.dial import Dial
 
 DEFAULT_STEPS = tuple(range(-2, 9))
 MOST_STEPS = 30
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
 TEMPLATE = "template"
 
 
 @dataclass(frozen=True)
 class Settings:
-    """None means that the sweep chooses, from the model, the data and the budget."""
+    """None means that the sweep chooses, from the model, the data and the budget.
+
+    `dials` are those that were named, besides the steps, their mix and the references.
+    """
 
     model: str | dspy.LM | None = None
     base_urls: tuple[str, ...] = ()
@@ -35,13 +38,13 @@ class Settings:
     timeout: float | None = None
     max_tokens: int | None = None
     temperature: float | None = None
-    efforts: tuple[str, ...] = ()
 
     writer: str | dspy.LM | None = None
     strategies: Sequence[str | Strategy] | None = None
     steps: tuple[int, ...] | None = None
     mixes: int | None = None
     references: bool | None = None
+    dials: tuple[Dial[Any], ...] = ()
 
     search: int | None = None
     holdout: int | None = None
@@ -49,6 +52,7 @@ class Settings:
     finalists: int | None = None
     repeats: int = 1
     tolerance: float = 2.0
+    min_accuracy: float | None = None
     seed: int = 0
 
     max_calls: int | None = None
@@ -69,12 +73,17 @@ class Settings:
             raise BadInput(f"--timeout is in seconds and must be more than 0, not {self.timeout}.")
         if self.steps is not None:
             _check_reach(self.steps)
-        if unknown := [effort for effort in self.efforts if effort not in EFFORTS]:
-            raise BadInput(f"--reasoning-effort takes a list of {', '.join(EFFORTS)}, not {unknown[0]!r}.")
+        if self.tolerance > 100:
+            raise BadInput(f"--tolerance is in points of accuracy, from 0 to 100, not {self.tolerance:g}.")
         if self.repeats > 1 and self.temperature == 0:
             raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
         if self.exhaustive and self.mixes:
             raise BadInput("--exhaustive runs the default mix only. Drop it, or drop --mixes.")
+
+    @property
+    def crossed(self) -> list[Any]:
+        """The values that every length is measured at."""
+        return [value for dial in self.dials if dial.crossed for value in dial.values]
 
     @property
     def lengths(self) -> tuple[int, ...]:

@@ -30,12 +30,12 @@ class Estimate:
     high: float
 
 
-def accuracy(scores: Scores) -> Estimate:
-    """Mean score with a 95% interval: Agresti and Coull's, using the sample variance so that repeats narrow it."""
+def accuracy(scores: Scores, *, alpha: float = 0.05) -> Estimate:
+    """Mean score with Agresti and Coull's interval, using the sample variance so that repeats narrow it."""
     values = _checked(scores)
     if not values.size:
         return Estimate(0, math.nan, 0.0, 1.0)
-    z = _quantile(0.05)
+    z = _quantile(alpha)
     size = values.size + z**2
     centre = (values.sum() + z**2 / 2) / size
     margin = z * math.sqrt(((values @ values + z**2 / 2) / size - centre**2) / size)

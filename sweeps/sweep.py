@@ -3,93 +3,137 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, suppress
-from dataclasses import asdict
 
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
+from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.prompts import PromptBook
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
-from sweeps.planning.preparation import Preparation
-from sweeps.runs.results import save
-from sweeps.scoring.evaluation import Evaluator, Scoreboard
+from sweeps.planning.replanning import stored_form
+from sweeps.runs.files import Run
+from sweeps.runs.results import Finished, save
+from sweeps.runs.setup import Setup, dials_of, set_up
+from sweeps.scoring.costs import ListCost
+from sweeps.scoring.drafting import base_demos
+from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.first_replies import NearlyAllWrong
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.scoring.subject import Subject
 from sweeps.search.stages import Search
 from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
-from sweeps.subject import Subject
-from sweeps.verdict.confirmation import choose_finalists, confirm
+from sweeps.verdict.accuracy import AccuracyAsFirstReleased
+from sweeps.verdict.comparison import can_compare, compare
 from sweeps.verdict.findings import Findings
-from sweeps.verdict.recommendation import recommend
 from sweeps.watcher import Watcher
 
 
 def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
     with ExitStack() as closing:
-        watcher.planned(Preparation(subject, settings, watcher, closing, dry_run=True).summary)
+        watcher.planned(set_up(subject, settings, watcher, closing, dry_run=True).summary)
 
 
 def sweep(
     subject: Subject, settings: Settings, watcher: Watcher, models: Models | None = None, budget: Budget | None = None
-) -> Findings:
-    """Search, confirm on held-out questions, and write the run folder.
+) -> Finished:
+    """Search, test on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
-    same path and buys only what is missing. As part of something larger, it is lent a `models` and a `budget`.
+    same path and buys only what is missing. As part of something larger, it is lent `models` and a `budget`.
     """
     with ExitStack() as closing, optuna_quiet():
-        ready = Preparation(subject, settings, watcher, closing, dry_run=False, models=models)
-        watcher.planned(ready.summary)
-        search, holdout = subject.splits.take(ready.plan.search, ready.plan.holdout)
-        findings = Findings(Scoreboard("search", search), Scoreboard("holdout", holdout))
-        plan_id = digest([asdict(ready.plan), settings.efforts, settings.repeats, subject.reader], 4)
-        log = StudyLog(ready.folder.path / "study.db", settings.storage, ready.title, ready.folder.id, plan_id)
+        setup = set_up(subject, settings, watcher, closing, dry_run=False, lent=models)
+        watcher.planned(setup.summary)
+        findings, log = _begin(setup)
         try:
-            if ready.affordable:
-                _measure(ready, findings, log, watcher, budget)
+            if setup.sizing.affordable:
+                _measure(setup, findings, log, watcher, budget)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:
             findings.stopped_by = spent.cap
+        except NearlyAllWrong as wrong:
+            findings.stopped_by, findings.wrong_replies = "wrong_replies", wrong
         except BaseException as error:
             findings.stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
             # The first error is the one to show, and a full disk would fail here too.
             with suppress(StepdialError):
-                save(ready, findings, log)
+                _save(setup, findings, log)
             raise
         watcher.stage("Writing the report")
-        save(ready, findings, log)
-        return findings
+        return _save(setup, findings, log)
 
 
-def _measure(ready: Preparation, findings: Findings, log: StudyLog, watcher: Watcher, budget: Budget | None) -> None:
-    subject, settings, plan, model = ready.subject, ready.settings, ready.plan, ready.models.model
-    budget = budget or Budget(ready.ledger, ready.caps, plan.holdout_load(ready.forecast))
+def open_book(subject: Subject, settings: Settings, models: Models, watcher: Watcher) -> PromptBook:
+    """Where candidates become prompts. The base demos are bought here, if a model must write them."""
+    template, model = subject.template, models.model
+    dials, config = dials_of(settings, template.references), models.decoding(template, subject.splits.demos, model)
+    return PromptBook(
+        template, dials, model, config, base_demos(subject, models, watcher), models.writers(), Candidate()
+    )
+
+
+def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
+    subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
+    search, holdout = subject.splits.take(plan.search, plan.holdout)
+    goal = AccuracyAsFirstReleased(settings.tolerance / 100)
+    findings = Findings(goal, ListCost(model), Scoreboard("search", search), Scoreboard("holdout", holdout))
+    plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
+    title = f"{subject.name} on {model.name}"
+    return findings, StudyLog(setup.folder.path / "study.db", settings.storage, title, setup.folder.id, plan_id)
+
+
+def _measure(setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, lent: Budget | None) -> None:
+    subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
+    budget = lent or Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
-    evaluator = Evaluator(subject, model, budget, settings.repeats, watcher)
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
-    base, efforts = subject.base_demos(ready.models, watcher), settings.efforts or (None,)
-    book = PromptBook(
-        subject, model, ready.config, base, ready.strategies, ready.models.writer_lm(), efforts, settings.seed
-    )
-    findings.book = book
-    if len(base) < subject.splits.wanted_demos:
-        findings.notes.append(f"Only {len(base)} of the {subject.splits.wanted_demos} demos could be made.")
+    findings.book = open_book(subject, settings, models, watcher)
+    if (made := len(findings.book.base)) < subject.splits.wanted_demos:
+        findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
+    evaluator = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
+    Search(sizing.plan, findings, evaluator, budget, log, watcher, checks_first_replies=not lent).run(settings.seed)
+    setup.folder.record_spending()
+    if findings.ranked:
+        budget.release()
+        _hold_out(setup, findings, evaluator, watcher)
 
-    search = Search(plan, book, findings, evaluator, budget, log, watcher, settings.seed)
-    search.run()
-    if not findings.ranked:
-        return
 
-    tolerance = settings.tolerance / 100
-    finalists = choose_finalists(findings.ranked, book, findings.search, model.price, tolerance)[: plan.finalists]
-    budget.release()
+def _hold_out(setup: Setup, findings: Findings, evaluator: Evaluator, watcher: Watcher) -> None:
+    """The finalists are frozen before any held-out question is asked."""
+    goal, book, board, plan = findings.goal, findings.book, findings.holdout, setup.sizing.plan
+    assert book is not None
+    search = {p.name: findings.scorecard(p, findings.search, steering=True) for p in book.prompts if not p.ruled_out}
+    ranked = [prompt.name for prompt in findings.ranked]
+    shortlist = goal.shortlist(ranked, search, book.baseline.name, plan.finalists, plan.holdout)
+    finalists = [book.named(name) for name in shortlist.finalists]
     watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
-    watcher.expect(evaluator.replies_for(len(finalists) * plan.holdout))
-    cells = [(prompt, question) for prompt in finalists for question in range(plan.holdout)]
-    findings.stopped_by = evaluator.measure(findings.holdout, cells) or findings.stopped_by
-    findings.test = confirm(finalists, book, findings.holdout, ready.folder)
-    if findings.test:
-        findings.recommendation = recommend(findings.test, findings.holdout, model.price, tolerance)
+    asked, cap = 0, None
+    while not cap:
+        so_far = {prompt.name: findings.scorecard(prompt, board, steering=True) for prompt in finalists}
+        names, upto = goal.next_batch(shortlist, so_far, asked)
+        if not names:
+            break
+        watcher.expect(evaluator.replies_for(len(names) * (shortlist.questions - asked)))
+        cap = evaluator.measure(board, [(book.named(name), q) for name in names for q in range(asked, upto)])
+        asked = upto
+    findings.stopped_by = cap or findings.stopped_by
+    held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}
+    if can_compare(shortlist, held_out):
+        answered = {p.fingerprint: [row[:2] for row in board.rows(p) if row[2].score is not None] for p in finalists}
+        look = setup.folder.look(digest([book.named(shortlist.winner).fingerprint, answered]))
+        findings.comparison = compare(shortlist, held_out, look)
+        findings.decision = goal.decide(shortlist, held_out, look)
+
+
+def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
+    from sweeps.report import write_report
+
+    finished = save(setup, findings, log)
+    if finished.is_saved:
+        write_report(Run(finished.folder))
+    return finished

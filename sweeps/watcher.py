@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-if TYPE_CHECKING:
-    from sweeps.planning.summary import PlanSummary
+
+@dataclass(frozen=True)
+class PlanSummary:
+    """The plan in words, as labelled lines."""
+
+    lines: tuple[tuple[str, str], ...]
+    notes: tuple[str, ...]
+    seconds_a_call: float
 
 
 class Watcher:
@@ -28,6 +34,9 @@ class Watcher:
 
     def tick(self) -> None:
         """Called a few times a second while calls are in flight."""
+
+    def waiting(self, cause: str | None) -> None:
+        """What keeps the calls from going out, or None once nothing does."""
 
     def note(self, text: str) -> None:
         pass

@@ -64,6 +64,10 @@ class Rejected(ModelError):
         self.setting = setting
 
 
+class NotStored(BaseException):
+    """Only stored replies were wanted. Not an Exception, so that it passes through a program's and DSPy's handlers."""
+
+
 def cause_of(error: BaseException) -> BaseException:
     """The stepdial error that DSPy wrapped in one of its own, or the error itself if it wraps none."""
     seen: set[int] = set()

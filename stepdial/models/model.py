@@ -21,7 +21,7 @@ from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
 from stepdial.models.dspy_compat import usage_dict
 from stepdial.models.embedded import Speed
-from stepdial.models.failures import Refused
+from stepdial.models.failures import NotStored, Refused
 from stepdial.models.ledger import Ledger
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
@@ -57,6 +57,7 @@ class Model:
         self.price = price or backend.price
         self.paid = backend.hosted or (self.price is not None and self.price.most(1, 1) > 0)
         self.embedded = backend.embedded
+        self.in_process = backend.embedded is not None
         self.profile = backend.profile
         self.inner_lm = backend.inner_lm
         self.client_hint = backend.client_hint
@@ -129,7 +130,7 @@ class Model:
             raise _Previewed(request)
         trace = running_trace()
         try:
-            record, replayed = self._record_for(request, trace.repeat, rollout_id)
+            record, replayed = self._record_for(request, trace.repeat, rollout_id, trace.stored_only)
             if record.finish == "refused":
                 raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
         except Exception as error:
@@ -157,9 +158,13 @@ class Model:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
         return self._backend.dialect.body(self._bounded(request))
 
+    @property
+    def exact_token_counter(self) -> Callable[[str], int] | None:
+        return self.embedded.count_tokens if self.embedded else None
+
     def count_tokens(self, text: str) -> float:
         """Exact where the tokenizer is at hand, and otherwise an estimate."""
-        return self.embedded.count_tokens(text) if self.embedded else len(text) / CHARACTERS_A_TOKEN
+        return count(text) if (count := self.exact_token_counter) else len(text) / CHARACTERS_A_TOKEN
 
     def known_speed(self) -> Speed | None:
         """As last measured on this machine. Only a slow model has one."""
@@ -226,9 +231,13 @@ class Model:
     def _look_up(self, keys: list[str]) -> Record | None:
         return next(filter(None, map(self._store.get, keys)), None)
 
-    def _record_for(self, request: Request, repeat: int, rollout_id: object) -> tuple[Record, bool]:
+    def _record_for(self, request: Request, repeat: int, rollout_id: object, stored_only: bool) -> tuple[Record, bool]:
         """The reply, and whether it came without a call of its own."""
         keys = self._keys(request, repeat, rollout_id)
+        if stored_only:
+            if (stored := self._look_up(keys)) is None:
+                raise NotStored
+            return stored, True
         key = keys[0]
         mine: Future[Record] = Future()
         with self._lock:

@@ -37,6 +37,7 @@ class CallTrace:
     """`failure` is the error of the last call that failed, as it was before DSPy wrapped it."""
 
     repeat: int = 0
+    stored_only: bool = False
     calls: list[Call] = field(default_factory=list)
     failure: BaseException | None = None
 
@@ -45,9 +46,12 @@ _running: ContextVar[CallTrace | None] = ContextVar("stepdial_trace", default=No
 
 
 @contextmanager
-def recording(repeat: int = 0) -> Iterator[CallTrace]:
-    """Record this thread's calls. Each `repeat` number gets its own replies to the same requests."""
-    trace = CallTrace(repeat)
+def recording(repeat: int = 0, *, stored_only: bool = False) -> Iterator[CallTrace]:
+    """Record this thread's calls. Each `repeat` number gets its own replies to the same requests.
+
+    With `stored_only`, a call that would have to be bought raises `NotStored`.
+    """
+    trace = CallTrace(repeat, stored_only)
     token = _running.set(trace)
     try:
         yield trace

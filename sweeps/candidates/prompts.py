@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import dspy
@@ -16,24 +17,31 @@ from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.model import Model
 from stepdial.models.records import request_content
-from strategies import Recipe, Strategy
-from sweeps.subject import Subject
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dial import Writers
+from sweeps.candidates.dial_set import DialSet, Role
+from sweeps.candidates.dials.steps import length_of
+from sweeps.candidates.template import Template
 
 
 @dataclass(eq=False)
 class Prompt:
-    """A recipe's demos in a program, or a reference (which has no recipe)."""
+    """A candidate once it is written. `title` is what a sentence calls it."""
 
+    candidate: Candidate
     name: str
-    recipe: Recipe | None
-    effort: str | None
+    title: str
+    role: Role
     demos: tuple[Demo, ...]
     program: dspy.Module = field(repr=False)
     preview: Request = field(repr=False)
     model: Model = field(repr=False)
-    on_curve: bool = False
     trial: int | None = None
     ruled_out: str | None = None
+
+    @property
+    def steps(self) -> int:
+        return length_of(self.candidate)
 
     @property
     def request(self) -> dict[str, Any]:
@@ -51,82 +59,61 @@ class Prompt:
 
 
 class PromptBook:
+    """`base` is the base demos, and `brought` the candidate that the others are compared with."""
+
     def __init__(
         self,
-        subject: Subject,
+        template: Template,
+        dials: DialSet,
         model: Model,
         config: Mapping[str, Any],
         base: tuple[Demo, ...],
-        strategies: Mapping[str, Strategy],
-        writer: dspy.LM | None,
-        efforts: Sequence[str | None],
-        seed: int,
+        writers: Writers,
+        brought: Candidate,
     ) -> None:
-        self._subject, self._model, self._config = subject, model, config
-        self._writer, self._seed = writer, seed
-        self.base, self.strategies, self.efforts = base, strategies, efforts
+        self._template, self._model, self._config, self._writers = template, model, config, writers
+        self.dials, self.base = dials, base
         self._by_fingerprint: dict[str, Prompt] = {}
-        self.baselines = {effort: self.for_length(0, effort)[0] for effort in efforts}
-        self.baseline = self.baselines[efforts[0]]
+        self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
+        self.baseline = self._controls[dials.controls[0]]
 
     @property
     def prompts(self) -> list[Prompt]:
         return list(self._by_fingerprint.values())
 
-    @property
-    def config(self) -> Mapping[str, Any]:
-        """The decoding settings of every prompt that has no recipe."""
-        return self._config_at(self.efforts[0])
+    def named(self, name: str) -> Prompt:
+        return next(prompt for prompt in self._by_fingerprint.values() if prompt.name == name)
 
-    def for_length(self, steps: int, effort: str | None) -> tuple[Prompt, bool]:
-        return self.for_recipe(Recipe(steps, tuple(self.strategies) if steps > 0 else ()), effort)
+    def control_of(self, prompt: Prompt) -> Prompt:
+        """The baseline at the prompt's own setting of the crossed dials, so that the two differ in length alone."""
+        return self._controls[self.dials.control_of(prompt.candidate)]
 
-    def for_recipe(self, recipe: Recipe, effort: str | None) -> tuple[Prompt, bool]:
-        """The prompt, and whether it is new."""
-        demos = self._written(recipe)
-        program = self._subject.program(demos, self._model, self._config_at(effort))
-        default_mix = recipe.steps <= 0 or recipe.strategies == tuple(self.strategies)
-        name = f"{recipe.steps:+d}" if recipe.steps else "0"
-        name += "" if default_mix else f" {','.join(recipe.strategies)}"
-        name += f" effort={effort}" if len(self.efforts) > 1 else ""
-        on_curve = default_mix and effort == self.efforts[0]
-        prompt, new = self._enter(
-            Prompt(name, recipe, effort, demos, program, self._preview(program), self._model, on_curve)
-        )
-        if not new and demos != prompt.demos and prompt.demos == self.base and _text(demos) != _text(self.base):
+    def enter(self, candidate: Candidate) -> tuple[Prompt, bool]:
+        """The prompt, and whether it is new. Crossed dials that the candidate leaves unset are as in the baseline."""
+        prompt = self._written(self.dials.controls[0] | candidate)
+        entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
+        if prompt.steps and entered.demos == self.base and _text(prompt.demos) != _text(self.base):
             raise BadInput(
                 "The demos' reasoning never reaches the model: the request is the same at every length. "
                 "Use an adapter that shows the reasoning field of the demos."
             )
-        return prompt, new
-
-    def for_reference(self, name: str) -> tuple[Prompt, bool]:
-        return self._enter(self.named(name, self._subject.reference(name, self.base, self._model, self.config)))
-
-    def program(self, demos: Sequence[Demo]) -> dspy.Module:
-        return self._subject.program(demos, self._model, self.config)
-
-    def named(self, name: str, program: dspy.Module) -> Prompt:
-        """A prompt with no recipe, which is not entered in the book."""
-        demos = tuple(getattr(program, "demos", ()))
-        return Prompt(name, None, self.efforts[0], demos, program, self._preview(program), self._model)
-
-    def _written(self, recipe: Recipe) -> tuple[Demo, ...]:
-        try:
-            return recipe.apply(self.base, self.strategies, writer=self._writer, seed=self._seed)
-        except (CallFailed, Refused, PromptTooLong) as error:
-            raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
-
-    def _config_at(self, effort: str | None) -> Mapping[str, Any]:
-        return {**self._config, "reasoning_effort": effort} if effort else self._config
-
-    def _preview(self, program: dspy.Module) -> Request:
-        return self._model.preview(lambda: self._subject.rehearse(program))
-
-    def _enter(self, prompt: Prompt) -> tuple[Prompt, bool]:
-        entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
         return entered, entered is prompt
 
+    def _written(self, candidate: Candidate) -> Prompt:
+        dials, model = self.dials, self._model
+        try:
+            parts = dials.parts(candidate, self.base, self._config, self._writers)
+        except (CallFailed, Refused, PromptTooLong) as error:
+            raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
+        program = self._template.program(parts, model)
+        preview = model.preview(lambda: self._template.rehearse(program))
+        name, title = dials.name(candidate), dials.title(candidate)
+        return Prompt(candidate, name, title, dials.role(candidate), parts.demos, program, preview, model)
 
-def _text(demos: Sequence[Demo]) -> list[str]:
+
+def mean_steps(demos: Sequence[Demo]) -> float:
+    return fmean(len(demo.steps) for demo in demos) if demos else 0.0
+
+
+def _text(demos: tuple[Demo, ...]) -> list[str]:
     return [demo.reasoning for demo in demos]

@@ -29,18 +29,19 @@ def demos(
 ) -> None:
     """Show the demos at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
-    from sweeps.candidates.task_subject import TaskSubject
     from sweeps.cli.progress import TerminalWatcher
     from sweeps.runs.tables import demo_row
+    from sweeps.scoring.auto_demos import with_auto_demos
     from sweeps.scoring.rewriting import demos_at
+    from sweeps.scoring.subject import task_subject
 
     settings = flags.settings_from(given, steps=(steps,))
     task = load_task(source, flags.sheet_options(given))
     own_demos = flags.demos_in_file(given["demos"])
-    subject = TaskSubject(task, seed=given["seed"], demos=own_demos, instruction=given["instruction"])
+    subject = task_subject(task, seed=given["seed"], demos=own_demos, instruction=given["instruction"])
     with TerminalWatcher() as watcher:
         if given["demos"] == "auto":
-            subject = subject.with_auto_demos()
+            subject = with_auto_demos(subject)
             watcher.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
         elif not subject.splits.demos:
             watcher.stage("The sheet has no rationales, so a model is drafting them")

@@ -1,5 +1,6 @@
 """The flags that commands share. One that is named after a field of `Settings` or `SheetOptions` fills that field."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +12,7 @@ from sweeps.cli.groups import Flag, group
 
 if TYPE_CHECKING:
     from stepdial.demos import Demo
+    from sweeps.candidates.dial import Dial
     from sweeps.settings import Settings
 
 MODEL = group(
@@ -90,12 +92,19 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
     parsers: dict[str, tuple[str, Any]] = {
         "base_url": ("base_urls", tuple),
         "price": ("price", parse_price),
-        "reasoning_effort": ("efforts", lambda text: tuple(dict.fromkeys(listed(text)))),
         "strategies": ("strategies", listed),
         "steps": ("steps", parse_steps),
     }
     parsed = {field: parse(given[name]) for name, (field, parse) in parsers.items() if given.get(name) is not None}
-    return Settings(**_fields_of(Settings, given) | parsed | overrides)
+    return Settings(dials=tuple(_dials(given)), **_fields_of(Settings, given) | parsed | overrides)
+
+
+def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
+    from sweeps.candidates.dials.effort import Effort
+
+    for flag, dial in {"reasoning_effort": Effort}.items():
+        if values := listed(given.get(flag)):
+            yield dial(values)
 
 
 def listed(given: str | None) -> tuple[str, ...]:

@@ -12,8 +12,7 @@ from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
 
 from sweeps.cli.console import err, note, plain, say
-from sweeps.planning.summary import PlanSummary
-from sweeps.watcher import Watcher
+from sweeps.watcher import PlanSummary, Watcher
 
 SECONDS_BETWEEN_LINES = 30
 # The first replies of a batch have waited for the whole batch's reading, so they say little about the pace.

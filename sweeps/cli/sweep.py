@@ -20,16 +20,19 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
         task = load_task(source, flags.sheet_options(given))
 
         from sweeps import sweep as library
-        from sweeps.candidates.task_subject import TaskSubject
         from sweeps.cli.outcome import show_outcome
         from sweeps.cli.progress import TerminalWatcher
+        from sweeps.scoring.auto_demos import with_auto_demos
+        from sweeps.scoring.subject import task_subject
 
         prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
-        subject = TaskSubject(task, demos=own_demos, **prompting)
-        subject = subject.with_auto_demos() if given["demos"] == "auto" else subject
+        subject = task_subject(task, demos=own_demos, **prompting)
+        subject = with_auto_demos(subject) if given["demos"] == "auto" else subject
         with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
             if given["dry_run"]:
                 library.show_plan(subject, settings, watcher)
                 return
-            findings = library.sweep(subject, settings, watcher)
-    show_outcome(findings.result, findings.folder, context)
+            finished = library.sweep(subject, settings, watcher)
+    show_outcome(finished.result.as_data(), finished.folder, context)
+    if finished.findings.wrong_replies:
+        raise typer.Exit(1)

@@ -12,11 +12,14 @@ from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.model import Model
+from stepdial.models.probing import why_not_measurable
 from stepdial.tasks import SheetOptions, Task, load_task
-from sweeps.candidates.task_subject import TaskSubject
 from sweeps.models import Models
-from sweeps.paper.experiments import ALL, EXPERIMENTS, Arm, arms_of
-from sweeps.planning.preparation import folder_name
+from sweeps.paper.experiments import ALL, EXPERIMENTS, Condition, conditions_of
+from sweeps.paper.template import PaperTemplate, with_the_papers_methods
+from sweeps.runs.identity import folder_name
+from sweeps.scoring.auto_demos import with_auto_demos
+from sweeps.scoring.subject import Subject, task_subject
 from sweeps.settings import Settings
 
 PAPER_LENGTHS = tuple(range(7))
@@ -42,7 +45,7 @@ class Order:
     def __post_init__(self) -> None:
         if self.experiment == "sizes" and len(set(self.models)) == 1:
             raise BadInput("`sizes` compares models. Repeat --model, or leave it out for the three SmolLM2 sizes.")
-        if len(self.settings.efforts) > 1:
+        if len(self.settings.crossed) > 1:
             raise BadInput("The paper's experiments take one --reasoning-effort. `stepdial sweep` compares several.")
         if max(self.lengths) <= 0:
             raise BadInput("The paper's experiments add steps, so --steps needs a length above 0.")
@@ -73,19 +76,23 @@ class Cell:
     name: str
     model: str | None
     experiments: tuple[str, ...]
-    subjects: dict[str, TaskSubject]
+    subjects: dict[str, Subject]
     notes: tuple[str, ...] = ()
 
     @property
-    def arms(self) -> dict[str, Arm]:
-        return {name: arm for name, arm in arms_of(self.experiments).items() if arm.demos in (None, *self.subjects)}
+    def conditions(self) -> dict[str, Condition]:
+        return {
+            name: condition
+            for name, condition in conditions_of(self.experiments).items()
+            if condition.demos in (None, *self.subjects)
+        }
 
     @property
     def needs_sweep(self) -> bool:
-        return any(arm.needs_sweep for arm in self.arms.values())
+        return any(condition.needs_sweep for condition in self.conditions.values())
 
     @property
-    def swept(self) -> TaskSubject:
+    def swept(self) -> Subject:
         return self.subjects["swept"]
 
 
@@ -125,34 +132,25 @@ def _obstacle(experiment: str, model: Model, models: int) -> str | None:
         return "`sizes` compares models: repeat --model."
     if experiment != "activations":
         return None
-    if model.embedded is None:
-        return f"`activations` looks inside the model, and {model.name} is not run in process: use --model hf/REPO."
-    from stepdial.models.embedded.activations import supports_activations
-
-    return supports_activations(model.embedded)
+    return why_not_measurable(model)
 
 
-def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> tuple[dict[str, TaskSubject], tuple[str, ...]]:
-    manual = TaskSubject(
-        task,
-        seed=order.settings.seed,
-        demos=order.demos,
-        reader=order.reader,
-        instruction=order.instruction,
-        layout=order.layout,
-    )
+def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> tuple[dict[str, Subject], tuple[str, ...]]:
+    manual = task_subject(task, seed=order.settings.seed, demos=order.demos, reader=order.reader)
+    manual = with_the_papers_methods(manual, task, PaperTemplate(task, order.instruction, order.layout))
     if order.as_the_paper:
-        manual.splits = replace(manual.splits, search_order=manual.splits.holdout_order, shared_pool=False)
-    if not (order.auto_demos or any(arm.demos == "auto" for arm in arms_of(experiments).values())):
+        on_the_test_set = replace(manual.splits, search_order=manual.splits.holdout_order, shared_pool=False)
+        manual = replace(manual, splits=on_the_test_set)
+    if not (order.auto_demos or any(condition.demos == "auto" for condition in conditions_of(experiments).values())):
         return {"manual": manual, "swept": manual}, ()
     try:
-        auto = manual.with_auto_demos(from_scored=order.as_the_paper)
+        auto = with_auto_demos(manual, from_scored=order.as_the_paper)
     except BadInput as error:
         if order.auto_demos:
             raise
         return {"manual": manual, "swept": manual}, (f"The Auto-CoT prompts are left out. {error}",)
-    scored = auto.splits
-    manual.splits = replace(manual.splits, search_order=scored.search_order, holdout_order=scored.holdout_order)
+    scored = replace(manual.splits, search_order=auto.splits.search_order, holdout_order=auto.splits.holdout_order)
+    manual = replace(manual, splits=scored)
     return {"manual": manual, "auto": auto, "swept": auto if order.auto_demos else manual}, ()
 
 

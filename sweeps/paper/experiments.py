@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stepdial.tasks.datasets import DATASETS
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dials.reference import reference
+from sweeps.candidates.dials.steps import at_length
 
 Demos = Literal["manual", "auto", "swept"]
 Length = Literal["base", "best", "best added", "one step"]
@@ -13,7 +16,7 @@ Change = Literal["wrong", "altered", "filler"]
 
 
 @dataclass(frozen=True)
-class Arm:
+class Condition:
     """One prompt under test. With no `demos` it is a zero-shot method; "swept" demos are those that --demos names."""
 
     label: str
@@ -25,26 +28,29 @@ class Arm:
     def needs_sweep(self) -> bool:
         return self.length in ("best", "best added")
 
+    def candidate(self, name: str, steps: float) -> Candidate:
+        return at_length(steps) | {"corruption": self.change} if self.demos else reference(name)
 
-ARMS = {
-    "zero-shot": Arm("Zero-Shot"),
-    "zero-shot-cot": Arm("Zero-Shot-CoT"),
-    "think-more": Arm("Must Think More Steps"),
-    "manual": Arm("Manual-CoT", "manual"),
-    "auto": Arm("Auto-CoT", "auto"),
-    "manual+steps": Arm("Manual-CoT, added steps", "manual", "best added"),
-    "auto+steps": Arm("Auto-CoT, added steps", "auto", "best added"),
-    "manual-compressed": Arm("Manual-CoT, one step", "manual", "one step"),
-    "auto-compressed": Arm("Auto-CoT, one step", "auto", "one step"),
-    "manual-altered": Arm("Manual-CoT, altered questions", "manual", change="altered"),
-    "auto-altered": Arm("Auto-CoT, altered questions", "auto", change="altered"),
-    "manual+steps-altered": Arm("Manual-CoT, added steps, altered questions", "manual", "best added", "altered"),
-    "auto+steps-altered": Arm("Auto-CoT, added steps, altered questions", "auto", "best added", "altered"),
-    "base": Arm("Base demos", "swept"),
-    "added": Arm("Added steps", "swept", "best added"),
-    "filler": Arm("Filler", "swept", "best added", "filler"),
-    "best": Arm("Best length", "swept", "best"),
-    "wrong": Arm("Best length, one error a demo", "swept", "best", "wrong"),
+
+CONDITIONS = {
+    "zero-shot": Condition("Zero-Shot"),
+    "zero-shot-cot": Condition("Zero-Shot-CoT"),
+    "think-more": Condition("Must Think More Steps"),
+    "manual": Condition("Manual-CoT", "manual"),
+    "auto": Condition("Auto-CoT", "auto"),
+    "manual+steps": Condition("Manual-CoT, added steps", "manual", "best added"),
+    "auto+steps": Condition("Auto-CoT, added steps", "auto", "best added"),
+    "manual-compressed": Condition("Manual-CoT, one step", "manual", "one step"),
+    "auto-compressed": Condition("Auto-CoT, one step", "auto", "one step"),
+    "manual-altered": Condition("Manual-CoT, altered questions", "manual", change="altered"),
+    "auto-altered": Condition("Auto-CoT, altered questions", "auto", change="altered"),
+    "manual+steps-altered": Condition("Manual-CoT, added steps, altered questions", "manual", "best added", "altered"),
+    "auto+steps-altered": Condition("Auto-CoT, added steps, altered questions", "auto", "best added", "altered"),
+    "base": Condition("Base demos", "swept"),
+    "added": Condition("Added steps", "swept", "best added"),
+    "filler": Condition("Filler", "swept", "best added", "filler"),
+    "best": Condition("Best length", "swept", "best"),
+    "wrong": Condition("Best length, one error a demo", "swept", "best", "wrong"),
 }
 
 
@@ -147,5 +153,5 @@ EXPERIMENTS = {
 ALL = "all"
 
 
-def arms_of(experiments: tuple[str, ...]) -> dict[str, Arm]:
-    return {name: ARMS[name] for experiment in experiments for name in EXPERIMENTS[experiment].rows}
+def conditions_of(experiments: tuple[str, ...]) -> dict[str, Condition]:
+    return {name: CONDITIONS[name] for experiment in experiments for name in EXPERIMENTS[experiment].rows}

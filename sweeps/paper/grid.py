@@ -14,18 +14,18 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
-from strategies.registry import resolve
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
 from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, total
-from sweeps.planning.budget import caps_for
-from sweeps.planning.plan import MARGIN
-from sweeps.planning.preparation import SPEED_IS_ASSUMED, folder_name, known_speed, run_identity
-from sweeps.planning.summary import PlanSummary, caps_in_words, expected
+from sweeps.planning.budget import MARGIN, caps_for
+from sweeps.planning.forecast import SPEED_IS_ASSUMED
+from sweeps.planning.summary import caps_in_words, expected
 from sweeps.runs.files import check_format
 from sweeps.runs.folder import RunFolder
-from sweeps.settings import TEMPLATE
+from sweeps.runs.identity import folder_name, run_identity
+from sweeps.runs.setup import dials_of
 from sweeps.statistics import detectable_gain
+from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
 
 
@@ -42,14 +42,15 @@ class Grid:
                 for model in order.model_names
             }
             for models in lineups.values():
-                for strategy in resolve(settings.strategies).values():
-                    strategy.require(models.writer_lm())
+                for dial in dials_of(settings):
+                    dial.check(models.model, models.writers())
             if len({models.writer.identity for models in lineups.values() if models.writer}) > 1:
                 self.notes.append(
                     "Each model writes its own steps, so the models get different prompts. Name one --writer to "
                     "compare them on the same."
                 )
-            self.caps = caps_for(settings, list(lineups.values()), self.notes)
+            self.caps, uncounted = caps_for(settings, list(lineups.values()))
+            self.notes += uncounted
             cells, self.skipped = lay_out(order, tasks, lineups)
             sizers = [Sizer(order, cell, lineups[cell.model]) for cell in cells]
             fitted = fit(sizers, self.caps, at_once=self.is_shared)
@@ -59,7 +60,7 @@ class Grid:
 
             identities = [run_identity(cell.swept, settings, lineups[cell.model]) for cell in cells]
             demos = [cell.subjects["manual"].identity() for cell in cells]
-            self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.efforts], 8)
+            self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.crossed], 8)
             self.folder = settings.out or self._default_folder(cells, lineups)
             earlier = self._earlier_result()
             # Workers must find the same account with no folder in common. A run on its own has one for each folder.
@@ -140,7 +141,7 @@ class Grid:
         order, load, cells = self.order, total(self.sized), [each.cell for each in self.sized]
         experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
         lengths = " ".join(f"{length:+d}" if length else "0" for length in order.lengths)
-        fewest = min((each.holdout for each in self.sized if each.cell.arms), default=0)
+        fewest = min((each.holdout for each in self.sized if each.cell.conditions), default=0)
         protocol = "as the paper: the best length and Auto-CoT's demos come from the test questions"
         lines = [
             ("Paper", ", ".join(experiments)),
@@ -148,7 +149,7 @@ class Grid:
             *(("Model", models.model.description) for models in lineups),
             (
                 "Writer",
-                ", ".join(dict.fromkeys(models.writer.name if models.writer else TEMPLATE for models in lineups)),
+                ", ".join(dict.fromkeys(models.writer_name for models in lineups)),
             ),
             ("Lengths", lengths if any(cell.needs_sweep for cell in cells) else ""),
             *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
@@ -160,7 +161,7 @@ class Grid:
         ]
         notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
         notes += [note for cell in cells for note in (*cell.swept.notes, *cell.notes)]
-        if is_assumed := any(models.model.embedded and not known_speed(models.model.embedded) for models in lineups):
+        if is_assumed := any(models.model.profile.slow and not models.model.known_speed() for models in lineups):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)
@@ -171,8 +172,8 @@ class Grid:
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats
-        parts = [f"{sized.search} a length"] * (cell.needs_sweep or not cell.arms)
-        parts += [f"{sized.holdout} held out"] * bool(cell.arms)
+        parts = [f"{sized.search} a length"] * (cell.needs_sweep or not cell.conditions)
+        parts += [f"{sized.holdout} held out"] * bool(cell.conditions)
         parts = [f"{sized.holdout} a prompt"] if self.order.as_the_paper else parts
         return f"{cell.swept.name}: {', '.join(parts + [f'{repeats} samples each'] * (repeats > 1))}"
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from programs.auto_cot import TooFewDemos
@@ -11,21 +11,24 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import write_atomically
 from stepdial.models.failures import BudgetSpent
+from stepdial.models.probing import active_neurons
 from strategies.writing import NothingWritten
+from sweeps.candidates.dials.steps import at_length
 from sweeps.candidates.prompts import Prompt, PromptBook
-from sweeps.candidates.task_subject import TaskSubject
 from sweeps.models import Models
 from sweeps.paper import rows
-from sweeps.paper.conditions import ArmWriter, Written, ZeroShotSubject
+from sweeps.paper.conditions import WrittenCondition, write_conditions
+from sweeps.paper.corruption import Corruption
 from sweeps.paper.grid import Grid
-from sweeps.paper.optimism import flattery
+from sweeps.paper.optimism import optimism
 from sweeps.paper.sizing import Sized
 from sweeps.paper.stages import StagedBudget
 from sweeps.runs import tables
-from sweeps.runs.results import json_lines, spent_row
-from sweeps.scoring.evaluation import Evaluator, Scoreboard
-from sweeps.settings import TEMPLATE
-from sweeps.sweep import sweep
+from sweeps.runs.results import Finished, json_lines, spent_row
+from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.scoring.subject import Subject
+from sweeps.sweep import open_book, sweep
 from sweeps.verdict.cautions import chance_of
 from sweeps.verdict.findings import Findings
 from sweeps.watcher import Watcher
@@ -61,8 +64,10 @@ class CellRun:
         order, out = grid.order, grid.folder
         self._has_neighbours, self._file = len(grid.sized) > 1, f"{sized.cell.name}.jsonl"
         self._order, self._cell, self._models, self._out = order, sized.cell, models, out
+        self._corruption = Corruption(models.model.exact_token_counter)
         self._settings = replace(
             order.settings,
+            dials=(*order.settings.dials, self._corruption),
             model=sized.cell.model,
             steps=order.lengths,
             search=sized.search,
@@ -75,8 +80,10 @@ class CellRun:
         self._budget = StagedBudget(models.ledger, sized)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
         self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
+        self._finished: Finished | None = None
         self._swept: Findings | None = None
-        self._written: dict[str, Written] = {}
+        self._books: dict[Subject, PromptBook] = {}
+        self._written: dict[str, WrittenCondition] = {}
         self._activations: dict[str, Any] | None = None
         self._warnings: list[str] = []
 
@@ -102,60 +109,62 @@ class CellRun:
         cell = self._cell
         if cell.needs_sweep:
             self._sweep()
-        writer = ArmWriter(cell, self._settings, self._models, self._swept.book if self._swept else None, self._watcher)
-        self._warnings = writer.warnings
-        if cell.arms:
-            with_auto = any(arm.demos == "auto" for arm in cell.arms.values())
+        if cell.conditions:
+            with_auto = any(condition.demos == "auto" for condition in cell.conditions.values())
             self._watcher.stage("Writing the prompts" + ", and having the model write Auto-CoT's demos" * with_auto)
-            self._written = writer.write_all(rows.best_lengths(self._swept))
-            self._ask_the_arms()
+            lengths = rows.best_lengths(self._swept)
+            self._written = write_conditions(cell.conditions, self._book, lengths, self._corruption, self._warnings)
+            self._ask("Measuring the prompts", [each.prompt for each in self._written.values()], self._holdout)
         if "activations" in cell.experiments:
-            self._activations = self._look_inside(writer.book("swept"))
+            self._activations = self._look_inside(self._book("swept"))
 
     def _sweep(self) -> None:
-        after = max(len(self._cell.arms) - 2, 0) * len(self._holdout.questions) * self._settings.repeats
+        after = max(len(self._cell.conditions) - 2, 0) * len(self._holdout.questions) * self._settings.repeats
         self._watcher.replies_later += after
-        self._swept = sweep(self._cell.swept, self._settings, self._watcher, self._models, self._budget)
+        self._finished = sweep(self._cell.swept, self._settings, self._watcher, self._models, self._budget)
         self._watcher.replies_later -= after
         self._budget.release_all()
+        swept = self._swept = self._finished.findings
+        if swept.book:
+            self._books[self._cell.swept] = swept.book
         # Out of its dollars, the search leaves some to compare its leader with. Other caps leave nothing.
-        if self._swept.stopped_by and not (self._swept.stopped_by == "cost" and self._swept.ranked):
-            raise BudgetSpent(self._swept.stopped_by)  # type: ignore[arg-type]
+        if swept.stopped_by and not (swept.stopped_by == "cost" and swept.ranked):
+            raise BudgetSpent(swept.stopped_by)  # type: ignore[arg-type]
 
-    def _ask_the_arms(self) -> None:
-        self._watcher.stage("Measuring the prompts")
-        with_demos = list(dict.fromkeys(each.prompt for each in self._written.values() if each.prompt.demos))
-        without = [each.prompt for each in self._written.values() if not each.prompt.demos]
-        self._watcher.expect(len(with_demos + without) * len(self._holdout.questions) * self._settings.repeats)
-        self._ask(self._cell.swept, with_demos, self._holdout)
-        self._ask(ZeroShotSubject(self._cell.swept, self._models.model), without, self._holdout)
+    def _book(self, demos: str) -> PromptBook:
+        subject = self._cell.subjects[demos]
+        if subject not in self._books:
+            book = self._books[subject] = open_book(subject, self._settings, self._models, self._watcher)
+            if subject.auto_cot and len(book.base) < (wanted := subject.splits.wanted_demos):
+                self._warnings.append(
+                    f"Auto-CoT made {len(book.base)} of {wanted} demos: in the other clusters no rationale that was "
+                    "tried passed its limits."
+                )
+        return self._books[subject]
 
-    def _ask(self, subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> None:
-        evaluator = Evaluator(subject, self._models.model, self._budget, self._settings.repeats, self._watcher)
-        if cap := evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(len(board.questions))]):
+    def _ask(self, stage: str, prompts: list[Prompt], board: Scoreboard, more_work: int = 0) -> None:
+        subject, repeats = self._cell.swept, self._settings.repeats
+        cells = [(prompt, question) for prompt in dict.fromkeys(prompts) for question in range(len(board.questions))]
+        self._watcher.stage(stage)
+        self._watcher.expect(len(cells) * repeats + more_work)
+        evaluator = Evaluator(subject, self._models.model, self._budget, repeats, self._watcher, subject.scorer.reader)
+        if cap := evaluator.measure(board, cells):
             raise BudgetSpent(cap)
 
     def _look_inside(self, book: PromptBook) -> dict[str, Any]:
         """On the search questions: nothing is chosen here, and a sweep has already bought these replies."""
-        from stepdial.models.embedded.activations import measure_activations
-
-        model, subject, board, longest = self._models.model, self._cell.swept, self._search, max(self._order.lengths)
-        assert model.embedded is not None
-        prompts = [book.baseline, book.for_length(longest, None)[0]]
-        self._watcher.stage("Counting active neurons")
-        self._watcher.expect(len(prompts) * len(board.questions) * (self._settings.repeats + 1))
-        self._ask(subject, prompts, board)
+        model, board, longest = self._models.model, self._search, max(self._order.lengths)
+        prompts = [book.baseline, book.enter(at_length(longest))[0]]
+        self._ask("Counting active neurons", prompts, board, more_work=len(prompts) * len(board.questions))
         replies = [{q: graded.reply for q, repeat, graded in board.rows(prompt) if not repeat} for prompt in prompts]
-        # It takes minutes, so it is kept with the replies that it follows from.
+        run = self._cell.swept.template.run
+        short, long = (
+            [(model.preview(partial(run, prompt.program, board.questions[q])), reply) for q, reply in own.items()]
+            for prompt, own in zip(prompts, replies, strict=True)
+        )
         key = f"activations {digest([model.identity, [prompt.fingerprint for prompt in prompts], replies])}"
-        if not (stored := self._models.store.recall(key)):
-            short, long = (
-                [(subject.request_for(prompt.preview, board.questions[q]), reply) for q, reply in own.items()]
-                for prompt, own in zip(prompts, replies, strict=True)
-            )
-            stored = [json.dumps(measure_activations(model.embedded, short, long, self._tick))]
-            self._models.store.remember(key, stored[0])
-        return {"steps": {"short": 0, "long": longest}, **json.loads(stored[0])}
+        counted = active_neurons(model, short, long, self._tick, self._models.store, key)
+        return {"steps": {"short": 0, "long": longest}, **counted}
 
     def _tick(self) -> None:
         self._watcher.advance(replayed=False)
@@ -165,11 +174,11 @@ class CellRun:
     def _save_prompts_and_answers(self) -> None:
         if not self._written:
             return
-        file, arms = self._file, self._cell.arms
+        file, conditions = self._file, self._cell.conditions
         prompts = (
             {
                 "name": name,
-                "label": arms[name].label,
+                "label": conditions[name].label,
                 "demos": [tables.demo_row(demo) for demo in each.prompt.demos],
                 "request": each.prompt.request,
                 "changes": [asdict(change) for change in each.changes],
@@ -187,7 +196,7 @@ class CellRun:
     def _row(self, stopped_by: str | None) -> dict[str, Any]:
         cell, models, swept, board = self._cell, self._models, self._swept, self._holdout
         subject, model = cell.swept, models.model
-        warnings = [*rows.sweep_warnings(swept), *self._warnings, *rows.cautions(self._written, board)]
+        warnings = [*rows.sweep_warnings(self._finished), *self._warnings, *rows.cautions(self._written, board)]
         return {
             "name": cell.name,
             "source": subject.name,
@@ -199,16 +208,16 @@ class CellRun:
             "experiments": list(cell.experiments),
             "stopped_by": stopped_by,
             "search": len(self._search.questions) if cell.needs_sweep or "activations" in cell.experiments else 0,
-            "holdout": len(board.questions) if cell.arms else 0,
+            "holdout": len(board.questions) if cell.conditions else 0,
             "demos": "auto" if subject.auto_cot else "file" if self._order.demos else "manual",
-            "writer": models.writer.name if models.writer else TEMPLATE,
-            "decoding": models.decoding(subject, model),
-            "sweep": rows.sweep_row(swept),
+            "writer": models.writer_name,
+            "decoding": models.decoding(subject.template, subject.splits.demos, model),
+            "sweep": rows.sweep_row(self._finished),
             "tables": rows.experiment_tables(cell, self._written, board),
-            "flattery": flattery(subject, swept, self._written, board) if self._order.as_the_paper else None,
+            "flattery": optimism(subject, swept, self._written, board) if self._order.as_the_paper else None,
             "activations": self._activations,
             "warnings": list(dict.fromkeys(warnings)),
             "notes": list(dict.fromkeys([*subject.notes, *cell.notes, *(swept.notes if swept else ())])),
-            "spent": spent_row(models.ledger.spent),
+            "spent": spent_row(models.ledger.spent).as_data(),
             "scores": rows.scores(swept, self._written, board),
         }

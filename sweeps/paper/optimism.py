@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from statistics import fmean
 
 from sweeps.candidates.prompts import Prompt
-from sweeps.candidates.task_subject import TaskSubject
-from sweeps.paper.conditions import Written
-from sweeps.paper.experiments import ARMS
+from sweeps.paper.conditions import WrittenCondition
+from sweeps.paper.experiments import CONDITIONS
 from sweeps.paper.rows import Row, by_length, gain_fields
 from sweeps.runs import tables
-from sweeps.scoring.evaluation import Scoreboard
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.scoring.subject import Subject
 from sweeps.statistics import accuracy, paired_gain
 from sweeps.verdict.findings import Findings
 
@@ -21,14 +20,14 @@ FOLDS = 10
 Scores = dict[int, float]
 
 
-def flattery(
-    subject: TaskSubject, swept: Findings | None, written: Mapping[str, Written], board: Scoreboard
+def optimism(
+    subject: Subject, swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
 ) -> list[Row]:
     found = list(_of_the_best_length(subject, swept)) if swept and 0 in by_length(swept) else []
     for name in ("manual", "auto"):
         if name in written:
             stages = _stages(subject, [written[name].prompt], board)
-            found += [_row(ARMS[name].label, how, scores, None) for how, (scores,) in stages]
+            found += [_row(CONDITIONS[name].label, how, scores, None) for how, (scores,) in stages]
     return [row for row in found if row["n"]]
 
 
@@ -43,7 +42,7 @@ def chosen_elsewhere(lengths: Sequence[Scores]) -> Scores:
     return found
 
 
-def _of_the_best_length(subject: TaskSubject, swept: Findings) -> Iterator[Row]:
+def _of_the_best_length(subject: Subject, swept: Findings) -> Iterator[Row]:
     """Among the lengths above 0, as in Table 2's rows with added steps."""
     prompts = by_length(swept)
     if not (added := [prompt for steps, prompt in prompts.items() if steps > 0]):
@@ -56,7 +55,7 @@ def _of_the_best_length(subject: TaskSubject, swept: Findings) -> Iterator[Row]:
         yield _row(label, how, chosen_elsewhere(lengths), base)
 
 
-def _stages(subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> Iterator[tuple[str, list[Scores]]]:
+def _stages(subject: Subject, prompts: list[Prompt], board: Scoreboard) -> Iterator[tuple[str, list[Scores]]]:
     scores = [board.scores(prompt) for prompt in prompts]
     yield "as the paper scored it", scores
     shown = {demo.question for demo in prompts[0].demos}
@@ -64,15 +63,14 @@ def _stages(subject: TaskSubject, prompts: list[Prompt], board: Scoreboard) -> I
     if leaked:
         scores = [{q: score for q, score in own.items() if q not in leaked} for own in scores]
         yield f"and without the questions that are demos ({len(leaked)})", scores
-    if subject.reader != "commit":
+    if subject.scorer.reader != "commit":
         regraded = [_regraded(subject, prompt, board) for prompt in prompts]
         scores = [{q: score for q, score in own.items() if q not in leaked} for own in regraded]
         yield "and by the answer that each reply commits to", scores
 
 
-def _regraded(subject: TaskSubject, prompt: Prompt, board: Scoreboard) -> Scores:
-    grader = copy(subject)
-    grader.reader = grader.steering_reader = "commit"
+def _regraded(subject: Subject, prompt: Prompt, board: Scoreboard) -> Scores:
+    grader = subject.scorer.with_reader("commit")
     found: dict[int, list[float]] = defaultdict(list)
     for place, _, graded in board.rows(prompt):
         if graded.outcome == "truncated":

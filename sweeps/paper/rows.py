@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweeps.candidates.prompts import Prompt
+from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.paper.cells import Cell
-from sweeps.paper.conditions import Written
-from sweeps.paper.experiments import ARMS, EXPERIMENTS
+from sweeps.paper.conditions import WrittenCondition
+from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS
 from sweeps.report import published
 from sweeps.runs import tables
-from sweeps.runs.results import LOOKED_BEFORE
-from sweeps.scoring.evaluation import Scoreboard
+from sweeps.runs.results import Finished
+from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.statistics import Estimate, paired_gain, verdict
 from sweeps.verdict.cautions import COMMON_LOSS, failures
 from sweeps.verdict.findings import Findings
@@ -27,7 +27,7 @@ _MEASURES = (
 
 def by_length(swept: Findings | None) -> dict[int, Prompt]:
     """The lengths that were measured, the best first."""
-    return {prompt.recipe.steps: prompt for prompt in (swept.ranked if swept else ()) if prompt.recipe}
+    return {prompt.steps: prompt for prompt in (swept.ranked if swept else ())}
 
 
 def best_lengths(swept: Findings | None) -> dict[str, int | None]:
@@ -35,9 +35,10 @@ def best_lengths(swept: Findings | None) -> dict[str, int | None]:
     return {"best": next(iter(lengths), None), "best added": next((n for n in lengths if n > 0), None)}
 
 
-def sweep_row(swept: Findings | None) -> Row | None:
-    if swept is None or 0 not in (prompts := by_length(swept)):
+def sweep_row(finished: Finished | None) -> Row | None:
+    if finished is None or 0 not in (prompts := by_length(finished.findings)):
         return None
+    swept, result = finished.findings, finished.result
     board, best = swept.search, swept.ranked[0]
     curve = []
     for steps, prompt in sorted(prompts.items()):
@@ -54,26 +55,26 @@ def sweep_row(swept: Findings | None) -> Row | None:
         "best": lengths["best"],
         "best_added": lengths["best added"],
         "indistinguishable": tied,
-        **{name: swept.result[name] for name in ("verdict", "summary", "holdout")},
+        "verdict": result.verdict,
+        "summary": result.test.sentence if result.test else result.summary,
+        "holdout": result.holdout.as_data(),
     }
 
 
-def sweep_warnings(swept: Findings | None) -> Iterator[str]:
-    for warning in swept.result["warnings"] if swept else ():
-        if not warning.startswith(LOOKED_BEFORE):
-            yield warning
-    if swept and swept.test and swept.test.look > 1:
+def sweep_warnings(finished: Finished | None) -> Iterator[str]:
+    yield from finished.cautions if finished else ()
+    if finished and (test := finished.result.test) and test.look > 1:
         yield (
-            f"This is look {swept.test.look} at these questions. The sweep's own verdict allows for that, but the "
+            f"This is look {test.look} at these questions. The sweep's own verdict allows for that, but the "
             "tables and findings do not: extending a run until a finding appears will find one by luck."
         )
 
 
-def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scoreboard) -> dict[str, list[Row]]:
+def experiment_tables(cell: Cell, written: Mapping[str, WrittenCondition], board: Scoreboard) -> dict[str, list[Row]]:
     def in_the_paper(name: str) -> float | None:
-        arm = ARMS[name]
-        if arm.demos == "swept" and not arm.change and arm.length != "best":
-            name = ("auto" if cell.swept.auto_cot else "manual") + "+steps" * (arm.length == "best added")
+        condition = CONDITIONS[name]
+        if condition.demos == "swept" and not condition.change and condition.length != "best":
+            name = ("auto" if cell.swept.auto_cot else "manual") + "+steps" * (condition.length == "best added")
         return published.accuracy(cell.swept.dataset or "", name)
 
     def comparison(name: str, other: str) -> Row:
@@ -81,7 +82,7 @@ def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scorebo
         ours, theirs = in_the_paper(name), in_the_paper(other)
         return {
             "against": other,
-            "label": ARMS[other].label,
+            "label": CONDITIONS[other].label,
             "n": gain.n,
             **gain_fields(gain, "interval"),
             "verdict": verdict(gain),
@@ -92,10 +93,10 @@ def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scorebo
         prompt = written[name].prompt
         return {
             "name": name,
-            "label": ARMS[name].label,
+            "label": CONDITIONS[name].label,
             "steps": written[name].steps,
             "demos": len(prompt.demos),
-            "demo_steps": round(tables.mean_steps(prompt.demos), 2),
+            "demo_steps": round(mean_steps(prompt.demos), 2),
             **_measures(prompt, board),
             "paper": in_the_paper(name),
             "comparisons": [comparison(name, other) for other in others if other in written],
@@ -108,7 +109,9 @@ def experiment_tables(cell: Cell, written: Mapping[str, Written], board: Scorebo
     return {experiment: table for experiment, table in found.items() if table}
 
 
-def scores(swept: Findings | None, written: Mapping[str, Written], board: Scoreboard) -> dict[str, list[float | None]]:
+def scores(
+    swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
+) -> dict[str, list[float | None]]:
     """Each question's score, by held-out prompt and by searched length. Findings are pooled from these."""
     measured = {name: (each.prompt, board) for name, each in written.items()}
     if swept:
@@ -118,14 +121,15 @@ def scores(swept: Findings | None, written: Mapping[str, Written], board: Scoreb
     }
 
 
-def cautions(written: Mapping[str, Written], board: Scoreboard) -> Iterator[str]:
+def cautions(written: Mapping[str, WrittenCondition], board: Scoreboard) -> Iterator[str]:
     named = {each.prompt: name for name, each in reversed(list(written.items()))}
     for prompt, name in reversed(named.items()):
         replies = board.replies(prompt)
         for outcome in ("truncated", "unreadable"):
             lost = sum(reply.outcome == outcome for reply in replies)
             if lost and lost >= COMMON_LOSS * len(replies):
-                yield f'{lost} of {len(replies)} replies to "{ARMS[name].label}" were {outcome}, and scored nothing.'
+                label = CONDITIONS[name].label
+                yield f'{lost} of {len(replies)} replies to "{label}" were {outcome}, and scored nothing.'
     yield from failures(list(named), board)
 
 

@@ -159,17 +159,17 @@ class _Run:
             "cells": [{name: value for name, value in cell.items() if name != "scores"} for cell in cells],
             "skipped": grid.skipped,
             "notes": notes,
-            "spent": spent_row(sum(grid.spent(self._store), Spent())),
+            "spent": spent_row(sum(grid.spent(self._store), Spent())).as_data(),
             "settings": {
                 "lengths": list(order.lengths),
                 "reader": order.reader,
                 "repeats": settings.repeats,
                 "seed": settings.seed,
                 "strategies": list(resolve(settings.strategies)),
-                "reasoning_effort": next(iter(settings.efforts), None),
+                "reasoning_effort": next(iter(settings.crossed), None),
                 "caps": asdict(grid.caps),
             },
-            "made": made(),
+            "made": made().as_data(),
         }
 
 

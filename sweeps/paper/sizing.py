@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 
 from programs.references import ZERO_SHOT
 from stepdial.models.ledger import Spent
+from sweeps.candidates.dials.steps import at_length
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order
-from sweeps.paper.experiments import Arm
-from sweeps.planning.forecast import Forecast, Load
-from sweeps.planning.plan import DEFAULT_QUESTIONS, Caps, largest
-from sweeps.planning.preparation import ASSUMED_SPEED, known_speed
+from sweeps.paper.experiments import Condition
+from sweeps.planning.budget import Caps
+from sweeps.planning.fitting import largest
+from sweeps.planning.forecast import ASSUMED_SPEED, Forecast, Load
+from sweeps.planning.plan import DEFAULT_QUESTIONS
+from sweeps.runs.setup import dials_of
 from sweeps.settings import MOST_STEPS
 
 EMBEDDED_QUESTIONS = 64
@@ -42,13 +45,13 @@ class Sizer:
 
     def __init__(self, order: Order, cell: Cell, models: Models) -> None:
         self._order, self._cell = order, cell
-        engine = models.model.embedded
-        speed = (known_speed(engine) or ASSUMED_SPEED) if engine else None
+        slow, settings = models.model.profile.slow, order.settings
+        speed, dials = (models.model.known_speed() or ASSUMED_SPEED) if slow else None, dials_of(settings)
         self._forecasts = {
-            subject: Forecast(subject, models, models.decoding(subject, models.model), order.settings.repeats, speed)
-            for subject in dict.fromkeys(cell.subjects.values())
+            each: Forecast(each.template, each.splits, dials, models, settings.repeats, speed, each.auto_cot)
+            for each in dict.fromkeys(cell.subjects.values())
         }
-        self.search, self.holdout = self._wished(slow=engine is not None)
+        self.search, self.holdout = self._wished(slow)
 
     def at_most(self, questions: int) -> Sized:
         search, holdout = min(self.search, questions), min(self.holdout, questions)
@@ -71,40 +74,40 @@ class Sizer:
         cell, lengths = self._cell, self._order.lengths
         swept = self._forecasts[cell.swept]
         searching, test, rest = swept.drafting(), Load(), Load()
-        for subject in {cell.subjects[arm.demos] for arm in cell.arms.values() if arm.demos} - {cell.swept}:
+        for subject in {cell.subjects[condition.demos] for condition in cell.conditions.values() if condition.demos} - {
+            cell.swept
+        }:
             rest += self._forecasts[subject].drafting()
-        ends = swept.asking(0, search) + swept.asking(max(lengths), search)
+        ends = swept.asking(at_length(0), search) + swept.asking(at_length(max(lengths)), search)
         if cell.needs_sweep:
             searching += swept.writing(max(lengths) - min(lengths))
             for length in lengths:
-                searching += swept.asking(length, search)
+                searching += swept.asking(at_length(length), search)
             if not self._order.as_the_paper:
-                test = swept.asking(0, holdout) + swept.asking(self._length("best"), holdout)
+                test = swept.asking(at_length(0), holdout) + swept.asking(at_length(self._length("best")), holdout)
         elif "activations" in cell.experiments:
             rest += swept.writing(max(lengths)) + ends
         if "activations" in cell.experiments:
             rest += Load(seconds=ends.seconds)
-        for name, arm in cell.arms.items():
-            if not self._is_in_the_sweep(arm):
-                rest += self._arm_load(name, arm, holdout)
+        for name, condition in cell.conditions.items():
+            if not self._is_in_the_sweep(condition):
+                rest += self._condition_load(name, condition, holdout)
         return searching, test, rest
 
-    def _is_in_the_sweep(self, arm: Arm) -> bool:
+    def _is_in_the_sweep(self, condition: Condition) -> bool:
         cell = self._cell
-        if not cell.needs_sweep or not arm.demos or arm.change or arm.length == "one step":
+        if not cell.needs_sweep or not condition.demos or condition.change or condition.length == "one step":
             return False
-        return cell.subjects[arm.demos] is cell.swept
+        return cell.subjects[condition.demos] is cell.swept
 
-    def _arm_load(self, name: str, arm: Arm, holdout: int) -> Load:
-        subject = self._cell.subjects[arm.demos or "manual"]
+    def _condition_load(self, name: str, condition: Condition, holdout: int) -> Load:
+        subject = self._cell.subjects[condition.demos or "manual"]
         forecast = self._forecasts[subject]
-        if arm.demos is None:
-            return (
-                forecast.asking(ZERO_SHOT, holdout) if name == "zero-shot" else forecast.asking_in_two_stages(holdout)
-            )
-        length = self._length(arm.length)
-        written = 0 if arm.change else forecast.merges_possible if length < 0 else length
-        return forecast.writing(written) + forecast.asking(length, holdout)
+        if condition.demos is None and name != ZERO_SHOT:
+            return forecast.asking_in_two_stages(holdout)
+        length = self._length(condition.length)
+        written = 0 if condition.change else forecast.base.steps - 1 if length < 0 else length
+        return forecast.writing(written) + forecast.asking(condition.candidate(name, length), holdout)
 
     def _length(self, length: str) -> float:
         """The best length is not known yet, so it is taken to be a middling one."""

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from stepdial.models.ledger import Ledger
 from sweeps.paper.sizing import Sized
-from sweeps.planning.budget import Budget
+from sweeps.planning.budget import Budget, Caps
 from sweeps.planning.forecast import Load
-from sweeps.planning.plan import Caps
 
 # An earlier stage may take this much of the later ones' money, as their forecasts are as likely to be too high.
 SLACK = 0.15

@@ -5,23 +5,44 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger
 from stepdial.models.trace import Call
 from sweeps.models import DEFAULT_DOLLARS, Models
 from sweeps.planning.forecast import Load
-from sweeps.planning.plan import Caps
 from sweeps.settings import Settings
 
+# Dollars and minutes are forecasts, so a plan leaves some of each cap unused.
+MARGIN = 0.88
 # The held-out test may be of a longer prompt than the search's average.
 CUSHION = 1.2
 MOST_HELD_BACK = 0.6
 
 
-def caps_for(settings: Settings, lineups: Sequence[Models], notes: list[str]) -> Caps:
-    """The caps that were asked for, or the default one on dollars. Adds to `notes` what no cap can count."""
-    cost, models = settings.max_cost, [model for lineup in lineups for model in lineup.all]
+@dataclass(frozen=True)
+class Caps:
+    calls: int | None = None
+    cost: float | None = None
+    minutes: float | None = None
+
+    def less(self, used: Load) -> Caps:
+        """What is left. Minutes start again with each invocation."""
+        calls = None if self.calls is None else max(self.calls - math.ceil(used.calls), 0)
+        return Caps(calls, None if self.cost is None else max(self.cost - used.cost, 0), self.minutes)
+
+    def allow(self, load: Load) -> bool:
+        return (
+            (self.calls is None or load.calls <= self.calls)
+            and (self.cost is None or load.cost <= self.cost * MARGIN)
+            and (self.minutes is None or load.seconds <= self.minutes * 60 * MARGIN)
+        )
+
+
+def caps_for(settings: Settings, lineups: Sequence[Models]) -> tuple[Caps, list[str]]:
+    """The caps that were asked for, or the default one on dollars, and notes on what no cap can count."""
+    cost, models, notes = settings.max_cost, [model for lineup in lineups for model in lineup.all], []
     unpriced = [model for model in models if model.price is None]
     for model in unpriced:
         tested = any(model is lineup.model for lineup in lineups)
@@ -35,7 +56,7 @@ def caps_for(settings: Settings, lineups: Sequence[Models], notes: list[str]) ->
             notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")
     if cost is None and any(model.paid and model not in unpriced for model in models):
         cost = DEFAULT_DOLLARS
-    return Caps(settings.max_calls, cost, settings.max_minutes)
+    return Caps(settings.max_calls, cost, settings.max_minutes), notes
 
 
 class Budget:

@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import math
 
-from sweeps.planning.plan import MARGIN
-from sweeps.planning.preparation import EMBEDDED_MINUTES, Preparation
+from stepdial.tasks import Splits
+from sweeps.planning.budget import MARGIN
+from sweeps.planning.sizing import EMBEDDED_MINUTES, Sizing
+from sweeps.settings import Settings
 
-GROWTH = 4
+FACTOR = 4
 
 
-def larger_run(ready: Preparation, stopped_by: str | None) -> dict[str, float]:
+def larger_run(sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None) -> dict[str, int | float]:
     """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search."""
-    plan, caps, splits = ready.plan, ready.caps, ready.subject.splits
-    if ready.sized_to_default and ready.was_cut:
-        return {"--max-minutes": GROWTH * EMBEDDED_MINUTES}
-    flags: dict[str, float] = {}
-    if not (ready.was_cut or stopped_by):
-        holdout = min(GROWTH * plan.holdout, splits.max_holdout, splits.capacity - plan.search)
+    plan, caps, load = sizing.plan, sizing.caps, sizing.load
+    if sizing.aims_at_a_short_run and sizing.was_cut:
+        return {"--max-minutes": FACTOR * EMBEDDED_MINUTES}
+    flags: dict[str, int | float] = {}
+    if not (sizing.was_cut or stopped_by):
+        holdout = min(FACTOR * plan.holdout, splits.max_holdout, splits.capacity - plan.search)
         if holdout <= plan.holdout:
             return {}
         flags = {"--search": plan.search, "--holdout": holdout}
-    load = plan.load(ready.forecast)
     if caps.calls is not None:
-        flags["--max-calls"] = GROWTH * max(caps.calls, math.ceil(load.calls))
+        flags["--max-calls"] = FACTOR * max(caps.calls, math.ceil(load.calls))
     if caps.cost is not None and (
-        ready.settings.max_cost is not None or stopped_by == "cost" or GROWTH * load.cost > MARGIN * caps.cost
+        settings.max_cost is not None or stopped_by == "cost" or FACTOR * load.cost > MARGIN * caps.cost
     ):
-        flags["--max-cost"] = math.ceil(100 * GROWTH * max(caps.cost, load.cost + ready.forecast.reservation)) / 100
+        flags["--max-cost"] = math.ceil(100 * FACTOR * max(caps.cost, load.cost + sizing.reservation)) / 100
     if caps.minutes is not None:
-        flags["--max-minutes"] = math.ceil(GROWTH * max(caps.minutes, load.seconds / 60, 0.25))
+        flags["--max-minutes"] = math.ceil(FACTOR * max(caps.minutes, load.seconds / 60, 0.25))
     return flags

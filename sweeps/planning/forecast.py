@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
-from programs.references import ANSWER_ONLY, ZERO_SHOT
 from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
-from sweeps.models import CHARACTERS_A_TOKEN, Models
-from sweeps.subject import Subject
+from stepdial.tasks import Splits
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dial import Parts, Size
+from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.dials.reference import CLOSING_TOKENS, FREE_REPLY_TOKENS
+from sweeps.candidates.dials.steps import TOKENS_AN_ADDED_STEP
+from sweeps.candidates.template import Template
+from sweeps.models import Models
 
+# For a dry run on a machine where the model has never run.
+ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=40)
+SPEED_IS_ASSUMED = "Times assume the default model on 2 CPU cores."
 TOKENS_A_TURN = 5
-TOKENS_AN_ADDED_STEP = 19
-TOKENS_SAVED_BY_A_MERGE = 4
-CLOSING_TOKENS = 8
-FREE_REPLY_TOKENS = 220
+INSTRUCTION_TOKENS = 50
 HIDDEN_REASONING_TOKENS = 600
 WRITER_INSTRUCTION_TOKENS = 250
 WRITER_CALLS_A_STEP = 1.4
@@ -49,54 +52,73 @@ class Load:
 
 
 class Forecast:
+    """`speed` is None for a model whose sweeps are not sized by time."""
+
     def __init__(
-        self, subject: Subject, models: Models, config: Mapping[str, Any], repeats: int, speed: Speed | None
+        self,
+        template: Template,
+        splits: Splits,
+        dials: DialSet,
+        models: Models,
+        repeats: int,
+        speed: Speed | None,
+        auto_cot: bool = False,
     ) -> None:
-        model = self._model = models.model
-        self._writer, self._thinks, self._speed = models.writer, models.thinks, speed
-        self._calls_a_question = repeats * subject.calls_per_question
+        model, count = models.model, models.model.count_tokens
+        config = models.decoding(template, splits.demos, model)
+        self._model, self._writer, self._thinks, self._speed = model, models.writer, models.thinks, speed
+        self._dials, self._repeats, self._calls_a_question = dials, repeats, repeats * template.calls_per_question
         self._most_reply_tokens = config.get("max_tokens", math.inf)
-        splits, count = subject.splits, token_counter(model)
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)
-        self._to_draft, self._auto_cot, self._repeats = 0 if splits.demos else len(demos), subject.auto_cot, repeats
-        self._demos = len(demos)
-        self._reasoning = fmean(count(demo.reasoning) for demo in demos)
-        self.merges_possible = fmean(max(len(demo.steps) - 1, 0) for demo in demos)
+        self._to_draft, self._auto_cot = 0 if splits.demos else len(demos), auto_cot
+        reasoning = fmean(count(demo.reasoning) for demo in demos)
+        # Scored questions tend to be harder than demos, and their replies longer.
+        reply = 1.5 * reasoning + CLOSING_TOKENS
+        self.base = Size(len(demos), fmean(max(len(demo.steps), 1) for demo in demos), reasoning, reply)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
-        preview = model.preview(lambda: subject.rehearse(subject.program(demos, model, config)))
+        preview = model.preview(lambda: template.rehearse(template.program(Parts(demos, config), model)))
         # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
         self.reservation = model.worst_cost(preview)
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
-        self._prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
+        prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
+        self._around_a_demo = (prefix - INSTRUCTION_TOKENS) / len(demos) - reasoning
 
-    def asking(self, prompt: float | str, questions: float, *, first_time: bool = True) -> Load:
-        """A length, or a reference by name, on some questions."""
-        prefix, reply = self._tokens(prompt)
+    def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
+        size = self._dials.size(candidate, self.base)
+        prefix = INSTRUCTION_TOKENS + size.demos * (self._around_a_demo + size.reasoning)
         shared = prefix if self._speed and self._speed.shares_prefix else 0
-        one = self._call(self._model, prefix + self._question, reply, already_read=shared)
-        reading = Load(seconds=shared / self._speed.read_tokens_per_second if self._speed and first_time else 0)
-        draining = Load(
-            seconds=IDLE_PLACES * reply / self._speed.write_tokens_per_second if shared and self._speed else 0
-        )
-        return one * (questions * self._calls_a_question) + reading + draining
+        one = self._call(self._model, prefix + self._question, size.reply, already_read=shared)
+        waiting = 0.0
+        if shared and self._speed:
+            waiting = first_time * shared / self._speed.read_tokens_per_second
+            waiting += IDLE_PLACES * size.reply / self._speed.write_tokens_per_second
+        return one * (questions * self._calls_a_question) + Load(seconds=waiting)
 
     def writing(self, steps: float) -> Load:
         """Adding or merging this many steps in every demo."""
         if self._writer is None:
             return Load()
-        prompt = WRITER_INSTRUCTION_TOKENS + self._question + self._reasoning
-        return self._call(self._writer, prompt, 2 * TOKENS_AN_ADDED_STEP) * (steps * self._demos * WRITER_CALLS_A_STEP)
+        prompt = WRITER_INSTRUCTION_TOKENS + self._question + self.base.reasoning
+        calls = steps * self.base.demos * WRITER_CALLS_A_STEP
+        return self._call(self._writer, prompt, 2 * TOKENS_AN_ADDED_STEP) * calls
+
+    def rewriting(self, candidate: Candidate) -> Load:
+        """The calls that the candidate's other dials make to write its demos."""
+        calls = self.base.demos * self._dials.calls_a_demo(candidate, self._writer is not None)
+        return self._draft() * calls
 
     def drafting(self) -> Load:
         if self._auto_cot:
             return self._in_two_stages() * (self._to_draft * AUTO_COT_TRIES_A_DEMO)
-        draft = self._call(self._writer or self._model, self._question + 50, FREE_REPLY_TOKENS)
-        return draft * (self._to_draft * DRAFTS_A_DEMO)
+        return self._draft() * (self._to_draft * DRAFTS_A_DEMO)
 
     def asking_in_two_stages(self, questions: float) -> Load:
         return self._in_two_stages() * (questions * self._repeats)
+
+    def _draft(self) -> Load:
+        return self._call(self._writer or self._model, self._question + INSTRUCTION_TOKENS, FREE_REPLY_TOKENS)
 
     def _in_two_stages(self) -> Load:
         """The second call reads the first one's reply."""
@@ -104,25 +126,10 @@ class Forecast:
         first = self._call(self._model, prompt, FREE_REPLY_TOKENS)
         return first + self._call(self._model, prompt + FREE_REPLY_TOKENS + 30, CLOSING_TOKENS)
 
-    def _tokens(self, prompt: float | str) -> tuple[float, float]:
-        if prompt == ANSWER_ONLY:
-            return self._prefix - self._demos * self._reasoning, CLOSING_TOKENS
-        if isinstance(prompt, str):
-            return 50, 2 * CLOSING_TOKENS if prompt == ZERO_SHOT else FREE_REPLY_TOKENS
-        change = prompt * TOKENS_AN_ADDED_STEP
-        if prompt < 0:
-            change = -min(-prompt, self.merges_possible) * TOKENS_SAVED_BY_A_MERGE
-        # Scored questions tend to be harder than demos, and their replies longer.
-        return self._prefix + self._demos * change, 1.5 * self._reasoning + change + CLOSING_TOKENS
-
     def _call(self, model: Model, prompt: float, reply: float, already_read: float = 0) -> Load:
         reply = min(reply + HIDDEN_REASONING_TOKENS * self._thinks(model), self._most_reply_tokens)
         seconds = 0.0
-        if self._speed and model.embedded:
+        if self._speed and model.profile.slow:
             seconds = (prompt - already_read) / self._speed.read_tokens_per_second
             seconds += reply / self._speed.write_tokens_per_second
         return Load(1, prompt, reply, model.price.cost(round(prompt), round(reply)) if model.price else 0, seconds)
-
-
-def token_counter(model: Model) -> Callable[[str], float]:
-    return model.embedded.count_tokens if model.embedded else lambda text: len(text) / CHARACTERS_A_TOKEN

@@ -7,8 +7,11 @@ from typing import Any
 
 from stepdial.digest import digest
 from stepdial.models.ledger import Spent
+from sweeps.candidates.candidate import Candidate
+from sweeps.planning.budget import Caps
+from sweeps.planning.fitting import fit, largest
 from sweeps.planning.forecast import Forecast, Load
-from sweeps.planning.plan import Caps, Plan, fit, largest
+from sweeps.planning.plan import Plan
 from sweeps.settings import Settings
 
 # A new search cannot count on the old one's replies, so it must be this much larger to be worth starting.
@@ -16,8 +19,16 @@ WORTH_A_NEW_SEARCH = 1.5
 
 
 def plan_record(plan: Plan, wished: Plan, settings: Settings, caps: Caps) -> dict[str, Any]:
-    search = [asdict(replace(wished, holdout=0)), settings.efforts, settings.repeats]
-    return {"search": digest(search), "asked": digest([search, wished.holdout, asdict(caps)]), "plan": asdict(plan)}
+    search = [stored_form(replace(wished, holdout=0)), settings.crossed, settings.repeats]
+    asked = digest([search, wished.holdout, asdict(caps)])
+    return {"search": digest(search), "asked": asked, "plan": stored_form(plan)}
+
+
+def stored_form(plan: Plan) -> dict[str, Any]:
+    """As `run.json` keeps it. A plan is found again by its digest, so a field that 0.1 lacked appears only in use."""
+    form = {**vars(plan), "variants": [dict(variant) for variant in plan.variants]}
+    form["efforts"] = form.pop("crossings")
+    return {name: value for name, value in form.items() if value or name not in ("variants", "combinations")}
 
 
 def choose_plan(
@@ -46,5 +57,7 @@ def choose_plan(
 
 
 def _plan(record: dict[str, Any]) -> Plan:
-    plan = Plan(**record["plan"])
-    return replace(plan, lengths=tuple(plan.lengths), references=tuple(plan.references))
+    form = {"variants": (), "combinations": 0, **record["plan"]}
+    form |= {"crossings": form.pop("efforts"), "variants": [Candidate(**variant) for variant in form["variants"]]}
+    form |= {name: tuple(form[name]) for name in ("lengths", "variants", "references")}
+    return Plan(**form)

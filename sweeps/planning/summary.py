@@ -3,63 +3,72 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from sweeps.candidates.dial_set import DialSet
 from sweeps.models import Models
+from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
-from sweeps.planning.plan import Caps, Plan
+from sweeps.planning.plan import Plan
+from sweeps.planning.sizing import EMBEDDED_MINUTES, Sizing
 from sweeps.statistics import detectable_gain
-from sweeps.subject import Subject
+from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
 
 
-@dataclass(frozen=True)
-class PlanSummary:
-    lines: tuple[tuple[str, str], ...]
-    notes: tuple[str, ...]
-    seconds_a_call: float
-
-
-def brief(
-    subject: Subject,
-    models: Models,
-    plan: Plan,
-    load: Load,
-    caps: Caps,
-    repeats: int,
-    folder: Path,
-    notes: Sequence[str],
+def summarise(
+    task: str, dials: DialSet, models: Models, sizing: Sizing, repeats: int, folder: Path, notes: Sequence[str]
 ) -> PlanSummary:
-    making = f"by Auto-CoT, from {len(subject.splits.to_draft)} questions" if subject.auto_cot else "to be drafted"
-    demos = len(subject.splits.demos) or f"{subject.splits.wanted_demos} {making}"
-    prompts = ["lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)]
-    prompts += [f"each at {plan.efforts} reasoning efforts"] if plan.efforts > 1 else []
-    prompts += [f"{plan.mixes} strategy mixes"] if plan.mixes else []
-    prompts += [f"references: {', '.join(plan.references)}"] if plan.references else []
-    how = "every length on all" if plan.share >= plan.search else f"a race, about {plan.share} a length"
+    plan, load = sizing.plan, sizing.load
+    how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
+    is_bound = not (models.writer or sizing.writes_with_the_model)
     lines = {
-        "Task": f"{subject.name} (answers: {subject.kind}; demos: {demos})",
+        "Task": task,
         "Model": models.model.description,
         "Writer": models.writer.name if models.writer else "template (no calls)",
-        "Prompts": "; ".join(prompts),
+        "Prompts": "; ".join(_prompts(plan, dials)),
         "Questions": f"{plan.search} for the search ({how}), {plan.holdout} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
-        "Expected": ", ".join(expected([models], load, is_bound=bool(subject.splits.demos) and not models.writer)),
-        "Caps": ", ".join(caps_in_words(caps)),
+        "Expected": ", ".join(expected([models], load, is_bound=is_bound)),
+        "Caps": ", ".join(caps_in_words(sizing.caps)),
         "Power": power_sentence(plan.holdout, detectable_gain(plan.holdout)),
         "Folder": str(folder),
     }
-    return PlanSummary(
-        tuple((label, text) for label, text in lines.items() if text), tuple(notes), load.seconds / load.calls
-    )
+    shown = tuple((label, text) for label, text in lines.items() if text)
+    return PlanSummary(shown, tuple(notes), load.seconds / load.calls)
+
+
+def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
+    yield "lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)
+    for dial in dials.crossed:
+        if len(dial.values) > 1:
+            yield f"each at {len(dial.values)} {dial.name.replace('_', ' ')}s"
+    yield from map(dials.name, plan.variants)
+    if plan.combinations:
+        yield f"up to {plan.combinations} combinations of those"
+    if plan.mixes:
+        yield f"{plan.mixes} strategy mixes"
+    if plan.references:
+        yield f"references: {', '.join(plan.references)}"
+
+
+def about_the_size(sizing: Sizing) -> Iterator[str]:
+    """What the caps, or the aim of a short run, took from the plan."""
+    load = sizing.load
+    if not sizing.affordable:
+        reserved = f"{dollars(sizing.reservation)} that a call must reserve at this --max-tokens"
+        cost = f" and about {dollars(load.cost)}, besides the {reserved}" if load.cost else ""
+        yield f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}."
+    elif sizing.was_cut:
+        reason = f"take about {EMBEDDED_MINUTES:g} minutes" if sizing.aims_at_a_short_run else "stay within the caps"
+        yield f"To {reason}, the plan has {_cuts(sizing.wished, sizing.plan)}."
 
 
 def expected(lineups: Sequence[Models], load: Load, *, is_bound: bool) -> Iterator[str]:
     """The calls are no bound where a model writes, as the tries that a step or a draft takes are not known."""
     yield f"{'up to' if is_bound else 'about'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
-    if any(model.price is None for models in lineups for model in models.all if not model.embedded):
+    if any(model.price is None for models in lineups for model in models.all):
         yield "cost unknown (give --price IN,OUT in dollars a million tokens)"
     else:
         yield f"about {dollars(load.cost)}" if load.cost else "no cost"
@@ -77,17 +86,20 @@ def caps_in_words(caps: Caps) -> Iterator[str]:
         yield f"{caps.minutes:g} minutes"
 
 
-def cuts(wished: Plan, plan: Plan) -> str:
-    """What the budget took from the plan."""
+def _cuts(wished: Plan, plan: Plan) -> str:
     lost = []
     if plan.lengths != wished.lengths:
         lost.append(f"{len(plan.lengths)} of the {len(wished.lengths)} lengths")
+    if plan.variants != wished.variants:
+        lost.append(f"{len(plan.variants)} of the {len(wished.variants)} other prompts")
+    if plan.combinations != wished.combinations:
+        lost.append("no combinations")
     if plan.mixes != wished.mixes:
         lost.append(f"{plan.mixes or 'no'} strategy mixes")
     if plan.references != wished.references:
         lost.append(f"{len(plan.references)} of the {len(wished.references)} references")
     if plan.share != wished.share:
-        lost.append(f"{plan.share} search questions a length instead of {wished.share}")
+        lost.append(f"{plan.share} search questions a prompt instead of {wished.share}")
     if plan.holdout != wished.holdout:
         lost.append(f"{plan.holdout} held-out questions instead of {wished.holdout}")
-    return ", ".join(lost)
+    return ", ".join(lost) or "fewer finalists"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from filelock import FileLock, Timeout
 
 from stepdial.errors import BadInput, StorageError
 from stepdial.files import write_json, writing_to
+from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
 from sweeps.runs.files import FORMAT, check_format
 
 STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
+_STORE_NAME = "name of this store"
 
 
 @contextmanager
@@ -68,6 +71,20 @@ class RunFolder:
             self._save()
         return self._state[name]
 
+    def spent(self) -> Spent:
+        """All that the run has paid for, whichever reply stores its invocations used."""
+        stores = self._store.recall(_STORE_NAME)
+        elsewhere = (Spent(**row) for name, row in self._state["spent"].items() if name not in stores)
+        return sum(elsewhere, self._store.spent(self.id))
+
+    def record_spending(self) -> None:
+        """The store is the account. The folder keeps a copy, for the day that it meets another store."""
+        if not (stores := self._store.recall(_STORE_NAME)):
+            self._store.remember(_STORE_NAME, secrets.token_hex(8))
+            stores = self._store.recall(_STORE_NAME)
+        self._state["spent"] = self._state["spent"] | {stores[0]: asdict(self._store.spent(self.id))}
+        self._save()
+
     def check_questions(self, splits: Splits, search: int, holdout: int) -> None:
         """In one pool the two sets grow toward each other, and must not meet even across resumptions."""
         searched, held_out = max(self._state["searched"], search), max(self._state["held_out"], holdout)
@@ -91,6 +108,14 @@ class RunFolder:
             self._save()
         return int(self._state["looks"].index(test)) + 1
 
+    def _carried_over(self, run_id: str) -> dict[str, Any]:
+        """Release 0.1 kept no copy of the account. Its last result has one, which matters if this store has less."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            earlier = Spent(**json.loads((self.path / "result.json").read_bytes())["spent"])
+            if earlier.calls > self._store.spent(run_id).calls:
+                return {"earlier": asdict(earlier)}
+        return {}
+
     def _save(self) -> None:
         write_json(self.path / STATE_FILE, self._state)
 
@@ -100,7 +125,7 @@ class RunFolder:
         fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()
-            return fresh
+            return fresh | {"spent": {}}
         try:
             state = json.loads(file.read_text(encoding="utf-8"))
             check_format(state, file)
@@ -112,9 +137,12 @@ class RunFolder:
             raise StorageError(
                 f"{file} is damaged or unreadable. Choose another --out: the stored replies are replayed for free."
             ) from error
-        if changed and not state["looks"] and not self._store.spent(state["id"]).calls:
+        if "spent" not in state:
+            state["spent"] = self._carried_over(state["id"])
+        has_paid = self._store.spent(state["id"]).calls or any(row["calls"] for row in state["spent"].values())
+        if changed and not state["looks"] and not has_paid:
             # It never got a reply, as after a mistyped --model, so there is nothing to protect.
-            return fresh | {"id": state["id"]}
+            return fresh | {"id": state["id"], "spent": {}}
         if changed:
             raise BadInput(
                 f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "

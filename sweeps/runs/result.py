@@ -31,6 +31,7 @@ class IdentityRow(Row):
     steps: int | None
     strategies: list[str]
     reasoning_effort: str | None
+    dials: dict[str, Any] = {}
 
 
 class MeasuresRow(Row):
@@ -83,6 +84,7 @@ class HoldoutRow(Row):
     fixed: int
     broke: int
     detectable_gain: float | None
+    sentence: str | None = None
     power: str
     runner_up: RunnerUpRow | None
 
@@ -110,6 +112,38 @@ class RecommendationRow(IdentityRow):
     most_accurate: str | None
     cheapest_within_tolerance: str | None
     tolerance: float
+
+
+class ServingRow(Row):
+    """One prompt on the held-out questions. `cost` is that of one question."""
+
+    accuracy: float
+    reply_tokens: float
+    cost: float
+
+
+class SavingRow(Row):
+    """The prompt `name` against the baseline. `reply_tokens` and `cost` are the shares saved, negative if they grew."""
+
+    reply_tokens: float
+    cost: float
+    gain: float
+    interval: Interval
+    proven: bool
+    name: str
+    against: str
+    n: int
+    confidence: float
+    cost_unit: Literal["dollars", "tokens"]
+    before: ServingRow
+    after: ServingRow
+
+
+class LikelySavingRow(SavingRow):
+    """With what it would take to settle it. None where more questions are unlikely to."""
+
+    more_questions: int | None
+    more_dollars: float | None
 
 
 class EffectRow(Row):
@@ -186,6 +220,7 @@ class SettingsRow(Row):
     search: int
     holdout: int
     exhaustive: bool
+    min_accuracy: float | None = None
 
 
 class MadeRow(Row):
@@ -195,12 +230,16 @@ class MadeRow(Row):
 
 class Result(Row):
     format: int
+    goal: str = "accuracy"
     verdict: VerdictName
     summary: str
     best: IdentityRow | None
+    best_steps: int | None = None
     baseline: str | None
     holdout: MaybeHoldout
     recommendation: RecommendationRow | None
+    saving: SavingRow | None = None
+    likeliest_saving: LikelySavingRow | None = None
     curve: list[PromptRow]
     prompts: list[PromptRow]
     strategy_effects: list[EffectRow]

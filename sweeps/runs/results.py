@@ -5,199 +5,220 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
 from stepdial.models.ledger import Spent
-from sweeps.candidates.prompts import Prompt
 from sweeps.planning.extension import larger_run
-from sweeps.planning.preparation import Preparation
-from sweeps.runs import tables
+from sweeps.runs import sentences, tables
 from sweeps.runs.files import FORMAT, Run
+from sweeps.runs.result import (
+    CapsRow,
+    HoldoutRow,
+    LikelySavingRow,
+    MadeRow,
+    ModelRow,
+    NoHoldoutRow,
+    RecommendationRow,
+    Result,
+    RunnerUpRow,
+    SavingRow,
+    SettingsRow,
+    SpentRow,
+    TaskRow,
+)
+from sweeps.runs.sentences import Narrator
+from sweeps.runs.setup import Setup
 from sweeps.runs.shipping import write_recommended
 from sweeps.search.study import StudyLog
-from sweeps.settings import TEMPLATE
-from sweeps.statistics import Estimate
 from sweeps.verdict.cautions import cautions, chance_of
+from sweeps.verdict.comparison import Comparison
 from sweeps.verdict.findings import Findings
-from sweeps.wording import called, confidence, effort_sentence, power_sentence, verdict_sentence
-
-LOOKED_BEFORE = "This run has looked at held-out questions before"
-_STOPS = {
-    "interrupt": "the run was interrupted",
-    "error": "the run stopped on an error",
-    "caps": "the caps allow no sweep",
-    None: "too few held-out questions got a reply",
-}
 
 
-def save(ready: Preparation, findings: Findings, log: StudyLog) -> None:
+@dataclass(frozen=True)
+class Finished:
+    """`is_saved` is false if the folder kept an earlier run's result. `cautions` leave out that of a repeated look."""
+
+    findings: Findings
+    result: Result
+    folder: Path
+    is_saved: bool
+    cautions: list[str]
+
+
+def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
     """`result.json` goes after the files that it speaks of. A run with no verdict never replaces one that has one."""
-    from sweeps.report import write_report
-
-    folder = findings.folder = ready.folder.path
-    result = findings.result = _result(ready, findings)
+    folder, test, decision = setup.folder.path, findings.comparison, findings.decision
+    setup.folder.record_spending()
+    narrator = Narrator(findings, test, decision, setup.settings) if test and decision else None
+    warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
+    result = _result(setup, findings, narrator, warnings)
     keep_earlier = False
     with suppress(StepdialError):
-        keep_earlier = findings.test is None and Run(folder).verdict != "incomplete"
+        keep_earlier = narrator is None and Run(folder).verdict != "incomplete"
     if keep_earlier:
-        result["notes"].append(f"{folder} still holds the result of its last finished run.")
+        result.notes.append(f"{folder} still holds the result of its last finished run.")
     else:
         boards = (findings.search, findings.holdout)
         write_atomically(folder / "answers.jsonl", json_lines(tables.graded_rows(findings.prompts, boards)))
-        write_atomically(folder / "prompts.jsonl", json_lines(map(tables.saved_prompt_row, findings.prompts)))
-        write_json(folder / "result.json", result)
-    told = [result["summary"], *(result["recommendation"] or {}).get("sentences", []), *result["warnings"]]
-    references = {row["name"]: row for row in result["prompts"] if row["role"] == "reference"}
-    attributes = {name: result[name] for name in ("verdict", "best", "holdout", "spent")} | {"references": references}
-    log.close("\n".join(told), attributes, finished=not keep_earlier)
-    if not keep_earlier:
-        run = Run(folder)
-        if findings.recommended:
-            write_recommended(run)
-        write_report(run)
+        write_atomically(folder / "prompts.jsonl", json_lines(tables.saved_prompt_rows(findings)))
+        write_json(folder / "result.json", result.as_data())
+    _close_study(log, result, finished=not keep_earlier)
+    if findings.recommended and not keep_earlier:
+        write_recommended(Run(folder))
+    return Finished(findings, result, folder, not keep_earlier, warnings)
 
 
-def _result(ready: Preparation, findings: Findings) -> dict[str, Any]:
-    subject, settings, model, book, test = (
-        ready.subject,
-        ready.settings,
-        ready.models.model,
-        findings.book,
-        findings.test,
-    )
-    base = book.base if book else ()
-    rows = [tables.prompt_row(p, base, findings.search, findings.holdout, model.price) for p in findings.prompts]
-    stop = _STOPS.get(findings.stopped_by) or f"--max-{findings.stopped_by} was reached first"
-    return {
-        "format": FORMAT,
-        "verdict": test.verdict if test else "incomplete",
-        "summary": _about(findings, verdict_sentence(test)) if test else f"No verdict: {stop}.",
-        "best": tables.identity_row(findings.ranked[0]) if findings.ranked else None,
-        "baseline": test.baseline.name if test else book.baseline.name if book else None,
-        "holdout": _holdout(findings),
-        "recommendation": _recommendation(findings, settings.tolerance),
-        "curve": [row for row in rows if row["role"] == "length"],
-        "prompts": rows,
-        "strategy_effects": tables.effect_rows(findings.prompts, book.baseline, findings.search) if book else [],
-        "warnings": [
-            *_about_the_test(findings),
-            *cautions(findings.prompts, base, findings.search, findings.holdout, chance_of(subject.splits)),
-        ],
-        "notes": [*ready.notes, *findings.notes],
-        "stopped_by": findings.stopped_by,
-        "spent": spent_row(ready.ledger.spent),
-        "larger_run": larger_run(ready, findings.stopped_by),
-        "task": {
-            "name": subject.name,
-            "dataset": subject.dataset,
-            "kind": subject.kind,
-            "inputs": list(subject.inputs),
-            "demos": len(base),
-            "drafted": not subject.splits.demos,
-            "auto_cot": subject.auto_cot,
-        },
-        "model": {
-            "name": model.name,
-            "identity": model.identity,
-            "description": model.description,
-            "api": settings.api,
-            "in_process": model.embedded is not None,
-            "client": model.client_hint,
-            "price": asdict(model.price) if model.price else None,
-        },
-        "settings": {
-            "writer": ready.models.writer.name if ready.models.writer else TEMPLATE,
-            "strategies": list(ready.strategies),
-            "reader": subject.reader,
-            "seed": settings.seed,
-            "repeats": settings.repeats,
-            "decoding": ready.config,
-            "caps": asdict(ready.caps),
-            "held_out": findings.is_held_out,
-            **{name: getattr(ready.plan, name) for name in ("lengths", "search", "holdout", "exhaustive")},
-        },
-        "made": made(),
-    }
+def spent_row(spent: Spent) -> SpentRow:
+    return SpentRow(**asdict(spent))
 
 
-def spent_row(spent: Spent) -> dict[str, Any]:
-    return {name: value for name, value in asdict(spent).items() if name != "known_cost"}
-
-
-def made() -> dict[str, str]:
-    return {"date": datetime.now(UTC).date().isoformat(), "stepdial": version("stepdial")}
-
-
-def _holdout(findings: Findings) -> dict[str, Any]:
-    if (test := findings.test) is None:
-        return {"n": 0, "gain": None, "interval": None}
-    compared = test.runner_up or test.winner is not test.baseline
-    power = power_sentence(test.gain.n, test.detectable) if compared else "No two lengths were compared."
-    return {
-        "n": test.gain.n,
-        "gain": round(test.gain.value, 6),
-        "interval": tables.interval(test.gain),
-        "confidence": round(1 - test.alpha, 6),
-        "look": test.look,
-        "fixed": test.fixed,
-        "broke": test.broke,
-        "detectable_gain": test.detectable,
-        "power": _about(findings, power),
-        "runner_up": test.runner_up and _gain_row(*test.runner_up),
-    }
-
-
-def _about(findings: Findings, sentence: str) -> str:
-    return sentence if findings.is_held_out else sentence.replace("held-out questions", "test questions")
-
-
-def _gain_row(prompt: Prompt, gain: Estimate) -> dict[str, Any]:
-    return {"name": prompt.name, "n": gain.n, "gain": round(gain.value, 6), "interval": tables.interval(gain)}
-
-
-def _recommendation(findings: Findings, tolerance: float) -> dict[str, Any] | None:
-    if (prompt := findings.recommended) is None:
-        return None
-    advice = findings.recommendation
-    reason = advice.reason if advice else "nothing has been shown to beat them"
-    more = [advice.tolerance_note, effort_sentence(findings.test)] if advice and findings.test else []
-    return {
-        **tables.identity_row(prompt),
-        "sentences": [f"Ship {called(prompt)}: {reason}.", *filter(None, more)],
-        "most_accurate": advice.most_accurate.name if advice and advice.most_accurate else None,
-        "cheapest_within_tolerance": advice.cheapest_within_tolerance.name
-        if advice and advice.cheapest_within_tolerance
-        else None,
-        "tolerance": tolerance,
-    }
-
-
-def _about_the_test(findings: Findings) -> Iterator[str]:
-    if (test := findings.test) is None:
-        return
-    if not findings.is_held_out:
-        yield (
-            "Nothing was held out: as in the paper, the winner was chosen on the questions that it is scored on, "
-            "which flatters its gain."
-        )
-    if test.look > 1:
-        yield (
-            f"{LOOKED_BEFORE}: this is look {test.look}. The interval is widened to "
-            f'{confidence(test.alpha)}, so that all looks together risk a false "better" at most 5% of the time.'
-        )
-    if findings.stopped_by:
-        searched, planned = len(findings.search.scores(test.winner)), len(findings.holdout.questions)
-        yield (
-            f"--max-{findings.stopped_by} cut the plan short. The winner was chosen on {searched} of its "
-            f"{len(findings.search.questions)} search questions, and tested on {test.gain.n} of {planned} held out."
-        )
+def made() -> MadeRow:
+    return MadeRow(date=datetime.now(UTC).date().isoformat(), stepdial=version("stepdial"))
 
 
 def json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     # Escaped to ASCII, since readers that split on Unicode line separators would tear a row in two.
     return (json.dumps(row) + "\n" for row in rows)
+
+
+def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
+    told = [result.summary, *(result.recommendation.sentences if result.recommendation else ()), *result.warnings]
+    data = result.as_data()
+    references = {row.name: row.as_data() for row in result.prompts if row.role == "reference"}
+    attributes = {name: data[name] for name in ("verdict", "best", "holdout", "saving", "spent")}
+    log.close("\n".join(told), attributes | {"references": references}, finished=finished)
+
+
+def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
+    base = findings.book.base if findings.book else ()
+    yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance_of(setup.subject.splits))
+    yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
+
+
+def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
+    subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
+    model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
+    lengths = [prompt.steps for prompt in findings.ranked if prompt.role in ("length", "mix")]
+    return Result(
+        format=FORMAT,
+        goal=findings.goal.name,
+        verdict=test.verdict if test else "incomplete",
+        summary=narrator.summary() if narrator else sentences.no_verdict(findings),
+        best=tables.best_row(findings),
+        best_steps=next(iter(lengths), None),
+        baseline=test.control if test else book.baseline.name if book else None,
+        holdout=_holdout(test, narrator) if test and narrator else NoHoldoutRow(),
+        recommendation=_recommendation(findings, narrator, settings.tolerance),
+        saving=_saving(findings),
+        likeliest_saving=_likeliest_saving(findings),
+        curve=[row for row in rows if row.role == "length"],
+        prompts=rows,
+        strategy_effects=tables.effect_rows(findings),
+        warnings=[*(narrator.repeated_look() if narrator else ()), *warnings],
+        notes=[*setup.summary.notes, *findings.notes],
+        stopped_by=findings.stopped_by,
+        spent=spent_row(setup.models.ledger.spent),
+        larger_run=larger_run(setup.sizing, settings, subject.splits, findings.stopped_by),
+        task=TaskRow(
+            name=subject.name,
+            dataset=subject.dataset,
+            kind=subject.kind,
+            inputs=list(subject.template.inputs),
+            demos=len(book.base) if book else 0,
+            drafted=not subject.splits.demos,
+            auto_cot=subject.auto_cot,
+        ),
+        model=ModelRow.model_validate(
+            {
+                **{name: getattr(model, name) for name in ("name", "identity", "description", "in_process")},
+                "api": settings.api,
+                "client": model.client_hint,
+                "price": model.price and asdict(model.price),
+            }
+        ),
+        settings=SettingsRow(
+            writer=setup.models.writer_name,
+            strategies=list(setup.dials.mix.strategies),
+            reader=subject.scorer.reader,
+            seed=settings.seed,
+            repeats=settings.repeats,
+            decoding=setup.models.decoding(subject.template, subject.splits.demos, model),
+            caps=CapsRow(**asdict(setup.sizing.caps)),
+            held_out=findings.is_held_out,
+            lengths=list(plan.lengths),
+            search=plan.search,
+            holdout=plan.holdout,
+            exhaustive=plan.exhaustive,
+            min_accuracy=settings.min_accuracy,
+        ),
+        made=made(),
+    )
+
+
+def _holdout(test: Comparison, narrator: Narrator) -> HoldoutRow:
+    runner_up = test.runner_up and RunnerUpRow(name=test.runner_up[0], **tables.gain_fields(test.runner_up[1]))
+    return HoldoutRow(
+        **tables.gain_fields(test.gain),
+        confidence=round(1 - test.alpha, 6),
+        look=test.look,
+        fixed=test.fixed,
+        broke=test.broke,
+        detectable_gain=test.detectable,
+        sentence=narrator.verdict(),
+        power=narrator.power(),
+        runner_up=runner_up,
+    )
+
+
+def _recommendation(findings: Findings, narrator: Narrator | None, tolerance: float) -> RecommendationRow | None:
+    prompt, decision = findings.recommended, findings.decision
+    if prompt is None or findings.book is None:
+        return None
+    return RecommendationRow(
+        **tables.identity_fields(prompt, findings.book.dials),
+        sentences=narrator.advice() if narrator else [f"Ship {prompt.title}: nothing has been shown to do better."],
+        most_accurate=decision.most_accurate if decision else None,
+        cheapest_within_tolerance=prompt.name if decision and decision.reason == "holds" else None,
+        tolerance=tolerance,
+    )
+
+
+def _saving(findings: Findings) -> SavingRow | None:
+    if (decision := findings.decision) is None:
+        return None
+    fields = _saving_fields(findings, decision.ship)
+    return SavingRow(**fields, proven=fields["cost"] > 0)
+
+
+def _likeliest_saving(findings: Findings) -> LikelySavingRow | None:
+    if findings.decision is None or (unproven := findings.decision.unproven) is None:
+        return None
+    return LikelySavingRow(
+        **_saving_fields(findings, unproven.name),
+        proven=False,
+        more_questions=unproven.more_questions,
+        more_dollars=findings.dollars_to_settle(),
+    )
+
+
+def _saving_fields(findings: Findings, name: str) -> dict[str, Any]:
+    saving = findings.saving(name)
+    measures = {"accuracy": saving.accuracy, "reply_tokens": saving.reply_tokens, "cost": saving.cost}
+    return {
+        "name": name,
+        "against": findings.book and findings.book.baseline.name,
+        "reply_tokens": round(saving.reply_tokens.saved, 6),
+        "cost": round(saving.cost.saved, 6),
+        **tables.gain_fields(saving.gain),
+        "confidence": round(1 - saving.alpha, 6),
+        "cost_unit": findings.cost_of.unit,
+        "before": {key: round(pair.before, 9) for key, pair in measures.items()},
+        "after": {key: round(pair.after, 9) for key, pair in measures.items()},
+    }

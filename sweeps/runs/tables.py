@@ -11,44 +11,59 @@ from typing import Any
 from programs.saving import program_state
 from stepdial.demos import BASE, MERGED, Demo
 from stepdial.models.prices import Price
-from sweeps.candidates.prompts import Prompt
-from sweeps.scoring.costs import dollars_a_question
-from sweeps.scoring.evaluation import Scoreboard
+from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.prompts import Prompt, mean_steps
+from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
+from sweeps.scoring.costs import dollars_at_list_price
+from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.statistics import Estimate, accuracy, strategy_effects
+from sweeps.verdict.findings import Findings
 
 Row = dict[str, Any]
 
 
-def identity_row(prompt: Prompt) -> Row:
+def identity_fields(prompt: Prompt, dials: DialSet) -> Row:
     return {
         "name": prompt.name,
         "trial": prompt.trial,
-        "steps": prompt.recipe.steps if prompt.recipe else None,
-        "strategies": list(prompt.recipe.strategies) if prompt.recipe else [],
-        "reasoning_effort": prompt.effort,
+        "steps": _steps(prompt),
+        "strategies": list(dials.mix.used_by(prompt.candidate)),
+        "reasoning_effort": prompt.candidate.get("reasoning_effort"),
+        "dials": dict(prompt.candidate),
     }
 
 
-def prompt_row(
-    prompt: Prompt, base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, price: Price | None
-) -> Row:
-    held_out = measures(prompt, holdout, price) if holdout.replies(prompt) else None
-    return {
-        **identity_row(prompt),
-        "role": "reference" if prompt.recipe is None else "length" if prompt.on_curve else "mix",
-        "ruled_out": prompt.ruled_out,
-        "demo_steps": rounded(mean_steps(prompt.demos)),
-        "steps_reached": rounded(mean_steps(prompt.demos) - mean_steps(base)) if prompt.recipe else None,
-        **measures(prompt, search, price),
-        "holdout": held_out,
-    }
+def best_row(findings: Findings) -> IdentityRow | None:
+    """Its `steps` is always a number: 0 for a prompt that adds none."""
+    if not (findings.book and findings.ranked):
+        return None
+    best = findings.ranked[0]
+    return IdentityRow.model_validate(identity_fields(best, findings.book.dials) | {"steps": best.steps})
+
+
+def prompt_rows(findings: Findings) -> list[PromptRow]:
+    if (book := findings.book) is None:
+        return []
+    price, holdout, base_steps = book.baseline.model.price, findings.holdout, mean_steps(book.base)
+    return [
+        PromptRow(
+            **identity_fields(prompt, book.dials),
+            role=prompt.role,
+            ruled_out=prompt.ruled_out,
+            demo_steps=rounded(mean_steps(prompt.demos)),
+            steps_reached=rounded(mean_steps(prompt.demos) - base_steps) if prompt.role in ("length", "mix") else None,
+            **measures(prompt, findings.search, price),
+            holdout=MeasuresRow(**measures(prompt, holdout, price)) if holdout.replies(prompt) else None,
+        )
+        for prompt in findings.prompts
+    ]
 
 
 def measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
     replies = [] if prompt.ruled_out else board.replies(prompt)
     estimate = accuracy([] if prompt.ruled_out else list(board.fair_scores(prompt).values()))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))
-    listed, billed = dollars_a_question(replies, price), [r.cost for r in replies if r.cost is not None]
+    listed, billed = dollars_at_list_price(replies, price), [r.cost for r in replies if r.cost is not None]
     written: dict[int, list[int]] = {}
     for question, _, graded in board.rows(prompt):
         if replies and graded.outcome != "failed":
@@ -71,18 +86,25 @@ def measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
     }
 
 
-def effect_rows(prompts: Sequence[Prompt], baseline: Prompt, search: Scoreboard) -> list[Row]:
-    """Only prompts that add steps at the baseline's effort, so that nothing else is put down to a strategy."""
-    comparable = [
-        prompt
-        for prompt in prompts
-        if prompt.recipe and prompt.recipe.steps >= 0 and prompt.effort == baseline.effort and not prompt.ruled_out
+def effect_rows(findings: Findings) -> list[EffectRow]:
+    """Only from prompts that differ from the base demos in their added steps, so nothing else is put down to those."""
+    if (book := findings.book) is None:
+        return []
+    rows = [
+        (_added(prompt.demos, book.base), findings.search.fair_scores(prompt))
+        for prompt in findings.prompts
+        if prompt.role in ("length", "mix")
+        and prompt.steps >= 0
+        and book.control_of(prompt) is book.baseline
+        and not prompt.ruled_out
     ]
-    rows = [(_added(prompt.demos, baseline.demos), search.fair_scores(prompt)) for prompt in comparable]
-    return [
-        {"strategy": name, "n": effect.n, "gain": rounded(effect.value), "interval": interval(effect)}
-        for name, effect in strategy_effects(rows).items()
-    ]
+    # A fit on a few questions can put an effect beyond what accuracy allows, which only shows that it cannot tell.
+    effects = {name: effect for name, effect in strategy_effects(rows).items() if abs(effect.value) <= 1}
+    return [EffectRow(strategy=name, **gain_fields(effect)) for name, effect in effects.items()]
+
+
+def gain_fields(gain: Estimate) -> Row:
+    return {"n": gain.n, "gain": rounded(gain.value), "interval": interval(gain)}
 
 
 def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iterator[Row]:
@@ -94,7 +116,7 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     "phase": board.phase,
                     "prompt": prompt.name,
                     "trial": prompt.trial,
-                    "steps": prompt.recipe.steps if prompt.recipe else None,
+                    "steps": _steps(prompt),
                     "question_id": question.id,
                     "question": question.text,
                     "gold": question.answer,
@@ -110,13 +132,15 @@ _GRADED_FIELDS = (
 )
 
 
-def saved_prompt_row(prompt: Prompt) -> Row:
-    return {
-        **identity_row(prompt),
-        "demos": [demo_row(demo) for demo in prompt.demos],
-        "request": prompt.request,
-        "program": program_state(prompt.program),
-    }
+def saved_prompt_rows(findings: Findings) -> Iterator[Row]:
+    for prompt in findings.prompts:
+        assert findings.book is not None
+        yield {
+            **identity_fields(prompt, findings.book.dials),
+            "demos": [demo_row(demo) for demo in prompt.demos],
+            "request": prompt.request,
+            "program": program_state(prompt.program),
+        }
 
 
 def demo_row(demo: Demo) -> Row:
@@ -135,8 +159,8 @@ def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:
     return {name: count / len(demos) for name, count in added.items() if count > 0 and name not in (BASE, MERGED)}
 
 
-def mean_steps(demos: Sequence[Demo]) -> float:
-    return fmean(len(demo.steps) for demo in demos) if demos else 0.0
+def _steps(prompt: Prompt) -> int | None:
+    return None if prompt.role == "reference" else prompt.steps
 
 
 def _mean_with_interval(values: Sequence[float]) -> tuple[float | None, list[float] | None]:

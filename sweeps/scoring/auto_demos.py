@@ -12,7 +12,6 @@ from programs.auto_cot import FEWEST_DEMOS, choose_demos, rationale_and_answer
 from programs.rationales import MOST_WORDS, is_short
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
-from stepdial.answers import Kind
 from stepdial.demos import Demo
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
@@ -21,13 +20,21 @@ from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
 from stepdial.tasks import Splits
 from stepdial.tasks.splits import MIN_SCORED
+from sweeps.candidates.task_template import TaskTemplate
+from sweeps.scoring.subject import Subject
 from sweeps.watcher import Watcher
 
 POOL_SHARE = 0.25
 LARGEST_POOL = 600
 
 
-def with_pool(splits: Splits, *, from_scored: bool) -> Splits:
+def with_auto_demos(subject: Subject, *, from_scored: bool = False) -> Subject:
+    """The subject with demos that Auto-CoT will make, from questions set aside or, as the paper did, scored ones."""
+    splits = _with_pool(subject.splits, from_scored=from_scored)
+    return replace(subject, splits=splits, sources={**subject.sources, "--demos": "auto"}, auto_cot=True)
+
+
+def _with_pool(splits: Splits, *, from_scored: bool) -> Splits:
     """Splits with no demos, and Auto-CoT's questions as those to draft from.
 
     They are the ones that a sweep would reach last, so its first questions are the same as with other demos.
@@ -52,10 +59,13 @@ def with_pool(splits: Splits, *, from_scored: bool) -> Splits:
 
 
 def auto_demos(
-    splits: Splits, kind: Kind, model: Model, options: Mapping[str, Any], seed: int, watcher: Watcher
+    subject: Subject, model: Model, config: Mapping[str, Any], seed: int, watcher: Watcher
 ) -> tuple[Demo, ...]:
     """The model under test writes them, whoever the writer is, and never sees a label."""
-    program, tried = ZeroShotCoT(kind, **options), list[str]()
+    splits, template = subject.splits, subject.template
+    assert isinstance(template, TaskTemplate)
+    kind = template.kind
+    program, tried = ZeroShotCoT(kind, **template.options(model, config)), list[str]()
 
     def ask(question: str) -> tuple[str, str] | None:
         with recording() as trace, dspy.context(lm=model.lm, trace=None):

@@ -2,20 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from functools import cache
 from statistics import fmean
+from typing import Literal
 
+from stepdial.models.model import Model
 from stepdial.models.prices import Price
-from sweeps.scoring.evaluation import Graded
+from sweeps.candidates.prompts import Prompt
+from sweeps.scoring.scoreboard import Graded, Scoreboard
+
+Unit = Literal["dollars", "tokens"]
 
 
-def dollars_a_question(replies: Sequence[Graded], price: Price | None) -> float | None:
-    """At list price with no cache discount, which depends on traffic and would differ from run to run."""
+def dollars_at_list_price(replies: Sequence[Graded], price: Price | None) -> float | None:
     if price is None or not replies:
         return None
     return fmean(price.cost(reply.prompt_tokens, reply.reply_tokens) for reply in replies)
 
 
-def serving_cost(replies: Sequence[Graded], price: Price | None) -> float:
-    """For telling which prompt is cheaper: dollars where the model has a price, and otherwise tokens."""
-    return dollars_a_question(replies, price) or fmean(reply.prompt_tokens + reply.reply_tokens for reply in replies)
+class ServingCost:
+    """Dollars as they were billed, where the model has a price. Otherwise the tokens that it had to work through.
+
+    Those leave out what a server read from its cache. In process they leave out the demos, which are read only once.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._count = model, cache(model.count_tokens)
+        self.unit: Unit = "dollars" if model.price and model.price.most(1, 1) else "tokens"
+
+    def __call__(self, prompt: Prompt, board: Scoreboard, among: Container[int] | None = None) -> float | None:
+        """The mean for one question, or None with no reply."""
+        costs = [self._of(board.questions[place].text, graded) for place, graded in board.answered(prompt, among)]
+        return fmean(costs) if costs else None
+
+    def _of(self, question: str, graded: Graded) -> float:
+        if self.unit == "dollars":
+            return graded.cost or self._at_list_price(graded)
+        if self._model.profile.batch > 1:
+            return self._count(question) + graded.reply_tokens
+        return graded.prompt_tokens - graded.cached_tokens + graded.reply_tokens
+
+    def _at_list_price(self, graded: Graded) -> float:
+        return dollars_at_list_price([graded], self._model.price) or graded.prompt_tokens + graded.reply_tokens
+
+
+class ListCost(ServingCost):
+    """With no cache allowed for. A run that 0.1 began chose its finalists by this, and must find the same ones."""
+
+    def _of(self, question: str, graded: Graded) -> float:
+        return self._at_list_price(graded)

@@ -1,9 +1,8 @@
-"""Base demos for questions that came with no rationale: a model drafts them, and only right ones are kept."""
+"""Demos that a model writes: the base demos where the questions came with no rationale, and samples of its own."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import dspy
@@ -17,66 +16,69 @@ from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
 from stepdial.tasks import Question
 from sweeps.models import Models
-from sweeps.subject import Subject
+from sweeps.scoring.auto_demos import auto_demos
+from sweeps.scoring.subject import Subject
 from sweeps.watcher import Watcher
 
-# Drafts that are already long would leave the sweep nothing to add.
-DRAFTING_CUE = "Let's think step by step, briefly, in plain sentences, one to a line."
 FEWEST_DEMOS = 2
-MOST_STEPS_IN_A_DRAFT = 12
-
-_THINKING = re.compile(r"\A.*</think>", re.DOTALL)
-_MARKUP = re.compile(r"\*\*|^#+ +|\\[()\[\]]", re.MULTILINE)
 
 
-def finished_reply(call: Callable[[], object]) -> str:
-    """The text of the last reply that `call` got, or "" if it was cut off or refused."""
-    with recording() as trace:
-        try:
-            call()
-        except Exception as error:
-            unusable = isinstance(error, dspy.AdapterParseError) or isinstance(trace.failure, Refused | PromptTooLong)
-            if not unusable:
-                raise trace.failure or error from None
-            return ""
-    return trace.calls[-1].reply.text if trace.calls[-1].reply.finish == "stop" else ""
-
-
-def demo_from_reply(question: Question, reasoning: str) -> Demo | None:
-    demo = Demo.from_text(question.text, _MARKUP.sub("", _THINKING.sub("", reasoning)), question.answer)
-    return demo if 1 <= len(demo.steps) <= MOST_STEPS_IN_A_DRAFT else None
-
-
-def own_or_drafted(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo, ...]:
+def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo, ...]:
+    """The demos at length 0."""
     if subject.splits.demos:
         return subject.splits.demos
     # A user's own program drafts under its own model, as its other predictors take part.
-    drafter = models.model if subject.brings_own_decoding else models.writer or models.model
-    return _draft_demos(subject, drafter, models.decoding(subject, drafter), watcher)
+    model = models.model if subject.auto_cot or subject.template.is_users_own else models.writer or models.model
+    config = models.decoding(subject.template, (), model)
+    if subject.auto_cot:
+        return auto_demos(subject, model, config, models.writers().seed, watcher)
+    return _draft_demos(subject, model, config, watcher)
 
 
 def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watcher: Watcher) -> tuple[Demo, ...]:
     """Draft as many as are still missing, again and again, so that no draft is bought in vain."""
     waiting, wanted = list(subject.splits.to_draft), subject.splits.wanted_demos
     demos: list[Demo] = []
-
-    def draft(question: Question) -> Demo | None:
-        with dspy.context(lm=model.lm):
-            return subject.draft(question, model, config)
-
     while waiting and len(demos) < wanted:
-        # In process a call is free and a small batch is slow, so there a whole batch is drafted each time.
-        size = wanted if model.embedded else wanted - len(demos)
+        # Where calls are batched a small batch is slow, so there a whole one is drafted each time.
+        size = wanted if model.profile.batch > 1 else wanted - len(demos)
         batch, waiting = waiting[:size], waiting[size:]
-        try:
-            demos += [demo for demo in run_all(draft, batch, model) if demo]
-        except CallFailed as error:
-            # Going on with other demos would change every prompt when the run is resumed.
-            raise ModelError(f"Drafting the demos failed. {error} Run the same command to go on.") from error
+        demos += filter(None, _drafts(subject, model, config, [(question, 0) for question in batch]))
         watcher.drafted(len(subject.splits.to_draft) - len(waiting))
     if len(demos) < min(FEWEST_DEMOS, wanted):
+        fix = "pass --demos FILE, or name a stronger --writer"
+        if subject.template.is_users_own:
+            fix = "or give the predictor demos with reasoning"
         raise TooFewDemos(
             f"{model.name} reached the right answer in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "
-            "to make demos from. Give a few rows a rationale, pass --demos FILE, or name a stronger --writer."
+            f"to make demos from. Give a few rows a rationale, {fix}."
         )
     return tuple(demos[:wanted])
+
+
+def _drafts(
+    subject: Subject, model: Model, config: Mapping[str, Any], jobs: Iterable[tuple[Question, int]]
+) -> Sequence[Demo | None]:
+    """A job is a question and the number of its sample. A draft that is cut off, refused or wrong is None."""
+    template = subject.template
+    program = template.drafter(model, config)
+
+    def draft(job: tuple[Question, int]) -> Demo | None:
+        question, sample = job
+        with recording(sample) as seen, dspy.context(lm=model.lm, trace=[]):
+            try:
+                prediction = template.run(program, question)
+            except Exception as error:
+                if isinstance(error, dspy.AdapterParseError) or isinstance(seen.failure, Refused | PromptTooLong):
+                    return None
+                raise seen.failure or error from None
+            trace, reply = list(dspy.settings.trace), seen.calls[-1].reply
+        if reply.finish != "stop" or subject.scorer.grade(question, prediction, reply.text, trace).score < 1:
+            return None
+        return template.demo_from(question, program, trace, reply.text)
+
+    try:
+        return run_all(draft, jobs, model)
+    except CallFailed as error:
+        # Going on with other demos would change every prompt when the run is resumed.
+        raise ModelError(f"Drafting the demos failed. {error} Run the same command to go on.") from error

@@ -1,4 +1,4 @@
-"""Calling a user's metric, in any of the shapes that DSPy's optimizers accept."""
+"""Scoring with a user's metric, in any of the shapes that DSPy's optimizers accept."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ from typing import Any
 import dspy
 
 from stepdial.errors import BadInput
+from stepdial.tasks import Question
+from sweeps.candidates.template import Trace
+from sweeps.scoring.scorer import Grade
 
 Metric = Callable[..., Any]
 # After the example and the prediction: trace, and GEPA's pred_name and pred_trace.
 _MOST_EXTRAS = 3
 
 
-class Scorer:
+class CheckedMetric:
     def __init__(self, metric: Metric) -> None:
         if not callable(metric):
             raise BadInput("metric must be a function: metric(example, prediction) -> bool or a number from 0 to 1.")
@@ -48,6 +51,33 @@ class Scorer:
         if not 0 <= score <= 1:
             raise BadInput(f"The metric must return a bool or a number from 0 to 1, not {returned!r:.60}.")
         return score
+
+
+class MetricScorer:
+    """`example_of` gives the labelled example behind a question."""
+
+    reader = "metric"
+
+    def __init__(
+        self, metric: CheckedMetric, example_of: Callable[[Question], dspy.Example], reasoning_field: str
+    ) -> None:
+        self._metric, self._example_of, self._reasoning_field = metric, example_of, reasoning_field
+        self._configured_lm = dspy.settings.lm
+
+    def with_reader(self, reader: str) -> MetricScorer:
+        return self
+
+    def grade(
+        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
+    ) -> Grade:
+        if prediction is None:
+            return Grade(None, 0.0, reply)
+        # A metric that asks a judge gets the configured LM, whichever the program ran under.
+        with dspy.context(lm=self._configured_lm):
+            score = self._metric(self._example_of(question), prediction, trace)
+        outputs = dict(prediction.items()) if isinstance(prediction, dspy.Example) else {"output": prediction}
+        reasoning = str(outputs.pop(self._reasoning_field, None) or reply)
+        return Grade("; ".join(map(str, outputs.values())), score, reasoning)
 
 
 def _signature(metric: Metric) -> inspect.Signature:

@@ -10,8 +10,9 @@ from stepdial.models.store import open_store
 from strategies import Recipe
 from strategies.registry import resolve
 from sweeps.models import DEFAULT_DOLLARS, Models
+from sweeps.scoring.drafting import base_demos
+from sweeps.scoring.subject import Subject
 from sweeps.settings import TEMPLATE, Settings
-from sweeps.subject import Subject
 from sweeps.watcher import Watcher
 
 
@@ -22,7 +23,7 @@ def demos_at(steps: int, subject: Subject, settings: Settings, watcher: Watcher)
         if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
             store = closing.enter_context(open_store(settings.storage))
             models = Models(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-            base, writer = subject.base_demos(models, watcher), models.writer_lm()
+            base, writer = base_demos(subject, models, watcher), models.writers().lm
         written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
     reasons = {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in written.rejected}
     return written.demos, [

@@ -1,72 +1,64 @@
-"""Optuna's TPE proposes a step count and a strategy mix together, from how the prompts so far have ranked."""
+"""New candidates, from how those so far have ranked: TPE's strategy mixes, and combinations of the best variants."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from functools import reduce
+from operator import or_
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import IntDistribution
 from optuna.trial import TrialState
 
-from strategies import Recipe
-from sweeps.candidates.prompts import Prompt
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.dials.steps import at_length, length_of
 
 MOST_TRIES = 200
 
 
-class Space:
-    """A mix is the strategies that are switched on, as a cycle that starts at `first`."""
+def mixes(dials: DialSet, lengths: Sequence[int], ranked: Sequence[Candidate], seed: int) -> Iterator[Candidate]:
+    """A step count, a strategy mix and the crossed dials together, given every candidate so far, best first.
 
-    def __init__(self, lengths: Sequence[int], strategies: Sequence[str], efforts: Sequence[str | None]) -> None:
-        self._lengths, self._strategies, self._efforts = lengths, tuple(strategies), efforts
+    TPE works in a study of its own, in memory: the run's study holds only prompts that were measured, and TPE would
+    ignore the leaders there, whose trials are still running. It is told ranks, as it uses nothing else and the race's
+    ranking allows for the questions that each prompt saw.
+    """
+    longer = [length for length in lengths if length > 0]
+    space = {dials.steps.name: IntDistribution(min(longer), max(longer))} | {
+        name: each for dial in (*dials.crossed, dials.mix) for name, each in dial.distributions().items()
+    }
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=1, seed=seed))
+    seen = set(ranked)
+    for rank, candidate in enumerate(ranked):
+        if length_of(candidate) > 0:
+            point = {name: dials.params(candidate)[name] for name in space}
+            study.add_trial(optuna.trial.create_trial(params=point, distributions=space, value=rank))
+    for _ in range(MOST_TRIES):
+        trial = study.ask(space)
+        point = trial.params
+        steps = min(longer, key=lambda length: abs(length - point[dials.steps.name]))
+        crossing = {dial.name: point.get(dial.name, dial.values[0]) for dial in dials.crossed}
+        proposal = at_length(steps) | dials.mix.from_params(point) | crossing
+        if proposal in seen:
+            study.tell(trial, state=TrialState.FAIL)
+        else:
+            # Left running, which TPE takes as a reason to look elsewhere next.
+            seen.add(proposal)
+            yield proposal
 
-    def distributions(self, lengths: Sequence[int] | None = None) -> dict[str, BaseDistribution]:
-        lengths = lengths or self._lengths
-        space: dict[str, BaseDistribution] = {"steps": IntDistribution(min(lengths), max(lengths))}
-        if len(self._efforts) > 1:
-            space["reasoning_effort"] = CategoricalDistribution(self._efforts)
-        if max(lengths) > 0 and len(self._strategies) > 1:
-            space["first"] = CategoricalDistribution(self._strategies)
-            space |= {f"use {name}": CategoricalDistribution((True, False)) for name in self._strategies}
-        return space
 
-    def point(self, recipe: Recipe, effort: str | None) -> dict[str, Any]:
-        """A length that adds nothing has no mix, and so none of its parameters."""
-        point: dict[str, Any] = {"steps": recipe.steps, "reasoning_effort": effort}
-        if recipe.steps > 0:
-            point["first"] = recipe.strategies[0]
-            point |= {f"use {name}": name in recipe.strategies for name in self._strategies}
-        return {name: point[name] for name in self.distributions() if name in point}
+def combinations(dials: DialSet, ranked: Sequence[Candidate], baseline: Candidate) -> Iterator[Candidate]:
+    """The leading value of the two dials that did best, then of three, and so on.
 
-    def proposals(self, ranked: Sequence[Prompt], seed: int) -> Iterator[tuple[Recipe, str | None]]:
-        """New recipes, given every prompt so far, best first.
-
-        TPE works in a study of its own, in memory: the run's study holds only prompts that were measured, and TPE
-        would ignore the leaders there, whose trials are still running. It is told ranks, as it uses nothing else and
-        the race's ranking allows for the questions that each prompt saw.
-        """
-        longer = [length for length in self._lengths if length > 0]
-        space = self.distributions(longer)
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=1, seed=seed))
-        seen = set()
-        for rank, prompt in enumerate(ranked):
-            if prompt.recipe and prompt.recipe.steps > 0:
-                seen.add((prompt.recipe, prompt.effort))
-                point = self.point(prompt.recipe, prompt.effort)
-                study.add_trial(optuna.trial.create_trial(params=point, distributions=space, value=rank))
-        for _ in range(MOST_TRIES):
-            trial = study.ask(space)
-            proposal = self._recipe(trial.params, longer), trial.params.get("reasoning_effort", self._efforts[0])
-            if proposal in seen:
-                study.tell(trial, state=TrialState.FAIL)
-            else:
-                # Left running, which TPE takes as a reason to look elsewhere next.
-                seen.add(proposal)
-                yield proposal
-
-    def _recipe(self, point: dict[str, Any], longer: Sequence[int]) -> Recipe:
-        steps = min(longer, key=lambda length: abs(length - point["steps"]))
-        start = self._strategies.index(point["first"])
-        first, *others = self._strategies[start:] + self._strategies[:start]
-        return Recipe(steps, (first, *(name for name in others if point[f"use {name}"])))
+    Only what ranks above the baseline, or in the upper half, is built on.
+    """
+    upper = ranked[: max(len(ranked) // 2, ranked.index(baseline) if baseline in ranked else 0)]
+    leading: dict[str, Candidate] = {}
+    for candidate in upper:
+        turned = [dial.name for dial in dials.uncrossed if dial.name in candidate]
+        if len(turned) == 1:
+            leading.setdefault(turned[0], candidate)
+    best = list(leading.values())
+    for count in range(2, len(best) + 1):
+        yield reduce(or_, best[:count])

@@ -1,24 +1,29 @@
-"""The search: race the lengths, measure the references, then race TPE's mixes against the leaders."""
+"""The search: race the lengths and variants, measure the references, then race new proposals against the leaders."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
 from strategies.writing import NothingWritten
-from sweeps.candidates.prompts import Prompt, PromptBook
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dials.reference import reference
+from sweeps.candidates.dials.steps import at_length
+from sweeps.candidates.prompts import Prompt
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
-from sweeps.racing import Race
-from sweeps.scoring.evaluation import Cell, Evaluator
-from sweeps.search.proposals import Space
+from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.first_replies import FirstReplies
+from sweeps.scoring.scoreboard import Cell
+from sweeps.search import proposals
 from sweeps.search.study import StudyLog
 from sweeps.verdict.findings import Findings
+from sweeps.verdict.goal import LEADERS
 from sweeps.watcher import Watcher
 
-LEADERS = 2
 KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
 WRITTEN_TRIES_A_MIX = 4
@@ -28,34 +33,41 @@ FULL_WAVE = 64
 
 
 class Search:
+    """With `checks_first_replies`, it stops if nearly all of them are wrong."""
+
     def __init__(
         self,
         plan: Plan,
-        book: PromptBook,
         findings: Findings,
         evaluator: Evaluator,
         budget: Budget,
         log: StudyLog,
         watcher: Watcher,
-        seed: int,
+        checks_first_replies: bool,
     ) -> None:
-        self._plan, self._book, self._findings, self._evaluator = plan, book, findings, evaluator
-        self._board = findings.search
-        self._budget, self._log, self._watcher, self._seed = budget, log, watcher, seed
-        self._space = Space(plan.lengths, list(book.strategies), book.efforts)
-        self._left = plan.share * len(plan.lengths) * plan.efforts + plan.side_share * (
-            plan.mixes + len(plan.references)
-        )
-        self._references: list[Prompt] = []
+        assert findings.book is not None
+        self._plan, self._findings, self._evaluator, self._budget = plan, findings, evaluator, budget
+        self._book, self._board, self._goal = findings.book, findings.search, findings.goal
+        self._log, self._watcher, self._checks_first_replies = log, watcher, checks_first_replies
+        self._left = plan.search_cells
+        self._references: list[Prompt] | None = None
         self._reference_cells: list[Cell] = []
-        self._tops_up = False
+        self._first_replies = FirstReplies(())
 
-    def run(self) -> None:
+    def run(self, seed: int) -> None:
+        plan, dials = self._plan, self._book.dials
         try:
-            self._race_lengths()
+            self._race_the_plan()
             self._measure_references()
-            for done in range(0, self._plan.mixes, MIXES_A_ROUND):
-                self._race_mixes(min(MIXES_A_ROUND, self._plan.mixes - done), self._seed + done)
+            if plan.combinations:
+                joined = proposals.combinations(dials, self._ranked(), self._book.baseline.candidate)
+                self._race_newcomers("Combining what did best", joined, plan.combinations)
+            for done in range(0, plan.mixes, MIXES_A_ROUND):
+                count = min(MIXES_A_ROUND, plan.mixes - done)
+                mixes = islice(
+                    proposals.mixes(dials, plan.lengths, self._ranked(), seed + done), count * WRITTEN_TRIES_A_MIX
+                )
+                self._race_newcomers("Searching the strategy mixes", mixes, count)
         except BudgetSpent as spent:
             self._findings.stopped_by = spent.cap
         for prompt in self._book.prompts:
@@ -63,109 +75,123 @@ class Search:
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
         self._log.catch_up()
 
-    def _race_lengths(self) -> None:
-        self._watcher.stage("Writing the demos")
-        entrants = list(dict.fromkeys(self._book.baselines.values()))
-        # However many steps the guards turn down, the writer may not use up the calls that would measure them.
-        racing = KEPT_FROM_THE_WRITER * self._plan.share * len(self._plan.lengths) * self._plan.efforts
-        self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(round(racing)))
-        for length in sorted(filter(None, self._plan.lengths), key=abs):
-            try:
-                entered = [self._book.for_length(length, effort) for effort in self._book.efforts]
-            except NothingWritten:
-                if length > 0 or max(self._plan.lengths) <= 0:
-                    raise
-                self._note(f"Length {length} is left out: none of the writer's merges passed the guards.")
-            except BudgetSpent as spent:
-                self._findings.stopped_by = spent.cap
-                self._note(f"Length {length:+d} is left out: the writer has used its part of the budget.")
-            else:
-                entrants += [prompt for prompt, new in entered if new]
-                if not entered[0][1]:
-                    self._note(f"Length {length:+d} is left out: it gives the same prompt as {entered[0][0].name}.")
-        self._watcher.stage("Searching the lengths")
-        # Near a cap the race comes first. In process there is no waiting to fill.
-        longest = max(entrants, key=lambda prompt: prompt.size)
-        self._tops_up = not longest.model.embedded and longest.model.has_room_for(longest.preview, self._replies_left())
-        if self._tops_up:
-            self._enter_references()
-        self._race(entrants, self._plan.share * len(entrants))
+    def _ranked(self) -> list[Candidate]:
+        return [prompt.candidate for prompt in self._findings.ranked]
 
-    def _enter_references(self) -> None:
-        entered = [self._book.for_reference(name) for name in self._plan.references]
-        self._references = [prompt for prompt, new in entered if new]
-        questions = range(self._plan.side_share)
-        self._reference_cells = [(prompt, question) for question in questions for prompt in self._references]
+    def _race_the_plan(self) -> None:
+        plan, book = self._plan, self._book
+        self._watcher.stage("Writing the demos")
+        # However many steps the guards turn down, the writer may not use up the calls that would measure them.
+        racing = KEPT_FROM_THE_WRITER * plan.share * plan.entrants
+        self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(round(racing)))
+        for control in book.dials.controls:
+            book.enter(control)
+        for variant in plan.variants:
+            self._write(f'The "{book.dials.name(variant)}" prompt', [variant], is_needed=False)
+        for length in sorted(filter(None, plan.lengths), key=abs):
+            crossed = [at_length(length) | control for control in book.dials.controls]
+            is_needed = length > 0 or not (max(plan.lengths) > 0 or plan.variants)
+            self._write(f"Length {length:+d}", crossed, is_needed)
+        entrants, calls = book.prompts, plan.share * len(book.prompts)
+
+        self._watcher.stage("Searching the lengths")
+        if self._goal.races_references:
+            raced = self._enter_references()
+            entrants, calls, self._references = entrants + raced, calls + plan.side_share * len(raced), []
+        # Near a cap the race comes first. A slow model has no waiting to fill.
+        longest = max(entrants, key=lambda prompt: prompt.size)
+        if not longest.model.profile.slow and longest.model.has_room_for(longest.preview, self._replies_left()):
+            self._queue_references()
+        if self._checks_first_replies:
+            self._first_replies = FirstReplies(entrants)
+        self._race(entrants, calls)
+
+    def _write(self, what: str, candidates: Sequence[Candidate], is_needed: bool) -> None:
+        try:
+            (prompt, is_new), *_ = map(self._book.enter, candidates)
+        except NothingWritten as error:
+            if is_needed:
+                raise
+            self._note(f"{what} is left out. {error}")
+        except BudgetSpent as spent:
+            self._findings.stopped_by = spent.cap
+            self._note(f"{what} is left out: the writer has used its part of the budget.")
+        else:
+            if not is_new:
+                self._note(f"{what} is left out: it gives the same prompt as {prompt.name}.")
+
+    def _enter_references(self) -> list[Prompt]:
+        entered = (self._book.enter(reference(name)) for name in self._plan.references)
+        return [prompt for prompt, is_new in entered if is_new]
+
+    def _queue_references(self) -> list[Prompt]:
+        if self._references is None:
+            self._references, questions = self._enter_references(), range(self._plan.side_share)
+            self._reference_cells = [(prompt, question) for question in questions for prompt in self._references]
+        return self._references
 
     def _take_reference_cells(self, count: int) -> list[Cell]:
         taken, self._reference_cells = self._reference_cells[:count], self._reference_cells[count:]
         return taken
 
     def _measure_references(self) -> None:
-        if not self._tops_up:
-            self._enter_references()
-        if not self._references:
-            return
-        self._watcher.stage("Measuring the references")
-        cap = self._measure(self._take_reference_cells(len(self._reference_cells)), self._references)
-        if cap:
-            raise BudgetSpent(cap)
+        if references := self._queue_references():
+            self._watcher.stage("Measuring the references")
+            if cap := self._measure(self._take_reference_cells(len(self._reference_cells)), references):
+                raise BudgetSpent(cap)
 
-    def _race_mixes(self, count: int, seed: int) -> None:
-        self._watcher.stage("Searching the strategy mixes")
+    def _race_newcomers(self, stage: str, candidates: Iterator[Candidate], count: int) -> None:
+        self._watcher.stage(stage)
         self._budget.hold_back_for_holdout()
         newcomers: list[Prompt] = []
-        proposals = self._space.proposals(self._findings.ranked, seed)
-        for _, (recipe, effort) in zip(range(count * WRITTEN_TRIES_A_MIX), proposals, strict=False):
+        for candidate in candidates:
             with suppress(NothingWritten):
-                prompt, new = self._book.for_recipe(recipe, effort)
-                newcomers += [prompt] if new else []
+                prompt, is_new = self._book.enter(candidate)
+                newcomers += [prompt] if is_new else []
             if len(newcomers) == count:
                 break
         if newcomers:
-            self._race([*self._findings.ranked[:LEADERS], *newcomers], self._plan.side_share * len(newcomers))
+            leaders = self._goal.leaders([prompt.name for prompt in self._findings.ranked], self._book.baseline.name)
+            self._race([*map(self._book.named, leaders), *newcomers], self._plan.side_share * len(newcomers))
 
     def _race(self, entrants: Sequence[Prompt], calls: int) -> None:
+        findings, board = self._findings, self._board
         # An exact tie goes to the earlier entrant, which should be the cheaper.
         entrants = sorted(entrants, key=lambda prompt: prompt.size)
         for prompt in entrants:
-            if prompt.trial is None and prompt.recipe:
-                self._log.begin(prompt, self._space.point(prompt.recipe, prompt.effort), self._space.distributions())
-        known = {
-            (place, question): score
-            for place, prompt in enumerate(entrants)
-            for question, score in self._board.scores(prompt, steering=True).items()
-        }
-        positions = [prompt.recipe.steps if prompt.recipe and prompt.on_curve else None for prompt in entrants]
-        race = Race(len(entrants), len(self._board.questions), calls, known=known, positions=positions)
-        earlier = [prompt for prompt in self._findings.ranked if prompt not in entrants]
+            if prompt.trial is None:
+                self._log.begin(prompt, self._book.dials)
+        cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
+        race = self._goal.race(cards, self._book.baseline.name, len(board.questions), calls, self._plan.holdout)
+        earlier = [prompt for prompt in findings.ranked if prompt not in entrants]
         while rung := race.next_rung():
             cells = [(entrants[place], question) for place, question in rung]
             spare = -self._evaluator.replies_for(len(cells)) % FULL_WAVE // self._evaluator.replies_for(1)
             cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
-            scores = [self._board.scores(prompt, steering=True) for prompt in entrants]
+            cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
             for place, prompt in enumerate(entrants):
                 if prompt.ruled_out:
                     race.withdraw(place)
-            race.record({(place, question): scores[place].get(question) for place, question in rung})
-            self._board.picked |= {(entrants[place], question) for place, question in rung}
-            self._board.picked -= {(p, q) for place, p in enumerate(entrants) for q in race.fair_questions(place)}
-            ranking = [place for place in race.ranking() if scores[place] and not entrants[place].ruled_out]
-            self._findings.ranked = [entrants[place] for place in ranking] + earlier
+            scores = {(place, question): cards[place].scores.get(question) for place, question in rung}
+            race.record(scores, [card.cost for card in cards])
+            board.picked |= set(cells)
+            board.picked -= {(p, q) for place, p in enumerate(entrants) for q in race.fair_questions(place)}
+            ranking = [place for place in race.ranking() if cards[place].scores and not entrants[place].ruled_out]
+            findings.ranked = [entrants[place] for place in ranking] + earlier
             for place, prompt in enumerate(entrants):
-                self._log.report(prompt, self._board)
-                if place not in race.alive and prompt not in self._findings.ranked[:LEADERS]:
-                    self._log.end(prompt, self._board, completed=False)
+                self._log.report(prompt, board)
+                if place not in race.alive and prompt not in findings.ranked[:LEADERS]:
+                    self._log.end(prompt, board, completed=False)
             if cap:
                 raise BudgetSpent(cap)
-        if not self._findings.ranked:
+        if not findings.ranked:
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
     def _measure(self, cells: Sequence[Cell], judged: Iterable[Prompt]) -> Cap | None:
         """Ask the cells, then rule out those of `judged` that do not fit the context window."""
         self._budget.hold_back_for_holdout()
         self._watcher.expect(self._replies_left())
-        cap = self._evaluator.measure(self._board, cells, meanwhile=self._log.catch_up)
+        cap = self._evaluator.measure(self._board, cells, self._log.catch_up, self._first_replies.add)
         self._left = max(self._left - len(cells), 0)
         for prompt in dict.fromkeys(judged):
             if self._is_too_long(prompt):
@@ -176,7 +202,7 @@ class Search:
         return self._evaluator.replies_for(self._left + self._plan.holdout * self._plan.finalists)
 
     def _is_too_long(self, prompt: Prompt) -> bool:
-        """One outsize question is not the prompt's fault, unless the base demos left room for it."""
+        """One outsize question is not the prompt's fault, unless the baseline left room for it."""
         asked = {question: graded.failure for question, _, graded in self._board.rows(prompt)}
         too_long = {question for question, failure in asked.items() if failure == "too_long"}
         if not too_long:
@@ -184,7 +210,7 @@ class Search:
         return 2 * len(too_long) > len(asked) or bool(too_long & self._board.scores(self._book.baseline).keys())
 
     def _rule_out(self, prompt: Prompt) -> None:
-        if prompt in self._book.baselines.values():
+        if prompt is self._book.control_of(prompt):
             raise BadInput(
                 "Even the base demos do not fit the model's context window. Lower --max-tokens, pass fewer or "
                 "shorter --demos, or give the server a larger window."

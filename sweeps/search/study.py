@@ -1,4 +1,4 @@
-"""The run's Optuna study: one trial a recipe, for the dashboard and for Optuna's own analysis."""
+"""The run's Optuna study: one trial a raced prompt, for the dashboard and for Optuna's own analysis."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ from optuna_dashboard import save_note
 
 from programs.transcript import transcript
 from stepdial.errors import StorageError
+from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import Prompt
-from sweeps.scoring.evaluation import Graded, Scoreboard
+from sweeps.scoring.scoreboard import Graded, Scoreboard
 from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
 
 
@@ -74,12 +75,12 @@ class StudyLog:
             )
             self._study_id = self._storage.get_study_id_from_name(self.name)
 
-    def begin(self, prompt: Prompt, point: Mapping[str, Any], space: Mapping[str, BaseDistribution]) -> None:
-        assert prompt.recipe is not None
-        recipe = {"steps": prompt.recipe.steps, "strategies": list(prompt.recipe.strategies)}
+    def begin(self, prompt: Prompt, dials: DialSet) -> None:
+        point, space = dials.params(prompt.candidate), dials.distributions()
+        recipe = {"steps": prompt.steps, "strategies": list(dials.mix.used_by(prompt.candidate))}
         note = _as_text(f"Prompt {prompt.name}\n\n{transcript(prompt.request)}")
         self._unwritten[prompt] = _Changes(
-            (dict(point), {name: space[name] for name in point}, note),
+            (point, {name: space[name] for name in point}, note),
             {"name": prompt.name, "recipe": recipe, "questions": 0},
         )
         prompt.trial = self._begun

@@ -9,10 +9,8 @@ from statistics import NormalDist, fmean
 
 from stepdial.demos import Demo
 from stepdial.tasks import Splits
-from sweeps.candidates.prompts import Prompt
-from sweeps.runs.tables import mean_steps
-from sweeps.scoring.evaluation import Graded, Scoreboard
-from sweeps.wording import called
+from sweeps.candidates.prompts import Prompt, mean_steps
+from sweeps.scoring.scoreboard import Graded, Scoreboard
 
 CEILING = 0.95
 NOTABLE_GAP = 0.05
@@ -30,26 +28,26 @@ def cautions(
     measured = [prompt for prompt in prompts if search.fair_scores(prompt) and not prompt.ruled_out]
     if not measured:
         return []
-    recipes = [prompt for prompt in measured if prompt.recipe]
-    found = [text for outcome in _FIXES for text in _lost_replies(outcome, recipes, search, holdout)]
+    with_demos = [prompt for prompt in measured if prompt.role != "reference"]
+    found = [text for outcome in _FIXES for text in _lost_replies(outcome, with_demos, search, holdout)]
     return [
         *found,
-        *_shortfalls(recipes, base),
+        *_shortfalls(with_demos, base),
         *_no_room(measured, search, holdout, chance),
         *failures(prompts, search, holdout),
     ]
 
 
-def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
+def _lost_replies(outcome: str, prompts: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard) -> Iterator[str]:
     """Such replies score nothing, so a prompt with more of them looks worse for a reason other than its reasoning."""
-    replies: dict[Prompt, list[Graded]] = {p: search.replies(p) + holdout.replies(p) for p in recipes}
+    replies: dict[Prompt, list[Graded]] = {p: search.replies(p) + holdout.replies(p) for p in prompts}
     lost = {p: sum(reply.outcome == outcome for reply in rows) for p, rows in replies.items()}
     share = {p: lost[p] / len(rows) for p, rows in replies.items()}
     score = {p: fmean(reply.score or 0.0 for reply in rows) for p, rows in replies.items()}
     explained = [
         (share[behind] - share[ahead], behind, ahead)
-        for behind in recipes
-        for ahead in recipes
+        for behind in prompts
+        for ahead in prompts
         if lost[behind] >= FEWEST_LOST
         and score[ahead] > score[behind]
         and share[behind] - share[ahead] >= max(NOTABLE_GAP, (score[ahead] - score[behind]) / 2)
@@ -57,16 +55,16 @@ def _lost_replies(outcome: str, recipes: Sequence[Prompt], search: Scoreboard, h
     if explained:
         _, behind, ahead = max(explained, key=lambda pair: pair[0])
         yield (
-            f"{share[behind]:.0%} of the replies to {called(behind)} were {outcome}, against {share[ahead]:.0%} for "
-            f"{called(ahead)}: enough to explain much of the gap between them. {_FIXES[outcome]}"
+            f"{share[behind]:.0%} of the replies to {behind.title} were {outcome}, against {share[ahead]:.0%} for "
+            f"{ahead.title}: enough to explain much of the gap between them. {_FIXES[outcome]}"
         )
-    elif recipes and (overall := sum(lost.values()) / sum(map(len, replies.values()))) >= COMMON_LOSS:
+    elif prompts and (overall := sum(lost.values()) / sum(map(len, replies.values()))) >= COMMON_LOSS:
         yield f"{overall:.0%} of all replies were {outcome}, and scored nothing. {_FIXES[outcome]}"
 
 
-def _shortfalls(recipes: Sequence[Prompt], base: Sequence[Demo]) -> Iterator[str]:
-    reached = {p: mean_steps(p.demos) - mean_steps(base) for p in recipes}
-    short = [f"{p.name} has {got:+.1f}" for p, got in reached.items() if p.recipe and abs(got - p.recipe.steps) >= 0.5]
+def _shortfalls(prompts: Sequence[Prompt], base: Sequence[Demo]) -> Iterator[str]:
+    reached = {p: mean_steps(p.demos) - mean_steps(base) for p in prompts}
+    short = [f"{p.name} has {got:+.1f}" for p, got in reached.items() if p.steps and abs(got - p.steps) >= 0.5]
     if short:
         yield (
             f"Some prompts fell short of their length, on average over the demos: {'; '.join(short)}. "
@@ -78,7 +76,7 @@ def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard
     scores = {p: [*search.fair_scores(p).values(), *holdout.scores(p).values()] for p in measured}
     # With many prompts one is likely to clear a plain 5% bar by luck.
     bar = NormalDist().inv_cdf(1 - 0.025 / len(measured)) * math.sqrt(chance * (1 - chance))
-    lengths = [own for prompt, own in scores.items() if prompt.recipe]
+    lengths = [own for prompt, own in scores.items() if prompt.role in ("length", "mix")]
     if all((fmean(own) - chance) * math.sqrt(len(own)) <= bar for own in scores.values()):
         yield (
             f"No prompt is clearly above chance (about {chance:.0%} here), so the lengths cannot be told apart. "

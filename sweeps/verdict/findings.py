@@ -3,33 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 from sweeps.candidates.prompts import Prompt, PromptBook
-from sweeps.scoring.evaluation import Scoreboard
-from sweeps.verdict.confirmation import Confirmation
-from sweeps.verdict.recommendation import Recommendation
+from sweeps.scoring.costs import ServingCost
+from sweeps.scoring.first_replies import NearlyAllWrong
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.statistics import Estimate, paired_gain
+from sweeps.verdict.comparison import Comparison
+from sweeps.verdict.goal import Decision, Goal
+from sweeps.verdict.saving import Saving, saving_of
+from sweeps.verdict.scorecard import Scorecard
+
+_ROLES = ("length", "variant", "mix", "reference")
 
 
 @dataclass
 class Findings:
+    goal: Goal
+    cost_of: ServingCost
     search: Scoreboard
     holdout: Scoreboard
     book: PromptBook | None = None
     ranked: list[Prompt] = field(default_factory=list)
-    test: Confirmation | None = None
-    recommendation: Recommendation | None = None
+    comparison: Comparison | None = None
+    decision: Decision | None = None
     notes: list[str] = field(default_factory=list)
     stopped_by: str | None = None
-    result: dict[str, Any] = field(default_factory=dict)
-    folder: Path = Path()
+    wrong_replies: NearlyAllWrong | None = None
 
     @property
     def prompts(self) -> list[Prompt]:
-        """Lengths in order, then mixes, then references."""
-        prompts = self.book.prompts if self.book else []
-        return sorted(prompts, key=lambda p: (p.recipe is None, not p.on_curve, p.recipe.steps if p.recipe else 0))
+        """Lengths in order, then variants, mixes and references."""
+        return sorted(self.book.prompts if self.book else [], key=lambda p: (_ROLES.index(p.role), p.steps))
 
     @property
     def is_held_out(self) -> bool:
@@ -38,7 +43,36 @@ class Findings:
 
     @property
     def recommended(self) -> Prompt | None:
-        """With no verdict, nothing has been shown to beat the base demos."""
-        if self.recommendation:
-            return self.recommendation.prompt
-        return self.book.baseline if self.book else None
+        """With no verdict, nothing has been shown to beat the baseline."""
+        if self.book is None:
+            return None
+        return self.book.named(self.decision.ship) if self.decision else self.book.baseline
+
+    def scorecard(self, prompt: Prompt, board: Scoreboard, *, steering: bool = False) -> Scorecard:
+        assert self.book is not None
+        control = self.book.control_of(prompt)
+        return Scorecard(
+            name=prompt.name,
+            scores=board.scores(prompt, steering=steering),
+            cost=self.cost_of(prompt, board),
+            control=None if control is self.book.baseline else control.name,
+            position=prompt.steps if prompt.role == "length" else None,
+            is_reference=prompt.role == "reference",
+        )
+
+    def gain(self, name: str, over: str, alpha: float) -> Estimate:
+        assert self.book is not None
+        return paired_gain(*self.holdout.paired(self.book.named(name), self.book.named(over)), alpha=alpha)
+
+    def saving(self, name: str) -> Saving:
+        """Of a finalist against the baseline, at the level of the decision."""
+        assert self.book and self.decision
+        return saving_of(self.book.named(name), self.book.baseline, self.holdout, self.cost_of, self.decision.alpha)
+
+    def dollars_to_settle(self) -> float | None:
+        """What asking the likeliest saving and the baseline the further questions would cost."""
+        unproven = self.decision and self.decision.unproven
+        if not (unproven and unproven.more_questions) or self.cost_of.unit != "dollars":
+            return None
+        samples = len(self.holdout.replies(self.saving(unproven.name).prompt)) / unproven.gain.n
+        return round(unproven.more_questions * samples * sum(self.saving(unproven.name).cost), 6)

@@ -11,6 +11,7 @@ from sweeps.racing.contest import Contest
 from sweeps.statistics import Estimate
 from sweeps.verdict.scorecard import Scorecard
 
+LEADERS = 2
 Cards = Mapping[str, Scorecard]
 Reason = Literal[
     "unbeaten",  # The baseline: nothing was shown to be better, or cheaper and as good.
@@ -68,6 +69,12 @@ class Goal(ABC):
     """Every method is a pure function of its arguments, so that a sweep stays a replay."""
 
     name: ClassVar[str]
+    # Whether a reference can win the search, or is only measured beside it.
+    races_references: ClassVar[bool] = True
+
+    def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
+        """Whom newcomers must meet in a later race."""
+        return list(dict.fromkeys([*ranked[:LEADERS], baseline]))
 
     @abstractmethod
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:

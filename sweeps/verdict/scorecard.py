@@ -12,7 +12,7 @@ from sweeps.statistics import Estimate, paired_gain
 class Scorecard:
     """One prompt in one phase. `scores` is by question, and `cost` is that of a question, or None with no reply.
 
-    `control` names the prompt that differs from this one in length alone, where that is not the baseline.
+    `control` names the prompt that differs from this one in length alone, if there are several baselines.
     `position` is its step count, if it is on the curve. A reference is measured for comparison.
     """
 

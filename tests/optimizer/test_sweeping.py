@@ -6,7 +6,7 @@ import pytest
 from programs import load
 from stepdial import BadInput, ModelError
 from sweeps import Run, StepSweep
-from sweeps.scoring.metric import Scorer
+from sweeps.scoring.metric import CheckedMetric
 from tests.loopback import Loopback, prompt_text
 from tests.optimizer.scripted import demo_steps, examples, right, served
 
@@ -43,13 +43,16 @@ class Judge(dspy.Module):
 )
 def test_metrics_of_every_shape(metric, scored, drafted):
     example, prediction = WORKED[0], dspy.Prediction(answer=WORKED[0].answer)
-    assert (Scorer(metric)(example, prediction), Scorer(metric)(example, prediction, [])) == (scored, drafted)
+    assert (CheckedMetric(metric)(example, prediction), CheckedMetric(metric)(example, prediction, [])) == (
+        scored,
+        drafted,
+    )
 
 
 @pytest.mark.parametrize("returned", [None, 85, -1, float("nan"), "good", dspy.Prediction(feedback="good")])
 def test_a_score_must_be_from_0_to_1(returned):
     with pytest.raises(BadInput, match="from 0 to 1"):
-        Scorer(lambda example, prediction: returned)(WORKED[0], None)
+        CheckedMetric(lambda example, prediction: returned)(WORKED[0], None)
 
 
 def test_a_metric_that_raises_is_no_wrong_answer_and_loses_no_reply(server, small):

@@ -2,8 +2,8 @@ import pytest
 
 from stepdial.models.ledger import Spent
 from sweeps.paper.sizing import Sized, allowance
+from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
-from sweeps.planning.plan import Caps
 from tests.loopback import Fault, Loopback
 from tests.paper.scripted import as_the_paper_says, paper, scripted, table
 from tests.planted import result_of, served, write_sheet

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeps.planning.plan import thinned
+from sweeps.planning.fitting import thinned
 from tests.loopback import Loopback, prompt_text
 from tests.planted import peak_at, planted, result_of, served
 

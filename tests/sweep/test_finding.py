@@ -97,8 +97,8 @@ def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, she
     assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 0
 
 
-@pytest.mark.parametrize(("lost", "shipped"), [(0, -2), (4, 0)])
-def test_a_compressed_winner_is_shipped_unless_it_looks_clearly_worse(stepdial, sheet, out, lost, shipped):
+@pytest.mark.parametrize(("lost", "tolerance", "shipped"), [(0, 20, -2), (0, 2, 0), (4, 20, 0)])
+def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sheet, out, lost, tolerance, shipped):
     held_out = []
 
     def respond(body):
@@ -110,7 +110,7 @@ def test_a_compressed_winner_is_shipped_unless_it_looks_clearly_worse(stepdial, 
 
     with Loopback(respond) as server:
         sizes = ("--exhaustive", "--search", 10, "--holdout", 20, "--concurrency", 1)
-        stepdial("sweep", sheet, *served(server, out), "--steps=-2", *sizes)
+        stepdial("sweep", sheet, *served(server, out), "--steps=-2", "--tolerance", tolerance, *sizes)
     result = result_of(out)
     assert (result["best"]["steps"], result["verdict"]) == (-2, "no_detectable_gain")
     assert result["recommendation"]["steps"] == shipped

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from sweeps.cli import progress
-from sweeps.planning.summary import PlanSummary
+from sweeps.watcher import PlanSummary
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,20 @@
 """The shortcuts that keep a server busy change no request and no result."""
 
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from optuna.trial import TrialState
 
+from programs.slots import fill
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.parallel import run_all
 from stepdial.models.store import open_store
 from stepdial.tasks import Question, load_task
-from sweeps.candidates.task_subject import TaskSubject
+from sweeps.candidates.dial import Parts
+from sweeps.scoring.subject import task_subject
 from tests.loopback import Loopback
 from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
 from tests.waiting import eventually
@@ -20,18 +23,17 @@ SMALL = ("--steps=3", "--search", 16, "--holdout", 10, "--mixes", 0)
 
 
 @pytest.mark.parametrize("layout", ["chat", "text"])
-def test_the_request_built_without_dspy_is_the_one_the_program_sends(sheet, layout):
-    subject = TaskSubject(load_task(sheet), layout=layout, instruction="Answer each {question}.")
-    demos, config = subject.splits.demos, {"max_tokens": 9}
+def test_the_exported_request_is_the_one_that_the_scored_program_sends(sheet, layout):
+    subject = task_subject(load_task(sheet), layout=layout, instruction="Answer each {question}.")
+    template = subject.template
     with open_store() as store, Loopback(None) as server:
         model = open_model("planted", base_urls=[server.url], store=store, ledger=Ledger("run"))
-        references = [subject.reference(name, demos, model, config) for name in subject.references]
-        for program in [subject.program(demos, model, config), *references]:
-            preview = model.preview(lambda program=program: subject.rehearse(program))
+        for name in (None, *template.references):
+            program = template.program(Parts(subject.splits.demos, {"max_tokens": 9}, reference=name), model)
+            exported = model.request_body(model.preview(partial(template.rehearse, program)))
             for text in ("How many?", ' é "a" \\ {question} {b}\n\nQ: c '):
-                question = Question(text=text, answer="1")
-                sent = model.preview(lambda program=program, question=question: subject.ask(program, question))
-                assert subject.request_for(preview, question) == sent
+                sent = model.preview(partial(template.run, program, Question(text=text, answer="1")))
+                assert fill(exported, {"question": text}) == model.request_body(sent)
 
 
 def test_references_share_the_races_waits_unless_a_cap_is_near(stepdial, sheet, tmp_path, monkeypatch):

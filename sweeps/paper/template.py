@@ -1,0 +1,58 @@
+"""The paper's own zero-shot methods, which may take two calls, as references of the usual template."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import dspy
+
+from programs.triggers import read_triggered
+from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
+from stepdial.models.model import Model
+from stepdial.tasks import Question, Task
+from sweeps.candidates.dial import Parts
+from sweeps.candidates.task_template import TaskTemplate
+from sweeps.candidates.template import Trace
+from sweeps.scoring.scorer import AnswerScorer, Grade
+from sweeps.scoring.subject import Subject
+
+METHODS = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
+
+
+class PaperTemplate(TaskTemplate):
+    references = tuple(METHODS)
+
+    def program(self, parts: Parts, model: Model) -> dspy.Module:
+        if parts.reference:
+            return METHODS[parts.reference](self.kind, **self.options(model, parts.config))
+        return super().program(parts, model)
+
+    def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
+        prediction = super().run(program, question)
+        if isinstance(program, ZeroShot | ZeroShotCoT):
+            prediction.triggered_in = program.layout
+        return prediction
+
+
+class PaperScorer(AnswerScorer):
+    """A zero-shot method's last reply only ends a sentence that the prompt began."""
+
+    def grade(
+        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
+    ) -> Grade:
+        if prediction is None or not (layout := prediction.get("triggered_in")):
+            return super().grade(question, prediction, reply, trace)
+        answer, reasoning = (
+            read_triggered(reply, self.kind, self.choices(question), reader=self.reader),
+            prediction.reasoning,
+        )
+        # A continuation, or a second call with its short limit, may ramble on after it has stated the answer.
+        excused = answer and (layout == "text" or reasoning)
+        cut_off = True if prediction.get("cut_off") else False if excused else None
+        shown = f"{reasoning}\n\n{reply}" if reasoning else None
+        return Grade(answer, float(question.accepts(answer, self.kind)), reasoning, shown, cut_off)
+
+
+def with_the_papers_methods(subject: Subject, task: Task, template: PaperTemplate) -> Subject:
+    scorer = PaperScorer(task.kind, template.labels).with_reader(subject.scorer.reader)
+    return replace(subject, template=template, scorer=scorer)

@@ -1,0 +1,99 @@
+"""Cutting a plan down until it fits the caps."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from programs.references import ANSWER_ONLY
+from sweeps.planning.budget import Caps
+from sweeps.planning.forecast import Forecast
+from sweeps.planning.plan import RACE_SHARE, Plan
+from sweeps.settings import Settings
+
+# Below this many questions a prompt, a budget is better spent on fewer prompts.
+ENOUGH_A_PROMPT = 20
+# Below this, a race would drop lengths on a handful of questions and leave no curve worth drawing.
+WORTH_RACING = 32
+FEWEST_OF_ANYTHING = 3
+HOLDOUT_PART_OF_A_BUDGET = 0.45
+
+
+def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Plan | None:
+    """The richest plan within the caps, or None if they allow not even the smallest."""
+    fitted = None
+    for shape in _leaner_shapes(wished, settings):
+        fitted = _sized(shape, forecast, caps)
+        if fitted and fitted.share >= min(wished.share, ENOUGH_A_PROMPT):
+            break
+    if fitted is None:
+        fitted = _sized(smallest(wished), forecast, caps)
+    if fitted and settings.search is None and fitted.share < wished.share:
+        search = fitted.share if fitted.share < WORTH_RACING else math.ceil(fitted.share / RACE_SHARE)
+        fitted = replace(fitted, search=min(fitted.search, search))
+    return fitted
+
+
+def smallest(wished: Plan) -> Plan:
+    """Two lengths, and no extras."""
+    return replace(
+        wished, lengths=thinned(wished.lengths, 2), variants=(), combinations=0, mixes=0, references=(), finalists=2
+    )
+
+
+def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
+    """`count` lengths spread over the range, 0 among them. The gaps widen, as an early step matters most."""
+    if len(lengths) <= count:
+        return tuple(lengths)
+    shorter, longer = [n for n in lengths if n < 0], [n for n in lengths if n > 0]
+    if not longer:
+        return tuple(sorted(-n for n in thinned([-n for n in reversed(lengths)], count)))
+    kept = {0, *shorter[:1]} if count > 2 else {0}
+    wanted = count - len(kept)
+    reach = len(longer) * min(1, (wanted + 1) / 4)
+    kept |= {longer[max(round(reach * ((rank + 1) / wanted) ** 1.25), 1) - 1] for rank in range(wanted)}
+    return tuple(sorted(kept))
+
+
+def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
+    """What a budget gives up, in order. Whatever the user asked for by name stays."""
+    shape = wished
+    yield shape
+    shape = replace(shape, finalists=min(shape.finalists, 3))
+    if settings.mixes is None:
+        yield replace(shape, mixes=shape.mixes // 2)
+        shape = replace(shape, mixes=0)
+    yield shape
+    shape = replace(shape, combinations=0)
+    for count, references in ((7, shape.references), (5, shape.references), (5, (ANSWER_ONLY,)), (4, (ANSWER_ONLY,))):
+        kept = tuple(name for name in shape.references if settings.references or name in references)
+        lengths = thinned(wished.lengths, count) if settings.steps is None else wished.lengths
+        shape = replace(shape, lengths=lengths, references=kept, finalists=min(shape.finalists, 3 if count > 5 else 2))
+        yield shape
+    yield replace(shape, references=shape.references if settings.references else ())
+
+
+def _sized(shape: Plan, forecast: Forecast, caps: Caps) -> Plan | None:
+    """The held-out test is paid for first, up to its part of the budget; the search gets the rest."""
+    if caps.allow(shape.load(forecast)):
+        return shape
+    least_share, least_holdout = min(shape.share, FEWEST_OF_ANYTHING), min(shape.holdout, FEWEST_OF_ANYTHING)
+
+    def affordable(share: int, holdout: int) -> bool:
+        return caps.allow(replace(shape.with_share(share), holdout=holdout).load(forecast))
+
+    def within_its_part(holdout: int) -> bool:
+        return caps.allow(replace(shape, holdout=holdout).holdout_load(forecast) * (1 / HOLDOUT_PART_OF_A_BUDGET))
+
+    if not affordable(least_share, least_holdout):
+        return None
+    holdout = largest(least_holdout, shape.holdout, lambda n: within_its_part(n) and affordable(least_share, n))
+    share = largest(least_share, shape.share, lambda n: affordable(n, holdout))
+    holdout = largest(holdout, shape.holdout, lambda n: affordable(share, n))
+    return replace(shape.with_share(share), holdout=holdout)
+
+
+def largest(least: int, most: int, fits: Callable[[int], bool]) -> int:
+    return least + bisect_left(range(least + 1, most + 1), True, key=lambda n: not fits(n))

@@ -1,0 +1,55 @@
+"""What makes a run the same run, and the folder in which the same command finds it."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from stepdial.digest import digest
+from strategies.registry import resolve
+from sweeps.models import Models
+from sweeps.scoring.subject import Subject
+from sweeps.settings import TEMPLATE, Settings
+
+
+def run_identity(subject: Subject, settings: Settings, models: Models) -> dict[str, Any]:
+    """What must stay the same for a run to be resumed or extended."""
+    config = models.decoding(subject.template, subject.splits.demos, models.model)
+    return {
+        **subject.identity(),
+        "--model": models.model.identity,
+        "--api": settings.api,
+        "--writer": models.writer.identity if models.writer else TEMPLATE,
+        "--strategies": list(resolve(settings.strategies)),
+        "--seed": settings.seed,
+        "--max-tokens": config.get("max_tokens"),
+        "--temperature": config.get("temperature"),
+    }
+
+
+def folder_name(task: str, model: str) -> str:
+    return re.sub(r"[^\w.]+", "-", f"{task[:40]} {model.rstrip('/').rpartition('/')[2][:40]}".lower()).strip("-.")
+
+
+def default_folder(task: str, model: str, identity: dict[str, Any], settings: Settings) -> Path:
+    """The same settings find the same folder. One with another baseline never collides with it."""
+
+    def named(key: object) -> Path:
+        return Path("runs") / f"{folder_name(task, model)}-{digest(key, 6)}"
+
+    # Release 0.1 left the reasoning efforts out of the name. Its folder belongs to those that it last measured.
+    plain = named(identity)
+    efforts = _efforts_measured(plain)
+    if efforts == set(settings.crossed) or not (efforts or settings.crossed):
+        return plain
+    return named([identity, settings.crossed])
+
+
+def _efforts_measured(folder: Path) -> set[str]:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        prompts = json.loads((folder / "result.json").read_bytes())["prompts"]
+        return {row["reasoning_effort"] for row in prompts} - {None}
+    return set()

@@ -1,0 +1,208 @@
+"""The one place where a sweep's findings are put into words."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+
+from stepdial.models.ledger import Spent
+from sweeps.planning.budget import Caps
+from sweeps.scoring.first_replies import NearlyAllWrong
+from sweeps.settings import Settings
+from sweeps.statistics import Estimate, accuracy
+from sweeps.verdict.comparison import Comparison
+from sweeps.verdict.findings import Findings
+from sweeps.verdict.goal import Decision
+from sweeps.verdict.saving import BeforeAfter, Saving
+from sweeps.wording import confidence, dollars, power_sentence
+
+_STOPS = {
+    "interrupt": "the run was interrupted",
+    "error": "the run stopped on an error",
+    "caps": "the caps allow no sweep",
+    None: "too few held-out questions got a reply",
+}
+_OPENINGS = {"better": "Better", "worse": "Worse", "no_detectable_gain": "No detectable gain"}
+
+
+def no_verdict(findings: Findings) -> str:
+    if findings.wrong_replies:
+        return f"No verdict: {_nearly_all_wrong(findings.wrong_replies)}"
+    return f"No verdict: {_STOPS.get(findings.stopped_by) or f'--max-{findings.stopped_by} was reached first'}."
+
+
+def _nearly_all_wrong(wrong: NearlyAllWrong) -> str:
+    question, graded = wrong.question, wrong.graded
+    reply = " ".join(graded.reply.split())
+    read = "no answer could be read" if graded.answer is None else f'its answer was read as "{graded.answer}"'
+    if graded.outcome == "truncated":
+        read = "it was cut off at the token limit"
+    return (
+        f"{wrong.right} of the first {wrong.replies} replies were right, so the sweep stopped before spending more.\n"
+        f"Question: {textwrap.shorten(question.text, 300)}\n"
+        f"Gold answer: {question.answer[:200]}\n"
+        f"Reply ({read}): {'... ' * (len(reply) > 400)}{reply[-400:]}\n"
+        "Check the gold answers and how replies are read. If the task is just this hard, run the same sweep again."
+    )
+
+
+def caps_passed(spent: Spent, caps: Caps, before: Spent) -> Iterator[str]:
+    """`before` is what earlier invocations spent, under caps that may have been higher."""
+    if caps.cost is not None and spent.known_cost > max(caps.cost, before.known_cost):
+        yield (
+            f"The run spent {dollars(spent.known_cost)}, which is past its cap of {dollars(caps.cost)}: the server "
+            "billed more tokens than the requests allowed."
+        )
+
+
+class Narrator:
+    """For a sweep that reached a verdict."""
+
+    def __init__(self, findings: Findings, test: Comparison, decision: Decision, settings: Settings) -> None:
+        self._findings, self._test, self._decision, self._settings = findings, test, decision, settings
+        self._titles = {prompt.name: prompt.title for prompt in findings.prompts}
+        self._kind = "held-out" if findings.is_held_out else "test"
+
+    def summary(self) -> str:
+        """What to ship and what changes, and then how sure that is."""
+        return f"{self._change()} {self.verdict() if self._findings.goal.name == 'accuracy' else self._proof()}"
+
+    def verdict(self) -> str:
+        test, control = self._test, self._titles[self._test.control]
+        if test.runner_up:
+            name, gain = test.runner_up
+            runner_up = f"the runner-up, {self._titles[name]}, {self._scored(gain, test.alpha)}."
+            if gain.low > 0:
+                return f"The search misled: it picked {control}, but {runner_up}"
+            return f"No detectable gain: {control} won the search, and {runner_up}"
+        if test.winner == test.control:
+            return f"No detectable gain: no other length was measured against {control}."
+        scored = self._scored(test.gain, test.alpha)
+        return f"{_OPENINGS[test.verdict]}: against {control}, {self._titles[test.winner]} {scored}."
+
+    def power(self) -> str:
+        test = self._test
+        if test.winner == test.control and not test.runner_up:
+            return "No two lengths were compared."
+        return power_sentence(test.gain.n, test.detectable, self._kind)
+
+    def advice(self) -> list[str]:
+        return [*self._reason(), *self._savings_not_shown(), *self._crossing()]
+
+    def warnings(self) -> Iterator[str]:
+        findings, test = self._findings, self._test
+        if not findings.is_held_out:
+            yield (
+                "Nothing was held out: as in the paper, the winner was chosen on the questions that it is scored on, "
+                "which flatters its gain."
+            )
+        if findings.stopped_by and findings.book:
+            searched = len(findings.search.scores(findings.book.named(test.winner)))
+            yield (
+                f"--max-{findings.stopped_by} cut the plan short. The winner was chosen on {searched} of its "
+                f"{len(findings.search.questions)} search questions, and tested on {test.gain.n} of "
+                f"{len(findings.holdout.questions)} held out."
+            )
+
+    def repeated_look(self) -> Iterator[str]:
+        if (test := self._test).look > 1:
+            yield (
+                f"This run has looked at held-out questions before: this is look {test.look}. The interval is widened "
+                f"to {confidence(self._decision.alpha)}, so that all looks together risk a false claim at most 5% of "
+                "the time."
+            )
+
+    def _change(self) -> str:
+        change = self._findings.saving(self._decision.ship)
+        title, (before, after) = change.prompt.title, change.accuracy
+        if self._findings.book and change.prompt is self._findings.book.baseline:
+            return (
+                f"Ship {title}, with no change: accuracy {after:.1%}, {change.reply_tokens.after:,.0f} reply tokens, "
+                f"{self._cost(change.cost.after)}."
+            )
+        tokens, cost = change.reply_tokens, change.cost
+        return (
+            f"Ship {title}: accuracy {before:.1%} to {after:.1%}, reply tokens {tokens.before:,.0f} to "
+            f"{tokens.after:,.0f} ({_percent(tokens)}), {self._cost(*cost)} ({_percent(cost)})."
+        )
+
+    def _cost(self, *amounts: float) -> str:
+        if self._findings.cost_of.unit == "dollars":
+            return f"cost {' to '.join(dollars(1000 * amount) for amount in amounts)} for 1,000 questions"
+        return f"cost {' to '.join(f'{amount:,.0f}' for amount in amounts)} tokens of work a question"
+
+    def _proof(self) -> str:
+        decision = self._decision
+        if decision.reason in ("holds", "meets_floor"):
+            saving = self._findings.saving(decision.ship)
+            return f"It is shown to be {self._bar()}: {self._evidence(saving)}."
+        if decision.unproven is None:
+            return "No saving was found: no prompt that costs less was in reach."
+        saving = self._findings.saving(decision.unproven.name)
+        return (
+            f"No saving was proven. The likeliest is {saving.prompt.title} (cost {_percent(saving.cost)}), but it is "
+            f"not shown to be {self._bar()}: {self._evidence(saving)}."
+        )
+
+    def _bar(self) -> str:
+        if (floor := self._settings.min_accuracy) is not None:
+            return f"at least {floor:g}% accurate"
+        return f"within {self._settings.tolerance:g} points of {self._titles[self._decision.against]}"
+
+    def _evidence(self, saving: Saving) -> str:
+        if self._settings.min_accuracy is None:
+            return f"it {self._scored(saving.gain, saving.alpha)}"
+        own = accuracy(list(self._findings.holdout.scores(saving.prompt).values()), alpha=saving.alpha)
+        return (
+            f"it scored {own.value:.1%} on {own.n} {self._kind} questions ({confidence(saving.alpha)} interval "
+            f"{own.low:.1%} to {own.high:.1%})"
+        )
+
+    def _reason(self) -> Iterator[str]:
+        decision, findings = self._decision, self._findings
+        if decision.reason == "none_meets_floor":
+            yield f"No prompt was shown to be {self._bar()}, not even {self._titles[decision.ship]}."
+        if findings.goal.name != "accuracy":
+            return
+        if decision.reason == "unbeaten":
+            yield f"Nothing was shown to beat {self._titles[decision.ship]}, or to cost less and hold."
+            return
+        gain = findings.gain(decision.ship, decision.against, decision.alpha)
+        shown = self._bar() if decision.reason == "holds" else f"more accurate than {self._titles[decision.against]}"
+        if decision.reason == "holds" or (decision.ship, decision.against) != (self._test.winner, self._test.control):
+            yield f"The prompt to ship is shown to be {shown}: it {self._scored(gain, decision.alpha)}."
+
+    def _savings_not_shown(self) -> Iterator[str]:
+        decision = self._decision
+        if unproven := decision.unproven:
+            if unproven.more_questions is None:
+                yield "More questions are unlikely to prove it, as its own score falls short."
+            else:
+                cost = self._findings.dollars_to_settle()
+                price = f", for about {dollars(cost)}," if cost else ""
+                yield f"About {unproven.more_questions:,} more {self._kind} questions{price} would settle it."
+        elif self._findings.goal.name == "accuracy" and decision.reason != "holds":
+            margin = f"within {self._settings.tolerance:g} points of {self._titles[decision.ship]}"
+            tested = ", ".join(self._titles[name] for name in decision.cheaper)
+            ending = f" (tested: {tested})" if tested else f": none reached the {self._kind} questions"
+            yield f"The data cannot show that a cheaper prompt is {margin}{ending}."
+
+    def _crossing(self) -> Iterator[str]:
+        test, book = self._test, self._findings.book
+        if test.crossing and book:
+            dials = " and ".join(dial.name.replace("_", " ") for dial in book.dials.crossed).capitalize()
+            first, chosen = (
+                " and ".join(str(prompt.candidate[dial.name]) for dial in book.dials.crossed)
+                for prompt in (book.baseline, book.named(test.control))
+            )
+            yield f"{dials} alone: against {first}, {chosen} {self._scored(test.crossing, test.alpha)}."
+
+    def _scored(self, gain: Estimate, alpha: float) -> str:
+        return (
+            f"scored {gain.value * 100:+.1f} points on {gain.n} {self._kind} questions "
+            f"({confidence(alpha)} interval {gain.low * 100:+.1f} to {gain.high * 100:+.1f})"
+        )
+
+
+def _percent(change: BeforeAfter) -> str:
+    return f"{-change.saved:+.0%}"

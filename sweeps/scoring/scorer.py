@@ -1,0 +1,64 @@
+"""A scorer turns a prediction into a score. This one reads the answer, and compares it with the gold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import dspy
+
+from programs.adapter import known_answers
+from stepdial.answers import Kind, Reader, extract
+from stepdial.tasks import Question
+from sweeps.candidates.template import Trace
+
+
+@dataclass(frozen=True)
+class Grade:
+    """`answer` is None when the reply could not be read.
+
+    `shown` and `cut_off` stand in for the last reply and for any call's reaching its limit, where those would mislead.
+    """
+
+    answer: str | None
+    score: float
+    reasoning: str
+    shown: str | None = None
+    cut_off: bool | None = None
+
+
+class Scorer(Protocol):
+    @property
+    def reader(self) -> str:
+        """How replies are read. A run may be graded again with another reader."""
+
+    def with_reader(self, reader: str) -> Scorer: ...
+
+    def grade(
+        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
+    ) -> Grade:
+        """`prediction` is None when the program's adapter could not parse the reply. A draft comes with its `trace`."""
+
+
+@dataclass(frozen=True)
+class AnswerScorer:
+    kind: Kind
+    labels: Sequence[str] = ()
+    reader: Reader = "commit"
+
+    def with_reader(self, reader: str) -> AnswerScorer:
+        return type(self)(self.kind, self.labels, "paper" if reader == "paper" else "commit")
+
+    def grade(
+        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
+    ) -> Grade:
+        # The paper's rule is for scores alone: a draft becomes a demo only if it commits to the right answer.
+        if prediction is not None and (self.reader == "commit" or trace is not None):
+            answer = prediction.answer or None
+        else:
+            answer = extract(reply, self.kind, self.choices(question), reader=self.reader)
+        return Grade(answer, float(question.accepts(answer, self.kind)), reasoning=reply)
+
+    def choices(self, question: Question) -> Mapping[str, str] | None:
+        return question.choices or known_answers(self.kind, "", self.labels)

@@ -1,0 +1,67 @@
+"""What a sweep tunes: questions, a template that asks them, and a scorer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from programs.adapter import Layout
+from stepdial.answers import Reader
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.tasks import Splits, Task, split
+from sweeps.candidates.program_template import ProgramTemplate
+from sweeps.candidates.task_template import TaskTemplate
+from sweeps.candidates.template import Template
+from sweeps.scoring.metric import CheckedMetric, MetricScorer
+from sweeps.scoring.scorer import AnswerScorer, Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`kind` is that of the answers. `sources` has digests of the data, which a resumed run must match."""
+
+    splits: Splits
+    template: Template
+    scorer: Scorer
+    kind: str
+    sources: Mapping[str, Any]
+    notes: Sequence[str] = ()
+    dataset: str | None = None
+    auto_cot: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.splits.name
+
+    def identity(self) -> dict[str, Any]:
+        return {**self.sources, **self.template.identity()}
+
+
+def task_subject(
+    task: Task,
+    *,
+    seed: int = 0,
+    demos: Sequence[Demo] | None = None,
+    reader: Reader = "commit",
+    instruction: str | None = None,
+    layout: Layout | None = None,
+) -> Subject:
+    splits, template = split(task, seed=seed, demos=demos), TaskTemplate(task, instruction, layout)
+    questions = [(question.text, question.answer) for question in (*task.questions, *task.train)]
+    sources = {"questions": digest([task.kind, questions]), "--demos": digest(_texts(splits.demos))}
+    scorer = AnswerScorer(task.kind, template.labels, reader)
+    return Subject(splits, template, scorer, task.kind, sources, task.notes, task.name if task.built_in else None)
+
+
+def program_subject(template: ProgramTemplate, metric: CheckedMetric) -> Subject:
+    splits = template.examples.splits
+    questions = [(question.text, question.answer) for question in (*splits.to_draft, *splits.search_order)]
+    sources = {"examples": digest([_texts(splits.demos), questions, splits.max_holdout]), "metric": metric.name}
+    scorer = MetricScorer(metric, template.examples.behind, template.fields.reasoning)
+    return Subject(splits, template, scorer, "metric", sources, template.notes)
+
+
+def _texts(demos: Sequence[Demo]) -> list[tuple[str, str, str]]:
+    return [(demo.question, demo.reasoning, demo.answer) for demo in demos]

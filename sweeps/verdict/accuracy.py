@@ -1,0 +1,111 @@
+"""The goal of accuracy: ship what is shown to beat the baseline, or else something cheaper that is shown to hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sweeps.racing import Race
+from sweeps.racing.contest import Contest
+from sweeps.racing.rungs import Cell
+from sweeps.statistics import alpha_for_look, within_tolerance
+from sweeps.verdict.comparison import compare
+from sweeps.verdict.goal import LEADERS, Cards, Decision, Goal, Shortlist
+from sweeps.verdict.scorecard import Scorecard
+
+WORTHWHILE_SAVING = 0.05
+# A cheaper prompt earns a held-out test if the search leaves it within about one standard error of the tolerance.
+PLAUSIBLE = 0.32
+
+
+class _RaceForAccuracy(Race):
+    def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None:
+        super().record(scores)
+
+
+@dataclass(frozen=True)
+class Accuracy(Goal):
+    """`tolerance` is the loss, as a fraction, that a cheaper prompt is worth."""
+
+    tolerance: float
+    name = "accuracy"
+    races_references = False
+
+    def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
+        return list(ranked[:LEADERS])
+
+    def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
+        known = {(place, q): score for place, card in enumerate(entrants) for q, score in card.scores.items()}
+        positions = [card.position for card in entrants]
+        return _RaceForAccuracy(len(entrants), questions, calls, known=known, positions=positions)
+
+    def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
+        """In the order of their claim on the places.
+
+        The winner and its control (or the runner-up, if they are one), the baseline, a reference that led the winner,
+        and the savings still in reach.
+        """
+        winner = search[ranked[0]]
+        control = winner.control or baseline
+        rivals = [name for name in ranked[1:] if search[name].control == winner.control]
+        leads = {card.name: card.gain_over(winner).value for card in search.values() if card.is_reference}
+        ahead = sorted((name for name in leads if leads[name] > 0), key=lambda name: -leads[name])
+        claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline, *ahead[:1]]
+        finalists = tuple(dict.fromkeys([*claims, *self._savings(search, winner, search[baseline])]))
+        return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
+
+    def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        decision = self._most_accurate(shortlist, held_out, look)
+        leader = held_out[decision.ship]
+        cheaper = _cheaper_than(leader, held_out)
+        for card in cheaper:
+            if within_tolerance(*card.paired(leader), self.tolerance, alpha=decision.alpha, comparisons=len(cheaper)):
+                decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
+                break
+        return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
+        """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
+
+        The cheapest come first, but one that scored below the tolerance comes after all that did not.
+        """
+        gaps = {card.name: card.gain_over(baseline, PLAUSIBLE) for card in _cheaper_than(baseline, search)}
+        in_reach = [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+        return sorted(in_reach, key=lambda name: gaps[name].value < -self.tolerance)
+
+    def _most_accurate(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        """Nothing takes the baseline's place for its accuracy unless the gain is shown."""
+        alpha, test, baseline = alpha_for_look(look), compare(shortlist, held_out, look), shortlist.baseline
+        leader, against = baseline, baseline
+        for name in (test.winner, test.control) if test.verdict == "better" else (test.control, test.winner):
+            if held_out[name].gain_over(held_out[baseline], alpha).low > 0:
+                leader = name
+                break
+        challengers = [test.runner_up[0]] if test.runner_up else []
+        challengers += [
+            card.name
+            for card in held_out.values()
+            if card.is_reference and card.scores and card.name not in (baseline, test.winner)
+        ]
+        for name in challengers:
+            if held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
+                leader, against = name, leader
+        return Decision(leader, "unbeaten" if leader == baseline else "more_accurate", against, alpha, leader)
+
+
+class AccuracyAsFirstReleased(Accuracy):
+    """For a run that 0.1 began, which must find the finalists that it has paid for."""
+
+    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
+        gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}
+        return [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+
+
+def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:
+    """By enough to be worth a change. Cheapest first."""
+    limit = (dearer.cost or 0) * (1 - WORTHWHILE_SAVING)
+    return sorted((card for card in cards.values() if card.cost is not None and card.cost < limit), key=_cost)
+
+
+def _cost(card: Scorecard) -> float:
+    return card.cost or 0.0

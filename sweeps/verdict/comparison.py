@@ -1,0 +1,72 @@
+"""The held-out verdict on the search's winner, whichever goal chose it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+
+from sweeps.statistics import Estimate, Verdict, alpha_for_look, detectable_gain, verdict
+from sweeps.verdict.goal import Cards, Shortlist
+
+FEWEST_FOR_A_VERDICT = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`control` differs from the winner in length alone, so that `gain` is that of length.
+
+    `runner_up` is the next best length and its gain, where the control won the search. `crossing` is the control's
+    gain over the baseline, where a crossed dial sets the two apart.
+    """
+
+    winner: str
+    control: str
+    gain: Estimate
+    look: int
+    alpha: float
+    fixed: int
+    broke: int
+    detectable: float | None
+    runner_up: tuple[str, Estimate] | None
+    crossing: Estimate | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.gain)
+
+
+def can_compare(shortlist: Shortlist, held_out: Cards) -> bool:
+    """Whether enough of the held-out questions were answered for a verdict."""
+    winner = held_out[shortlist.winner]
+    answered = len(winner.paired(held_out[winner.control or shortlist.baseline])[0])
+    return answered >= max(2, min(FEWEST_FOR_A_VERDICT, math.ceil(shortlist.questions / 2)))
+
+
+def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
+    alpha, winner, baseline = alpha_for_look(look), held_out[shortlist.winner], held_out[shortlist.baseline]
+    control = held_out[winner.control or baseline.name]
+    ours, theirs = winner.paired(control)
+    rivals = [
+        card
+        for card in (held_out[name] for name in shortlist.finalists)
+        if card is not control and card.control == winner.control and (card is winner or not card.is_reference)
+    ]
+    tested = rivals[0] if rivals and rivals[0].gain_over(control).n else None
+    detectable = None
+    if tested:
+        differences = [mine - base for mine, base in zip(*tested.paired(control), strict=True)]
+        detectable = detectable_gain(len(differences), disagreement=fmean(d * d for d in differences), alpha=alpha)
+    crossing = control.gain_over(baseline, alpha)
+    return Comparison(
+        winner=winner.name,
+        control=control.name,
+        gain=Estimate(len(ours), 0.0, 0.0, 0.0) if winner is control else winner.gain_over(control, alpha),
+        look=look,
+        alpha=alpha,
+        fixed=sum(mine > base for mine, base in zip(ours, theirs, strict=True)),
+        broke=sum(mine < base for mine, base in zip(ours, theirs, strict=True)),
+        detectable=detectable,
+        runner_up=(tested.name, tested.gain_over(control, alpha)) if tested and winner is control else None,
+        crossing=crossing if control is not baseline and crossing.n else None,
+    )

@@ -55,6 +55,9 @@ class _Part(Watcher):
     def tick(self) -> None:
         self._whole.tick()
 
+    def waiting(self, cause: str | None) -> None:
+        self._whole.waiting(cause)
+
     def note(self, text: str) -> None:
         self._whole.note(text)
 

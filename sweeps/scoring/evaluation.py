@@ -98,6 +98,7 @@ class Evaluator:
         return cells * self._repeats
 
     def _tick(self) -> None:
+        self._watcher.waiting(self._model.waiting_for)
         self._watcher.tick()
         if self._budget.out_of_time():
             self._model.drop_unpaid_work()

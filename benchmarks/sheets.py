@@ -32,6 +32,7 @@ print(json.dumps([elapsed, load, time.process_time() - load, peak, outcome]))
 
 
 def write_sheets(folder: Path, count: int) -> None:
+    import openpyxl
     import pandas as pd
 
     with EXAMPLE.open(newline="", encoding="utf-8") as file:
@@ -50,6 +51,12 @@ def write_sheets(folder: Path, count: int) -> None:
     frame.to_excel(folder / "sheet.xlsx", index=False)
     choices = frame.assign(A="red", B="green", C="blue", D="grey", answer="green")
     choices.to_csv(folder / "sheet-choices.csv", index=False)
+    for name, cell in (("stray-cell.xlsx", "I1048576"), ("too-far-cell.xlsx", "AU1048576")):
+        book = openpyxl.Workbook()
+        for row in [list(frame), *frame.head(50).to_numpy().tolist()]:
+            book.worksheets[0].append(row)
+        book.worksheets[0][cell] = "stray"
+        book.save(folder / name)
     (folder / "too-many-rows.csv").write_text("question,answer\n" + "What is 1 + 1?,2\n" * 2_000_000)
     with (folder / "too-large.csv").open("wb") as file:
         file.truncate(600_000_000)

@@ -5,7 +5,10 @@ import datetime
 import gzip
 import io
 import json
+import re
+import struct
 import unicodedata
+import zipfile
 from contextlib import suppress
 
 import openpyxl
@@ -256,6 +259,59 @@ def test_a_stray_far_cell_does_not_take_all_memory(refusal):
     book.active["A1"], book.active["XFD100000"] = "question", "stray"
     book.save(content)
     assert "XFD100000" in refusal(content.getvalue())
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def xlsx_with(cell, value="stray"):
+    """It declares no size, like the files of streaming writers."""
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Data=[[], *(("", *row) for row in [HEADER, *ROWS])])))
+    book.active[cell], book.active[cell].number_format = value, "0.0"
+    book.save(content := io.BytesIO())
+    with zipfile.ZipFile(content) as archive:
+        return zipped({name: re.sub(rb"<dimension [^>]*>", b"", archive.read(name)) for name in archive.namelist()})
+
+
+def ods_with(last_cell):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    gap = '<table:table-cell table:number-columns-repeated="46"/>'
+    rows = [f"<table:table-row>{cell(first)}{cell(second)}</table:table-row>" for first, second in (HEADER, ROWS[0])]
+    rows.append(f'<table:table-row table:number-rows-repeated="1048573">{gap}</table:table-row>')
+    rows.append(f"<table:table-row>{gap}{cell(last_cell) if last_cell else ''}</table:table-row>")
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    body = f'<office:spreadsheet><table:table table:name="Data">{"".join(rows)}</table:table></office:spreadsheet>'
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": body})
+
+
+# The binary formats are refused on the record of their size, before anything else in them is read.
+STRAY = {
+    "xlsx": (xlsx_with("AU1048576"), "AU1048576"),
+    "ods": (ods_with("stray"), "AU1048576"),
+    "xlsb": (
+        zipped({"xl/worksheets/sheet1.bin": b"\x94\x01\x10" + struct.pack("<4I", 0, 1048575, 0, 46)}),
+        "AU1048576",
+    ),
+    "xls": (b"\xd0\xcf\x11\xe0" + struct.pack("<2H2I3H", 0x200, 14, 0, 65536, 0, 256, 0), "IV65536"),
+}
+
+
+@pytest.mark.parametrize("how", STRAY)
+def test_a_stray_cell_past_the_limit_is_named_in_every_workbook_format(refusal, how):
+    content, cell = STRAY[how]
+    assert f"reaches cell {cell}," in refusal(content) and "10,000,000" in refusal(content)
+
+
+def test_a_stray_cell_within_the_limit_or_a_far_format_does_no_harm(load):
+    task = load(xlsx_with("F100000"), question_column="2", answer_column="3")
+    assert (pairs(task), task.notes) == (ROWS, ("Skipped 1 row with no question or answer: row 100000.",))
+    assert pairs(load(xlsx_with("XFD1048576", None))) == ROWS
+    assert pairs(load(ods_with(None))) == ROWS[:1]
 
 
 def test_a_source_that_is_no_sheet(tmp_path):

@@ -1,17 +1,25 @@
 """Workbooks and Parquet files. Both are compressed, so their size is checked before they are unpacked."""
 
 import io
+import math
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets import table
+from stepdial.tasks.sheets.extents import Extent, cell_name, xls_extents, zipped_extents
 from stepdial.tasks.sheets.table import Table, numbered
 
-_MOST_CELLS = 50_000_000
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
+_MOST_CELLS = 10_000_000
+# A filled cell takes at least this much of a file, so a larger file has room for more of them.
+_BYTES_A_CELL = 8
 _PERCENT_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[0#.,]+ ?%"')
-_EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 
 
 def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
@@ -20,7 +28,9 @@ def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
 
     try:
         if zipped := content.startswith(b"PK"):
-            _check_unpacked_size(content)
+            _check_archive(content)
+        else:
+            _check_reach(xls_extents(content), len(content))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [
             sheet.name
@@ -29,8 +39,10 @@ def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
             and (sheet.visible == SheetVisibleEnum.Visible or sheet.name == wanted)
         ]
         percentages = zipped and _shows_percentages(content)
-        rows = {name: numbered(workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in names}
-        return [Table("workbook", rows[name], name, shows_percentages=percentages) for name in names]
+        return [
+            Table("workbook", _rows(workbook.get_sheet_by_name(name)), name, shows_percentages=percentages)
+            for name in names
+        ]
     except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
         raise BadInput(
             f"It cannot be opened as a workbook ({error}). Unzip it if it is an archive, remove its password if it "
@@ -38,21 +50,28 @@ def read_workbook(content: bytes, wanted: str | None) -> list[Table]:
         ) from error
 
 
-def _check_unpacked_size(content: bytes) -> None:
+def _rows(sheet: "CalamineSheet") -> list[table.Row]:
+    """calamine yields every row from the first, but leaves out the empty columns on the left."""
+    if not sheet.start:
+        return []
+    margin = [""] * sheet.start[1]
+    return numbered([*margin, *row] for row in sheet.iter_rows())
+
+
+def _check_archive(content: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > table.MAX_BYTES:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > table.MAX_BYTES:
             raise table.too_large("It unpacks to")
-        for name in archive.namelist():
-            if not name.startswith("xl/worksheets/sheet"):
-                continue
-            with archive.open(name) as worksheet:
-                extent = _EXTENT.search(worksheet.read(4096))
-            # A worksheet is loaded as a full rectangle, so one stray cell far away can take all the memory.
-            if extent and _column_number(extent[1]) * int(extent[2]) > _MOST_CELLS:
-                raise BadInput(
-                    f"A worksheet reaches cell {(extent[1] + extent[2]).decode()}, past the limit of "
-                    f"{_MOST_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV."
-                )
+        _check_reach(list(zipped_extents(archive)), size)
+
+
+def _check_reach(worksheets: Sequence[Extent], size: int) -> None:
+    if sum(map(math.prod, worksheets)) > _MOST_CELLS + size // _BYTES_A_CELL:
+        raise BadInput(
+            f"A worksheet reaches cell {cell_name(max(worksheets, key=math.prod))}, which puts the workbook past the "
+            f"limit of {_MOST_CELLS:,} empty cells. Delete the stray cells in that row or column, or save it as CSV."
+        )
 
 
 def _shows_percentages(content: bytes) -> bool:
@@ -60,10 +79,6 @@ def _shows_percentages(content: bytes) -> bool:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     return _PERCENT_FORMAT.search(styles) is not None
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def read_parquet(content: bytes) -> Table:

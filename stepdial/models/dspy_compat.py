@@ -1,5 +1,10 @@
 """Every name that stepdial takes from DSPy's private modules. When DSPy moves one, only this file changes."""
 
+import json
+from traceback import walk_tb
+from typing import Any
+
+from dspy._vendor.lm15.providers.base import HttpResponse
 from dspy._vendor.lm15.registry import lookup as lookup_provider
 from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
@@ -15,6 +20,7 @@ __all__ = [
     "EFFORT_THINKING_BUDGETS",
     "build_request",
     "convenience_output",
+    "error_body",
     "generation_options",
     "get_dependency_versions",
     "lookup_provider",
@@ -28,3 +34,14 @@ __all__ = [
     "usage_dict",
     "with_callbacks",
 ]
+
+
+def error_body(error: BaseException) -> Any:
+    """The JSON behind a provider's error, or None. DSPy keeps only its message, so it is found where that was read."""
+    frames = walk_tb((error.__cause__ or error).__traceback__)
+    values = (value for frame, _ in frames for value in frame.f_locals.values())
+    response = next((value for value in values if isinstance(value, HttpResponse)), None)
+    try:
+        return json.loads(response.text()) if response else None
+    except ValueError:
+        return None

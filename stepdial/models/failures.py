@@ -23,7 +23,7 @@ class CallFailed(StepdialError):
 
 
 class Refused(StepdialError):
-    """A content filter refused this prompt. The refusal is stored, so asking again is free and gives the same."""
+    """A content filter refused this prompt. Unless the filter is known to relent, the refusal is stored."""
 
 
 class BudgetSpent(StepdialError):
@@ -42,7 +42,7 @@ class Transient(Exception):
 
     def __init__(
         self,
-        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled"],
+        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled", "flagged"],
         message: str,
         *,
         retry_after: float | None = None,

@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from stepdial.errors import ModelError
-from stepdial.models.failures import CallFailed, Rejected, Transient
+from stepdial.models.failures import CallFailed, Refused, Rejected, Transient
 
 ATTEMPTS = 8
 RATE_LIMITED_ATTEMPTS = 20
+FLAGGED_ATTEMPTS = 3
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 16.0
 # How long nothing may get through before a server counts as dead: one that never took a connection, and any other.
@@ -82,13 +83,18 @@ class RetryPolicy:
             self._awaited.pop(key, None)
 
     def wait_after(self, fault: Transient, key: str, failures: Counter[str], others_in_flight: bool) -> float:
-        """Seconds until the next attempt. Raises CallFailed to give up on this call, and ModelError on all.
+        """Seconds until the next attempt. Raises CallFailed or Refused to end this call, and ModelError to end all.
 
         `failures` is the call's own tally, which this keeps.
         """
         if fault.hand_over and failures["hand_over"] < ATTEMPTS:
             failures["hand_over"] += 1
             return 0.0
+        if fault.kind == "flagged":
+            failures["flagged"] += 1
+            if failures["flagged"] >= FLAGGED_ATTEMPTS:
+                raise Refused(f"A content filter refused the prompt ({fault}).")
+            return back_off(failures["flagged"])
         tally, most = ("rate_limit", RATE_LIMITED_ATTEMPTS) if fault.kind == "rate_limit" else ("other", ATTEMPTS)
         failures[tally] += 1
         with self._lock:

@@ -30,6 +30,13 @@ _FILTERED = re.compile(
 _NO_QUOTA = re.compile(
     r"insufficient[_ ](quota|credits|balance)|credit balance|api usage limit|billing_(hard_limit|not_active)"
 )
+# Gemini names a wait of under a minute for these too.
+_DAILY_QUOTA = re.compile(r"per_?day|free-models-per-day|\blimit: 0(?!\.?\d)")
+_IN_FLIGHT_BUDGET = re.compile(r"in_flight_budget|in-flight requests")
+_STATED_WAIT = re.compile(r"(?:retrydelay\W+|retry-after\W+|retry in )(\d+(?:\.\d+)?)(ms)?")
+# OpenAI's reasoning models flag harmless prompts now and then, and pass the same prompt the next time.
+_FLAGGED = re.compile(r"invalid[_ ]prompt.*(flagged|safety|policy)", re.DOTALL)
+_UNFINISHED = ("error", "abort", "aborted", "insufficient_system_resource")
 _BAD_KEY = re.compile(r"api[_ ]key.{0,12}(not valid|invalid|expired)|(invalid|incorrect)[_ ]api[_ ]key")
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown) model|model.{0,120}not (found|exist)"
@@ -57,6 +64,12 @@ class Speaker:
         """The exception that an error response stands for."""
         clues = f"{code} {message}".lower()
         said = f"HTTP {status}: {self.quote(message)}"
+        if status == 429 and _DAILY_QUOTA.search(clues):
+            status, retry_after = 402, None
+        elif status in (402, 429):
+            retry_after = retry_after or _stated_wait(clues)
+            # OpenRouter holds credit for each call in flight, and frees it as they end.
+            status = 429 if retry_after or _IN_FLIGHT_BUDGET.search(clues) else status
         if status == 402 or _NO_QUOTA.search(clues) or (retry_after or 0) > LONGEST_RETRY_AFTER:
             wait = f"wait {math.ceil(retry_after / 60)} minutes" if retry_after else "wait for the quota to reset"
             return ModelError(
@@ -68,6 +81,8 @@ class Speaker:
             return Transient("rate_limit", said, retry_after=retry_after)
         if status == 413 or (status in (400, 422) and _TOO_LONG.search(clues)):
             return PromptTooLong(f"The prompt does not fit the context window of {self.model} ({said}).")
+        if status == 400 and _FLAGGED.search(clues):
+            return Transient("flagged", self.quote(message))
         if status in (400, 403, 422) and _FILTERED.search(clues):
             return Refused(self.quote(message))
         if status in (401, 403) or (status == 400 and _BAD_KEY.search(clues)):
@@ -96,10 +111,17 @@ def read_error(body: Any) -> tuple[str, str]:
     if not isinstance(body, dict):
         return str(body or "no details"), ""
     message = str(body.get("message") or body.get("detail") or body)
+    metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
     # OpenRouter keeps the words of the provider behind it here.
-    if isinstance(body.get("metadata"), dict) and body["metadata"].get("raw"):
-        message = f"{message}: {body['metadata']['raw']}"
-    return message, " ".join(str(body[name]) for name in ("type", "code") if body.get(name))
+    if metadata.get("raw"):
+        message = f"{message}: {metadata['raw']}"
+    codes = (body.get("type"), body.get("code"), body.get("details"), metadata.get("reason"), metadata.get("headers"))
+    return message, " ".join(map(str, filter(None, codes)))
+
+
+def _stated_wait(clues: str) -> float | None:
+    found = _STATED_WAIT.search(clues)
+    return float(found[1]) * (0.001 if found[2] else 1.0) if found else None
 
 
 def read_retry_after(headers: Mapping[str, str]) -> float | None:
@@ -140,7 +162,7 @@ def require_reply(response: Response) -> Response:
         message = choice.get("message") if isinstance(choice, dict) else None
         has_content = isinstance(message, dict) and message.get("content") is not None
         missing |= not has_content and all(part.type == "text" for part in response.message.parts)
-        missing |= isinstance(choice, dict) and choice.get("finish_reason") in ("error", "abort")
+        missing |= isinstance(choice, dict) and choice.get("finish_reason") in _UNFINISHED
     if missing:
         billed = response if response.usage.input_tokens or response.usage.output_tokens else None
         raise Transient("garbled", "a response with no reply in it", billed=billed)

@@ -15,8 +15,14 @@ from dspy.lm15 import Request
 
 from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backends.base import Backend, Delivery
-from stepdial.models.backends.faults import Speaker, require_reply, require_whole_prompt
-from stepdial.models.dspy_compat import EFFORT_THINKING_BUDGETS, build_request, lookup_provider, select_backend
+from stepdial.models.backends.faults import Speaker, read_error, require_reply, require_whole_prompt
+from stepdial.models.dspy_compat import (
+    EFFORT_THINKING_BUDGETS,
+    build_request,
+    error_body,
+    lookup_provider,
+    select_backend,
+)
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.prices import listed_price
@@ -179,4 +185,6 @@ class ThroughDspy(Backend):
         status = next((status for kind, status in _STATUS_OF if isinstance(error, kind)), error.status or 0)
         if status < 400:
             status = 400 if isinstance(error, dspy.LMInvalidRequestError) else 500
-        return self._speaker.fault(status, message, error.provider_code or "", error.retry_after)
+        # Gemini tells a daily quota from one for each minute only in the body's details.
+        codes = f"{error.provider_code or ''} {read_error(error_body(error))[1]}"
+        return self._speaker.fault(status, message, codes, error.retry_after)

@@ -6,9 +6,9 @@ import re
 
 from stepdial.answers import Kind, same_answer
 from stepdial.answers.markup import plain
-from stepdial.answers.numerals import NUMBER, value_of
 from stepdial.answers.scope import answering_part
 from stepdial.demos import Demo
+from stepdial.text.numbers import NUMBER, canonical_form
 from stepdial.text.sentences import sentences, split_steps
 
 MOST_WORDS = 60
@@ -81,4 +81,4 @@ def _counted(lines: list[str], kept_sentences: int) -> int:
 
 def _ends_with_number(text: str, answer: str) -> bool:
     ends = (sentences(text)[-1], " ".join(text.split()[-LAST_WORDS:]))
-    return any(same_answer(value_of(number), answer, "number") for end in ends for number in NUMBER.finditer(end))
+    return any(same_answer(canonical_form(number), answer, "number") for end in ends for number in NUMBER.finditer(end))

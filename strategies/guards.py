@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import permutations
 
 from stepdial.demos import MERGED, Demo
+from stepdial.text.numbers import DIGITS
 from stepdial.text.sentences import sentences
 from strategies.places import OPENER, working
 from strategies.reading import numbers, puzzles, words
@@ -17,7 +18,7 @@ from strategies.reading.questions import read_question
 LONGEST_STEP = 60
 REPEATED = "it repeats a step that is already there; say something different"
 _ANSWER = re.compile(
-    rf"(?:\banswer(?: is| would be| will be| must be|:)|####)[\s:*\"“(]*(-?[$€£]?(?:{numbers.DIGITS})|\w+)", re.I
+    rf"(?:\banswer(?: is| would be| will be| must be|:)|####)[\s:*\"“(]*(-?[$€£]?(?:{DIGITS})|\w+)", re.I
 )
 _CLOSING_LINE = re.compile(r"(?:(?:so|thus|therefore|hence),? )?(?:the )?(?:final |correct )?answer(?: is|:)", re.I)
 _PICKED_CHOICE = re.compile(r"\b(?:is|match(?:es|ing)|giv(?:es|ing)) (?:(?:option|choice) \(?|\()([A-J])\b")

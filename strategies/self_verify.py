@@ -8,6 +8,7 @@ import dspy
 
 from signatures.steps import VerifyResult
 from stepdial.demos import Demo
+from stepdial.text.numbers import DIGITS
 from strategies.places import working
 from strategies.reading import numbers, words
 from strategies.reading.calculations import Calculation, calculations, written_in
@@ -116,9 +117,7 @@ def _size_check(calculation: Calculation) -> str | None:
 
 def _substitutions(steps: list[str]) -> Iterator[str]:
     """Put a solved "x = 21" back into the equations that led to it."""
-    solved = re.findall(
-        rf"(?<![\w*/+-])(?<![*/+-] )([A-Za-z]) ?= ?({numbers.DIGITS})(?![\d/]| ?[-+*/=])", "\n".join(steps)
-    )
+    solved = re.findall(rf"(?<![\w*/+-])(?<![*/+-] )([A-Za-z]) ?= ?({DIGITS})(?![\d/]| ?[-+*/=])", "\n".join(steps))
     for letter, value in dict(solved).items():
         for step in steps:
             filled = re.sub(rf"(?<=\d){letter}\b", f" * {value}", step)

@@ -7,11 +7,11 @@ import dspy
 
 from signatures.steps import ExplainWord
 from stepdial.demos import Demo, Step
+from stepdial.text.numbers import CARDINAL, DIGITS
 from strategies.reading import words
 from strategies.reading.equations import equations
 from strategies.reading.glossary import meanings
 from strategies.reading.key_words import key_words
-from strategies.reading.numbers import DIGITS, SPELLED
 from strategies.reading.puzzles import coin_flips, last_letter_words
 from strategies.reading.questions import QuestionParts, read_question
 from strategies.strategy import Strategy
@@ -81,7 +81,7 @@ def _use(word: str, parts: QuestionParts) -> str | None:
     if word == parts.counted:
         return "these are what the question asks us to count"
     pattern = rf"(?<!\w){re.escape(word)}(?!\w)"
-    amounts = re.findall(rf"(?<![\w$/.,-])(?:{DIGITS}|{SPELLED}) {pattern}", parts.stem)
+    amounts = re.findall(rf"(?<![\w$/.,-])(?:{DIGITS}|{CARDINAL}) {pattern}", parts.stem)
     if amounts and word.endswith("s"):
         return f"the question mentions {words.listed(list(dict.fromkeys(amounts))[:4])}"
     for clause in _CLAUSE_BREAK.split(parts.stem):

@@ -7,10 +7,11 @@ from functools import lru_cache
 
 from stepdial.answers import number
 from stepdial.answers.cues import CONCLUSION, OR, WITHHELD
+from stepdial.answers.equivalence import same_number
 from stepdial.answers.kinds import Choices
 from stepdial.answers.labels import label_named, normalised, option_key
 from stepdial.answers.markup import plain
-from stepdial.answers.numerals import NUMBER, same_number, value_of
+from stepdial.text.numbers import NUMBER, canonical_form
 
 _NAMED = r"(?i:(?:the )?(?:option|choice|letter|answer):? )"
 _MARKED = re.compile(rf"{_NAMED}?[(\[\"']? ?([^\W_]) ?[)\]\"'](?!\w)|{_NAMED}([^\W_])\b")
@@ -181,4 +182,4 @@ def _value(option: str) -> str | None:
     numbers = list(NUMBER.finditer(text))
     if len(numbers) != 1 or text[: numbers[0].start()].strip() or any(sign in text for sign in "√π^"):
         return None
-    return value_of(numbers[0])
+    return canonical_form(numbers[0])

@@ -1,11 +1,14 @@
-"""Whether two LaTeX expressions are the same answer. Only those that need algebra go to SymPy."""
+"""Whether two numbers, or two LaTeX expressions, are the same answer. Only those that need algebra go to SymPy."""
 
 from __future__ import annotations
 
 import re
+from fractions import Fraction
 
-from stepdial.answers.numerals import number_of, same_number
+from stepdial.answers.markup import plain
+from stepdial.text.numbers import CURRENCY, canonical_form, number_at
 
+_UNIT_SIGN = re.compile(rf" ?(?:%|percent|{CURRENCY})?")
 _TEXT = re.compile(r"\\(?:text[a-z]{0,6}|math(?:rm|bf|it|sf)|mbox) ?\{([^{}]*)\}")
 # "a.m." and "million" change the value, and a lone `\mathrm{i}` or `\text{e}` is a constant.
 _UNIT = re.compile(
@@ -17,10 +20,30 @@ _DECORATION = re.compile(r"\^ ?(?:\\circ|\{ ?\\circ ?\})|\\degree|\\\$|^[a-z] ?\
 _APPROXIMATION = re.compile(r"\\approx[^,]*$")
 _ONE_CHARACTER = re.compile(r"(?<=[\^_])\{(\w)\}")
 _BASE = re.compile(r"(\d[\dA-F.]*)_\{?(\d+)\}?")
-_ONLY_A_NUMBER = re.compile(r"(?:\\[dt]?frac|\\overline|[^\\%])+")
+_ONLY_A_NUMBER = re.compile(r"(?:\\[dt]?frac|\\overline|[^\\%])+(?<![\d][A-Za-z])")  # 2k is a product
 _PAIR = re.compile(r"(\\\{|[(\[])[^,]+,[^,]+(\\\}|[)\]])")
 _WORDS = re.compile(r"[^\W\d_]{4,}(?: [^\W\d_]+)*")
 _EXACT_ENOUGH = re.compile(r"\.\d{6}")
+
+
+def number_of(label: str) -> str | None:
+    """The canonical form of a label that is one number and nothing else."""
+    text = label if label.isdigit() and label.isascii() else plain(label).strip().replace("- ", "-")
+    match = number_at(text)
+    return canonical_form(match) if match and _UNIT_SIGN.fullmatch(text[match.end() :].removesuffix(".")) else None
+
+
+def same_number(first: str, second: str) -> bool:
+    """Whether two canonical numbers are equal, or one is a long decimal and the other is its rounding."""
+    if first == second:
+        return True
+    short, long = sorted((first, second), key=_places)
+    if _places(long) < 6 or len(long.replace(".", "").lstrip("-0")) < 6:
+        return False
+    gap, places = abs(Fraction(short) - Fraction(long)), max(_places(short), 2)
+    if gap <= min(abs(Fraction(long)) / 10**12, Fraction(1, 10**6)):  # the noise of binary floating point
+        return True
+    return "." in short and abs(Fraction(short)) * 10**places >= 10 and gap * 2 * 10**places <= 1
 
 
 def same_expression(given: str, gold: str) -> bool:
@@ -44,6 +67,10 @@ def same_expression(given: str, gold: str) -> bool:
     from stepdial.answers.symbolic import equivalent
 
     return equivalent(given, gold)
+
+
+def _places(number: str) -> int:
+    return len(number.partition(".")[2])
 
 
 def _value(expression: str) -> str:

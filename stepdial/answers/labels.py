@@ -7,11 +7,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from stepdial.answers.equivalence import same_expression
+from stepdial.answers.equivalence import number_of, same_expression, same_number
 from stepdial.answers.kinds import Choices, Kind, require_kind
 from stepdial.answers.latex import expression_of
 from stepdial.answers.markup import plain_characters
-from stepdial.answers.numerals import number_of, same_number
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _OPTION = re.compile(r"(?:(?:option|choice) )?[(\[]?([^\W_]{1,2})(?:[)\].:]{1,2}(?: ?(.+))?| - (.+))?", re.IGNORECASE)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from stepdial.answers.markup import SYMBOLS, braced, plain_characters
+from stepdial.text.numbers import SUPERSCRIPTS
 
 LONGEST = 2000
 FUNCTIONS = "sqrt|pi|log|ln|exp|(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?"
@@ -30,7 +31,6 @@ _COMMANDS = str.maketrans(
     | {"·": "\\cdot ", "∪": "\\cup ", "∩": "\\cap ", "∈": "\\in ", "∅": "\\emptyset ", "θ": "\\theta ", "°": "^\\circ "}
 )
 _POWER = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
-_FROM_SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _BARE_FUNCTION = re.compile(rf"(?<![A-Za-z\\])(?:{FUNCTIONS})(?![A-Za-z])")
 _ROOT = re.compile(r"(?:√|\\sqrt(?= ?\()) ?(?:(\d+(?:\.\d+)?)|\(((?:[^()]|\([^()]*\))*)\))")
 
@@ -64,7 +64,7 @@ def expression_of(text: str) -> str | None:
     text = plain_characters(boxed(text) or text)
     text = _BARE_FUNCTION.sub(r"\\\g<0>", text) if "\\" not in text else text
     text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
-    text = _POWER.sub(lambda power: f"^{{{power[0].translate(_FROM_SUPERSCRIPT)}}}", text).translate(_COMMANDS)
+    text = _POWER.sub(lambda power: f"^{{{power[0].translate(SUPERSCRIPTS)}}}", text).translate(_COMMANDS)
     return " ".join(_LAYOUT.sub(lambda layout: layout[1] or " " * bool(layout[2]), text).split()) or None
 
 

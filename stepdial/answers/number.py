@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from stepdial.answers.cues import FILLER, OR, WITHHELD
+from stepdial.answers.equivalence import same_number
 from stepdial.answers.kinds import Choices
 from stepdial.answers.markup import plain
-from stepdial.answers.numerals import CURRENCY, NUMBER, SPELLED, number_at, same_number, value_of
+from stepdial.text.numbers import CURRENCY, NUMBER, SPELLED, canonical_form, number_at, with_decimal_points
 
 _BARE = re.compile(r"\$?([1-9][0-9]{0,30}|0)\.?")
-_DECIMAL_COMMA = re.compile(r"(?<![\d,.])(\d{1,3}(?:\.\d{3}){0,9}|\d{1,30}),(\d\d?)(?!\d|[,.]\d)")
 _MIXED_WITH_HYPHEN = re.compile(r"-(?<=\d-)(?=[1-7]/[2348]\b(?!.*=))")
 _CLAUSE_END = re.compile(r"[,;:] |—| \((?=[^()]*[a-z]{2})| (?:because|since|as|which|so|but|where|when|if|after|and)\b")
 _EQUALS = re.compile(r"(?<![<>!])=|≈| equals ")
@@ -26,8 +26,6 @@ _SEVERAL = re.compile(
 )
 _TWO_ROOTS = re.compile(r"([a-z]) ?= ?-?[\d./]{1,30},? (?:or|and) \1 ?=")
 _AND_CENTS = re.compile(r" (?:dollars?|euros?),? (?:and )?(\d\d?) cents?\b")
-_SHORT_SCALE = re.compile(r"(k|K|M|B|bn)\b")
-_SCALE_NAMES = {"k": "thousand", "K": "thousand", "M": "million", "B": "billion", "bn": "billion"}
 _SHARE_OF = re.compile(r"(?:half|[\d.]{1,12}%|\d{1,6}/\d{1,6}) of \$?\d[\d.,]{0,30}(?:$| which| or )")
 _COMES_TO = re.compile(r",? (?:which (?:is|gives|makes)|that is,?|giving) |, or ")
 _FIRST_WORD = re.compile(r" ?(%|[a-zA-Z]*)")
@@ -64,7 +62,7 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
     """The number that `words` open with, or the result of the sum that they open with."""
     if bare := _BARE.fullmatch(words):
         return bare[1]
-    words = _DECIMAL_COMMA.sub(lambda match: f"{match[1].replace('.', '')}.{match[2]}", words).replace(" / ", "/")
+    words = with_decimal_points(words).replace(" / ", "/")
     words = _MIXED_WITH_HYPHEN.sub(" ", words)
     if "=" in words and _TWO_ROOTS.match(words):
         return WITHHELD
@@ -83,7 +81,7 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
 def concluded(sentences: list[str], choices: Choices | None = None) -> str | None:
     """The result in the last sentence that has a number, unless the working breaks off."""
     for back, sentence in enumerate(reversed(sentences[-4:])):
-        text = plain(sentence).strip()
+        text = with_decimal_points(plain(sentence).strip())
         if _UNFINISHED.search(text.lower()):
             return None
         if text.endswith("?"):
@@ -101,13 +99,11 @@ def _leading(words: str) -> str | None:
     match = number_at(words)
     if not match:
         return None
-    value, rest = value_of(match), words[match.end() :]
+    value, rest = canonical_form(match), words[match.end() :]
     if match.re is SPELLED and _NOT_A_COUNT.match(rest):
         return None
     if value is None or _GOES_ON.match(rest) or _SEVERAL.match(rest) or _offers_another(match, value):
         return WITHHELD
-    if (scale := _SHORT_SCALE.match(rest)) and any(sign in match[0] for sign in "$€£"):
-        return stated(f"{value} {_SCALE_NAMES[scale[1]]}")
     if (cents := _AND_CENTS.match(rest)) and value.isdigit():
         return stated(f"{value}.{cents[1]:0>2}")
     return value
@@ -117,7 +113,7 @@ def _offers_another(first: re.Match[str], value: str) -> bool:
     """Whether "or" brings a rival ("24 or 30"), and not the same amount again ("90 minutes or 1.5 hours")."""
     joint = _OTHER.match(first.string, first.end())
     second = joint and number_at(first.string, joint.end())
-    if not joint or not second or same_number(value, value_of(second) or value):
+    if not joint or not second or same_number(value, canonical_form(second) or value):
         return False
     units = [_unit(first), _unit(second)]
     return units[0] == units[1] or not (all(units) or (units[1] == "%" and not value.isdigit()))
@@ -130,7 +126,7 @@ def _unit(number: re.Match[str]) -> str:
 
 
 def _emphasised(sentence: str) -> str | None:
-    bold = [text for text in map(plain, _BOLD.findall(sentence)) if NUMBER.search(text)]
+    bold = [with_decimal_points(text) for text in map(plain, _BOLD.findall(sentence)) if NUMBER.search(text)]
     return _result(bold[0], []) if len(bold) == 1 and "=" not in sentence.rpartition("**")[2] else None
 
 
@@ -157,7 +153,7 @@ def _chosen(numbers: list[re.Match[str]], earlier: list[str]) -> str | None:
     if len(numbers) == 1:
         return values[0]
     worked_out = next((plain(sentence).rpartition("=")[2] for sentence in reversed(earlier) if "=" in sentence), "")
-    if any(_offers_another(number, value_of(number) or "0") for number in numbers):
+    if any(_offers_another(number, canonical_form(number) or "0") for number in numbers):
         return WITHHELD
     leads = [text[max(0, number.start() - 20) : number.start()] for number in numbers]
     free = [

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from stepdial.answers import extract, same_answer
 from stepdial.demos import Demo
 from stepdial.tasks.task import Question
+from stepdial.text.numbers import DIGITS
 
 if TYPE_CHECKING:
     from stepdial.answers import Kind
@@ -20,7 +21,7 @@ _MOST_EXAMINED = 500
 _LONGEST_RATIONALE = 4000
 _LONG_QUESTION = 1500
 _STATES_AN_ANSWER = re.compile(r"\banswer(?: is\b|\s*:)", re.IGNORECASE)
-_NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?")
+_NUMBER = re.compile(rf"(?<![\w.])-?(?:{DIGITS})")
 
 
 def demos_from_rationales(shuffled: Sequence[Question], kind: Kind, wanted: int) -> tuple[Demo, ...]:

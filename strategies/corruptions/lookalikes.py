@@ -5,8 +5,8 @@ from __future__ import annotations
 from fractions import Fraction
 from math import gcd
 
+from stepdial.text.numbers import spelled
 from strategies.corruptions.chance import Chance
-from strategies.reading.numbers import spelled
 
 _DRAWS = 40
 

@@ -8,9 +8,10 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
+from stepdial.text.numbers import BELOW_HUNDRED, DIGITS, spelled, value_of
 from strategies.corruptions.chance import Chance
 from strategies.corruptions.lookalikes import cased_like, fraction_lookalikes, lookalikes, written_like
-from strategies.reading.numbers import DIGITS, SPELLED, spelled, stated, value_of
+from strategies.reading.numbers import stated
 
 _PARTS = {"third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7, "eighth": 8, "ninth": 9}
 _PART_NAMES = {2: "half"} | {value: name for name, value in reversed(_PARTS.items())}
@@ -33,7 +34,7 @@ _AMOUNT = re.compile(
     |\b(?a:(?P<multiple>twice|thrice))\b
     |\b(?a:(?P<single>a|one))(?=\ (?:{_SCALE}|dozen)\b)
     |\b(?a:(?P<one>one)(?P<measure>\ (?:{_UNIT})))\b(?<!one\ day)(?![-'’])
-    |(?a:(?!(?:one|{_SCALE})\b)(?P<words>{SPELLED}))""",
+    |(?a:(?!one\b)(?P<words>{BELOW_HUNDRED}))""",
     re.IGNORECASE | re.VERBOSE,
 )
 

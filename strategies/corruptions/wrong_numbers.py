@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import islice
 
 from stepdial.demos import Demo
+from stepdial.text.numbers import BELOW_HUNDRED, DIGITS, value_of
 from strategies.corruptions.chance import Chance
 from strategies.corruptions.lookalikes import lookalikes, written_like
 from strategies.reading import numbers
@@ -20,7 +21,7 @@ _MOST_NUMBERS = 24
 _TRIES = 4
 _LABEL = re.compile(r"(?:\b(?:step|equation|eqn?|statement|case|method|option|part)[ .]*\(?|[^\W\dx]|_\{?)$", re.I)
 _NOT_AN_AMOUNT = re.compile(r"(?:st|nd|rd|th)\b|\) [A-Z]")
-_SCALE = re.compile("one|hundred|thousand|million", re.IGNORECASE)
+_REPLACEABLE = re.compile(rf"{DIGITS}|(?a:(?!one\b){BELOW_HUNDRED})", re.IGNORECASE)
 _ASSUMES = re.compile(r"\W*(?:let|assume|suppose|say|if we take)\b", re.IGNORECASE)
 _SIGN_BEFORE, _SIGN_AFTER = re.compile(r"[-+*/×÷=(] ?[$€£]?$"), re.compile(r"[a-zA-Z]?%? ?[-+*/×÷=)]")
 
@@ -53,7 +54,7 @@ def wrong_term(demo: Demo, index: int, chance: Chance) -> Iterator[str]:
         answers = _answer_values(demo)
         for number, wrong in _with_another_number(text, chance):
             in_equation = _SIGN_BEFORE.search(text[: number.start()]) or _SIGN_AFTER.match(text, number.end())
-            if in_equation and numbers.value_of(number[0]) not in answers:
+            if in_equation and value_of(number[0]) not in answers:
                 yield wrong
 
 
@@ -70,17 +71,17 @@ def wrong_final_result(demo: Demo, index: int, chance: Chance) -> Iterator[str]:
 
 def _wrong_value(demo: Demo, index: int, chance: Chance, values: set[Fraction]) -> Iterator[str]:
     for number, wrong in _with_another_number(demo.steps[index].text, chance):
-        if numbers.value_of(number[0]) in values:
+        if value_of(number[0]) in values:
             yield wrong
 
 
 def _with_another_number(text: str, chance: Chance) -> Iterator[tuple[re.Match[str], str]]:
     # A sum that is false already is left alone: changing it might mend it, and would add no error.
     false = {str(each) for each in _equations(text) if each.false}
-    amounts = (number for number in numbers.NUMBER.finditer(text) if _is_amount(number))
+    amounts = (number for number in _REPLACEABLE.finditer(text) if _is_amount(number))
     # Changing a 1 would leave "3 hour".
     for number in sorted(chance.shuffled(islice(amounts, _MOST_NUMBERS)), key=lambda number: number[0] == "1"):
-        for value in lookalikes(numbers.value_of(number[0]), chance)[:_TRIES]:
+        for value in lookalikes(value_of(number[0]), chance)[:_TRIES]:
             wrong = text[: number.start()] + written_like(number[0], value) + text[number.end() :]
             if not false or false <= set(map(str, _equations(wrong))):
                 yield number, wrong
@@ -91,7 +92,7 @@ def _is_amount(number: re.Match[str]) -> bool:
     labelled = _LABEL.search(text[max(0, number.start() - 12) : number.start()]) and not re.search(
         r"\\[a-z]+$", text[max(0, number.start() - 8) : number.start()]
     )
-    return not (labelled or _SCALE.fullmatch(number[0]) or _NOT_AN_AMOUNT.match(text, number.end()))
+    return not (labelled or _NOT_AN_AMOUNT.match(text, number.end()))
 
 
 def _answer_values(demo: Demo) -> set[Fraction]:

@@ -66,7 +66,7 @@ class WrongStep(Corruption):
 def _ways(demo: Demo) -> list[Way]:
     """The kinds of error that suit the demo, best first."""
     choices = dict(read_question(demo.question).choices)
-    if re.search(r"\d", " ".join((demo.answer, *choices.values()))) or numbers.NUMBER.fullmatch(demo.answer):
+    if re.search(r"\d", " ".join((demo.answer, *choices.values()))) or numbers.NUMERAL.fullmatch(demo.answer):
         return _CALCULATION + _QUANTITY + _CLAIM
     if wrong_symbols.is_about_a_coin(demo.question):
         return _COIN + _CLAIM

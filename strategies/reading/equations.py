@@ -9,8 +9,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from stepdial.text.numbers import DIGITS
 from strategies.reading.expressions import BAR, MAX_TOKENS, Expression, parse
-from strategies.reading.numbers import DIGITS
 
 _TOKEN = re.compile(
     rf"""(?P<number>[$€£]?(?:{DIGITS})(?:\ ?%)?)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from strategies.reading.numbers import value_of
+from stepdial.text.numbers import value_of
 
 MAX_TOKENS = 80
 # A slash with no spaces round it, as in "10 / 1/2", binds tighter than any operator.

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from stepdial.text.numbers import DIGITS
 from strategies.reading import words
-from strategies.reading.numbers import DIGITS, NUMBER
+from strategies.reading.numbers import NUMERAL
 from strategies.reading.questions import AUXILIARY, QuestionParts
 
 _TITLE = r"(?:Mrs?|Ms|Dr|St|Mt)\.? "
@@ -73,7 +74,7 @@ def _noun_phrase(pieces: list[str], at: int) -> list[str]:
     """The words from `at` that follow a determiner, a preposition or a number, up to where a verb seems to begin."""
     opener = pieces[at - 1] if at else ""
     after_preposition = opener in ("by", "in", "on", "for", "with") and not pieces[at].endswith("ing")
-    if not (opener in _DETERMINERS or after_preposition or NUMBER.fullmatch(opener.lstrip("$€£"))):
+    if not (opener in _DETERMINERS or after_preposition or NUMERAL.fullmatch(opener.lstrip("$€£"))):
         return []
     phrase: list[str] = []
     for piece in pieces[at : at + _LONGEST_PHRASE]:

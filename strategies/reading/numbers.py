@@ -1,22 +1,12 @@
-"""The numbers in a text, written in digits or in English words."""
+"""The numbers that a text states, and those that it gives its reader."""
 
 import re
 from fractions import Fraction
 
-# The bounds keep a pasted hash or serial number from becoming one enormous integer.
-DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d{1,30})(?:\.\d{1,30})?|(?<![\w.])\.\d{1,30}"
+from stepdial.text import numbers as grammar
+from stepdial.text.numbers import CARDINAL, DIGITS, value_of
 
-_SMALL = """
-    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
-    seventeen eighteen nineteen
-    """.split()  # noqa: SIM905
-_TENS = """
-    twenty thirty forty fifty sixty seventy eighty ninety
-    """.split()  # noqa: SIM905
-_WORDS = {word: n for n, word in enumerate(_SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
-_WORDS |= {"hundred": 100, "thousand": 1000, "million": 10**6}
-SPELLED = rf"\b(?:(?:{'|'.join(_TENS)})[- ](?:{'|'.join(_SMALL[1:10])})|{'|'.join(_WORDS)})\b"
-NUMBER = re.compile(rf"{DIGITS}|(?a:{SPELLED})", re.IGNORECASE)
+NUMERAL = re.compile(rf"{DIGITS}|(?a:{CARDINAL})", re.IGNORECASE)
 
 _IMPLIED = {
     r"\b(?:twice|doubl\w+|half|halves|pairs?|both|couple)\b": 2,
@@ -38,35 +28,32 @@ _CONVERSIONS = (
 )
 
 
-def value_of(number: str) -> Fraction:
-    if number[0].isalpha():
-        return Fraction(sum(_WORDS[word] for word in re.split("[- ]", number.lower())))
-    return Fraction(number.replace(",", ""))
-
-
-def spelled(number: int) -> str:
-    """A number from 0 to 99 in words."""
-    tens, units = divmod(number, 10)
-    return _SMALL[number] if number < 20 else _TENS[tens - 2] + (f"-{_SMALL[units]}" if units else "")
-
-
 def stated(text: str) -> set[Fraction]:
     """The numbers that the text states. A lone "one" is left out, since it is so often a pronoun."""
-    return {value_of(number) for number in NUMBER.findall(text) if number.lower() != "one"}
+    return {value_of(number) for number in NUMERAL.findall(text) if number.lower() != "one"}
 
 
 def known(text: str) -> set[Fraction]:
     """The numbers a reader of the text has in hand: "twice" gives 2, and "20%" gives 0.2 as well as 20."""
     implied = {Fraction(n) for pattern, n in _IMPLIED.items() if re.search(pattern, text, re.IGNORECASE)}
     shares = {value_of(number) / 100 for number in re.findall(rf"({DIGITS}) ?(?:%|percent)", text)}
-    return {value_of(number) for number in NUMBER.findall(text)} | implied | shares
+    return {value_of(number) for number in NUMERAL.findall(text)} | implied | shares
 
 
 def usable(text: str) -> set[Fraction]:
     """The known numbers, and the factor between any two units of the text: hours and minutes give 60."""
     lower = text.lower()
     factors = {Fraction(n) for n, large, small in _CONVERSIONS if re.search(large, lower) and re.search(small, lower)}
-    return known(text) | factors
+    return known(text) | factors | _in_other_notations(text)
+
+
+def _in_other_notations(text: str) -> set[Fraction]:
+    """Each value as an answer would be read, so 1.2 million gives 1,200,000, and the reverse."""
+    text = grammar.with_decimal_points(text)
+    found = (*grammar.NUMBER.finditer(text), *grammar.SPELLED.finditer(text))
+    values = {abs(Fraction(form)) for form in map(grammar.canonical_form, found) if form}
+    scales = [Fraction(scale) for scale in grammar.SCALES.values() if scale >= 10**6]
+    return values | {part for value in values for scale in scales if value >= scale for part in (value / scale, scale)}
 
 
 def percent_changes(text: str) -> set[Fraction]:

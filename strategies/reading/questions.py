@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from stepdial.text.numbers import CARDINAL, DIGITS
 from stepdial.text.sentences import sentences
 from strategies.reading import words
-from strategies.reading.numbers import DIGITS, SPELLED
 
 LONGEST_QUOTE = 45
 _READ_AT_EACH_END = 3000
@@ -22,7 +22,7 @@ _CONDITION_THEN_ASK = re.compile(
     rf"(?:If|Given that|Assuming(?: that)?) (.+?),? (?:then,? )?((?<=[,n] )(?:how|what|{_COMMAND}) .+)", re.IGNORECASE
 )
 _AMOUNT = re.compile(
-    rf"(?<![a-z\d:/.,-])(?:-?[$€£]?(?:{DIGITS})(?:[/:]\d+)?%?(?![a-zA-Z\d])|(?a:{SPELLED})(?!-))", re.I
+    rf"(?<![a-z\d:/.,-])(?:-?[$€£]?(?:{DIGITS})(?:[/:]\d+)?%?(?![a-zA-Z\d])|(?a:{CARDINAL})(?!-))", re.I
 )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from strategies.reading.numbers import NUMBER, known
+from strategies.reading.numbers import NUMERAL, known
 
 WORD = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0970-\u0dff]|['’-](?=[^\W\d_]))*")
 # Chinese, Japanese and Thai put no spaces between words.
@@ -63,7 +63,7 @@ def stem(word: str) -> str:
 
 def is_content(word: str) -> bool:
     common = plain(word) in FUNCTION_WORDS or plain(word) in _PLAIN_WORDS
-    return len(word) > 2 and not common and not NUMBER.fullmatch(word)
+    return len(word) > 2 and not common and not NUMERAL.fullmatch(word)
 
 
 def content(text: str) -> set[str]:
@@ -112,7 +112,7 @@ def uncapitalized(sentence: str, context: str) -> str:
     if not match or any(map(str.isupper, match[0][1:])) or _KEEPS_CAPITAL.match(sentence):
         return sentence
     word = match[0]
-    common = plain(word) in _SENTENCE_OPENERS or NUMBER.fullmatch(word.partition("-")[0])
+    common = plain(word) in _SENTENCE_OPENERS or NUMERAL.fullmatch(word.partition("-")[0])
     named = re.search(rf"[a-z,] {re.escape(word)}\b", context)
     gerund = re.match(r"\w{3,}ing (?:the|an?|both|by|\d+)\b", sentence)
     if common or (not named and (gerund or word.lower().removesuffix("s") in _lower_case_words(context))):

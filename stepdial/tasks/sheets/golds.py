@@ -11,7 +11,7 @@ from stepdial.tasks.sheets.bare_answers import is_long
 from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_a_letter, options_in_cell
 from stepdial.tasks.sheets.entries import Entry
 from stepdial.tasks.sheets.findings import SheetFindings
-from stepdial.tasks.sheets.numbers import Written, number_golds, read_number
+from stepdial.tasks.sheets.numbers import CellNumber, number_golds, read_number
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import Table, as_text, mostly
 from stepdial.tasks.task import with_choices
@@ -74,15 +74,15 @@ def _attach_choices(entries: Sequence[Entry], kind: Kind | None) -> bool:
     return False
 
 
-def _read_numbers(entries: Sequence[Entry]) -> list[Written | None]:
-    known: dict[tuple[str, type], Written | None] = {}
+def _read_numbers(entries: Sequence[Entry]) -> list[CellNumber | None]:
+    known: dict[tuple[str, type], CellNumber | None] = {}
     for entry in entries:
         if (key := (entry.answer, type(entry.stored))) not in known:
             known[key] = read_number(entry)
     return [known[entry.answer, type(entry.stored)] for entry in entries]
 
 
-def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings: SheetFindings) -> Kind:
+def _infer(entries: Sequence[Entry], numbers: Sequence[CellNumber | None], findings: SheetFindings) -> Kind:
     if _all_or_few(entries, [_word(entry) in _YES_NO for entry in entries], "yes_no", "yes or no"):
         return "yes_no"
     if not all(numbers) and _is_math(entries, numbers):
@@ -108,7 +108,7 @@ def _infer(entries: Sequence[Entry], numbers: Sequence[Written | None], findings
     return "text"
 
 
-def _is_math(entries: Sequence[Entry], numbers: Sequence[Written | None]) -> bool:
+def _is_math(entries: Sequence[Entry], numbers: Sequence[CellNumber | None]) -> bool:
     """LaTeX among numbers and plain expressions such as (3, 4). One formula among words is still text."""
     others = [entry for entry, number in zip(entries, numbers, strict=True) if not number]
     if not any(is_latex(as_text(entry.stored)) for entry in others):

@@ -3,48 +3,35 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 from stepdial.answers import canonical
+from stepdial.answers.markup import plain_characters
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.entries import Entry
 from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.options import DecimalMark
 from stepdial.tasks.sheets.table import Table, is_number
 from stepdial.tasks.wording import counted, quoted
+from stepdial.text.numbers import CURRENCY, SCALES, with_marks_swapped
 
 _LONGEST = 200
 # Most answers are like this, and taking them as they are saves much of the time on a large sheet.
 _PLAIN = re.compile(r"-?[1-9][0-9]{0,11}(?:[.,][0-9]?[1-9])?")
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿¢]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł)"
 # These words change a number's value or meaning, so they cannot be dropped like a unit.
-_NOT_A_UNIT = r"(?:hundred|thousand|million|billion|trillion|lakh|crore|dozen|k|bn|mn|am|pm|pi|squared|cubed|or)s?\b"
+_NOT_A_UNIT = rf"(?:{'|'.join(SCALES)}|lakh|crore|k|bn|mn|am|pm|pi|squared|cubed|or)s?\b"
 _SHORT_UNIT = r"(?:km|cm|mm|kg|mg|g|ml|lbs?|ft|oz|mph|km/h|min|h)"
-_WRITTEN = re.compile(
-    rf"(?P<sign>[-+]?) ?(?:{_CURRENCY} ?)?(?P<inner_sign>-?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d{1,3})?|(?:\d+ )?\d+ ?/ ?\d+)\.?(?P<last_sign>-?)"
-    rf"(?: ?(?P<percent>%)| ?{_CURRENCY}|(?P<unit> ?°[CF]?|{_SHORT_UNIT}|"
+# What may stand around the digits, which are left to the number grammar.
+_CELL = re.compile(
+    rf"(?P<sign>[-+]?) ?(?:{CURRENCY} ?)?(?P<inner_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][-+]?\d{1,3})?|(?:\d+ )?\d+ ?/ ?\d+)\.?(?P<last_sign>-?)"
+    rf"(?: ?%| ?{CURRENCY}|(?P<unit> ?°[CF]?|{_SHORT_UNIT}|"
     rf"(?: (?!{_NOT_A_UNIT})[a-z][a-z/²³]*){{1,3}}\.?))?",
     re.ASCII,
 )
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_TYPOGRAPHY = _FULL_WIDTH | str.maketrans("−–\u2009\u3000￥", "--  ¥")
-
-
-def _spelling(point: str, thousands: str, other_grouping: str = "") -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands}'’ ])(?:\d{{3}}(?P=gap))*\d{{3}}"
-    return re.compile(rf"(?P<whole>\d*|{grouped}|{other_grouping})(?:[{point}](?P<part>\d+))?(?P<exponent>[eE].+)?")
-
-
-_INDIAN_GROUPING = r"[1-9]\d?(?:,\d\d)+,\d{3}"
-_SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
-    "point": _spelling(".", ",", _INDIAN_GROUPING),
-    "comma": _spelling(",", "."),
-}
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class CellNumber:
     """A cell's value under each decimal mark; None where it is no number under that mark."""
 
     point: str | None
@@ -53,44 +40,34 @@ class Written:
     zero_padded: bool = False
 
 
-def read_number(entry: Entry) -> Written | None:
+def read_number(entry: Entry) -> CellNumber | None:
     if len(entry.answer) > _LONGEST:
         return None
     if _PLAIN.fullmatch(entry.answer):
         if "," in entry.answer:
-            return Written(None, entry.answer.replace(",", "."))
+            return CellNumber(None, entry.answer.replace(",", "."))
         needs_point = "." in entry.answer and not is_number(entry.stored)
-        return Written(entry.answer, None if needs_point else entry.answer)
-    text = entry.answer.translate(_TYPOGRAPHY).removeprefix("'")
+        return CellNumber(entry.answer, None if needs_point else entry.answer)
+    text = plain_characters(entry.answer).removeprefix("'")
     # Accountants write -5 as (5).
     if bracketed := re.fullmatch(r"([$€£]? ?)\(([^()-]+)\)", text):
         text = f"-{bracketed[1]}{bracketed[2]}"
-    match = _WRITTEN.fullmatch(text)
+    match = _CELL.fullmatch(text)
     if not match:
         return None
     sign = "-" if "-" in match["sign"] + match["inner_sign"] + match["last_sign"] else ""
-    point, comma = (_value(sign, match["digits"], match["percent"] or "", mark) for mark in _SPELLINGS)
+    digits = match["digits"]
+    point, comma = canonical(sign + digits, "number"), canonical(sign + with_marks_swapped(digits), "number")
     if is_number(entry.stored):
         comma = point
     if point is None and comma is None:
         return None
-    return Written(point, comma, bool(match["unit"]), bool(re.fullmatch(r"0\d+", match["digits"])))
-
-
-def _value(sign: str, digits: str, percent: str, mark: DecimalMark) -> str | None:
-    if "/" not in digits:
-        match = _SPELLINGS[mark].fullmatch(digits)
-        if not match:
-            return None
-        digits = (re.sub(r"\D", "", match["whole"]) or "0") + (f".{match['part']}" if match["part"] else "")
-        if match["exponent"]:
-            digits = format(Decimal(digits + match["exponent"]), "f")
-    return canonical(sign + digits + percent, "number")
+    return CellNumber(point, comma, bool(match["unit"]), bool(re.fullmatch(r"0\d+", digits)))
 
 
 def number_golds(
     entries: Sequence[Entry],
-    numbers: Sequence[Written | None],
+    numbers: Sequence[CellNumber | None],
     table: Table,
     mark: DecimalMark | None,
     findings: SheetFindings,
@@ -116,7 +93,7 @@ def number_golds(
     return [getattr(number, mark) if number else None for number in numbers]
 
 
-def _decimal_mark(read: Sequence[tuple[Entry, Written]], table: Table, findings: SheetFindings) -> DecimalMark:
+def _decimal_mark(read: Sequence[tuple[Entry, CellNumber]], table: Table, findings: SheetFindings) -> DecimalMark:
     """One mark for the whole column, taken from the answers that can be read only one way."""
     needs_point = next((entry for entry, number in read if number.comma is None), None)
     needs_comma = next((entry for entry, number in read if number.point is None), None)

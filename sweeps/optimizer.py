@@ -5,11 +5,11 @@ from __future__ import annotations
 import inspect
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import dspy
 from dspy.teleprompt import Teleprompter
@@ -17,7 +17,11 @@ from dspy.teleprompt import Teleprompter
 from stepdial.errors import BadInput, StepdialError
 from stepdial.models.prices import Price
 from stepdial.terminal import printable
-from strategies import Strategy
+from strategies import Strategy, Style
+from sweeps.candidates.dial import Dial
+from sweeps.candidates.dials.hint import Hint
+from sweeps.candidates.dials.shots import Shots
+from sweeps.candidates.dials.style import Styles
 from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.runs import tables
 from sweeps.runs.files import Run
@@ -43,7 +47,12 @@ class StepSweep(Teleprompter):
         self,
         metric: Metric,
         *,
+        goal: Literal["accuracy", "cheapest"] = "accuracy",
+        min_accuracy: float | None = None,
         steps: Sequence[int] | None = None,
+        styles: Sequence[Style | str] | None = None,
+        shots: Sequence[int] | None = None,
+        hints: Sequence[int | str] | None = None,
         strategies: Sequence[Strategy | str] | None = None,
         writer: dspy.LM | str | None = None,
         search: int | None = None,
@@ -72,6 +81,9 @@ class StepSweep(Teleprompter):
             raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
         with _in_pythons_words():
             self._settings = Settings(
+                goal=goal,
+                min_accuracy=min_accuracy,
+                dials=tuple(_dials(styles=styles, shots=shots, hints=hints)),
                 steps=None if steps is None else tuple(steps),
                 strategies=strategies,
                 writer=writer,
@@ -102,7 +114,7 @@ class StepSweep(Teleprompter):
         predictor: str | None = None,
         reasoning_field: str | None = None,
     ) -> Any:
-        """A copy of `student` with the recommended demos. With no verdict, that is its base demos."""
+        """A copy of `student` with the recommended demos. With no shown gain or saving, those are its own."""
         self.result = None
         if teacher is not None:
             raise BadInput("StepSweep takes no teacher. Run dspy.BootstrapFewShot with it first, or pass writer=.")
@@ -130,6 +142,15 @@ class StepSweep(Teleprompter):
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
+
+
+def _dials(**named: Any) -> Iterator[Dial[Any]]:
+    kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
+    for name, values in named.items():
+        if isinstance(values, int | str | Style):
+            raise BadInput(f"{name} is a list, such as [{values!r}]. An empty one turns that dial off.")
+        if values is not None:
+            yield kinds[name](values)
 
 
 class _ThisRun(Run):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from sweeps.candidates.dial import Dial
 
 DEFAULT_STEPS = tuple(range(-2, 9))
+# Added steps never save anything, so a few are enough to show the long end of the curve.
+CHEAPEST_STEPS = (-2, -1, 0, 1, 3, 6)
 MOST_STEPS = 30
 TEMPLATE = "template"
 
@@ -51,6 +53,7 @@ class Settings:
     exhaustive: bool = False
     finalists: int | None = None
     repeats: int = 1
+    goal: Literal["accuracy", "cheapest"] = "accuracy"
     tolerance: float = 2.0
     min_accuracy: float | None = None
     seed: int = 0
@@ -75,6 +78,17 @@ class Settings:
             _check_reach(self.steps)
         if self.tolerance > 100:
             raise BadInput(f"--tolerance is in points of accuracy, from 0 to 100, not {self.tolerance:g}.")
+        if self.goal not in ("accuracy", "cheapest"):
+            raise BadInput(f"--goal is accuracy or cheapest, not {self.goal!r}.")
+        if self.min_accuracy is not None:
+            if self.goal != "cheapest":
+                raise BadInput("--min-accuracy is the floor of --goal cheapest. Add that, or drop it.")
+            if not 1 <= self.min_accuracy < 100:
+                raise BadInput(
+                    f"--min-accuracy is a percentage from 1 to below 100, such as 85, not {self.min_accuracy:g}."
+                )
+        if self.goal == "cheapest" and self.min_accuracy is None and not self.tolerance:
+            raise BadInput("No saving can be proven with a --tolerance of 0. Give the loss in points that you accept.")
         if self.repeats > 1 and self.temperature == 0:
             raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
         if self.exhaustive and self.mixes:
@@ -88,7 +102,9 @@ class Settings:
     @property
     def lengths(self) -> tuple[int, ...]:
         """The lengths asked for. 0 is always among them, as the verdict is a comparison with it."""
-        return DEFAULT_STEPS if self.steps is None else tuple(sorted({0, *self.steps}))
+        if self.steps is None:
+            return CHEAPEST_STEPS if self.goal == "cheapest" else DEFAULT_STEPS
+        return tuple(sorted({0, *self.steps}))
 
 
 def parse_steps(text: str) -> tuple[int, ...]:

@@ -106,6 +106,12 @@ def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05) 
     return found
 
 
+def provable_tolerance(n: int, *, disagreement: float = 0.1, alpha: float = 0.09) -> float:
+    """About the least tolerance within which `n` questions prove an equally good prompt to be, 80% of the time."""
+    variance = (n * disagreement + _IMAGINED_FOR + _IMAGINED_AGAINST) / n**2
+    return min((_quantile(alpha) + NormalDist().inv_cdf(POWER)) * math.sqrt(variance), 1.0)
+
+
 def questions_needed(gain: float, *, disagreement: float = 0.25) -> int:
     """How many held-out questions call a true `gain` (a fraction) "better" 80% of the time."""
     _check_disagreement(disagreement)

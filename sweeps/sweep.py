@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
 from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import PromptBook
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
 from sweeps.planning.replanning import stored_form
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
-from sweeps.runs.setup import Setup, dials_of, set_up
-from sweeps.scoring.costs import ListCost
-from sweeps.scoring.drafting import base_demos
+from sweeps.runs.setup import Setup, set_up
+from sweeps.scoring.costs import ListCost, ServingCost
+from sweeps.scoring.drafting import base_demos, own_reasonings
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.scoring.scoreboard import Scoreboard
@@ -25,9 +27,11 @@ from sweeps.search.stages import Search
 from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
-from sweeps.verdict.accuracy import AccuracyAsFirstReleased
+from sweeps.verdict.accuracy import Accuracy, AccuracyAsFirstReleased
+from sweeps.verdict.cheapest import Cheapest
 from sweeps.verdict.comparison import can_compare, compare
 from sweeps.verdict.findings import Findings
+from sweeps.verdict.goal import Goal
 from sweeps.watcher import Watcher
 
 
@@ -67,20 +71,27 @@ def sweep(
         return _save(setup, findings, log)
 
 
-def open_book(subject: Subject, settings: Settings, models: Models, watcher: Watcher) -> PromptBook:
+def open_book(
+    subject: Subject, dials: DialSet, models: Models, watcher: Watcher, brought: Candidate | None = None
+) -> PromptBook:
     """Where candidates become prompts. The base demos are bought here, if a model must write them."""
-    template, model = subject.template, models.model
-    dials, config = dials_of(settings, template.references), models.decoding(template, subject.splits.demos, model)
-    return PromptBook(
-        template, dials, model, config, base_demos(subject, models, watcher), models.writers(), Candidate()
-    )
+    config = models.decoding(subject.template, subject.splits.demos, models.model)
+    base, writers = base_demos(subject, models, watcher), models.writers(partial(own_reasonings, subject, models))
+    return PromptBook(subject.template, dials, models.model, config, base, writers, brought or Candidate())
+
+
+def _goal(setup: Setup) -> Goal:
+    settings = setup.settings
+    if settings.goal == "cheapest":
+        return Cheapest(settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100)
+    return (AccuracyAsFirstReleased if setup.by_first_rules else Accuracy)(settings.tolerance / 100)
 
 
 def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
     search, holdout = subject.splits.take(plan.search, plan.holdout)
-    goal = AccuracyAsFirstReleased(settings.tolerance / 100)
-    findings = Findings(goal, ListCost(model), Scoreboard("search", search), Scoreboard("holdout", holdout))
+    cost_of = (ListCost if setup.by_first_rules else ServingCost)(model)
+    findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
     title = f"{subject.name} on {model.name}"
     return findings, StudyLog(setup.folder.path / "study.db", settings.storage, title, setup.folder.id, plan_id)
@@ -92,7 +103,8 @@ def _measure(setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, 
     budget.hold_back_for_holdout()
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
-    findings.book = open_book(subject, settings, models, watcher)
+    brought = None if setup.by_first_rules else subject.template.brought
+    findings.book = open_book(subject, setup.dials, models, watcher, brought)
     if (made := len(findings.book.base)) < subject.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
     evaluator = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)

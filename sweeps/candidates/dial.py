@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from stepdial.demos import Demo
 from sweeps.candidates.candidate import Candidate
@@ -79,6 +80,11 @@ class Dial(ABC, Generic[Value]):
 
     def variants(self) -> list[Candidate]:
         return [self.at(value) for value in self.values]
+
+    def longest_first(self) -> Self:
+        turned = copy(self)
+        turned.values = self.values[::-1]
+        return turned
 
     def at(self, value: Value) -> Candidate:
         return Candidate() | {self.name: value}

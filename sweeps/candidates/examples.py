@@ -80,8 +80,11 @@ class Examples:
         return self._behind[question.id]
 
     def remember(self, demo: Demo, example: Mapping[str, Any]) -> Demo:
-        self._demo_examples[demo.question] = example
+        self._demo_examples.setdefault(demo.question, example)
         return demo
+
+    def question_of(self, demo: Demo) -> Question | None:
+        return next(iter(self._labelled([self._demo_examples[demo.question]])), None)
 
     def as_demos(self, demos: Sequence[Demo]) -> list[Any]:
         """Examples in the predictor's own fields."""

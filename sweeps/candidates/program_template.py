@@ -125,6 +125,9 @@ class ProgramTemplate(Template):
         demo = drafted_demo(read.question, str(example[self.fields.reasoning]), read.answer)
         return demo and self.examples.remember(demo, example)
 
+    def question_of(self, demo: Demo) -> Question | None:
+        return self.examples.question_of(demo)
+
     @property
     def _lms(self) -> list[dspy.LM]:
         return [lm or self._configured_lm for lm in self._bound_lms]

@@ -76,6 +76,8 @@ class PromptBook:
         self._by_fingerprint: dict[str, Prompt] = {}
         self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
+        if brought:
+            self.baseline.title = "the program as given"
 
     @property
     def prompts(self) -> list[Prompt]:

@@ -50,5 +50,9 @@ class Template(ABC):
     def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
         """The demo in a run of a `drafter`, if it has a usable one."""
 
+    def question_of(self, demo: Demo) -> Question | None:
+        """The question that the whole program can be run on to draft this demo again, if there is one."""
+        return Question(demo.question, demo.answer)
+
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:  # noqa: B027
         """Put the reply store and the caps in front of any other models that the program calls."""

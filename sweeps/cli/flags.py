@@ -28,7 +28,7 @@ MODEL = group(
 )
 PROMPTS = group(
     "Prompts",
-    steps=Flag(str, "Steps to add or merge: -2..8 (the default) or 0,2,4.", "LENGTHS"),
+    steps=Flag(str, "Steps to add or merge, such as -2..8 or 0,2,4. Default: the whole range.", "LENGTHS"),
     strategies=Flag(str, "Names, or package.module:Class. Default: all five.", "A,B"),
     writer=Flag(str, "Who writes the steps: `template`, or a model.", "NAME"),
     demos=Flag(str, "`manual` (the default), `auto` (by Auto-CoT), or a demo file.", "WHICH", default="manual"),
@@ -37,11 +37,26 @@ PROMPTS = group(
     mixes=Flag(int, "How many strategy mixes TPE proposes. Default: up to 8.", "N"),
     references=Flag(bool, "Also measure zero-shot and answer-only prompts."),
 )
+SHORTER = group(
+    "Prompts",
+    styles=Flag(str, "notes, equations, own, answer, package.module:Class, or none.", "A,B"),
+    shots=Flag(str, "Numbers of demos to try, such as 0,2,4, or none.", "LIST"),
+    hints=Flag(str, "Length hints for the instruction: brief, a budget of words such as 30, or none.", "LIST"),
+)
+GOAL = group(
+    "Goal",
+    goal=Flag(
+        Literal["accuracy", "cheapest"],
+        "`cheapest` is the least cost shown to be within --tolerance of the baseline. Default: accuracy.",
+        default="accuracy",
+    ),
+    min_accuracy=Flag(float, "With `cheapest`: a floor, in place of the baseline's accuracy.", "PERCENT"),
+)
 QUESTIONS = group(
     "Questions",
-    search=Flag(int, "Questions to choose the winner on. Default: up to 300.", "N"),
-    holdout=Flag(int, "Questions to test the winner on. Default: up to 300.", "N"),
-    exhaustive=Flag(bool, "Every length on every search question, default mix only.", default=False),
+    search=Flag(int, "Questions to choose the winner on. Default: up to 300, or 200 for `cheapest`.", "N"),
+    holdout=Flag(int, "Questions to test the winner on. Default: up to 300, or 600 for `cheapest`.", "N"),
+    exhaustive=Flag(bool, "Every prompt on every search question, default mix only.", default=False),
     repeats=Flag(int, "Independent samples a question. Default: 1.", "N", default=1),
     tolerance=Flag(float, "The loss that a cheaper prompt is worth. Default: 2.", "POINTS", default=2.0),
     reader=Flag(Reader, "The answer a reply commits to (the default), or the paper's rule.", default="commit"),
@@ -101,10 +116,15 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
 
 def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
     from sweeps.candidates.dials.effort import Effort
+    from sweeps.candidates.dials.hint import Hint
+    from sweeps.candidates.dials.shots import Shots
+    from sweeps.candidates.dials.style import Styles
 
-    for flag, dial in {"reasoning_effort": Effort}.items():
+    if efforts := listed(given.get("reasoning_effort")):
+        yield Effort(efforts)
+    for flag, dial in {"styles": Styles, "shots": Shots, "hints": Hint}.items():
         if values := listed(given.get(flag)):
-            yield dial(values)
+            yield dial(() if values == ("none",) else values)
 
 
 def listed(given: str | None) -> tuple[str, ...]:

@@ -9,9 +9,9 @@ from sweeps.cli.groups import takes
 from sweeps.cli.signals import resumable
 
 
-@takes(flags.MODEL, flags.PROMPTS, flags.QUESTIONS, flags.BUDGET, flags.FILES, flags.SHEET)
+@takes(flags.GOAL, flags.MODEL, flags.PROMPTS, flags.SHORTER, flags.QUESTIONS, flags.BUDGET, flags.FILES, flags.SHEET)
 def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
-    """Search for the best reasoning length, and test it on held-out questions."""
+    """Search for the most accurate or the cheapest length of reasoning, and test it on held-out questions."""
     settings = flags.settings_from(given)
     with resumable():
         from stepdial.tasks import load_task

@@ -20,10 +20,10 @@ from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, t
 from sweeps.planning.budget import MARGIN, caps_for
 from sweeps.planning.forecast import SPEED_IS_ASSUMED
 from sweeps.planning.summary import caps_in_words, expected
+from sweeps.planning.whole_range import dials_of
 from sweeps.runs.files import check_format
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import folder_name, run_identity
-from sweeps.runs.setup import dials_of
 from sweeps.statistics import detectable_gain
 from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence

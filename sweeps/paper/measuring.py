@@ -23,6 +23,7 @@ from sweeps.paper.grid import Grid
 from sweeps.paper.optimism import optimism
 from sweeps.paper.sizing import Sized
 from sweeps.paper.stages import StagedBudget
+from sweeps.planning.whole_range import dials_of
 from sweeps.runs import tables
 from sweeps.runs.results import Finished, json_lines, spent_row
 from sweeps.scoring.evaluation import Evaluator
@@ -137,7 +138,7 @@ class CellRun:
     def _book(self, demos: str) -> PromptBook:
         subject = self._cell.subjects[demos]
         if subject not in self._books:
-            book = self._books[subject] = open_book(subject, self._settings, self._models, self._watcher)
+            book = self._books[subject] = open_book(subject, dials_of(self._settings), self._models, self._watcher)
             if subject.auto_cot and len(book.base) < (wanted := subject.splits.wanted_demos):
                 self._warnings.append(
                     f"Auto-CoT made {len(book.base)} of {wanted} demos: in the other clusters no rationale that was "

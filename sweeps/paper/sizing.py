@@ -15,7 +15,7 @@ from sweeps.planning.budget import Caps
 from sweeps.planning.fitting import largest
 from sweeps.planning.forecast import ASSUMED_SPEED, Forecast, Load
 from sweeps.planning.plan import DEFAULT_QUESTIONS
-from sweeps.runs.setup import dials_of
+from sweeps.planning.whole_range import dials_of
 from sweeps.settings import MOST_STEPS
 
 EMBEDDED_QUESTIONS = 64

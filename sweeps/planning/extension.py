@@ -6,20 +6,30 @@ import math
 
 from stepdial.tasks import Splits
 from sweeps.planning.budget import MARGIN
-from sweeps.planning.sizing import EMBEDDED_MINUTES, Sizing
+from sweeps.planning.sizing import Sizing
 from sweeps.settings import Settings
 
 FACTOR = 4
+AN_HOUR = 60.0
 
 
-def larger_run(sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None) -> dict[str, int | float]:
-    """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search."""
+def larger_run(
+    sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None, needed: int | None = None
+) -> dict[str, int | float]:
+    """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search.
+
+    `needed` is how many would settle a saving, where that is known.
+    """
     plan, caps, load = sizing.plan, sizing.caps, sizing.load
-    if sizing.aims_at_a_short_run and sizing.was_cut:
-        return {"--max-minutes": FACTOR * EMBEDDED_MINUTES}
+    if sizing.aimed_minutes and sizing.was_cut:
+        return {"--max-minutes": AN_HOUR}
     flags: dict[str, int | float] = {}
     if not (sizing.was_cut or stopped_by):
-        holdout = min(FACTOR * plan.holdout, splits.max_holdout, splits.capacity - plan.search)
+        holdout = min(
+            max(needed, plan.holdout + 1) if needed else FACTOR * plan.holdout,
+            splits.max_holdout,
+            splits.capacity - plan.search,
+        )
         if holdout <= plan.holdout:
             return {}
         flags = {"--search": plan.search, "--holdout": holdout}

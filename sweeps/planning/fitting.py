@@ -11,6 +11,7 @@ from programs.references import ANSWER_ONLY
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Forecast
 from sweeps.planning.plan import RACE_SHARE, Plan
+from sweeps.planning.whole_range import LIKELIEST
 from sweeps.settings import Settings
 
 # Below this many questions a prompt, a budget is better spent on fewer prompts.
@@ -18,18 +19,20 @@ ENOUGH_A_PROMPT = 20
 # Below this, a race would drop lengths on a handful of questions and leave no curve worth drawing.
 WORTH_RACING = 32
 FEWEST_OF_ANYTHING = 3
-HOLDOUT_PART_OF_A_BUDGET = 0.45
+HOLDOUT_PART_OF_A_BUDGET = {"accuracy": 0.45, "cheapest": 0.65}
+# Ever smaller numbers of lengths and of other prompts, and the references that stay (None: all).
+_LEANER = ((7, 5, None), (5, 5, None), (5, 4, [ANSWER_ONLY]), (4, 3, [ANSWER_ONLY]), (2, 3, [ANSWER_ONLY]))
 
 
 def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Plan | None:
     """The richest plan within the caps, or None if they allow not even the smallest."""
     fitted = None
     for shape in _leaner_shapes(wished, settings):
-        fitted = _sized(shape, forecast, caps)
+        fitted = _sized(shape, forecast, caps, settings.goal)
         if fitted and fitted.share >= min(wished.share, ENOUGH_A_PROMPT):
             break
     if fitted is None:
-        fitted = _sized(smallest(wished), forecast, caps)
+        fitted = _sized(smallest(wished), forecast, caps, settings.goal)
     if fitted and settings.search is None and fitted.share < wished.share:
         search = fitted.share if fitted.share < WORTH_RACING else math.ceil(fitted.share / RACE_SHARE)
         fitted = replace(fitted, search=min(fitted.search, search))
@@ -66,16 +69,22 @@ def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
         yield replace(shape, mixes=shape.mixes // 2)
         shape = replace(shape, mixes=0)
     yield shape
-    shape = replace(shape, combinations=0)
-    for count, references in ((7, shape.references), (5, shape.references), (5, (ANSWER_ONLY,)), (4, (ANSWER_ONLY,))):
-        kept = tuple(name for name in shape.references if settings.references or name in references)
-        lengths = thinned(wished.lengths, count) if settings.steps is None else wished.lengths
-        shape = replace(shape, lengths=lengths, references=kept, finalists=min(shape.finalists, 3 if count > 5 else 2))
+    named = [variant for dial in settings.dials for variant in dial.variants()]
+    for count, others, references in _LEANER if wished.variants else _LEANER[:-1]:
+        kept = tuple(name for name in shape.references if settings.references or name in (references or [name]))
+        shape = replace(
+            shape,
+            lengths=thinned(wished.lengths, count) if settings.steps is None else wished.lengths,
+            variants=tuple(each for each in shape.variants if each in named or each in LIKELIEST[:others]),
+            combinations=0,
+            references=kept,
+            finalists=min(shape.finalists, 3 if count > 5 else 2),
+        )
         yield shape
     yield replace(shape, references=shape.references if settings.references else ())
 
 
-def _sized(shape: Plan, forecast: Forecast, caps: Caps) -> Plan | None:
+def _sized(shape: Plan, forecast: Forecast, caps: Caps, goal: str) -> Plan | None:
     """The held-out test is paid for first, up to its part of the budget; the search gets the rest."""
     if caps.allow(shape.load(forecast)):
         return shape
@@ -85,7 +94,7 @@ def _sized(shape: Plan, forecast: Forecast, caps: Caps) -> Plan | None:
         return caps.allow(replace(shape.with_share(share), holdout=holdout).load(forecast))
 
     def within_its_part(holdout: int) -> bool:
-        return caps.allow(replace(shape, holdout=holdout).holdout_load(forecast) * (1 / HOLDOUT_PART_OF_A_BUDGET))
+        return caps.allow(replace(shape, holdout=holdout).holdout_load(forecast) * (1 / HOLDOUT_PART_OF_A_BUDGET[goal]))
 
     if not affordable(least_share, least_holdout):
         return None

@@ -16,7 +16,11 @@ from sweeps.planning.forecast import Forecast, Load
 from sweeps.settings import Settings
 
 DEFAULT_QUESTIONS = 300
-SEARCH_PART_OF_A_SHEET = 0.4
+# By goal. Proving that a small loss is all there is takes more held-out questions than showing a gain.
+USUAL_QUESTIONS = {"accuracy": (DEFAULT_QUESTIONS, DEFAULT_QUESTIONS), "cheapest": (200, 600)}
+SEARCH_PART_OF_A_SHEET = {"accuracy": 0.4, "cheapest": 0.2}
+# With more dials, the first race still takes no more calls than this many rounds of the search questions.
+RACE_ROUNDS = {"accuracy": 3, "cheapest": 4}
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
 MOST_COMBINATIONS = 2
@@ -77,33 +81,31 @@ class Plan:
 
 
 def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: Sequence[str], slow: bool) -> Plan:
-    """The plan with no budget in the way. On a `slow` model one size given sets the scale of the other."""
-    search = settings.search or (slow and settings.holdout) or DEFAULT_QUESTIONS
-    holdout = settings.holdout or (slow and settings.search) or DEFAULT_QUESTIONS
-    if settings.search is None:
-        part = round(splits.capacity * SEARCH_PART_OF_A_SHEET) if splits.shared_pool else splits.max_search
-        search = max(min(search, part, splits.capacity - (settings.holdout or 0)), 2)
-    if settings.holdout is None:
-        holdout = max(min(holdout, splits.max_holdout, splits.capacity - search), 2)
-    splits.take(search, holdout)
-
+    """The plan with no budget in the way."""
+    search, holdout = _questions(settings, splits, slow)
     lengths, crossings, variants = settings.lengths, len(dials.controls), tuple(dials.variants)
     entrants = len(lengths) * crossings + len(variants)
-    side_share = min(search, max(FEWEST_IN_A_RACE, math.ceil(RACE_SHARE * search)))
+    side_share = math.ceil(RACE_SHARE * search)
+    if variants:
+        side_share = min(side_share, RACE_ROUNDS[settings.goal] * search // entrants)
+    side_share = min(search, max(FEWEST_IN_A_RACE, side_share))
     # However few the prompts, the race can afford to take two of them through every search question.
     share = min(search, max(side_share, math.ceil(2 * search / entrants)))
     mixes = settings.mixes
     if mixes is None:
-        mixes = 0 if settings.exhaustive or search < 24 else 4 if search < 100 else 8
+        is_wasted = settings.exhaustive or settings.goal == "cheapest" or search < 24
+        mixes = 0 if is_wasted else 4 if search < 100 or variants else 8
     with_references = not settings.exhaustive if settings.references is None else settings.references
-    finalists = settings.finalists or (4 if with_references and references else 3)
+    finalists = settings.finalists or (4 if with_references and references and settings.goal == "accuracy" else 3)
+    turned = sum(bool(dial.variants()) for dial in dials.uncrossed)
+    named = {dials.name(variant) for variant in variants}
     return Plan(
         lengths=lengths,
         crossings=crossings,
         variants=variants,
-        combinations=0 if settings.exhaustive else min(max(len(dials.uncrossed) - 1, 0), MOST_COMBINATIONS),
+        combinations=0 if settings.exhaustive else min(max(turned - 1, 0), MOST_COMBINATIONS),
         mixes=mixes if len(dials.mix.strategies) > 1 and max(lengths) > 0 else 0,
-        references=tuple(references) if with_references else (),
+        references=tuple(name for name in references if with_references and name not in named),
         search=search,
         share=search if settings.exhaustive else share,
         side_share=search if settings.exhaustive else side_share,
@@ -111,3 +113,18 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         finalists=min(finalists, entrants + 4 * with_references),
         exhaustive=settings.exhaustive,
     )
+
+
+def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:
+    """For the search, and held out. On a `slow` model one size given sets the scale of the other."""
+    usual_search, usual_holdout = USUAL_QUESTIONS[settings.goal]
+    ratio = usual_holdout / usual_search
+    search = settings.search or (slow and math.ceil((settings.holdout or 0) / ratio)) or usual_search
+    holdout = settings.holdout or (slow and round((settings.search or 0) * ratio)) or usual_holdout
+    if settings.search is None:
+        part = splits.capacity * SEARCH_PART_OF_A_SHEET[settings.goal] if splits.shared_pool else splits.max_search
+        search = max(min(search, round(part), splits.capacity - (settings.holdout or 0)), 2)
+    if settings.holdout is None:
+        holdout = max(min(holdout, splits.max_holdout, splits.capacity - search), 2)
+    splits.take(search, holdout)
+    return search, holdout

@@ -20,6 +20,7 @@ WORTH_A_NEW_SEARCH = 1.5
 
 def plan_record(plan: Plan, wished: Plan, settings: Settings, caps: Caps) -> dict[str, Any]:
     search = [stored_form(replace(wished, holdout=0)), settings.crossed, settings.repeats]
+    search += [settings.goal] if settings.goal != "accuracy" else []
     asked = digest([search, wished.holdout, asdict(caps)])
     return {"search": digest(search), "asked": asked, "plan": stored_form(plan)}
 

@@ -13,7 +13,7 @@ from sweeps.planning.plan import Plan
 from sweeps.planning.replanning import choose_plan, plan_record
 from sweeps.settings import Settings
 
-EMBEDDED_MINUTES = 15.0
+SHORT_RUN_MINUTES = 10.0
 LOADING_MINUTES = 0.75
 
 
@@ -25,7 +25,7 @@ class Sizing:
     plan: Plan
     caps: Caps
     affordable: bool
-    aims_at_a_short_run: bool
+    aimed_minutes: float | None
     load: Load
     holdout_load: Load
     reservation: float
@@ -47,21 +47,20 @@ def size_up(
     settings: Settings,
     forecast: Forecast,
     caps: Caps,
-    slow: bool,
+    minutes: float | None,
     spent: Spent,
     records: list[dict[str, Any]],
 ) -> Sizing:
-    """`spent` and `records` are those of the run's earlier invocations."""
-    is_short = aims_at_a_short_run(settings, caps, slow)
-    aims = Caps(minutes=(EMBEDDED_MINUTES - LOADING_MINUTES) / MARGIN) if is_short else caps
+    """A short run aims at `minutes`. `spent` and `records` are those of the run's earlier invocations."""
+    aims = Caps(minutes=(minutes - LOADING_MINUTES) / MARGIN) if minutes else caps
     chosen = choose_plan(wished, settings, forecast, aims, spent, records)
     plan = chosen or replace(smallest(wished).with_share(FEWEST_OF_ANYTHING), holdout=FEWEST_OF_ANYTHING)
     return Sizing(
         wished=wished,
         plan=plan,
         caps=caps,
-        affordable=chosen is not None or is_short,
-        aims_at_a_short_run=is_short,
+        affordable=chosen is not None or minutes is not None,
+        aimed_minutes=minutes,
         load=plan.load(forecast),
         holdout_load=plan.holdout_load(forecast),
         reservation=forecast.reservation,

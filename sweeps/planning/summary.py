@@ -10,32 +10,56 @@ from sweeps.models import Models
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
 from sweeps.planning.plan import Plan
-from sweeps.planning.sizing import EMBEDDED_MINUTES, Sizing
-from sweeps.statistics import detectable_gain
+from sweeps.planning.sizing import Sizing
+from sweeps.settings import Settings
+from sweeps.statistics import detectable_gain, provable_tolerance
 from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
 
 
 def summarise(
-    task: str, dials: DialSet, models: Models, sizing: Sizing, repeats: int, folder: Path, notes: Sequence[str]
+    task: str, dials: DialSet, models: Models, sizing: Sizing, settings: Settings, folder: Path, notes: Sequence[str]
 ) -> PlanSummary:
-    plan, load = sizing.plan, sizing.load
+    plan, load, repeats = sizing.plan, sizing.load, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
+    held_out = f"up to {plan.holdout}" if settings.goal == "cheapest" else plan.holdout
     is_bound = not (models.writer or sizing.writes_with_the_model)
     lines = {
         "Task": task,
+        "Goal": _goal(settings),
         "Model": models.model.description,
         "Writer": models.writer.name if models.writer else "template (no calls)",
         "Prompts": "; ".join(_prompts(plan, dials)),
-        "Questions": f"{plan.search} for the search ({how}), {plan.holdout} held out"
+        "Questions": f"{plan.search} for the search ({how}), {held_out} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
         "Expected": ", ".join(expected([models], load, is_bound=is_bound)),
         "Caps": ", ".join(caps_in_words(sizing.caps)),
-        "Power": power_sentence(plan.holdout, detectable_gain(plan.holdout)),
+        "Power": _power(settings, plan.holdout),
         "Folder": str(folder),
     }
     shown = tuple((label, text) for label, text in lines.items() if text)
     return PlanSummary(shown, tuple(notes), load.seconds / load.calls)
+
+
+def _goal(settings: Settings) -> str:
+    if settings.goal == "accuracy":
+        return ""
+    if settings.min_accuracy is not None:
+        return f"the least cost that is shown to be at least {settings.min_accuracy:g}% accurate"
+    return f"the least cost that is shown to be within {settings.tolerance:g} points of the baseline"
+
+
+def _power(settings: Settings, holdout: int) -> str:
+    if settings.goal == "accuracy":
+        return power_sentence(holdout, detectable_gain(holdout))
+    if settings.min_accuracy is not None:
+        return ""
+    provable = 100 * provable_tolerance(holdout)
+    enough = "" if provable <= settings.tolerance else f" Your --tolerance of {settings.tolerance:g} may need more."
+    return (
+        f"{holdout} held-out questions prove an equally good prompt to be within {provable:.1f} points four times in "
+        f"five, if it differs from the baseline on one question in ten.{enough}"
+    )
 
 
 def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
@@ -60,7 +84,7 @@ def about_the_size(sizing: Sizing) -> Iterator[str]:
         cost = f" and about {dollars(load.cost)}, besides the {reserved}" if load.cost else ""
         yield f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}."
     elif sizing.was_cut:
-        reason = f"take about {EMBEDDED_MINUTES:g} minutes" if sizing.aims_at_a_short_run else "stay within the caps"
+        reason = f"take about {sizing.aimed_minutes:g} minutes" if sizing.aimed_minutes else "stay within the caps"
         yield f"To {reason}, the plan has {_cuts(sizing.wished, sizing.plan)}."
 
 

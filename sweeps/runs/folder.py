@@ -22,6 +22,12 @@ from sweeps.runs.files import FORMAT, check_format
 STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
 _STORE_NAME = "name of this store"
+_SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
+
+
+def is_from_first_release(state: Mapping[str, Any]) -> bool:
+    """Such a run goes on by the rules that it began with, or it would buy replies that it never planned."""
+    return "rules" not in state
 
 
 @contextmanager
@@ -53,6 +59,10 @@ class RunFolder:
     @property
     def id(self) -> str:
         return str(self._state["id"])
+
+    @property
+    def is_from_first_release(self) -> bool:
+        return is_from_first_release(self._state)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -125,7 +135,7 @@ class RunFolder:
         fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()
-            return fresh | {"spent": {}}
+            return fresh | _SINCE_THE_FIRST_RELEASE
         try:
             state = json.loads(file.read_text(encoding="utf-8"))
             check_format(state, file)
@@ -142,7 +152,7 @@ class RunFolder:
         has_paid = self._store.spent(state["id"]).calls or any(row["calls"] for row in state["spent"].values())
         if changed and not state["looks"] and not has_paid:
             # It never got a reply, as after a mistyped --model, so there is nothing to protect.
-            return fresh | {"id": state["id"], "spent": {}}
+            return fresh | _SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
         if changed:
             raise BadInput(
                 f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "

@@ -35,11 +35,13 @@ def folder_name(task: str, model: str) -> str:
 
 
 def default_folder(task: str, model: str, identity: dict[str, Any], settings: Settings) -> Path:
-    """The same settings find the same folder. One with another baseline never collides with it."""
+    """The same settings find the same folder. One with another baseline or goal never collides with it."""
 
     def named(key: object) -> Path:
         return Path("runs") / f"{folder_name(task, model)}-{digest(key, 6)}"
 
+    if settings.goal != "accuracy":
+        return named([identity, settings.crossed, settings.goal])
     # Release 0.1 left the reasoning efforts out of the name. Its folder belongs to those that it last measured.
     plain = named(identity)
     efforts = _efforts_measured(plain)

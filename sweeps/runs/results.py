@@ -105,14 +105,15 @@ def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
 def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
     subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
-    lengths = [prompt.steps for prompt in findings.ranked if prompt.role in ("length", "mix")]
+    unproven = findings.decision and findings.decision.unproven
+    needed = unproven.gain.n + unproven.more_questions if unproven and unproven.more_questions else None
     return Result(
         format=FORMAT,
         goal=findings.goal.name,
         verdict=test.verdict if test else "incomplete",
         summary=narrator.summary() if narrator else sentences.no_verdict(findings),
         best=tables.best_row(findings),
-        best_steps=next(iter(lengths), None),
+        best_steps=findings.best_steps,
         baseline=test.control if test else book.baseline.name if book else None,
         holdout=_holdout(test, narrator) if test and narrator else NoHoldoutRow(),
         recommendation=_recommendation(findings, narrator, settings.tolerance),
@@ -125,7 +126,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
         spent=spent_row(setup.models.ledger.spent),
-        larger_run=larger_run(setup.sizing, settings, subject.splits, findings.stopped_by),
+        larger_run=larger_run(setup.sizing, settings, subject.splits, findings.stopped_by, needed),
         task=TaskRow(
             name=subject.name,
             dataset=subject.dataset,

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
-from strategies.registry import resolve
 from sweeps.candidates.dial_set import DialSet
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
 from sweeps.planning.plan import wished_plan
-from sweeps.planning.sizing import Sizing, aims_at_a_short_run, size_up
+from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing, aims_at_a_short_run, size_up
 from sweeps.planning.summary import about_the_size, summarise
+from sweeps.planning.whole_range import dials_of
+from sweeps.runs import first_release
+from sweeps.runs.first_release import began_on_the_old_default
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
 from sweeps.scoring.subject import Subject
@@ -27,7 +28,7 @@ from sweeps.watcher import PlanSummary, Watcher
 
 @dataclass(frozen=True)
 class Setup:
-    """The search steers by `steering_reader`, which the run began with."""
+    """The search steers by `steering_reader`, which the run began with. A run from 0.1 goes on `by_first_rules`."""
 
     subject: Subject
     settings: Settings
@@ -37,6 +38,7 @@ class Setup:
     sizing: Sizing
     spent_before: Spent
     steering_reader: str
+    by_first_rules: bool
     summary: PlanSummary
 
 
@@ -53,28 +55,35 @@ def set_up(
 
     Models are `lent` when the sweep is part of something larger, which has sized it and keeps the accounts.
     """
-    template, splits = subject.template, subject.splits
-    dials = dials_of(settings, template.references)
+    template, splits, notes = subject.template, subject.splits, list(subject.notes)
+    if not lent and began_on_the_old_default(subject.name, subject.identity(), settings):
+        settings = replace(settings, model=first_release.DEFAULT_MODEL)
+        notes.append("This run began on an earlier default model, and goes on with it. A new --out starts afresh.")
     models = lent or _open_models(settings, closing, dry_run)
     model, ledger = models.model, models.ledger
     template.attach(models.open)
-    for dial in dials:
-        dial.check(model, models.writers())
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
-    wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
-
     identity = run_identity(subject, settings, models)
     path = settings.out or default_folder(subject.name, model.name, identity, settings)
     folder = RunFolder(path, identity, models.store, ledger.run_id)
+
+    by_first_rules = folder.is_from_first_release and settings.goal == "accuracy"
+    whole_range = settings.steps is None and not by_first_rules
+    dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos)
+    for dial in dials:
+        dial.check(model, models.writers())
+    wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
     if not dry_run:
         closing.enter_context(folder.claimed())
     if not lent:
         ledger.run_id, ledger.spent, ledger.max_cost = folder.id, folder.spent(), caps.cost
 
-    is_timed = caps.minutes is not None or aims_at_a_short_run(settings, caps, model.profile.slow)
-    speed = _speed(model, folder, watcher, dry_run=dry_run, is_timed=is_timed)
+    minutes = None
+    if aims_at_a_short_run(settings, caps, model.profile.slow):
+        minutes = first_release.SHORT_RUN_MINUTES if by_first_rules else SHORT_RUN_MINUTES
+    speed = _speed(model, folder, watcher, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)
     forecast = Forecast(template, splits, dials, models, settings.repeats, speed, subject.auto_cot)
-    sizing = size_up(wished, settings, forecast, caps, model.profile.slow, ledger.spent, folder.recalled("plans"))
+    sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent, folder.recalled("plans"))
     folder.check_questions(splits, sizing.plan.search, sizing.plan.holdout)
     reader = steering_reader = subject.scorer.reader
     if not dry_run:
@@ -82,7 +91,7 @@ def set_up(
         if sizing.affordable:
             folder.begin(sizing.record, sizing.plan.search, sizing.plan.holdout)
 
-    notes = [*subject.notes, *uncounted]
+    notes += uncounted
     if speed is ASSUMED_SPEED:
         notes.append(f"{SPEED_IS_ASSUMED} A real run measures this machine first.")
     notes += about_the_size(sizing)
@@ -91,12 +100,10 @@ def set_up(
             f'Re-graded with the "{reader}" reader. The winner and the finalists are still those chosen with '
             f'"{steering_reader}".'
         )
-    summary = summarise(_task_line(subject), dials, models, sizing, settings.repeats, path, notes)
-    return Setup(subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary)
-
-
-def dials_of(settings: Settings, references: Sequence[str] = ()) -> DialSet:
-    return DialSet(settings.lengths, resolve(settings.strategies), references, settings.dials)
+    summary = summarise(_task_line(subject), dials, models, sizing, settings, path, notes)
+    return Setup(
+        subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary
+    )
 
 
 def _open_models(settings: Settings, closing: ExitStack, dry_run: bool) -> Models:

@@ -31,10 +31,9 @@ class ServingCost:
         self._model, self._count = model, cache(model.count_tokens)
         self.unit: Unit = "dollars" if model.price and model.price.most(1, 1) else "tokens"
 
-    def __call__(self, prompt: Prompt, board: Scoreboard, among: Container[int] | None = None) -> float | None:
-        """The mean for one question, or None with no reply."""
-        costs = [self._of(board.questions[place].text, graded) for place, graded in board.answered(prompt, among)]
-        return fmean(costs) if costs else None
+    def __call__(self, prompt: Prompt, board: Scoreboard, among: Container[int] | None = None) -> list[float]:
+        """Of each reply."""
+        return [self._of(board.questions[place].text, graded) for place, graded in board.answered(prompt, among)]
 
     def _of(self, question: str, graded: Graded) -> float:
         if self.unit == "dollars":

@@ -21,6 +21,7 @@ from sweeps.scoring.subject import Subject
 from sweeps.watcher import Watcher
 
 FEWEST_DEMOS = 2
+SAMPLING_TEMPERATURE = 0.8
 
 
 def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo, ...]:
@@ -33,6 +34,17 @@ def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo
     if subject.auto_cot:
         return auto_demos(subject, model, config, models.writers().seed, watcher)
     return _draft_demos(subject, model, config, watcher)
+
+
+def own_reasonings(subject: Subject, models: Models, demos: Sequence[Demo], samples: int) -> list[list[str]]:
+    """For each demo, the reasonings of the model under test that reach its answer."""
+    config = models.decoding(subject.template, (), models.model)
+    if not models.thinks(models.model):
+        config["temperature"] = config.get("temperature") or SAMPLING_TEMPERATURE
+    questions = [subject.template.question_of(demo) for demo in demos]
+    jobs = [(question, sample) for question in questions if question for sample in range(samples)]
+    drafts = list(zip(jobs, _drafts(subject, models.model, config, jobs), strict=True))
+    return [[draft.reasoning for (asked, _), draft in drafts if draft and asked is question] for question in questions]
 
 
 def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watcher: Watcher) -> tuple[Demo, ...]:

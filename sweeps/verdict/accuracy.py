@@ -30,6 +30,7 @@ class Accuracy(Goal):
     tolerance: float
     name = "accuracy"
     races_references = False
+    isolates_length = True
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         return list(ranked[:LEADERS])

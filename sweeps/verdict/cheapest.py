@@ -103,6 +103,9 @@ class Cheapest(Goal):
         if self.min_accuracy is not None and not 0 < self.min_accuracy < 1:
             raise BadInput(f"The least accuracy must lie above 0% and below 100%, not at {self.min_accuracy:.0%}.")
 
+    def steering_cost(self, costs: Sequence[float]) -> float | None:
+        return search_cost(costs)
+
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         places = {card.name: place for place, card in enumerate(entrants)}
 

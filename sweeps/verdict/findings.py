@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.scoring.costs import ServingCost
@@ -48,13 +49,25 @@ class Findings:
             return None
         return self.book.named(self.decision.ship) if self.decision else self.book.baseline
 
+    @property
+    def best_steps(self) -> int | None:
+        """The most accurate step count on the paper's own axis, whatever the goal ranked first."""
+        lengths = [prompt for prompt in self.ranked if prompt.role in ("length", "mix")]
+        if not self.goal.isolates_length:
+            # Such a search cuts the dearer prompts early, so they are compared on the questions that all were asked.
+            scores = {prompt: self.search.scores(prompt) for prompt in lengths}
+            shared = [q for q in range(len(self.search.questions)) if all(q in own for own in scores.values())]
+            lengths.sort(key=lambda prompt: (-sum(scores[prompt][q] for q in shared), prompt.size))
+        return lengths[0].steps if lengths else None
+
     def scorecard(self, prompt: Prompt, board: Scoreboard, *, steering: bool = False) -> Scorecard:
         assert self.book is not None
-        control = self.book.control_of(prompt)
+        control = self.book.control_of(prompt) if self.goal.isolates_length else self.book.baseline
+        costs = self.cost_of(prompt, board)
         return Scorecard(
             name=prompt.name,
             scores=board.scores(prompt, steering=steering),
-            cost=self.cost_of(prompt, board),
+            cost=self.goal.steering_cost(costs) if board is self.search else fmean(costs) if costs else None,
             control=None if control is self.book.baseline else control.name,
             position=prompt.steps if prompt.role == "length" else None,
             is_reference=prompt.role == "reference",

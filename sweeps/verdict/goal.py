@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import ClassVar, Literal
 
 from sweeps.racing.contest import Contest
@@ -71,6 +72,12 @@ class Goal(ABC):
     name: ClassVar[str]
     # Whether a reference can win the search, or is only measured beside it.
     races_references: ClassVar[bool] = True
+    # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
+    isolates_length: ClassVar[bool] = False
+
+    def steering_cost(self, costs: Sequence[float]) -> float | None:
+        """A prompt's cost as the search sees it, from those of its replies."""
+        return fmean(costs) if costs else None
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         """Whom newcomers must meet in a later race."""

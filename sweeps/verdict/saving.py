@@ -42,7 +42,7 @@ def saving_of(prompt: Prompt, baseline: Prompt, board: Scoreboard, cost_of: Serv
         prompt=prompt,
         accuracy=BeforeAfter(fmean(theirs), fmean(ours)),
         reply_tokens=BeforeAfter(*(fmean(r.reply_tokens for r in board.replies(side, shared)) for side in sides)),
-        cost=BeforeAfter(*(cost_of(side, board, shared) or 0.0 for side in sides)),
+        cost=BeforeAfter(*(fmean(cost_of(side, board, shared)) for side in sides)),
         gain=Estimate(len(ours), 0.0, 0.0, 0.0) if prompt is baseline else paired_gain(ours, theirs, alpha=alpha),
         alpha=alpha,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from stepdial.errors import BadInput
 from sweeps.candidates.dial import Dial, Parts, Writers
@@ -31,6 +31,9 @@ class Effort(Dial[str]):
     def check(self, model: Model, writers: Writers) -> None:
         if not model.profile.takes_effort:
             raise BadInput("--reasoning-effort needs a hosted or served reasoning model. Drop it, or change --model.")
+
+    def longest_first(self) -> Self:
+        return type(self)(sorted(self.values, key=EFFORTS.index, reverse=True))
 
     def label(self, value: str) -> str:
         return f"effort={value}" if len(self.values) > 1 else ""

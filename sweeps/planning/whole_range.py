@@ -1,0 +1,43 @@
+"""The dials of a sweep that names no --steps, which covers the whole range from answers only to added steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from strategies.registry import resolve
+from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.dial import Dial
+from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.dials.hint import BRIEF, Hint
+from sweeps.candidates.dials.shots import Shots
+from sweeps.candidates.dials.style import Styles
+from sweeps.settings import Settings
+
+USUAL_SHOTS = (2, 4)
+USUAL_HINTS = (BRIEF, 30)
+# What a small budget keeps, in order.
+LIKELIEST = (
+    Candidate(style="notes"),
+    Candidate(style="answer"),
+    Candidate(hint=BRIEF, shots=0),
+    Candidate(style="equations"),
+    Candidate(shots=2),
+)
+
+
+def dials_of(
+    settings: Settings, references: Sequence[str] = (), *, whole_range: bool = False, demos: int = 0
+) -> DialSet:
+    """The dials that were named and, for the `whole_range`, the usual values of the others."""
+    dials: dict[str, Dial[Any]] = {}
+    if whole_range:
+        usual = (Styles(), Shots(shots for shots in USUAL_SHOTS if shots < demos), Hint(USUAL_HINTS))
+        dials = {dial.name: dial for dial in usual}
+    for dial in settings.dials:
+        # Someone who wants to spend less runs the dearest setting today.
+        dials[dial.name] = dial.longest_first() if dial.crossed and settings.goal == "cheapest" else dial
+    if Hint.name in dials:
+        dials.setdefault(Shots.name, Shots(()))
+    others = sorted(dials.values(), key=lambda dial: dial.order)
+    return DialSet(settings.lengths, resolve(settings.strategies), references, others)

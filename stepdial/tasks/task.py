@@ -25,11 +25,19 @@ def with_choices(stem: str, choices: Mapping[str, str]) -> str:
     return f"{stem}\nAnswer Choices: " + " ".join(f"({letter}) {option}" for letter, option in choices.items())
 
 
+def variables_as_text(values: Mapping[str, str]) -> str:
+    """The text of a question that is made of a prompt's variables."""
+    if len(values) == 1 or not any(values.values()):
+        return "".join(values.values())
+    return "\n".join(f"{name}: {value}" for name, value in values.items())
+
+
 @dataclass(frozen=True)
 class Question:
     """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form.
 
     `aliases` are other answers that count as right. Demos and reports show `answer` alone.
+    `fields` are the cells of a sheet's row, as text, by the name of their column.
     """
 
     text: str
@@ -38,6 +46,7 @@ class Question:
     choices: Mapping[str, str] | None = field(default=None, hash=False)
     id: str = ""
     aliases: tuple[str, ...] = ()
+    fields: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.id:

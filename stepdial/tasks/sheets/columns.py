@@ -1,8 +1,8 @@
 """Finding the header, and which column holds what."""
 
 import re
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from string import ascii_uppercase
 
@@ -32,6 +32,7 @@ class Columns:
     choices: int | None = None
     options: tuple[int, ...] = ()
     aliases: int | None = None
+    variables: Mapping[str, int] = field(default_factory=dict)
 
     def name(self, position: int) -> str:
         named = position < len(self.header) and self.header[position]
@@ -40,8 +41,13 @@ class Columns:
     def roles(self) -> dict[str, list[int]]:
         single = {role: getattr(self, role) for role in ("question", "answer", "aliases", "rationale", "choices")}
         roles = {role: [position] for role, position in single.items() if position is not None}
-        several = {"choices": self.options, "context": self.context}
+        several = {"choices": self.options, "context": self.context, "question": tuple(self.variables.values())}
         return roles | {role: list(positions) for role, positions in several.items() if positions}
+
+    def positions(self) -> dict[str, int]:
+        """By name. Of two columns with one name, the first has it."""
+        named = {name: self.header.index(name) for name in self.header if name}
+        return (named if self.header else {str(at + 1): at for at in self.used()}) | dict(self.variables)
 
     def used(self) -> set[int]:
         return {at for positions in self.roles().values() for at in positions}
@@ -61,13 +67,13 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
         raise BadInput("It has no rows.")
     score, index = find_header(table, options)
     given = (options.question_column, options.answer_column)
-    quiz = None if table.keyed else _headerless_choices(table, options)
+    quiz = None if table.keyed or options.variables else _headerless_choices(table, options)
     if quiz and given[0] in (None, str(quiz[0].question + 1)) and given[1] in (None, str(quiz[0].answer + 1)):
         columns, body = quiz
         findings.remarks.append(
             f"It has no header, so each row is read as a question, {len(columns.options)} options and the answer."
         )
-    elif all(map(is_position, given)) and score < 2 and not table.keyed:
+    elif all(map(is_position, given)) and score < 2 and not table.keyed and not options.variables:
         columns, body = _without_header(table, options), table.rows
         findings.remarks.append(
             f"Row {body[0][0]} is read as a question. If it is a header, give the columns by name instead of number."
@@ -79,6 +85,8 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
         columns = _with_header(tuple(map(as_text, table.rows[index][1])), body, table.keyed, options)
     if not body:
         raise BadInput("It has a header but no rows.")
+    if options.variables:
+        return columns, body
     columns = _with_context(columns, body, options)
     if columns.context:
         sent = listed([columns.name(at) for at in columns.context])
@@ -89,7 +97,8 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
 
 def _with_header(header: tuple[str, ...], body: Sequence[Row], keyed: bool, options: SheetOptions) -> Columns:
     # Columns that the user named come first, so that no other role claims them.
-    taken = _named_context(header, len(header), options)
+    variables = _variable_columns(header, options)
+    taken = [*variables.values(), *_named_context(header, len(header), options)]
 
     def pick(role: str, name: str | None = None) -> int | None:
         found = _called(name, role, header, len(header), taken) if name else candidates(header, role, None, taken)
@@ -105,7 +114,10 @@ def _with_header(header: tuple[str, ...], body: Sequence[Row], keyed: bool, opti
 
     named = {"question": options.question_column, "answer": options.answer_column}
     picked: dict[str, int | None] = {}
-    if (chat := _chat_column(header, body, options)) is not None:
+    if variables:
+        del named["question"]
+        picked["question"] = taken[0]
+    elif (chat := _chat_column(header, body, options)) is not None:
         named, picked = {}, {"question": chat, "answer": chat}
         taken.append(chat)
     if options.rationale_column != _NONE:
@@ -113,9 +125,32 @@ def _with_header(header: tuple[str, ...], body: Sequence[Row], keyed: bool, opti
     picked |= {role: pick(role, named[role]) for role in sorted(named, key=lambda role: not named[role])}
     question, answer = picked["question"], picked["answer"]
     assert question is not None and answer is not None
+    # A prompt may show the options through variables of its own.
+    del taken[1 : len(variables)]
     choices = answer if candidates([header[answer]], "scores") else pick("choices")
     lettered = _option_columns(header, taken) if choices is None else ()
-    return Columns(header, question, answer, picked.get("rationale"), (), choices, lettered, pick("aliases"))
+    return Columns(header, question, answer, picked.get("rationale"), (), choices, lettered, pick("aliases"), variables)
+
+
+def _variable_columns(header: Sequence[str], options: SheetOptions) -> dict[str, int]:
+    """The column of each of a prompt's variables. --question-column fills the one that has no column of its name."""
+    if options.variables and options.context_columns:
+        raise BadInput("The prompt's variables say which columns are sent. Leave out --context-column.")
+    found = {name: candidates(header, "question", name) for name in options.variables}
+    missing = [name for name, positions in found.items() if not positions]
+    if options.question_column and len(open_to_it := missing or list(found)) == 1:
+        found[open_to_it[0]] = _called(options.question_column, "question", header, len(header), ())
+    elif missing:
+        fix = ", or name its column with --question-column" if len(missing) == 1 else ""
+        raise BadInput(
+            f"No column fills the prompt's {listed([f'{{{{ {name} }}}}' for name in missing])}; the columns are "
+            f"{_present(header)}. Give the variable and the column one name{fix}."
+        )
+    elif options.question_column and found:
+        raise BadInput("Each of the prompt's variables has a column of its name. Leave out --question-column.")
+    if twice := [name for name, positions in found.items() if len(positions) > 1]:
+        raise BadInput(f"Several columns could fill the prompt's {{{{ {twice[0]} }}}}. Rename all but one.")
+    return {name: positions[0] for name, positions in found.items()}
 
 
 def _chat_column(header: Sequence[str], body: Sequence[Row], options: SheetOptions) -> int | None:

@@ -12,6 +12,7 @@ from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.nesting import accepted_answers, literal, question_text
 from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, Table, as_text, cell_at, is_number
+from stepdial.tasks.task import variables_as_text
 from stepdial.tasks.wording import quoted
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
@@ -36,6 +37,7 @@ class Entry:
     choices: dict[str, str] | None = None
     aliases: tuple[str, ...] = ()
     letter: str | None = None
+    cells: Sequence[Any] = ()
 
 
 def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: SheetFindings) -> Iterator[Entry]:
@@ -57,7 +59,10 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
             )
         if may_spill:
             _refuse_split_number(row, cells, columns)
-        question = question_text(cell_at(cells, columns.question), row)
+        values = {name: as_text(cell_at(cells, at)) for name, at in columns.variables.items()}
+        question = variables_as_text(values) if values else question_text(cell_at(cells, columns.question), row)
+        # Its first variable stands for the row where a header, a total or an error is looked for.
+        first = next(iter(values.values()), question)
         context = [as_text(cell_at(cells, at)) for at in columns.context]
         if not question and (asked := as_text(cell_at(cells, instruction))) and asked not in incomplete:
             question, context = asked, [text for text in context if text != asked]
@@ -69,11 +74,11 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
             findings.skip(row, "with no question")
         elif not answer:
             findings.skip(row, "with no answer")
-        elif _SPREADSHEET_ERROR.fullmatch(answer) or _SPREADSHEET_ERROR.fullmatch(question):
+        elif any(map(_SPREADSHEET_ERROR.fullmatch, (answer, question, *values.values()))):
             findings.skip(row, "with a spreadsheet error such as #N/A")
-        elif header and (question.casefold(), answer.casefold()) == (header[columns.question], header[columns.answer]):
+        elif header and (first.casefold(), answer.casefold()) == (header[columns.question], header[columns.answer]):
             findings.skip(row, "repeating the header")
-        elif row == body[-1][0] and _TOTAL.fullmatch(question):
+        elif row == body[-1][0] and _TOTAL.fullmatch(first):
             findings.skip(row, "holding a total")
         else:
             yield _entry(row, cells, columns, "\n".join(filter(None, [*context, question])), answer, aliases)
@@ -109,7 +114,7 @@ def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answ
         answer, rationale = final.strip(), rationale or working.strip()
     options = [cell_at(cells, at) for at in columns.options] if columns.options else cell_at(cells, columns.choices)
     rationale = without_calculator_marks(rationale)
-    entry = Entry(row, question, answer, cells[columns.answer], rationale, options, aliases=tuple(aliases))
+    entry = Entry(row, question, answer, cells[columns.answer], rationale, options, aliases=tuple(aliases), cells=cells)
     if columns.choices == columns.answer:
         entry.options = list(_scores(options))
     return entry

@@ -84,7 +84,8 @@ def candidates(header: Sequence[Any], role: str, name: str | None = None, taken:
 
 def header_score(cells: Sequence[Any], options: SheetOptions) -> int:
     """How many of the question and the answer column this row names. A column of chat messages is both."""
-    asked = (("question", options.question_column), ("answer", options.answer_column))
+    question = options.question_column or next(iter(options.variables), None)
+    asked = (("question", question), ("answer", options.answer_column))
     found = [at for role, name in asked for at in candidates(cells, role, None if is_position(name) else name)[:1]]
     if len(found) == 1 and cells[found[0]] in ("messages", "conversations"):
         return 2

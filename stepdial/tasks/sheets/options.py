@@ -40,8 +40,21 @@ class SheetOptions:
     def context_columns(self) -> tuple[str, ...]:
         return (self.context_column,) if isinstance(self.context_column, str) else tuple(self.context_column or ())
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return ()
+
+    def with_variables(self, names: Sequence[str]) -> SheetOptions:
+        """For a prompt file: the columns of these names, together, are the question."""
+        return _ForPromptFile(**{**vars(self), "variables": tuple(names)})
+
     def flags_given(self) -> list[str]:
-        return [_flag(field.name) for field in fields(self) if getattr(self, field.name) is not None]
+        return [_flag(field.name) for field in fields(SheetOptions) if getattr(self, field.name) is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ForPromptFile(SheetOptions):
+    variables: tuple[str, ...] = ()
 
 
 def _flag(name: str) -> str:

@@ -20,7 +20,7 @@ from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
 from stepdial.tasks.sheets.nesting import flattened
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import Table, as_text, cell_at, check_row_count
+from stepdial.tasks.sheets.table import NamedCells, Table, as_text, cell_at, check_row_count
 from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import listed, quoted
 
@@ -67,7 +67,7 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     else:
         entries = bare_answers(entries, as_text(cell_at(columns.header, columns.answer)), options.kind, findings)
     kind, golds = read_golds(entries, table, options, findings) if entries else ("text", [])
-    questions = _distinct(entries, golds, kind, findings)
+    questions = _distinct(entries, golds, kind, columns.positions(), findings)
     if not questions:
         raise BadInput(" ".join(["No row can be used.", *findings.notes()]))
     rows, distinct = zip(*questions, strict=True)
@@ -123,7 +123,7 @@ def _choose_table(tables: Sequence[Table], options: SheetOptions) -> Table:
 
 
 def _distinct(
-    entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, findings: SheetFindings
+    entries: Sequence[Entry], golds: Sequence[str | None], kind: Kind, names: dict[str, int], findings: SheetFindings
 ) -> list[tuple[int, Question]]:
     """The first copy of each question, with its row. Copies that disagree all go: nothing says which one is right."""
     copies: dict[str, list[tuple[int, Question]]] = defaultdict(list)
@@ -134,7 +134,8 @@ def _distinct(
         check_length(entry.question, entry.row)
         aliases = dict.fromkeys(canonical(alias, kind, entry.choices) for alias in entry.aliases)
         others = tuple(alias for alias in aliases if alias and alias != gold)
-        question = Question(entry.question, gold, entry.rationale or None, entry.choices, aliases=others)
+        fields = NamedCells(names, entry.cells)
+        question = Question(entry.question, gold, entry.rationale or None, entry.choices, aliases=others, fields=fields)
         copies[question.id].append((entry.row, question))
     kept = []
     for (first_row, first), *repeats in copies.values():

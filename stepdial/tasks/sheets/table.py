@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -34,6 +34,24 @@ class Table:
     # JSON and Parquet name their columns, so the first row is certainly the header.
     keyed: bool = False
     shows_percentages: bool = False
+
+
+class NamedCells(Mapping[str, str]):
+    """A row's cells as text. It copies nothing, and the rows of a sheet share one `positions`."""
+
+    __slots__ = ("_cells", "_positions")
+
+    def __init__(self, positions: Mapping[str, int], cells: Sequence[Any]) -> None:
+        self._positions, self._cells = positions, cells
+
+    def __getitem__(self, name: str) -> str:
+        return as_text(cell_at(self._cells, self._positions[name]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
 
 
 def check_row_count(count: int) -> None:

@@ -12,10 +12,11 @@ import dspy
 
 from programs.auto_cot import AutoCoT
 from programs.few_shot import FewShotCoT, ManualCoT
-from programs.prompt_folder import FORMAT, is_a_runs_prompt, prompt_files, write_files
+from programs.prompt_folder import ABOUT, FORMAT, encoded, is_a_runs_prompt, is_as_first_released, prompt_files
 from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
+from stepdial.files import OutputFolder
 from stepdial.models.dspy_compat import get_dependency_versions
 from strategies.binding import find_predictor, make_reasoning_plain
 
@@ -31,9 +32,17 @@ _OUR_PROGRAMS = {
 
 
 def export(
-    program: dspy.Module, folder: str | Path, *, predictor: str | None = None, reasoning_field: str | None = None
+    program: dspy.Module,
+    folder: str | Path,
+    *,
+    predictor: str | None = None,
+    reasoning_field: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
-    """Write the program's prompt as `prompt.txt`, `messages.json` and `program.json`. No model is called or saved."""
+    """Write the program's prompt as `prompt.txt`, `messages.json` and `program.json`. No model is called or saved.
+
+    Unless `overwrite`, a file there that stepdial did not write, or that was edited since, raises `BadInput`.
+    """
     folder = Path(folder)
     if is_a_runs_prompt(folder):
         raise BadInput(f"{folder} holds the prompt that its run recommends. Export to another folder.")
@@ -41,7 +50,11 @@ def export(
     calling, lm = dry_run(program, predictor, reasoning_field), target.lm or dspy.settings.lm
     request = unsent_request(target, calling, lm)
     about = {"date": date.today().isoformat(), "model": lm and lm.model, "inputs": slot_names(target, calling, lm)}
-    write_files(folder, prompt_files(request, program_state(program), about))
+    OutputFolder(folder, lambda name, content: is_as_first_released(folder / name, content), ABOUT).write(
+        encoded(prompt_files(request, program_state(program), about)),
+        "replace" if overwrite else "refuse",
+        "Export to another folder, or pass overwrite=True.",
+    )
     return folder
 
 

@@ -1,13 +1,21 @@
-"""Where stepdial keeps its files, and writing them so that a crash leaves the old version whole."""
+"""Where stepdial keeps its files, and writing them so that neither a crash nor a clash of names loses one."""
 
+import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from stepdial.errors import StorageError
+from stepdial.errors import BadInput, StorageError
+
+MANIFEST = ".written.json"
+_DIGESTS = "written"
+# Each file's content by its path in a folder. None stands for a file that should no longer be there.
+Contents = Mapping[str, bytes | None]
+IfForeign = Literal["refuse", "keep", "replace"]
 
 
 def home() -> Path:
@@ -46,5 +54,80 @@ def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
             draft.unlink()
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    write_atomically(path, as_json(value))
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """A folder that stepdial shares with its user, whose own and edited files are foreign to it.
+
+    `manifest` is a JSON file with a digest of each file as it was written, and may be one of those files.
+    `from_first_release` judges a file that it does not list, by name and content: the first release kept no manifest.
+    """
+
+    path: Path
+    from_first_release: Callable[[str, bytes], bool] = lambda name, content: False
+    manifest: str = MANIFEST
+
+    def write(self, contents: Contents, if_foreign: IfForeign, advice: str = "Move it, or add --force.") -> None:
+        """A refusal comes before anything is written. A foreign file is never deleted."""
+        earlier = self._digests()
+        with writing_to(self.path):
+            foreign = [name for name, content in contents.items() if self._is_foreign(name, content, earlier)]
+        files = {name: content for name, content in contents.items() if content is not None}
+        clashes = [name for name in foreign if name in files]
+        if clashes and if_foreign == "refuse":
+            name, others = clashes[0], f" So would {', '.join(clashes[1:])}." if clashes[1:] else ""
+            why = "was edited after stepdial wrote it" if name in earlier else "is not as stepdial would have left it"
+            raise BadInput(f"{self.path / name} {why}, and would be overwritten.{others} {advice}")
+        kept = clashes if if_foreign == "keep" else []
+        digests = {name: known for name, known in earlier.items() if name not in contents or name in foreign}
+        digests |= {name: [self._digest(name, content)] for name, content in files.items()}
+        # Until every file is in place, either version of each is ours.
+        either = earlier | {name: sorted({*known, *earlier.get(name, ())}) for name, known in digests.items()}
+        self._record(either, files)
+        for name, content in contents.items():
+            if content is not None and name not in (*kept, self.manifest):
+                write_atomically(self.path / name, content)
+            elif content is None and name not in foreign:
+                with writing_to(self.path / name):
+                    (self.path / name).unlink(missing_ok=True)
+        if either != digests:
+            self._record(digests, files)
+
+    def edited(self) -> list[str]:
+        """The files that are there, and do not hold what stepdial last had for them."""
+        digests = self._digests()
+        return [name for name in digests if self._is_foreign(name, None, digests)]
+
+    def _is_foreign(self, name: str, new: bytes | None, digests: Mapping[str, list[str]]) -> bool:
+        try:
+            content = (self.path / name).read_bytes()
+        except FileNotFoundError:
+            return (self.path / name).is_symlink()
+        except OSError:
+            return True
+        if name in digests:
+            return content != new and self._digest(name, content) not in digests[name]
+        return content != new and not self.from_first_release(name, content)
+
+    def _digest(self, name: str, content: bytes) -> str:
+        if name == self.manifest:
+            with suppress(ValueError, AttributeError):
+                content = as_json({key: part for key, part in json.loads(content).items() if key != _DIGESTS}).encode()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def _digests(self) -> dict[str, list[str]]:
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            listed = json.loads((self.path / self.manifest).read_bytes())[_DIGESTS]
+            return {name: known.split() for name, known in listed.items()}
+        return {}
+
+    def _record(self, digests: Mapping[str, list[str]], files: Mapping[str, bytes]) -> None:
+        listed = {name: " ".join(known) for name, known in sorted(digests.items())}
+        write_json(self.path / self.manifest, json.loads(files.get(self.manifest, "{}")) | {_DIGESTS: listed})

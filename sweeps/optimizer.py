@@ -24,7 +24,7 @@ from sweeps.candidates.dials.shots import Shots
 from sweeps.candidates.dials.style import Styles
 from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.runs import tables
-from sweeps.runs.files import Run
+from sweeps.runs.files import Run, kept_files
 from sweeps.runs.results import Finished
 from sweeps.scoring.metric import CheckedMetric, Metric
 from sweeps.scoring.subject import program_subject
@@ -132,7 +132,7 @@ class StepSweep(Teleprompter):
             subject = program_subject(template, CheckedMetric(self.metric))
             finished = sweep(subject, replace(self._settings, model=template.lm), _LogWatcher())
         self.result, result = _ThisRun(finished), finished.result
-        for text in result.warnings:
+        for text in (*result.warnings, *kept_files(finished.folder)):
             log.warning("%s", _worded(text))
         log.log(logging.INFO if result.test else logging.WARNING, "%s", _worded(result.summary))
         for text in result.recommendation.sentences if result.recommendation else ():

@@ -9,6 +9,9 @@ from sweeps.cli.console import note, say
 from sweeps.cli.flags import listed
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that a sweep wrote.", show_default=False)]
+Force = Annotated[
+    bool, typer.Option("--force", help="Overwrite files that stepdial did not write, or that were edited since.")
+]
 Trial = Annotated[
     str | None,
     typer.Option(
@@ -26,6 +29,7 @@ def export(
         typer.Option("--format", metavar="A,B", help="text, request, dspy, python, promptfoo, auto-cot. Default: all."),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a folder under RUN/exports.")] = None,
+    force: Force = False,
 ) -> None:
     """Write a prompt exactly as it was measured, beside its model, recipe, scores and date."""
     from sweeps.exports.folder import write_exports
@@ -33,8 +37,9 @@ def export(
     from sweeps.runs.shipping import shipment
 
     chosen = shipment(Run(run), trial)
-    exported = write_exports(chosen, listed(",".join(formats or ())), out)
-    recommended = "the recommended prompt" if chosen.about["recommended"] else "not the recommended prompt"
+    exported = write_exports(chosen, listed(",".join(formats or ())), out, force=force)
+    is_shipped = chosen.run.result.prompt(chosen.name) is chosen.run.result.shipped
+    recommended = "the recommended prompt" if is_shipped else "not the recommended prompt"
     note(f'Exported "{chosen.name}" ({recommended}).')
     if chosen.run.verdict == "incomplete":
         note("The run has no verdict, so no prompt in it has been shown to beat another.", "yellow")

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stepdial.errors import BadInput
-from stepdial.terminal import printable
+from sweeps.cli.columns import say_table
 from sweeps.cli.console import say
+from sweeps.cli.export import Force
 
 if TYPE_CHECKING:
+    from stepdial.files import Contents
+    from sweeps.report.summary import RunSummary
     from sweeps.runs.files import Run
 
 
@@ -24,77 +27,77 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The page that compares runs. Default: comparison.html.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Rebuild a run's report and figures, or compare several runs. No model is called."""
     from sweeps.runs.files import Run, is_paper_folder
 
     if len(folders) > 1:
-        _compare([Run(folder) for folder in folders], out or Path("comparison.html"), csv)
+        _compare([Run(folder) for folder in folders], out or Path("comparison.html"), csv, force)
     elif out:
         raise BadInput("--out is for a comparison of two runs or more. One run's report is written in its own folder.")
     elif is_paper_folder(folders[0]):
-        _rebuild_paper(folders[0], csv)
+        _rebuild_paper(folders[0], csv, force)
     else:
-        _rebuild(Run(folders[0]), csv)
+        _rebuild(Run(folders[0]), csv, force)
 
 
-def _rebuild(run: Run, csv: bool) -> None:
-    from sweeps.report import facts, write_report
-    from sweeps.report.spreadsheets import write_tables
+def _rebuild(run: Run, csv: bool, force: bool) -> None:
+    from sweeps.report.page import report_files
+    from sweeps.report.spreadsheets import table_files
+    from sweeps.runs.files import check_answers
 
-    page = write_report(run, redraw=True)
-    say(run.summary if facts.holds_out(run.data) else run.summary.replace("held-out", "test"), "bold")
-    _list_files(page, write_tables(run) if csv else ())
+    check_answers(run)
+    tables = table_files(run) if csv else {}
+    written = _write(run.folder, report_files(run, redraw=True), tables, force)
+    say(run.summary, "bold")
+    say(written)
 
 
-def _rebuild_paper(folder: Path, csv: bool) -> None:
-    from sweeps.report import write_paper_report
+def _rebuild_paper(folder: Path, csv: bool, force: bool) -> None:
     from sweeps.report.paper import outline
-    from sweeps.report.paper.spreadsheets import write_paper_tables
+    from sweeps.report.paper.page import paper_report_files
+    from sweeps.report.paper.spreadsheets import paper_table_files
     from sweeps.runs.files import paper_result
 
-    page, result = write_paper_report(folder, redraw=True), paper_result(folder)
+    result = paper_result(folder)
+    tables = paper_table_files(result) if csv else {}
+    written = _write(folder, paper_report_files(folder, result, redraw=True), tables, force)
     for model, findings in outline.findings_by_model(result).items():
         say(f"{model}: {outline.tally(findings)}", "bold")
     if unfinished := outline.unfinished(result):
         say(unfinished, "yellow")
-    _list_files(page, write_paper_tables(folder, result) if csv else ())
+    say(written)
 
 
-def _list_files(page: Path, tables: Sequence[Path]) -> None:
-    say(f"Report   {page}")
-    if any((figures := page.parent / "figures").glob("*.pdf")):
-        say(f"Figures  {figures}")
-    for table in tables:
-        say(f"Table    {table}")
+def _write(folder: Path, report: Contents, tables: Contents, force: bool) -> str:
+    """Gives the lines that list what was written."""
+    from sweeps.report.first_release import report_folder
+
+    report_folder(folder).write({**report, **tables}, "replace" if force else "refuse")
+    lines = [f"Report   {folder / 'report.html'}"]
+    if any((figures := folder / "figures").glob("*.pdf")):
+        lines.append(f"Figures  {figures}")
+    return "\n".join([*lines, *(f"Table    {folder / name}" for name, content in tables.items() if content)])
 
 
-def _compare(runs: Sequence[Run], out: Path, csv: bool) -> None:
-    from rich.cells import cell_len
+def _compare(runs: Sequence[Run], out: Path, csv: bool, force: bool) -> None:
+    from sweeps.report.comparison import caveat, write_comparison
+    from sweeps.report.summary import summaries
 
-    from sweeps.report.comparison import caveat, summaries, write_comparison
-
-    written = write_comparison(runs, out, with_csv=csv)
-    lines = [["run", "task", "model", "verdict", "gain", "interval", "n", "base", "shipped", "ship"]]
-    lines += [_cells(row) for row in summaries(runs)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = [gaps[n] + cell if 4 <= n <= 8 else cell + gaps[n] for n, cell in enumerate(line)]
-        say("  ".join(cells).rstrip(), "" if number else "bold")
+    written = write_comparison(runs, out, with_csv=csv, force=force)
+    head = ["run", "task", "model", "verdict", "gain", "interval", "n", "base", "shipped", "ship"]
+    say_table([head], [_cells(row) for row in summaries(runs)], words=(0, 1, 2, 3, 9))
     say(f"\nScores are on held-out questions. {caveat(runs)}")
     for path in written:
         say(f"Wrote {path}")
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
+def _cells(row: RunSummary) -> list[str]:
     from sweeps.report import facts, formats
 
-    about = [row["folder"], row["task"], row["model"], facts.VERDICTS[row["verdict"]]]
-    gain = [formats.gain(row["gain"]), formats.gain_range(row), str(row["n"])]
-    scores = [formats.percent(row[key]) for key in ("base_accuracy", "ship_accuracy")]
-    if row["base_effort"]:
-        scores[0] += f" (effort={row['base_effort']})"
-    # Plain hyphens, for logs and for terminals that are not UTF-8.
-    cells = (*about, *gain, *scores, row["ship"] or "nothing yet")
-    return [printable(cell).replace("−", "-").replace(formats.NOTHING, "-") for cell in cells]
+    result = row.result
+    about = [row.folder, result.task.name, result.model.name, facts.VERDICTS[result.verdict]]
+    gain = [formats.gain(row.gain), formats.gain_range(row.interval), str(result.holdout.n)]
+    base = formats.percent(row.base_accuracy) + (f" (effort={row.base_effort})" if row.base_effort else "")
+    return [*about, *gain, base, formats.percent(row.ship_accuracy), row.ship or "nothing yet"]

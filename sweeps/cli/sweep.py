@@ -33,6 +33,6 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
                 library.show_plan(subject, settings, watcher)
                 return
             finished = library.sweep(subject, settings, watcher)
-    show_outcome(finished.result.as_data(), finished.folder, context)
+    show_outcome(finished.result, finished.folder, context)
     if finished.findings.wrong_replies:
         raise typer.Exit(1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
+from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
 
 LOCAL_SERVER = "http://localhost:8000/v1"
@@ -24,22 +25,22 @@ class Address:
 
 
 def address_of(shipment: Shipment) -> Address:
-    model = shipment.run.data["model"]
-    client = model["client"]
-    if not client["base_url"]:
+    model = shipment.run.result.model
+    client = model.client
+    if not client.base_url:
         return Address(LOCAL_SERVER, SERVER_KEY_VARIABLE, _advice(model, shipment.request["model"]))
-    endpoint = server_endpoint(client["base_url"])
-    named = client["key_variable"]
-    return Address(endpoint.url, named if _belongs(named, client["provider"], endpoint.url) else endpoint.key_variable)
+    endpoint, named = server_endpoint(client.base_url), client.key_variable
+    believed = named if _belongs(named, client.provider, endpoint.url) else None
+    return Address(endpoint.url, believed or endpoint.key_variable)
 
 
-def _advice(model: dict[str, str], name: str) -> str:
+def _advice(model: ModelRow, name: str) -> str:
     serve = f"Serve {name} behind an OpenAI-compatible server at {LOCAL_SERVER}"
-    if not model["in_process"]:
+    if not model.in_process:
         return f"The run reached its model through code, with no address. {serve}, or change the address."
     return (
         f"{serve}, for example with `vllm serve` or `transformers serve` and that name. The scores were measured on "
-        f"{model['description']}; a server with other arithmetic may answer some questions differently."
+        f"{model.description}; a server with other arithmetic may answer some questions differently."
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from dspy.adapters import Prompt
 from dspy.lm15 import Message, Request
@@ -14,7 +14,7 @@ from programs.adapter import known_answers
 from programs.saving import DECODING
 from programs.slots import fill
 from programs.transcript import text_of
-from stepdial.answers import KINDS, extract
+from stepdial.answers import KINDS, Kind, Reader, extract
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
 from stepdial.models.dspy_compat import build_request
@@ -23,7 +23,8 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
 from stepdial.models.trace import Call, recording
-from sweeps.runs.shipping import Shipment, reading
+from sweeps.runs.files import reading
+from sweeps.runs.shipping import Shipment
 
 _SPEAKERS = {"user": Message.user, "assistant": Message.assistant, "developer": Message.developer}
 
@@ -45,9 +46,9 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         wanted = " ".join(f"--input {name}=TEXT" for name in shipment.inputs)
         raise BadInput(f"This prompt takes {wanted}." if len(shipment.inputs) > 1 else "Give one question, in quotes.")
     with reading(shipment.run):
-        body, result = fill(shipment.request, inputs), shipment.run.data
+        body = fill(shipment.request, inputs)
         name, url = _route(shipment, model, base_url)
-        kind, reader = result["task"]["kind"], result["settings"]["reader"]
+    kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
     with (
         open_store(None) as store,
         open_model(
@@ -68,18 +69,18 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     readable = kind in KINDS and call.reply.finish == "stop"
     labels = shipment.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
     choices = known_answers(kind, question, labels)
-    answer = extract(call.reply.text, kind, choices, reader=reader) if readable else None
+    answer = extract(call.reply.text, cast(Kind, kind), choices, reader=cast(Reader, reader)) if readable else None
     return Answered(call, answer, kind in KINDS, description, changed)
 
 
 def _route(shipment: Shipment, model: str | None, base_url: str | None) -> tuple[str, str | None]:
     """The model's name and server. An address in the folder, which anyone may have written, is never enough."""
-    measured = shipment.run.data["model"]
+    measured = shipment.run.result.model
     served_as = shipment.request["model"]
     if base_url or model:
         return model or served_as, base_url
-    name, url = measured["name"], measured["client"]["base_url"]
-    if measured["in_process"]:
+    name, url = measured.name, measured.client.base_url
+    if measured.in_process:
         return name, None
     if not url:
         raise BadInput(f"The run reached {name} through code. Name a model with --model, or a server with --base-url.")
@@ -89,7 +90,7 @@ def _route(shipment: Shipment, model: str | None, base_url: str | None) -> tuple
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
             return name, None
-        if not provider and measured["description"] == name:
+        if not provider and measured.description == name:
             return name, None
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):
         return served_as, url

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from programs.prompt_folder import as_json
 from stepdial.errors import BadInput
+from stepdial.files import as_json
 from sweeps.runs.shipping import Shipment
 
 

@@ -6,16 +6,19 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from programs.prompt_folder import ABOUT, is_a_runs_prompt, write_files
+from programs.prompt_folder import ABOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
+from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.files import OutputFolder
 from sweeps.exports.address import address_of
 from sweeps.exports.auto_cot import auto_cot_demos
 from sweeps.exports.promptfoo import promptfoo_config
 from sweeps.exports.script import python_script
-from sweeps.runs.shipping import Shipment, reading
+from sweeps.runs.files import Run, check_answers, reading
+from sweeps.runs.shipping import Shipment, shipment_described_in
 
 FILES = {
     "text": "prompt.txt",
@@ -38,11 +41,14 @@ class Exported:
     notes: list[str] = field(default_factory=list)
 
 
-def write_exports(shipment: Shipment, formats: Sequence[str] = (), folder: Path | None = None) -> Exported:
+def write_exports(
+    shipment: Shipment, formats: Sequence[str] = (), folder: Path | None = None, *, force: bool = False
+) -> Exported:
     """With no `formats`, all that this prompt has. Nothing is written unless everything can be."""
     if unknown := [name for name in formats if name not in FILES]:
         raise BadInput(f"--format takes {', '.join(FILES)}, not {unknown[0]!r}.")
     folder = folder or shipment.run.folder / "exports" / _folder_name(shipment)
+    check_answers(shipment.run)
     exported = Exported()
     with reading(shipment.run):
         basic = shipment.basic_files()
@@ -63,30 +69,39 @@ def write_exports(shipment: Shipment, formats: Sequence[str] = (), folder: Path 
                 address.advice or f"The exports call {address.url} with the key in {address.key_variable}."
             )
     files[ABOUT] = basic[ABOUT]
-    _check_folder(folder, files)
-    write_files(folder, files)
+    _check_folder(folder, digest(shipment.request), files)
+    OutputFolder(
+        folder, lambda name, content: _is_as_first_released(shipment.run, folder / name, content), ABOUT
+    ).write(encoded(files), "replace" if force else "refuse", "Choose another --out, or add --force.")
     return exported
 
 
 def _folder_name(shipment: Shipment) -> str:
-    trial = shipment.about["recipe"]["trial"]
+    trial = shipment.run.result.prompt(shipment.name).trial
     return re.sub(r"[^a-z0-9]+", "-", shipment.name.lower() if trial is None else f"trial-{trial}")
 
 
-def _check_folder(folder: Path, files: dict[str, str]) -> None:
+def _check_folder(folder: Path, fingerprint: str, files: dict[str, str]) -> None:
     if is_a_runs_prompt(folder):
         raise BadInput(f"{folder} holds the prompt that its run recommends. Choose another --out.")
     if folder.is_file():
         raise BadInput(f"{folder} is a file. --out names a folder.")
-    present = [name for name in (*FILES.values(), ABOUT) if (folder / name).exists()]
-    earlier = None
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        earlier = json.loads((folder / ABOUT).read_text(encoding="utf-8"))["fingerprint"]
-    if earlier is None:
-        if clashing := [name for name in present if name in files]:
-            raise BadInput(f"{folder / clashing[0]} is not an export, and would be overwritten. Choose another --out.")
-    elif earlier != json.loads(files[ABOUT])["fingerprint"] and (left := [n for n in present if n not in files]):
+    left = [name for name in FILES.values() if name not in files and (folder / name).exists()]
+    if left and fingerprint_in(folder) not in (None, fingerprint):
         raise BadInput(
             f"{folder} holds another prompt's {left[0]}, which would end up beside this one's scores. Remove it, or "
             "choose another --out."
         )
+
+
+def _is_as_first_released(run: Run, file: Path, content: bytes) -> bool:
+    """An export with no manifest is made again, from this run's prompt that its `about.json` names."""
+    if (earlier := shipment_described_in(file.parent, run)) is None:
+        return is_as_first_released(file, content)
+    if writer := {FILES[form]: writer for form, writer in _WRITERS.items()}.get(file.name):
+        about = json.loads((file.parent / ABOUT).read_bytes())
+        with suppress(BadInput):
+            return (
+                content == writer(replace(earlier, about={k: about[k] for k in earlier.about if k in about})).encode()
+            )
+    return is_as_first_released(file, content, earlier.request)

@@ -46,7 +46,7 @@ def promptfoo_config(shipment: Shipment) -> str:
         },
     }
     config = {
-        "description": _guarded(f"{shipment.about['task']}: {shipment.name}"),
+        "description": _guarded(f"{shipment.run.result.task.name}: {shipment.name}"),
         "providers": [provider],
         "prompts": [{"label": _guarded(f"stepdial {shipment.name}"), "raw": _prompt(shipment)}],
         "tests": _tests(shipment),
@@ -79,15 +79,16 @@ def _guarded(text: str) -> str:
 
 def _tests(shipment: Shipment) -> list[dict[str, Any]]:
     """A user's own program has its own metric and may derive the predictor's inputs, so it gets a test to fill in."""
-    rows = [] if shipment.run.data["task"]["kind"] == "metric" else answer_rows(shipment.run)
+    kind = shipment.run.result.task.kind
+    rows = [] if kind == "metric" else answer_rows(shipment.run)
     golds = {row["question"]: row["gold"] for row in rows if row["phase"] == "holdout"}
     return [
-        {"vars": {"question": _guarded(question)}, "assert": [{"type": "regex", "value": _answer_pattern(gold)}]}
+        {"vars": {"question": _guarded(question)}, "assert": [{"type": "regex", "value": _answer_pattern(gold, kind)}]}
         for question, gold in golds.items()
     ] or [{"vars": {name: f"Your {name}." for name in shipment.inputs}}]
 
 
-def _answer_pattern(gold: str) -> str:
+def _answer_pattern(gold: str, kind: str) -> str:
     """JavaScript's dialect, in any letter case. Punctuation goes in as code points, so none of it is a template."""
 
     def one(character: str) -> str:
@@ -95,7 +96,8 @@ def _answer_pattern(gold: str) -> str:
             return character
         return f"[{character.upper()}{character.lower()}]" if character.isalpha() else f"\\x{ord(character):02x}"
 
-    return r"[Aa]nswer is(?:[\s:*$(]|\\[(\[]|\\boxed\x7b)*" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
+    before = r"(?:[\s:*$(]|\\[(\[]|\\boxed\x7b)*" if kind == "math" else r"[\s:*$(]*"
+    return f"[Aa]nswer is{before}" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,17 +1,17 @@
-"""The look that all figures share, and saving them."""
+"""The look that all figures share, and turning them into files."""
 
 from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
@@ -20,8 +20,8 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PIL import Image
 
-from stepdial.files import write_atomically
-from sweeps.report.facts import Row, bounds
+from sweeps.report.formats import bounds, signed
+from sweeps.runs.result import Interval
 
 INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
 # Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
@@ -59,8 +59,9 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def new_axes(*, height: float = 2.25, left: float = 0.64, legend_rows: int = 0) -> Axes:
+def new_axes(*, height: float = 2.25, left: float = 0.64, legend_entries: int = 0) -> Axes:
     """Margins are fixed, since a layout engine draws each figure once more for every format."""
+    legend_rows = (legend_entries + 1) // 2
     below = 0.5 + legend_rows * _LEGEND_ROW + (0.08 if legend_rows else 0)
     total = below + height + 0.1
     figure = Figure(figsize=(WIDTH, total))
@@ -95,9 +96,17 @@ def percent_axis(axes: Axes) -> None:
     # A user's metric may run outside 0 to 1.
     lowest, highest = axes.dataLim.intervaly
     axes.set_ylim(max(low, -0.04) if lowest >= 0 else low, min(high, 1.04) if highest <= 1 else high)
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0.0:.0%}"))
-    axes.grid(axis="y")
+    percent_ticks(axes.yaxis)
+
+
+def percent_ticks(axis: Axis) -> None:
+    round_ticks(axis, 6, lambda value: f"{value + 0.0:.0%}")
+    axis.grid(visible=True)
+
+
+def round_ticks(axis: Axis, most: int, written: Callable[[float], str]) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: written(value)))
 
 
 def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
@@ -106,13 +115,8 @@ def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
 
 
-def signed(value: float) -> str:
-    return f"{value:+g}".replace("-", "−") if round(value, 9) else "0"
-
-
-def whiskers(axes: Axes, places: Sequence[float], rows: Sequence[Row], key: str = "interval", **style: Any) -> None:
-    spans = [(place, *ends) for place, row in zip(places, rows, strict=True) if (ends := bounds(row, key))]
-    if spans:
+def whiskers(axes: Axes, places: Sequence[float], intervals: Iterable[Interval | None], **style: Any) -> None:
+    if spans := [(place, *ends) for place, each in zip(places, intervals, strict=True) if (ends := bounds(each))]:
         axes.vlines(*zip(*spans, strict=True), **style)
 
 
@@ -125,40 +129,34 @@ def drawable(text: str) -> bool:
     return text.isprintable() and all(font.get_char_index(ord(letter)) for letter in text)
 
 
-def forest(names: Sequence[str], rows: Sequence[Row], colours: Sequence[str], across: str) -> Figure:
-    """One line a row: its `gain` in points with its interval, against a line at zero."""
-    names = [shortened(name) for name in names]
+def forest(rows: Sequence[tuple[str, float, Interval | None, str]], across: str) -> Figure:
+    """One line for each name, gain, interval and colour: the gain in points, against a line at zero."""
+    names = [shortened(row[0]) for row in rows]
     axes = new_axes(height=max(0.36 * len(rows), 0.8), left=0.2 + 0.078 * max(map(len, names)))
     axes.axvline(0, color=INK, linewidth=0.8)
-    for place, (row, colour) in enumerate(zip(rows, colours, strict=True)):
-        if ends := bounds(row):
+    for place, (_, gain, interval, colour) in enumerate(rows):
+        if ends := bounds(interval):
             axes.plot([100 * end for end in ends], [place, place], color=colour, linewidth=2.2)
-        axes.plot(100 * row["gain"], place, "o", color=colour, markersize=7, markeredgecolor="white")
+        axes.plot(100 * gain, place, "o", color=colour, markersize=7, markeredgecolor="white")
     axes.set_yticks(range(len(rows)), names)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, -1), max(high, 1))
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
+    round_ticks(axes.xaxis, 5, signed)
     axes.grid(axis="x")
     return finish(axes, across)
 
 
-def save(figure: Figure | None, folder: Path, name: str) -> bytes | None:
-    """Gives the PNG. With no figure, the files of an earlier one are removed."""
-    png_file, pdf_file = folder / f"{name}.png", folder / f"{name}.pdf"
+def rendered(figure: Figure | None, name: str) -> dict[str, bytes]:
+    """The figure's files by their names."""
     if figure is None:
-        png_file.unlink(missing_ok=True)
-        pdf_file.unlink(missing_ok=True)
-        return None
+        return {}
     png, pdf = _png(figure), io.BytesIO()
     # Letters as outlines: publishers refuse the default Type 3 fonts, and embedding TrueType doubles a report's time.
     for text in figure.findobj(Text):
         text.set_path_effects([Normal()])
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    write_atomically(png_file, png)
-    write_atomically(pdf_file, pdf.getvalue())
-    return png
+    return {f"{name}.png": png, f"{name}.pdf": pdf.getvalue()}
 
 
 def _png(figure: Figure) -> bytes:

@@ -5,51 +5,52 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
-from sweeps.report import facts
-from sweeps.report.facts import Row
 from sweeps.runs.files import Run, answer_rows
+
+AnswerRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Side:
+class Attempts:
     """One prompt on one question. `score` is the mean of its repeats, and `shown` the repeat that shows the change."""
 
     score: float
     repeats: int
-    shown: Row
+    shown: AnswerRow
 
 
 @dataclass(frozen=True)
-class Change:
-    before: Side
-    after: Side
+class ChangedQuestion:
+    before: Attempts
+    after: Attempts
 
     @property
     def fixed(self) -> bool:
         return self.after.score > self.before.score
 
 
-def changes(run: Run) -> list[Change]:
+def changes(run: Run) -> list[ChangedQuestion]:
     """Largest first. A failed call has no score, so it neither fixes nor breaks anything."""
-    winner, baseline = facts.winner(run.data), facts.baseline(run.data)
-    if not winner or not baseline or winner is baseline or not run.data["holdout"]["n"]:
+    winner, baseline = run.result.winner, run.result.base
+    if not winner or not baseline or winner is baseline or not run.result.test:
         return []
-    replies: dict[str, dict[str, list[Row]]] = {row["name"]: defaultdict(list) for row in (baseline, winner)}
+    replies: dict[str, dict[str, list[AnswerRow]]] = {row.name: defaultdict(list) for row in (baseline, winner)}
     for row in answer_rows(run):
         if row["phase"] == "holdout" and row["prompt"] in replies and row["score"] is not None:
             replies[row["prompt"]][row["question_id"]].append(row)
     found = []
-    for question, before in replies[baseline["name"]].items():
-        after = replies[winner["name"]].get(question)
+    for question, before in replies[baseline.name].items():
+        after = replies[winner.name].get(question)
         if after and (gain := _mean(after) - _mean(before)):
-            found.append(Change(_side(before, ahead=gain < 0), _side(after, ahead=gain > 0)))
+            found.append(ChangedQuestion(_attempts(before, ahead=gain < 0), _attempts(after, ahead=gain > 0)))
     return sorted(found, key=lambda change: -abs(change.after.score - change.before.score))
 
 
-def _mean(rows: list[Row]) -> float:
+def _mean(rows: list[AnswerRow]) -> float:
     return fmean(row["score"] for row in rows)
 
 
-def _side(rows: list[Row], *, ahead: bool) -> Side:
-    return Side(_mean(rows), len(rows), (max if ahead else min)(rows, key=lambda row: row["score"]))
+def _attempts(rows: list[AnswerRow], *, ahead: bool) -> Attempts:
+    return Attempts(_mean(rows), len(rows), (max if ahead else min)(rows, key=lambda row: row["score"]))

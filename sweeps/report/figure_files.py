@@ -1,49 +1,76 @@
-"""A run's `figures/` folder. Drawing is most of a report's time, so figures of the same numbers are kept."""
+"""A folder of figures. Drawing is most of a report's time, so a figure of the same numbers is kept."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from stepdial.digest import digest
-from stepdial.files import write_atomically, writing_to
-from sweeps.report import facts
-from sweeps.runs.files import Run
+from stepdial.files import as_json
+from sweeps.runs.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 NAMES = ("accuracy_by_steps", "accuracy_by_cost", "steps_written", "strategy_effects")
-_STAMP = ".drawn"
+STAMPS = "figures/.drawn"
+Drawing = Callable[[str], "Figure | None"]
 
 
-def run_figures(run: Run, *, redraw: bool) -> dict[str, bytes]:
-    """Brings the folder up to date, and gives the PNG of each figure that the run has."""
-    folder, result = run.folder / "figures", run.data
-    drawn_from = [result[key] for key in ("prompts", "strategy_effects", "recommendation", "task")]
-    inputs = digest([drawn_from, facts.holds_out(result), result["settings"]["strategies"], result["made"]["stepdial"]])
-    with writing_to(folder):
-        if redraw or _last_stamp(folder) != _stamp(folder, inputs):
-            (folder / _STAMP).unlink(missing_ok=True)
-            _draw(run, folder)
-            write_atomically(folder / _STAMP, _stamp(folder, inputs))
-        return {file.stem: file.read_bytes() for file in _files(folder) if file.suffix == ".png"}
+def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, bytes | None]:
+    def drawing(name: str) -> Figure | None:
+        from sweeps.report import figures
+
+        return figures.DRAWINGS[name](result)
+
+    inputs = result.model_dump(include={"prompts", "strategy_effects", "recommendation", "task"})
+    inputs |= {"settings": [result.settings.held_out, result.settings.strategies, result.made.stepdial]}
+    return figure_files(folder, dict.fromkeys(NAMES, inputs), drawing, redraw=redraw)
 
 
-def _draw(run: Run, folder: Path) -> None:
-    from sweeps.report import canvas, figures
+def figure_files(folder: Path, inputs: Mapping[str, Any], drawing: Drawing, *, redraw: bool) -> dict[str, bytes | None]:
+    """What the folder's `figures/` should hold, given all that each figure depends on."""
+    last, stamps = _last_stamps(folder), {}
+    files: dict[str, bytes | None] = {
+        f"figures/{file.name}": None for file in folder.glob("figures/*.p[nd][gf]") if file.stem in last
+    }
+    for name, depends_on in inputs.items():
+        own = {file: _content(folder / file) for file in _names(f"figures/{name}")}
+        if redraw or last.get(name) != _stamp(depends_on, own):
+            own = drawn("figures", name, drawing)
+        files |= own
+        stamps[name] = _stamp(depends_on, own)
+    return files | {STAMPS: as_json(stamps).encode() if stamps else None}
+
+
+def drawn(under: str, name: str, drawing: Drawing) -> dict[str, bytes | None]:
+    """A figure's two files. They are None if it has nothing to show."""
+    from sweeps.report import canvas
 
     with canvas.house_style():
-        for name in NAMES:
-            canvas.save(figures.DRAWINGS[name](run.data), folder, name)
+        files = canvas.rendered(drawing(name), name)
+    return {f"{under}/{file}": files.get(file) for file in _names(name)}
 
 
-def _files(folder: Path) -> list[Path]:
-    return [file for name in NAMES for suffix in ("png", "pdf") if (file := folder / f"{name}.{suffix}").is_file()]
+def _names(stem: str) -> list[str]:
+    return [f"{stem}.png", f"{stem}.pdf"]
 
 
-def _stamp(folder: Path, inputs: str) -> str:
-    return digest([inputs, {file.name: file.stat().st_size for file in _files(folder)}])
-
-
-def _last_stamp(folder: Path) -> str | None:
-    with suppress(OSError, ValueError):
-        return (folder / _STAMP).read_text(encoding="ascii")
+def _content(file: Path) -> bytes | None:
+    with suppress(OSError):
+        return file.read_bytes()
     return None
+
+
+def _stamp(inputs: Any, files: Mapping[str, bytes | None]) -> str:
+    return digest([inputs, [content and sha256(content).hexdigest() for content in files.values()]])
+
+
+def _last_stamps(folder: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / STAMPS).read_bytes()))
+    return {}

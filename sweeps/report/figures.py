@@ -9,87 +9,89 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from sweeps.report import canvas, facts
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
-from sweeps.report.facts import Row
+from sweeps.report.formats import signed
+from sweeps.runs.result import Interval, MeasuresRow, PromptRow, Result
 
 _DASHES = ((0, (1, 1.6)), (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), "solid")
 _SEARCHED: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white"}
 _MIXES: dict[str, Any] = {"color": BLUE, "marker": "x", "markersize": 3.5, "alpha": 0.55, "linestyle": ""}
-_HELD_OUT: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 6, "label": "held out"}
-_SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 12.5, "label": "held out, to ship"}
+_HELD_OUT: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 6}
+_SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 12.5}
 
 
-def accuracy_by_steps(result: Row) -> Figure | None:
+def accuracy_by_steps(result: Result) -> Figure | None:
     curve, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
     if not curve:
         return None
-    finalists = [row for row in _finalists(result) if row["steps"] is not None]
-    axes = canvas.new_axes(legend_rows=_legend_rows(result, finalists, 1 + bool(mixes) + len(references)))
-    steps = [row["steps"] for row in curve]
-    canvas.whiskers(axes, steps, curve, color=BLUE, alpha=0.4, linewidth=1.2)
+    finalists = [row for row in _finalists(result) if facts.has_length(row)]
+    axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + bool(mixes) + len(references))
+    steps = [facts.length(row) for row in curve]
+    canvas.whiskers(axes, steps, _intervals(curve), color=BLUE, alpha=0.4, linewidth=1.2)
     legend: list[Artist] = [*axes.plot(steps, _accuracies(curve), label="search", linewidth=1.4, zorder=3, **_SEARCHED)]
     nudge = min(0.04 * (steps[-1] - steps[0] + 1), 0.26)
     if mixes:
-        places = [row["steps"] - nudge / 2 for row in mixes]
-        legend += axes.plot(places, _accuracies(mixes), label=_others(mixes), **_MIXES)
-    places = _beside([row["steps"] for row in finalists], nudge)
+        places = [facts.length(row) - nudge / 2 for row in mixes]
+        legend += axes.plot(places, _accuracies(mixes), label=_others(result), **_MIXES)
+    places = _beside([facts.length(row) for row in finalists], nudge)
     legend += _held_out(axes, result, finalists, places)
     for row, dashes in zip(references, cycle(_DASHES)):
-        line = axes.axhline(row["accuracy"], color=GREY, linewidth=0.9, linestyle=dashes, label=row["name"], zorder=1)
+        line = axes.axhline(facts.accuracy(row), color=GREY, linewidth=0.9, linestyle=dashes, label=row.name, zorder=1)
         legend.append(line)
     axes.autoscale_view()
-    canvas.steps_axis(axes, [*steps, *places, *(row["steps"] for row in mixes)])
+    canvas.steps_axis(axes, [*steps, *places, *map(facts.length, mixes)])
     canvas.percent_axis(axes)
     return canvas.finish(axes, "Steps added to each demo", facts.measure_name(result).capitalize(), legend)
 
 
-def accuracy_by_cost(result: Row) -> Figure | None:
+def accuracy_by_cost(result: Result) -> Figure | None:
     if not (frontier := facts.frontier(result)):
         return None
 
-    def costs(rows: Sequence[Row]) -> list[float]:
+    def costs(rows: Sequence[MeasuresRow]) -> list[float]:
         return [facts.cost(result, row) or 0.0 for row in rows]
 
-    lengths, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
-    groups: list[tuple[list[Row], dict[str, Any]]] = [
+    roles = ("length", "mix", "variant", "reference")
+    lengths, mixes, variants, references = (facts.searched(result, role) for role in roles)
+    groups: list[tuple[list[PromptRow], dict[str, Any]]] = [
         (lengths, {**_SEARCHED, "linestyle": "", "label": "search", "zorder": 3}),
-        (mixes, {**_MIXES, "label": _others(mixes)}),
+        (mixes, {**_MIXES, "label": _others(result)}),
+        (variants, {**_SEARCHED, "marker": "^", "linestyle": "", "label": "other prompts", "zorder": 3}),
         (references, {"color": GREY, "marker": "s", "markersize": 4, "linestyle": "", "label": "references"}),
     ]
     groups = [group for group in groups if group[0]]
     finalists = _finalists(result)
-    axes = canvas.new_axes(legend_rows=_legend_rows(result, finalists, 1 + len(groups)))
+    axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + len(groups))
     legend: list[Artist] = []
     for rows, style in groups:
         legend += axes.plot(costs(rows), _accuracies(rows), **style)
-    legend += _held_out(axes, result, finalists, costs([row["holdout"] for row in finalists]))
+    legend += _held_out(axes, result, finalists, costs([row.holdout for row in finalists if row.holdout]))
     right = 1.06 * axes.dataLim.x1 or 1.0
-    canvas.whiskers(axes, costs(frontier), frontier, color=BLUE, alpha=0.25, linewidth=1.2)
+    canvas.whiskers(axes, costs(frontier), _intervals(frontier), color=BLUE, alpha=0.25, linewidth=1.2)
     corners = [*costs(frontier), right], _accuracies([*frontier, frontier[-1]])
     legend += axes.step(*corners, where="post", color=BLUE, linewidth=1.1, label="search frontier", zorder=1)
     axes.set_xlim(0, right)
     canvas.percent_axis(axes)
-    on_frontier = [row for row in frontier if row["steps"] is not None]
+    on_frontier = [row for row in frontier if row.role != "reference"]
     _name_points(axes, on_frontier, costs(on_frontier))
     priced = facts.priced(result)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _money(value) if priced else f"{value:,g}"))
+    canvas.round_ticks(axes.xaxis, 5, _money if priced else "{:,g}".format)
     across = "Cost of 1,000 questions" if priced else "Tokens a question, prompt and reply"
     return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
 
 
-def steps_written(result: Row) -> Figure | None:
-    rows = [row for row in result["curve"] if row["steps_written"] is not None]
+def steps_written(result: Result) -> Figure | None:
+    rows = [row for row in result.curve if row.steps_written is not None]
     if not rows:
         return None
-    axes = canvas.new_axes(legend_rows=1)
-    shown, written = ([row[key] for row in rows] for key in ("demo_steps", "steps_written"))
+    axes = canvas.new_axes(legend_entries=2)
+    shown, written = [row.demo_steps or 0.0 for row in rows], [row.steps_written or 0.0 for row in rows]
     ends = [max(min(shown) - 0.7, 0), max(shown) + 0.7]
     parity = axes.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=_DASHES[1], label="as many as shown")
-    canvas.whiskers(axes, shown, rows, "steps_written_interval", color=BLUE, alpha=0.4, linewidth=1.2)
+    canvas.whiskers(axes, shown, [row.steps_written_interval for row in rows], color=BLUE, alpha=0.4, linewidth=1.2)
     replies = axes.plot(shown, written, label="written", linewidth=1.4, zorder=3, **_SEARCHED)
     axes.set_xlim(*ends)
     axes.set_ylim(0, 1.05 * axes.dataLim.y1)
@@ -99,24 +101,25 @@ def steps_written(result: Row) -> Figure | None:
     return canvas.finish(axes, "Steps shown in each demo", "Steps written in a reply", [*replies, *parity])
 
 
-def strategy_effects(result: Row) -> Figure | None:
-    rows = sorted((row for row in result["strategy_effects"] if row["gain"] is not None), key=lambda row: -row["gain"])
-    if not rows:
-        return None
-    names = [row["strategy"] for row in rows]
-    places = facts.strategy_colours(result, names)
+def strategy_effects(result: Result) -> Figure | None:
+    places = facts.strategy_colours([*result.settings.strategies, *(row.strategy for row in result.strategy_effects)])
+    rows = [
+        (row.strategy, row.gain, row.interval, facts.colour(places.get(row.strategy, 0)))
+        for row in result.strategy_effects
+        if row.gain is not None
+    ]
     across = f"Points of {facts.measure_name(result)} for each step added"
-    return canvas.forest(names, rows, [facts.COLOURS[places[name]] for name in names], across)
+    return canvas.forest(sorted(rows, key=lambda row: -row[1]), across) if rows else None
 
 
-DRAWINGS: dict[str, Callable[[Row], Figure | None]] = {
+DRAWINGS: dict[str, Callable[[Result], Figure | None]] = {
     drawing.__name__: drawing for drawing in (accuracy_by_steps, accuracy_by_cost, steps_written, strategy_effects)
 }
 
 
-def _finalists(result: Row) -> list[Row]:
-    rows = [row for row in result["prompts"] if facts.measured(row["holdout"])]
-    return sorted(rows, key=lambda row: row is not facts.shipped(result))
+def _finalists(result: Result) -> list[PromptRow]:
+    rows = [row for row in result.prompts if facts.measured(row.holdout)]
+    return sorted(rows, key=lambda row: row is not result.shipped)
 
 
 def _beside(steps: Sequence[int], nudge: float) -> list[float]:
@@ -125,43 +128,56 @@ def _beside(steps: Sequence[int], nudge: float) -> list[float]:
     return [step + nudge * shifts[steps[:place].count(step) % len(shifts)] for place, step in enumerate(steps)]
 
 
-def _accuracies(rows: Sequence[Row]) -> list[float]:
-    return [row["accuracy"] for row in rows]
+def _accuracies(rows: Sequence[MeasuresRow]) -> list[float]:
+    return [facts.accuracy(row) for row in rows]
 
 
-def _others(mixes: Sequence[Row]) -> str:
-    return "other mix or effort" if any("effort=" in row["name"] for row in mixes) else "other mixes"
+def _intervals(rows: Sequence[MeasuresRow]) -> list[Interval | None]:
+    return [row.interval for row in rows]
+
+
+def _others(result: Result) -> str:
+    dials = facts.dials_that_differ(result)
+    return f"other mix or {dials[0] if len(dials) == 1 else 'setting'}" if dials else "other mixes"
 
 
 def _money(amount: float) -> str:
     return f"${amount:,.2f}" if round(amount, 2) == round(amount, 9) else f"${amount:.9f}".rstrip("0")
 
 
-def _legend_rows(result: Row, finalists: Sequence[Row], other_entries: int) -> int:
-    return (other_entries + len({row is facts.shipped(result) for row in finalists}) + 1) // 2
+def _finalist_styles(result: Result, finalists: Sequence[PromptRow]) -> int:
+    return len({row is result.shipped for row in finalists})
 
 
-def _held_out(axes: Axes, result: Row, finalists: Sequence[Row], places: Sequence[float]) -> list[Artist]:
+def _held_out(axes: Axes, result: Result, finalists: Sequence[PromptRow], places: Sequence[float]) -> list[Artist]:
     legend: list[Artist] = []
-    for style in (_HELD_OUT, _SHIPPED):
-        chosen = [n for n, row in enumerate(finalists) if (row is facts.shipped(result)) == (style is _SHIPPED)]
+    scored = "held out" if result.settings.held_out else "final score"
+    for to_ship, style, label in ((False, _HELD_OUT, scored), (True, _SHIPPED, f"{scored}, to ship")):
+        chosen = [
+            (place, row.holdout)
+            for place, row in zip(places, finalists, strict=True)
+            if row.holdout and (row is result.shipped) == to_ship
+        ]
         if chosen:
-            across, measures = [places[n] for n in chosen], [finalists[n]["holdout"] for n in chosen]
-            canvas.whiskers(axes, across, measures, color=style["color"], linewidth=1.4, zorder=4)
+            across, measures = zip(*chosen, strict=True)
+            canvas.whiskers(axes, across, _intervals(measures), color=style["color"], linewidth=1.4, zorder=4)
             edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.6}
-            if not facts.holds_out(result):
-                style = style | {"label": style["label"].replace("held out", "final score")}
-            legend += axes.plot(across, _accuracies(measures), linestyle="", zorder=5, **edge, **style)
+            legend += axes.plot(across, _accuracies(measures), linestyle="", zorder=5, label=label, **edge, **style)
     return legend
 
 
-def _name_points(axes: Axes, rows: Sequence[Row], places: Sequence[float]) -> None:
+def _point_name(row: PromptRow) -> str:
+    if facts.has_length(row):
+        return signed(row.steps) if row.steps else "base"
+    return canvas.shortened(row.name) if canvas.drawable(row.name) else ""
+
+
+def _name_points(axes: Axes, rows: Sequence[PromptRow], places: Sequence[float]) -> None:
     """Above and to the left, where a frontier has no point. Of points close together, the cheapest is named."""
     named: list[Any] = []
     for row, place in zip(rows, places, strict=True):
-        spot = axes.transLimits.transform((place, row["accuracy"]))
+        spot = axes.transLimits.transform((place, facts.accuracy(row)))
         if all(abs(spot[0] - other[0]) > 0.14 or abs(spot[1] - other[1]) > 0.07 for other in named):
             named.append(spot)
-            name = canvas.signed(row["steps"]) if row["steps"] else "base"
             offset: dict[str, Any] = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right"}
-            axes.annotate(name, (place, row["accuracy"]), color=BLUE, fontsize=9, **offset)
+            axes.annotate(_point_name(row), (place, facts.accuracy(row)), color=BLUE, fontsize=9, **offset)

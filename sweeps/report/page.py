@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
+from typing import Any
 
-from stepdial.demos import BASE, MERGED
 from sweeps.report import facts
-from sweeps.report.changes import Change, changes
-from sweeps.report.facts import Row
+from sweeps.report.changes import ChangedQuestion, changes
 from sweeps.report.figure_files import run_figures
+from sweeps.report.first_release import report_folder
 from sweeps.report.formats import clipped
-from sweeps.report.rendering import picture, write_page
-from sweeps.runs.files import Run, saved_prompts
+from sweeps.report.rendering import pictures, rendered_page
+from sweeps.runs.files import Run, reading, saved_prompts
+from sweeps.runs.result import PromptRow, Result
 
 # These keep a page under 5 MB however many replies a run has, and however long they are.
 MOST_CHANGES = 50
@@ -24,80 +24,76 @@ LONGEST_PROMPT = 100_000
 
 
 def write_report(run: Run, *, redraw: bool = False) -> Path:
-    """Write `report.html` and `figures/` into the run's folder. Unless `redraw`, figures that are up to date stay."""
-    result = run.data if facts.holds_out(run.data) else _without_held_out_claims(run.data)
-    ship, saved, changed = facts.shipped(result), saved_prompts(run), changes(run)
-    sentences = (result["recommendation"] or {}).get("sentences") or ["Nothing to ship yet"]
-    headline, _, reason = sentences[0].partition(": ")
-    return write_page(
-        run.folder / "report.html",
+    """Write `report.html` and `figures/` into the run's folder, but over no file that the user has changed.
+
+    Unless `redraw`, figures that are up to date stay.
+    """
+    report_folder(run.folder).write(report_files(run, redraw=redraw), "keep")
+    return run.folder / "report.html"
+
+
+def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
+    result, saved, changed = run.result, saved_prompts(run), changes(run)
+    with reading(run):
+        prompt = _prompt_text(saved[result.shipped.name]["request"]) if result.shipped else None
+        demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
+    figures = run_figures(run.folder, result, redraw=redraw)
+    page = rendered_page(
         "report.html",
         result=result,
-        headline=headline,
-        reason=reason[:1].upper() + reason[1:],
-        asides=sentences[1:],
-        searched=_by_length([row for row in result["prompts"] if _was_tried(row)]),
-        ship=ship,
-        winner=facts.winner(result),
-        base=facts.baseline(result),
-        prompt=_prompt_text(saved[ship["name"]]) if ship else None,
-        demo_sets=_demo_sets(result, saved),
-        figures={name: picture(png) for name, png in run_figures(run, redraw=redraw).items()},
+        advice=_advice(result),
+        searched=sorted(filter(_was_tried, result.prompts), key=_place_in_table),
+        prompt=prompt,
+        demo_sets=demo_sets,
+        figures=pictures(figures),
         fixed=_listing([change for change in changed if change.fixed]),
         broke=_listing([change for change in changed if not change.fixed]),
         longest_reply=LONGEST_REPLY,
     )
+    return figures | {"report.html": page}
 
 
-def _without_held_out_claims(result: Row) -> Row:
-    def reworded(sentence: str) -> str:
-        return sentence.replace("held-out", "test")
-
-    advice, test = result["recommendation"], result["holdout"]
-    return result | {
-        "summary": reworded(result["summary"]),
-        "warnings": list(map(reworded, result["warnings"])),
-        "recommendation": advice and advice | {"sentences": list(map(reworded, advice["sentences"]))},
-        "holdout": test | {"power": reworded(test["power"])},
-    }
+def _advice(result: Result) -> list[str]:
+    """The first release, which stored no `holdout.sentence`, spoke of held-out questions even where there were none."""
+    misleading = not result.settings.held_out and result.test and result.test.sentence is None
+    return result.recommendation.sentences if result.recommendation and not misleading else []
 
 
-def _was_tried(row: Row) -> bool:
-    return bool(row["replies"] or row["failed"] or row["ruled_out"] or row["holdout"])
+def _was_tried(row: PromptRow) -> bool:
+    return bool(row.replies or row.failed or row.ruled_out or row.holdout)
 
 
-def _by_length(rows: Sequence[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (row["steps"] is None, row["steps"] or 0, row["role"] != "length"))
+def _place_in_table(row: PromptRow) -> tuple[bool, bool, int, bool]:
+    return row.role == "reference", not facts.has_length(row), facts.length(row), row.role != "length"
 
 
-def _prompt_text(saved: Row) -> str:
+def _prompt_text(request: dict[str, Any]) -> str:
     from programs.transcript import transcript
 
-    return clipped(transcript(saved["request"]), LONGEST_PROMPT)
+    return clipped(transcript(request), LONGEST_PROMPT)
 
 
-def _demo_sets(result: Row, saved: dict[str, Row]) -> list[Row]:
+def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:
     """The prompt to ship and the winner. If neither was rewritten, the best one that was: it shows what was tried."""
-    rows = [row for row in (facts.shipped(result), facts.winner(result)) if row and saved[row["name"]]["demos"]]
-    rewritten = [row for row in result["prompts"] if row["steps"] and facts.measured(row)]
-    if rewritten and not any(row["steps"] for row in rows):
-        rows.append(max(rewritten, key=lambda row: row["accuracy"]))
-    return [_demo_set(result, row, saved[name]["demos"]) for name, row in {row["name"]: row for row in rows}.items()]
+    rows = [row for row in (result.shipped, result.winner) if row and saved[row.name]["demos"]]
+    rewritten = [row for row in result.prompts if row.steps and facts.measured(row)]
+    if rewritten and not any(row.steps or row.role == "variant" for row in rows):
+        rows.append(max(rewritten, key=facts.accuracy))
+    return list({row.name: row for row in rows}.values())
 
 
-def _demo_set(result: Row, row: Row, demos: list[Row]) -> Row:
+def _demo_set(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> dict[str, Any]:
     shown, size = [], 0
     for demo in demos:
         size += len(demo["question"]) + sum(len(step["text"]) for step in demo["steps"])
         if size <= LONGEST_PROMPT // 2:
             shown.append(demo)
-    origins = Counter(step["origin"] for demo in shown for step in demo["steps"])
-    colours = facts.strategy_colours(result, [name for name in origins if name not in (BASE, MERGED)])
-    classes = {name: f"colour-{place}" for name, place in colours.items()} | {BASE: "", MERGED: "merged"}
+    origins = [step["origin"] for demo in shown for step in demo["steps"]]
+    classes = facts.step_classes([*result.settings.strategies, *origins])
     return {"row": row, "demos": shown, "left_out": len(demos) - len(shown), "classes": classes}
 
 
-def _listing(changed: Sequence[Change]) -> Row:
+def _listing(changed: Sequence[ChangedQuestion]) -> dict[str, Any]:
     shown, size = [], 0
     for change in changed[:MOST_CHANGES]:
         replies = (change.before.shown, change.after.shown)

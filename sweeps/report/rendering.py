@@ -7,10 +7,10 @@ import hashlib
 import struct
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from stepdial.files import write_atomically
+from stepdial.files import Contents
 from stepdial.terminal import printable
 from sweeps.report import facts, formats, published
 from sweeps.wording import dollars
@@ -19,14 +19,18 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-def write_page(path: Path, template: str, **context: Any) -> Path:
+def rendered_page(template: str, **context: Any) -> bytes:
     page = _environment().get_template(template).render(**context)
     # A reply may hold control characters, and half of a surrogate pair, which UTF-8 cannot.
-    write_atomically(path, printable(page.replace("\r\n", "\n")).encode(errors="backslashreplace"))
-    return path
+    return printable(page.replace("\r\n", "\n")).encode(errors="backslashreplace")
 
 
-def picture(png: bytes) -> dict[str, Any]:
+def pictures(files: Contents) -> dict[str, dict[str, Any]]:
+    """Each PNG among the files, by its figure's name, as a page embeds it."""
+    return {PurePath(name).stem: _picture(png) for name, png in files.items() if png and name.endswith(".png")}
+
+
+def _picture(png: bytes) -> dict[str, Any]:
     width, height = struct.unpack(">II", png[16:24])
     return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width, "height": height}
 
@@ -45,8 +49,10 @@ def _environment() -> Environment:
     style = files("sweeps.report").joinpath("templates/style.css").read_text(encoding="utf-8")
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment.globals.update(facts=facts, published=published, style=style, style_hash=style_hash)
+    environment.globals.update(
+        facts=facts, estimate=formats.estimate, published=published, style=style, style_hash=style_hash
+    )
     shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number)
-    texts = (formats.clipped, formats.spaced, formats.spending)
+    texts = (formats.signed, formats.in_steps, formats.clipped, formats.spending)
     environment.filters.update({function.__name__: function for function in (*shown, *texts, dollars)})
     return environment

@@ -6,16 +6,15 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from typing import Any
 
-from stepdial.files import write_atomically
 from stepdial.terminal import printable
-from sweeps.report import facts
 from sweeps.report.changes import changes
-from sweeps.report.facts import Row
 from sweeps.report.formats import clipped
 from sweeps.runs.files import Run, answer_rows
+from sweeps.runs.result import Result
 
+CsvRow = dict[str, Any]
 # Excel holds 32,767 UTF-16 units in a cell, and a character can take two.
 LONGEST_CELL = 16_000
 _SIGN = "[-=+@－＝＋＠]"
@@ -39,25 +38,24 @@ _ANSWER = (
 _SIDES = [f"{side}_{field}" for side in ("base", "winner") for field in ("score", "answer", "reply")]
 
 
-def write_tables(run: Run) -> list[Path]:
-    effects = (row | interval_ends(row) for row in run.data["strategy_effects"])
-    tables: dict[str, tuple[Sequence[str], Iterable[Row]]] = {
-        "prompts": (("phase", "prompt", "recommended", *_PROMPT, *_MEASURES), _prompt_rows(run.data)),
+def table_files(run: Run) -> dict[str, bytes]:
+    effects = (with_interval_ends(row.as_data()) for row in run.result.strategy_effects)
+    tables: dict[str, tuple[Sequence[str], Iterable[CsvRow]]] = {
+        "prompts": (("phase", "prompt", "recommended", *_PROMPT, *_MEASURES), _prompt_rows(run.result)),
         "effects": (("strategy", "n", "gain", "low", "high"), effects),
         "changes": (("change", "question_id", "question", "gold", *_SIDES), _change_rows(run)),
         "answers": (_ANSWER, answer_rows(run)),
     }
-    return [write_csv(run.folder / "tables" / f"{name}.csv", *table) for name, table in tables.items()]
+    return {f"tables/{name}.csv": as_csv(*table) for name, table in tables.items()}
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> Path:
+def as_csv(columns: Sequence[str], rows: Iterable[CsvRow]) -> bytes:
     """The byte order mark is what tells Excel that the file is UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
-    write_atomically(path, text.getvalue().encode("utf-8-sig", errors="backslashreplace"))
-    return path
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
 def cell(value: object) -> object:
@@ -71,19 +69,19 @@ def cell(value: object) -> object:
     return guard + _INNER_FORMULA.sub(" ", text)
 
 
-def interval_ends(row: Row) -> Row:
-    return dict(zip(("low", "high"), row["interval"] or (None, None), strict=True))
+def with_interval_ends(row: CsvRow) -> CsvRow:
+    return row | dict(zip(("low", "high"), row["interval"] or (None, None), strict=True))
 
 
-def _prompt_rows(result: Row) -> Iterator[Row]:
+def _prompt_rows(result: Result) -> Iterator[CsvRow]:
     for phase in ("holdout", "search"):
-        for row in result["prompts"]:
-            if measures := row["holdout"] if phase == "holdout" else row:
-                about = {"phase": phase, "prompt": row["name"], "recommended": row is facts.shipped(result)}
-                yield row | measures | interval_ends(measures) | about
+        for row in result.prompts:
+            if measures := row.holdout if phase == "holdout" else row:
+                about = {"phase": phase, "prompt": row.name, "recommended": row is result.shipped}
+                yield with_interval_ends(row.as_data() | measures.as_data() | about)
 
 
-def _change_rows(run: Run) -> Iterator[Row]:
+def _change_rows(run: Run) -> Iterator[CsvRow]:
     for change in changes(run):
         row = change.before.shown | {"change": "fixed" if change.fixed else "broke"}
         for name, side in (("base", change.before), ("winner", change.after)):

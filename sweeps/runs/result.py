@@ -5,11 +5,12 @@ A field added to a released format needs a default, since the files that users a
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, Tag, field_validator, model_validator
 
-Interval = tuple[float, float]
+# Too few questions leave an interval without ends.
+Interval = tuple[float | None, float | None]
 VerdictName = Literal["better", "no_detectable_gain", "worse", "incomplete"]
 
 
@@ -152,7 +153,12 @@ class EffectRow(Row):
     strategy: str
     n: int
     gain: float | None
-    interval: tuple[float | None, float | None] | None
+    interval: Interval | None
+
+    @property
+    def is_in_its_interval(self) -> bool:
+        low, high = self.interval or (None, None)
+        return self.gain is None or low is None or high is None or low <= self.gain <= high
 
 
 class SpentRow(Row):
@@ -253,10 +259,37 @@ class Result(Row):
     settings: SettingsRow
     made: MadeRow
 
+    @field_validator("strategy_effects")
+    @classmethod
+    def _without_impossible_effects(cls, effects: list[EffectRow]) -> list[EffectRow]:
+        """The first release could store a fit beyond ±100 points, beside an interval cut off there."""
+        return [effect for effect in effects if effect.is_in_its_interval]
+
+    @model_validator(mode="after")
+    def _names_its_own_prompts(self) -> Self:
+        named = {self.baseline, *(row.name for row in (self.best, self.recommendation) if row)}
+        if unknown := named - {None, *(row.name for row in self.prompts)}:
+            raise ValueError(f"no prompt is named {unknown.pop()!r}")
+        if self.verdict != "incomplete" and not self.test:
+            raise ValueError("it has a verdict, and no held-out gain")
+        return self
+
     @property
     def test(self) -> HoldoutRow | None:
         """The held-out test, or None if the run reached no verdict."""
         return self.holdout if isinstance(self.holdout, HoldoutRow) else None
+
+    @property
+    def shipped(self) -> PromptRow | None:
+        return self.prompt(self.recommendation.name) if self.recommendation else None
+
+    @property
+    def winner(self) -> PromptRow | None:
+        return self.prompt(self.best.name) if self.best else None
+
+    @property
+    def base(self) -> PromptRow | None:
+        return None if self.baseline is None else self.prompt(self.baseline)
 
     def prompt(self, name: str) -> PromptRow:
         return {row.name: row for row in self.prompts}[name]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from programs.prompt_folder import prompt_files, write_files
-from stepdial.errors import BadInput, StorageError
-from sweeps.runs.files import Run, saved_prompts
+from programs.prompt_folder import encoded, fingerprint_in, is_as_first_released, prompt_files
+from stepdial.digest import digest
+from stepdial.errors import BadInput
+from stepdial.files import OutputFolder
+from sweeps.runs.files import Run, reading, saved_prompts
+from sweeps.runs.result import IdentityRow, MeasuresRow, PromptRow, Result
 
 BASE = "base"
 
@@ -43,66 +45,68 @@ class Shipment:
 
 
 def write_recommended(run: Run) -> None:
-    write_files(run.folder / "prompt", shipment(run).basic_files())
+    """A file that the user has edited stays as it is: see `kept_files`."""
+
+    def is_ours(name: str, content: bytes) -> bool:
+        earlier = shipment_described_in(run.folder / "prompt", run)
+        return is_as_first_released(run.folder / name, content, earlier.request if earlier else None)
+
+    OutputFolder(run.folder, is_ours).write(encoded(shipment(run).basic_files(), under="prompt/"), "keep")
 
 
 def shipment(run: Run, trial: str | None = None) -> Shipment:
     """The recommended prompt, or the one with this trial number or name."""
+    return _shipment(run, _chosen(run, trial))
+
+
+def shipment_described_in(folder: Path, run: Run) -> Shipment | None:
+    """The prompt that the folder's `about.json` describes, if this run measured it."""
+    fingerprint = fingerprint_in(folder)
+    saved = saved_prompts(run)
+    row = next((row for row in run.result.prompts if digest(saved[row.name]["request"]) == fingerprint), None)
+    return _shipment(run, row) if row else None
+
+
+def _shipment(run: Run, row: PromptRow) -> Shipment:
     with reading(run):
-        prompts = saved_prompts(run)
-        saved = prompts[_chosen(run, prompts, trial)]
-        inputs = tuple(run.data["task"]["inputs"])
+        saved = saved_prompts(run)[row.name]
         program = _as_sent(saved["program"], saved["request"])
-        return Shipment(
-            run, saved["name"], saved["request"], program, saved["demos"], inputs, about(run, saved["name"])
-        )
+        inputs = tuple(run.result.task.inputs)
+        return Shipment(run, row.name, saved["request"], program, saved["demos"], inputs, about(run.result, row))
 
 
-@contextmanager
-def reading(run: Run) -> Iterator[None]:
-    """A folder may have been edited or cut short. That gets one message, whichever field it hits."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError) as error:
-        raise StorageError(
-            f"The files in {run.folder} are damaged. Run the same sweep again: they are rebuilt at no cost."
-        ) from error
-
-
-def about(run: Run, name: str) -> dict[str, Any]:
+def about(result: Result, row: PromptRow) -> dict[str, Any]:
     """The model, recipe, scores and date of one prompt."""
-    result = run.data
-    row = {row["name"]: row for row in result["prompts"]}[name]
-    scores = {"search": row, "holdout": row["holdout"]}
+
+    def scores(measures: MeasuresRow | None) -> dict[str, Any] | None:
+        return measures.model_dump(mode="json", include={"n", "accuracy", "interval"}) if measures else None
+
     return {
-        "date": result["made"]["date"],
-        "task": result["task"]["name"],
-        "model": result["model"]["name"],
-        "measured_on": result["model"]["description"],
-        "inputs": result["task"]["inputs"],
-        "recipe": {key: row[key] for key in ("name", "trial", "steps", "strategies", "reasoning_effort")},
-        "writer": result["settings"]["writer"],
-        "scores": {
-            phase: got and {key: got[key] for key in ("n", "accuracy", "interval")} for phase, got in scores.items()
-        },
-        "recommended": name == (result["recommendation"] or {}).get("name"),
-        "verdict": result["summary"],
+        "date": result.made.date,
+        "task": result.task.name,
+        "model": result.model.name,
+        "measured_on": result.model.description,
+        "inputs": result.task.inputs,
+        "recipe": row.model_dump(mode="json", include=set(IdentityRow.model_fields)),
+        "writer": result.settings.writer,
+        "scores": {"search": scores(row), "holdout": scores(row.holdout)},
+        "recommended": row is result.shipped,
+        "verdict": result.summary,
     }
 
 
-def _chosen(run: Run, prompts: dict[str, dict[str, Any]], trial: str | None) -> str:
-    if not prompts:
+def _chosen(run: Run, trial: str | None) -> PromptRow:
+    result = run.result
+    wanted = None if trial is None else " ".join(trial.split()).casefold()
+    if not result.prompts or wanted is None or wanted == BASE:
+        if row := result.base if wanted else result.shipped:
+            return row
         raise BadInput(f"The run in {run.folder} stopped before it had any prompt. Run the sweep again.")
-    if trial is None:
-        return str(run.data["recommendation"]["name"])
-    wanted = " ".join(trial.split()).casefold()
-    if wanted == BASE:
-        return str(run.data["baseline"])
-    for name, saved in prompts.items():
+    for row in result.prompts:
         # Digits are always a trial's number, though the base demos are named "0".
-        if wanted == (str(saved["trial"]) if wanted.isdigit() else name.casefold()):
-            return name
-    known = (name if saved["trial"] is None else f"{saved['trial']} ({name})" for name, saved in prompts.items())
+        if wanted == (str(row.trial) if wanted.isdigit() else row.name.casefold()):
+            return row
+    known = (row.name if row.trial is None else f"{row.trial} ({row.name})" for row in result.prompts)
     raise BadInput(f"The run has no trial {trial!r}. Give a number, a name or `{BASE}`. It has: {'; '.join(known)}.")
 
 

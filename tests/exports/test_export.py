@@ -235,4 +235,4 @@ def test_a_damaged_run_gets_a_message(cli, run_of, capsys):
     run = run_of()
     run.edit_model(client=None)
     assert (cli("export", run.folder), cli("ask", run.folder, "Why?")) == (1, 1)
-    assert capsys.readouterr().err.count("are damaged") == 2
+    assert capsys.readouterr().err.count("is damaged: `model.client`") == 2

@@ -1,7 +1,9 @@
+import io
 import shutil
 from dataclasses import dataclass, field
 
 import pytest
+from PIL import Image
 
 from tests.loopback import Loopback
 from tests.report.runs import respond, sweep
@@ -24,8 +26,12 @@ def folder(swept, tmp_path):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    """Figures are built but not saved, which is most of their time."""
-    monkeypatch.setattr("sweeps.report.canvas.save", lambda figure, folder, name: None)
+    """Figures are built but not rendered, which is most of their time. A blank picture stands in for each."""
+    blank = io.BytesIO()
+    Image.new("P", (12, 9)).save(blank, "png")
+    monkeypatch.setattr(
+        "sweeps.report.canvas.rendered", lambda figure, name: {f"{name}.png": blank.getvalue()} if figure else {}
+    )
 
 
 @pytest.fixture(scope="module")

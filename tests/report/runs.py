@@ -1,6 +1,7 @@
 """Runs to report on: one real sweep full of HTML, and ways to change a copy of it."""
 
 import json
+from collections import Counter
 
 from sweeps.runs.files import Run
 from tests.planted import answers_of, planted, result_of, run_here, served, write_sheet
@@ -26,16 +27,29 @@ def sweep(server, folder, *options):
 
 
 def edited(folder, change_result=None, change_answers=None):
-    """`change_result` edits in place; `change_answers` gives the new rows."""
+    """`change_result` edits in place; `change_answers` gives the new rows, which the result then counts."""
+    result = result_of(folder)
     if change_result:
-        result = result_of(folder)
         change_result(result)
-        result["curve"] = [row for row in result["prompts"] if row["role"] == "length"]
-        (folder / "result.json").write_text(json.dumps(result))
     if change_answers:
-        rows = change_answers(answers_of(folder))
+        rows = list(change_answers(answers_of(folder)))
         (folder / "answers.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        counts = Counter((row["phase"], row["prompt"]) for row in rows)
+        for row in result["prompts"]:
+            row["replies"] = counts["search", row["name"]]
+            if row["holdout"]:
+                row["holdout"]["replies"] = counts["holdout", row["name"]]
+    result["curve"] = [row for row in result["prompts"] if row["role"] == "length"]
+    (folder / "result.json").write_text(json.dumps(result))
     return Run(folder)
+
+
+def row_named(result, name):
+    return next(row for row in result["prompts"] if row["name"] == name)
+
+
+def shipped(result):
+    return row_named(result, result["recommendation"]["name"])
 
 
 def all_measures(result):

@@ -1,5 +1,5 @@
-from sweeps.report import facts, write_report
-from sweeps.report.comparison import summaries
+from sweeps.report import write_report
+from sweeps.report.summary import summaries
 from sweeps.runs.files import Run
 from tests.loopback import Loopback
 from tests.planted import planted, run_here
@@ -20,11 +20,11 @@ def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, n
 
     run = swept_with(respond, tmp_path / "run", "--reasoning-effort=low,high")
     text = text_of(write_report(run))
-    score = facts.baseline(run.data)["holdout"]["accuracy"]
+    score = run.result.base.holdout.accuracy
     assert f"base demos (effort=high) {score:.1%}" in text
     assert "better than the base demos (effort=high)" in text
     (row,) = summaries([run])
-    assert (row["base_effort"], row["base_accuracy"]) == ("high", score)
+    assert (row.base_effort, row.base_accuracy) == ("high", score)
     assert run_here("report", run.folder, swept, "--out", tmp_path / "both.html") == 0
     assert f"{score:.1%} (effort=high)" in capsys.readouterr().out
 
@@ -34,4 +34,4 @@ def test_base_demos_that_won_are_not_compared_with_themselves(tmp_path, no_drawi
     text = text_of(write_report(run))
     assert "the base demos won the search, and the runner-up" in text
     assert "fixed and broke" not in text and "base demos 100.0%" not in text.partition("The prompt to ship")[0]
-    assert summaries([run])[0]["gain"] is None
+    assert summaries([run])[0].gain is None

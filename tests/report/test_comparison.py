@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from sweeps.report.comparison import caveat, summaries
+from sweeps.report.comparison import caveat
+from sweeps.report.summary import summaries
 from sweeps.runs.files import Run
 from tests.planted import result_of, run_here
 from tests.report.runs import edited
@@ -47,7 +48,7 @@ def test_base_demos_that_won_show_no_interval_of_zero_width(folder):
         result["holdout"].update(gain=0.0, interval=[0.0, 0.0])
 
     (row,) = summaries([edited(folder, base_wins)])
-    assert row["gain"] is None and row["interval"] is None
+    assert row.gain is None and row.interval is None
 
 
 def test_only_a_comparison_is_overwritten(folder, other, tmp_path, no_drawing, capsys):

@@ -1,6 +1,6 @@
 import pytest
 
-from sweeps.report import facts, write_paper_report, write_report
+from sweeps.report import write_paper_report, write_report
 from sweeps.report.comparison import write_comparison
 from sweeps.runs.files import Run, saved_prompts
 from tests.planted import result_of
@@ -58,7 +58,7 @@ def test_the_first_screen_says_what_to_ship(swept, visit, width, height):
 def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
     page = visit((swept / "report.html").as_uri(), java_script_enabled=False).page
     assert page.text_content("#prompt pre").strip() == (swept / "prompt/prompt.txt").read_text(encoding="utf-8").strip()
-    steps = saved_prompts(Run(swept))[facts.shipped(result_of(swept))["name"]]["demos"][0]["steps"]
+    steps = saved_prompts(Run(swept))[result_of(swept)["recommendation"]["name"]]["demos"][0]["steps"]
     added = page.locator(".demo").first.locator(".added")
     origins = [step["origin"] for step in steps if step["origin"] != "base"]
     assert added.locator("small").all_inner_texts() == origins

@@ -8,9 +8,10 @@ from sweeps.report import canvas, facts, figures, write_report
 from sweeps.report.changes import changes
 from sweeps.report.figure_files import NAMES
 from sweeps.runs.files import Run
+from sweeps.runs.result import Result
 from tests.loopback import Fault, Loopback
 from tests.planted import result_of, run_here
-from tests.report.runs import all_measures, edited, respond, sweep
+from tests.report.runs import all_measures, edited, respond, row_named, shipped, sweep
 
 
 def text_of(page):
@@ -31,9 +32,9 @@ def test_a_sweep_writes_each_figure_for_papers(swept):
 
 def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing):
     def flatter(result):
-        facts.shipped(result)["accuracy"] = 0.999
-        facts.shipped(result)["holdout"]["accuracy"] = 0.777
-        facts.baseline(result)["holdout"]["accuracy"] = 0.222
+        shipped(result)["accuracy"] = 0.999
+        shipped(result)["holdout"]["accuracy"] = 0.777
+        row_named(result, result["baseline"])["holdout"]["accuracy"] = 0.222
 
     top = text_of(write_report(edited(folder, flatter))).partition("The prompt to ship")[0]
     assert "Ship +2 steps" in top and "Held-out accuracy77.7% base demos 22.2%" in top
@@ -42,11 +43,11 @@ def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing):
 
 def test_the_curve_and_reference_lines_are_the_measured_ones(swept):
     result = result_of(swept)
-    lines = lines_of(figures.accuracy_by_steps(result))
+    lines = lines_of(figures.accuracy_by_steps(Run(swept).result))
     assert lines["search"] == ([-1, 0, 1, 2], [row["accuracy"] for row in result["curve"]])
-    assert lines["zero-shot"][1][0] == facts.row_named(result, "zero-shot")["accuracy"]
+    assert lines["zero-shot"][1][0] == row_named(result, "zero-shot")["accuracy"]
     (place,), (accuracy,) = lines["held out, to ship"]
-    assert (round(place), accuracy) == (2, facts.shipped(result)["holdout"]["accuracy"])
+    assert (round(place), accuracy) == (2, shipped(result)["holdout"]["accuracy"])
 
 
 @pytest.mark.parametrize(("price", "axis"), [(None, "Tokens"), (0, "Tokens"), (0.25, "Cost of 1,000")])
@@ -54,15 +55,21 @@ def test_cost_is_in_tokens_without_a_price(swept, price, axis):
     result = result_of(swept)
     for measures in all_measures(result):
         measures["cost_per_1000"] = price
-    figure, held_out = figures.accuracy_by_cost(result), facts.shipped(result)["holdout"]
+    figure, held_out = figures.accuracy_by_cost(Result(**result)), shipped(result)["holdout"]
     assert figure.texts[0].get_text().startswith(axis)
     assert lines_of(figure)["held out, to ship"][0] == [price or held_out["prompt_tokens"] + held_out["reply_tokens"]]
 
 
-def test_the_frontier_leaves_out_what_another_prompt_matches_for_less():
+def test_the_frontier_leaves_out_what_another_prompt_matches_for_less(swept):
     points = {"dear": (4, 0.9), "tied": (3, 0.6), "worse": (2, 0.5), "good": (2, 0.6), "cheap": (1, 0.2)}
     rows = [{"name": name, "n": 9, "cost_per_1000": cost, "accuracy": score} for name, (cost, score) in points.items()]
-    assert [row["name"] for row in facts.frontier({"prompts": rows})] == ["cheap", "good", "dear"]
+    result = Run(swept).result
+    prompts = [result.base.model_copy(update=row) for row in rows]
+    assert [row.name for row in facts.frontier(result.model_copy(update={"prompts": prompts}))] == [
+        "cheap",
+        "good",
+        "dear",
+    ]
 
 
 def test_changes_agree_with_the_verdict(swept):
@@ -80,7 +87,7 @@ def test_repeats_are_averaged_and_failed_calls_change_nothing(folder):
         for prompt, repeats in zip(("0", winner), pair, strict=True)
         for score in repeats
     ]
-    broke, fixed = changes(edited(folder, change_answers=lambda _: rows))
+    broke, fixed = changes(edited(folder, change_answers=lambda real: [real[0] | row for row in rows]))
     assert (broke.fixed, broke.after.shown["question_id"]) == (False, "broke")
     assert (fixed.fixed, fixed.before.score, fixed.before.shown["score"]) == (True, 0.5, 0)
 
@@ -111,7 +118,7 @@ def as_metric(result):
 
 def rule_out(result):
     nothing = dict.fromkeys(("accuracy", "interval", "prompt_tokens", "reply_tokens", "steps_written", "cost_per_1000"))
-    facts.row_named(result, "-1").update(nothing, n=0, replies=0, ruled_out="it is too long")
+    row_named(result, "-1").update(nothing, n=0, replies=0, ruled_out="it is too long")
 
 
 def lose_the_ends(result):
@@ -158,25 +165,31 @@ def test_a_sweep_that_stops_midway_has_a_report(tmp_path, no_drawing):
 
 def test_figures_are_drawn_again_only_when_they_must_be(folder, monkeypatch):
     drawn = []
-    monkeypatch.setattr(canvas, "save", lambda figure, folder, name: drawn.append(name))
+
+    def rendered(figure, name):
+        drawn.append(name)
+        return {f"{name}.{suffix}": originals[suffix] for suffix in originals}
+
+    originals = {suffix: (folder / f"figures/steps_written.{suffix}").read_bytes() for suffix in ("png", "pdf")}
+    monkeypatch.setattr(canvas, "rendered", rendered)
     write_report(Run(folder))
     assert not drawn
     write_report(edited(folder, rule_out))
     (folder / "figures" / "steps_written.pdf").unlink()
     write_report(Run(folder))
     assert run_here("report", folder) == 0
-    assert drawn == [*NAMES] * 3
+    assert drawn == [*NAMES, "steps_written", *NAMES]
 
 
 def test_a_figure_that_the_run_no_longer_has_is_removed(folder):
-    canvas.save(None, folder / "figures", "strategy_effects")
+    write_report(edited(folder, lambda result: result.update(strategy_effects=[])))
     assert not list((folder / "figures").glob("strategy_effects.*"))
 
 
-def test_names_are_not_formulas_whatever_the_users_matplotlib_settings(swept, tmp_path):
+def test_names_are_not_formulas_whatever_the_users_matplotlib_settings(swept):
     result = result_of(swept)
     result["strategy_effects"][0]["strategy"] = r"$\nosuch{$ 策略"
     with matplotlib.rc_context({"text.usetex": True}):
         with canvas.house_style():
-            assert canvas.save(figures.strategy_effects(result), tmp_path, "effects")
+            assert canvas.rendered(figures.strategy_effects(Result(**result)), "effects")
         assert matplotlib.rcParams["text.usetex"]

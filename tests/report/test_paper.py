@@ -10,8 +10,9 @@ from stepdial.errors import StorageError
 from stepdial.tasks.datasets import DATASETS
 from sweeps.cli.outcome import show_outcome
 from sweeps.cli.paper_outcome import show_paper_outcome
-from sweeps.report import canvas, published, write_paper_report, write_report
-from sweeps.report.paper import figures, outline
+from sweeps.report import canvas, formats, published, write_paper_report, write_report
+from sweeps.report.paper import figures
+from sweeps.runs.paper_result import PaperResult
 from tests.loopback import Loopback
 from tests.planted import peak_at, planted, run_here, served, write_sheet
 from tests.report.papers import made_up, written
@@ -29,12 +30,12 @@ def drawn(monkeypatch):
     inputs, blank = {}, io.BytesIO()
     Image.new("P", (12, 9)).save(blank, "png")
 
-    def save(figure, folder, name):
+    def rendered(figure, name):
         inputs[name] = figure
-        (folder / f"{name}.png").write_bytes(blank.getvalue())
+        return {f"{name}.png": blank.getvalue()}
 
     monkeypatch.setattr(figures, "DRAWINGS", dict.fromkeys(figures.DRAWINGS, dict))
-    monkeypatch.setattr(canvas, "save", save)
+    monkeypatch.setattr(canvas, "rendered", rendered)
     return inputs
 
 
@@ -44,7 +45,7 @@ def shown(tmp_path, drawn, capsys):
 
     def show(result, **options):
         folder = written(tmp_path / "paper", result, **options)
-        show_paper_outcome(result, folder)
+        show_paper_outcome(PaperResult(**result), folder)
         return text_of(write_paper_report(folder)), " ".join(capsys.readouterr().out.split())
 
     return show
@@ -63,7 +64,7 @@ def test_the_published_tables_agree_with_what_is_said_of_them():
 @pytest.mark.parametrize("dataset", ["strategyqa", None])
 def test_a_sweep_quotes_the_paper_for_a_dataset_and_not_for_its_namesake(folder, no_drawing, capsys, dataset):
     run = edited(folder, lambda result: result["task"].update(name="strategyqa", dataset=dataset))
-    show_outcome(run.data | {"larger_run": None}, folder, None)
+    show_outcome(run.result.model_copy(update={"larger_run": {}}), folder, None)
     for text in (text_of(write_report(run)), capsys.readouterr().out):
         for words in ("68.9%", "suggest +3 here: an inference", *published.CAVEATS):
             assert (words in text) == bool(dataset)
@@ -73,7 +74,7 @@ def test_a_sweep_quotes_the_paper_for_a_dataset_and_not_for_its_namesake(folder,
 def test_the_search_is_said_to_drop_prompts_only_if_it_did(folder, no_drawing, drawn, fewer):
     def even_out(result):
         for row in result["prompts"]:
-            row["replies"] = 16 - fewer * (row["steps"] == 1)
+            row["replies"] = 5 - fewer * (row["steps"] == 1)
 
     assert ("drops weak ones early" in text_of(write_report(edited(folder, even_out)))) == bool(fewer)
 
@@ -198,5 +199,5 @@ def test_a_damaged_prompts_file_is_named(tmp_path):
 
 
 def test_a_small_difference_keeps_its_digits():
-    assert outline.estimate(0.0004, [-0.0001, 0.0009]) == "+0.04 (−0.01 to +0.09)"
-    assert outline.estimate(0.5, [None, None]) == "+50.0 (no interval)"
+    assert formats.estimate(0.0004, [-0.0001, 0.0009]) == "+0.04 (−0.01 to +0.09)"
+    assert formats.estimate(0.5, [None, None]) == "+50.0 (no interval)"

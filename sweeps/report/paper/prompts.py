@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from stepdial.demos import BASE, MERGED
+from stepdial.demos import BASE
 from stepdial.errors import StorageError
 from sweeps.report import facts
-from sweeps.report.facts import Row
 from sweeps.report.formats import clipped
+from sweeps.runs.paper_result import CellRow, PaperResult
 
 # These keep the page of a large grid to a few megabytes.
 LONGEST_TEXT = 1_000
@@ -18,13 +19,13 @@ MOST_STEPS = 30
 MOST_CHANGES = 8
 
 
-def sweep_link(folder: Path, cell: Row) -> str | None:
-    page = Path("runs", cell["name"], "report.html")
+def sweep_link(folder: Path, cell: CellRow) -> str | None:
+    page = Path("runs", cell.name, "report.html")
     return quote(page.as_posix()) if (folder / page).is_file() else None
 
 
-def previews(folder: Path, result: Row, cell: Row) -> dict[str, Row]:
-    file = folder / "prompts" / f"{cell['name']}.jsonl"
+def previews(folder: Path, result: PaperResult, cell: CellRow) -> dict[str, dict[str, Any]]:
+    file = folder / "prompts" / f"{cell.name}.jsonl"
     if not file.is_file():
         return {}
     try:
@@ -36,17 +37,16 @@ def previews(folder: Path, result: Row, cell: Row) -> dict[str, Row]:
         ) from error
 
 
-def _preview(result: Row, prompt: Row) -> Row:
+def _preview(result: PaperResult, prompt: dict[str, Any]) -> dict[str, Any]:
     from programs.transcript import transcript
 
     demo = _shortened(prompt["demos"][0]) if prompt["demos"] else None
     origins = [step["origin"] for step in demo["steps"]] if demo else []
-    colours = facts.strategy_colours(result, [name for name in origins if name not in (BASE, MERGED)])
     changes = [change | {"demo": number} for number, change in enumerate(prompt["changes"], 1) if change["kind"]]
     return {
         "demo": demo,
         "demos": len(prompt["demos"]),
-        "classes": {name: f"colour-{place}" for name, place in colours.items()} | {BASE: "", MERGED: "merged"},
+        "classes": facts.step_classes([*result.settings.strategies, *origins]),
         "text": None if demo or not prompt["request"] else clipped(transcript(prompt["request"]), LONGEST_TEXT),
         "changes": [
             change | {side: clipped(change[side], LONGEST_TEXT) for side in ("before", "after")}
@@ -56,7 +56,7 @@ def _preview(result: Row, prompt: Row) -> Row:
     }
 
 
-def _shortened(demo: Row) -> Row:
+def _shortened(demo: dict[str, Any]) -> dict[str, Any]:
     steps = [step | {"text": clipped(step["text"], LONGEST_TEXT)} for step in demo["steps"][:MOST_STEPS]]
     if left_out := len(demo["steps"]) - len(steps):
         steps.append({"text": f"[… {left_out} more steps left out …]", "origin": BASE})

@@ -142,6 +142,11 @@ def test_a_chat_of_several_turns_names_its_speakers(load):
     assert task.notes == ("Skipped 1 row with no answer: row 2.",)
 
 
+def test_a_system_message_with_no_text_is_passed_over(load):
+    chat = [{"role": "system"}, *turns("user", ASKED, "assistant", "9")]
+    assert only(load(as_jsonl([{"messages": chat}]))) == (ASKED, "9")
+
+
 def test_a_question_with_an_image_is_refused(refusal):
     content = [{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": {"url": "a.png"}}]
     assert "nested data" in refusal(json.dumps([{"input": turns("user", content), "ideal": "a jar"}]))
@@ -217,6 +222,7 @@ def test_options_with_no_header(load, start, row_id):
 def test_options_with_no_header_and_columns_by_number(load):
     content = "Capital?,Rome,Paris,Bern,B"
     assert only(load(content, question_column="1", answer_column="5")) == (CAPITAL, "B")
+    assert only(load(f"Europe,{content},easy", question_column="2", answer_column="6")) == (CAPITAL, "B")
     assert "name no column" in load(content, question_column="1", answer_column="2").notes[1]
 
 

@@ -67,8 +67,7 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
         raise BadInput("It has no rows.")
     score, index = find_header(table, options)
     given = (options.question_column, options.answer_column)
-    quiz = None if table.keyed or options.variables else _headerless_choices(table, options)
-    if quiz and given[0] in (None, str(quiz[0].question + 1)) and given[1] in (None, str(quiz[0].answer + 1)):
+    if quiz := _headerless_choices(table, options):
         columns, body = quiz
         findings.remarks.append(
             f"It has no header, so each row is read as a question, {len(columns.options)} options and the answer."
@@ -78,7 +77,7 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
         findings.remarks.append(
             f"Row {body[0][0]} is read as a question. If it is a header, give the columns by name instead of number."
         )
-        if quiz:
+        if _headerless_choices(table, SheetOptions()):
             findings.remarks.append("Its rows look like a question, options and the answer. If so, name no column.")
     else:
         body = table.rows[index + 1 :]
@@ -211,12 +210,18 @@ def _option_columns(header: Sequence[str], taken: Sequence[int]) -> tuple[int, .
 def _headerless_choices(table: Table, options: SheetOptions) -> tuple[Columns, Sequence[Row]] | None:
     """MMLU's layout: the question, its options, and last the letter or text of the right one."""
     top = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, table.rows[:HEADER_WITHIN]))
-    if not top or header_score(top[0][1], options) == 2 or options.rationale_column not in (None, _NONE):
+    given = [name for name in (options.question_column, options.answer_column) if name]
+    if table.keyed or options.variables or not top or header_score(top[0][1], options) == 2:
         return None
-    filled = sorted({at for _, cells in top for at, cell in enumerate(cells) if cell != ""})
+    if not all(map(is_position, given)) or options.rationale_column not in (None, _NONE):
+        return None
+    within = range(int(options.question_column or 1) - 1, int(options.answer_column or len(top[0][1])))
+    filled = [at for at in within if any(as_text(cell_at(cells, at)) for _, cells in top)]
     rows = [[as_text(cell_at(cells, at)) for at in filled] for _, cells in top]
-    first = int(all(_ROW_ID.fullmatch(row[0]) for row in rows))
-    question, *lettered = filled[first:-1] or [0]
+    if len(filled) < 4:
+        return None
+    first = int(not options.question_column and all(_ROW_ID.fullmatch(row[0]) for row in rows))
+    question, *lettered = filled[first:-1]
     letters = list(ascii_uppercase[: len(lettered)])
     fits = [row[-1].strip("().").upper() in letters or row[-1] in filter(None, row[first + 1 : -1]) for row in rows]
     if len(lettered) < 2 or not fits[0] or not mostly(fits):

@@ -68,9 +68,10 @@ def chat_turns(cell: Any) -> list[tuple[str, str]]:
     for message in messages if isinstance(messages, list) else ():
         if not isinstance(message, dict) or not (speaker := as_text(message.get("role") or message.get("from"))):
             return []
-        if not (keys := [key for key in ("content", "value", "parts", "tool_calls") if key in message]):
+        keys = [key for key in ("content", "value", "parts") if key in message]
+        if not keys and speaker not in ("system", "assistant"):
             return []
-        content = message[keys[0]] if keys[0] != "tool_calls" else None
+        content = message[keys[0]] if keys else None
         parts = content if isinstance(content, list) else [content]
         texts = [(part.get("text") or part) if isinstance(part, dict) else part for part in parts]
         # An image or a sound cannot be sent, and the question is nothing without it.
@@ -85,7 +86,8 @@ def question_text(cell: Any, row: int) -> str:
     if turns := chat_turns(cell):
         asked = turns[:-1] if turns[-1][0] == "assistant" else turns
         named = any(speaker not in ("system", "user") for speaker, _ in asked)
-        return "\n".join(f"{who.capitalize()}: {text}" if named and who != "system" else text for who, text in asked)
+        lines = (f"{who.capitalize()}: {text}" if named and who != "system" else text for who, text in asked)
+        return "\n".join(lines).strip()
     if isinstance(cell, dict) or (isinstance(cell, list) and cell and all(isinstance(item, dict) for item in cell)):
         raise BadInput(
             f"The question in row {row:,} is nested data, not text: {quoted(cell)}. Make it one string, "

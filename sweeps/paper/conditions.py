@@ -11,7 +11,7 @@ from stepdial.errors import BadInput
 from strategies.corruptions.change import Change
 from strategies.writing import NothingWritten
 from sweeps.candidates.prompts import Prompt, PromptBook
-from sweeps.paper.corruption import Corruption
+from sweeps.paper.ablation import Ablation
 from sweeps.paper.experiments import Condition
 
 MILD_COMPRESSION = 0.75
@@ -28,7 +28,7 @@ def write_conditions(
     conditions: Mapping[str, Condition],
     book_of: Callable[[str], PromptBook],
     lengths: Mapping[str, int | None],
-    corruption: Corruption,
+    ablation: Ablation,
     warnings: list[str],
 ) -> dict[str, WrittenCondition]:
     """`lengths` has the sweep's "best" and "best added". What cannot be written is left out, with a warning."""
@@ -49,7 +49,7 @@ def write_conditions(
         except NothingWritten as error:
             warnings.append(f'"{condition.label}" is left out. {error}')
             continue
-        changes = corruption.changes[prompt.demos] if condition.change else ()
+        changes = ablation.changes[prompt.demos] if condition.change else ()
         if untouched := sum(not change.kind for change in changes):
             warnings.append(f'In "{condition.label}", {untouched} of {len(changes)} demos could not be changed.')
         if condition.length == "one step":

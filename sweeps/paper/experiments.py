@@ -29,7 +29,7 @@ class Condition:
         return self.length in ("best", "best added")
 
     def candidate(self, name: str, steps: float) -> Candidate:
-        return at_length(steps) | {"corruption": self.change} if self.demos else reference(name)
+        return at_length(steps) | {"ablation": self.change} if self.demos else reference(name)
 
 
 CONDITIONS = {

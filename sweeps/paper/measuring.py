@@ -17,8 +17,8 @@ from sweeps.candidates.dials.steps import at_length
 from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.models import Models
 from sweeps.paper import rows
+from sweeps.paper.ablation import Ablation
 from sweeps.paper.conditions import WrittenCondition, write_conditions
-from sweeps.paper.corruption import Corruption
 from sweeps.paper.grid import Grid
 from sweeps.paper.optimism import optimism
 from sweeps.paper.sizing import Sized
@@ -68,10 +68,10 @@ class CellRun:
         order, out = grid.order, grid.folder
         self._has_neighbours, self._file = len(grid.sized) > 1, f"{sized.cell.name}.jsonl"
         self._order, self._cell, self._models, self._out = order, sized.cell, models, out
-        self._corruption = Corruption(models.model.exact_token_counter)
+        self._ablation = Ablation(models.model.exact_token_counter)
         self._settings = replace(
             order.settings,
-            dials=(*order.settings.dials, self._corruption),
+            dials=(*order.settings.dials, self._ablation),
             model=sized.cell.model,
             steps=order.lengths,
             search=sized.search,
@@ -117,7 +117,7 @@ class CellRun:
             with_auto = any(condition.demos == "auto" for condition in cell.conditions.values())
             self._watcher.stage("Writing the prompts" + ", and having the model write Auto-CoT's demos" * with_auto)
             lengths = rows.best_lengths(self._swept)
-            self._written = write_conditions(cell.conditions, self._book, lengths, self._corruption, self._warnings)
+            self._written = write_conditions(cell.conditions, self._book, lengths, self._ablation, self._warnings)
             self._ask("Measuring the prompts", [each.prompt for each in self._written.values()], self._holdout)
         if "activations" in cell.experiments:
             self._activations = self._look_inside(self._book("swept"))

@@ -12,10 +12,10 @@ from strategies.writing import NothingWritten
 from sweeps.candidates.dial import Dial, Parts, Writers
 
 
-class Corruption(Dial[str]):
+class Ablation(Dial[str]):
     """It offers the search no values: the experiments name theirs. `changes` has what was done to each set of demos."""
 
-    name = "corruption"
+    name = "ablation"
 
     def __init__(self, count_tokens: Callable[[str], int] | None = None) -> None:
         super().__init__(())

@@ -32,12 +32,14 @@ def show_outcome(result: Result, folder: Path, context: typer.Context) -> None:
             gain, interval = formats.gain(effect.gain), formats.gain_range(effect.interval)
             say_plainly(f"  {effect.strategy:<16} {gain:>5}  ({interval})")
 
-    if result.task.dataset in published.DATASETS:
+    if result.best_steps is not None and len(result.curve) > 1:
+        say_plainly(f"\nBest step count in the search, on the paper's axis: {result.best_steps:+d}.".replace("+0", "0"))
+    if result.goal == "accuracy" and result.task.dataset in published.DATASETS:
         _published(result.task.dataset)
 
     say()
     say(result.summary, "bold")
-    if result.test and result.verdict == "no_detectable_gain":
+    if result.test and result.goal == "accuracy" and result.verdict == "no_detectable_gain":
         say(result.test.power)
     for sentence in result.recommendation.sentences if result.recommendation else ():
         say(sentence)

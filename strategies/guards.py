@@ -8,11 +8,12 @@ from fractions import Fraction
 from itertools import permutations
 
 from stepdial.demos import MERGED, Demo
+from stepdial.text import latex
 from stepdial.text.numbers import DIGITS
 from stepdial.text.sentences import sentences
 from strategies.places import OPENER, working
 from strategies.reading import numbers, puzzles, words
-from strategies.reading.equations import equations
+from strategies.reading.equations import equations, readable
 from strategies.reading.questions import read_question
 
 LONGEST_STEP = 60
@@ -52,7 +53,7 @@ def merge_fault(text: str, first: str, second: str) -> str | None:
     source = f"{first}\n{second}"
     if words.length(text) > words.length(source):
         return f"it is longer than the two sentences; use fewer than {words.length(source)} words"
-    if fault := _shape_fault(text) or arithmetic_fault(text, source):
+    if fault := _shape_fault(text) or latex_fault(text, source) or arithmetic_fault(text, source):
         return fault
     if lost := numbers.stated(source) - numbers.known(text):
         return f"it loses {shown(lost)}; keep every number"
@@ -70,6 +71,16 @@ def merge_fault(text: str, first: str, second: str) -> str | None:
         if _leaves_out(text, sentence, other):
             return f"it leaves out the {which} sentence; keep what both say"
     return None
+
+
+def latex_fault(text: str, source: str) -> str | None:
+    if not latex.formulas(source):
+        return None
+    squeezed = "".join(source.split())
+    changed = any("".join(formula[0].split()) not in squeezed for formula in latex.formulas(text))
+    marks = r"\\[a-zA-Z()\[\]]|[{}$]"
+    loose, loose_before = (set(re.findall(marks, latex.masked(each))) for each in (text, source))
+    return "it changes the LaTeX; copy each formula exactly" if changed or loose - loose_before else None
 
 
 def _leaves_out(text: str, sentence: str, other: str) -> bool:
@@ -101,6 +112,7 @@ def _shape_fault(text: str) -> str | None:
 
 def arithmetic_fault(text: str, source: str) -> str | None:
     """A false equation is a fault unless it is quoted from the source."""
+    text, source = readable(text), readable(source)
     quoted = {str(equation) for equation in equations(source)}
     wrong = [equation for equation in equations(text) if equation.false and str(equation) not in quoted]
     return f"{wrong[0]} is false" if wrong else None

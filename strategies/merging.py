@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
+from stepdial.text import latex
 from strategies.fusing import fused
 from strategies.places import OPENER
 from strategies.reading import numbers, words
@@ -40,23 +41,30 @@ Clauses = list[str]
 
 def merge(first: str, second: str, context: str) -> str:
     """One sentence with every number of the two. `context` is the demo's text, which tells names from other words."""
+    shield = latex.Shield()
+    return shield.restore(_merged(*map(shield.hide, (first, second, context))))
+
+
+def _merged(first: str, second: str, context: str) -> str:
     source = f"{first} {second}"
     kept = [step for step in (first, second) if not OPENER.fullmatch(step)] or [second]
     clauses = [clause for step in kept for clause in words.unstopped(step).split("; ") if clause] or [source]
     clauses = [re.sub(r"[?？]+$", "", clause) for clause in clauses[:-1]] + clauses[-1:]
-    needed = numbers.stated(source)
+    needed = _values(source)
     best = _joined(clauses, context)
     for cut, enough in _cuts(context):
         while not (is_shorter(best, source) and len(best) <= enough * len(source)):
             offers = ((offer, _joined(offer, context)) for offer in cut(clauses))
-            taken = next(
-                (each for each in offers if len(each[1]) < len(best) and needed <= numbers.stated(each[1])), None
-            )
+            taken = next((each for each in offers if len(each[1]) < len(best) and needed <= _values(each[1])), None)
             if taken is None:
                 break
             clauses, best = taken
     link = _LINK.match(second) if "; " not in second and words.is_english(context) else None
     return _linked(best, "then" if link[1] else "so", source) if link else best
+
+
+def _values(text: str) -> set[object]:
+    return {*numbers.stated(text), *latex.STAND_IN.findall(text)}
 
 
 def is_shorter(text: str, source: str) -> bool:

@@ -7,6 +7,7 @@ import dspy
 
 from signatures.steps import RestateQuestion
 from stepdial.demos import Demo, Step
+from stepdial.text import latex
 from strategies.reading import numbers, words
 from strategies.reading.puzzles import coin_flips, last_letter_words
 from strategies.reading.questions import LONGEST_QUOTE, QuestionParts, read_question
@@ -34,7 +35,9 @@ class ReadAgain(Strategy):
             yield f"The choices are {words.listed([f'({label}) {text}' for label, text in parts.choices])}."
         yield from _givens(question, parts)
         for fact in parts.facts:
-            details = re.split(r", (?:and |but )?| (?:and|but|while) (?=\S*\d)", words.unstopped(fact))
+            shield = latex.Shield()
+            pieces = re.split(r", (?:and |but )?| (?:and|but|while) (?=\S*\d)", words.unstopped(shield.hide(fact)))
+            details = list(map(shield.restore, pieces))
             if len(details) > 1:
                 yield from (f'One detail is "{each}".' for each in details if re.search(r"\d.* \w+", each))
         for piece in filter(None, (parts.ask, *_facts(parts))):
@@ -75,6 +78,10 @@ def _excerpt(sentence: str) -> str:
     """The sentence, or its two ends if it is too long to quote."""
     if words.length(sentence) <= LONGEST_QUOTE:
         return sentence
+    return latex.around_formulas(_two_ends, sentence)
+
+
+def _two_ends(sentence: str) -> str:
     pieces = sentence.split()
     if len(pieces) <= 30:
         return f"{sentence[:30]} […] {sentence[-30:]}"

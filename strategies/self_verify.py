@@ -12,7 +12,7 @@ from stepdial.text.numbers import DIGITS
 from strategies.places import working
 from strategies.reading import numbers, words
 from strategies.reading.calculations import Calculation, calculations, written_in
-from strategies.reading.equations import sides
+from strategies.reading.equations import readable, sides
 from strategies.reading.expressions import Expression
 from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
@@ -67,7 +67,7 @@ def _other_ending(text: str, demo: Demo) -> str | None:
 
 def _checks(demo: Demo) -> Iterator[str]:
     parts = read_question(demo.question)
-    steps = [demo.steps[index].text for index in working(demo)]
+    steps = [readable(demo.steps[index].text) for index in working(demo)]
     latest_first = calculations(demo)[::-1]
     for each in latest_first:
         if undone := _undo(each):
@@ -141,7 +141,7 @@ def _choice_checks(parts: QuestionParts, answer: str, last_step: str) -> Iterato
 
 
 def _only_number(choice: str) -> Expression | None:
-    found = sides(choice)
+    found = sides(readable(choice))
     return found[0].expression if len(found) == 1 and found[0].whole and found[0].expression.is_number else None
 
 

@@ -36,7 +36,7 @@ class ThinkAboutWord(Strategy):
         keys = sorted(_key_words(question, main=True), key=lambda word: question.lower().find(word.lower()))
         if keys:
             yield f"The key {'words are' if len(keys) > 1 else 'word is'} {words.quoted(keys)}."
-        explained = dict(meanings(parts.stem))
+        explained = dict(meanings(parts.prose))
         for word, meaning in explained.items():
             yield f'Think about "{word}": {meaning}.'
         for name in last_letter_words(question):
@@ -81,10 +81,10 @@ def _use(word: str, parts: QuestionParts) -> str | None:
     if word == parts.counted:
         return "these are what the question asks us to count"
     pattern = rf"(?<!\w){re.escape(word)}(?!\w)"
-    amounts = re.findall(rf"(?<![\w$/.,-])(?:{DIGITS}|{CARDINAL}) {pattern}", parts.stem)
+    amounts = re.findall(rf"(?<![\w$/.,-])(?:{DIGITS}|{CARDINAL}) {pattern}", parts.prose)
     if amounts and word.endswith("s"):
         return f"the question mentions {words.listed(list(dict.fromkeys(amounts))[:4])}"
-    for clause in _CLAUSE_BREAK.split(parts.stem):
+    for clause in _CLAUSE_BREAK.split(parts.prose):
         beside = [amount for amount in read_question(clause).amounts if not amount.isalpha()]
         if re.search(pattern, clause) and 0 < len(beside) <= 3:
             return f"the question mentions this together with {words.listed(beside)}"

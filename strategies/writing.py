@@ -115,27 +115,12 @@ def write_checked(
         except dspy.AdapterParseError:
             text = ""
         if not any("\\" in value or latex.formulas(value) for value in inputs.values()):
-            text = without_latex(text)
+            # Hosted models typeset their sums. The demo does not, and the guards read plain arithmetic.
+            text = latex.without_latex(text)
         if (reason := fault(text)) is None:
             return text, refused
         refused.append((reason, text))
     return None, refused
-
-
-def without_latex(text: str) -> str:
-    """Hosted models typeset their sums. The demos around the step do not, and the guards read plain arithmetic."""
-    text = re.sub(r"\\[(\[] ?| ?\\[)\]]|\\(?:left|right)\b", "", text)
-    text = re.sub(r"(?<![\\\d])\$(?=\S)([^$]*[\w})])\$(?!\.?\d)", r"\1", text)
-    text = re.sub(r"\\(?:text|mathrm|boxed)\{([^{}]*)\}", r"\1", text)
-    text = re.sub(
-        r"\\d?frac\{([^{}]*)\}\{([^{}]*)\}", lambda parts: " / ".join(map(_grouped, parts.groups())).join("()"), text
-    )
-    text = re.sub(r" ?\\(times|cdot|div)(?![a-z]) ?", lambda sign: " / " if sign[1] == "div" else " * ", text)
-    return re.sub(r" {2,}", " ", re.sub(r"\\([$%])", r"\1", text))
-
-
-def _grouped(term: str) -> str:
-    return term if re.fullmatch(r"[\w.,]+", term) else f"({term})"
 
 
 def require_model(writer: object) -> None:

@@ -1,19 +1,21 @@
 """Finding the LaTeX in prose, where a dollar sign may also be money, and setting it aside while the prose changes."""
 
 import re
+from collections.abc import Callable
 
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _WITHIN_PARAGRAPH = r"(?:(?!\n\s*\n)[\s\S]){1,2000}?"
+_COMMAND = rf"\\(?:[a-zA-Z]{{2,}}(?:\[\d\])?(?:{_BRACES})+|(?:times|cdot|div|pi|pm|approx|[lgn]eq?)(?![a-zA-Z]))"
+_ARITHMETIC = r"(?:[\d()+*/= -]|\.(?=\d)){0,60}"
 _FORMULA = re.compile(
-    rf"""(?<![\\$\d])\$\$(?!\$){_WITHIN_PARAGRAPH}\$\$(?![\d$])
+    rf"""(?<![\\$\d])\$\$(?=[^$]{{0,2000}}?[\\=^_+<>]){_WITHIN_PARAGRAPH}\$\$(?![\d$])
     |(?<!\\)\\\[{_WITHIN_PARAGRAPH}\\\]
     |\\\({_WITHIN_PARAGRAPH}\\\)
     |\\begin\{{(?P<environment>[a-zA-Z*]+)\}}{_WITHIN_PARAGRAPH}\\end\{{(?P=environment)\}}
     |(?<![\\$\dA-Za-z])\$(?P<inline>(?:[^$\\\n]|\\.){{1,500}}+)\$(?!\.?\d)
-    |(?:\\[a-zA-Z]{{2,}}(?:\[\d\])?(?:{_BRACES})+|\\(?:times|cdot|div|pi|pm|approx|[lgn]eq?)\b)""",
+    |(?:(?<![\d.])\d{_ARITHMETIC})?{_COMMAND}(?:{_ARITHMETIC}(?:{_COMMAND}|\d))*+""",
     re.VERBOSE,
 )
-_MARKUP = re.compile(r"\\[a-zA-Z%$,]|[\^_{]")
 # Ideographs that are in no living use: to every reader of prose, each is one word with no meaning and no case.
 _FIRST_STAND_IN = 0x2A700
 STAND_IN = re.compile("[\U0002a700-\U0002b734]")
@@ -22,7 +24,7 @@ STAND_IN = re.compile("[\U0002a700-\U0002b734]")
 def formulas(text: str) -> list[re.Match[str]]:
     """Each piece of LaTeX, with its delimiters."""
     found, at = [], 0
-    while match := _FORMULA.search(text, at):
+    while ("$" in text or "\\" in text) and (match := _FORMULA.search(text, at)):
         if match["inline"] and _is_money(match):
             at = match.start() + 1
         else:
@@ -34,24 +36,55 @@ def formulas(text: str) -> list[re.Match[str]]:
 def _is_money(match: re.Match[str]) -> bool:
     """Whether the two dollar signs belong to amounts, as in "$5 a day makes 35$" and "$5 + $3 = 8$"."""
     inside = match["inline"]
-    padded = inside != inside.strip()
-    if _MARKUP.search(inside):
-        return padded and inside[0].isdigit() and bool(re.search(r"(?<![\\{a-z])[a-z]{3}", inside))
-    if padded or re.search(r"[a-z]{2} | [a-z]{3}|^[^\w(|\[-]|[-+*/=(]$", inside):
+    if re.search(r"\\[a-zA-Z%$,]", inside):
+        return False
+    if re.search(r"[a-z]{2}\.? [^-+*/=]| [a-z]{3}|^[^\w(|\[ -]|[-+*/=(] ?$", inside):
         return True
-    line = match.string[: match.start()].rpartition("\n")[2] + match.string[match.start() :].partition("\n")[0]
-    return inside[0].isdigit() and len(re.findall(r"(?<!\\)\$", line)) % 2 == 1
+    if inside != inside.strip():
+        return not re.fullmatch(r" (?=.*\b[a-z]\b).*[=^_].* ", inside)
+    before, after = match.string[: match.start()].rpartition("\n")[2], match.string[match.end() :].partition("\n")[0]
+    unpaired = len(re.findall(r"(?<!\\)\$", before + after)) % 2 == 1
+    return inside[0].isdigit() and (unpaired or bool(re.search(r"\d ?= ?$", before)))
+
+
+def masked(text: str) -> str:
+    """The text with one meaningless character for each formula, to be read and not written back."""
+    return Shield().hide(text)
+
+
+def around_formulas(change: Callable[[str], str], text: str) -> str:
+    """Apply a change that may move or drop a whole formula, but cannot reach inside one."""
+    shield = Shield()
+    return shield.restore(change(shield.hide(text)))
+
+
+def without_latex(text: str) -> str:
+    """With typeset sums as plain arithmetic. Commands that have no plain form stay."""
+    text = re.sub(r"\\[(\[] ?| ?\\[)\]]|\\(?:left|right)\b", "", text)
+    text = re.sub(r"(?<![\\\d])\$(?=\S)([^$]*[\w})])\$(?!\.?\d)", r"\1", text)
+    text = re.sub(r"\\(?:text|mathrm|boxed)\{([^{}]*)\}", r"\1", text)
+    text = re.sub(
+        r"\\d?frac\{([^{}]*)\}\{([^{}]*)\}", lambda parts: " / ".join(map(_grouped, parts.groups())).join("()"), text
+    )
+    text = re.sub(r" ?\\(times|cdot|div)(?![a-z]) ?", lambda sign: " / " if sign[1] == "div" else " * ", text)
+    return re.sub(r" {2,}", " ", re.sub(r"\\([$%])", r"\1", text))
+
+
+def _grouped(term: str) -> str:
+    return term if re.fullmatch(r"[\w.,]+", term) else f"({term})"
 
 
 class Shield:
-    """Swaps each formula for one character, so that no cut or split can land inside it, and swaps it back."""
+    """Swaps each formula for one character, which no cut or split can land inside, and back again on one line."""
 
     def __init__(self) -> None:
         self._stand_ins: dict[str, str] = {}
 
     def hide(self, text: str) -> str:
         for match in reversed(formulas(text)):
-            stand_in = self._stand_ins.setdefault(match[0], chr(_FIRST_STAND_IN + len(self._stand_ins)))
+            stand_in = self._stand_ins.setdefault(
+                " ".join(match[0].split()), chr(_FIRST_STAND_IN + len(self._stand_ins))
+            )
             text = text[: match.start()] + stand_in + text[match.end() :]
         return text
 

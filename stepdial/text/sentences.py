@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from stepdial.text.latex import Shield
+from stepdial.text.latex import STAND_IN, Shield
 
 _ALWAYS_CONTINUES = frozenset(
     "mr mrs ms dr prof mt sr fr rev gen capt lt sgt col gov sen messrs e.g i.e vs viz cf approx".split()  # noqa: SIM905
@@ -24,6 +24,8 @@ _NAMES_A_LETTER = frozenset(
     pipe car box bag set team machine company""".split()  # noqa: SIM905
 )
 
+# A formula on a line of its own finishes the sentence that leads up to it.
+_BEFORE_DISPLAY = re.compile(rf"(?<=[A-Za-z:,]) *\r?\n\s*(?={STAND_IN.pattern}[.,]?\s*?$)", re.MULTILINE)
 _CLOSERS = "\"'”’)\\]*_」』）»"
 _STOP = re.compile(rf"(?<![.!?…])([.!?…]++)[{_CLOSERS}]*+ |[。！？]++[{_CLOSERS}]*+ ?")
 _MARKER = re.compile(
@@ -55,7 +57,7 @@ def step_lines(text: str) -> list[str]:
     """Like `split_steps`, for a text that has one step on each line, however many sentences that is."""
     shield = Shield()
     lines = (" ".join(line.split()) for line in shield.hide(text).splitlines())
-    steps = (" ".join(shield.restore(line[_after_markers(line, 0) :]).split()) for line in lines)
+    steps = (shield.restore(line[_after_markers(line, 0) :]) for line in lines)
     return _without_closing([step for step in steps if step])
 
 
@@ -73,8 +75,9 @@ def _without_closing(steps: list[str]) -> list[str]:
 def sentences(text: str) -> list[str]:
     """Every sentence of `text`, with single spaces and without list markers. A line break ends one, except in LaTeX."""
     shield = Shield()
-    found = (each for line in shield.hide(text).splitlines() for each in _split_line(" ".join(line.split())))
-    return [" ".join(shield.restore(sentence).split()) for sentence in found]
+    lines = _BEFORE_DISPLAY.sub(" ", shield.hide(text)).splitlines()
+    found = (each for line in lines for each in _split_line(" ".join(line.split())))
+    return [shield.restore(sentence) for sentence in found]
 
 
 def _split_line(line: str) -> list[str]:

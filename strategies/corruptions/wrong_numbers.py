@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import islice
 
 from stepdial.demos import Demo
+from stepdial.text.latex import without_latex
 from stepdial.text.numbers import BELOW_HUNDRED, DIGITS, value_of
 from strategies.corruptions.chance import Chance
 from strategies.corruptions.lookalikes import lookalikes, written_like
@@ -15,7 +16,6 @@ from strategies.reading import numbers
 from strategies.reading.calculations import calculations
 from strategies.reading.equations import Equation, equations
 from strategies.reading.questions import read_question
-from strategies.writing import without_latex
 
 _MOST_NUMBERS = 24
 _TRIES = 4

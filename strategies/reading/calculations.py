@@ -11,9 +11,10 @@ from itertools import permutations, product
 from math import prod
 
 from stepdial.demos import Demo
+from stepdial.text import latex
 from strategies.places import working
 from strategies.reading import numbers
-from strategies.reading.equations import equations, sides
+from strategies.reading.equations import equations, readable, sides
 from strategies.reading.expressions import BAR, Expression
 from strategies.reading.questions import read_question
 
@@ -40,14 +41,14 @@ def calculations(demo: Demo) -> list[Calculation]:
     indices = working(demo)
     question = read_question(demo.question)
     numeric = numbers.as_number(demo.answer) is not None or bool(question.choices)
-    found = _calculations(question.stem, tuple(demo.steps[index].text for index in indices), numeric)
+    found = _calculations(readable(question.stem), tuple(readable(demo.steps[n].text) for n in indices), numeric)
     return [Calculation(indices[each.step], each.expression, each.result, each.written) for each in found]
 
 
 def written_in(text: str, step: int = 0) -> list[Calculation]:
     found = []
     opening = None
-    for equation in equations(text):
+    for equation in equations(readable(text)):
         # In the chain "2 * (3 + 4) = 2 * 7 = 14" the calculation is the first side and the result is the last.
         left = opening if opening and opening.value == equation.left.expression.value else equation.left.expression
         right = equation.right.expression
@@ -78,6 +79,7 @@ def _calculations(stem: str, steps: tuple[str, ...], numeric: bool) -> tuple[Cal
         if (
             numeric
             and "=" not in text
+            and not latex.STAND_IN.search(text)
             and not equations(text)
             and _CONCLUDES.search(text)
             and not _CONVERTS.search(text)

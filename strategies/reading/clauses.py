@@ -2,6 +2,7 @@
 
 import re
 
+from stepdial.text import latex
 from strategies.reading import words
 from strategies.reading.equations import equations, sides
 
@@ -76,6 +77,12 @@ def without_inner_units(sentence: str) -> str:
 
 def statement(step: str, context: str) -> str | None:
     """The step as a clause that can follow "we know that", with results in place of sums. None if it makes none."""
+    shield = latex.Shield()
+    clause = _statement(shield.hide(step), latex.masked(context))
+    return clause and shield.restore(clause)
+
+
+def _statement(step: str, context: str) -> str | None:
     trimmed = without_premise(without_lead_in(words.unstopped(step)))
     reason, joint, conclusion = trimmed.rpartition(" so ")
     if joint and equations(conclusion) and not equations(reason) and _STARTS_CLAUSE.match(conclusion):

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from stepdial.text import latex
 from stepdial.text.numbers import DIGITS
 from strategies.reading.expressions import BAR, MAX_TOKENS, Expression, parse
 
@@ -82,6 +83,15 @@ def equations(text: str) -> tuple[Equation, ...]:
         if sign.text == "=" or not left.expression.is_number or left.expression.value == right.expression.value:
             found.append(Equation(left, right))
     return tuple(found)
+
+
+def readable(text: str) -> str:
+    """With LaTeX as plain arithmetic where that is all it is, and masked where a reader would take pieces for sums."""
+    for formula in reversed(latex.formulas(text)):
+        plain = latex.without_latex(re.sub(r"^\$+|\$+$", "", formula[0])).strip()
+        plain = latex.masked(formula[0]) if re.search(r"[\\{}^_!&]", plain) else plain
+        text = text[: formula.start()] + plain + text[formula.end() :]
+    return text
 
 
 def sides(text: str) -> list[EquationSide]:

@@ -27,12 +27,12 @@ _MAIN = 3
 @lru_cache(maxsize=512)
 def key_words(question: QuestionParts, main: bool = False) -> tuple[str, ...]:
     """Most telling first: what is counted, then what is asked about, repeated or named. `main` is the top few nouns."""
-    find = _english_terms if words.is_english(question.stem) else _long_words
+    find = _english_terms if words.is_english(question.prose) else _long_words
     asked = words.content(question.ask)
     scores: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     terms = [(question.counted, 9)] if question.counted else []
-    terms += [term for line in question.stem.splitlines() for term in find(line, question.stem)]
+    terms += [term for line in question.prose.splitlines() for term in find(line, question.prose)]
     for term, weight in terms:
         head = words.stem(term.split()[-1])
         if head not in spelling:

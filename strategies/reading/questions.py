@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from stepdial.text import latex
 from stepdial.text.numbers import CARDINAL, DIGITS
 from stepdial.text.sentences import sentences
 from strategies.reading import words
@@ -34,6 +35,11 @@ class QuestionParts:
     choices: tuple[tuple[str, str], ...]
 
     @property
+    def prose(self) -> str:
+        """The stem without its LaTeX, whose commands are no words and whose digits are no amounts."""
+        return latex.STAND_IN.sub("…", latex.masked(self.stem))
+
+    @property
     def yes_or_no(self) -> bool:
         opens_so = re.match(AUXILIARY, self.ask, re.IGNORECASE)
         either_or = " or " in self.ask and not re.match(r"(?:can|could|would)\b(?! you)", self.ask, re.IGNORECASE)
@@ -49,12 +55,20 @@ class QuestionParts:
     @property
     def amounts(self) -> list[str]:
         """The numbers as the question writes them, with their signs of money and percent."""
-        found = [amount.lower() for amount in _AMOUNT.findall(self.stem)]
+        found = [amount.lower() for amount in _AMOUNT.findall(self.prose)]
         return list(dict.fromkeys(amount for amount in found if amount != "one"))
 
 
 @lru_cache(maxsize=512)
 def read_question(text: str) -> QuestionParts:
+    shield = latex.Shield()
+    parts = _read(shield.hide(text))
+    whole = shield.restore
+    choices = tuple((label, whole(choice)) for label, choice in parts.choices)
+    return QuestionParts(whole(parts.stem), tuple(map(whole, parts.facts)), whole(parts.ask), choices)
+
+
+def _read(text: str) -> QuestionParts:
     stem, *listing = _CHOICES.split(text.strip(), maxsplit=1)
     parts = re.split(r"(?:^|\s)\(?([A-J])\)\s*", "".join(listing))
     choices = tuple(zip(parts[1::2], (words.unstopped(" ".join(part.split())) for part in parts[2::2]), strict=True))

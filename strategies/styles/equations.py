@@ -39,7 +39,7 @@ class Equations(Style):
 
     def check(self, lines: Sequence[str], demo: Demo) -> str | None:
         for line in lines:
-            if sum(len(word) > 1 for word in words.words(latex.Shield().hide(line))) > _MOST_WORDS:
+            if sum(len(word) > 1 for word in words.words(latex.masked(line))) > _MOST_WORDS:
                 return "it has words; write the calculations alone"
         if not any(re.search(r"[=≈\\]", line) for line in lines):
             return "it has no calculation; write each with an equals sign"

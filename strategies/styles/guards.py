@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from stepdial.demos import Demo
-from stepdial.text import latex
-from strategies.guards import DECLINES, answers, arithmetic_fault, shown
+from strategies.guards import DECLINES, answers, arithmetic_fault, latex_fault, shown
 from strategies.reading import numbers, puzzles
 from strategies.reading.calculations import calculations
 from strategies.reading.questions import read_question
@@ -22,7 +21,7 @@ def rewrite_fault(lines: Sequence[str], demo: Demo) -> str | None:
     claimed = answers(text) | set(re.findall(r"\(([A-J])\)", text if read_question(demo.question).choices else ""))
     if any(not re.search(rf"(?<!\w){re.escape(claim)}(?!\w)", f"{demo.reasoning} {demo.answer}") for claim in claimed):
         return "it changes the answer"
-    return _latex_fault(text, source)
+    return latex_fault(text, source)
 
 
 def reply_fault(lines: Sequence[str], demo: Demo) -> str | None:
@@ -52,13 +51,3 @@ def size(text: str) -> int:
 
 def _calculated(demo: Demo) -> set[Fraction]:
     return numbers.stated("\n".join(map(str, calculations(demo))))
-
-
-def _latex_fault(text: str, source: str) -> str | None:
-    if not latex.formulas(source):
-        return None
-    squeezed = "".join(source.split())
-    changed = any("".join(formula[0].split()) not in squeezed for formula in latex.formulas(text))
-    marks = r"\\[a-zA-Z()\[\]]|[{}$]"
-    loose, loose_before = (set(re.findall(marks, latex.Shield().hide(each))) for each in (text, source))
-    return "it changes the LaTeX; copy each formula exactly" if changed or loose - loose_before else None

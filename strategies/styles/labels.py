@@ -71,7 +71,7 @@ def labels(sums: Sequence[Sum], context: str, width: int) -> list[str]:
 
 
 def _clause(found: Sum, context: str) -> _Clause:
-    before, after = (latex.STAND_IN.sub("", latex.Shield().hide(side)) for side in (found.before, found.after))
+    before, after = (latex.STAND_IN.sub("", latex.masked(side)) for side in (found.before, found.after))
     tail = _END_OF_CLAUSE.split(after)[0].split()
     unit = list(takewhile(lambda word: _is_noun(word) and (word == tail[0] or not _VERB.fullmatch(word)), tail))
     rest = _terse([word for word in tail[len(unit) :] if not re.fullmatch(_BE, word)])

@@ -2,9 +2,10 @@
 
 import pytest
 
+from stepdial.text.latex import without_latex
 from strategies import Expand, MakeEquation, ReadAgain, RepeatState, SelfVerify
 from strategies.guards import merge_fault
-from strategies.writing import NothingWritten, without_latex
+from strategies.writing import NothingWritten
 from tests.strategies.samples import CHOICE, COIN, FERRY, LETTERS, UNITS, YES_NO, added, scripted
 
 

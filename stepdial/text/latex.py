@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import count
 
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 _WITHIN_PARAGRAPH = r"(?:(?!\n\s*\n)[\s\S]){1,2000}?"
@@ -81,10 +82,10 @@ class Shield:
         self._stand_ins: dict[str, str] = {}
 
     def hide(self, text: str) -> str:
+        taken = {*STAND_IN.findall(text), *self._stand_ins.values()}
+        free = (stand_in for stand_in in map(chr, count(_FIRST_STAND_IN)) if stand_in not in taken)
         for match in reversed(formulas(text)):
-            stand_in = self._stand_ins.setdefault(
-                " ".join(match[0].split()), chr(_FIRST_STAND_IN + len(self._stand_ins))
-            )
+            stand_in = self._stand_ins.setdefault(" ".join(match[0].split()), next(free))
             text = text[: match.start()] + stand_in + text[match.end() :]
         return text
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from stepdial.text.latex import STAND_IN, Shield
+from stepdial.text.latex import Shield, formulas
 
 _ALWAYS_CONTINUES = frozenset(
     "mr mrs ms dr prof mt sr fr rev gen capt lt sgt col gov sen messrs e.g i.e vs viz cf approx".split()  # noqa: SIM905
@@ -24,8 +24,6 @@ _NAMES_A_LETTER = frozenset(
     pipe car box bag set team machine company""".split()  # noqa: SIM905
 )
 
-# A formula on a line of its own finishes the sentence that leads up to it.
-_BEFORE_DISPLAY = re.compile(rf"(?<=[A-Za-z:,]) *\r?\n\s*(?={STAND_IN.pattern}[.,]?\s*?$)", re.MULTILINE)
 _CLOSERS = "\"'”’)\\]*_」』）»"
 _STOP = re.compile(rf"(?<![.!?…])([.!?…]++)[{_CLOSERS}]*+ |[。！？]++[{_CLOSERS}]*+ ?")
 _MARKER = re.compile(
@@ -75,9 +73,16 @@ def _without_closing(steps: list[str]) -> list[str]:
 def sentences(text: str) -> list[str]:
     """Every sentence of `text`, with single spaces and without list markers. A line break ends one, except in LaTeX."""
     shield = Shield()
-    lines = _BEFORE_DISPLAY.sub(" ", shield.hide(text)).splitlines()
-    found = (each for line in lines for each in _split_line(" ".join(line.split())))
-    return [shield.restore(sentence) for sentence in found]
+    found: list[str] = []
+    for line in shield.hide(text).splitlines():
+        for sentence in map(shield.restore, _split_line(" ".join(line.split()))):
+            leads_up = found and _is_display(sentence) and re.match("[A-Za-z:,]", found[-1][-1:])
+            found.append(f"{found.pop()} {sentence}" if leads_up else sentence)
+    return found
+
+
+def _is_display(sentence: str) -> bool:
+    return sentence.startswith(("$$", "\\[", "\\begin")) and bool(formulas(sentence))
 
 
 def _split_line(line: str) -> list[str]:

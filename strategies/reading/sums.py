@@ -27,7 +27,8 @@ class Sum:
 
 def sums(demo: Demo) -> list[list[Sum] | None]:
     """The sums of each step. None for a step whose mathematics cannot be told from its words."""
-    found = calculations(demo)
+    # A calculation that is not written out is a guess from its result, and too loose a one among choices or facts.
+    found = [each for each in calculations(demo) if each.written or numbers.as_number(demo.answer) is not None]
     return [_sums(step.text, [each for each in found if each.step == n]) for n, step in enumerate(demo.steps)]
 
 
@@ -35,16 +36,13 @@ def _sums(text: str, made: Sequence[Calculation]) -> list[Sum] | None:
     if latex.formulas(text):
         return _stretches(text)
     if made and not made[0].written:
-        return _unwritten(text, made)
+        return _unwritten(text, made[0]) if len(made) == 1 else []
     return _arithmetic(text) or _stretches(text)
 
 
-def _unwritten(text: str, made: Sequence[Calculation]) -> list[Sum]:
-    found = []
-    for each in made:
-        before, _, after = text.rpartition(str(each.result))
-        found.append(Sum(before.rstrip("$€£"), str(each), after))
-    return found
+def _unwritten(text: str, made: Calculation) -> list[Sum]:
+    before, _, after = text.rpartition(str(made.result))
+    return [Sum(before.rstrip("$€£"), str(made), after)]
 
 
 def _arithmetic(text: str) -> list[Sum]:
@@ -53,7 +51,7 @@ def _arithmetic(text: str) -> list[Sum]:
     restated = False
     for equation in equations(text):
         left, right = equation.left, equation.right
-        if not (left.whole and right.whole) or (not equation.exact and not left.expression.operands):
+        if equation.false or not (left.whole and right.whole) or (not equation.exact and not left.expression.operands):
             return []
         if chains and chains[-1][2] == left.end:
             start, sides, _ = chains.pop()

@@ -27,9 +27,9 @@ _CUTS = {
     r"^(?:that|this|it) is (?=\w)": "",
     r"\b(do|does|did|could|would|should) not\b(?! only)": r"\1n't",
     r"(?:^(?-i:An?) (?!is |has |and )|(?<![\w'’-])(?-i:an?|the|^The) (?!few\b|little\b|and |is |[-+*/=]))(?=\w)": "",
-    r"(?<=[a-z]) (?:in|at) (?=(?:about )?\d[^,;]*$)": ": ",
+    r"(?<=[a-z]) (?:in|at) (?=(?:about )?\d[\d.,]*s?(?: [\w°]+){0,2}$)": ": ",
     r"\bdegrees (?=Celsius|Fahrenheit)": "",
-    r"(?<=\w) (?:which|that|who) (?:is|are|was|were) ": " ",
+    r"(?<=\w) (?:which|that|who) (?:is|are|was|were) (?=[a-z]{2})": " ",
 }
 _COPULA = re.compile(
     r"^((?:[\w'’.-]+ ){0,3}[\w'’-]+)(?<!\bit)(?<!he)(?<!they) (?:is|are|ha(?:s|ve)(?= \d)) (?=\S)", re.I

@@ -40,8 +40,13 @@ def lost_number_fault(lines: Sequence[str], demo: Demo) -> str | None:
     """The steps need the numbers of their calculations and their answer. With no calculation, all that they bring."""
     stated = numbers.stated(demo.reasoning)
     needed = _calculated(demo) or stated - numbers.known(demo.question)
-    lost = (needed | numbers.stated(demo.answer)) & stated - numbers.known("\n".join(lines))
+    lost = (needed | numbers.stated(answer_in_full(demo))) & stated - numbers.known("\n".join(lines))
     return f"it loses {shown(lost)}; keep every calculation and its result" if lost else None
+
+
+def answer_in_full(demo: Demo) -> str:
+    """The answer, or the text of the choice that it names."""
+    return dict(read_question(demo.question).choices).get(demo.answer.strip("() .").upper(), demo.answer)
 
 
 def size(text: str) -> int:

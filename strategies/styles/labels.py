@@ -34,7 +34,7 @@ _CIRCUMSTANCE = re.compile(
     re.IGNORECASE,
 )
 _SOUGHT = re.compile(r".*\b(?:find|to get|calculate|determine|figure out)(?: out)? (?:how m\w+ )?(.+)", re.IGNORECASE)
-_END_OF_CLAUSE = re.compile(r"[,;:(]|\.(?: |$)|\b(?:which|because|since|so|if|when|and|but|than|that|as)\b")
+_END_OF_CLAUSE = re.compile(r"[,;:(]|\.(?: |$)|\b(?:which|because|since|so|if|when|and(?! \w+\W*$)|but|than|that|as)\b")
 _PREPOSITION = "of|for|in|on|at|from|to|with|per|by"
 _NEGATIVE = re.compile(r"\b(?:not|no|neither|without)\b|n['’]t\b")
 _DANGLING = words.FUNCTION_WORDS - {
@@ -61,22 +61,26 @@ def labels(sums: Sequence[Sum], context: str, width: int) -> list[str]:
     clauses = [_clause(each, context) for each in sums]
     phrases = [_phrases(clause, clauses) for clause in clauses]
     fitted = [_fitted(each, width) for each in phrases]
-    # Where there is no room for both, what tells a sum from the others goes before what they have in common.
-    telling = [
-        (label == each[0] and sum(other.startswith(label) for other in fitted) > 1 and _fitted(each[1:], width))
-        or label
-        for label, each in zip(fitted, phrases, strict=True)
+    return [
+        words.capitalized(_told_apart(label, each, fitted, width)) for label, each in zip(fitted, phrases, strict=True)
     ]
-    return list(map(words.capitalized, telling))
+
+
+def _told_apart(label: str, phrases: Sequence[str], labels: Sequence[str], width: int) -> str:
+    """Where there is no room for both, what tells a sum from the others goes before what they have in common."""
+    alike = sum(other.startswith(label) for other in labels) > 1
+    left_out = [phrase for phrase in phrases[1:] if phrase not in label]
+    return _fitted(left_out, width) if alike and left_out and not _NEGATIVE.search(label) else label
 
 
 def _clause(found: Sum, context: str) -> _Clause:
     before, after = (latex.STAND_IN.sub("", latex.masked(side)) for side in (found.before, found.after))
     tail = _END_OF_CLAUSE.split(after)[0].split()
     unit = list(takewhile(lambda word: _is_noun(word) and (word == tail[0] or not _VERB.fullmatch(word)), tail))
-    rest = _terse([word for word in tail[len(unit) :] if not re.fullmatch(_BE, word)])
+    rest = re.sub("^on$", "", _terse([word for word in tail[len(unit) :] if not re.fullmatch(_BE, word)]))
     # Words that follow another sum begin with that sum's unit.
     before = re.sub(r"^ (?:(?!and |so |then )\w+ ?){1,3}", "", before)
+    before = before.replace(" a total of", "")
     head = words.uncapitalized(without_lead_in(f"{before.strip()} _ _").removesuffix("_ _").strip(" :=$"), context)
     if sought := _SOUGHT.fullmatch(head):
         return _Clause(subject=_terse(re.split(r" by \w+ing|[,:]", sought[1])[0].split()))
@@ -106,7 +110,7 @@ def _subject_and_verb(head: list[str]) -> tuple[str, str]:
 def _phrases(clause: _Clause, clauses: Sequence[_Clause]) -> list[str]:
     """What the label may say, the most telling first."""
     subject, verb, unit, rest, when = clause.subject, clause.verb, clause.unit, clause.rest, clause.circumstance
-    counted = unit and not _MEASURE.fullmatch(unit)
+    counted = unit not in ("", "more") and not _MEASURE.fullmatch(unit)
     rivals = any(each.subject not in ("", subject) and each.unit == unit for each in clauses)
     if verb == "left" or (unit == "left" and not subject):
         return [unit.removesuffix("left") or rest.removeprefix("of "), "left", when]
@@ -125,7 +129,7 @@ def _fitted(phrases: Sequence[str], width: int) -> str:
     label = _cut(re.sub(r"^((?:total )?)(?:number|amount) of ", r"\1", first), width)
     for phrase in others:
         phrase = _cut(phrase, width - len(label) - 1)
-        if len(label) + 1 + len(phrase) <= width or _NEGATIVE.search(phrase):
+        if phrase not in label and (len(label) + 1 + len(phrase) <= width or _NEGATIVE.search(phrase)):
             label = f"{label} {phrase}"
     return label
 
@@ -138,7 +142,7 @@ def _cut(phrase: str, width: int) -> str:
         phrase = _terse(cut[1].split())
     if len(phrase) <= width or _NEGATIVE.search(phrase) or re.match(rf"(?:{_PREPOSITION}|after|before) ", phrase):
         return phrase
-    return _terse(phrase.split()[-3:])
+    return _terse(phrase.split()[-3:]) if phrase.count(" ") > 3 else phrase
 
 
 def _is_noun(word: str) -> bool:
@@ -147,6 +151,6 @@ def _is_noun(word: str) -> bool:
 
 def _terse(phrase: Sequence[str]) -> str:
     kept = [word for word in phrase if not re.fullmatch(_PADDING, word, re.IGNORECASE) and re.search(r"\w", word)]
-    while kept and words.plain(kept[-1]) in _DANGLING:
+    while kept and kept[-1] in _DANGLING:
         kept.pop()
     return " ".join(kept)

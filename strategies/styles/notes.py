@@ -12,7 +12,7 @@ from stepdial.text import latex
 from strategies.reading import numbers, words
 from strategies.reading.sums import Sum, is_arithmetic, sums
 from strategies.styles.clipping import CONCLUSION, clipped
-from strategies.styles.guards import lost_number_fault, size
+from strategies.styles.guards import answer_in_full, lost_number_fault, size
 from strategies.styles.labels import labels
 from strategies.styles.style import Style
 
@@ -41,6 +41,8 @@ class Notes(Style):
         """With the fullest labels that fit."""
         kept = replace(demo, steps=demo.steps[:-1]) if _only_concludes(demo) else demo
         drafts, allowance = [list(_notes(kept, width)) for width in _LABEL_WIDTHS], _allowance(demo)
+        if lost_number_fault(drafts[0], demo):
+            return [clipped(step.text, f"{demo.question}\n{demo.reasoning}") for step in demo.steps]
         return next((draft for draft in drafts if len("\n".join(draft)) <= allowance), drafts[1])
 
     def check(self, lines: Sequence[str], demo: Demo) -> str | None:
@@ -97,13 +99,13 @@ def _notes(demo: Demo, width: int) -> Iterator[str]:
 
 def _says_more(demo: Demo, index: int, made: Sequence[list[Sum] | None]) -> bool:
     """Whether a step's words hold something that later steps or the answer rest on: a number, a variable, a formula."""
-    found = made[index] or []
+    found, answer = made[index] or [], answer_in_full(demo)
     prose = " ".join(each.before + each.after for each in found) or ("" if found else demo.steps[index].text)
     above = "\n".join((demo.question, *(each.text for sums in made[: index + 1] for each in sums or ())))
-    below = "\n".join((*(step.text for step in demo.steps[index + 1 :]), demo.answer))
+    below = "\n".join((*(step.text for step in demo.steps[index + 1 :]), answer))
     if (numbers.stated(prose) - numbers.usable(above)) & numbers.stated(below):
         return True
-    if not found and index == len(made) - 1 and not numbers.stated(demo.answer) <= numbers.stated(above):
+    if not found and index == len(made) - 1 and not numbers.stated(answer) <= numbers.stated(above):
         return True
     formulas = [each for each in latex.formulas(prose) if each[0] not in above]
     return bool(formulas or re.search(r"\b(?:[Ll]et|[Cc]all)\b(?!['’]s| us).*\b(?![aI] )[A-Za-z]\b(?<!['’]s)", prose))

@@ -201,3 +201,13 @@ def test_users_add_a_style_as_they_add_a_strategy():
     with pytest.raises(BadInput, match="Rhymed has no template"):
         Condense(Rhymed())
     assert lines(Rhymed(), FERRY, scripted(["Off go 19,\n39 are seen"])[0]) == ["Off go 19,", "39 are seen"]
+
+
+def test_each_of_owns_samples_is_stored_apart_and_replays(tmp_path):
+    bought = []
+    for _ in range(2):
+        writer, engine = scripted([f"Way {word}.\nThe answer is 39." for word in ("three", "two", "eleven", "seven")])
+        with Model(writer, storage=tmp_path / "replies.db") as model:
+            assert lines("own", FERRY, model.lm) == ["Way two."]
+        bought.append(len(engine.requests))
+    assert bought == [4, 0]

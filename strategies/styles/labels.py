@@ -39,7 +39,7 @@ _PREPOSITION = "of|for|in|on|at|from|to|with|per|by"
 _NEGATIVE = re.compile(r"\b(?:not|no|neither|without)\b|n['’]t\b")
 _DANGLING = words.FUNCTION_WORDS - {
     *("all", "first", "second", "third", "one", "each", "out", "back", "off", "on", "today", "yesterday"),
-    *("has", "had", "together", "altogether", "neither", "both", "more"),
+    *("has", "had", "together", "altogether", "neither", "not", "both", "more"),
 }
 
 
@@ -59,25 +59,24 @@ def labels(sums: Sequence[Sum], context: str, width: int) -> list[str]:
     if not words.is_english(context):
         return [words.capitalized("".join(re.findall(r"^ ([^\W\d]{3,})\b", each.after))) for each in sums]
     clauses = [_clause(each, context) for each in sums]
-    phrases = [_phrases(clause, clauses) for clause in clauses]
-    fitted = [_fitted(each, width) for each in phrases]
-    return [
-        words.capitalized(_told_apart(label, each, fitted, width)) for label, each in zip(fitted, phrases, strict=True)
-    ]
-
-
-def _told_apart(label: str, phrases: Sequence[str], labels: Sequence[str], width: int) -> str:
-    """Where there is no room for both, what tells a sum from the others goes before what they have in common."""
-    alike = sum(other.startswith(label) for other in labels) > 1
-    left_out = [phrase for phrase in phrases[1:] if phrase not in label]
-    return _fitted(left_out, width) if alike and left_out and not _NEGATIVE.search(label) else label
+    fitted = [_fitted(_phrases(clause, clauses), width) for clause in clauses]
+    found = []
+    for label, clause in zip(fitted, clauses, strict=True):
+        # Where there is no room for both, what tells a sum from the others goes before what they have in common.
+        telling = [phrase for phrase in _phrases(clause, clauses)[1:] if phrase not in label]
+        if not telling and clause.subject not in label and fitted.count(label) > 1:
+            telling = [clause.subject, clause.verb]
+        alike = sum(other.startswith(label) for other in fitted) > 1 and not _NEGATIVE.search(label)
+        found.append(words.capitalized(_fitted(telling, width) if alike and telling else label))
+    return found
 
 
 def _clause(found: Sum, context: str) -> _Clause:
     before, after = (latex.STAND_IN.sub("", latex.masked(side)) for side in (found.before, found.after))
     tail = _END_OF_CLAUSE.split(after)[0].split()
     unit = list(takewhile(lambda word: _is_noun(word) and (word == tail[0] or not _VERB.fullmatch(word)), tail))
-    rest = re.sub("^on$", "", _terse([word for word in tail[len(unit) :] if not re.fullmatch(_BE, word)]))
+    rest = _terse([word for word in tail[len(unit) :] if not re.fullmatch(_BE, word)])
+    rest = {"on": "", "not": " ".join(tail[len(unit) :])}.get(rest, rest)
     # Words that follow another sum begin with that sum's unit.
     before = re.sub(r"^ (?:(?!and |so |then )\w+ ?){1,3}", "", before)
     before = before.replace(" a total of", "")
@@ -102,7 +101,7 @@ def _subject_and_verb(head: list[str]) -> tuple[str, str]:
         sure = [n for n in verbs if not _NOUN_TOO.fullmatch(head[n])]
         named = len(head) > 1 and head[0].isalpha() and head[0].istitle() and re.fullmatch("[a-z]+s", head[1])
         at = next(iter(sure or verbs[-1:]), 1 if named else len(head))
-    verb = _terse([word for word in head[at:] if not re.fullmatch(f"{_BE}|a|total", word)])
+    verb = _terse([word for word in head[at:] if not re.fullmatch(f"{_BE}|a|total|first", word)])
     verb += f" {head[-1]}" if verb and head[-1] in ("with", "for") and "left" not in head else ""
     return re.sub(r"^[Aa]n? ", "", _terse(head[:at])), re.sub(r"^(?:leaves?|has left|have left)$", "left", verb)
 

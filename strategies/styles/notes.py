@@ -93,7 +93,7 @@ def _notes(demo: Demo, width: int) -> Iterator[str]:
         if found is None or not arithmetic or _says_more(demo, index, made):
             yield clipped(step.text, context)
         elif notes:
-            option = re.search(r"\b(?:option|choice|answer) (\([A-J]\)|[A-J]\b)", step.text)
+            option = re.search(r"\b(?:option|choice|answer|so(?= \()) (\([A-J]\)|[A-J]\b)", step.text)
             yield from (*notes[:-1], f"{notes[-1]}, so {option[1]}" if option else notes[-1])
 
 

@@ -1,8 +1,13 @@
+from contextlib import closing
+
 import dspy
 import pytest
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
+from stepdial.models.choice import open_model
+from stepdial.models.ledger import Ledger
+from stepdial.models.store import open_store
 from stepdial.tasks import generated, written_demos
 from strategies import Compress, Condense, Expand, Filler, Notes, Own, Style
 from strategies.reading.equations import equations
@@ -203,11 +208,11 @@ def test_users_add_a_style_as_they_add_a_strategy():
     assert lines(Rhymed(), FERRY, scripted(["Off go 19,\n39 are seen"])[0]) == ["Off go 19,", "39 are seen"]
 
 
-def test_each_of_owns_samples_is_stored_apart_and_replays(tmp_path):
+def test_each_of_owns_samples_is_stored_apart_and_replays():
     bought = []
     for _ in range(2):
         writer, engine = scripted([f"Way {word}.\nThe answer is 39." for word in ("three", "two", "eleven", "seven")])
-        with Model(writer, storage=tmp_path / "replies.db") as model:
+        with open_store() as store, closing(open_model(writer, store=store, ledger=Ledger("own"))) as model:
             assert lines("own", FERRY, model.lm) == ["Way two."]
         bought.append(len(engine.requests))
     assert bought == [4, 0]

@@ -99,6 +99,7 @@ def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
 def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     base = findings.book.base if findings.book else ()
     yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance_of(setup.subject.splits))
+    yield from (warning for model in setup.models.all for warning in model.warnings)
     yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
 
 

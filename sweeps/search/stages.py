@@ -108,6 +108,8 @@ class Search:
 
     def _write(self, what: str, candidates: Sequence[Candidate], is_needed: bool) -> None:
         try:
+            if self._budget.out_of_time():  # The template writer makes no call that the ledger could refuse.
+                raise BudgetSpent("minutes")
             (prompt, is_new), *_ = map(self._book.enter, candidates)
         except NothingWritten as error:
             if is_needed:

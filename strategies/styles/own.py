@@ -8,7 +8,6 @@ from contextlib import suppress
 from threading import Event
 
 import dspy
-from dspy.utils.exceptions import AdapterParseError
 
 from signatures.styles import SolveBriefly
 from stepdial.answers import Kind, extract, same_answer
@@ -87,7 +86,7 @@ class Own(Style):
             for rollout in range(self.samples):
                 if given_up.is_set():
                     break
-                with dspy.context(adapter=LabelledLines(), trace=None), suppress(AdapterParseError):
+                with dspy.context(adapter=LabelledLines(), trace=None), suppress(dspy.AdapterParseError):
                     config = {"rollout_id": rollout}
                     found.append(self.solve(task=task, question=demo.question, lm=model, config=config).reply)
             return [reply for reply in found if _is_right(reply, demo)]

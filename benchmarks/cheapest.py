@@ -26,7 +26,7 @@ BASELINE = "0"
 JUST = 1e-4
 LOOKS = (300, 450, 700, 1000)
 QUESTIONS, TOLERANCE = 1000, 0.02
-SEARCH, PLACES = 100, 4
+SEARCH, PLACES = 48, 4
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["errors", "power", "saving"])
     parser.add_argument("--search", type=int, default=SEARCH, help=f"of the {QUESTIONS} recorded questions")
     parser.add_argument("--places", type=int, default=PLACES, help="on the recorded results, the baseline counted")
-    parser.add_argument("--sweeps", type=int, default=2000, help="for each row and each file")
+    parser.add_argument("--sweeps", type=int, default=1000, help="for each row and each file")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.only == "saving" and not args.folder:

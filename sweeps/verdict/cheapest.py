@@ -19,8 +19,9 @@ from sweeps.verdict.evidence import Evidence
 from sweeps.verdict.goal import Cards, Decision, Goal, Reason, Shortlist, Unproven
 from sweeps.verdict.scorecard import Scorecard
 
-# One-sided. Later looks share what is left of the risk.
-RISK, FIRST_LOOK = 0.05, 0.045
+# One-sided levels: of the first look, of all later looks together, and at which a finalist is shown to fall short.
+# Such a finalist frees its share. Over all batches that befalls 2% of those on the bar, and 4.9% / 0.98 is 5%.
+FIRST_LOOK, LATER_LOOKS, REFUTATION = 0.045, 0.004, 0.005
 WORTHWHILE_SAVING = 0.05
 # Before it is measured, a prompt that saves everything is expected to lose this much, give or take as much again.
 # The prior steers calls and places, and has no part in a proof.
@@ -30,16 +31,16 @@ BENEFIT_OF_DOUBT = 1.5
 # A further place must add this share of what the first is expected to save.
 WORTH_A_PLACE = 0.01
 PLANNED_POWER = 0.95
-HOPELESS = 0.02
+HOPELESS, SHARE_WORTH_FREEING = 0.005, 0.1
 RUNAWAY_REPLIES = 2
 FIRST_BATCH, QUESTIONS_FOR_THE_BASELINE_ALONE = 2 * BATCH, 4 * BATCH
 
 
 def level_for_look(look: int) -> float:
-    """The one-sided level of the `look`-th test. The levels of all looks sum to `RISK`."""
+    """The one-sided level of the `look`-th test."""
     if look < 1:
         raise BadInput(f"Looks are counted from 1, not {look}.")
-    return FIRST_LOOK if look == 1 else (RISK - FIRST_LOOK) / (look * (look - 1))
+    return FIRST_LOOK if look == 1 else LATER_LOOKS / (look * (look - 1))
 
 
 def search_cost(costs: Sequence[float]) -> float | None:
@@ -143,17 +144,20 @@ class Cheapest(Goal):
         return Shortlist(bets[0].name, baseline, finalists, questions, weights)
 
     def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
-        """Each batch doubles the questions. A test ends early only without a proof, so batches add no risk."""
+        """Each batch doubles the questions. A test never ends early on a proof, which would add to the risk."""
         if asked >= shortlist.questions:
             return (), shortlist.questions
         tested = self._tested(shortlist)
         if not tested:
             return shortlist.finalists, shortlist.questions
         cards = _cards(shortlist, held_out)
-        answering = [name for name in tested if cards[name].scores]
-        left = [name for name in answering if not self._is_hopeless(name, shortlist, cards)] if asked else [*tested]
+        baseline = cards[shortlist.baseline]
+        evidence = {name: self._evidence(cards[name], baseline) for name in tested if cards[name].scores or not asked}
+        left = [name for name in evidence if not _is_hopeless(evidence[name], shortlist.questions)]
         if not left:
             return (), asked
+        # A hopeless finalist with a large share goes on until it is refuted, which frees that share for the others.
+        left += [n for n in evidence if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
         end = max(2 * asked, FIRST_BATCH)
         names = tuple(name for name in shortlist.finalists if name in left or name == shortlist.baseline)
         return names, end if 1.25 * end <= shortlist.questions else shortlist.questions
@@ -220,27 +224,19 @@ class Cheapest(Goal):
         names = [name for name in shortlist.finalists if name != shortlist.baseline or self.min_accuracy is not None]
         return {name: shortlist.weights.get(name, 1 / len(names)) for name in names}
 
-    def _is_hopeless(self, name: str, shortlist: Shortlist, cards: Cards) -> bool:
-        """One whose estimate clears the bar goes on whatever its chance, as its answers count toward a later look."""
-        evidence = self._evidence(cards[name], cards[shortlist.baseline])
-        if not evidence.n:
-            return False
-        truth = NormalDist(evidence.mean, math.sqrt(evidence.variance / evidence.n))
-        chance = evidence.chance(truth, shortlist.questions, FIRST_LOOK, so_far=True)
-        return evidence.mean < evidence.bar and chance < HOPELESS
-
     def _was_dropped(self, name: str, shortlist: Shortlist, cards: Cards) -> bool:
         # A failed call among the last few questions is not an early end.
         ended_early = 1.2 * (max(cards[name].scores, default=0) + 1) <= shortlist.questions
-        return ended_early and self._is_hopeless(name, shortlist, cards)
+        return ended_early and _is_hopeless(self._evidence(cards[name], cards[shortlist.baseline]), shortlist.questions)
 
     def _test(
         self, weights: Mapping[str, float], cards: Cards, baseline: Scorecard, level: float
     ) -> tuple[list[str], dict[str, float]]:
-        """Holm's weighted test: who is proven, and the last level that each met. A proof frees its share."""
+        """Holm's weighted test: who is proven, and the last level that each met. The settled free their shares."""
         proven: list[str] = []
-        levels: dict[str, float] = {}
-        while left := [name for name in weights if name not in proven]:
+        levels = dict.fromkeys(weights, level)
+        refuted = [name for name in weights if self._evidence(cards[name], baseline).refutes(REFUTATION)]
+        while left := [name for name in weights if name not in (*proven, *refuted)]:
             levels |= {name: level * weights[name] / sum(weights[other] for other in left) for name in left}
             passed = [name for name in left if self._proves(cards[name], baseline, levels[name])]
             if not passed:
@@ -266,6 +262,14 @@ class Cheapest(Goal):
         needed = evidence.questions_needed(evidence.mean, POWER, next_level, so_far=True)
         gain = _gains(cards[bet.name], baseline, self.tolerance).interval(level)
         return Unproven(bet.name, gain, needed and needed - evidence.n)
+
+
+def _is_hopeless(evidence: Evidence, questions: int) -> bool:
+    """One whose estimate clears the bar goes on whatever its chance, as its answers count toward a later look."""
+    if not evidence.mean < evidence.bar:
+        return False
+    truth = NormalDist(evidence.mean, math.sqrt(evidence.variance / evidence.n))
+    return evidence.chance(truth, questions, FIRST_LOOK, so_far=True) < HOPELESS
 
 
 def _best_set(odds: Odds, places: int) -> list[Bet]:

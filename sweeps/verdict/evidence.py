@@ -49,6 +49,12 @@ class Evidence:
         """Whether the mean is shown to be above the bar, at a one-sided `level`."""
         return self.n > 0 and self.total > self._pass_mark(self.n, self.mean, self.squares / self.n, level)
 
+    def refutes(self, level: float) -> bool:
+        """Whether the mean is shown to be below the bar."""
+        if self.paired:
+            return replace(self, total=-self.total, bar=-self.bar).proves(level)
+        return replace(self, total=self.n - self.total, bar=1 - self.bar).proves(level)
+
     def interval(self, level: float) -> Estimate:
         """For paired evidence: the gains that the test does not reject at `level`, from below or from above."""
         if not self.n:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from stepdial.errors import BadInput
-from sweeps.verdict.cheapest import Cheapest, level_for_look, search_cost
+from sweeps.verdict.cheapest import REFUTATION, Cheapest, level_for_look, search_cost
 from sweeps.verdict.evidence import Evidence
 from sweeps.verdict.goal import Shortlist
 from sweeps.verdict.scorecard import Scorecard
@@ -62,8 +62,8 @@ def test_an_equal_prompt_is_proven_four_times_in_five_on_300_questions():
     assert exact_chance(300, 0.05, 0.05, 0.05, level_for_look(1)) >= 0.8
 
 
-def test_all_looks_together_risk_five_percent():
-    assert 0.0499 < sum(map(level_for_look, range(1, 1000))) <= 0.05
+def test_all_looks_together_stay_under_five_percent():
+    assert 0.0489 < sum(map(level_for_look, range(1, 1000))) <= 0.049
 
 
 def test_the_interval_is_tangos_when_nothing_is_won():
@@ -113,6 +113,19 @@ def test_a_hopeless_finalist_is_dropped_and_the_rest_go_on():
     assert (decision.ship, decision.dropped) == ("notes", ("answer",))
 
 
+def test_a_hopeless_finalist_with_a_large_share_goes_on_until_it_is_refuted():
+    half = cards(192, answer=(0.1, 5, 21), notes=(0.5, 9, 9))
+    assert GOAL.next_batch(listed(half, answer=0.5, notes=0.5), half, 192) == (("base", "answer", "notes"), 300)
+    assert GOAL.next_batch(listed(half, answer=0.05, notes=0.95), half, 192) == (("base", "notes"), 300)
+
+
+def test_a_prompt_on_the_bar_is_refuted_in_at_most_two_percent_of_tests():
+    rng, sizes = np.random.default_rng(0), np.array([48, 96, 192, 384, 768, 1000])
+    counts = rng.multinomial(np.diff(sizes, prepend=0), [0.05, 0.1, 0.85], (3000, 6)).cumsum(1).tolist()
+    tests = [[Evidence(w + x + same, w - x, w + x, -0.05, paired=True) for w, x, same in run] for run in counts]
+    assert 0 < np.mean([any(batch.refutes(REFUTATION) for batch in test) for test in tests]) <= 0.02
+
+
 def test_the_test_ends_when_every_finalist_is_hopeless_or_gets_no_reply():
     first = cards(48, answer=(0.1, 0, 18)) | {"failing": Scorecard("failing", {})}
     assert GOAL.next_batch(listed(first), first, 48)[0] == ()
@@ -133,11 +146,12 @@ def test_the_cheapest_proven_prompt_ships_and_its_interval_agrees():
     assert held_out["notes"].gain_over(held_out["base"], decision.alpha).low >= -0.05
 
 
-def test_finalists_share_the_level_and_a_proof_frees_its_share():
+def test_finalists_share_the_level_and_a_proof_or_a_refutation_frees_a_share():
     narrow = (0.4, 14, 18)
     assert decide(cards(300, notes=narrow)).ship == "notes"
-    assert decide(cards(300, notes=narrow, other=(0.7, 5, 40))).ship == "base"
-    assert decide(cards(300, notes=narrow, other=(0.7, 5, 40)), notes=0.99, other=0.01).ship == "notes"
+    assert decide(cards(300, notes=narrow, other=(0.7, 5, 25))).ship == "base"
+    assert decide(cards(300, notes=narrow, other=(0.7, 5, 40))).ship == "notes"
+    assert decide(cards(300, notes=narrow, other=(0.7, 5, 25)), notes=0.99, other=0.01).ship == "notes"
     assert decide(cards(300, notes=narrow, other=(0.7, 20, 5))).ship == "notes"
     assert decide(cards(300, notes=narrow), look=2).ship == "base"
 
@@ -153,7 +167,7 @@ def test_the_further_questions_settle_an_unproven_saving_four_times_in_five():
     assert (decision.ship, unproven.name, unproven.gain.value) == ("base", "notes", -0.02)
     assert unproven.gain.low < -0.05 < unproven.gain.high
     draws = np.random.default_rng(0).multinomial(unproven.more_questions, np.array([13, 19, 268]) / 300, 2000)
-    n, level = 300 + unproven.more_questions, level_for_look(2) / 2
+    n, level = 300 + unproven.more_questions, level_for_look(2)
     proofs = [Evidence(n, won - lost - 6, won + lost + 32, -0.05, paired=True).proves(level) for won, lost, _ in draws]
     assert 0.8 <= np.mean(proofs) <= 0.86
 

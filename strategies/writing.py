@@ -18,6 +18,7 @@ from stepdial.demos import Demo
 from stepdial.errors import BadInput, ModelError
 from stepdial.terminal import printable
 from stepdial.text import latex
+from stepdial.text.thinking import without_thinking
 from strategies.reading.words import stopped
 
 ATTEMPTS = 3
@@ -61,7 +62,7 @@ class LabelledLines(dspy.Adapter):
 
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
         (output,) = signature.output_fields
-        text = completion.rpartition("</think>")[2].replace("**", "").strip()
+        text = without_thinking(completion).replace("**", "").strip()
         return {output: self.tidy(re.sub(r"\A(?:Sure|Here)[^\n]*:\s*\n", "", text).strip())}
 
     def tidy(self, text: str) -> str:

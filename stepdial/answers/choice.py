@@ -10,13 +10,15 @@ from stepdial.answers.cues import CONCLUSION, OR, WITHHELD
 from stepdial.answers.equivalence import same_number
 from stepdial.answers.kinds import Choices
 from stepdial.answers.labels import label_named, normalised, option_key
+from stepdial.answers.languages import with_english_endorsements
 from stepdial.answers.markup import plain
 from stepdial.text.numbers import NUMBER, canonical_form
 
 _NAMED = r"(?i:(?:the )?(?:option|choice|letter|answer):? )"
-_MARKED = re.compile(rf"{_NAMED}?[(\[\"']? ?([^\W_]) ?[)\]\"'](?!\w)|{_NAMED}([^\W_])\b")
+_ENDS = r"(?![^\W\u3040-\ud7af])"  # Chinese, Japanese and Korean put no space after a label
+_MARKED = re.compile(rf"{_NAMED}?[(\[\"']? ?([^\W_]) ?[)\]\"']{_ENDS}|{_NAMED}([^\W_]){_ENDS}")
 _BARE = re.compile(
-    r"(?![AI] (?!(?:because|since|as|or|and|which|is|but|given|with|for)\b)[a-z])([A-Z])(?![\w'])|([a-z])"
+    rf"(?![AI] (?!(?:because|since|as|or|and|which|is|but|given|with|for)\b)[a-z])([A-Z])(?!'){_ENDS}|([a-z])"
     r"(?= ?[^\w '/]|$| (?:or|because|since)\b)"
 )
 _MENTION = re.compile(
@@ -26,8 +28,9 @@ _MENTION = re.compile(
     r"|'s)[,:]? ([A-Z])(?=\.?$|,| or )"
 )
 _PREDICATE = re.compile(rf"\bis {_NAMED}?\(\w\)")
-_JOINED = re.compile(rf"{OR}|,? and |, ?| ?[/&] ?")
-_STARTS_CLAUSE = re.compile(r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b")
+_JOINED = re.compile(rf"{OR}|,? and |, ?| ?[/&] ?|(?:[选選]?[项項])? ?(?:或者?|[和与、]) ?")
+_STARTS_CLAUSE = re.compile(r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b| ?[\u4e00-\u9fff]{3}")
+_BEFORE_A_LABEL = re.compile(r"^(?:\$(?=\(?[A-Za-z]\b)|[选選][项項] ?)")
 _REJECTED_BEFORE = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|\bthan|\bout|\beliminat\w+|\bunlike|\binstead of)(?: be)?(?: options?)? $"
 )
@@ -50,7 +53,7 @@ _CONTINUES = re.compile(r"[\w+#%]|[.,/:-]\w| ?[-+*/×=^] ?\d")
 
 def stated(words: str, choices: Choices | None) -> str | None:
     """The option that `words` open with. A label wins over a text that contradicts it."""
-    label, rest = _leading(words, choices)
+    label, rest = _leading(_BEFORE_A_LABEL.sub("", words), choices)
     if not label:
         return _only(_mentioned(words, choices)) or by_value(number.stated(words), choices)
     if rest and choices:
@@ -61,7 +64,7 @@ def stated(words: str, choices: Choices | None) -> str | None:
 
 def concluded(sentences: list[str], choices: Choices | None) -> str | None:
     """The option that the closing sentences single out, or else the one that the reply opens with."""
-    texts = [plain(sentence).strip(" -") for sentence in sentences[-8:]]
+    texts = [with_english_endorsements(plain(sentence)).strip(" -") for sentence in sentences[-8:]]
     listed = sum(bool(_MARKED.match(text)) or text[1:] == "." for text in texts) > 1
     for back, text in enumerate(reversed(texts)):
         if text.endswith("?"):
@@ -74,7 +77,7 @@ def concluded(sentences: list[str], choices: Choices | None) -> str | None:
                 return _only(mentioned)
             if concludes:
                 break
-    opening = plain(sentences[0]).strip()
+    opening = _BEFORE_A_LABEL.sub("", plain(sentences[0]).strip())
     label, rest = _leading(opening, choices)
     if label and not listed and not rest.strip(" .)!"):
         return label

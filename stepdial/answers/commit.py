@@ -45,6 +45,11 @@ _READERS: dict[Kind, KindReader] = {
     "math": math,
 }
 _CORRECTION_REACH = 2000
+_TAGGED = re.compile(
+    r"<(?:(?:final[_ ]?)?answer|\|begin_of_box\|)>((?:(?!<answer>|<final|<\|begin).){0,4000}?)"
+    r"<(?:/(?:final[_ ]?)?answer|\|end_of_box\|)>",
+    re.IGNORECASE | re.DOTALL,
+)
 _ONE_TOKEN = re.compile(r" ?(\$?[A-Za-z0-9]+|\(\w\))\.?\s*")
 _FIELD_END = re.compile(r"</|\[\[ ##|, \"\w+\":")
 _NOT_BUT = re.compile(r"not [^,;]{1,40}?[,;]? (?:but rather|but|it's|it is) ")
@@ -61,6 +66,16 @@ _OWN_WORKING = re.compile(r"\b(?:i|me|we|that|this|really|sure|why|right|correct
 
 def read_commitment(reply: str, kind: Kind, choices: Choices | None) -> str | None:
     reply = answering_part(reply)
+    tagged = [content.strip() for content in _TAGGED.findall(reply) if content.strip()] if "<" in reply else []
+    if not tagged:
+        return _read(reply, kind, choices)
+    # Tags end the matter. They may hold the answer alone, or working that leads to it.
+    content = tagged[-1]
+    is_working = kind != "text" and content.partition(". ")[0].count(" ") > 3
+    return (_read(content, kind, choices) if is_working else None) or _read(f"Answer: {content}", kind, choices)
+
+
+def _read(reply: str, kind: Kind, choices: Choices | None) -> str | None:
     if kind == "math":
         reply = with_boxes_joined(reply)
     lower = lowered(reply)
@@ -138,6 +153,8 @@ def _opens_working(statement: Statement, words: str, reply: str) -> bool:
 def _first_sentence(words: str, kind: Kind) -> str:
     if simple := _ONE_TOKEN.fullmatch(words):
         return simple[1]
+    if kind == "text" and (brackets := text.bracket_sequence(words)):
+        return brackets
     words = braced(_FIELD_END.split(words, maxsplit=1)[0])  # a stray brace closes a JSON object
     if kind == "math":
         return math.first_sentence(words)
@@ -216,6 +233,8 @@ def _may_replace(words: str, phrase: str, kind: Kind, choices: Choices | None) -
 
 
 def _concluded(reply: str, kind: Kind, choices: Choices | None) -> str | None:
+    if kind == "text" and (brackets := text.bracket_sequence(reply.rstrip("`\n").rpartition("\n")[2])):
+        return brackets
     closing = closing_sentences(reply)
     if not closing:
         return None

@@ -7,7 +7,7 @@ import re
 from stepdial.answers.cues import ASIDE, CHECK, CONCLUSION, CONFIRMATION
 
 _REACH = 3000
-_BREAK = re.compile(r"\n|(?<=[.!?])(?<!Mr\.)(?<!Mrs\.)(?<!Ms\.)(?<!Dr\.)(?<!Rs\.) (?![a-z]{2})")
+_BREAK = re.compile(r"\n|。| (?<=[.!?] )(?<!Mr\. )(?<!Mrs\. )(?<!Ms\. )(?<!Dr\. )(?<!Rs\. )(?![a-z]{2})")
 _LIST_MARKER = re.compile(
     r"^[\s#*]*(?:step \d{1,3}\**[:.]\**|\d{1,2}[.)](?= +[A-Za-z*]))", re.IGNORECASE | re.MULTILINE
 )

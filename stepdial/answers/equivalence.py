@@ -6,7 +6,7 @@ import re
 from fractions import Fraction
 
 from stepdial.answers.markup import plain
-from stepdial.text.numbers import CURRENCY, canonical_form, number_at
+from stepdial.text.numbers import CURRENCY, canonical_form, number_at, with_decimal_points
 
 _UNIT_SIGN = re.compile(rf" ?(?:%|percent|{CURRENCY})?")
 _TEXT = re.compile(r"\\(?:text[a-z]{0,6}|math(?:rm|bf|it|sf)|mbox) ?\{([^{}]*)\}")
@@ -21,7 +21,8 @@ _APPROXIMATION = re.compile(r"\\approx[^,]*$")
 _ONE_CHARACTER = re.compile(r"(?<=[\^_])\{(\w)\}")
 _BASE = re.compile(r"(\d[\dA-F.]*)_\{?(\d+)\}?")
 _ONLY_A_NUMBER = re.compile(r"(?:\\[dt]?frac|\\overline|[^\\%])+(?<![\d][A-Za-z])")  # 2k is a product
-_PAIR = re.compile(r"(\\\{|[(\[])[^,]+,[^,]+(\\\}|[)\]])")
+_BRACKETED = re.compile(r"(\\\{|[(\[])[^,]+,.+(\\\}|[)\]])")
+_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])")
 _WORDS = re.compile(r"[^\W\d_]{4,}(?: [^\W\d_]+)*")
 _EXACT_ENOUGH = re.compile(r"\.\d{6}")
 
@@ -58,9 +59,9 @@ def same_expression(given: str, gold: str) -> bool:
     if any(bases := [_BASE.fullmatch(first), _BASE.fullmatch(second)]):
         # The question names the base, so a reply may leave it out. SymPy would take any base for any other.
         return not all(bases) and first.partition("_")[0] == second.partition("_")[0]
-    if (one := _number(given)) and (other := _number(gold)):
+    if (other := _number(gold)) and (one := _number(given) or _number(with_decimal_points(given))):
         return one == other or (all(map(_EXACT_ENOUGH.search, (one, other))) and same_number(one, other))
-    if (ours := _PAIR.fullmatch(first)) and (theirs := _PAIR.fullmatch(second)) and ours.groups() != theirs.groups():
+    if _brackets_differ(first, second):
         return False
     if _WORDS.fullmatch(given) and _WORDS.fullmatch(gold):  # as products of letters, anagrams would be equal
         return first.casefold() == second.casefold()
@@ -69,13 +70,24 @@ def same_expression(given: str, gold: str) -> bool:
     return equivalent(given, gold)
 
 
+def _brackets_differ(first: str, second: str) -> bool:
+    """Math-Verify takes a tuple for a set, and (a, b) for [a, b]. Only a longer vector may be in either bracket."""
+    ours, theirs = _BRACKETED.fullmatch(first), _BRACKETED.fullmatch(second)
+    if not ours or not theirs or ours.groups() == theirs.groups() or "\\cup" in first + second:
+        return False
+    return first.count(",") == 1 or "\\{" in (ours[1], theirs[1])
+
+
 def _places(number: str) -> int:
     return len(number.partition(".")[2])
 
 
 def _value(expression: str) -> str:
-    """Without a unit, a degree or dollar sign, a closing approximation, or the markup around words."""
+    """Without a unit, a degree or dollar sign, a closing approximation, separators, or the markup around words."""
     bare = _APPROXIMATION.sub("", _DECORATION.sub("", _UNIT.sub("", expression)))
+    bare = bare.replace("{,}", ",").replace("\\varnothing", "\\emptyset")
+    if not re.search(r"[(\[]|\\\{", bare):  # (12,102) is a pair
+        bare = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), bare)
     return _TEXT.sub(r"\1", bare).strip().removesuffix(".") or expression
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from stepdial.answers.equivalence import number_of, same_expression, same_number
 from stepdial.answers.kinds import Choices, Kind, require_kind
 from stepdial.answers.latex import expression_of
-from stepdial.answers.markup import plain_characters
+from stepdial.answers.markup import BRACKET_SEQUENCE, plain_characters
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _OPTION = re.compile(r"(?:(?:option|choice) )?[(\[]?([^\W_]{1,2})(?:[)\].:]{1,2}(?: ?(.+))?| - (.+))?", re.IGNORECASE)
@@ -51,7 +51,8 @@ def same_answer(given: str | None, gold: str, kind: Kind) -> bool:
 def normalised(text: str) -> str:
     """`text` without differences of case, spacing, Unicode form or surrounding punctuation."""
     text = unicodedata.normalize("NFKC", plain_characters(text)).casefold()
-    return " ".join((trimmed(text.replace("_", " ")) or text).split())
+    text = trimmed(text.replace("_", " ")) or text
+    return ("" if BRACKET_SEQUENCE.fullmatch(text) else " ").join(text.split())
 
 
 def trimmed(text: str) -> str:
@@ -60,6 +61,8 @@ def trimmed(text: str) -> str:
         before, text = text, text.strip().lstrip("\"'`,;:¡¿").rstrip("\"'`.,;:!?")
         if text[:1] == "*" == text[-1:]:
             text = text.strip("*")
+        elif BRACKET_SEQUENCE.fullmatch(text):
+            break
         elif text and _PAIRS.get(text[0]) == text[-1] and text[-1] not in text[:-1]:
             text = text[1:-1]
         if text == before:

@@ -18,6 +18,7 @@ _LATEX = re.compile(
     r"|\\[{%$!]|[^\W_]\^[^\W_]|[\w)}]\^[-{(\\]|\)\^\w|\w_\{|\A\$[^$]+\$\Z|\A(?:\$\$|\\[(\[]).+(?:\$\$|\\[)\]])\Z"
 )
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
+_BOX_WITHOUT_BRACES = re.compile(r"\\boxed +(-?\w+)")
 _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,;{}]|\\[()\[\] ,]|\\q?quad|\\text|and|or)*?(?:,|and|or)(?:[\s$}]|\\[(\[ ,]|\\q?quad|and|or)*(?:\w ?= ?)?"
 )
@@ -42,12 +43,14 @@ def is_latex(text: str) -> bool:
 
 def boxed(text: str) -> str | None:
     """The content of the last `\\boxed{...}`, or None if no box is closed."""
+    text = _BOX_WITHOUT_BRACES.sub(r"\\boxed{\1}", text)
     contents = [text[start:end] for _, start, end in _boxes(text)]
     return contents[-1].strip() if contents else None
 
 
 def with_boxes_joined(text: str) -> str:
     """`text` with "\\boxed{2} and \\boxed{3}" as the one answer "\\boxed{2, 3}"."""
+    text = _BOX_WITHOUT_BRACES.sub(r"\\boxed{\1}", text)
     parts: list[str] = []
     position, last_end, last = 0, 0, ""
     for opening, start, end in _boxes(text):

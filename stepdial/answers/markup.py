@@ -7,12 +7,16 @@ import unicodedata
 
 _CHARACTERS = {
     **{0xFF01 + offset: chr(0x21 + offset) for offset in range(94)},  # full-width ASCII
-    **{zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966) for digit in range(10)},
+    **{zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xC66, 0xE50) for digit in range(10)},
+    # Circled and bold letters
+    **{code: unicodedata.normalize("NFKC", chr(code)) for code in (*range(0x24B6, 0x24EA), *range(0x1D400, 0x1D434))},
     **dict.fromkeys(map(ord, "−‐‑‒–"), "-"),
     **dict.fromkeys(map(ord, "“”„«»「」"), '"'),
     **dict.fromkeys(map(ord, "‘’"), "'"),
     **dict.fromkeys(map(ord, "\u00a0\u2007\u2009\u200a\u202f\u3000"), " "),
     **dict.fromkeys(map(ord, "\u200b\u2060\ufeff"), ""),
+    ord("【"): "[",
+    ord("】"): "]",
     ord("⁄"): "/",
     ord("…"): "...",
     ord("。"): ". ",
@@ -44,6 +48,8 @@ _DOLLAR_MATH = re.compile(r"(?<![\w\\])\$(?=\S)([^$\n]{1,200})(?<=[^\s(=+*/-])\$
 _VULGAR_FRACTION = re.compile(r"(\d?)([¼½¾⅐-⅞])")
 _DEGREES = re.compile(r"\^\{?\\circ\}?")
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~ ?")
+# An answer that is nothing but brackets, such as ") } ]".
+BRACKET_SEQUENCE = re.compile(r"(?:\\?[()\[\]{}<>] ?)++(?![\w\\-])")
 _BRACE = re.compile(r"\\[\\{}]|[{}]")
 
 

@@ -19,8 +19,8 @@ _SENTENCE_END = re.compile(r"\n|(?<!\.)(?<![ap]\.m)\.(?!\S)|(?<=[ap]\.m\.)\.|。
 # Two or three letters after an operator are variables: "a + bc".
 _WORD = (
     rf"(?<![^\s(])(?!(?:{FUNCTIONS}|and|or|[mb]illion|infinity)\b)"
-    r"(?:[^\W\d_]{4,}|(?<![-+*/=^] )(?<!\()(?:[^\W\d_]{3}|i[fnst]|o[fn]|a[nst]|[st]o|by|[hwb]e|[ckm]m|ft|kg)"
-    r"(?! ?[-+*/=^]))\b(?:'\w+|\^\d|[²³])?"
+    r"(?:[^\W\d_]{4,}|(?<![-+*/=^] )(?<!\()(?:[^\W\d_]{3}|i[fnst]|o[fn]|a[nst]|[st]o|by|[hwb]e|[ckm]m|ft|kg|sq)"
+    r"(?! ?[-+*/=^])|[a-z]{2,3}(?= [a-z]{3}))\b(?:'\w+|\^\d|[²³])?"
 )
 _PROSE = re.compile(rf"\(?(?:(?:(?:and|or|a) )?{_WORD}[\s,:]*)+|[\u3040-\u9fff]+")
 _MATHEMATICS = re.compile(r"[\d\\$=^π√∞]")
@@ -30,7 +30,7 @@ _PREMISE = re.compile(r",? (?:because|since|when|where|if) |, (?:as|not|which (?
 
 def first_sentence(words: str) -> str:
     filler = FILLER.match(words)
-    words = words[filler.end() if filler else 0 :].replace("**", "").replace("`", "").removeprefix("-\n")
+    words = words[filler.end() if filler else 0 :].replace("**", "").replace("`", "").replace('"', "")
     end = _SENTENCE_END.search(_masked(words))
     return words[: end.start() if end else None].strip()
 
@@ -43,6 +43,7 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
     if has_mathematics(words):
         return concluded([words])
     declines = NO_ANSWER.match(words.lower()) and words.lower() != "undefined"
+    words = re.sub("^(?:an?|the) ", "", words)
     return expression_of(words) if len(words.split()) <= _MOST_WORDS and not declines else None
 
 

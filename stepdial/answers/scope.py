@@ -3,48 +3,62 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
+from stepdial.answers.languages import ANSWER_WORDS, QUESTION_LABELS, STATEMENT, is_plain_english
 from stepdial.answers.markup import lowered
+from stepdial.text.thinking import without_thinking
 
-_THINKING = re.compile(
-    r"[<\[◁](?:(/?)(?:think|thinking|thought|scratchpad)[>\]▷]|\|channel\|>(?:analysis|(final))<\|message\|>)",
-    re.IGNORECASE,
+_RESPONSE_START = re.compile(r"<\|(?:START_RESPONSE|begin_of_solution)\|>")
+_END_OF_TURN = re.compile(
+    r"<(?:\|(?:im_end|im_start|endoftext|eot_id|end|return|user|END_RESPONSE|end_of_solution)\|"
+    r"|/s|end_of_turn|turn\||eos)>"
 )
-_END_OF_TURN = re.compile(r"<(?:\|(?:im_end|im_start|endoftext|eot_id|end|return|user)\||/s|end_of_turn|eos)>")
 _LABEL_WORDS = ("q", "problem", "exercise", "example", "user", "human", "input")
+_ALL_LABEL_WORDS = _LABEL_WORDS + QUESTION_LABELS
+_LABEL_END = r"(?: ?#?[\d一二三]{1,3}\*{0,2}\s?[:：.)\n]|\*{0,2}(?:\s?[:：]|[\]】])| ## \]\])"
 _QUESTION_LABEL = re.compile(
-    r"(?:\n[ \t*#>\[]{0,8}|[.!] ?\*{0,2})(?:(?:next|new|another|practice) )?"
-    r"(q|question|problem|exercise|example|user|human|input)(?: ?#?\d{1,3}\*{0,2}[:.)\n]|\*{0,2}[:\]]| ## \]\])"
+    r"(?:\n[ \t*#>\[【]{0,8}|[.!。] ?\*{0,2})"
+    r"(?:(?:next|new|another|practice|nächste|neue|siguiente) |下一[个道]|新)?"
+    rf"({'|'.join(_ALL_LABEL_WORDS)}){_LABEL_END}"
 )
-_ANSWER_LABEL = re.compile(r"\n[ *#]{0,8}(?:a|assistant|output)\*{0,2}:")
-_ANSWERED = re.compile(r"answer(?: is|\*{0,2}:)|\\boxed|####|label\*{0,2}:")
+_ANSWER_LABEL = re.compile(rf"\n[ *#]{{0,8}}(?:a|assistant|output|{'|'.join(ANSWER_WORDS)})\*{{0,2}}\s?[:：]")
+# In a language that is not listed, the shape gives it away: a labelled question, and then another label.
+_EXCHANGE = re.compile(
+    r"\n\n[*# ]{0,8}(?!check|wait|step|follow)\w{1,15}\*{0,2} ?[:：][^\n]{1,1000}(?:[?？؟]|[ά-ω];)"
+    r"\s{0,4}\n[*# ]{0,8}\w[\w ]{0,30}\*{0,2}[:：]"
+)
+_CALCULATION = re.compile(r"\d ?[-+*/×÷] ?\d")
+_ANSWERED = re.compile(rf"answer(?: is|\*{{0,2}}:)|</answer>|\\boxed|####|label\*{{0,2}}:|{STATEMENT}")
 _WORKED = re.compile(r"=|\b(?:so|therefore|thus|hence|yes|no|cannot)\b")
 _INTRODUCES = re.compile(r":\**$|\b(?:re-?read|read|restate|again|step by step|sure|here is|here's)\b")
 
 
 def answering_part(reply: str) -> str:
-    if "<" in reply or "[T" in reply or "[/" in reply or "◁" in reply:
-        reply = _END_OF_TURN.split(_without_thinking(reply), maxsplit=1)[0]
+    reply = without_thinking(reply)
+    if "<" in reply:
+        reply = _END_OF_TURN.split(_RESPONSE_START.sub("", reply), maxsplit=1)[0]
     reply = reply.replace("\r\n", "\n").strip()
     if reply.startswith("A: "):  # the prompt's own label, and not option A
         reply = reply[3:]
     lower = lowered(reply)
-    # Searching only just ahead of these words is several times faster than searching the whole reply.
-    first = min([place for word in _LABEL_WORDS if (place := lower.find(word)) >= 0], default=None)
-    return reply if first is None else reply[: _next_question(lower, max(0, first - 20))]
+    # Searching only from the first likely label, and for English ones in English, is several times faster.
+    words = _LABEL_WORDS if is_plain_english(lower) and "?" not in lower else _ALL_LABEL_WORDS
+    places = [label.start() for word in words if word in lower and (label := _as_label(word).search(lower))]
+    end = _next_question(lower, max(0, min(places) - 20)) if places else len(reply)
+    if words is _ALL_LABEL_WORDS and "the " not in lower and (exchange := _EXCHANGE.search(lower, 0, end)):
+        end = end if _lists_the_givens(lower[: exchange.start()]) else exchange.start()
+    return reply[:end]
 
 
-def _without_thinking(reply: str) -> str:
-    kept: list[str] = []
-    position, thinking = 0, False
-    for tag in _THINKING.finditer(reply):
-        closes = bool(tag[1] or tag[2])
-        if closes and not thinking:
-            kept.clear()  # the chat template opened the block, ahead of the reply
-        elif not thinking:
-            kept.append(reply[position : tag.start()])
-        position, thinking = tag.end(), not closes
-    return "\n".join(kept if thinking else [*kept, reply[position:]])
+def _lists_the_givens(head: str) -> bool:
+    """Schools in many countries set a solution out as "Given: ...", "Question: ..." and "Answer: ..."."""
+    return (":" in head or "：" in head) and not _CALCULATION.search(head) and not _ANSWERED.search(head)
+
+
+@cache
+def _as_label(word: str) -> re.Pattern[str]:
+    return re.compile(f"{word}(?:uestion)?{_LABEL_END}")
 
 
 def _next_question(text: str, earliest: int) -> int:
@@ -58,6 +72,8 @@ def _next_question(text: str, earliest: int) -> int:
         if answered:
             return start
         if label[1] == "example" or _INTRODUCES.search(head.rstrip()[-80:].rpartition("\n")[2]):
+            continue
+        if label[1] not in (*_LABEL_WORDS, "question") and _lists_the_givens(text[max(0, start - 2000) : start]):
             continue
         on_new_line = text[start] == "\n"
         if on_new_line and (label[1] in ("q", "user", "human") or _ANSWER_LABEL.search(text, start, start + 1000)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import faulthandler
 import logging
 import os
@@ -10,6 +11,7 @@ import threading
 import time
 import warnings
 from functools import cache, lru_cache
+from typing import Any
 
 # Unlike multiprocessing, loky neither forks our threads nor imports the user's script again.
 from loky import BrokenProcessPool, ProcessPoolExecutor
@@ -84,4 +86,13 @@ def _compare(given: str, gold: str) -> bool:
         parse(f"\\boxed{{{text}}}", latex, extraction_mode="first_match", parsing_timeout=None)
         for text in (given, gold)
     )
-    return verify(theirs, ours, allow_set_relation_comp=True, timeout_seconds=None)
+    return verify(theirs, ours, allow_set_relation_comp=True, timeout_seconds=None) and not _far_apart(ours, theirs)
+
+
+def _far_apart(ours: list[Any], theirs: list[Any]) -> bool:
+    """Math-Verify's tolerance is absolute, so it takes any two tiny numbers for the same."""
+    try:
+        first, second = (complex(parsed[0].doit().evalf(chop=False)) for parsed in (ours, theirs))
+    except Exception:  # not a number, in any of SymPy's many ways to say so
+        return False
+    return 0 < abs(first) < 1e-4 and 0 < abs(second) < 1e-4 and not cmath.isclose(first, second, rel_tol=1e-5)

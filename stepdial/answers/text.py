@@ -8,7 +8,7 @@ from stepdial.answers import choice
 from stepdial.answers.cues import REFUSAL, WITHHELD
 from stepdial.answers.kinds import Choices
 from stepdial.answers.labels import trimmed
-from stepdial.answers.markup import plain, plain_characters
+from stepdial.answers.markup import BRACKET_SEQUENCE, plain, plain_characters
 
 _MOST_WORDS = 6
 _QUOTED = re.compile(r"([\"'])(.+?)\1(?!\w)")
@@ -17,7 +17,17 @@ _REASON = re.compile(
     r"| - (?=(?:the|it|an?|this) )"
 )
 _LEAD_IN = re.compile(r"(?:[\s:,]|[-—] |(?:therefore|thus|clearly|definitely|probably|most likely|actually)[, ])*+")
+_ONLY_BRACKETS = re.compile(
+    rf"[\s:*\"'`$]*+({BRACKET_SEQUENCE.pattern}|(?:[()\[\]{{}}<>] )++(?=because|since|which))"
+    r"[*\"'`$]*(?:[.,\n]|$|(?<= )[a-z]| [a-z])"
+)
 _MARKUP = re.compile(r"\\(?:text|math|frac|[(\[])|\$\S[^$]*\$|</?(?:b|i|em|strong)>|~~")
+
+
+def bracket_sequence(words: str) -> str | None:
+    """The brackets that `words` open with, if they are the whole answer."""
+    match = _ONLY_BRACKETS.match(words)
+    return match and match[1].replace("\\", "").strip()
 
 
 def unmarked(words: str) -> str:
@@ -27,6 +37,8 @@ def unmarked(words: str) -> str:
 
 def stated(words: str, choices: Choices | None) -> str | None:
     """The words up to the reason given for them; one of `choices`, when they open with it."""
+    if brackets := bracket_sequence(words):
+        return brackets
     lead_in = _LEAD_IN.match(words)
     words = words[lead_in.end() if lead_in else 0 :]
     if choices:

@@ -97,6 +97,8 @@ def with_marks_swapped(digits: str) -> str:
 
 def with_decimal_points(text: str) -> str:
     """`text` with 7.5 for 7,5. A number that can be read with a decimal point stays as it is."""
+    if "," not in text and text.count(".") < 2:
+        return text
     return _CONTINENTAL.sub(lambda number: with_marks_swapped(number[0]), text)
 
 

@@ -39,7 +39,7 @@ def unmap(weight: Tensor) -> None:
                 ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
 
-class Reservation:
+class AddressSpace:
     """Zeroed address space on Linux, which takes memory only where it has been written."""
 
     def __init__(self, size: int) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from stepdial.models.embedded.attention import Attended
-from stepdial.models.embedded.memory import Reservation, can_reserve
+from stepdial.models.embedded.memory import AddressSpace, can_reserve
 
 PAGE = 64
 _PAGES_ADDED_AT_ONCE = 16
@@ -50,7 +50,7 @@ class Pages:
         count = reserve if can_reserve(shape.device) else 0
         self._free = list(range(count))
         self._touched: set[int] = set()
-        self._reservations = [Reservation(count * self._layer_bytes) for _ in range(2 * shape.layers) if count]
+        self._reservations = [AddressSpace(count * self._layer_bytes) for _ in range(2 * shape.layers) if count]
         tables = [each.tensor(shape.dtype) for each in self._reservations] or [self._zeros(0)] * 2 * shape.layers
         # Keys lie transposed, so that both of attention's products are weighted sums of contiguous rows.
         self.keys = [table.view(count, shape.key_heads, shape.head_size, PAGE) for table in tables[::2]]

@@ -36,6 +36,7 @@ class Models:
         self._shared: dict[str, Any] = {"store": store, "ledger": ledger, "dry_run": dry_run}
         self._shared |= {"concurrency": settings.concurrency, "timeout": settings.timeout}
         self.all: list[Model] = []
+        self._is_fresh = False
         self.model = self.open(settings.model, base_urls=settings.base_urls, api=settings.api, price=settings.price)
         self.writer = self._open_writer()
 
@@ -43,7 +44,15 @@ class Models:
         model = open_model(name, **self._shared, **options)
         self._closing.callback(model.close)
         self.all.append(model)
+        if self._is_fresh:
+            model.keep_apart(self.ledger.run_id)
         return model
+
+    def ask_afresh(self) -> None:
+        """Every model, one opened later included, replays only what was bought under the ledger's run."""
+        self._is_fresh = True
+        for model in self.all:
+            model.keep_apart(self.ledger.run_id)
 
     @property
     def writer_name(self) -> str:

@@ -31,6 +31,7 @@ from sweeps.scoring.subject import program_subject
 from sweeps.settings import Settings
 from sweeps.sweep import sweep
 from sweeps.watcher import PlanSummary, Watcher
+from sweeps.wording import replayed
 
 # Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
 log = logging.getLogger("dspy.teleprompt.stepsweep")
@@ -70,6 +71,7 @@ class StepSweep(Teleprompter):
         seed: int = 0,
         out: str | Path | None = None,
         storage: str | None = None,
+        fresh: bool = False,
     ) -> None:
         super().__init__()
         CheckedMetric(metric)
@@ -102,6 +104,7 @@ class StepSweep(Teleprompter):
                 seed=seed,
                 out=None if out is None else Path(out),
                 storage=storage,
+                fresh=fresh,
             )
 
     def compile(
@@ -137,6 +140,7 @@ class StepSweep(Teleprompter):
         log.log(logging.INFO if result.test else logging.WARNING, "%s", _worded(result.summary))
         for text in result.recommendation.sentences if result.recommendation else ():
             log.info("%s", _worded(text))
+        log.info("%s", _worded(replayed(finished.replays)))
         chosen = finished.findings.recommended
         best = template.shipped(chosen.program) if chosen else student.deepcopy()
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.

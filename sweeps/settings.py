@@ -64,6 +64,7 @@ class Settings:
 
     out: Path | None = None
     storage: str | None = None
+    fresh: bool = False
 
     def __post_init__(self) -> None:
         least = {"search": 2, "holdout": 2, "repeats": 1, "concurrency": 1, "max_tokens": 1}

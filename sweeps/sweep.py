@@ -68,7 +68,10 @@ def sweep(
                 _save(setup, findings, log)
             raise
         watcher.stage("Writing the report")
-        return _save(setup, findings, log)
+        finished = _save(setup, findings, log)
+        if findings.comparison:
+            setup.folder.record_verdict()
+        return finished
 
 
 def open_book(

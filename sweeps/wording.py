@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from stepdial.models.store.replays import Replays
+
 
 def in_steps(length: str) -> str:
     """A signed length with its unit: "+1 step", "-2 steps"."""
@@ -16,6 +21,10 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.{3 if amount >= 0.01 else 5}f}"
+
+
+def replayed(replays: Replays, advice: str = "If the model may have changed since, --fresh buys new ones.") -> str:
+    return f"Replayed from the reply store: {replays}. {advice if replays.ages else ''}".rstrip()
 
 
 def confidence(alpha: float) -> str:

@@ -26,6 +26,7 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
 from stepdial.models.records import CHARACTERS_A_TOKEN, reply_key, request_content, to_response
+from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.trace import Call, Reply, running_trace
 from stepdial.models.wire import asks_to_think
@@ -68,6 +69,7 @@ class Model:
         self._client = Client(backend, store, ledger, self.price, self.concurrency, timeout)
         self._in_flight: dict[str, Future[Record]] = {}
         self._lock = threading.Lock()
+        self._key_suffix = ""
         if not backend.embedded:  # It rejects nothing, and finding its identity may take a request to the hub.
             backend.dialect.rejected = frozenset(store.recall(f"rejected by {self.identity}"))
         self.lm = StoredLM(self.name, self, like=backend.inner_lm)
@@ -103,6 +105,12 @@ class Model:
         """What the replies so far, bought or replayed, mean for a result. Each is also logged when first seen."""
         names = self._client.names
         return [names.warning] if names and names.warning else []
+
+    def keep_apart(self, run_id: str) -> None:
+        """From here on, replay only what this run bought, and store new replies where no other run will find them."""
+        self._key_suffix = f" in the fresh run {run_id}"
+        if self._client.names:
+            self._client.names = ServedNames(self._store, self.identity + self._key_suffix)
 
     # What DSPy's adapters ask of an engine.
 
@@ -226,7 +234,7 @@ class Model:
 
     def _keys(self, request: Request, repeat: int, rollout_id: object) -> list[str]:
         content = request_content(request)
-        return [reply_key(identity, content, repeat, rollout_id) for identity in self._identities]
+        return [reply_key(identity + self._key_suffix, content, repeat, rollout_id) for identity in self._identities]
 
     def _look_up(self, keys: list[str]) -> Record | None:
         return next(filter(None, map(self._store.get, keys)), None)

@@ -69,7 +69,7 @@ class ServedNames:
             raise ModelError(
                 f"{server} now answers as {name!r}, and earlier replies came from {earlier[-1]!r}. The run stopped, "
                 "so that the two are not mixed. Bring the earlier model back and run the same command again, or "
-                "measure the new one with its own name as --model and a new --out. "
+                "measure the new one with --fresh, or with its own name as --model and a new --out. "
                 f"If they are one model, set {MIX_VARIABLE}=1."
             )
 

@@ -75,6 +75,7 @@ FILES = group(
     out=Flag(Path, "The run folder. Default: one under runs/.", "DIR"),
     storage=Flag(str, "Keep studies and replies in postgresql://…", "URL"),
 )
+FRESH = group("Files", fresh=Flag(bool, "Buy new replies. The earlier run and its replies are kept.", default=False))
 SHEET = group(
     "Reading a sheet",
     kind=Flag(Kind, "How answers are compared. Rows of another kind are skipped."),

@@ -8,18 +8,19 @@ from pathlib import Path
 
 import typer
 
+from stepdial.models.store.replays import Replays
 from stepdial.redaction import redact_url
 from sweeps.cli.columns import say_plainly, say_table
 from sweeps.cli.console import say
 from sweeps.report import facts, formats, published
 from sweeps.runs.files import kept_files
 from sweeps.runs.result import MeasuresRow, PromptRow, Result
-from sweeps.wording import dollars
+from sweeps.wording import dollars, replayed
 
 LONGEST_NAME = 20
 
 
-def show_outcome(result: Result, folder: Path, context: typer.Context) -> None:
+def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
     if rows := [row for row in result.prompts if row.replies or row.failed]:
         _table("Search", [(row, row) for row in rows], result)
         say("* won the search. Winning flatters a score, so the verdict rests on other questions.")
@@ -47,6 +48,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context) -> None:
         say(f"Warning: {warning}", "yellow")
 
     say(f"\nSpent on this run: {formats.spending(result.spent)}.")
+    if replays:
+        say(replayed(replays))
     if (folder / "prompt").is_dir():
         say(f"Prompt      {folder / 'prompt'}")
     say(f"Report      {folder / 'report.html'}")
@@ -98,9 +101,11 @@ def _cells(row: PromptRow, measures: MeasuresRow, priced: bool) -> list[str]:
 
 
 def _command(context: typer.Context, changes: dict[str, float]) -> Iterator[str]:
-    """The command as it was given, with some flags changed."""
+    """The command as it was given, with some flags changed. It goes on with this run, so it has no --fresh."""
     for parameter in context.command.params:
         value, flag = context.params[parameter.name or ""], parameter.opts[0]
+        if flag == "--fresh":
+            continue
         if not flag.startswith("-"):
             yield value
         elif flag in changes:

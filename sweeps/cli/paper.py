@@ -85,7 +85,7 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
             if given["dry_run"]:
                 show_plan(order, watcher)
                 return
-            result, folder = run_paper(order, watcher)
-    show_paper_outcome(PaperResult.model_validate(result), folder)
+            result, folder, replayed = run_paper(order, watcher)
+    show_paper_outcome(PaperResult.model_validate(result), folder, replayed)
     if any(cell["stopped_by"] == "error" for cell in result["cells"]):
         raise typer.Exit(ModelError.exit_status)

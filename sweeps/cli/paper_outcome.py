@@ -24,7 +24,7 @@ from sweeps.runs.paper_result import (
 _STYLES = {"supported": "bold green", "contradicted": "bold red", "undecided": "bold"}
 
 
-def show_paper_outcome(result: PaperResult, folder: Path) -> None:
+def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") -> None:
     result = outline.named_apart(result)
     for experiment in result.experiments:
         for cell in outline.cells_of(result, experiment.name):
@@ -52,6 +52,8 @@ def show_paper_outcome(result: PaperResult, folder: Path) -> None:
         for text in (unfinished, *result.notes):
             say_plainly(text, "yellow")
     say_plainly(f"Spent on this run: {formats.spending(result.spent)}.")
+    if replayed:
+        say_plainly(replayed)
     say(f"Report  {folder / 'report.html'}")
 
 

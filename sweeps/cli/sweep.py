@@ -9,7 +9,17 @@ from sweeps.cli.groups import takes
 from sweeps.cli.signals import resumable
 
 
-@takes(flags.GOAL, flags.MODEL, flags.PROMPTS, flags.SHORTER, flags.QUESTIONS, flags.BUDGET, flags.FILES, flags.SHEET)
+@takes(
+    flags.GOAL,
+    flags.MODEL,
+    flags.PROMPTS,
+    flags.SHORTER,
+    flags.QUESTIONS,
+    flags.BUDGET,
+    flags.FILES,
+    flags.FRESH,
+    flags.SHEET,
+)
 def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
     """Search for the most accurate or the cheapest length of reasoning, and test it on held-out questions."""
     settings = flags.settings_from(given)
@@ -33,6 +43,6 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
                 library.show_plan(subject, settings, watcher)
                 return
             finished = library.sweep(subject, settings, watcher)
-    show_outcome(finished.result, finished.folder, context)
+    show_outcome(finished.result, finished.folder, context, finished.replays)
     if finished.findings.wrong_replies:
         raise typer.Exit(1)

@@ -26,6 +26,7 @@ from sweeps.runs.files import FORMAT
 from sweeps.runs.folder import locked
 from sweeps.runs.results import made, spent_row
 from sweeps.watcher import Watcher
+from sweeps.wording import replayed
 
 
 def show_plan(order: Order, watcher: Watcher) -> None:
@@ -33,14 +34,15 @@ def show_plan(order: Order, watcher: Watcher) -> None:
         watcher.planned(Grid(order, store, dry_run=True).summary)
 
 
-def run_paper(order: Order, watcher: Watcher) -> tuple[Row, Path]:
-    """The result and its folder. Like a sweep it keeps no state but the replies, so calling it again resumes it."""
+def run_paper(order: Order, watcher: Watcher) -> tuple[Row, Path, str]:
+    """The result, its folder, and what was replayed. Like a sweep, it is resumed by calling it again."""
     with open_store(order.settings.storage) as store:
         grid = Grid(order, store, dry_run=False)
         watcher.planned(grid.summary)
         # Workers may share a folder, so they lock it only to write.
         with nullcontext() if order.settings.storage else locked(grid.folder):
-            return _Run(grid, store, watcher).to_the_end(), grid.folder
+            run = _Run(grid, store, watcher)
+            return run.to_the_end(), grid.folder, run.what_was_replayed()
 
 
 class _Run:
@@ -50,7 +52,7 @@ class _Run:
         self._clock = Ledger("", max_minutes=grid.caps.minutes)
         self._names = [each.cell.name for each in grid.sized]
         self._done: dict[str, Row] = {}
-        self._waiting_for = 0
+        self._waiting_for = self._cells_from_queue = 0
 
     def to_the_end(self) -> Row:
         if not self._grid.affordable:
@@ -68,6 +70,14 @@ class _Run:
         self._watcher.stage("Writing the report")
         return self._save(None)
 
+    def what_was_replayed(self) -> str:
+        sentence = replayed(self._store.replays.so_far(), advice="")
+        if cells := self._cells_from_queue:
+            sentence += (
+                f" That leaves out {cells} of {len(self._names)} cells, which other or earlier workers measured."
+            )
+        return sentence
+
     def _work_alone(self) -> None:
         for name in self._names:
             self._run_cell(name)
@@ -84,7 +94,9 @@ class _Run:
                 queue.work(self._run_cell, self._wait, _is_worth_redoing)
             finally:
                 with suppress(StepdialError):
-                    self._done |= queue.results()
+                    results = queue.results()
+                    self._cells_from_queue = len(results.keys() - self._done.keys())
+                    self._done |= results
 
     def _wait(self, running: int) -> None:
         self._clock.check_time(0.0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from stepdial.errors import BadInput, StorageError
-from stepdial.files import write_json, writing_to
+from stepdial.files import MANIFEST, write_json, writing_to
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
@@ -23,6 +24,7 @@ STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
 _STORE_NAME = "name of this store"
 _SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
+_WRITTEN = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
 
 
 def is_from_first_release(state: Mapping[str, Any]) -> bool:
@@ -49,12 +51,19 @@ def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
 
 
 class RunFolder:
-    """Reading makes no change on disk. Only `claimed` and the methods that record something do."""
+    """Reading makes no change on disk. Only `claimed` and the methods that record something do.
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], store: ReplyStore, run_id: str = "") -> None:
+    With `fresh`, a new run takes the place of the folder's own, unless that is a fresh one with no verdict yet.
+    `earlier_run` is then where the old one is kept.
+    """
+
+    def __init__(
+        self, path: Path, identity: Mapping[str, Any], store: ReplyStore, run_id: str = "", *, fresh: bool = False
+    ) -> None:
         self.path, self._store, self._new_id = path, store, run_id or secrets.token_hex(4)
         self._identity = json.loads(json.dumps(identity))
-        self._state = self._read()
+        self._wants_fresh = fresh
+        self._state, self.earlier_run = self._open()
 
     @property
     def id(self) -> str:
@@ -64,10 +73,17 @@ class RunFolder:
     def is_from_first_release(self) -> bool:
         return is_from_first_release(self._state)
 
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the run began with --fresh. It then has replies of its own for good, with the flag or without."""
+        return "fresh" in self._state
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         with locked(self.path):
-            self._state = self._read()
+            self._state, self.earlier_run = self._open()
+            if self.earlier_run:
+                self._copy_to(self.earlier_run)
             self._save()
             yield
 
@@ -113,10 +129,35 @@ class RunFolder:
 
     def look(self, test: str) -> int:
         """Which look at the held-out questions this test is, counted from 1. The same test again is no new look."""
+        test += f" {self.id}" * self.is_fresh
         if test not in self._state["looks"]:
             self._state["looks"].append(test)
             self._save()
         return int(self._state["looks"].index(test)) + 1
+
+    def record_verdict(self) -> None:
+        if self.is_fresh:
+            self._state["fresh"] = "finished"
+            self._save()
+
+    def _open(self) -> tuple[dict[str, Any], Path | None]:
+        """A fresh run has its own account. It inherits the looks, as the held-out questions are the same."""
+        state = self._read()
+        if not self._wants_fresh or state.get("fresh") == "unfinished":
+            return state, None
+        earlier = self.path / "earlier" / state["id"] if (self.path / STATE_FILE).is_file() else None
+        return state | {"id": self._new_id, "spent": {}, "fresh": "unfinished"}, earlier
+
+    def _copy_to(self, copy: Path) -> None:
+        with writing_to(copy):
+            copy.mkdir(parents=True, exist_ok=True)
+            for name in (*_WRITTEN, MANIFEST, STATE_FILE):
+                if (self.path / name).is_dir():
+                    shutil.copytree(self.path / name, copy / name, dirs_exist_ok=True)
+                elif (self.path / name).exists():
+                    shutil.copy2(self.path / name, copy / name)
+            # It holds the earlier run's studies, which the new run would not clear.
+            (self.path / "study.db").unlink(missing_ok=True)
 
     def _carried_over(self, run_id: str) -> dict[str, Any]:
         """Release 0.1 kept no copy of the account. Its last result has one, which matters if this store has less."""
@@ -131,16 +172,16 @@ class RunFolder:
 
     def _read(self) -> dict[str, Any]:
         file = self.path / STATE_FILE
-        fresh = {"format": FORMAT, "id": self._new_id, "settings": self._identity}
-        fresh |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
+        blank = {"format": FORMAT, "id": self._new_id, "settings": self._identity}
+        blank |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()
-            return fresh | _SINCE_THE_FIRST_RELEASE
+            return blank | _SINCE_THE_FIRST_RELEASE
         try:
             state = json.loads(file.read_text(encoding="utf-8"))
             check_format(state, file)
             changed = [name for name, value in self._identity.items() if state["settings"].get(name) != value]
-            state |= {name: state[name] for name in fresh}
+            state |= {name: state[name] for name in blank}
         except BadInput:
             raise
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -152,7 +193,7 @@ class RunFolder:
         has_paid = self._store.spent(state["id"]).calls or any(row["calls"] for row in state["spent"].values())
         if changed and not state["looks"] and not has_paid:
             # It never got a reply, as after a mistyped --model, so there is nothing to protect.
-            return fresh | _SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
+            return blank | _SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
         if changed:
             raise BadInput(
                 f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "
@@ -163,8 +204,7 @@ class RunFolder:
     def _check_unused(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise BadInput(f"{self.path} is a file. --out names a folder.")
-        ours = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
-        if taken := [name for name in ours if (self.path / name).exists()]:
+        if taken := [name for name in _WRITTEN if (self.path / name).exists()]:
             raise BadInput(
                 f"{self.path} is not a run folder, and a sweep would overwrite its {taken[0]}. Change --out."
             )

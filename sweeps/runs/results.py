@@ -14,6 +14,7 @@ from typing import Any
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
 from stepdial.models.ledger import Spent
+from stepdial.models.store.replays import Replays
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.files import FORMAT, Run
@@ -50,6 +51,7 @@ class Finished:
     folder: Path
     is_saved: bool
     cautions: list[str]
+    replays: Replays
 
 
 def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
@@ -72,7 +74,7 @@ def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
     _close_study(log, result, finished=not keep_earlier)
     if findings.recommended and not keep_earlier:
         write_recommended(Run(folder))
-    return Finished(findings, result, folder, not keep_earlier, warnings)
+    return Finished(findings, result, folder, not keep_earlier, warnings, setup.models.store.replays.so_far())
 
 
 def spent_row(spent: Spent) -> SpentRow:

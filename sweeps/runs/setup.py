@@ -65,7 +65,7 @@ def set_up(
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
     identity = run_identity(subject, settings, models)
     path = settings.out or default_folder(subject.name, model.name, identity, settings)
-    folder = RunFolder(path, identity, models.store, ledger.run_id)
+    folder = RunFolder(path, identity, models.store, ledger.run_id, fresh=settings.fresh)
 
     by_first_rules = folder.is_from_first_release and settings.goal == "accuracy"
     whole_range = settings.steps is None and not by_first_rules
@@ -77,6 +77,10 @@ def set_up(
         closing.enter_context(folder.claimed())
     if not lent:
         ledger.run_id, ledger.spent, ledger.max_cost = folder.id, folder.spent(), caps.cost
+    if folder.is_fresh:
+        models.ask_afresh()
+    if folder.earlier_run and not dry_run:
+        watcher.note(f"This is a fresh run. The earlier one is kept in {folder.earlier_run}.")
 
     minutes = None
     if aims_at_a_short_run(settings, caps, model.profile.slow):

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from stepdial.errors import StorageError
 from stepdial.models.ledger import Spent
+from stepdial.models.store.replays import ReplayTally
 
 FORMAT = 1
 
@@ -34,6 +35,10 @@ _COUNT_COLUMNS = """prompt_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL
 _FIELDS = ", ".join(Record._fields)
 _PUT = f"""INSERT INTO stepdial_replies (key, run_id, model, {_FIELDS})
     VALUES (?, ?, ?{", ?" * len(Record._fields)}) ON CONFLICT DO NOTHING"""
+# A reply's time is a fact about its key. A new column would need rights that not every user of a shared database has.
+_STORED = "stored"
+_GET = f"""SELECT (SELECT learned FROM stepdial_facts WHERE subject = key AND fact = '{_STORED}'), {_FIELDS}
+    FROM stepdial_replies WHERE key = ?"""
 
 # The same statements serve SQLite and PostgreSQL.
 SCHEMA = (
@@ -56,6 +61,9 @@ class ReplyStore(ABC):
 
     spans_machines = False
 
+    def __init__(self) -> None:
+        self.replays = ReplayTally()
+
     @abstractmethod
     def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         """Run and commit one statement with ? placeholders, and return its rows."""
@@ -75,12 +83,18 @@ class ReplyStore(ABC):
         self.close()
 
     def get(self, key: str) -> Record | None:
-        rows = self._run(f"SELECT {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))
-        return Record(*rows[0]) if rows else None
+        if not (rows := self._run(_GET, (key,))):
+            return None
+        stored_at, *fields = rows[0]
+        self.replays.note_read(key, stored_at)
+        return Record(*fields)
 
     def put(self, key: str, record: Record, *, run_id: str, model: str) -> Record:
         """Save a reply and return it, or return the one that another run saved first. Either way this run paid."""
-        if self._insert(_PUT, (key, run_id, model, *record)):
+        self.replays.note_bought(key)
+        is_new = self._insert(_PUT, (key, run_id, model, *record))
+        self.remember(key, _STORED)
+        if is_new:
             return record
         buyer, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
         winner = Record(*fields)
@@ -110,7 +124,7 @@ class ReplyStore(ABC):
         return Spent(calls, prompt, cached, reply, reasoning, None if unpriced else known, known)
 
     def remember(self, subject: str, fact: str) -> None:
-        """Keep something learned about a model or a server for later runs."""
+        """Keep something learned about a model, a server or a reply for later runs."""
         self._run("INSERT INTO stepdial_facts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (subject, fact, time.time()))
 
     def recall(self, *subjects: str) -> list[str]:

@@ -30,6 +30,7 @@ class PostgresStore(ReplyStore):
                 "The --storage URL has an @, /, ? or # in its user name or password. Percent-encode it (@ is %40), "
                 "or leave the password out and set PGPASSWORD."
             )
+        super().__init__()
         self._psycopg = psycopg
         self._url = url
         self.location = redact_url(url)

@@ -16,6 +16,7 @@ class SqliteStore(ReplyStore):
     _BUSY_SECONDS = 60.0
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.location = str(path)
         self._lock = threading.Lock()
         with writing_to(path):

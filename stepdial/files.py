@@ -100,6 +100,10 @@ class OutputFolder:
         if either != digests:
             self._record(digests, files)
 
+    def written(self) -> list[str]:
+        """The files that stepdial has written there, edited since or not."""
+        return list(self._digests())
+
     def edited(self) -> list[str]:
         """The files that are there, and do not hold what stepdial last had for them."""
         digests = self._digests()

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 import dspy
+from dspy.lm15 import Request
 
 from stepdial.demos import Demo
 from stepdial.models.choice import open_model
@@ -14,6 +15,7 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
+from stepdial.models.wire import asks_to_think
 from sweeps.candidates.dial import Sampler, Writers
 from sweeps.candidates.template import Template
 from sweeps.settings import TEMPLATE, Settings
@@ -81,13 +83,21 @@ class Models:
     def thinks(self, model: Model) -> bool:
         return model.is_reasoning or (model is self.model and any(dial.thinks for dial in self._settings.dials))
 
+    def samples(self, request: Request) -> bool:
+        """Whether the model under test may answer this request differently when it is asked again."""
+        thinks = self.model.is_reasoning or asks_to_think(request)
+        return thinks or request.config.temperature != 0 or self._settings.repeats > 1
+
     def _open_writer(self) -> Model | None:
-        settings, name = self._settings, self._settings.writer
+        name = self._settings.writer
         if name is None:
             # A base model follows no instructions.
             return self.model if self.model.profile.writes_steps and not self.model.takes_text else None
-        if name == TEMPLATE:
-            return None
+        return None if name == TEMPLATE else self.helper(name)
+
+    def helper(self, name: str | dspy.LM) -> Model:
+        """A writer or a judge. A name with no known provider is one that the --base-url servers know."""
+        settings = self._settings
         if name in (settings.model, self.model.name) and not self.model.takes_text:
             return self.model
         on_the_server = isinstance(name, str) and not name.startswith(_NOT_ON_THE_SERVER)

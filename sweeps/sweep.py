@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -14,9 +15,11 @@ from sweeps.candidates.prompts import PromptBook
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
 from sweeps.planning.replanning import stored_form
+from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
 from sweeps.runs.setup import Setup, set_up
+from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.scoring.costs import ListCost, ServingCost
 from sweeps.scoring.drafting import base_demos, own_reasonings
 from sweeps.scoring.evaluation import Evaluator
@@ -28,10 +31,12 @@ from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
 from sweeps.verdict.accuracy import Accuracy, AccuracyAsFirstReleased
+from sweeps.verdict.agreement import CheapestByAgreement
 from sweeps.verdict.cheapest import Cheapest
 from sweeps.verdict.comparison import can_compare, compare
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import Goal
+from sweeps.verdict.labelling import weigh_labels
 from sweeps.watcher import Watcher
 
 
@@ -50,11 +55,12 @@ def sweep(
     """
     with ExitStack() as closing, optuna_quiet():
         setup = set_up(subject, settings, watcher, closing, dry_run=False, lent=models)
+        labels = {} if subject.has_labels else read_labels(setup.folder.path, subject)
         watcher.planned(setup.summary)
         findings, log = _begin(setup)
         try:
             if setup.sizing.affordable:
-                _measure(setup, findings, log, watcher, budget)
+                _measure(setup, findings, log, watcher, budget, labels)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:
@@ -85,6 +91,8 @@ def open_book(
 
 def _goal(setup: Setup) -> Goal:
     settings = setup.settings
+    if not setup.subject.has_labels:
+        return CheapestByAgreement(settings.tolerance / 100)
     if settings.goal == "cheapest":
         return Cheapest(settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100)
     return (AccuracyAsFirstReleased if setup.by_first_rules else Accuracy)(settings.tolerance / 100)
@@ -95,12 +103,15 @@ def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     search, holdout = subject.splits.take(plan.search, plan.holdout)
     cost_of = (ListCost if setup.by_first_rules else ServingCost)(model)
     findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
+    findings.measure = subject.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
     title = f"{subject.name} on {model.name}"
     return findings, StudyLog(setup.folder.path / "study.db", settings.storage, title, setup.folder.id, plan_id)
 
 
-def _measure(setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, lent: Budget | None) -> None:
+def _measure(
+    setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, lent: Budget | None, labels: Mapping[str, str]
+) -> None:
     subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
     budget = lent or Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
@@ -110,15 +121,23 @@ def _measure(setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, 
     findings.book = open_book(subject, setup.dials, models, watcher, brought)
     if (made := len(findings.book.base)) < subject.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
-    evaluator = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
+    grader = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
+    baseline = findings.book.baseline
+    evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
     Search(sizing.plan, findings, evaluator, budget, log, watcher, checks_first_replies=not lent).run(settings.seed)
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
-        _hold_out(setup, findings, evaluator, watcher)
+        _hold_out(setup, findings, evaluator, watcher, labels)
 
 
-def _hold_out(setup: Setup, findings: Findings, evaluator: Evaluator, watcher: Watcher) -> None:
+def _hold_out(
+    setup: Setup,
+    findings: Findings,
+    evaluator: Evaluator | AgreementEvaluator,
+    watcher: Watcher,
+    labels: Mapping[str, str],
+) -> None:
     """The finalists are frozen before any held-out question is asked."""
     goal, book, board, plan = findings.goal, findings.book, findings.holdout, setup.sizing.plan
     assert book is not None
@@ -143,11 +162,14 @@ def _hold_out(setup: Setup, findings: Findings, evaluator: Evaluator, watcher: W
         look = setup.folder.look(digest([book.named(shortlist.winner).fingerprint, answered]))
         findings.comparison = compare(shortlist, held_out, look)
         findings.decision = goal.decide(shortlist, held_out, look)
+        if isinstance(evaluator, AgreementEvaluator):
+            weigh_labels(findings, evaluator, shortlist, labels, look)
 
 
 def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
     from sweeps.report import write_report
 
+    write_disagreements(setup.folder.path, setup.subject, findings)
     finished = save(setup, findings, log)
     if finished.is_saved:
         write_report(Run(finished.folder))

@@ -15,7 +15,9 @@ def load_task(source: str | Path, sheet: SheetOptions | None = None) -> Task:
     found = locate(source, sheet)
     from stepdial.tasks.sheets.reader import read_sheet
 
-    return found.load() if isinstance(found, Dataset) else read_sheet(found, sheet).task
+    if not isinstance(found, Dataset):
+        return read_sheet(found, sheet).task
+    return found.load().without_labels() if sheet and sheet.no_labels else found.load()
 
 
 def locate(source: str | Path, sheet: SheetOptions | None = None) -> Dataset | Path:

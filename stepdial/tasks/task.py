@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from stepdial.answers import Kind, same_answer
+from stepdial.answers import Kind, canonical, same_answer
 from stepdial.demos import Demo
 
 _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!](?: |$))")
@@ -34,7 +34,7 @@ def variables_as_text(values: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class Question:
-    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form.
+    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form, or empty.
 
     `aliases` are other answers that count as right. Demos and reports show `answer` alone.
     `fields` are the cells of a sheet's row, as text, by the name of their column.
@@ -68,3 +68,16 @@ class Task:
     demos: tuple[Demo, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     built_in: bool = False
+
+    def without_labels(self) -> Task:
+        questions, train = (
+            tuple(replace(question, answer="", rationale=None, aliases=()) for question in part)
+            for part in (self.questions, self.train)
+        )
+        return replace(self, questions=questions, train=train)
+
+    def answered_like(self, demos: Sequence[Demo]) -> Task:
+        """With no labels to tell the kind of answer, the demos do."""
+        kinds: tuple[Kind, ...] = ("yes_no", "number") if self.kind == "text" and demos else ()
+        fitting = (kind for kind in kinds if all(canonical(demo.answer, kind) for demo in demos))
+        return replace(self, kind=next(fitting, self.kind))

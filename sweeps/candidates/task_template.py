@@ -63,7 +63,7 @@ class TaskTemplate(Template):
 
 def _labels(task: Task) -> list[str]:
     """The answers of a sheet that has only a few."""
-    labels = {question.answer.casefold(): question.answer for question in task.questions}
+    labels = {question.answer.casefold(): question.answer for question in task.questions if question.answer}
     few = task.kind == "text" and len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4)
     return [labels[key] for key in sorted(labels)] if few else []
 

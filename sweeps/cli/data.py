@@ -12,7 +12,7 @@ from stepdial.errors import BadInput
 from stepdial.tasks.wording import counted, listed, quoted
 from sweeps.cli import flags
 from sweeps.cli.console import note, plain, say, show
-from sweeps.cli.groups import takes
+from sweeps.cli.groups import only, takes
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -34,7 +34,7 @@ Source = Annotated[
 ]
 
 
-@takes(flags.SHEET)
+@takes(flags.SHEET, only(flags.SCORING, "no_labels"))
 def check(
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
@@ -48,7 +48,7 @@ def check(
     options = flags.sheet_options(given)
     found = locate(source, options)
     if isinstance(found, Dataset):
-        task = found.load()
+        task = found.load().without_labels() if options.no_labels else found.load()
         facts, rows, notes = {"Source": _origin(found)}, tuple(range(1, _PREVIEWED + 1)), task.notes
     else:
         reading = read_sheet(found, options)
@@ -103,6 +103,8 @@ def _layout(reading: "Reading") -> dict[str, str]:
 
 def _kind(task: "Task") -> str:
     counts = Counter(question.answer for question in task.questions)
+    if set(counts) == {""}:
+        return f"{task.kind} (no labels)"
     if len(counts) > 8:
         return f"{task.kind} ({len(counts):,} different answers)"
     return f"{task.kind} ({', '.join(f'{count:,} {quoted(answer, 20)}' for answer, count in counts.most_common())})"

@@ -52,6 +52,10 @@ GOAL = group(
     ),
     min_accuracy=Flag(float, "With `cheapest`: a floor, in place of the baseline's accuracy.", "PERCENT"),
 )
+SCORING = group(
+    "Scoring",
+    no_labels=Flag(bool, "Read no answers, and score prompts by agreement with the baseline.", default=False),
+)
 QUESTIONS = group(
     "Questions",
     search=Flag(int, "Questions to choose the winner on. Default: up to 300, or 200 for `cheapest`.", "N"),

@@ -27,7 +27,7 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     if finalists := [(row, row.holdout) for row in rows if row.holdout]:
         _table("Held out", finalists, result)
     if result.strategy_effects:
-        say("\nPoints of accuracy for each step added (search questions, 95% interval).")
+        say(f"\nPoints of {facts.measure_name(result)} for each step added (search questions, 95% interval).")
         say("These are leads, not findings: a strategy also gets the credit for the lengths at which it was added.")
         for effect in result.strategy_effects:
             gain, interval = formats.gain(effect.gain), formats.gain_range(effect.interval)
@@ -44,6 +44,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
         say(result.test.power)
     for sentence in result.recommendation.sentences if result.recommendation else ():
         say(sentence)
+    for sentence in result.agreement.sentences if result.agreement else ():
+        say(sentence)
     for warning in (*result.warnings, *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
 
@@ -57,7 +59,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     if result.larger_run:
         say(f"Larger run  stepdial sweep {shlex.join(_command(context, result.larger_run))}")
     else:
-        say("Larger run  The held-out questions are all in use: more labelled questions would sharpen the verdict.")
+        more = "more questions" if result.agreement else "more labelled questions"
+        say(f"Larger run  The held-out questions are all in use: {more} would sharpen the verdict.")
 
 
 def _published(dataset: str) -> None:
@@ -71,7 +74,18 @@ def _table(title: str, rows: Sequence[tuple[PromptRow, MeasuresRow]], result: Re
     priced = any(measures.cost_per_1000 for _, measures in rows)
     heads = [
         ["", "", "", "95%", "steps", "prompt", "reply", "un-", "trun-", *(["to serve"] * priced)],
-        [title, "n", "accuracy", "interval", "written", "tokens", "tokens", "readable", "cated", *(["1,000"] * priced)],
+        [
+            title,
+            "n",
+            facts.measure_name(result),
+            "interval",
+            "written",
+            "tokens",
+            "tokens",
+            "readable",
+            "cated",
+            *(["1,000"] * priced),
+        ],
     ]
     say()
     say_table(

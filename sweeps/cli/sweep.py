@@ -14,6 +14,7 @@ from sweeps.cli.signals import resumable
     flags.MODEL,
     flags.PROMPTS,
     flags.SHORTER,
+    flags.SCORING,
     flags.QUESTIONS,
     flags.BUDGET,
     flags.FILES,
@@ -28,16 +29,20 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
 
         own_demos = flags.demos_in_file(given["demos"])
         task = load_task(source, flags.sheet_options(given))
+        if given["no_labels"] and not given["kind"]:
+            task = task.answered_like(own_demos or ())
 
         from sweeps import sweep as library
         from sweeps.cli.outcome import show_outcome
         from sweeps.cli.progress import TerminalWatcher
         from sweeps.scoring.auto_demos import with_auto_demos
+        from sweeps.scoring.choice import with_scoring
         from sweeps.scoring.subject import task_subject
 
         prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
         subject = task_subject(task, demos=own_demos, **prompting)
         subject = with_auto_demos(subject) if given["demos"] == "auto" else subject
+        subject = with_scoring(subject, no_labels=given["no_labels"])
         with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
             if given["dry_run"]:
                 library.show_plan(subject, settings, watcher)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
@@ -51,6 +53,14 @@ class Load:
         return Load(*(amount * times for amount in vars(self).values()))
 
 
+class JudgeCall(NamedTuple):
+    """One of the calls that grade a reply, with its usual size in tokens."""
+
+    model: Model
+    prompt: float
+    reply: float
+
+
 class Forecast:
     """`speed` is None for a model whose sweeps are not sized by time."""
 
@@ -63,6 +73,9 @@ class Forecast:
         repeats: int,
         speed: Speed | None,
         auto_cot: bool = False,
+        *,
+        judging: Sequence[JudgeCall] = (),
+        has_labels: bool = True,
     ) -> None:
         model, count = models.model, models.model.count_tokens
         config = models.decoding(template, splits.demos, model)
@@ -80,6 +93,8 @@ class Forecast:
         preview = model.preview(lambda: template.rehearse(template.program(Parts(demos, config), model)))
         # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
         self.reservation = model.worst_cost(preview)
+        self._judging = sum((self._call(*call) for call in judging), Load())
+        self._asks_twice = not has_labels and models.samples(preview)
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
@@ -94,7 +109,14 @@ class Forecast:
         if shared and self._speed:
             waiting = first_time * shared / self._speed.read_tokens_per_second
             waiting += IDLE_PLACES * size.reply / self._speed.write_tokens_per_second
-        return one * (questions * self._calls_a_question) + Load(seconds=waiting)
+        judging = self._judging * (questions * self._repeats)
+        return one * (questions * self._calls_a_question) + judging + Load(seconds=waiting)
+
+    def answers_to_agree_with(self, questions: float) -> Load:
+        """With no labels, a baseline that samples is asked once more. No judge grades those replies."""
+        if not self._asks_twice:
+            return Load()
+        return self.asking(Candidate(), questions / self._repeats, first_time=False) + self._judging * -questions
 
     def writing(self, steps: float) -> Load:
         """Adding or merging this many steps in every demo."""
@@ -112,7 +134,7 @@ class Forecast:
     def drafting(self) -> Load:
         if self._auto_cot:
             return self._in_two_stages() * (self._to_draft * AUTO_COT_TRIES_A_DEMO)
-        return self._draft() * (self._to_draft * DRAFTS_A_DEMO)
+        return (self._draft() + self._judging) * (self._to_draft * DRAFTS_A_DEMO)
 
     def asking_in_two_stages(self, questions: float) -> Load:
         return self._in_two_stages() * (questions * self._repeats)

@@ -62,6 +62,7 @@ class Plan:
 
     def search_load(self, forecast: Forecast) -> Load:
         load = forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))
+        load += forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
             load += forecast.asking(at_length(length), self.share) * self.crossings
         for variant in self.variants:
@@ -74,7 +75,8 @@ class Plan:
         return load + forecast.asking(Candidate(), self.side_share) * self.combinations
 
     def holdout_load(self, forecast: Forecast) -> Load:
-        return forecast.asking(at_length(max(self.lengths) / 3), self.holdout, first_time=False) * self.finalists
+        finalist = forecast.asking(at_length(max(self.lengths) / 3), self.holdout, first_time=False)
+        return finalist * self.finalists + forecast.answers_to_agree_with(self.holdout)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)

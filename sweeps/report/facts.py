@@ -81,7 +81,7 @@ def _crossed(row: PromptRow) -> dict[str, object]:
 
 
 def measure_name(result: Result) -> str:
-    return "score" if result.task.kind == "metric" else "accuracy"
+    return "score" if result.task.kind == "metric" else result.measure
 
 
 def priced(result: Result) -> bool:

@@ -180,7 +180,8 @@ class RunFolder:
         try:
             state = json.loads(file.read_text(encoding="utf-8"))
             check_format(state, file)
-            changed = [name for name, value in self._identity.items() if state["settings"].get(name) != value]
+            began_with = state["settings"]
+            changed = [name for name in self._identity | began_with if began_with.get(name) != self._identity.get(name)]
             state |= {name: state[name] for name in blank}
         except BadInput:
             raise

@@ -147,6 +147,28 @@ class LikelySavingRow(SavingRow):
     more_dollars: float | None
 
 
+class TrueGainRow(Row):
+    """A finalist's gain over the baseline by the user's labels. Its `unlabelled` disagreements count against it."""
+
+    name: str
+    n: int
+    gain: float
+    interval: Interval
+    unlabelled: int
+
+
+class AgreementRow(Row):
+    """On the held-out questions of a run with no labels. `with_itself` is None if the baseline does not sample."""
+
+    with_itself: float | None
+    unscored: int
+    disagreements: int
+    labelled: int
+    labels_decide: bool
+    true_gains: list[TrueGainRow]
+    sentences: list[str]
+
+
 class EffectRow(Row):
     """The change in accuracy for each step that a strategy added."""
 
@@ -227,6 +249,7 @@ class SettingsRow(Row):
     holdout: int
     exhaustive: bool
     min_accuracy: float | None = None
+    scorer: str | None = None
 
 
 class MadeRow(Row):
@@ -237,6 +260,8 @@ class MadeRow(Row):
 class Result(Row):
     format: int
     goal: str = "accuracy"
+    # What every field named `accuracy` holds.
+    measure: Literal["accuracy", "score", "agreement"] = "accuracy"
     verdict: VerdictName
     summary: str
     best: IdentityRow | None
@@ -246,6 +271,7 @@ class Result(Row):
     recommendation: RecommendationRow | None
     saving: SavingRow | None = None
     likeliest_saving: LikelySavingRow | None = None
+    agreement: AgreementRow | None = None
     curve: list[PromptRow]
     prompts: list[PromptRow]
     strategy_effects: list[EffectRow]

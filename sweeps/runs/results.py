@@ -17,6 +17,7 @@ from stepdial.models.ledger import Spent
 from stepdial.models.store.replays import Replays
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
+from sweeps.runs.agreement import agreement_row
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.result import (
     CapsRow,
@@ -100,7 +101,8 @@ def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
 
 def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     base = findings.book.base if findings.book else ()
-    yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance_of(setup.subject.splits))
+    chance = chance_of(setup.subject.splits) if setup.subject.has_labels else None
+    yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance)
     yield from (warning for model in setup.models.all for warning in model.warnings)
     yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
 
@@ -113,6 +115,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
     return Result(
         format=FORMAT,
         goal=findings.goal.name,
+        measure=findings.measure,
         verdict=test.verdict if test else "incomplete",
         summary=narrator.summary() if narrator else sentences.no_verdict(findings),
         best=tables.best_row(findings),
@@ -122,6 +125,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         recommendation=_recommendation(findings, narrator, settings.tolerance),
         saving=_saving(findings),
         likeliest_saving=_likeliest_saving(findings),
+        agreement=agreement_row(findings),
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
         strategy_effects=tables.effect_rows(findings),
@@ -161,6 +165,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             holdout=plan.holdout,
             exhaustive=plan.exhaustive,
             min_accuracy=settings.min_accuracy,
+            scorer=subject.scorer.name,
         ),
         made=made(),
     )

@@ -114,15 +114,15 @@ class Narrator:
 
     def _change(self) -> str:
         change = self._findings.saving(self._decision.ship)
-        title, (before, after) = change.prompt.title, change.accuracy
+        title, (before, after), measure = change.prompt.title, change.accuracy, self._findings.measure
         if self._findings.book and change.prompt is self._findings.book.baseline:
             return (
-                f"Ship {title}, with no change: accuracy {after:.1%}, {change.reply_tokens.after:,.0f} reply tokens, "
+                f"Ship {title}, with no change: {measure} {after:.1%}, {change.reply_tokens.after:,.0f} reply tokens, "
                 f"{self._cost(change.cost.after)}."
             )
         tokens, cost = change.reply_tokens, change.cost
         return (
-            f"Ship {title}: accuracy {before:.1%} to {after:.1%}, reply tokens {tokens.before:,.0f} to "
+            f"Ship {title}: {measure} {before:.1%} to {after:.1%}, reply tokens {tokens.before:,.0f} to "
             f"{tokens.after:,.0f} ({_percent(tokens)}), {self._cost(*cost)} ({_percent(cost)})."
         )
 
@@ -147,7 +147,10 @@ class Narrator:
     def _bar(self) -> str:
         if (floor := self._settings.min_accuracy) is not None:
             return f"at least {floor:g}% accurate"
-        return f"within {self._settings.tolerance:g} points of {self._titles[self._decision.against]}"
+        margin = f"within {self._settings.tolerance:g} points of {self._titles[self._decision.against]}"
+        if self._findings.measure != "agreement":
+            return margin
+        return f"{margin} {'by your labels' if self._findings.labels_decide else 'in agreement'}"
 
     def _evidence(self, saving: Saving) -> str:
         if self._settings.min_accuracy is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 
+from stepdial.errors import BadInput
 from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.model import Model
@@ -24,6 +25,9 @@ from sweeps.runs.identity import default_folder, run_identity
 from sweeps.scoring.subject import Subject
 from sweeps.settings import Settings
 from sweeps.watcher import PlanSummary, Watcher
+
+_NO_LABELS = "With no labels, a prompt is scored by how often it agrees with the baseline, which is asked first."
+_NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is cheapest."
 
 
 @dataclass(frozen=True)
@@ -56,12 +60,16 @@ def set_up(
     Models are `lent` when the sweep is part of something larger, which has sized it and keeps the accounts.
     """
     template, splits, notes = subject.template, subject.splits, list(subject.notes)
+    if not subject.has_labels:
+        notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.goal == "accuracy"))
+        settings = _by_agreement(settings)
     if not lent and began_on_the_old_default(subject.name, subject.identity(), settings):
         settings = replace(settings, model=first_release.DEFAULT_MODEL)
         notes.append("This run began on an earlier default model, and goes on with it. A new --out starts afresh.")
     models = lent or _open_models(settings, closing, dry_run)
     model, ledger = models.model, models.ledger
     template.attach(models.open)
+    judging = subject.scorer.attach(models)
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
     identity = run_identity(subject, settings, models)
     path = settings.out or default_folder(subject.name, model.name, identity, settings)
@@ -86,7 +94,17 @@ def set_up(
     if aims_at_a_short_run(settings, caps, model.profile.slow):
         minutes = first_release.SHORT_RUN_MINUTES if by_first_rules else SHORT_RUN_MINUTES
     speed = _speed(model, folder, watcher, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)
-    forecast = Forecast(template, splits, dials, models, settings.repeats, speed, subject.auto_cot)
+    forecast = Forecast(
+        template,
+        splits,
+        dials,
+        models,
+        settings.repeats,
+        speed,
+        subject.auto_cot,
+        judging=judging,
+        has_labels=subject.has_labels,
+    )
     sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent, folder.recalled("plans"))
     folder.check_questions(splits, sizing.plan.search, sizing.plan.holdout)
     reader = steering_reader = subject.scorer.reader
@@ -108,6 +126,12 @@ def set_up(
     return Setup(
         subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary
     )
+
+
+def _by_agreement(settings: Settings) -> Settings:
+    if settings.min_accuracy is not None:
+        raise BadInput("--min-accuracy needs labels. With --no-labels, --tolerance says how far agreement may fall.")
+    return replace(settings, goal="cheapest")
 
 
 def _open_models(settings: Settings, closing: ExitStack, dry_run: bool) -> Models:

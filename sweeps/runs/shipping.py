@@ -89,6 +89,8 @@ def about(result: Result, row: PromptRow) -> dict[str, Any]:
         "inputs": result.task.inputs,
         "recipe": row.model_dump(mode="json", include=set(IdentityRow.model_fields)),
         "writer": result.settings.writer,
+        **({"measure": result.measure} if result.measure != "accuracy" else {}),
+        **({"scorer": result.settings.scorer} if result.settings.scorer else {}),
         "scores": {"search": scores(row), "holdout": scores(row.holdout)},
         "recommended": row is result.shipped,
         "verdict": result.summary,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -15,6 +16,7 @@ from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
 from stepdial.tasks import Question
+from sweeps.candidates.template import Trace
 from sweeps.models import Models
 from sweeps.scoring.auto_demos import auto_demos
 from sweeps.scoring.subject import Subject
@@ -61,11 +63,27 @@ def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watc
         fix = "pass --demos FILE, or name a stronger --writer"
         if subject.template.is_users_own:
             fix = "or give the predictor demos with reasoning"
+        reached = "the right answer" if subject.has_labels else "a readable answer"
         raise TooFewDemos(
-            f"{model.name} reached the right answer in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "
+            f"{model.name} reached {reached} in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "
             f"to make demos from. Give a few rows a rationale, {fix}."
         )
     return tuple(demos[:wanted])
+
+
+def _score(subject: Subject, question: Question, prediction: dspy.Prediction, reply: str, trace: Trace) -> float:
+    """A draft that its judge will not grade is not used. Any other failure of the judge is raised as it is."""
+    with recording() as judging:
+        try:
+            score = subject.scorer.grade(question, prediction, reply, trace).score
+        except Exception:
+            if judging.failure is None:
+                raise
+    if isinstance(judging.failure, Refused | PromptTooLong):
+        return 0.0
+    if judging.failure:
+        raise judging.failure
+    return score
 
 
 def _drafts(
@@ -85,9 +103,14 @@ def _drafts(
                     return None
                 raise seen.failure or error from None
             trace, reply = list(dspy.settings.trace), seen.calls[-1].reply
-        if reply.finish != "stop" or subject.scorer.grade(question, prediction, reply.text, trace).score < 1:
+        if reply.finish != "stop":
             return None
-        return template.demo_from(question, program, trace, reply.text)
+        if not (subject.has_labels or question.answer):
+            # With no gold to check it by, a draft's own answer stands.
+            answer = subject.scorer.read(question, prediction, reply.text).answer
+            return template.demo_from(replace(question, answer=answer), program, trace, reply.text) if answer else None
+        is_right = _score(subject, question, prediction, reply.text, trace) >= 1
+        return template.demo_from(question, program, trace, reply.text) if is_right else None
 
     try:
         return run_all(draft, jobs, model)

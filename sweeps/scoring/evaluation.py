@@ -38,7 +38,7 @@ class Evaluator:
     ) -> None:
         self._template, self._scorer, self._model, self._budget = subject.template, subject.scorer, model, budget
         self._steerer = None if steering_reader == self._scorer.reader else self._scorer.with_reader(steering_reader)
-        self._repeats, self._watcher = repeats, watcher
+        self._repeats, self._watcher, self._has_labels = repeats, watcher, subject.has_labels
         self._failures_in_a_row = 0
         self._last_was_stored = True
 
@@ -48,10 +48,12 @@ class Evaluator:
         cells: Sequence[Cell],
         meanwhile: Callable[[], None] = lambda: None,
         on_bought: Callable[[Prompt, Question, Graded], None] = lambda *_: None,
+        samples: Sequence[int] = (),
     ) -> Cap | None:
         """Put the cells' grades on the board. Returns the cap that left some of them unasked, if one did.
 
         `meanwhile` is called a few times a second while calls are in flight, and `on_bought` with each new reply.
+        `samples` are the numbers of the replies to ask for, where those are not the run's repeats.
         """
         turn = {prompt: place for place, prompt in enumerate(dict.fromkeys(prompt for prompt, _ in cells))}
         batch = self._model.profile.batch
@@ -74,7 +76,7 @@ class Evaluator:
 
         def unstored() -> Iterator[_Job]:
             """A run of stored replies is graded on the spot. A thread for each would make a replay far slower."""
-            for job in (_Job(*cell, repeat) for cell in ordered for repeat in range(self._repeats)):
+            for job in (_Job(*cell, repeat) for cell in ordered for repeat in samples or range(self._repeats)):
                 try:
                     if self._last_was_stored:
                         work(job, stored_only=True)
@@ -112,28 +114,43 @@ class Evaluator:
             except Exception as error:
                 if seen.failure is None and not isinstance(error, dspy.AdapterParseError):
                     raise
-        self._budget.observe(seen.calls)
         # The trace is asked even when nothing was raised, as a user's program may swallow errors.
         if seen.failure:
+            self._budget.observe(seen.calls)
             return self._failed(seen.failure), False
-        replayed = all(call.replayed for call in seen.calls)
+        # A judge's calls are kept apart, as serving the prompt would not make them.
+        with recording(stored_only=stored_only) as judging:
+            try:
+                graded = self._answered(question, prediction, seen)
+            except Exception:
+                if judging.failure is None:
+                    raise
+        self._budget.observe([*seen.calls, *judging.calls])
+        if judging.failure:
+            return self._failed(judging.failure, of_a_judge=True), False
+        replayed = all(call.replayed for call in (*seen.calls, *judging.calls))
         if not replayed:
             self._failures_in_a_row = 0
         self._watcher.advance(replayed)
-        return self._answered(question, prediction, seen), replayed
+        return graded, replayed
 
     def _answered(self, question: Question, prediction: dspy.Prediction | None, seen: CallTrace) -> Graded:
         replies = [call.reply for call in seen.calls]
         costs = [call.cost for call in seen.calls if call.cost is not None]
         text = replies[-1].text if replies else ""
-        grade = self._scorer.grade(question, prediction, text)
-        steering = self._steerer.grade(question, prediction, text).score if self._steerer else grade.score
+        has_gold = self._has_labels or bool(question.answer)
+        needs_a_grade = has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
+        grade = (self._scorer.grade if needs_a_grade else self._scorer.read)(question, prediction, text)
+        steering = (
+            self._steerer.grade(question, prediction, text).score if self._steerer and needs_a_grade else grade.score
+        )
         truncated = any(reply.finish == "length" for reply in replies) if grade.cut_off is None else grade.cut_off
-        outcome: Outcome = "unreadable" if grade.answer is None else "right" if grade.score >= 0.5 else "wrong"
+        read: Outcome = "unscored" if not has_gold else "right" if grade.score >= 0.5 else "wrong"
+        outcome: Outcome = "unreadable" if grade.answer is None else read
         return Graded(
             outcome="truncated" if truncated else outcome,
-            score=0.0 if truncated else grade.score,
-            steering=0.0 if truncated else steering,
+            score=None if not has_gold else 0.0 if truncated else grade.score,
+            steering=None if not has_gold else 0.0 if truncated else steering,
             answer=grade.answer,
             reply=grade.shown or text,
             steps_written=len(split_steps(grade.reasoning)),
@@ -145,7 +162,7 @@ class Evaluator:
             cost=sum(costs) if len(costs) == len(replies) else None,
         )
 
-    def _failed(self, failure: BaseException) -> Graded:
+    def _failed(self, failure: BaseException, of_a_judge: bool = False) -> Graded:
         if isinstance(failure, Aborted) and self._budget.out_of_time():
             raise BudgetSpent("minutes")
         if isinstance(failure, CallFailed):
@@ -154,4 +171,4 @@ class Evaluator:
                 raise ModelError(f"{FAILURES_IN_A_ROW} calls in a row failed. {failure} Run the same command to go on.")
         if type(failure) not in _FAILURES:
             raise failure
-        return Graded("failed", failure=_FAILURES[type(failure)])
+        return Graded("failed", failure="not_judged" if of_a_judge else _FAILURES[type(failure)])

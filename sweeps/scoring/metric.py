@@ -12,7 +12,7 @@ import dspy
 from stepdial.errors import BadInput
 from stepdial.tasks import Question
 from sweeps.candidates.template import Trace
-from sweeps.scoring.scorer import Grade
+from sweeps.scoring.scorer import Grade, Scorer
 
 Metric = Callable[..., Any]
 # After the example and the prediction: trace, and GEPA's pred_name and pred_trace.
@@ -53,10 +53,11 @@ class CheckedMetric:
         return score
 
 
-class MetricScorer:
+class MetricScorer(Scorer):
     """`example_of` gives the labelled example behind a question."""
 
     reader = "metric"
+    measure = "score"
 
     def __init__(
         self, metric: CheckedMetric, example_of: Callable[[Question], dspy.Example], reasoning_field: str

@@ -12,7 +12,7 @@ from stepdial.tasks import Question
 from sweeps.candidates.prompts import Prompt
 
 Phase = Literal["search", "holdout"]
-Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed"]
+Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed", "agrees", "disagrees", "unscored"]
 Cell = tuple[Prompt, int]
 
 
@@ -38,6 +38,10 @@ class Graded:
     reasoning_tokens: int = 0
     cost: float | None = None
 
+    @property
+    def usable_answer(self) -> str | None:
+        return None if self.outcome == "truncated" else self.answer
+
 
 class Scoreboard:
     """Every graded reply of one phase, by prompt, question and repeat."""
@@ -61,6 +65,12 @@ class Scoreboard:
 
     def replies(self, prompt: Prompt, among: Container[int] | None = None) -> list[Graded]:
         return [graded for _, graded in self.answered(prompt, among)]
+
+    def by_question(self, prompt: Prompt) -> dict[int, list[Graded]]:
+        found: dict[int, list[Graded]] = {}
+        for question, graded in self.answered(prompt):
+            found.setdefault(question, []).append(graded)
+        return found
 
     def scores(self, prompt: Prompt, *, steering: bool = False) -> dict[int, float]:
         """One score a question, the mean of its repeats. Questions with no reply are left out."""

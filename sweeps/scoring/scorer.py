@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal
 
 import dspy
 
@@ -12,6 +13,10 @@ from programs.adapter import known_answers
 from stepdial.answers import Kind, Reader, extract
 from stepdial.tasks import Question
 from sweeps.candidates.template import Trace
+from sweeps.models import Models
+from sweeps.planning.forecast import JudgeCall
+
+Measure = Literal["accuracy", "score", "agreement"]
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,25 @@ class Grade:
     cut_off: bool | None = None
 
 
-class Scorer(Protocol):
-    @property
-    def reader(self) -> str:
-        """How replies are read. A run may be graded again with another reader."""
+class Scorer(ABC):
+    # How replies are read. A run may be graded again with another reader.
+    reader: str
+    # As --scorer gives it. None for the scorer that a template comes with.
+    name: str | None = None
+    measure: Measure = "accuracy"
 
+    @abstractmethod
     def with_reader(self, reader: str) -> Scorer: ...
 
+    def attach(self, models: Models) -> Sequence[JudgeCall]:
+        """Put the reply store and the caps in front of any judge. Returns the calls that grading one reply takes."""
+        return ()
+
+    def read(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
+        """The answer alone, with no call to a judge. The question needs no gold, and the score means nothing."""
+        return self.grade(question, prediction, reply)
+
+    @abstractmethod
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
     ) -> Grade:
@@ -42,7 +59,7 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
-class AnswerScorer:
+class AnswerScorer(Scorer):
     kind: Kind
     labels: Sequence[str] = ()
     reader: Reader = "commit"

@@ -15,7 +15,7 @@ from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.candidates.task_template import TaskTemplate
 from sweeps.candidates.template import Template
 from sweeps.scoring.metric import CheckedMetric, MetricScorer
-from sweeps.scoring.scorer import AnswerScorer, Scorer
+from sweeps.scoring.scorer import AnswerScorer, Measure, Scorer
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +30,19 @@ class Subject:
     notes: Sequence[str] = ()
     dataset: str | None = None
     auto_cot: bool = False
+    has_labels: bool = True
 
     @property
     def name(self) -> str:
         return self.splits.name
 
+    @property
+    def measure(self) -> Measure:
+        return self.scorer.measure if self.has_labels else "agreement"
+
     def identity(self) -> dict[str, Any]:
-        return {**self.sources, **self.template.identity()}
+        scoring = {"--scorer": self.scorer.name, "--no-labels": not self.has_labels}
+        return {**self.sources, **self.template.identity(), **{flag: given for flag, given in scoring.items() if given}}
 
 
 def task_subject(

@@ -15,6 +15,7 @@ from sweeps.candidates.dials.steps import at_length
 from sweeps.candidates.prompts import Prompt
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
+from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import FirstReplies
 from sweeps.scoring.scoreboard import Cell
@@ -39,7 +40,7 @@ class Search:
         self,
         plan: Plan,
         findings: Findings,
-        evaluator: Evaluator,
+        evaluator: Evaluator | AgreementEvaluator,
         budget: Budget,
         log: StudyLog,
         watcher: Watcher,

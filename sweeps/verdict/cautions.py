@@ -23,8 +23,9 @@ _FIXES = {
 
 
 def cautions(
-    prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, chance: float
+    prompts: Sequence[Prompt], base: Sequence[Demo], search: Scoreboard, holdout: Scoreboard, chance: float | None
 ) -> list[str]:
+    """`chance` is None with no labels, where neither chance nor the ceiling says anything."""
     measured = [prompt for prompt in prompts if search.fair_scores(prompt) and not prompt.ruled_out]
     if not measured:
         return []
@@ -33,7 +34,7 @@ def cautions(
     return [
         *found,
         *_shortfalls(with_demos, base),
-        *_no_room(measured, search, holdout, chance),
+        *(() if chance is None else _no_room(measured, search, holdout, chance)),
         *failures(prompts, search, holdout),
     ]
 
@@ -114,6 +115,7 @@ def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
         "no_reply": "failed even after retries; run the same command to ask them again",
         "refused": "were refused by a content filter",
         "too_long": "had a question too long for the context window",
+        "not_judged": "got no readable grade from the judge; run the same command to retry those that failed",
     }.items():
         if counts[failure]:
             yield f"{counts[failure]} of the calls {what}. They are left out of the scores, not counted as wrong."

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.scoring.costs import ServingCost
 from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.statistics import Estimate, paired_gain
+from sweeps.scoring.scorer import Measure
+from sweeps.statistics import Estimate
+from sweeps.verdict.agreement import Agreement
 from sweeps.verdict.comparison import Comparison
 from sweeps.verdict.goal import Decision, Goal
 from sweeps.verdict.saving import Saving, saving_of
@@ -31,6 +33,13 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     stopped_by: str | None = None
     wrong_replies: NearlyAllWrong | None = None
+    measure: Measure = "accuracy"
+    agreement: Agreement | None = None
+
+    @property
+    def labels_decide(self) -> bool:
+        """Whether a run with no labels was given enough of them afterwards. Its gains are then the true ones."""
+        return bool(self.agreement and self.agreement.labels_decide)
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -73,14 +82,22 @@ class Findings:
             is_reference=prompt.role == "reference",
         )
 
-    def gain(self, name: str, over: str, alpha: float) -> Estimate:
+    def held_out(self, name: str) -> Scorecard:
+        """A finalist's scores, as the decision saw them."""
         assert self.book is not None
-        return paired_gain(*self.holdout.paired(self.book.named(name), self.book.named(over)), alpha=alpha)
+        if self.agreement and self.labels_decide:
+            return self.agreement.cards[name]
+        return Scorecard(name, self.holdout.scores(self.book.named(name)))
+
+    def gain(self, name: str, over: str, alpha: float) -> Estimate:
+        return self.held_out(name).gain_over(self.held_out(over), alpha)
 
     def saving(self, name: str) -> Saving:
         """Of a finalist against the baseline, at the level of the decision."""
         assert self.book and self.decision
-        return saving_of(self.book.named(name), self.book.baseline, self.holdout, self.cost_of, self.decision.alpha)
+        baseline, alpha = self.book.baseline, self.decision.alpha
+        saving = saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, alpha)
+        return saving if name == baseline.name else replace(saving, gain=self.gain(name, baseline.name, alpha))
 
     def dollars_to_settle(self) -> float | None:
         """What asking the likeliest saving and the baseline the further questions would cost."""

@@ -15,6 +15,7 @@ from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, Table, as_text, cell_at, mostly
 from stepdial.tasks.wording import listed, quoted
 
+OFFER_OF_NO_LABELS = "If you have no answers, --no-labels scores prompts by agreement with the one that you run today."
 _NONE = "none"
 _OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice)(\d{1,2})")
 _ROW_ID = re.compile(r"[\w-]*\d")
@@ -22,11 +23,11 @@ _ROW_ID = re.compile(r"[\w-]*\d")
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row. `header` is empty when the file has none."""
+    """Positions in a row. `header` is empty when the file has none, and `answer` is None with --no-labels."""
 
     header: tuple[str, ...]
     question: int
-    answer: int
+    answer: int | None
     rationale: int | None = None
     context: tuple[int, ...] = ()
     choices: int | None = None
@@ -119,14 +120,17 @@ def _with_header(header: tuple[str, ...], body: Sequence[Row], keyed: bool, opti
     elif (chat := _chat_column(header, body, options)) is not None:
         named, picked = {}, {"question": chat, "answer": chat}
         taken.append(chat)
-    if options.rationale_column != _NONE:
+    if options.no_labels:
+        named.pop("answer", None)
+        picked["answer"] = None
+    elif options.rationale_column != _NONE:
         named["rationale"] = options.rationale_column
     picked |= {role: pick(role, named[role]) for role in sorted(named, key=lambda role: not named[role])}
     question, answer = picked["question"], picked["answer"]
-    assert question is not None and answer is not None
+    assert question is not None
     # A prompt may show the options through variables of its own.
     del taken[1 : len(variables)]
-    choices = answer if candidates([header[answer]], "scores") else pick("choices")
+    choices = answer if answer is not None and candidates([header[answer]], "scores") else pick("choices")
     lettered = _option_columns(header, taken) if choices is None else ()
     return Columns(header, question, answer, picked.get("rationale"), (), choices, lettered, pick("aliases"), variables)
 
@@ -211,7 +215,7 @@ def _headerless_choices(table: Table, options: SheetOptions) -> tuple[Columns, S
     """MMLU's layout: the question, its options, and last the letter or text of the right one."""
     top = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, table.rows[:HEADER_WITHIN]))
     given = [name for name in (options.question_column, options.answer_column) if name]
-    if table.keyed or options.variables or not top or header_score(top[0][1], options) == 2:
+    if table.keyed or options.variables or options.no_labels or not top or header_score(top[0][1], options) == 2:
         return None
     if not all(map(is_position, given)) or options.rationale_column not in (None, _NONE):
         return None
@@ -242,9 +246,10 @@ def _without_header(table: Table, options: SheetOptions) -> Columns:
 
 def _missing(role: str, header: Sequence[str], keyed: bool) -> BadInput:
     headerless = "" if keyed else " If there is no header, give --question-column and --answer-column as numbers."
+    offer = f" {OFFER_OF_NO_LABELS}" if role == "answer" else ""
     return BadInput(
         f"No column is named like the {role}; the columns are {_present(header)}. "
-        f"Pass --{role}-column NAME.{headerless}"
+        f"Pass --{role}-column NAME.{headerless}{offer}"
     )
 
 

@@ -29,8 +29,10 @@ def read_delimited(text: str, options: SheetOptions) -> Table:
 def _fit(sample: str, separator: str, options: SheetOptions) -> tuple[int, int]:
     """A separator is right if it reveals a header, or failing that gives rows of one width."""
     rows = list(islice(csv.reader(_lines(sample), delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    named = max((header_score(row, options) for row in rows if len(row) > 1), default=0)
+    # Questions with no labels may be all that a file holds. Its first row is then the one name.
+    alone = options.no_labels and rows and len(rows[0]) == 1 and header_score(rows[0], options)
+    rows = [row for row in rows if (len(row) == 1 if alone else len(row) > 1)]
+    widths, named = Counter(map(len, rows)), max((header_score(row, options) for row in rows), default=0)
     return named, max(widths.values(), default=0)
 
 

@@ -44,8 +44,9 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
     width = len(columns.header) or len(body[0][1])
     named_width = max((at + 1 for at, name in enumerate(columns.header) if name), default=width)
     header = [name.casefold() for name in columns.header]
-    beside = columns.answer + 1
-    may_spill = table.separator == "," and (beside == columns.rationale or header[beside : beside + 1] == [""])
+    beside = None if columns.answer is None else columns.answer + 1
+    may_spill = table.separator == "," and beside and (beside == columns.rationale or cell_at(header, beside) == "")
+    names = (cell_at(header, columns.question), cell_at(header, columns.answer) or "")
     # Alpaca leaves the input empty where the instruction is the whole question. One with an input elsewhere is not.
     instruction = next((at for at in candidates(header, "instruction") if at in columns.context), None)
     inputs = ((cell_at(cells, instruction), cell_at(cells, columns.question)) for _, cells in body)
@@ -72,11 +73,11 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
                 findings.skip(row, "with no question or answer")
         elif not question:
             findings.skip(row, "with no question")
-        elif not answer:
+        elif not answer and columns.answer is not None:
             findings.skip(row, "with no answer")
         elif any(map(_SPREADSHEET_ERROR.fullmatch, (answer, question, *values.values()))):
             findings.skip(row, "with a spreadsheet error such as #N/A")
-        elif header and (first.casefold(), answer.casefold()) == (header[columns.question], header[columns.answer]):
+        elif header and (first.casefold(), answer.casefold()) == names:
             findings.skip(row, "repeating the header")
         elif row == body[-1][0] and _TOTAL.fullmatch(first):
             findings.skip(row, "holding a total")
@@ -94,6 +95,7 @@ def check_length(text: str, row: int, what: str = "question") -> None:
 
 def _refuse_split_number(row: int, cells: Sequence[Any], columns: Columns) -> None:
     """An unquoted 1,200 leaves a row no wider than the header when its 200 lands in a spare or optional column."""
+    assert columns.answer is not None
     pair = cells[columns.answer : columns.answer + 2]
     if len(pair) == 2 and pair[0] != pair[1] and _GROUPED_NUMBER.fullmatch(whole := ",".join(pair)):
         is_rationale = columns.rationale == columns.answer + 1
@@ -114,13 +116,16 @@ def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answ
         answer, rationale = final.strip(), rationale or working.strip()
     options = [cell_at(cells, at) for at in columns.options] if columns.options else cell_at(cells, columns.choices)
     rationale = without_calculator_marks(rationale)
-    entry = Entry(row, question, answer, cells[columns.answer], rationale, options, aliases=tuple(aliases), cells=cells)
-    if columns.choices == columns.answer:
+    stored = cell_at(cells, columns.answer)
+    entry = Entry(row, question, answer, stored, rationale, options, aliases=tuple(aliases), cells=cells)
+    if columns.answer is not None and columns.choices == columns.answer:
         entry.options = list(_scores(options))
     return entry
 
 
 def _answers(cells: Sequence[Any], columns: Columns, row: int) -> list[str]:
+    if columns.answer is None:
+        return []
     stored = cell_at(cells, columns.answer)
     if columns.choices == columns.answer:
         scores = _scores(stored)

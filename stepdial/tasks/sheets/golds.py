@@ -28,6 +28,9 @@ def read_golds(
 ) -> tuple[Kind, list[str | None]]:
     """A gold is None where the user named a kind and the answer is not of it. Options join their questions."""
     kind = options.kind
+    if options.no_labels:
+        has_choices = kind in (None, "choice") and _attach_choices(entries, "choice")
+        return "choice" if has_choices else kind or "text", [""] * len(entries)
     if kind in (None, "choice") and _attach_choices(entries, kind):
         return "choice", choice_golds(entries, options.choice_answers, skip_misfits=kind == "choice")
     if kind == "choice":

@@ -87,6 +87,8 @@ def header_score(cells: Sequence[Any], options: SheetOptions) -> int:
     question = options.question_column or next(iter(options.variables), None)
     asked = (("question", question), ("answer", options.answer_column))
     found = [at for role, name in asked for at in candidates(cells, role, None if is_position(name) else name)[:1]]
+    if options.no_labels:
+        return 2 * bool(candidates(cells, "question", None if is_position(question) else question))
     if len(found) == 1 and cells[found[0]] in ("messages", "conversations"):
         return 2
     # A lone "A" is far more often somebody's answer than a column's name.

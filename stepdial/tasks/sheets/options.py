@@ -29,12 +29,15 @@ class SheetOptions:
     choice_answers: ChoiceAnswers | None = None
     encoding: str | None = None
     context_column: str | Sequence[str] | None = None
+    no_labels: bool = False
 
     def __post_init__(self) -> None:
         allowed = {"kind": KINDS, "decimal": get_args(DecimalMark), "choice_answers": get_args(ChoiceAnswers)}
         for name, values in allowed.items():
             if getattr(self, name) not in (None, *values):
                 raise BadInput(f"{_flag(name)} is one of {', '.join(values)}, not {getattr(self, name)!r}.")
+        if self.no_labels and self.answer_column:
+            raise BadInput("--no-labels reads no answers. Leave out either it or --answer-column.")
 
     @property
     def context_columns(self) -> tuple[str, ...]:
@@ -49,7 +52,9 @@ class SheetOptions:
         return _ForPromptFile(**{**vars(self), "variables": tuple(names)})
 
     def flags_given(self) -> list[str]:
-        return [_flag(field.name) for field in fields(SheetOptions) if getattr(self, field.name) is not None]
+        """Those that only a file can take."""
+        names = (field.name for field in fields(SheetOptions) if field.name != "no_labels")
+        return [_flag(name) for name in names if getattr(self, name) is not None]
 
 
 @dataclass(frozen=True, kw_only=True)

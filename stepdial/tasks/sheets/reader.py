@@ -11,13 +11,14 @@ from stepdial.errors import BadInput
 from stepdial.tasks.sheets.bare_answers import bare_answers
 from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.choices import place_scored_options
-from stepdial.tasks.sheets.columns import Columns, find_columns, find_header
+from stepdial.tasks.sheets.columns import OFFER_OF_NO_LABELS, Columns, find_columns, find_header
 from stepdial.tasks.sheets.contents import decode, read_bytes
 from stepdial.tasks.sheets.delimited import read_delimited
 from stepdial.tasks.sheets.entries import Entry, check_length, read_entries
 from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
+from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.nesting import flattened
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import NamedCells, Table, as_text, cell_at, check_row_count
@@ -56,20 +57,32 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
         raise BadInput(f"{path}: {error}") from error
 
 
+def named_rows(path: Path, options: SheetOptions) -> tuple[str, list[tuple[int, NamedCells]]]:
+    """The file's separator, and each row's number with its cells in the question and answer columns named."""
+    table = _choose_table(_tables(path, options, SheetFindings()), options)
+    index, positions = find_header(table, options)[1], {}
+    for name in filter(None, (options.question_column, options.answer_column)):
+        if not (table.rows and (found := candidates(table.rows[index][1], "question", name))):
+            raise BadInput(f"It has no column named {name}. Put that name back in its header.")
+        positions[name] = found[0]
+    return table.separator, [(row, NamedCells(positions, cells)) for row, cells in table.rows[index + 1 :]]
+
+
 def _read(path: Path, options: SheetOptions) -> Reading:
     findings = SheetFindings()
     table = flattened(_choose_table(_tables(path, options, findings), options), options)
     columns, body = find_columns(table, options, findings)
     check_row_count(len(body))
     entries = list(read_entries(table, columns, body, findings))
-    if columns.choices == columns.answer:
+    if columns.answer is not None and columns.choices == columns.answer:
         place_scored_options(entries)
-    else:
+    elif columns.answer is not None:
         entries = bare_answers(entries, as_text(cell_at(columns.header, columns.answer)), options.kind, findings)
     kind, golds = read_golds(entries, table, options, findings) if entries else ("text", [])
     questions = _distinct(entries, golds, kind, columns.positions(), findings)
     if not questions:
-        raise BadInput(" ".join(["No row can be used.", *findings.notes()]))
+        is_blank = not options.no_labels and not any(as_text(cell_at(cells, columns.answer)) for _, cells in body)
+        raise BadInput(" ".join(["No row can be used.", *findings.notes(), *[OFFER_OF_NO_LABELS] * is_blank]))
     rows, distinct = zip(*questions, strict=True)
     task = Task(path.stem, kind, distinct, notes=findings.notes())
     described = f"{table.format}, {quoted(table.name)}" if table.name else table.format

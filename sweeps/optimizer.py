@@ -19,6 +19,7 @@ from stepdial.models.prices import Price
 from stepdial.terminal import printable
 from strategies import Strategy, Style
 from sweeps.candidates.dial import Dial
+from sweeps.candidates.dials.effort import Effort
 from sweeps.candidates.dials.hint import Hint
 from sweeps.candidates.dials.shots import Shots
 from sweeps.candidates.dials.style import Styles
@@ -54,6 +55,7 @@ class StepSweep(Teleprompter):
         styles: Sequence[Style | str] | None = None,
         shots: Sequence[int] | None = None,
         hints: Sequence[int | str] | None = None,
+        reasoning_effort: Sequence[str] | None = None,
         strategies: Sequence[Strategy | str] | None = None,
         writer: dspy.LM | str | None = None,
         search: int | None = None,
@@ -85,7 +87,7 @@ class StepSweep(Teleprompter):
             self._settings = Settings(
                 goal=goal,
                 min_accuracy=min_accuracy,
-                dials=tuple(_dials(styles=styles, shots=shots, hints=hints)),
+                dials=tuple(_dials(styles=styles, shots=shots, hints=hints, reasoning_effort=reasoning_effort or None)),
                 steps=None if steps is None else tuple(steps),
                 strategies=strategies,
                 writer=writer,
@@ -150,6 +152,7 @@ class StepSweep(Teleprompter):
 
 def _dials(**named: Any) -> Iterator[Dial[Any]]:
     kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
+    kinds["reasoning_effort"] = Effort
     for name, values in named.items():
         if isinstance(values, int | str | Style):
             raise BadInput(f"{name} is a list, such as [{values!r}]. An empty one turns that dial off.")

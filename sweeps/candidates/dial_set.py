@@ -99,8 +99,9 @@ class DialSet:
 
     def _labels(self, candidate: Candidate, name: str) -> str:
         for dial in self._dials[1:]:
-            # A reference is only ever measured at the baseline's setting.
-            shown = dial.name in candidate and not (dial.crossed and Reference.name in candidate)
+            # A reference goes by its own name at the baseline's setting.
+            is_usual = dial.crossed and Reference.name in candidate and candidate.get(dial.name) == dial.values[0]
+            shown = dial.name in candidate and not is_usual
             if shown and (label := dial.label(candidate[dial.name])):
                 name += dial.separator + label if name else label
         return name

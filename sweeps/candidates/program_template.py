@@ -18,6 +18,7 @@ from stepdial.models.dspy_compat import build_request, generation_options
 from stepdial.models.model import Model
 from stepdial.tasks import Question
 from strategies.binding import find_predictor, make_reasoning_plain
+from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial import Parts
 from sweeps.candidates.dials.reference import reference
 from sweeps.candidates.drafts import drafted_demo
@@ -50,13 +51,12 @@ class ProgramTemplate(Template):
         self._bound_lms = [each.lm for each in _all_predictors(student)]
         if not all(isinstance(lm, dspy.BaseLM) for lm in self._lms):
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
-        self._student = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
+        self._as_given = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
+        self._student = self._as_given.deepcopy()
         self._stored_lms: list[dspy.LM | None] = [None] * len(self._bound_lms)
 
         target, self.fields = find_predictor(self._student, *self._which)
         self.examples = Examples(type(student).__name__, target.demos, self.fields, trainset, valset, seed)
-        if not any(map(self.fields.has_reasoning, target.demos)):
-            self.brought = reference(AS_GIVEN if target.demos else ZERO_SHOT_COT)
         self.notes = list(self.examples.notes)
         if make_reasoning_plain(target, self.fields.reasoning):
             self.notes.append(
@@ -67,6 +67,7 @@ class ProgramTemplate(Template):
         self._calling = dry_run(self._student, *self._which, inputs=dict(self.examples.sample.inputs()))
         self.calls_per_question = self._calling.calls
         self.inputs = self._checked_inputs()
+        self.brought = self._as_a_candidate()
         if self._calling.given is None:
             self.notes.append(
                 "A dry run of forward did not reach the predictor, so the saved prompts assume the configured adapter."
@@ -136,7 +137,7 @@ class ProgramTemplate(Template):
         return find_predictor(program, *self._which)[0]
 
     def _with_parts(self, parts: Parts) -> dspy.Module:
-        program = self._student.deepcopy()
+        program = (self._as_given if parts.reference == AS_GIVEN else self._student).deepcopy()
         target = self._target(program)
         if parts.reference != AS_GIVEN:
             # On their own, the predictor's demos that have no reasoning would teach the model to give none.
@@ -144,8 +145,19 @@ class ProgramTemplate(Template):
         if parts.hint:
             target.signature = target.signature.with_instructions(f"{target.signature.instructions}\n{parts.hint}")
         # Repeats need a temperature above 0, and the predictor may have one of its own.
-        target.update_config(**{name: value for name, value in parts.config.items() if not target.config.get(name)})
+        own = {"temperature": target.config["temperature"]} if target.config.get("temperature") else {}
+        target.update_config(**{**parts.config, **own})
         return program
+
+    def _request(self, parts: Parts) -> dict[str, Any]:
+        return unsent_request(self._target(self._with_parts(parts)), self._calling, self.lm)
+
+    def _as_a_candidate(self) -> Candidate:
+        """The program as given, under the name of another candidate if that one sends the same request."""
+        given, demos = self._request(Parts((), reference=AS_GIVEN)), self.examples.splits.demos
+        if given == self._request(Parts(())):
+            return reference(ZERO_SHOT_COT)
+        return Candidate() if given == self._request(Parts(demos)) else reference(AS_GIVEN)
 
     def _checked_inputs(self) -> tuple[str, ...]:
         if self._calling.binds_an_lm:

@@ -65,6 +65,8 @@ class Plan:
         load += forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
             load += forecast.asking(at_length(length), self.share) * self.crossings
+        if forecast.brought:
+            load += forecast.asking(forecast.brought, self.share) * self.crossings
         for variant in self.variants:
             load += forecast.rewriting(variant) + forecast.asking(variant, self.share)
         for name in self.references:

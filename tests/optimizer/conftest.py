@@ -20,7 +20,7 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture
 def small():
     def optimizer(metric=right, **options):
-        sizes = {"steps": [0, 2], "search": 4, "holdout": 10, "references": False, "writer": "template"}
+        sizes = {"steps": [0, 2], "search": 4, "holdout": 12, "references": False, "writer": "template"}
         return StepSweep(metric, **{"concurrency": 2, **sizes, **options})
 
     return optimizer

@@ -1,4 +1,8 @@
-"""A scripted model that answers in the format of any of DSPy's adapters, and is right when the demos have 6 steps."""
+"""A scripted model that answers in the format of any of DSPy's adapters.
+
+It is right when the demos have 6 steps and wrong at any other length. With no reasoning to follow, it is right on
+every fourth problem.
+"""
 
 import json
 import re
@@ -32,7 +36,7 @@ def demo_steps(body):
             text = message["content"]
             if text.startswith("{"):
                 text = f"<why>\n{next(iter(json.loads(text).values()))}\n</why>"
-            if (found := _REASONING.search(text)) and "Not supplied" not in found[0]:
+            if (found := _REASONING.search(text)) and (found[1] or found[2]) and "Not supplied" not in found[0]:
                 return (found[1] or found[2]).count("\n") + 1
     return None
 
@@ -43,7 +47,8 @@ def respond(body):
     wanted = re.findall(r"^\d+\. `(\w+)`", system.partition("output fields")[2], re.MULTILINE)
     sums = _SUM.findall(last)
     total = sum(map(int, sums[-1])) if sums else 0
-    total += demo_steps(body) not in (None, 6)
+    steps = demo_steps(body)
+    total += steps != 6 if steps else bool(sums and int(sums[-1][0]) % 4)
     known = {"answer": total, "total": total, "unit": "pens", "stock": {"count": total}, "tidy": "Tidy."}
     known |= {"proposed_instruction": "Count with care.", "new_instruction": "Count with care."}
     fields = {name: known.get(name, WORKING) for name in wanted}

@@ -173,10 +173,10 @@ def test_the_plan_counts_the_calls_that_forward_makes(server):
 
 def test_labelled_demos_get_drafted_reasoning_and_are_never_scored(server, small):
     student, optimizer, data = dspy.ChainOfThought("question -> answer"), small(), examples()
-    student.predict.demos = [dict(data[0]), data[1], data[47]]
+    student.predict.demos = [dict(data[0]), data[4], data[44]]
     best = optimizer.compile(student, trainset=data[1:30], valset=data[30:])
     shown = [demo.question for demo in best.predict.demos]
-    assert shown == [data[place].question for place in (0, 1, 47)]
+    assert shown == [data[place].question for place in (0, 4, 44)]
     assert all(demo.reasoning.count("\n") == 5 for demo in best.predict.demos)
     assert not optimizer.result.answers.question.isin(shown).any()
     assert optimizer.result.data["task"]["drafted"]

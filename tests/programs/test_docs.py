@@ -12,6 +12,7 @@ import pytest
 from programs import FewShotCoT, export
 from stepdial.tasks.datasets import DATASETS
 from tests.loopback import Loopback, prompt_text
+from tests.optimizer.scripted import demo_steps
 from tests.planted import ROOT
 
 with (ROOT / "examples/word_problems.csv").open(encoding="utf-8") as file:
@@ -19,12 +20,16 @@ with (ROOT / "examples/word_problems.csv").open(encoding="utf-8") as file:
 
 
 def respond(body):
+    asked = body["messages"][-1]["content"]
+    answer = next((row["answer"] for row in WORD_PROBLEMS if row["question"] in asked), None)
     if "<total>" in prompt_text(body):
-        return "<reasoning>\nIt is 6 * 7.\n</reasoning>\n\n<total>\n42\n</total>"
+        # Demos help under the instruction of examples/optimize.py. Without it, every prompt gets the same half right.
+        is_right = demo_steps(body) if "Solve the word problem." in prompt_text(body) else int(answer[-1]) % 2
+        field = "plan" if "<plan>" in asked else "reasoning"
+        return f"<{field}>\nIt is 6 * 7.\n</{field}>\n\n<total>\n{answer if is_right else 42}\n</total>"
     # Only demos with the steps of the page's own strategy lead to right answers on the example sheet.
-    if "The question gives these numbers" in prompt_text(body):
-        asked = body["messages"][-1]["content"]
-        return f"The answer is {next(row['answer'] for row in WORD_PROBLEMS if row['question'] in asked)}."
+    if answer and "The question gives these numbers" in prompt_text(body):
+        return f"The answer is {answer}."
     return "It is 6 * 7.\nThe answer is 42."
 
 
@@ -72,7 +77,7 @@ def test_the_exports_page(server):
 
 @pytest.mark.parametrize(
     ("script", "flags", "printed", "calls"),
-    [("compose.py", [], "answer 42", 3), ("optimize.py", ["--max-calls", "30"], "8 demos", 30)],
+    [("compose.py", [], "answer 42", 3), ("optimize.py", ["--max-calls", "40"], "8 demos", 40)],
 )
 def test_the_examples(server, monkeypatch, capsys, script, flags, printed, calls):
     monkeypatch.setattr(sys, "argv", [script, "hosted_vllm/any", "--base-url", server.url, *flags])

@@ -29,9 +29,11 @@ class Reference(Dial[str]):
         return value
 
     def resize(self, value: str, size: Size) -> Size:
-        if value in (ANSWER_ONLY, AS_GIVEN):
-            return replace(size, reasoning=0, reply=CLOSING_TOKENS if value == ANSWER_ONLY else FREE_REPLY_TOKENS)
+        if value == AS_GIVEN:
+            return replace(size, reply=max(size.reply, FREE_REPLY_TOKENS))
+        if value == ANSWER_ONLY:
+            return replace(size, reasoning=0, reply=CLOSING_TOKENS)
         return replace(size, demos=0, reply=2 * CLOSING_TOKENS if value == ZERO_SHOT else FREE_REPLY_TOKENS)
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
-        return super().params(candidate) if self.name in candidate else {}
+        return super().params(candidate) if candidate.get(self.name) in self.values else {}

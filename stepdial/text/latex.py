@@ -17,6 +17,7 @@ _FORMULA = re.compile(
     |(?:(?<![\d.])\d{_ARITHMETIC})?{_COMMAND}(?:{_ARITHMETIC}(?:{_COMMAND}|\d))*+""",
     re.VERBOSE,
 )
+_LONGEST_LINE = 2000
 # Ideographs that are in no living use: to every reader of prose, each is one word with no meaning and no case.
 _FIRST_STAND_IN = 0x2A700
 STAND_IN = re.compile("[\U0002a700-\U0002b734]")
@@ -25,7 +26,8 @@ STAND_IN = re.compile("[\U0002a700-\U0002b734]")
 def formulas(text: str) -> list[re.Match[str]]:
     """Each piece of LaTeX, with its delimiters."""
     found, at = [], 0
-    while ("$" in text or "\\" in text) and (match := _FORMULA.search(text, at)):
+    may_have_any = "$" in text or "\\" in text
+    while may_have_any and (match := _FORMULA.search(text, at)):
         if match["inline"] and _is_money(match):
             at = match.start() + 1
         else:
@@ -43,9 +45,10 @@ def _is_money(match: re.Match[str]) -> bool:
         return True
     if inside != inside.strip():
         return not re.fullmatch(r" (?=.*\b[a-z]\b).*[=^_].* ", inside)
-    before, after = match.string[: match.start()].rpartition("\n")[2], match.string[match.end() :].partition("\n")[0]
-    unpaired = len(re.findall(r"(?<!\\)\$", before + after)) % 2 == 1
-    return inside[0].isdigit() and (unpaired or bool(re.search(r"\d ?= ?$", before)))
+    before = match.string[max(0, match.start() - _LONGEST_LINE) : match.start()].rpartition("\n")[2]
+    after = match.string[match.end() : match.end() + _LONGEST_LINE].partition("\n")[0]
+    unpaired = (before + after).replace("\\$", "").count("$") % 2 == 1
+    return inside[0].isdigit() and (unpaired or bool(re.search(r"\d ?= ?$", before[-4:])))
 
 
 def masked(text: str) -> str:
@@ -84,10 +87,16 @@ class Shield:
     def hide(self, text: str) -> str:
         taken = {*STAND_IN.findall(text), *self._stand_ins.values()}
         free = (stand_in for stand_in in map(chr, count(_FIRST_STAND_IN)) if stand_in not in taken)
+        parts, end = [], len(text)
         for match in reversed(formulas(text)):
-            stand_in = self._stand_ins.setdefault(" ".join(match[0].split()), next(free))
-            text = text[: match.start()] + stand_in + text[match.end() :]
-        return text
+            formula = " ".join(match[0].split())
+            if formula not in self._stand_ins:
+                self._stand_ins[formula] = next(free)
+            parts += [text[match.end() : end], self._stand_ins[formula]]
+            end = match.start()
+        return text[:end] + "".join(reversed(parts))
 
     def restore(self, text: str) -> str:
+        if not self._stand_ins:
+            return text
         return text.translate({ord(stand_in): formula for formula, stand_in in self._stand_ins.items()})

@@ -39,6 +39,7 @@ HOSTILE = {
     "think tags": ("", "<think>a</think>b"),
     "answer tags": ("", "<answer>1 "),
     "closed boxes": ("", "\\boxed{1}, "),
+    "formulas": ("", "So $2x$. "),
     "brackets": ("The answer is ", ") "),
     "question labels": ("", "\nQuestion: again"),
     "corrections": ("The answer is 5. ", "Wait, sorry, it is "),

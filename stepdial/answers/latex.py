@@ -65,6 +65,7 @@ def with_boxes_joined(text: str) -> str:
 def expression_of(text: str) -> str | None:
     """`text` as bare LaTeX: with no box, delimiters or spacing commands, and with `\\pi` for π."""
     text = plain_characters(boxed(text) or text)
+    text = re.sub(r"(?<=[\w)])\*\*(?=\d)", "^", text)
     text = _BARE_FUNCTION.sub(r"\\\g<0>", text) if "\\" not in text else text
     text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
     text = _POWER.sub(lambda power: f"^{{{power[0].translate(SUPERSCRIPTS)}}}", text).translate(_COMMANDS)

@@ -23,6 +23,7 @@ _WORD = (
     r"(?! ?[-+*/=^])|[a-z]{2,3}(?= [a-z]{3}))\b(?:'\w+|\^\d|[²³])?"
 )
 _PROSE = re.compile(rf"\(?(?:(?:(?:and|or|a) )?{_WORD}[\s,:]*)+|[\u3040-\u9fff]+")
+_BOLD = re.compile(r"(?<![\w)])\*\*|\*\*(?!\d)")  # x**2 is a power
 _MATHEMATICS = re.compile(r"[\d\\$=^π√∞]")
 _UNFINISHED = re.compile(r"(?:[+=/^(,:]|\w -|\\(?:frac|sqrt|times|cdot)|\b(?:is|the|of|and|to))\s*$")
 _PREMISE = re.compile(r",? (?:because|since|when|where|if) |, (?:as|not|which (?!is |gives ))")
@@ -30,7 +31,8 @@ _PREMISE = re.compile(r",? (?:because|since|when|where|if) |, (?:as|not|which (?
 
 def first_sentence(words: str) -> str:
     filler = FILLER.match(words)
-    words = words[filler.end() if filler else 0 :].replace("**", "").replace("`", "").replace('"', "")
+    words = words[filler.end() if filler else 0 :].replace("`", "").replace('"', "")
+    words = _BOLD.sub("", words)
     end = _SENTENCE_END.search(_masked(words))
     return words[: end.start() if end else None].strip()
 
@@ -49,7 +51,7 @@ def stated(words: str, choices: Choices | None = None) -> str | None:
 
 def concluded(sentences: list[str], choices: Choices | None = None) -> str | None:
     """The last expression of the last sentence, unless the working breaks off."""
-    last = sentences[-1].replace("**", "").strip().removesuffix(".")
+    last = _BOLD.sub("", sentences[-1]).strip().removesuffix(".")
     if last.endswith("?") or _UNFINISHED.search(last):
         return None
     if reason := _PREMISE.search(_masked(last)):

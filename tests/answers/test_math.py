@@ -51,6 +51,7 @@ def test_a_gold_matches_itself_without_sympy(gold, monkeypatch):
         ("The answer is the point $(3, 4)$.", "(3, 4)"),
         ("The answer is $1$ and $-2$.", "1 and -2"),
         ("The answer is Marta.", "Marta"),
+        ("The answer is **x**2 + 1**.", "x^2 + 1"),
         ("The answer is an ellipse.", "ellipse"),
         ("The answer is $\\boxed 5$.", "5"),
         ("The answer is $\\sqrt{2}$ (the diagonal).", r"\sqrt{2}"),

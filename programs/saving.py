@@ -12,6 +12,7 @@ import dspy
 
 from programs.auto_cot import AutoCoT
 from programs.few_shot import FewShotCoT, ManualCoT
+from programs.prompt_file.program import PromptFileProgram, prompt_file_in
 from programs.prompt_folder import ABOUT, FORMAT, encoded, is_a_runs_prompt, is_as_first_released, prompt_files
 from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
@@ -86,6 +87,8 @@ def program_state(program: dspy.Module) -> dict[str, Any]:
     ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
     if type(program) in _OUR_PROGRAMS.values():
         ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, "labels": program.labels}
+    if isinstance(program, PromptFileProgram):
+        ours["prompt_file"] = program.saved_form()
     state = copy.dump_state()
     state["metadata"] = {"dependency_versions": get_dependency_versions(), "stepdial": ours}
     return dict(json.loads(json.dumps(state, default=str)))
@@ -95,6 +98,8 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
     ours = state["metadata"]["stepdial"]
     if ours["format"] > FORMAT:
         raise BadInput(f"{file} has format {ours['format']}, from a newer stepdial. Upgrade to open it.")
+    if from_a_file := prompt_file_in(state, file.parent):
+        return from_a_file
     if into is None and "options" not in ours:
         raise BadInput(
             f"{file} holds the state of your own {ours['class']}, and no code. Build a fresh one and pass it: "

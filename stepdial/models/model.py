@@ -91,6 +91,11 @@ class Model:
         return self._backend.takes_text
 
     @property
+    def takes_bodies(self) -> bool:
+        """Whether a request body can be passed on as it was written."""
+        return self.inner_lm is None
+
+    @property
     def is_reasoning(self) -> bool:
         """Known from the model's name or settings, so it is the same before the first call as after."""
         return self._backend.is_reasoning

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from dspy.lm15 import CacheConfig, Message, Request
+from dspy.lm15 import CacheConfig, Config, Message, Request
 
 from stepdial.errors import BadInput
 from stepdial.models.dspy_compat import request_kwargs
 from stepdial.models.records import sole_text
+from stepdial.models.verbatim import LIMITS, body_in
 
 Api = Literal["chat", "completions"]
 
@@ -82,6 +83,8 @@ class Dialect:
         return request
 
     def body(self, request: Request) -> dict[str, Any]:
+        if (own := body_in(request)) is not None:
+            return self._as_written(own, request.config)
         request = self.fit(request)
         if self.provider in ("openai", "azure") and self.api == "chat" and has_cache_breakpoints(self.model):
             request = with_demos_marked(replace(request, model=self.model))
@@ -98,6 +101,17 @@ class Dialect:
         if self.provider == "openrouter":
             self._adapt_to_openrouter(body)
         return body | extra
+
+    def _as_written(self, own: dict[str, Any], config: Config) -> dict[str, Any]:
+        """It loses only what the server has rejected, and gains only a limit for the caps and a repeat's seed."""
+        body = {"model": self.model, **{key: value for key, value in own.items() if key not in self.rejected}}
+        if config.max_tokens and not any(map(body.get, LIMITS)):
+            body[self._limit_name] = config.max_tokens
+        if body.get("seed") is not None:
+            body["seed"] = config.seed
+        if self.api == "completions":
+            body["prompt"] = _prompt_text(body.pop("messages"))
+        return body
 
     @property
     def _limit_name(self) -> str:

@@ -76,8 +76,8 @@ class PromptBook:
         self._by_fingerprint: dict[str, Prompt] = {}
         self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
-        if brought:
-            self.baseline.title = "the program as given"
+        if brought or template.baseline_title:
+            self.baseline.title = template.baseline_title or "the program as given"
 
     @property
     def prompts(self) -> list[Prompt]:

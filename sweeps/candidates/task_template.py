@@ -29,7 +29,7 @@ class TaskTemplate(Template):
     references: Sequence[str] = REFERENCES
 
     def __init__(self, task: Task, instruction: str | None = None, layout: Layout | None = None) -> None:
-        self.kind, self._layout, self.labels = task.kind, layout, _labels(task)
+        self.kind, self._layout, self.labels = task.kind, layout, labels_of(task)
         self._instructions = _instructions(instruction, self.labels)
 
     def identity(self) -> dict[str, Any]:
@@ -61,7 +61,7 @@ class TaskTemplate(Template):
         return {"instructions": self._instructions, "layout": layout, "labels": self.labels, **config}
 
 
-def _labels(task: Task) -> list[str]:
+def labels_of(task: Task) -> list[str]:
     """The answers of a sheet that has only a few."""
     labels = {question.answer.casefold(): question.answer for question in task.questions if question.answer}
     few = task.kind == "text" and len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4)

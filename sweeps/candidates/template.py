@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dspy
@@ -27,6 +27,9 @@ class Template(ABC):
     is_users_own = False
     # What the user runs today, where that is not the base demos.
     brought = Candidate()
+    baseline_title: str | None = None
+    # Whether a sweep stops if no demos can be drafted. Otherwise the hints are still swept.
+    needs_drafts = True
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -53,6 +56,14 @@ class Template(ABC):
     def question_of(self, demo: Demo) -> Question | None:
         """The question that the whole program can be run on to draft this demo again, if there is one."""
         return Question(demo.question, demo.answer)
+
+    def fixed_tokens(self, model: Model) -> float:
+        """The size of a request with no demos, where that may be far more than a line of instruction."""
+        return 0.0
+
+    def notes_on(self, model: Model) -> Iterable[str]:
+        """Where this model cannot take the prompt as it is."""
+        return ()
 
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:  # noqa: B027
         """Put the reply store and the caps in front of any other models that the program calls."""

@@ -10,7 +10,7 @@ import typer
 
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import counted, listed, quoted
-from sweeps.cli import flags
+from sweeps.cli import flags, prompt_file
 from sweeps.cli.console import note, plain, say, show
 from sweeps.cli.groups import only, takes
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from stepdial.tasks import Task
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.sheets.reader import Reading
+    from sweeps.scoring.subject import Subject
 
 _PREVIEWED = 5
 _ROWS_NAMED = 200
@@ -34,18 +35,18 @@ Source = Annotated[
 ]
 
 
-@takes(flags.SHEET, only(flags.SCORING, "no_labels"))
+@takes(flags.OWN_PROMPT, flags.SHEET, only(flags.SCORING, "no_labels"))
 def check(
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
     **given: Any,
 ) -> None:
-    """Show how a sheet or dataset is read, and what is skipped and why. Calls no model."""
+    """Show how a sheet or dataset is read, and a --prompt with it, and what is skipped. Calls no model."""
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.loading import locate
     from stepdial.tasks.sheets.reader import read_sheet
 
-    options = flags.sheet_options(given)
+    prompt, options = prompt_file.prompt_and_sheet(given)
     found = locate(source, options)
     if isinstance(found, Dataset):
         task = found.load().without_labels() if options.no_labels else found.load()
@@ -53,6 +54,8 @@ def check(
     else:
         reading = read_sheet(found, options)
         task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
+    subject = prompt_file.subject_for(task, prompt, given) if prompt else None
+    notes += tuple(subject.notes[len(task.notes) :]) if subject else ()
 
     if as_json:
         questions = [
@@ -62,9 +65,11 @@ def check(
         sys.stdout.write(json.dumps({"kind": task.kind, "questions": questions}, indent=2) + "\n")
     else:
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
-        for name, value in (facts | {"Kind": _kind(task)} | _sets(task)).items():
+        for name, value in (facts | {"Kind": _kind(task)} | _sets(task, subject)).items():
             say(f"  {name:<10} {value}")
         show(_preview(task, rows))
+        if subject:
+            prompt_file.show_prompt(subject, task)
     for text in notes:
         (note if as_json else say)(text, "yellow")
 
@@ -110,15 +115,17 @@ def _kind(task: "Task") -> str:
     return f"{task.kind} ({', '.join(f'{count:,} {quoted(answer, 20)}' for answer, count in counts.most_common())})"
 
 
-def _sets(task: "Task") -> dict[str, str]:
+def _sets(task: "Task", subject: "Subject | None") -> dict[str, str]:
     from stepdial.tasks import split
 
     try:
-        splits = split(task)
+        splits = subject.splits if subject else split(task)
     except BadInput as error:
         return {"Too small": str(error)}
     if splits.to_draft:
         demos = f"{splits.wanted_demos}, which a model drafts from {len(splits.to_draft)} rows set aside"
+    elif subject:
+        demos = f"{len(splits.demos)}, from the prompt"
     else:
         demos = f"{len(splits.demos)}, " + ("built in" if task.demos else "from the sheet's rationales")
     if splits.shared_pool:

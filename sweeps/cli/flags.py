@@ -37,6 +37,12 @@ PROMPTS = group(
     mixes=Flag(int, "How many strategy mixes TPE proposes. Default: up to 8.", "N"),
     references=Flag(bool, "Also measure zero-shot and answer-only prompts."),
 )
+OWN_PROMPT = group(
+    "Your own prompt",
+    prompt=Flag(Path, "A request body, messages or text with {{ column }} variables, or a prompt folder.", "FILE"),
+    answer_field=Flag(str, "The JSON field, tag or label that holds a reply's answer.", "NAME"),
+    reasoning_field=Flag(str, "The one that holds its reasoning.", "NAME"),
+)
 SHORTER = group(
     "Prompts",
     styles=Flag(str, "notes, equations, own, answer, package.module:Class, or none.", "A,B"),

@@ -12,6 +12,7 @@ from stepdial.models.store.replays import Replays
 from stepdial.redaction import redact_url
 from sweeps.cli.columns import say_plainly, say_table
 from sweeps.cli.console import say
+from sweeps.cli.prompt_file import show_diff
 from sweeps.report import facts, formats, published
 from sweeps.runs.files import kept_files
 from sweeps.runs.result import MeasuresRow, PromptRow, Result
@@ -38,6 +39,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     if result.goal == "accuracy" and result.task.dataset in published.DATASETS:
         _published(result.task.dataset)
 
+    if (folder / "prompt").is_dir():
+        show_diff(folder)
     say()
     say(result.summary, "bold")
     if result.test and result.goal == "accuracy" and result.verdict == "no_detectable_gain":

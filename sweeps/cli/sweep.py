@@ -4,7 +4,7 @@ from typing import Any
 
 import typer
 
-from sweeps.cli import data, flags
+from sweeps.cli import data, flags, prompt_file
 from sweeps.cli.groups import takes
 from sweeps.cli.signals import resumable
 
@@ -12,6 +12,7 @@ from sweeps.cli.signals import resumable
 @takes(
     flags.GOAL,
     flags.MODEL,
+    flags.OWN_PROMPT,
     flags.PROMPTS,
     flags.SHORTER,
     flags.SCORING,
@@ -27,8 +28,9 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
     with resumable():
         from stepdial.tasks import load_task
 
+        prompt, sheet = prompt_file.prompt_and_sheet(given)
         own_demos = flags.demos_in_file(given["demos"])
-        task = load_task(source, flags.sheet_options(given))
+        task = load_task(source, sheet)
         if given["no_labels"] and not given["kind"]:
             task = task.answered_like(own_demos or ())
 
@@ -39,8 +41,12 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
         from sweeps.scoring.choice import with_scoring
         from sweeps.scoring.subject import task_subject
 
-        prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
-        subject = task_subject(task, demos=own_demos, **prompting)
+        if prompt:
+            subject = prompt_file.subject_for(task, prompt, given)
+            settings = prompt_file.settings_for(settings, prompt, subject)
+        else:
+            prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
+            subject = task_subject(task, demos=own_demos, **prompting)
         subject = with_auto_demos(subject) if given["demos"] == "auto" else subject
         subject = with_scoring(subject, no_labels=given["no_labels"])
         with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:

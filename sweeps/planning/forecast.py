@@ -86,10 +86,10 @@ class Forecast:
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)
         self._to_draft, self._auto_cot = 0 if splits.demos else len(demos), auto_cot
-        reasoning = fmean(count(demo.reasoning) for demo in demos)
+        reasoning = fmean([count(demo.reasoning) for demo in demos] or [0])
         # Scored questions tend to be harder than demos, and their replies longer.
         reply = 1.5 * reasoning + CLOSING_TOKENS
-        self.base = Size(len(demos), fmean(max(len(demo.steps), 1) for demo in demos), reasoning, reply)
+        self.base = Size(len(demos), fmean([max(len(demo.steps), 1) for demo in demos] or [1]), reasoning, reply)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
         preview = model.preview(lambda: template.rehearse(template.program(Parts(demos, config), model)))
         # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
@@ -99,11 +99,12 @@ class Forecast:
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
-        self._around_a_demo = (prefix - INSTRUCTION_TOKENS) / len(demos) - reasoning
+        self._instruction = max(INSTRUCTION_TOKENS, template.fixed_tokens(model))
+        self._around_a_demo = (prefix - self._instruction) / max(len(demos), 1) - reasoning
 
     def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
         size = self._dials.size(candidate, self.base)
-        prefix = INSTRUCTION_TOKENS + size.demos * (self._around_a_demo + size.reasoning)
+        prefix = self._instruction + size.demos * (self._around_a_demo + size.reasoning)
         shared = prefix if self._speed and self._speed.shares_prefix else 0
         one = self._call(self._model, prefix + self._question, size.reply, already_read=shared)
         waiting = 0.0
@@ -141,7 +142,7 @@ class Forecast:
         return self._in_two_stages() * (questions * self._repeats)
 
     def _draft(self) -> Load:
-        return self._call(self._writer or self._model, self._question + INSTRUCTION_TOKENS, FREE_REPLY_TOKENS)
+        return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)
 
     def _in_two_stages(self) -> Load:
         """The second call reads the first one's reply."""

@@ -19,6 +19,7 @@ from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
 from sweeps.runs.files import FORMAT, Run
+from sweeps.runs.format_warnings import format_warnings
 from sweeps.runs.result import (
     CapsRow,
     HoldoutRow,
@@ -104,6 +105,7 @@ def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     chance = chance_of(setup.subject.splits) if setup.subject.has_labels else None
     yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance)
     yield from (warning for model in setup.models.all for warning in model.warnings)
+    yield from format_warnings(findings)
     yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
 
 
@@ -140,7 +142,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             kind=subject.kind,
             inputs=list(subject.template.inputs),
             demos=len(book.base) if book else 0,
-            drafted=not subject.splits.demos,
+            drafted=bool(subject.splits.to_draft) and not subject.splits.demos,
             auto_cot=subject.auto_cot,
         ),
         model=ModelRow.model_validate(

@@ -113,7 +113,7 @@ def set_up(
         if sizing.affordable:
             folder.begin(sizing.record, sizing.plan.search, sizing.plan.holdout)
 
-    notes += uncounted
+    notes += [*uncounted, *template.notes_on(model)]
     if speed is ASSUMED_SPEED:
         notes.append(f"{SPEED_IS_ASSUMED} A real run measures this machine first.")
     notes += about_the_size(sizing)
@@ -156,4 +156,5 @@ def _speed(model: Model, folder: RunFolder, watcher: Watcher, *, dry_run: bool, 
 def _task_line(subject: Subject) -> str:
     splits = subject.splits
     making = f"by Auto-CoT, from {len(splits.to_draft)} questions" if subject.auto_cot else "to be drafted"
-    return f"{subject.name} (answers: {subject.kind}; demos: {len(splits.demos) or f'{splits.wanted_demos} {making}'})"
+    demos = f"{splits.wanted_demos} {making}" if splits.to_draft and not splits.demos else len(splits.demos)
+    return f"{subject.name} (answers: {subject.kind}; demos: {demos})"

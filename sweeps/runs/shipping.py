@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from programs.prompt_file.program import PromptFileProgram, prompt_file_in
 from programs.prompt_folder import encoded, fingerprint_in, is_as_first_released, prompt_files
 from stepdial.digest import digest
 from stepdial.errors import BadInput
@@ -33,8 +35,17 @@ class Shipment:
     def settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
 
+    @cached_property
+    def prompt_file(self) -> PromptFileProgram | None:
+        """If the run began with one. The slots of `request` are then Jinja's."""
+        return prompt_file_in(self.program)
+
     def basic_files(self) -> dict[str, str]:
         return prompt_files(self.request, self.program, self.about)
+
+    def own_file(self, under: str = "") -> dict[str, bytes]:
+        """The user's file, as a drop-in replacement. It takes the place of one of ours that has its name."""
+        return {under + self.prompt_file.file_name: self.prompt_file.file.content} if self.prompt_file else {}
 
     def require_slots(self) -> None:
         if not self.inputs:
@@ -51,7 +62,9 @@ def write_recommended(run: Run) -> None:
         earlier = shipment_described_in(run.folder / "prompt", run)
         return is_as_first_released(run.folder / name, content, earlier.request if earlier else None)
 
-    OutputFolder(run.folder, is_ours).write(encoded(shipment(run).basic_files(), under="prompt/"), "keep")
+    shipped = shipment(run)
+    files = encoded(shipped.basic_files(), "prompt/") | shipped.own_file("prompt/")
+    OutputFolder(run.folder, is_ours).write(files, "keep")
 
 
 def shipment(run: Run, trial: str | None = None) -> Shipment:

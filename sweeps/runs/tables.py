@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
 from stepdial.demos import BASE, MERGED, Demo
 from stepdial.models.prices import Price
+from stepdial.tasks import Question
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
@@ -119,11 +121,17 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     "steps": _steps(prompt),
                     "question_id": question.id,
                     "question": question.text,
+                    **_inputs(prompt, question),
                     "gold": question.answer,
                     "repeat": repeat,
                     "picked": (prompt, place) in board.picked,
                     **{name: getattr(graded, name) for name in _GRADED_FIELDS},
                 }
+
+
+def _inputs(prompt: Prompt, question: Question) -> Row:
+    """A prompt file's variables cannot be told apart in the question's text."""
+    return {"inputs": prompt.program.values(question)} if isinstance(prompt.program, PromptFileProgram) else {}
 
 
 _GRADED_FIELDS = (

@@ -60,6 +60,8 @@ def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watc
         demos += filter(None, _drafts(subject, model, config, [(question, 0) for question in batch]))
         watcher.drafted(len(subject.splits.to_draft) - len(waiting))
     if len(demos) < min(FEWEST_DEMOS, wanted):
+        if not subject.template.needs_drafts:
+            return ()
         fix = "pass --demos FILE, or name a stronger --writer"
         if subject.template.is_users_own:
             fix = "or give the predictor demos with reasoning"

@@ -120,7 +120,8 @@ class Search:
             self._findings.stopped_by = spent.cap
             self._note(f"{what} is left out: the writer has used its part of the budget.")
         else:
-            if not is_new:
+            # With no demos, most dials have nothing to change.
+            if not is_new and self._book.base:
                 self._note(f"{what} is left out: it gives the same prompt as {prompt.name}.")
 
     def _enter_references(self) -> list[Prompt]:

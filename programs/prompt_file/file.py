@@ -1,0 +1,174 @@
+"""A prompt file as the user saved it, and the request body that it stands for."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from programs.prompt_file import jinja
+from stepdial.errors import BadInput
+from stepdial.models.verbatim import check_settings
+from stepdial.tasks.sheets.contents import decode, read_bytes
+
+Syntax = Literal["json", "yaml", "text"]
+MOST_BYTES = 2_000_000
+ROLES = ("system", "developer", "user", "assistant", "tool")
+# One whole reply is read for each question.
+NOT_SENT = ("stream", "stream_options", "n")
+_SUFFIXES: dict[str, Syntax] = {".json": "json", ".yaml": "yaml", ".yml": "yaml"}
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*\{\s*"|\{\s*"(?:model|messages)")')
+_CREDENTIALS = re.compile(r"api.?key|authorization|(?:extra_|default_)?headers", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class PromptFile:
+    """`saved` is the file's text with its byte order mark and its line ends, so that it encodes to the same bytes."""
+
+    name: str
+    saved: str
+    encoding: str = "utf-8"
+
+    @classmethod
+    def read(cls, path: Path) -> PromptFile:
+        try:
+            if len(content := read_bytes(path)) > MOST_BYTES:
+                raise BadInput(f"It is over {MOST_BYTES // 10**6} MB, which is the limit for a prompt.")
+            encoding = _keeping_the_mark(decode(content)[1], content)
+            file = cls(path.name, content.decode(encoding), encoding)
+            file.check()
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from error
+        return file
+
+    @property
+    def content(self) -> bytes:
+        try:
+            return self.saved.encode(self.encoding)
+        except UnicodeEncodeError:  # A rewritten demo may have a character that an old code page lacks.
+            return self.saved.encode(errors="replace")
+
+    @cached_property
+    def text(self) -> str:
+        return self.saved.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    def with_text(self, text: str) -> PromptFile:
+        if text == self.text:
+            return self
+        line_end = re.search(r"\r\n|\r|\n", self.saved)
+        mark = "\ufeff" * self.saved.startswith("\ufeff")
+        return replace(self, saved=mark + text.replace("\n", line_end[0] if line_end else "\n"))
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        suffixes = [suffix for suffix in Path(self.name.lower()).suffixes if suffix not in (".j2", ".jinja", ".jinja2")]
+        return _SUFFIXES.get("".join(suffixes[-1:])) or ("json" if _OPENS_AS_JSON.match(self.text) else "text")
+
+    @cached_property
+    def data(self) -> Any:
+        """As Jinja does, a text file is read without the line break that ends it."""
+        if self.syntax == "text":
+            return self.text.removesuffix("\n")
+        try:
+            data = json.loads(self.text) if self.syntax == "json" else yaml.safe_load(self.text)
+            # YAML's dates and aliases become what a request can carry.
+            return json.loads(json.dumps(data, default=str, allow_nan=False))
+        except (ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
+            raise BadInput(
+                f"It is not valid {self.syntax.upper()}: {' '.join(str(error).split())[:200]}. A variable must stand "
+                'inside a quoted string, as in "{{ question }}".'
+            ) from None
+
+    @cached_property
+    def places(self) -> list[tuple[Any, ...]]:
+        """Where each message's content is in `data`."""
+        data = self.data
+        if isinstance(data, str):
+            return [()]
+        if isinstance(data, list):
+            return [(index, "content") for index in range(len(data))]
+        if "messages" not in data:
+            return [("prompt",)]
+        # Anthropic's API has the system message beside the others.
+        listed = [("messages", index, "content") for index in range(len(data["messages"]))]
+        return [("system",), *listed] if data.get("system") else listed
+
+    @cached_property
+    def messages(self) -> list[dict[str, Any]]:
+        """With their variables still to be filled."""
+        data = self.data
+        if isinstance(data, list):
+            return data
+        if isinstance(data, str) or "messages" not in data:
+            return [{"role": "user", "content": data if isinstance(data, str) else data["prompt"]}]
+        return [*([{"role": "system", "content": data["system"]}] if data.get("system") else []), *data["messages"]]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Every other key. Those under `extra_body` join them, as the openai package would send them."""
+        given = self.data if isinstance(self.data, dict) else {}
+        own = {k: v for k, v in given.items() if k not in ("model", "messages", "prompt", "system", "extra_body")}
+        return {key: value for key, value in (own | (given.get("extra_body") or {})).items() if key not in NOT_SENT}
+
+    @property
+    def model(self) -> str | None:
+        return self.data.get("model") if isinstance(self.data, dict) else None
+
+    @property
+    def is_for_completions(self) -> bool:
+        return self.places == [("prompt",)]
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return jinja.variables(self.messages)
+
+    def filled(self, values: Mapping[str, str]) -> list[dict[str, Any]]:
+        return jinja.rendered(self.messages, values)
+
+    def check(self) -> None:
+        data = self.data
+        is_body = isinstance(data, dict) and (isinstance(data.get("messages"), list) or "messages" not in data)
+        if not (
+            isinstance(data, str | list) or (is_body and ("messages" in data or isinstance(data.get("prompt"), str)))
+        ):
+            raise BadInput(
+                'It holds no prompt. Give a chat request body with "messages", a list of messages, or a text template.'
+            )
+        for number, message in enumerate(self.messages, 1):
+            if not isinstance(message, dict) or message.get("role") not in ROLES:
+                raise BadInput(f'Message {number} needs a "role", which is one of {", ".join(ROLES)}.')
+            if not (_is_content(message.get("content")) or message.get("tool_calls")):
+                raise BadInput(f'Message {number} needs a "content", which is a string or a list of parts.')
+        if isinstance(data, dict):
+            if not isinstance(data.get("extra_body") or {}, dict) or not isinstance(self.model, str | None):
+                raise BadInput('Its "model" must be a string, and its "extra_body" an object.')
+            if secret := next(filter(_CREDENTIALS.fullmatch, self.settings), None):
+                raise BadInput(f'Take "{secret}" out, as a run keeps copies of the file. Keys go in the environment.')
+        check_settings(self.settings)
+        if not self.variables:
+            other = re.search(r"\$?\{([^\W\d]\w*)\}", self.text)
+            fix = f"Write {other[0]} as {{{{ {other[1]} }}}}" if other else "Write {{ column }} where a cell goes"
+            raise BadInput(f"It has no variable, so every row would send the same request. {fix}.")
+        if not any(message["role"] == "user" for message in self.messages):
+            raise BadInput('It has no message with the role "user". Put the question in one.')
+
+
+def _is_content(content: Any) -> bool:
+    if isinstance(content, list):
+        return all(isinstance(part, dict) and isinstance(part.get("text", ""), str) for part in content)
+    return isinstance(content, str)
+
+
+def _keeping_the_mark(encoding: str, content: bytes) -> str:
+    """The codec that reads a byte order mark as a character, and so writes the same one back."""
+    name = codecs.lookup(encoding).name
+    if name in ("utf-16", "utf-32"):
+        return f"{name}-le" if content.startswith(codecs.BOM_LE) else f"{name}-be"
+    return "utf-8" if name in ("ascii", "utf-8-sig") else name

@@ -1,0 +1,130 @@
+"""The DSPy program that sends a prompt file word for word."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from programs.adapter import known_answers
+from programs.prompt_file.diff import diff_lines
+from programs.prompt_file.file import PromptFile
+from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, ReplyParts
+from programs.transcript import text_of
+from stepdial.answers import Kind, canonical, extract
+from stepdial.errors import BadInput
+from stepdial.models.dspy_compat import response_text
+from stepdial.models.verbatim import request_for
+from stepdial.tasks import Question
+
+_OUR_FILES = ("program.json", "about.json")
+
+
+class PromptFileProgram(dspy.Module):
+    """Fills in the file's variables, which are its keyword arguments, and sends it to the configured LM.
+
+    A prediction has the whole `reply`, its `reasoning`, and its `answer`, which is "" if the reply breaks the format.
+    `overrides` are settings that are sent in place of the file's. `original` is the file that a sweep began with.
+    """
+
+    def __init__(
+        self,
+        file: PromptFile,
+        replies: ReplyFormat,
+        kind: Kind = "text",
+        labels: Sequence[str] = (),
+        overrides: Mapping[str, Any] | None = None,
+        original: PromptFile | None = None,
+    ) -> None:
+        super().__init__()
+        self.file, self.replies, self.kind, self.labels = file, replies, kind, list(labels)
+        self.overrides, self.original = dict(overrides or {}), original or file
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.file.settings | self.overrides
+
+    @property
+    def file_name(self) -> str:
+        """In a prompt folder."""
+        return f"prompt-{self.file.name}" if self.file.name.lower() in _OUR_FILES else self.file.name
+
+    def forward(self, /, **values: Any) -> dspy.Prediction:
+        return self.ask(values)
+
+    def ask(self, values: Mapping[str, Any]) -> dspy.Prediction:
+        if missing := [name for name in self.file.variables if name not in values]:
+            raise BadInput(f"This prompt takes {', '.join(self.file.variables)}, and {missing[0]} is missing.")
+        reply = self.send(self.file.filled(values))
+        parts, question = self.parts(reply), "\n".join(map(str, values.values()))
+        answer = self.answer_in(parts, self.choices_in(question))
+        return dspy.Prediction(reply=reply, reasoning=parts.reasoning if parts else "", answer=answer or "")
+
+    async def aforward(self, /, **values: Any) -> dspy.Prediction:
+        return await asyncio.to_thread(self.ask, values)
+
+    def values(self, question: Question) -> dict[str, str]:
+        """A built-in dataset has no columns, and its question fills the one variable."""
+        names = self.file.variables
+        if all(name in question.fields for name in names):
+            return {name: question.fields[name] for name in names}
+        if len(names) > 1:
+            raise BadInput(f"A dataset fills one variable, and the prompt has {', '.join(names)}. Use a sheet.")
+        return {names[0]: question.text}
+
+    def send(self, messages: list[dict[str, Any]]) -> str:
+        if (lm := dspy.settings.lm) is None:
+            raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
+        return response_text(lm(request_for(lm, {"messages": messages, **self.settings}))) or ""
+
+    def parts(self, reply: str) -> ReplyParts | None:
+        """A prompt that ends in an assistant's turn has begun the reply itself."""
+        last = self.file.messages[-1]
+        begun = text_of(last) if last["role"] == "assistant" else ""
+        return (begun and self.replies.parts(begun + reply)) or self.replies.parts(reply)
+
+    def answer_in(self, parts: ReplyParts | None, choices: Mapping[str, str] | None) -> str | None:
+        """Text in a place of its own is taken as it stands, as the user's parser would take it."""
+        if parts is None:
+            return None
+        if self.replies.answer is None and (isinstance(self.replies, ProseFormat) or self.kind != "text"):
+            return extract(parts.answer, self.kind, choices)
+        return canonical(parts.answer, self.kind, choices) or extract(parts.answer, self.kind, choices)
+
+    def choices_in(self, question: str) -> Mapping[str, str] | None:
+        return known_answers(self.kind, question, self.labels)
+
+    def diff(self) -> list[str]:
+        return diff_lines(self.original, self.file)
+
+    def saved_form(self) -> dict[str, Any]:
+        name = next(name for name, each in FORMATS.items() if type(self.replies) is each)
+        return {
+            "file": asdict(self.file),
+            "original": self.original.saved,
+            "replies": {"format": name, **asdict(self.replies)},
+            "kind": self.kind,
+            "labels": self.labels,
+            "overrides": self.overrides,
+        }
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], folder: Path | None = None) -> PromptFileProgram:
+        """The file in a prompt `folder` counts, and not the copy that was saved, since its user may have edited it."""
+        name, encoding, replies = Path(saved["file"]["name"]).name, saved["file"]["encoding"], dict(saved["replies"])
+        file, original = (PromptFile(name, text, encoding) for text in (saved["file"]["saved"], saved["original"]))
+        replied = FORMATS[replies.pop("format")](**replies)
+        program = cls(file, replied, saved["kind"], saved["labels"], saved["overrides"], original)
+        if folder and (folder / program.file_name).is_file():
+            program.file = PromptFile.read(folder / program.file_name)
+        return program
+
+
+def prompt_file_in(state: Mapping[str, Any], folder: Path | None = None) -> PromptFileProgram | None:
+    """The program in the content of a `program.json`, if it is that of a prompt file."""
+    saved = state["metadata"]["stepdial"].get("prompt_file")
+    return PromptFileProgram.from_saved(saved, folder) if saved else None

@@ -1,0 +1,139 @@
+"""Writing a prompt file again with other demos and a hint, and with all else as the user saved it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple
+
+import yaml
+
+from programs.prompt_file.file import PromptFile
+from programs.prompt_file.jinja import escaped
+from programs.prompt_file.nodes import Edit, Node, edited, json_nodes, separator, written_as, yaml_nodes
+from programs.prompt_file.shots import Asking, Shot, own_text
+from stepdial.errors import BadInput
+
+Path = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """`replies` has a shot's new reply, or None to take the shot out. `added` are new demos, as question and reply."""
+
+    replies: Mapping[Shot, str | None] = field(default_factory=dict)
+    added: Sequence[tuple[str, str]] = ()
+    hint: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+class _Turn(NamedTuple):
+    """A copy of the file's message number `source`, with new values at these paths."""
+
+    source: int
+    values: Mapping[Path, str]
+
+
+def rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile:
+    as_turns = asking.start == 0 and asking.message > 0
+    turns: list[_Turn] = []
+    dropped = {shot.message for shot, reply in rewrite.replies.items() if reply is None and not shot.block}
+    for index, message in enumerate(file.messages):
+        if index == asking.message and as_turns:
+            for demo in rewrite.added:
+                pairs = zip(("user", "assistant"), map(escaped, demo), strict=True)
+                turns += [_Turn(index, {("role",): role, ("content",): text}) for role, text in pairs]
+        if not dropped & {index, index + 1}:
+            text = _new_text(file, index, asking, rewrite, () if as_turns else rewrite.added)
+            turns.append(_Turn(index, {} if text == own_text(message) else {_text_path(message): text}))
+    if file.syntax == "text":
+        return file.with_text(turns[0].values.get(("content",), file.data) + file.text[len(file.data) :])
+    return _with_turns(file, turns, rewrite.settings if isinstance(file.data, dict) else {})
+
+
+def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite, added: Sequence[tuple[str, str]]) -> str:
+    text, shots = own_text(file.messages[index]), [shot for shot in rewrite.replies if shot.message == index]
+    edits: list[Edit] = []
+    for shot in shots:
+        if (reply := rewrite.replies[shot]) is None and shot.block:
+            start, end = shot.block
+            edits.append((start, len(text) - len(text[end:].lstrip("\n")), ""))
+        elif reply is not None and reply != shot.reply:
+            edits.append((*shot.reply_span, escaped(reply)))
+    inserted: dict[int, str] = {}
+    told = next((at for at, m in enumerate(file.messages) if m["role"] in ("system", "developer")), asking.message)
+    if rewrite.hint and index == told == asking.message:
+        inserted[min([asking.start, *(shot.block[0] for shot in shots if shot.block)])] = f"{escaped(rewrite.hint)}\n\n"
+    elif rewrite.hint and index == told:
+        text = text.rstrip("\n") + f"\n\n{escaped(rewrite.hint)}" + text[len(text.rstrip("\n")) :]
+    if index == asking.message:
+        for asked, reply in added:
+            gap = "" if asked[-1:].isspace() else " " if asked.endswith(":") else "\n"
+            inserted[asking.start] = inserted.get(asking.start, "") + escaped(f"{asked}{gap}{reply}\n\n")
+    return edited(text, [*edits, *((at, at, new) for at, new in inserted.items())])
+
+
+def _text_path(message: Mapping[str, Any]) -> Path:
+    if isinstance(content := message["content"], str):
+        return ("content",)
+    return ("content", max(at for at, part in enumerate(content) if "text" in part), "text")
+
+
+def _with_turns(file: PromptFile, turns: Sequence[_Turn], settings: Mapping[str, Any]) -> PromptFile:
+    """Edited in place. YAML whose anchors or layout do not survive that is written anew."""
+    listed = [turn for turn in turns if len(file.places[turn.source]) > 1]
+    # A completion's prompt, and a system message beside the list, are plain values of the body.
+    apart = {(*file.places[t.source], *p[1:]): v for t in turns if t not in listed for p, v in t.values.items()}
+    values = {**apart, **{(key,): value for key, value in settings.items()}}
+    wanted = _with_values(file.data, values)
+    if listed:
+        messages = [_with_values(file.messages[turn.source], turn.values) for turn in listed]
+        wanted = messages if isinstance(wanted, list) else wanted | {"messages": messages}
+    if wanted == file.data:
+        return file
+    with suppress(BadInput, LookupError, ValueError):
+        if (new := file.with_text(_edited_in_place(file, listed, values))).data == wanted:
+            return new
+    if file.syntax == "json":
+        return file.with_text(json.dumps(wanted, indent=2, ensure_ascii=False) + "\n")
+    return file.with_text(yaml.safe_dump(wanted, sort_keys=False, allow_unicode=True, width=120))
+
+
+def _edited_in_place(file: PromptFile, listed: Sequence[_Turn], values: Mapping[Path, Any]) -> str:
+    text = file.text
+    root = json_nodes(text) if file.syntax == "json" else yaml_nodes(text)
+    edits = [_replacing(root.at(path), value, text) for path, value in values.items() if path[0] in root.children]
+    if new_keys := [path for path in values if path[0] not in root.children]:
+        end, quote = max(child.end for child in root.children.values()), json.dumps if file.syntax == "json" else str
+        pairs = (f"{separator(text, root)}{quote(path[0])}: {json.dumps(values[path])}" for path in new_keys)
+        edits.append((end, end, "".join(pairs)))
+    if listed:
+        parent = root.at(file.places[-1][:-2])
+        items, first, written = parent.children, len(file.places) - len(parent.children), ""
+        for source, changes in listed:
+            index, item = source - first, items[source - first]
+            # What stood before a message, such as a comment, stays with it. A new demo is a copy, with its own role.
+            keeps_its_gap = index > 0 and ("role",) not in changes
+            gap = text[items[index - 1].end : item.start] if keeps_its_gap else separator(text, parent)
+            inside = [_replacing(item.at(path), value, text) for path, value in changes.items()]
+            written += (gap if written else "") + edited(text[: item.end], inside)[item.start :]
+        edits.append((items[0].start, items[len(items) - 1].end, written))
+    return edited(text, edits)
+
+
+def _replacing(node: Node, value: Any, text: str) -> Edit:
+    is_a_bare_word = text[node.start].isalpha() and re.fullmatch("user|assistant", str(value))
+    return node.start, node.end, value if is_a_bare_word else written_as(value, node, text)
+
+
+def _with_values(data: Any, values: Mapping[Path, Any]) -> Any:
+    data = deepcopy(data)
+    for path, value in values.items():
+        reduce(getitem, path[:-1], data)[path[-1]] = value
+    return data

@@ -1,0 +1,65 @@
+"""Requests that are sent as a user wrote them. DSPy's own would rename, reorder or refuse some of their keys."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from dspy.adapters import Prompt
+from dspy.lm15 import Config, LM15Error, Message, Reasoning, Request, request_from_openai_chat
+
+from stepdial.errors import BadInput
+from stepdial.models.dspy_compat import build_request
+
+LIMITS = ("max_completion_tokens", "max_tokens")
+# The extension that carries the body. It is part of a reply's key in the store.
+_BODY = "stepdial_body"
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "stop")
+
+
+def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
+    """A chat body, less its model, as a request. Where DSPy makes the connection, it also has to write the request."""
+    messages, settings = body["messages"], {key: value for key, value in body.items() if key != "messages"}
+    engine = getattr(lm, "engine", None)
+    if getattr(engine, "takes_bodies", False):
+        config = replace(_config(settings), extensions={_BODY: dict(body)})
+        return Request(lm.model, tuple(_text_turn(each, bool(engine.in_process)) for each in messages), config=config)  # type: ignore[union-attr]
+    try:
+        read = request_from_openai_chat({"model": lm.model, "messages": messages})
+        return build_request(lm, Prompt(read.messages, read.system), settings)
+    except (LM15Error, dspy.LMError, ValueError, TypeError) as error:
+        raise BadInput(
+            f"DSPy cannot send this prompt to {lm.model}: {error}. An OpenAI-compatible server, named with "
+            "--base-url, is sent it as it is."
+        ) from None
+
+
+def body_in(request: Request) -> dict[str, Any] | None:
+    return (request.config.extensions or {}).get(_BODY)
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    try:
+        _config(settings)
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"One of its settings cannot be sent: {error}.") from None
+
+
+def _config(settings: Mapping[str, Any]) -> Config:
+    """What the caps and the in-process model need to know."""
+    sampling = {name: settings[name] for name in _SAMPLING if settings.get(name) is not None}
+    # Some servers take 0 or -1 for no limit.
+    if isinstance(sampling.get("top_k"), int) and sampling["top_k"] < 1:
+        del sampling["top_k"]
+    thinks = settings.get("reasoning_effort") not in (None, "none")
+    limit = next((settings[name] for name in LIMITS if settings.get(name) is not None), None)
+    return Config(max_tokens=limit, reasoning=Reasoning(effort="medium") if thinks else None, **sampling)
+
+
+def _text_turn(message: Mapping[str, Any], must_be_text: bool) -> Message:
+    content = message.get("content") or ""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    if must_be_text and (message["role"] == "tool" or not all("text" in part for part in parts)):
+        raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
+    speaker = {"system": Message.developer, "developer": Message.developer, "assistant": Message.assistant}
+    return speaker.get(message["role"], Message.user)("".join(part.get("text", "") for part in parts))

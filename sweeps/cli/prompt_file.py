@@ -1,0 +1,119 @@
+"""What `sweep` and `check` do with `--prompt`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from stepdial.errors import BadInput
+from sweeps.cli import flags
+from sweeps.cli.console import say
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from programs.prompt_file.opening import OpenedPrompt
+    from stepdial.tasks import SheetOptions, Task
+    from sweeps.scoring.subject import Subject
+    from sweeps.settings import Settings
+
+MOST_DIFF_LINES = 60
+_NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
+
+
+def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetOptions]:
+    """The prompt, if one is named, and the options that read the sheet for it."""
+    options = flags.sheet_options(given)
+    if given["prompt"] is None:
+        if named := [name for name in ("answer_field", "reasoning_field") if given[name]]:
+            raise BadInput(f"--{named[0].replace('_', '-')} is for the replies to a --prompt. Add one, or drop it.")
+        return None, options
+    if clash := [name for name, default in _NOT_WITH_A_PROMPT.items() if given.get(name, default) != default]:
+        raise BadInput(f"--{clash[0]} is for stepdial's own prompt, and --prompt replaces that. Drop one of them.")
+    from programs.prompt_file.opening import open_prompt
+
+    opened = open_prompt(given["prompt"])
+    return opened, options.with_variables(opened.file.variables)
+
+
+def subject_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Subject:
+    from sweeps.scoring.prompt_file import prompt_file_subject
+
+    fields = {name: given[name] for name in ("answer_field", "reasoning_field")}
+    decoding = {name: given.get(name) for name in ("max_tokens", "temperature")}
+    build = partial(prompt_file_subject, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
+    subject = build(task)
+    if given.get("no_labels") and not given["kind"]:
+        told = task.answered_like(subject.splits.demos)
+        return subject if told.kind == task.kind else build(told)
+    return subject
+
+
+def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> Settings:
+    """With the file's model, and only the dials that its format leaves something to."""
+    from sweeps.candidates.dials.shots import Shots
+    from sweeps.candidates.prompt_file_template import PromptFileTemplate
+
+    if settings.model is None and opened.model:
+        if "/" not in opened.model and not settings.base_urls:
+            raise BadInput(
+                f"The prompt's model, {opened.model}, does not say where it runs. Pass --model PROVIDER/NAME, such as "
+                f"openai/{opened.model}, or --base-url for your own server."
+            )
+        settings = replace(settings, model=opened.model)
+    if opened.file.is_for_completions:
+        settings = replace(settings, api="completions")
+    assert isinstance(subject.template, PromptFileTemplate)
+    if subject.template.given.replies.has_room:
+        return settings
+    demos = len(subject.splits.demos)
+    dials = [dial for dial in settings.dials if dial.name not in ("style", "hint")]
+    if demos and not any(isinstance(dial, Shots) for dial in dials):
+        dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
+    if not demos and not any(len(dial.values) > 1 for dial in dials if dial.name != Shots.name):
+        raise BadInput(
+            f"{opened.file.name} has no demos and no room for reasoning in its replies, so there is nothing to vary. "
+            'Give reasoning a place in the file, such as a field "reasoning" before the answer, or name the one it has '
+            "with --reasoning-field. For a reasoning model, list values of --reasoning-effort."
+        )
+    return replace(settings, steps=(0,), dials=tuple(dials))
+
+
+def show_prompt(subject: Subject, task: Task) -> None:
+    """The demos that were found, how a reply is read, and the first request."""
+    import json
+
+    from programs.transcript import transcript
+    from stepdial.tasks.wording import counted, quoted
+    from sweeps.candidates.prompt_file_template import PromptFileTemplate
+
+    template = subject.template
+    assert isinstance(template, PromptFileTemplate)
+    given, file = template.given, template.given.file
+    say(f"{file.name}: {counted(len(file.messages), 'message')}, {counted(len(template.demos), 'demo')}", "bold")
+    say(f"  {'Variables':<10} {', '.join(file.variables)}")
+    say(f"  {'Replies':<10} {given.replies.describe()}")
+    for number, demo in enumerate(template.demos, 1):
+        size = f"{counted(len(demo.steps), 'step')}, {counted(len(demo.reasoning.split()), 'word')}"
+        say(f"  {f'Demo {number}':<10} {quoted(demo.question, 50)}: {size}, answer {quoted(demo.answer)}")
+    say("\nThe first request", "bold")
+    for name, value in (({"model": file.model} if file.model else {}) | given.settings).items():
+        say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
+    say(f"\n{transcript({'messages': file.filled(given.values(task.questions[0]))})}\n")
+
+
+def show_diff(folder: Path) -> None:
+    """What the shipped file changes, for a run that began with one."""
+    from sweeps.runs.files import Run
+    from sweeps.runs.shipping import shipment
+
+    run = Run(folder)
+    if not run.result.shipped or not (program := shipment(run).prompt_file):
+        return
+    lines, place = program.diff(), folder / "prompt" / program.file_name
+    say(f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold")
+    for line in lines[:MOST_DIFF_LINES]:
+        say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
+    if lines[MOST_DIFF_LINES:]:
+        say(f"The report has the other {len(lines) - MOST_DIFF_LINES:,} lines.")

@@ -1,0 +1,135 @@
+"""The subject of a sweep that starts from a prompt file, and the scorer that reads replies in that file's format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dspy
+
+from programs.prompt_file.detection import Clues, reply_format
+from programs.prompt_file.file import NOT_SENT
+from programs.prompt_file.opening import OpenedPrompt
+from programs.prompt_file.program import PromptFileProgram
+from programs.prompt_file.shots import HOW_TO_MARK, asking_in, shots_in
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.errors import BadInput
+from stepdial.models.verbatim import LIMITS
+from stepdial.tasks import Question, Task, split
+from stepdial.tasks.wording import counted, listed, quoted
+from sweeps.candidates.prompt_file_template import PromptFileTemplate
+from sweeps.candidates.task_template import labels_of
+from sweeps.candidates.template import Trace
+from sweeps.scoring.scorer import Grade, Scorer
+from sweeps.scoring.subject import Subject
+
+_ROWS_TRIED = 20_000
+
+
+@dataclass(frozen=True)
+class FormatScorer(Scorer):
+    """A reply that breaks the format has no answer, even if a person could find one in it."""
+
+    program: PromptFileProgram
+    reader = "commit"
+
+    def with_reader(self, reader: str) -> FormatScorer:
+        return self
+
+    def grade(
+        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
+    ) -> Grade:
+        program, parts = self.program, self.program.parts(reply)
+        answer = program.answer_in(parts, question.choices or program.choices_in(question.text))
+        return Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else reply)
+
+
+def prompt_file_subject(
+    task: Task,
+    opened: OpenedPrompt,
+    *,
+    seed: int = 0,
+    answer_field: str | None = None,
+    reasoning_field: str | None = None,
+    decoding: Mapping[str, Any] | None = None,
+) -> Subject:
+    """`task` was read with the file's variables. `decoding` has the limit and temperature that flags gave."""
+    file, saved = opened.file, opened.saved
+    if saved and not (answer_field or reasoning_field):
+        replies = saved.replies
+    else:
+        looks_like_demos = [shot.reply for shot in shots_in(file, asking_in(file))]
+        replies = reply_format(file, looks_like_demos, _clues(task, answer_field, reasoning_field))
+    limit = next((name for name in LIMITS if name in file.settings), "max_tokens")
+    flags = {limit if name == "max_tokens" else name: value for name, value in (decoding or {}).items()}
+    overrides = (saved.overrides if saved else {}) | {name: value for name, value in flags.items() if value is not None}
+    given = PromptFileProgram(file, replies, task.kind, labels_of(task), overrides)
+    template = PromptFileTemplate(given)
+
+    # A sheet's rationales are not in the prompt's format, so demos are drafted instead.
+    test, train = (
+        tuple(replace(row, rationale=None) if row.rationale else row for row in template.without_demos(rows))
+        for rows in (task.questions, task.train)
+    )
+    for question in (*test, *train)[:_ROWS_TRIED]:
+        try:
+            file.filled(given.values(question))
+        except BadInput as error:
+            raise BadInput(f"{error} The row is {quoted(question.text, 80)}.") from None
+    scored = replace(task, questions=test, train=train, demos=())
+    if template.drafts:
+        splits = split(scored, seed=seed)
+    else:
+        # The stand-in keeps rows from being set aside for drafts, and matches none of them.
+        splits = split(scored, seed=seed, demos=[Demo("", (), "")])
+        splits = replace(splits, demos=template.demos, wanted_demos=len(template.demos))
+    sources = {"questions": digest([task.kind, [(q.text, q.answer) for q in (*task.questions, *task.train)]])}
+    notes = [*task.notes, *_notes(template, len(task.questions) + len(task.train) - len(test) - len(train))]
+    return Subject(splits, template, FormatScorer(given), task.kind, sources, notes)
+
+
+def _clues(task: Task, answer_field: str | None, reasoning_field: str | None) -> Clues:
+    rows = task.questions[:50]
+    columns = [name for name in rows[0].fields if all(row.accepts(row.fields[name], task.kind) for row in rows)]
+    return Clues(answer_field, reasoning_field, {row.answer for row in task.questions}, columns)
+
+
+def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
+    file, replies = template.given.file, template.given.replies
+    if shown:
+        yield f"{counted(shown, 'row')} will not be scored, being among the prompt's own demos."
+    if not replies.has_room:
+        yield (
+            f"The format of the replies has no room for reasoning, and stepdial never changes it, so only the number "
+            f"of demos and the model's own settings can vary. To try reasoning, give it a place in {file.name}, such "
+            'as a field "reasoning" before the answer. If it has one, name it with --reasoning-field.'
+        )
+    elif not template.demos:
+        yield f"No demos were found in {file.name}, so the model drafts some in its format."
+    elif template.drafts:
+        yield f"The demos in {file.name} have no reasoning, so the model drafts others that do."
+    if not template.demos:
+        yield f"If the prompt has demos inside its text, mark each as {HOW_TO_MARK}. The marks are not sent."
+    if answers_first := [s for s, d in template.shots.items() if d.steps and _answers_first(template, s.reply)]:
+        yield (
+            f"{counted(len(answers_first), 'demo')} give the answer before the reasoning, which then cannot help the "
+            "model reach it."
+        )
+    if isinstance(file.data, dict) and (left_out := [k for k in NOT_SENT if _matters(k, file.data.get(k))]):
+        yield f"One whole reply is read for a question, so {listed(left_out)} is not sent. The shipped file keeps it."
+
+
+def _answers_first(template: PromptFileTemplate, reply: str) -> bool:
+    parts = template.given.replies.parts(reply)
+    return bool(
+        parts
+        and parts.span
+        and parts.answer.strip() in reply[: parts.span[0]]
+        and parts.answer not in reply[parts.span[1] :]
+    )
+
+
+def _matters(setting: str, value: Any) -> bool:
+    return bool(value) and (setting != "n" or value != 1)

@@ -17,6 +17,7 @@ import peers
 from simulated import CURVES, STEPS, Matrix, outcomes, print_table, replay
 
 from sweeps.racing import Race
+from sweeps.racing.waves import WaveRace
 
 # A policy takes a shuffled matrix and the shuffle's number.
 Policy = Callable[[Matrix, int], peers.Outcome]
@@ -24,7 +25,7 @@ Policy = Callable[[Matrix, int], peers.Outcome]
 SHARES = (0.06, 0.10, 0.15, 0.22, 0.30)
 TARGET_SHARES, TARGET_REGRET = (0.10, 0.22), 0.5
 UNTUNED = "s44"
-RACE, SWEEP, HALVING, EQUAL = "race", "race, shared opening", "plain halving", "equal shares"
+RACE, SWEEP, HALVING, EQUAL = "race", "race, as in a sweep", "plain halving", "equal shares"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def racing(share: float, kind: type[Race] = Race, *, curve: bool = False) -> Pol
 def budgeted(policy: str, share: float) -> Policy:
     if policy == EQUAL:
         return lambda matrix, _: peers.equal_shares(matrix, share)
-    return racing(share, peers.PlainHalving if policy == HALVING else Race, curve=policy == SWEEP)
+    return racing(
+        share, peers.PlainHalving if policy == HALVING else WaveRace if policy == SWEEP else Race, curve=policy == SWEEP
+    )
 
 
 def pruners() -> Iterator[tuple[str, str, Policy]]:

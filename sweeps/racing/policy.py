@@ -154,10 +154,13 @@ class Race:
         if (~self._asked[alive]).sum() <= left:
             self._fair[alive[~(self._asked & ~self._fair)[alive].any(1)]] = True  # those that were never steered
             return shared(self._asked, alive, np.arange(self._asked.shape[1]), left)
-        size = max(left // (MAX_RUNGS - self._rungs), MIN_RUNG_CALLS, MIN_CALLS_EACH * alive.size)
+        size = self._rung_size(left, alive.size)
         if not self._rungs:
             return self._opening(alive, size)
         return self._steered(alive, left if left - size < MIN_RUNG_CALLS / 2 else size)
+
+    def _rung_size(self, left: int, alive: int) -> int:
+        return max(left // (MAX_RUNGS - self._rungs), MIN_RUNG_CALLS, MIN_CALLS_EACH * alive)
 
     def _opening(self, alive: Numbers, size: int) -> list[Cell]:
         """An equal number of questions for everyone."""

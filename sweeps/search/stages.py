@@ -15,6 +15,7 @@ from sweeps.candidates.dials.steps import at_length
 from sweeps.candidates.prompts import Prompt
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
+from sweeps.racing.waves import WAVE
 from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import FirstReplies
@@ -28,9 +29,6 @@ from sweeps.watcher import Watcher
 KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
 WRITTEN_TRIES_A_MIX = 4
-# A rung is topped up to a multiple of this with the references' calls, which would otherwise have a wait of their own.
-# It is fixed, so that which calls come first does not depend on --concurrency.
-FULL_WAVE = 64
 
 
 class Search:
@@ -170,7 +168,8 @@ class Search:
         earlier = [prompt for prompt in findings.ranked if prompt not in entrants]
         while rung := race.next_rung():
             cells = [(entrants[place], question) for place, question in rung]
-            spare = -self._evaluator.replies_for(len(cells)) % FULL_WAVE // self._evaluator.replies_for(1)
+            # The references' calls top the rung up to whole waves, and so need no wait of their own.
+            spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
             cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
             cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
             for place, prompt in enumerate(entrants):

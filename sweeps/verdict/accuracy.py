@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from sweeps.racing import Race
 from sweeps.racing.contest import Contest
-from sweeps.racing.rungs import Cell
+from sweeps.racing.waves import AccuracyRace, WaveRace
 from sweeps.statistics import alpha_for_look, within_tolerance
 from sweeps.verdict.comparison import compare
 from sweeps.verdict.goal import LEADERS, Cards, Decision, Goal, Shortlist
@@ -18,11 +18,6 @@ WORTHWHILE_SAVING = 0.05
 PLAUSIBLE = 0.32
 
 
-class _RaceForAccuracy(Race):
-    def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None:
-        super().record(scores)
-
-
 @dataclass(frozen=True)
 class Accuracy(Goal):
     """`tolerance` is the loss, as a fraction, that a cheaper prompt is worth."""
@@ -31,6 +26,7 @@ class Accuracy(Goal):
     name = "accuracy"
     races_references = False
     isolates_length = True
+    _race: ClassVar[type[AccuracyRace]] = WaveRace
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         return list(ranked[:LEADERS])
@@ -38,7 +34,7 @@ class Accuracy(Goal):
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         known = {(place, q): score for place, card in enumerate(entrants) for q, score in card.scores.items()}
         positions = [card.position for card in entrants]
-        return _RaceForAccuracy(len(entrants), questions, calls, known=known, positions=positions)
+        return self._race(len(entrants), questions, calls, known=known, positions=positions)
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.
@@ -95,7 +91,9 @@ class Accuracy(Goal):
 
 
 class AccuracyAsFirstReleased(Accuracy):
-    """For a run that 0.1 began, which must find the finalists that it has paid for."""
+    """For a run that 0.1 began, which must find the rungs and finalists that it has paid for."""
+
+    _race = AccuracyRace
 
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}

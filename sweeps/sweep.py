@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
 from stepdial.digest import digest
@@ -144,6 +145,9 @@ def _hold_out(
     search = {p.name: findings.scorecard(p, findings.search, steering=True) for p in book.prompts if not p.ruled_out}
     ranked = [prompt.name for prompt in findings.ranked]
     shortlist = goal.shortlist(ranked, search, book.baseline.name, plan.finalists, plan.holdout)
+    if setup.settings.holdout and len(shortlist.finalists) > 1:
+        # A size that was asked for by name is kept, or an extended run would ask nothing new.
+        shortlist = replace(shortlist, questions=plan.holdout)
     finalists = [book.named(name) for name in shortlist.finalists]
     watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
     asked, cap = 0, None
@@ -159,7 +163,9 @@ def _hold_out(
     held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}
     if can_compare(shortlist, held_out):
         answered = {p.fingerprint: [row[:2] for row in board.rows(p) if row[2].score is not None] for p in finalists}
-        look = setup.folder.look(digest([book.named(shortlist.winner).fingerprint, answered]))
+        look = setup.folder.look(
+            digest([book.named(shortlist.winner).fingerprint, answered, *shortlist.weights.values()])
+        )
         findings.comparison = compare(shortlist, held_out, look)
         findings.decision = goal.decide(shortlist, held_out, look)
         if isinstance(evaluator, AgreementEvaluator):

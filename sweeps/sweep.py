@@ -125,7 +125,15 @@ def _measure(
     grader = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
     baseline = findings.book.baseline
     evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
-    Search(sizing.plan, findings, evaluator, budget, log, watcher, checks_first_replies=not lent).run(settings.seed)
+    Search(
+        sizing.plan,
+        findings,
+        evaluator,
+        budget,
+        log,
+        watcher,
+        checks_first_replies=not (lent or setup.spent_before.calls),
+    ).run(settings.seed)
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()

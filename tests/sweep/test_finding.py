@@ -32,7 +32,9 @@ def test_the_command_finds_a_planted_length(sheet, out):
     assert 0 < result["holdout"]["interval"][0] < result["holdout"]["gain"] < result["holdout"]["interval"][1]
     assert [row["steps"] for row in result["curve"]] == list(range(-2, 9))
     assert [row["steps_written"] for row in result["curve"]] == list(range(2, 13))
-    assert Counter(row["role"] for row in result["prompts"]) == {"length": 11, "mix": 8, "reference": 4}
+    roles = Counter(row["role"] for row in result["prompts"])
+    assert (roles["length"], roles["mix"], roles["reference"], result["best_steps"]) == (11, 4, 3, 3)
+    assert {"answer-only demos", "notes", "2 demos"} <= {row["name"] for row in result["prompts"]}
     assert result["spent"]["calls"] == server.answered == len({json.dumps(body) for body in server.requests})
     assert result["spent"]["cost"] is None
 
@@ -42,10 +44,10 @@ def test_the_command_finds_a_planted_length(sheet, out):
     assert len(held_out) == 60
     assert not searched & held_out
     assert not shown & (searched | held_out)
-    assert sum(row["phase"] == "search" for row in answers) <= 0.2 * 23 * 100
+    assert sum(row["phase"] == "search" for row in answers) <= 0.2 * roles.total() * 100
 
     trials = trials_of(out)
-    assert len(trials) == 19
+    assert len(trials) == roles.total() - roles["reference"]
     assert trials[result["best"]["trial"]].state == TrialState.COMPLETE
     assert {trial.state for trial in trials} == {TrialState.COMPLETE, TrialState.PRUNED}
     for row in result["prompts"]:

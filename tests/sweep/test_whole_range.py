@@ -17,7 +17,9 @@ def with_an_edge(is_right):
 
     def respond(body):
         red, *others = map(int, re.findall(r"(\d+) \w+ pens", body["messages"][-1]["content"])[:3])
-        reasoning = [*demo_replies(body), "I add the three. " * 20][0].partition("The answer is")[0]
+        reasoning = [*demo_replies(body), "I add the three counts of pens with great care. " * 5][0].partition(
+            "The answer is"
+        )[0]
         return f"{reasoning}The answer is {red + sum(others) + (not is_right(reasoning, red))}."
 
     return respond
@@ -90,7 +92,7 @@ def test_each_dial_changes_only_its_own_part_of_the_request(stepdial, sheet, out
     assert saved["2 demos"]["messages"] == [*base[:5], base[-1]]
     assert saved["25-word hint"]["messages"][1:] == base[1:]
     assert "at most 25 words" in prompt_text(saved["no demos, 25-word hint"])
-    assert all(reply.startswith("I add the three.") for reply in demo_replies(saved["own"]))
+    assert all(reply.startswith("I add the three counts") for reply in demo_replies(saved["own"]))
     assert sum(body["temperature"] > 0 for body in server.requests) == 8 * 4
     assert 'The "8 demos" prompt is left out' in ran.err
     assert {"steps": 0, "style": None, "shots": 2, "hint": None} in [trial.params for trial in trials_of(out)]

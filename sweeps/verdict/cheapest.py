@@ -202,7 +202,7 @@ class Cheapest(Goal):
             cost, evidence = card.cost or 0.0, self._evidence(card, baseline)
             saving = max(1 - cost / baseline.cost, 0) if baseline.cost else 0
             # The prior is for near misses. It must not keep alive a prompt that has plainly failed.
-            doubt = 1.0 if evidence.refutes(REFUTATION) else EXPECTED_LOSS
+            doubt = 1.0 if evidence.refutes(FIRST_LOOK / 2) else EXPECTED_LOSS
             belief = evidence.belief(NormalDist((self.min_accuracy or 0) - EXPECTED_LOSS * saving, doubt))
             return Bet(card.name, cost, evidence, belief, evidence.chance(belief, questions, FIRST_LOOK))
 

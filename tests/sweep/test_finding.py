@@ -35,7 +35,8 @@ def test_the_command_finds_a_planted_length(sheet, out):
     roles = Counter(row["role"] for row in result["prompts"])
     assert (roles["length"], roles["mix"], roles["reference"], result["best_steps"]) == (11, 4, 3, 3)
     assert {"answer-only demos", "notes", "2 demos"} <= {row["name"] for row in result["prompts"]}
-    assert result["spent"]["calls"] == server.answered == len({json.dumps(body) for body in server.requests})
+    greedy = [json.dumps(body) for body in server.requests if not body["temperature"]]
+    assert (result["spent"]["calls"], len(greedy)) == (server.answered, len(set(greedy)))
     assert result["spent"]["cost"] is None
 
     answers = answers_of(out)

@@ -85,7 +85,7 @@ def dry_run(
         if next(calls) > _MOST_DRY_CALLS:
             raise _Reached
         outputs = called.signature.output_fields
-        return dspy.Prediction(**{name: _blank(name, output.annotation) for name, output in outputs.items()})
+        return dspy.Prediction(**{name: blank_value(name, output.annotation) for name, output in outputs.items()})
 
     for _, each in dry.named_sub_modules(type_=dspy.Predict):
         each.forward = partial(stand_in, each)
@@ -146,7 +146,7 @@ def _parameters(program: dspy.Module, target: dspy.Predict) -> list[str]:
     return named or [name for name, field in target.signature.input_fields.items() if field.is_required()]
 
 
-def _blank(name: str, annotation: Any) -> Any:
+def blank_value(name: str, annotation: Any) -> Any:
     """A value of the right type, so that `forward` gets past the predictor that would have written it."""
     kind = get_origin(annotation) or annotation
     if kind is Literal:

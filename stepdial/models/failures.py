@@ -26,6 +26,10 @@ class Refused(StepdialError):
     """A content filter refused this prompt. Unless the filter is known to relent, the refusal is stored."""
 
 
+class UnreadableGrade(StepdialError):
+    """A judge replied, but with no grade that could be read."""
+
+
 class BudgetSpent(StepdialError):
     """The call would pass a cap, so it was not made."""
 

@@ -60,6 +60,10 @@ GOAL = group(
 )
 SCORING = group(
     "Scoring",
+    scorer=Flag(
+        str, "Your function, or a model that compares free text with the gold.", "FILE.py:FUNCTION|judge:MODEL"
+    ),
+    by=Flag(str, "Break the held-out result down by this column.", "COLUMN"),
     no_labels=Flag(bool, "Read no answers, and score prompts by agreement with the baseline.", default=False),
 )
 QUESTIONS = group(

@@ -15,8 +15,8 @@ from sweeps.cli.console import say
 from sweeps.cli.prompt_file import show_diff
 from sweeps.report import facts, formats, published
 from sweeps.runs.files import kept_files
-from sweeps.runs.result import MeasuresRow, PromptRow, Result
-from sweeps.wording import dollars, replayed
+from sweeps.runs.result import BreakdownRow, MeasuresRow, PromptRow, Result
+from sweeps.wording import confidence, dollars, replayed
 
 LONGEST_NAME = 20
 
@@ -27,6 +27,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
         say("* won the search. Winning flatters a score, so the verdict rests on other questions.")
     if finalists := [(row, row.holdout) for row in rows if row.holdout]:
         _table("Held out", finalists, result)
+    if result.breakdown:
+        _breakdown(result.breakdown, result)
     if result.strategy_effects:
         say(f"\nPoints of {facts.measure_name(result)} for each step added (search questions, 95% interval).")
         say("These are leads, not findings: a strategy also gets the credit for the lengths at which it was added.")
@@ -64,6 +66,26 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     else:
         more = "more questions" if result.agreement else "more labelled questions"
         say(f"Larger run  The held-out questions are all in use: {more} would sharpen the verdict.")
+
+
+def _breakdown(by: BreakdownRow, result: Result) -> None:
+    say_plainly(
+        f"\nHeld-out {facts.measure_name(result)} by {by.column}, for {facts.called(result, result.prompt(by.name))}."
+    )
+    gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
+    heads = [by.column, "n", "baseline", "this prompt", gain, f"{confidence(1 - by.confidence)} interval", ""]
+    rows = [
+        [
+            group.value[:80],
+            str(group.n),
+            *map(formats.percent, (group.before, group.after)),
+            formats.gain(group.gain),
+            formats.gain_range(group.interval),
+            "loses" * group.loses,
+        ]
+        for group in by.groups
+    ]
+    say_table([heads], rows, widest=LONGEST_NAME)
 
 
 def _published(dataset: str) -> None:

@@ -48,7 +48,7 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
             subject = task_subject(task, demos=own_demos, **prompting)
         subject = with_auto_demos(subject) if given["demos"] == "auto" else subject
-        subject = with_scoring(subject, no_labels=given["no_labels"])
+        subject = with_scoring(subject, **{name: given[name] for name in flags.SCORING})
         with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
             if given["dry_run"]:
                 library.show_plan(subject, settings, watcher)

@@ -46,7 +46,7 @@ def caps_for(settings: Settings, lineups: Sequence[Models]) -> tuple[Caps, list[
     unpriced = [model for model in models if model.price is None]
     for model in unpriced:
         tested = any(model is lineup.model for lineup in lineups)
-        fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer"
+        fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer or judge"
         if cost is not None and (tested or model.paid):
             raise BadInput(
                 f"--max-cost cannot be kept, as the price of {model.name} is unknown. {fix}, or cap the run with "

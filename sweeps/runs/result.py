@@ -169,6 +169,29 @@ class AgreementRow(Row):
     sentences: list[str]
 
 
+class GroupRow(Row):
+    """`before` is the baseline's mean score, and `after` the prompt's."""
+
+    value: str
+    n: int
+    before: float | None
+    after: float | None
+    gain: float
+    interval: Interval
+    loses: bool
+
+
+class BreakdownRow(Row):
+    """The prompt `name` against the baseline, on the held-out questions with each value of `column`."""
+
+    column: str
+    name: str
+    against: str
+    confidence: float
+    whole_holds: bool
+    groups: list[GroupRow]
+
+
 class EffectRow(Row):
     """The change in accuracy for each step that a strategy added."""
 
@@ -272,6 +295,7 @@ class Result(Row):
     saving: SavingRow | None = None
     likeliest_saving: LikelySavingRow | None = None
     agreement: AgreementRow | None = None
+    breakdown: BreakdownRow | None = None
     curve: list[PromptRow]
     prompts: list[PromptRow]
     strategy_effects: list[EffectRow]

@@ -18,6 +18,7 @@ from stepdial.models.store.replays import Replays
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
+from sweeps.runs.breakdown import breakdown_row, hidden_losses
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.format_warnings import format_warnings
 from sweeps.runs.result import (
@@ -113,6 +114,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
     subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
     unproven = findings.decision and findings.decision.unproven
+    breakdown = breakdown_row(findings, subject.by, settings.tolerance)
     needed = unproven.gain.n + unproven.more_questions if unproven and unproven.more_questions else None
     return Result(
         format=FORMAT,
@@ -128,10 +130,11 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         saving=_saving(findings),
         likeliest_saving=_likeliest_saving(findings),
         agreement=agreement_row(findings),
+        breakdown=breakdown,
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
         strategy_effects=tables.effect_rows(findings),
-        warnings=[*(narrator.repeated_look() if narrator else ()), *warnings],
+        warnings=[*(narrator.repeated_look() if narrator else ()), *hidden_losses(breakdown, findings), *warnings],
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
         spent=spent_row(setup.models.ledger.spent),

@@ -70,6 +70,7 @@ def set_up(
     model, ledger = models.model, models.ledger
     template.attach(models.open)
     judging = subject.scorer.attach(models)
+    notes += subject.scorer.notes
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
     identity = run_identity(subject, settings, models)
     path = settings.out or default_folder(subject.name, model.name, identity, settings)
@@ -157,4 +158,5 @@ def _task_line(subject: Subject) -> str:
     splits = subject.splits
     making = f"by Auto-CoT, from {len(splits.to_draft)} questions" if subject.auto_cot else "to be drafted"
     demos = f"{splits.wanted_demos} {making}" if splits.to_draft and not splits.demos else len(splits.demos)
-    return f"{subject.name} (answers: {subject.kind}; demos: {demos})"
+    kind = f"{subject.kind}, scored by {subject.scorer.name}" if subject.scorer.name else subject.kind
+    return f"{subject.name} (answers: {kind}; demos: {demos})"

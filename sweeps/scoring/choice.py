@@ -2,17 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from stepdial.errors import BadInput
+from stepdial.tasks import Question
+from stepdial.tasks.sheets.names import candidates
+from stepdial.tasks.wording import listed, quoted
+from sweeps.scoring.function import FunctionScorer
+from sweeps.scoring.judge import PREFIX, JudgeScorer
+from sweeps.scoring.scorer import Scorer
 from sweeps.scoring.subject import Subject
 
+_SAMPLES = 50
+_AS_TEXT = "Answers are compared as text. If they are numbers, or yes and no, say so with --kind."
 
-def with_scoring(subject: Subject, *, no_labels: bool = False) -> Subject:
+
+def with_scoring(
+    subject: Subject, *, scorer: str | None = None, no_labels: bool = False, by: str | None = None
+) -> Subject:
+    splits = subject.splits
+    if scorer is not None:
+        rows = (*splits.search_order, *splits.to_draft, *splits.holdout_order)
+        subject = replace(subject, scorer=named_scorer(scorer, subject.scorer, rows))
     if no_labels:
-        subject = replace(subject, has_labels=False, dataset=None, notes=[*subject.notes, *_about_kind(subject)])
-    return subject
+        notes = [*subject.notes, *[_AS_TEXT] * (subject.kind == "text" and scorer is None)]
+        subject = replace(subject, has_labels=False, dataset=None, notes=notes)
+    return subject if by is None else replace(subject, by=_column(by, splits.holdout_order))
 
 
-def _about_kind(subject: Subject) -> list[str]:
-    as_text = subject.kind == "text" and subject.scorer.name is None
-    return ["Answers are compared as text. If they are numbers, or yes and no, say so with --kind."] * as_text
+def named_scorer(name: str, reading: Scorer, rows: Sequence[Question]) -> Scorer:
+    """`name` is as --scorer gives it, and `reading` is the template's own scorer, which finds the answer in a reply."""
+    file, _, function = name.rpartition(":")
+    if name.startswith(PREFIX) and (model := name.removeprefix(PREFIX).strip()):
+        return JudgeScorer(model, reading, rows[:_SAMPLES])
+    if file.endswith(".py") and function.isidentifier():
+        return FunctionScorer(Path(file).expanduser(), function, reading, rows)
+    raise BadInput(f"--scorer is FILE.py:FUNCTION or judge:MODEL, not {quoted(name)}.")
+
+
+def scorer_to_reuse(recorded: str | None, given: str | None) -> str | None:
+    """The --scorer for testing a prompt again. A folder may come from anyone, so a file that it names is not run."""
+    if given is None and recorded and not recorded.startswith(PREFIX):
+        raise BadInput(
+            f"This prompt was scored by {quoted(recorded)}, and stepdial runs no file merely because a folder names "
+            "it. Pass that function yourself, with --scorer FILE.py:FUNCTION."
+        )
+    return given or recorded
+
+
+def _column(name: str, questions: Sequence[Question]) -> str:
+    columns = list(questions[0].fields)
+    if not columns:
+        raise BadInput("--by needs a sheet with columns, and a built-in dataset has none. Leave it out.")
+    if not (found := candidates(columns, "question", name) if name else []):
+        raise BadInput(f"--by {name} matches no column. The columns are {listed([*map(quoted, columns)], 30)}.")
+    column = columns[found[0]]
+    if len({question.fields[column] for question in questions}) == len(questions):
+        raise BadInput(
+            f"--by {name}: no two rows have the same value there. Name a column that sorts them into groups."
+        )
+    return column

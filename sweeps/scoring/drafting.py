@@ -11,7 +11,7 @@ import dspy
 from programs.auto_cot import TooFewDemos
 from stepdial.demos import Demo
 from stepdial.errors import ModelError
-from stepdial.models.failures import CallFailed, PromptTooLong, Refused
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
@@ -81,7 +81,7 @@ def _score(subject: Subject, question: Question, prediction: dspy.Prediction, re
         except Exception:
             if judging.failure is None:
                 raise
-    if isinstance(judging.failure, Refused | PromptTooLong):
+    if isinstance(judging.failure, Refused | PromptTooLong | UnreadableGrade):
         return 0.0
     if judging.failure:
         raise judging.failure

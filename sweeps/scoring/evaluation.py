@@ -8,7 +8,16 @@ from typing import NamedTuple
 import dspy
 
 from stepdial.errors import ModelError
-from stepdial.models.failures import Aborted, BudgetSpent, CallFailed, Cap, NotStored, PromptTooLong, Refused
+from stepdial.models.failures import (
+    Aborted,
+    BudgetSpent,
+    CallFailed,
+    Cap,
+    NotStored,
+    PromptTooLong,
+    Refused,
+    UnreadableGrade,
+)
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.trace import CallTrace, recording
@@ -21,6 +30,7 @@ from sweeps.scoring.subject import Subject
 from sweeps.watcher import Watcher
 
 FAILURES_IN_A_ROW = 25
+UNJUDGED_IN_A_ROW = 10
 _FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
 
 
@@ -39,7 +49,7 @@ class Evaluator:
         self._template, self._scorer, self._model, self._budget = subject.template, subject.scorer, model, budget
         self._steerer = None if steering_reader == self._scorer.reader else self._scorer.with_reader(steering_reader)
         self._repeats, self._watcher, self._has_labels = repeats, watcher, subject.has_labels
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = self._unjudged_in_a_row = 0
         self._last_was_stored = True
 
     def measure(
@@ -127,7 +137,9 @@ class Evaluator:
                     raise
         self._budget.observe([*seen.calls, *judging.calls])
         if judging.failure:
-            return self._failed(judging.failure, of_a_judge=True), False
+            return self._not_judged(judging.failure), False
+        if judging.calls:
+            self._unjudged_in_a_row = 0
         replayed = all(call.replayed for call in (*seen.calls, *judging.calls))
         if not replayed:
             self._failures_in_a_row = 0
@@ -162,7 +174,19 @@ class Evaluator:
             cost=sum(costs) if len(costs) == len(replies) else None,
         )
 
-    def _failed(self, failure: BaseException, of_a_judge: bool = False) -> Graded:
+    def _not_judged(self, failure: BaseException) -> Graded:
+        """Answers that match need no judge, so a judge that keeps failing would leave nothing but right ones."""
+        if not isinstance(failure, (UnreadableGrade, *_FAILURES)):
+            return self._failed(failure)
+        self._unjudged_in_a_row += 1
+        if self._unjudged_in_a_row >= UNJUDGED_IN_A_ROW:
+            raise ModelError(
+                f"The judge gave no grade {UNJUDGED_IN_A_ROW} times in a row. {failure} Check it, or name another: "
+                "the replies so far are stored."
+            )
+        return Graded("failed", failure="not_judged")
+
+    def _failed(self, failure: BaseException) -> Graded:
         if isinstance(failure, Aborted) and self._budget.out_of_time():
             raise BudgetSpent("minutes")
         if isinstance(failure, CallFailed):
@@ -171,4 +195,4 @@ class Evaluator:
                 raise ModelError(f"{FAILURES_IN_A_ROW} calls in a row failed. {failure} Run the same command to go on.")
         if type(failure) not in _FAILURES:
             raise failure
-        return Graded("failed", failure="not_judged" if of_a_judge else _FAILURES[type(failure)])
+        return Graded("failed", failure=_FAILURES[type(failure)])

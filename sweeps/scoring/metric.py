@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dspy
@@ -12,6 +13,9 @@ import dspy
 from stepdial.errors import BadInput
 from stepdial.tasks import Question
 from sweeps.candidates.template import Trace
+from sweeps.models import Models
+from sweeps.planning.forecast import JudgeCall
+from sweeps.scoring.metric_calls import MetricCalls
 from sweeps.scoring.scorer import Grade, Scorer
 
 Metric = Callable[..., Any]
@@ -31,6 +35,10 @@ class CheckedMetric:
                 "The metric must take (example, prediction), (example, prediction, trace), or GEPA's five arguments."
             )
         self._takes_trace = list(_signature(metric).parameters)[2:3] == ["trace"]
+
+    def route(self, calls: MetricCalls, models: Models) -> None:
+        calls.attach(models)
+        self._metric = calls.rebound(self._metric)
 
     def __call__(self, example: dspy.Example, prediction: Any, trace: list[Any] | None = None) -> float:
         """`trace` is given for a draft, as BootstrapFewShot gives it, so that a graded metric can say pass or fail."""
@@ -54,16 +62,34 @@ class CheckedMetric:
 
 
 class MetricScorer(Scorer):
-    """`example_of` gives the labelled example behind a question."""
+    """`example_of` gives the labelled example behind a question. The metric is rehearsed on that of `sample`."""
 
     reader = "metric"
     measure = "score"
 
     def __init__(
-        self, metric: CheckedMetric, example_of: Callable[[Question], dspy.Example], reasoning_field: str
+        self,
+        metric: CheckedMetric,
+        example_of: Callable[[Question], dspy.Example],
+        reasoning_field: str,
+        sample: Question,
     ) -> None:
         self._metric, self._example_of, self._reasoning_field = metric, example_of, reasoning_field
-        self._configured_lm = dspy.settings.lm
+        self._sample, self._calls = sample, MetricCalls()
+
+    def attach(self, models: Models) -> Sequence[JudgeCall]:
+        self._metric.route(self._calls, models)
+        example = self._example_of(self._sample)
+        # A wrong answer, as a metric may ask its judge only about those.
+        outputs = {name: "?" if isinstance(value, str) else value for name, value in example.labels().items()}
+        with self._calls.rehearsed() as foreseen, suppress(Exception):
+            self._metric(example, _AnyPrediction(**outputs))
+        if self._calls.escaping:
+            self.notes = [
+                f"The metric calls {self._calls.escaping} outside the caps and the reply store. To bring it inside, "
+                "ask it through a predictor, such as dspy.Predict, with no adapter of its own."
+            ]
+        return foreseen
 
     def with_reader(self, reader: str) -> MetricScorer:
         return self
@@ -73,12 +99,18 @@ class MetricScorer(Scorer):
     ) -> Grade:
         if prediction is None:
             return Grade(None, 0.0, reply)
-        # A metric that asks a judge gets the configured LM, whichever the program ran under.
-        with dspy.context(lm=self._configured_lm):
+        with self._calls.routed():
             score = self._metric(self._example_of(question), prediction, trace)
         outputs = dict(prediction.items()) if isinstance(prediction, dspy.Example) else {"output": prediction}
         reasoning = str(outputs.pop(self._reasoning_field, None) or reply)
         return Grade("; ".join(map(str, outputs.values())), score, reasoning)
+
+
+class _AnyPrediction(dspy.Prediction):
+    """Has whichever outputs a metric reads."""
+
+    def __getattr__(self, name: str) -> Any:
+        return super().__getattr__(name) if name.startswith("_") or name in self else "?"
 
 
 def _signature(metric: Metric) -> inspect.Signature:

@@ -45,6 +45,11 @@ class FormatScorer(Scorer):
         answer = program.answer_in(parts, question.choices or program.choices_in(question.text))
         return Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else reply)
 
+    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
+        read, parts = self.read(question, prediction, reply).answer, self.program.parts(reply)
+        is_free_text = self.program.kind == "text" and read not in self.program.labels
+        return parts.answer.strip() or None if parts and is_free_text else read
+
 
 def prompt_file_subject(
     task: Task,

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import dspy
 
-from programs.adapter import known_answers
+from programs.adapter import CLOSING, known_answers
 from stepdial.answers import Kind, Reader, extract
+from stepdial.errors import BadInput
 from stepdial.tasks import Question
+from stepdial.text.thinking import without_thinking
 from sweeps.candidates.template import Trace
 from sweeps.models import Models
 from sweeps.planning.forecast import JudgeCall
@@ -39,6 +41,8 @@ class Scorer(ABC):
     # As --scorer gives it. None for the scorer that a template comes with.
     name: str | None = None
     measure: Measure = "accuracy"
+    # For the user, once it is attached.
+    notes: Sequence[str] = ()
 
     @abstractmethod
     def with_reader(self, reader: str) -> Scorer: ...
@@ -51,11 +55,31 @@ class Scorer(ABC):
         """The answer alone, with no call to a judge. The question needs no gold, and the score means nothing."""
         return self.grade(question, prediction, reply)
 
+    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
+        """The answer without the reasoning. Free text is not cut down to a label."""
+        return self.read(question, prediction, reply).answer
+
     @abstractmethod
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
     ) -> Grade:
         """`prediction` is None when the program's adapter could not parse the reply. A draft comes with its `trace`."""
+
+
+class FreeTextScorer(Scorer):
+    """One that --scorer names. It leaves finding the answer to the template's own scorer, so it suits any template."""
+
+    def __init__(self, name: str, reading: Scorer) -> None:
+        if reading.reader != "commit":
+            raise BadInput("--scorer grades the answer that a reply commits to. Leave out either it or --reader.")
+        self.name, self.reader, self._reading = name, reading.reader, reading
+
+    def with_reader(self, reader: str) -> Scorer:
+        return self
+
+    def read(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
+        answer = self._reading.whole_answer(question, prediction, reply)
+        return replace(self._reading.read(question, prediction, reply), answer=answer, score=0.0)
 
 
 @dataclass(frozen=True)
@@ -76,6 +100,13 @@ class AnswerScorer(Scorer):
         else:
             answer = extract(reply, self.kind, self.choices(question), reader=self.reader)
         return Grade(answer, float(question.accepts(answer, self.kind)), reasoning=reply)
+
+    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
+        read = self.read(question, prediction, reply).answer
+        _, closing, rest = without_thinking(reply).rpartition(CLOSING)
+        if self.kind != "text" or not closing or read in self.labels:
+            return read
+        return rest.lstrip(": \n").partition("\n\n")[0].replace("**", "").strip().removesuffix(".") or None
 
     def choices(self, question: Question) -> Mapping[str, str] | None:
         return question.choices or known_answers(self.kind, "", self.labels)

@@ -20,7 +20,10 @@ from sweeps.scoring.scorer import AnswerScorer, Measure, Scorer
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`kind` is that of the answers. `sources` has digests of the data, which a resumed run must match."""
+    """`kind` is that of the answers. `sources` has digests of the data, which a resumed run must match.
+
+    `by` is the column by which the held-out result is broken down.
+    """
 
     splits: Splits
     template: Template
@@ -31,6 +34,7 @@ class Subject:
     dataset: str | None = None
     auto_cot: bool = False
     has_labels: bool = True
+    by: str | None = None
 
     @property
     def name(self) -> str:
@@ -65,7 +69,7 @@ def program_subject(template: ProgramTemplate, metric: CheckedMetric) -> Subject
     splits = template.examples.splits
     questions = [(question.text, question.answer) for question in (*splits.to_draft, *splits.search_order)]
     sources = {"examples": digest([_texts(splits.demos), questions, splits.max_holdout]), "metric": metric.name}
-    scorer = MetricScorer(metric, template.examples.behind, template.fields.reasoning)
+    scorer = MetricScorer(metric, template.examples.behind, template.fields.reasoning, splits.search_order[0])
     return Subject(splits, template, scorer, "metric", sources, template.notes)
 
 

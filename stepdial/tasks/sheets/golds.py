@@ -54,7 +54,8 @@ def read_golds(
     if 2 * len(long := [entry for entry in entries if is_long(entry.answer)]) > len(entries):
         findings.remarks.append(
             f"Most answers are long, such as {quoted(long[0].answer)} in row {long[0].row:,}, and a reply has to match "
-            'one word for word. Give short ones with --answer-column, or end each with "The answer is ...".'
+            'one word for word. Give short ones with --answer-column, or end each with "The answer is ...". '
+            "None of this applies with --scorer judge:MODEL, which compares them by meaning."
         )
     return kind, [entry.answer for entry in entries]
 

@@ -14,6 +14,7 @@ from stepdial.files import as_json
 
 FORMAT = 1
 ABOUT = "about.json"
+HOLDOUT = "holdout.json"
 _FIRST_ABOUT = {"format", "date", "task", "model", "measured_on", "inputs", "recipe", "writer", "scores"}
 _FIRST_ABOUT |= {"recommended", "verdict", "text", "fingerprint"}
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from stepdial.errors import BadInput
+from stepdial.tasks import SheetOptions
 
 if TYPE_CHECKING:
     import dspy
@@ -62,6 +63,7 @@ class Settings:
     max_cost: float | None = None
     max_minutes: float | None = None
 
+    sheet: SheetOptions = SheetOptions()  # noqa: RUF009 - it is frozen
     out: Path | None = None
     storage: str | None = None
     fresh: bool = False

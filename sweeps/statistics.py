@@ -90,19 +90,20 @@ def within_tolerance(
     return gain.n > 0 and gain.low >= -tolerance
 
 
-def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05) -> float | None:
+def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05, beyond: float = 0.0) -> float | None:
     """The smallest true gain that `n` held-out questions call "better" 80% of the time, or None if there is none.
 
-    `disagreement` is the share of questions that exactly one of the two prompts gets right.
+    `disagreement` is the share of questions that exactly one of the two prompts gets right. With `beyond`, the gain
+    must be shown to exceed that.
     """
     _check_disagreement(disagreement)
     z = _quantile(alpha)
-    if n < 1 or _power(n, 1.0, disagreement, z) < POWER:
+    if n < 1 or _power(n, 1.0, disagreement, z, beyond) < POWER:
         return None
     missed, found = 0.0, 1.0
     for _ in range(20):
         gain = (missed + found) / 2
-        missed, found = (missed, gain) if _power(n, gain, disagreement, z) >= POWER else (gain, found)
+        missed, found = (missed, gain) if _power(n, gain, disagreement, z, beyond) >= POWER else (gain, found)
     return found
 
 
@@ -188,7 +189,7 @@ def _lower_bound(total: NDArray | float, squares: NDArray | float, n: int, z: fl
     return mean - z * np.sqrt(((squares + imagined) / (n + imagined) - mean**2) / (n + imagined))
 
 
-def _power(n: int, gain: float, disagreement: float, z: float) -> float:
+def _power(n: int, gain: float, disagreement: float, z: float, beyond: float = 0.0) -> float:
     """The exact chance of "better", summed over the number of questions on which the prompts disagree."""
     from scipy.special import bdtr, bdtrc
 
@@ -199,7 +200,7 @@ def _power(n: int, gain: float, disagreement: float, z: float) -> float:
     too_few, enough = differing // 2, differing + 1
     while (enough - too_few > 1).any():
         wins = (too_few + enough) // 2
-        better = _lower_bound(2 * wins - differing, differing, n, z) > 0
+        better = _lower_bound(2 * wins - differing, differing, n, z) > beyond
         too_few, enough = np.where(better, too_few, wins), np.where(better, wins, enough)
     return float(chances @ bdtrc(too_few, differing, (1 + gain / disagreement) / 2))
 

@@ -21,7 +21,7 @@ from stepdial.models.dspy_compat import response_text
 from stepdial.models.verbatim import request_for
 from stepdial.tasks import Question
 
-_OUR_FILES = ("program.json", "about.json")
+_OUR_FILES = ("program.json", "about.json", "holdout.json")
 
 
 class PromptFileProgram(dspy.Module):

@@ -22,8 +22,9 @@ from sweeps.cli.paper import paper
 from sweeps.cli.report import report
 from sweeps.cli.streams import lasting_streams
 from sweeps.cli.sweep import sweep
+from sweeps.cli.test import test
 
-COMMANDS = (sweep, paper, export, ask, check, demos, report, dashboard, datasets)
+COMMANDS = (sweep, test, paper, export, ask, check, demos, report, dashboard, datasets)
 
 
 def _app(*commands: Callable[..., None]) -> typer.Typer:

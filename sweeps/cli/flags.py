@@ -126,7 +126,9 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
         "steps": ("steps", parse_steps),
     }
     parsed = {field: parse(given[name]) for name, (field, parse) in parsers.items() if given.get(name) is not None}
-    return Settings(dials=tuple(_dials(given)), **_fields_of(Settings, given) | parsed | overrides)
+    return Settings(
+        dials=tuple(_dials(given)), sheet=sheet_options(given), **_fields_of(Settings, given) | parsed | overrides
+    )
 
 
 def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":

@@ -12,10 +12,11 @@ from sweeps.cli.console import note
 
 # `timeout` and a closing terminal each send their signal twice, which must not count as a second Ctrl-C.
 ECHO_SECONDS = 1.0
+_RESUME = "Interrupted. Every reply so far is stored: run the same command to go on."
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(message: str = _RESUME) -> Iterator[None]:
     """The exit status is a shell's: 128 and the number of the signal."""
     received: int = signal.SIGINT
     quiet_until = 0.0
@@ -32,7 +33,7 @@ def resumable() -> Iterator[None]:
                 restoring.callback(signal.signal, number, signal.signal(number, interrupt))
             yield
         except KeyboardInterrupt:
-            note("Interrupted. Every reply so far is stored: run the same command to go on.", "yellow")
+            note(message, "yellow")
             raise typer.Exit(128 + received) from None
 
 

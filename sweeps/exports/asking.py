@@ -24,6 +24,7 @@ from stepdial.models.model import Model
 from stepdial.models.store import open_store
 from stepdial.models.trace import Call, recording
 from sweeps.runs.files import reading
+from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
 
 _SPEAKERS = {"user": Message.user, "assistant": Message.assistant, "developer": Message.developer}
@@ -47,7 +48,7 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         raise BadInput(f"This prompt takes {wanted}." if len(shipment.inputs) > 1 else "Give one question, in quotes.")
     with reading(shipment.run):
         body = fill(shipment.request, inputs)
-        name, url = _route(shipment, model, base_url)
+        name, url = route(shipment.run.result.model, shipment.request["model"], model, base_url)
     kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
     with (
         open_store(None) as store,
@@ -60,7 +61,7 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         ) as opened,
     ):
         with reading(shipment.run):
-            request = _request(body, opened)
+            request = request_from(body, opened)
         with recording() as trace:
             opened.complete(request)
         sent, description = opened.request_body(request), opened.description
@@ -73,10 +74,10 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     return Answered(call, answer, kind in KINDS, description, changed)
 
 
-def _route(shipment: Shipment, model: str | None, base_url: str | None) -> tuple[str, str | None]:
+def route(
+    measured: ModelRow, served_as: str, model: str | None = None, base_url: str | None = None
+) -> tuple[str, str | None]:
     """The model's name and server. An address in the folder, which anyone may have written, is never enough."""
-    measured = shipment.run.result.model
-    served_as = shipment.request["model"]
     if base_url or model:
         return model or served_as, base_url
     name, url = measured.name, measured.client.base_url
@@ -100,7 +101,7 @@ def _route(shipment: Shipment, model: str | None, base_url: str | None) -> tuple
     )
 
 
-def _request(body: Mapping[str, Any], model: Model) -> Request:
+def request_from(body: Mapping[str, Any], model: Model) -> Request:
     """Cache marks are left out, as the model's dialect puts them back."""
     turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
     system = text_of(turns[0]) if turns[0]["role"] == "system" else None

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from programs.prompt_folder import ABOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
+from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder
@@ -68,7 +68,7 @@ def write_exports(
             exported.notes.append(
                 address.advice or f"The exports call {address.url} with the key in {address.key_variable}."
             )
-    files[ABOUT] = basic[ABOUT]
+    files |= {name: basic[name] for name in (ABOUT, HOLDOUT)}
     _check_folder(folder, digest(shipment.request), files)
     OutputFolder(
         folder, lambda name, content: _is_as_first_released(shipment.run, folder / name, content), ABOUT

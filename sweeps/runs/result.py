@@ -223,6 +223,7 @@ class TaskRow(Row):
     demos: int
     drafted: bool
     auto_cot: bool
+    sheet: dict[str, Any] = {}
 
 
 class ClientRow(Row):

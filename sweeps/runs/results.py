@@ -147,6 +147,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             demos=len(book.base) if book else 0,
             drafted=bool(subject.splits.to_draft) and not subject.splits.demos,
             auto_cot=subject.auto_cot,
+            sheet=settings.sheet.as_given(),
         ),
         model=ModelRow.model_validate(
             {

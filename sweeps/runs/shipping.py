@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
-from programs.prompt_folder import encoded, fingerprint_in, is_as_first_released, prompt_files
+from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_as_first_released, prompt_files
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder
+from stepdial.files import OutputFolder, as_json
 from sweeps.runs.files import Run, reading, saved_prompts
+from sweeps.runs.holdout_record import HoldoutRecord, holdout_record
 from sweeps.runs.result import IdentityRow, MeasuresRow, PromptRow, Result
 
 BASE = "base"
@@ -41,7 +42,15 @@ class Shipment:
         return prompt_file_in(self.program)
 
     def basic_files(self) -> dict[str, str]:
-        return prompt_files(self.request, self.program, self.about)
+        files = prompt_files(self.request, self.program, self.about)
+        return files | {HOLDOUT: as_json(self.holdout_record().as_data())}
+
+    def holdout_record(self) -> HoldoutRecord:
+        files = encoded(prompt_files(self.request, self.program, self.about)) | self.own_file()
+        del files[ABOUT]
+        labels = self.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
+        own, served_as = self.prompt_file and self.prompt_file.file_name, self.request.get("model")
+        return holdout_record(self.run, self.name, files, labels=labels, prompt_file=own, served_as=served_as)
 
     def own_file(self, under: str = "") -> dict[str, bytes]:
         """The user's file, as a drop-in replacement. It takes the place of one of ours that has its name."""

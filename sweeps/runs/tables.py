@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from programs.adapter import choices_in
 from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
 from stepdial.demos import BASE, MERGED, Demo
@@ -123,10 +124,18 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     "question": question.text,
                     **_inputs(prompt, question),
                     "gold": question.answer,
+                    **_to_grade_again(question),
                     "repeat": repeat,
                     "picked": (prompt, place) in board.picked,
                     **{name: getattr(graded, name) for name in _GRADED_FIELDS},
                 }
+
+
+def _to_grade_again(question: Question) -> Row:
+    """What the text and the gold answer do not say."""
+    aliases = {"aliases": list(question.aliases)} if question.aliases else {}
+    is_apart = question.choices and question.choices != choices_in(question.text)
+    return aliases | ({"choices": dict(question.choices or {})} if is_apart else {})
 
 
 def _inputs(prompt: Prompt, question: Question) -> Row:

@@ -15,6 +15,7 @@ def snapshot(folder):
 def as_first_released(folder):
     about = json.loads((folder / "about.json").read_bytes())
     del about["written"]
+    (folder / "holdout.json").unlink(missing_ok=True)
     write_json(folder / "about.json", about)
 
 

@@ -152,7 +152,7 @@ def test_the_auto_cot_file_reads_back_as_the_same_demos(cli, run_of):
 def test_exports_sit_beside_their_scores_and_hold_no_secret(cli, run_of):
     out = exported(cli, run_of("text"))
     files = {path.name: read(path) for path in out.iterdir()}
-    assert len(files) == 7
+    assert len(files) == 8
     assert not any("hunter2" in text for text in files.values())
     about = json.loads(files["about.json"])
     assert (about["model"], about["recipe"]["steps"], about["scores"]["holdout"]["n"]) == ("planted", 2, 12)

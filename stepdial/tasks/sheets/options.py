@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from stepdial.answers import KINDS, Kind
 from stepdial.errors import BadInput
@@ -50,6 +50,11 @@ class SheetOptions:
     def with_variables(self, names: Sequence[str]) -> SheetOptions:
         """For a prompt file: the columns of these names, together, are the question."""
         return _ForPromptFile(**{**vars(self), "variables": tuple(names)})
+
+    def as_given(self) -> dict[str, Any]:
+        """The options that are set, as JSON can hold them."""
+        values = {field.name: getattr(self, field.name) for field in fields(SheetOptions)}
+        return {name: value for name, value in (values | {"context_column": [*self.context_columns]}).items() if value}
 
     def flags_given(self) -> list[str]:
         """Those that only a file can take."""

@@ -1,0 +1,1 @@
+"""`stepdial test`: asking a shipped prompt its questions afresh, to see whether it has got worse."""

@@ -1,0 +1,124 @@
+"""Which questions a test asks, and which of them have a recorded score to be compared with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from programs.transcript import transcript
+from stepdial.errors import BadInput
+from stepdial.tasks import Question, SheetOptions, Task, load_task
+from stepdial.tasks.datasets import DATASETS, Dataset
+from stepdial.tasks.loading import locate
+from stepdial.tasks.wording import counted, listed, quoted
+from sweeps.candidates.prompt_file_template import PromptFileTemplate
+from sweeps.regression.shipped import ShippedPrompt
+from sweeps.runs.holdout_record import HoldoutRecord, RecordedScore, gold_digest
+from sweeps.verdict.comparison import FEWEST_FOR_A_VERDICT
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    """`recorded` goes with `task.questions`, and has None where there is nothing to compare with."""
+
+    task: Task
+    recorded: tuple[RecordedScore | None, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def pairs(self) -> int:
+        return sum(score is not None for score in self.recorded)
+
+
+def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOptions, has_floor: bool) -> QuestionSet:
+    """The held-out rows. With a floor, a sheet that has under half of those is another sheet, and is asked whole."""
+    record = shipped.record
+    if record.measure == "agreement" and not (record.questions and (record.scores_by_digest or not source)):
+        raise BadInput(
+            f"{shipped.folder} was measured with no labels, and this test needs the baseline's answers. Test the "
+            "folder of a finished run, and name no sheet."
+        )
+    if not record.questions and not has_floor:
+        raise BadInput(
+            f"{shipped.folder} has no held-out scores to compare with. Give a sheet and --min-accuracy. If the run "
+            "folder has scores for this prompt, you can also test that folder, or export the prompt from it again."
+        )
+    task = _task(shipped, source, sheet)
+    held_out = [question for question in task.questions if question.id in record.questions]
+    if record.scores_by_digest:
+        held_out, changed = [replace(each, answer=record.questions[each.id].gold) for each in held_out], []
+    else:
+        changed = [question for question in held_out if gold_digest(question) != record.questions[question.id].gold]
+    # With no labels, other questions have nothing to agree with.
+    takes_others = has_floor and record.measure != "agreement"
+    comparable = {question.id for question in held_out} - {question.id for question in changed}
+    warnings = list(_differences(record, task, held_out, changed))
+    if len(comparable) < min(FEWEST_FOR_A_VERDICT, len(record.questions)):
+        if not takes_others:
+            fix = "" if record.measure == "agreement" else ", or test this one against --min-accuracy"
+            too_few = f"That leaves {len(comparable)} to compare, which is too few. Give the sheet that was swept{fix}."
+            raise BadInput(" ".join([*warnings, too_few]))
+        comparable = set()
+        warnings.append("Too few scores can be compared, so only --min-accuracy is tested.")
+    if not takes_others:
+        asked = [question for question in held_out if question.id in comparable]
+    elif 2 * len(held_out) > len(record.questions):
+        asked = held_out
+    elif not (asked := _without_demos(task.questions, shipped)):
+        raise BadInput(f"Every question in {task.name} is one of the prompt's own demos. Give other questions.")
+    # In the order of a hash, so that a test which is cut short has asked a random sample.
+    asked.sort(key=lambda question: question.id)
+    recorded = tuple(record.questions[each.id] if each.id in comparable else None for each in asked)
+    return QuestionSet(replace(task, questions=tuple(asked)), recorded, tuple(warnings))
+
+
+def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Task:
+    """A folder never says which file to read, as anyone may have written it."""
+    record, kind = shipped.record, shipped.kind
+    if source is None and shipped.questions:
+        if flags := given.flags_given():
+            raise BadInput(f"{flags[0]} is for reading a sheet. Name the sheet after the folder, or drop the flag.")
+        return Task(record.source, kind, shipped.questions)
+    if source is None:
+        if record.dataset not in DATASETS:
+            swept = f"It was measured on {record.source}." if record.source else ""
+            raise BadInput(f"{shipped.folder} holds no questions, so name your sheet after it. {swept}".rstrip())
+        source = record.dataset
+    is_sheet = not isinstance(locate(source, given), Dataset)
+    options = _as_swept(shipped, given) if is_sheet else given
+    task = load_task(source, options)
+    if task.kind != kind and is_sheet and not given.kind:
+        task = load_task(source, replace(options, kind=kind))
+    if task.kind != kind:
+        raise BadInput(f'The prompt gives answers of the kind "{kind}", and those in {task.name} are "{task.kind}".')
+    return task
+
+
+def _as_swept(shipped: ShippedPrompt, given: SheetOptions) -> SheetOptions:
+    """A flag that is given now takes the place of the one that was given then."""
+    known = {name: value for name, value in shipped.record.sheet.items() if name in vars(SheetOptions())}
+    options = SheetOptions(**known | given.as_given())
+    return options.with_variables(shipped.prompt_file.file.variables) if shipped.prompt_file else options
+
+
+def _differences(
+    record: HoldoutRecord, task: Task, held_out: Sequence[Question], changed: Sequence[Question]
+) -> Iterator[str]:
+    if lacking := len(record.questions) - len(held_out):
+        yield f"{task.name} lacks {lacking:,} of the {counted(len(record.questions), 'held-out question')}."
+    if changed:
+        yield (
+            f"The gold answer has changed since the sweep for {counted(len(changed), 'question')}, whose recorded "
+            f"score is therefore not compared: {listed([quoted(question.text) for question in changed], 3)}."
+        )
+
+
+def _without_demos(questions: Sequence[Question], shipped: ShippedPrompt) -> list[Question]:
+    if shipped.prompt_file:
+        return PromptFileTemplate(shipped.prompt_file).without_demos(questions)
+    shown = transcript(shipped.request)
+    return [
+        question
+        for question in questions
+        if f"### user\n{question.text}\n\n###" not in shown and f"Q: {question.text}\nA:" not in shown
+    ]

@@ -1,0 +1,159 @@
+"""One test from start to end."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from programs.transcript import transcript
+from stepdial.errors import BadInput
+from stepdial.models.failures import Cap
+from stepdial.models.ledger import Ledger, Spent
+from stepdial.models.model import Model
+from stepdial.models.prices import Price
+from stepdial.models.store import open_store
+from stepdial.models.store.replays import Replays
+from stepdial.tasks.wording import counted
+from sweeps.candidates.dials.reference import FREE_REPLY_TOKENS
+from sweeps.candidates.prompts import Prompt
+from sweeps.exports.asking import route
+from sweeps.models import Models
+from sweeps.planning.budget import Budget, Caps, caps_for
+from sweeps.planning.forecast import Load
+from sweeps.planning.summary import caps_in_words, expected
+from sweeps.regression.decision import Ruling, decide
+from sweeps.regression.questions import QuestionSet
+from sweeps.regression.shipped import ShippedPrompt
+from sweeps.regression.subject import subject_and_prompt
+from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.settings import TEMPLATE, Settings
+from sweeps.statistics import detectable_gain
+from sweeps.watcher import PlanSummary, Watcher
+from sweeps.wording import dollars
+
+# The share of questions on which the same prompt is assumed to change its score, before any is asked.
+USUAL_DISAGREEMENT = 0.1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """As fractions."""
+
+    tolerance: float
+    floor: float | None
+
+
+@dataclass(frozen=True)
+class Retest:
+    shipped: ShippedPrompt
+    questions: QuestionSet
+    limits: Limits
+    prompt: Prompt
+    board: Scoreboard
+    ruling: Ruling
+    stopped_by: Cap | None
+    spent: Spent
+    replays: Replays
+    warnings: tuple[str, ...]
+
+
+def retest(
+    shipped: ShippedPrompt,
+    questions: QuestionSet,
+    limits: Limits,
+    settings: Settings,
+    watcher: Watcher,
+    *,
+    dry_run: bool = False,
+) -> Retest | None:
+    """Each test is a fresh run of its own, which replays nothing and changes no file. A dry run returns None."""
+    with ExitStack() as closing:
+        ledger = Ledger(f"test-{secrets.token_hex(8)}", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
+        models = Models(_as_measured(shipped, settings), closing.enter_context(open_store()), ledger, closing, dry_run)
+        models.ask_afresh()
+        subject, prompt = subject_and_prompt(shipped, questions.task, models.model)
+        caps, notes = caps_for(settings, [models])
+        ledger.max_cost, repeats = caps.cost, shipped.record.repeats
+        load = _load(questions, prompt, models.model) * repeats
+        warnings = (*shipped.notes(), *questions.warnings)
+        lines = {
+            "Prompt": f"{shipped.folder}, from {shipped.record.date}",
+            "Model": models.model.description,
+            "Questions": f"{len(questions.recorded):,} of {subject.name}, {questions.pairs:,} with a recorded score"
+            + f", {repeats} samples each" * (repeats > 1),
+            "Expected": ", ".join(expected([models], load, is_bound=True)),
+            "Caps": ", ".join(caps_in_words(caps)),
+            "Power": _power(questions.pairs, limits.tolerance),
+        }
+        shown = tuple((label, text) for label, text in lines.items() if text)
+        watcher.planned(PlanSummary(shown, (*subject.notes, *notes, *(warnings if dry_run else ())), 0.0))
+        _check_caps(caps, load)
+        if dry_run:
+            return None
+
+        board = Scoreboard("holdout", questions.task.questions)
+        evaluator = Evaluator(
+            subject, models.model, Budget(ledger, caps, load), repeats, watcher, subject.scorer.reader
+        )
+        watcher.stage("Asking afresh")
+        watcher.expect(evaluator.replies_for(len(board.questions)))
+        cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
+        scores, then = board.scores(prompt), [recorded and recorded.score for recorded in questions.recorded]
+        now = [scores.get(place) for place in range(len(then))]
+        ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)
+        warnings += tuple(warning for model in models.all for warning in model.warnings)
+        replays = models.store.replays.so_far()
+        return Retest(shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings)
+
+
+def _as_measured(shipped: ShippedPrompt, settings: Settings) -> Settings:
+    """With the run's model, address and price, as far as the flags name no others."""
+    measured, name, urls = shipped.record.model, settings.model, settings.base_urls
+    served_as = shipped.record.served_as or shipped.request.get("model")
+    if name is None and urls:
+        name = shipped.new_model or served_as
+    elif name is None:
+        if shipped.new_model:
+            raise BadInput(
+                f"{shipped.sent_file} now names the model {shipped.new_model}, and was measured on {served_as}. "
+                "Say where the new one runs, with --model PROVIDER/NAME or --base-url."
+            )
+        if measured is None:
+            raise BadInput(f"{shipped.folder} does not say where its model runs. Name one with --model.")
+        name, url = route(measured, served_as or measured.name)
+        urls = (url,) if url else ()
+    price = settings.price
+    if price is None and measured and measured.price and name in (measured.name, served_as):
+        price = Price(**measured.price.as_data())
+    api = measured.api if measured else "completions" if "prompt" in shipped.request else "chat"
+    return replace(settings, model=name, base_urls=urls, api=api, price=price, writer=TEMPLATE)
+
+
+def _load(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
+    """From the recorded tokens, where there are any."""
+    if recorded := list(filter(None, questions.recorded)):
+        read, written = fmean(each.prompt_tokens for each in recorded), fmean(each.reply_tokens for each in recorded)
+    else:
+        read, written = model.count_tokens(transcript(prompt.request)), FREE_REPLY_TOKENS
+    cost = model.price.cost(round(read), round(written)) if model.price else 0
+    return Load(1, read, written, cost) * len(questions.recorded)
+
+
+def _power(pairs: int, tolerance: float) -> str:
+    if not pairs:
+        return ""
+    drop = detectable_gain(pairs, disagreement=USUAL_DISAGREEMENT, beyond=tolerance)
+    if drop is None:
+        return f"No drop can be caught reliably with {counted(pairs, 'question')} at this tolerance."
+    return f"A drop of about {drop * 100:.0f} points or more is caught four times in five."
+
+
+def _check_caps(caps: Caps, load: Load) -> None:
+    """A test that is cut short cannot pass, so it is not begun."""
+    if caps.calls is not None and load.calls > caps.calls:
+        raise BadInput(f"This test needs {load.calls:,.0f} calls. Raise --max-calls, which is {caps.calls:,}.")
+    if caps.cost is not None and load.cost > caps.cost:
+        raise BadInput(f"This test needs about {dollars(load.cost)}. Raise --max-cost, which is {dollars(caps.cost)}.")

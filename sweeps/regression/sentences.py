@@ -1,0 +1,114 @@
+"""A test's result in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import fmean
+
+from stepdial.models.prices import Price
+from stepdial.tasks.wording import counted, quoted
+from sweeps.regression.run import Retest
+from sweeps.report import formats
+from sweeps.runs.holdout_record import RecordedScore
+from sweeps.scoring.costs import dollars_at_list_price
+from sweeps.wording import dollars
+
+MOST_EXAMPLES = 3
+_FAULTS = {
+    "unreadable": "held no readable answer",
+    "truncated": "hit the token limit",
+    "refused": "met a content filter",
+    "too_long": "did not fit the model's context",
+    "no_reply": "never came",
+}
+
+
+def comparison_rows(test: Retest) -> list[list[str]]:
+    """Recorded, now and the change, on the questions that have both scores."""
+    if not (pairs := _pairs(test)):
+        return []
+    then, now, change = list(pairs.values()), test.board.replies(test.prompt, pairs), test.ruling.change
+    score = fmean(each.score for each in then)
+    rows = [
+        [
+            test.shipped.record.measure.capitalize(),
+            formats.percent(score),
+            formats.percent(score + change.value),
+            formats.gain(change.value),
+        ]
+    ]
+    tokens = {name: fmean(getattr(each, name) for each in then) for name in ("prompt_tokens", "reply_tokens")}
+    for name, before in tokens.items():
+        after = fmean(getattr(reply, name) for reply in now)
+        rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _growth(before, after)])
+    measured = test.shipped.record.model
+    price = Price(**measured.price.as_data()) if measured and measured.price else None
+    paid = price and 1000 * fmean(price.cost(round(each.prompt_tokens), round(each.reply_tokens)) for each in then)
+    cost = dollars_at_list_price(now, test.prompt.model.price)
+    pays = cost and 1000 * cost
+    return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _growth(paid, pays)]]
+
+
+def details(test: Retest) -> Iterator[str]:
+    """What went wrong with the replies, and a few questions whose score fell."""
+    graded = [row[2] for row in test.board.rows(test.prompt)]
+    for fault, count in Counter(each.failure or each.outcome for each in graded).items():
+        if fault in _FAULTS:
+            yield f"{count:,} of {len(graded):,} replies {_FAULTS[fault]}."
+    scores, pairs = test.board.scores(test.prompt), _pairs(test)
+    fell = [place for place, then in pairs.items() if round(scores[place], 6) < then.score]
+    rose = sum(round(scores[place], 6) > then.score for place, then in pairs.items())
+    if fell or rose:
+        yield f"The score fell on {counted(len(fell), 'question')} and rose on {rose:,}."
+    for place in fell[:MOST_EXAMPLES]:
+        reply = min(test.board.replies(test.prompt, [place]), key=lambda each: each.score or 0)
+        answer = "no answer" if reply.answer is None else quoted(reply.answer, 30)
+        yield f"  {quoted(test.board.questions[place].text, 70)} now gets {answer}."
+
+
+def verdict(test: Retest) -> str:
+    ruling, floor = test.ruling, test.limits.floor
+    if ruling.status == "unfinished":
+        asked = f"{ruling.unanswered:,} of {counted(len(test.board.questions), 'question')} got no reply"
+        if test.stopped_by:
+            return f"Not finished: the cap was reached, and {asked}. Raise --max-{test.stopped_by}."
+        return f"Not finished: {asked}, so the prompt cannot be passed."
+    found = []
+    if (change := ruling.change).n:
+        shown = "is" if ruling.status == "worse" else "is not shown to be"
+        found.append(
+            f"The prompt {shown} more than {test.limits.tolerance * 100:g} points worse: the change is "
+            f"{formats.gain(change.value)} points on {counted(change.n, 'question')} "
+            f"(95% interval {formats.gain_range((change.low, change.high))})."
+        )
+    if floor is not None:
+        now = ruling.now
+        found.append(
+            f"Its {test.shipped.record.measure} is {now.value:.1%} on {counted(now.n, 'question')} "
+            f"(95% interval {now.low:.1%} to {now.high:.1%}), and the floor is {floor * 100:g}%."
+        )
+    if ruling.status == "under_floor":
+        return " ".join(["Failed: under the floor.", *reversed(found)])
+    return " ".join(["Passed." if ruling.status == "passed" else "Failed.", *found])
+
+
+def what_could_be_missed(test: Retest) -> str:
+    ruling = test.ruling
+    if ruling.status != "passed":
+        return ""
+    if not ruling.change.n:
+        return f"No scores were compared. The true figure could be as low as {ruling.now.low:.1%}."
+    left = f"A drop of up to {max(-ruling.change.low, 0) * 100:.1f} points is not ruled out."
+    if ruling.sure_drop is None:
+        return f"{left} These questions are too few to catch a drop of any size reliably."
+    return f"{left} This test catches one of {ruling.sure_drop * 100:.0f} points four times in five, and may miss less."
+
+
+def _pairs(test: Retest) -> dict[int, RecordedScore]:
+    answered = test.board.scores(test.prompt)
+    return {place: then for place, then in enumerate(test.questions.recorded) if then and place in answered}
+
+
+def _growth(before: float | None, after: float | None) -> str:
+    return f"{formats.gain(after / before - 1, 0)}%" if before and after is not None else formats.NOTHING

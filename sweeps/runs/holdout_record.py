@@ -1,0 +1,120 @@
+"""`holdout.json`: all that `stepdial test` needs of a run, with no text of a question, a gold answer or a reply."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from pydantic import Field
+
+from programs.adapter import choices_in
+from stepdial.tasks import Question
+from stepdial.tasks.task import question_id
+from sweeps.runs.files import FORMAT, Run, answer_rows
+from sweeps.runs.result import ModelRow, Row
+
+AnswerRow = Mapping[str, Any]
+
+
+class RecordedScore(Row):
+    """Means over one question's repeats. `gold` is a `gold_digest`."""
+
+    gold: str
+    score: float = Field(ge=0, le=1)
+    prompt_tokens: float
+    reply_tokens: float
+
+
+class HoldoutRecord(Row):
+    """`files` has the `file_digest` of each of the prompt's files as it was measured. `questions` goes by their ids."""
+
+    format: int = FORMAT
+    date: str
+    kind: str
+    labels: list[str] = Field(default_factory=list)
+    prompt_file: str | None = None
+    model: ModelRow | None = None
+    served_as: str | None = None
+    source: str = ""
+    dataset: str | None = None
+    sheet: dict[str, Any] = Field(default_factory=dict)
+    reader: str = "commit"
+    measure: str = "accuracy"
+    scorer: str | None = None
+    repeats: int = Field(default=1, ge=1)
+    files: dict[str, str] = Field(default_factory=dict)
+    questions: dict[str, RecordedScore] = Field(default_factory=dict)
+
+    @property
+    def scores_by_digest(self) -> bool:
+        """With no labels the gold is the baseline's answer, which no sheet has. Answers are matched with its digest."""
+        return self.measure == "agreement" and self.scorer is None
+
+
+def holdout_record(run: Run, name: str, files: Mapping[str, bytes], **of_the_prompt: Any) -> HoldoutRecord:
+    result = run.result
+    record = HoldoutRecord(
+        date=result.made.date,
+        kind=result.task.kind,
+        model=result.model,
+        source=result.task.name,
+        dataset=result.task.dataset,
+        sheet=result.task.sheet,
+        reader=result.settings.reader,
+        measure=result.measure,
+        scorer=result.settings.scorer,
+        repeats=result.settings.repeats,
+        files={file: file_digest(content) for file, content in files.items()},
+        **of_the_prompt,
+    )
+    held_out = sorted(held_out_rows(run, name).items())
+    questions = {key: _recorded(rows, record.scores_by_digest) for key, rows in held_out}
+    return record.model_copy(update={"questions": questions})
+
+
+def held_out_rows(run: Run, name: str) -> dict[str, list[AnswerRow]]:
+    """One prompt's scored held-out replies, by question. A folder may have been passed on without its answers."""
+    found: dict[str, list[AnswerRow]] = defaultdict(list)
+    for row in answer_rows(run) if (run.folder / "answers.jsonl").exists() else ():
+        if row["phase"] == "holdout" and row["prompt"] == name and row["score"] is not None:
+            found[row["question_id"]].append(row)
+    return dict(found)
+
+
+def question_in(row: AnswerRow) -> Question:
+    return Question(
+        row["question"],
+        row["gold"],
+        choices=row.get("choices") or choices_in(row["question"]),
+        id=row["question_id"],
+        aliases=tuple(row.get("aliases", ())),
+        fields=row.get("inputs", {}),
+    )
+
+
+def gold_digest(question: Question) -> str:
+    """With the question's text in it, so that a short answer cannot be found by trying them all."""
+    return question_id(" | ".join([question.text, question.answer, *sorted(question.aliases)]))
+
+
+def answer_digest(question: Question, answer: str | None) -> str:
+    """The `gold_digest` that the question would have if this were its gold."""
+    return gold_digest(Question(question.text, answer or ""))
+
+
+def file_digest(content: bytes) -> str:
+    """Git may change the line endings."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _recorded(rows: Sequence[AnswerRow], by_digest: bool) -> RecordedScore:
+    question = question_in(rows[0])
+    gold = gold_digest(question)
+    if by_digest:
+        # A digest is stricter than the sweep's comparison, and both sides of a pair must be scored alike.
+        rows = [{**row, "score": row["score"] * (answer_digest(question, row["answer"]) == gold)} for row in rows]
+    means = {name: round(fmean(row[name] for row in rows), 6) for name in ("score", "prompt_tokens", "reply_tokens")}
+    return RecordedScore(gold=gold, **means)

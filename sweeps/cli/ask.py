@@ -16,7 +16,7 @@ def ask(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the run's model.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
     named: Annotated[
-        list[str] | None, typer.Option("--input", metavar="NAME=TEXT", help="For a program with several inputs.")
+        list[str] | None, typer.Option("--input", metavar="NAME=TEXT", help="For a prompt with several inputs.")
     ] = None,
 ) -> None:
     """Send the measured prompt a question, and print the reply and its answer."""
@@ -29,7 +29,8 @@ def ask(
     inputs = dict(pair.partition("=")[::2] for pair in named or ())
     if question is not None:
         inputs[next((name for name in chosen.inputs if name not in inputs), "")] = question
-    if not all(text.strip() for text in inputs.values()):
+    # A prompt file's variable may be empty, as its cell may.
+    if inputs and not (any if chosen.prompt_file else all)(text.strip() for text in inputs.values()):
         raise BadInput("The question is empty. Give it in quotes, or an input as --input NAME=TEXT.")
     # Bytes that are not UTF-8 arrive as half surrogate pairs, which no request can carry.
     inputs = {name: text.encode(errors="replace").decode() for name, text in inputs.items()}

@@ -11,6 +11,7 @@ from dspy.adapters import Prompt
 from dspy.lm15 import Message, Request
 
 from programs.adapter import known_answers
+from programs.prompt_file.jinja import rendered
 from programs.saving import DECODING
 from programs.slots import fill
 from programs.transcript import text_of
@@ -23,6 +24,7 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
 from stepdial.models.trace import Call, recording
+from stepdial.models.verbatim import request_for
 from sweeps.runs.files import reading
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
@@ -47,7 +49,8 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         wanted = " ".join(f"--input {name}=TEXT" for name in shipment.inputs)
         raise BadInput(f"This prompt takes {wanted}." if len(shipment.inputs) > 1 else "Give one question, in quotes.")
     with reading(shipment.run):
-        body = fill(shipment.request, inputs)
+        own = shipment.prompt_file
+        body = _filled(shipment.request, inputs) if own else fill(shipment.request, inputs)
         name, url = route(shipment.run.result.model, shipment.request["model"], model, base_url)
     kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
     with (
@@ -61,17 +64,27 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         ) as opened,
     ):
         with reading(shipment.run):
-            request = request_from(body, opened)
+            own_body = own and {"messages": own.file.filled(inputs), **own.settings}
+            request = request_for(opened.lm, own_body) if own_body else request_from(body, opened)
         with recording() as trace:
             opened.complete(request)
         sent, description = opened.request_body(request), opened.description
     changed = tuple(sorted(key for key in {*body, *sent} - {"model"} if body.get(key) != sent.get(key)))
     call, question = trace.calls[-1], inputs.get("question", "")
+    if own:
+        parts = own.parts(call.reply.text) if call.reply.finish == "stop" else None
+        return Answered(
+            call, own.answer_in(parts, own.choices_in("\n".join(inputs.values()))), True, description, changed
+        )
     readable = kind in KINDS and call.reply.finish == "stop"
     labels = shipment.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
     choices = known_answers(kind, question, labels)
     answer = extract(call.reply.text, cast(Kind, kind), choices, reader=cast(Reader, reader)) if readable else None
     return Answered(call, answer, kind in KINDS, description, changed)
+
+
+def _filled(request: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
+    return {key: rendered(value, inputs) if key in ("messages", "prompt") else value for key, value in request.items()}
 
 
 def route(

@@ -69,10 +69,14 @@ def write_exports(
                 address.advice or f"The exports call {address.url} with the key in {address.key_variable}."
             )
     files |= {name: basic[name] for name in (ABOUT, HOLDOUT)}
+    # The DSPy program reads the user's file from beside it.
+    own_file = shipment.own_file()
+    if own_file:
+        exported.files["your file"] = folder / next(iter(own_file))
     _check_folder(folder, digest(shipment.request), files)
     OutputFolder(
         folder, lambda name, content: _is_as_first_released(shipment.run, folder / name, content), ABOUT
-    ).write(encoded(files), "replace" if force else "refuse", "Choose another --out, or add --force.")
+    ).write(encoded(files) | own_file, "replace" if force else "refuse", "Choose another --out, or add --force.")
     return exported
 
 

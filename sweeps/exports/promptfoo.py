@@ -12,6 +12,9 @@ from typing import Any
 
 import yaml
 
+from programs.prompt_file import jinja
+from programs.prompt_file.program import PromptFileProgram
+from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
 from sweeps.exports.address import address_of
@@ -45,24 +48,73 @@ def promptfoo_config(shipment: Shipment) -> str:
             "passthrough": shipment.settings,
         },
     }
+    prompt, tests = (
+        _from_a_file(shipment, own) if (own := shipment.prompt_file) else (_prompt(shipment), _tests(shipment))
+    )
     config = {
         "description": _guarded(f"{shipment.run.result.task.name}: {shipment.name}"),
         "providers": [provider],
-        "prompts": [{"label": _guarded(f"stepdial {shipment.name}"), "raw": _prompt(shipment)}],
-        "tests": _tests(shipment),
+        "prompts": [{"label": _guarded(f"stepdial {shipment.name}"), "raw": prompt}],
+        "tests": tests,
     }
-    return _HEADER + yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    header = _HEADER.replace('"answer is" and the gold answer', "the gold answer in its place") if own else _HEADER
+    return header + yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
 def _prompt(shipment: Shipment) -> str:
     parts = pieces(last_text(shipment.request), shipment.inputs)
     parts[::2] = map(_escaped, parts[::2])
-    parts[1::2] = [f"{{{{ {name} | replace('{GUARD}', '') }}}}" for name in parts[1::2]]
+    parts[1::2] = map(_slot, parts[1::2])
     if "prompt" in shipment.request:
         # The comment keeps a prompt's first words from being taken for a path, a command or JSON.
         return "{# stepdial #}" + "".join(parts)
     *earlier, last = shipment.request["messages"]
     return json.dumps([*_escaped(earlier), {**last, "content": "".join(parts)}], indent=2, ensure_ascii=False)
+
+
+def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[dict[str, Any]]]:
+    """Nunjucks is not quite Jinja and has no sandbox, so a text with logic is filled in here, as one more variable."""
+    with_logic: dict[str, str] = {}
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: converted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(converted, value))
+        if not jinja.variables(value):
+            return _escaped(jinja.rendered(value, {}))
+        parts = jinja.PLAIN_VARIABLE.split(value)
+        if any(map(jinja.OPENER.search, parts[::2])):
+            return _slot(with_logic.setdefault(value, f"filled_text_{len(with_logic) + 1}"))
+        parts[::2], parts[1::2] = map(_escaped, parts[::2]), map(_slot, parts[1::2])
+        return "".join(parts)
+
+    def test(values: dict[str, str], gold: str) -> dict[str, Any]:
+        filled = {name: jinja.rendered(text, values) for text, name in with_logic.items()}
+        is_json = isinstance(own.replies, JsonFormat) and not own.replies.is_wrapped
+        checks = [{"type": "is-json"}] * is_json + [{"type": "regex", "value": _in_its_place(gold, own)}] * bool(gold)
+        return {"vars": {name: _guarded(text) for name, text in (values | filled).items()}, "assert": checks}
+
+    request = shipment.request
+    if "prompt" in request:
+        prompt = "{# stepdial #}" + converted(request["prompt"])
+    else:
+        prompt = json.dumps(converted(request["messages"]), indent=2, ensure_ascii=False)
+    rows = {row["question_id"]: row for row in answer_rows(shipment.run) if row["phase"] == "holdout"}
+    tests = [test(row["inputs"], row["gold"]) for row in rows.values()]
+    return prompt, tests or [test({name: f"Your {name}." for name in shipment.inputs}, "")]
+
+
+def _in_its_place(gold: str, own: PromptFileProgram) -> str:
+    """A pattern for the gold answer in the field, tag or label that holds answers, or else in the last line."""
+    name = _in_any_case((own.replies.answer or "").rpartition(".")[2])
+    if not own.replies.answer:
+        return rf"(?<!\w){_in_any_case(gold)}(?!\w)[^\n]*\s*$"
+    return rf'{name}[\s"*]*[:>][\s"*$(]*{_in_any_case(gold)}(?!\w|[.,]\d*[1-9]|,\d)'
+
+
+def _slot(name: str) -> str:
+    return f"{{{{ {name} | replace('{GUARD}', '') }}}}"
 
 
 def _escaped(value: Any) -> Any:
@@ -89,6 +141,11 @@ def _tests(shipment: Shipment) -> list[dict[str, Any]]:
 
 
 def _answer_pattern(gold: str, kind: str) -> str:
+    before = r"(?:[\s:*$(]|\\[(\[]|\\boxed\x7b)*" if kind == "math" else r"[\s:*$(]*"
+    return f"[Aa]nswer is{before}" + _in_any_case(gold) + r"(?!\w|[.,]\d*[1-9]|,\d)"
+
+
+def _in_any_case(text: str) -> str:
     """JavaScript's dialect, in any letter case. Punctuation goes in as code points, so none of it is a template."""
 
     def one(character: str) -> str:
@@ -96,8 +153,7 @@ def _answer_pattern(gold: str, kind: str) -> str:
             return character
         return f"[{character.upper()}{character.lower()}]" if character.isalpha() else f"\\x{ord(character):02x}"
 
-    before = r"(?:[\s:*$(]|\\[(\[]|\\boxed\x7b)*" if kind == "math" else r"[\s:*$(]*"
-    return f"[Aa]nswer is{before}" + "".join(map(one, gold)) + r"(?!\w|[.,]\d*[1-9]|,\d)"
+    return "".join(map(one, text))
 
 
 class _Dumper(yaml.SafeDumper):

@@ -36,6 +36,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     result, saved, changed = run.result, saved_prompts(run), changes(run)
     with reading(run):
         prompt = _prompt_text(saved[result.shipped.name]["request"]) if result.shipped else None
+        own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
         demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
     figures = run_figures(run.folder, result, redraw=redraw)
     page = rendered_page(
@@ -44,6 +45,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
         advice=_advice(result),
         searched=sorted(filter(_was_tried, result.prompts), key=_place_in_table),
         prompt=prompt,
+        own_file=own_file,
         demo_sets=demo_sets,
         figures=pictures(figures),
         fixed=_listing([change for change in changed if change.fixed]),
@@ -71,6 +73,19 @@ def _prompt_text(request: dict[str, Any]) -> str:
     from programs.transcript import transcript
 
     return clipped(transcript(request), LONGEST_PROMPT)
+
+
+def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
+    """For a run that began with a prompt file: its name, and what the shipped one changes."""
+    if "prompt_file" not in state["metadata"]["stepdial"]:
+        return None
+    from programs.prompt_file.program import prompt_file_in
+
+    program = prompt_file_in(state)
+    return program and {
+        "name": program.file_name,
+        "diff": clipped("\n".join(program.diff()), LONGEST_PROMPT).splitlines(),
+    }
 
 
 def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from stepdial.digest import digest
@@ -12,7 +12,7 @@ from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.prompts import PromptBook
+from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
 from sweeps.planning.replanning import stored_form
@@ -41,27 +41,38 @@ from sweeps.verdict.labelling import weigh_labels
 from sweeps.watcher import Watcher
 
 
+@dataclass(frozen=True)
+class Host:
+    """What runs a sweep as a part of itself. It has sized the sweep, and lends it the models and a budget.
+
+    `further` is called once the search has ranked the prompts. Those that it returns answer the held-out questions
+    beside the finalists, and play no part in the verdict.
+    """
+
+    models: Models
+    budget: Budget
+    further: Callable[[Findings], Sequence[Prompt]]
+
+
 def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
     with ExitStack() as closing:
         watcher.planned(set_up(subject, settings, watcher, closing, dry_run=True).summary)
 
 
-def sweep(
-    subject: Subject, settings: Settings, watcher: Watcher, models: Models | None = None, budget: Budget | None = None
-) -> Finished:
+def sweep(subject: Subject, settings: Settings, watcher: Watcher, host: Host | None = None) -> Finished:
     """Search, test on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
-    same path and buys only what is missing. As part of something larger, it is lent `models` and a `budget`.
+    same path and buys only what is missing.
     """
     with ExitStack() as closing, optuna_quiet():
-        setup = set_up(subject, settings, watcher, closing, dry_run=False, lent=models)
+        setup = set_up(subject, settings, watcher, closing, dry_run=False, lent=host.models if host else None)
         labels = {} if subject.has_labels else read_labels(setup.folder.path, subject)
         watcher.planned(setup.summary)
         findings, log = _begin(setup)
         try:
             if setup.sizing.affordable:
-                _measure(setup, findings, log, watcher, budget, labels)
+                _measure(setup, findings, log, watcher, host, labels)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:
@@ -111,10 +122,10 @@ def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
 
 
 def _measure(
-    setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, lent: Budget | None, labels: Mapping[str, str]
+    setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, host: Host | None, labels: Mapping[str, str]
 ) -> None:
     subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
-    budget = lent or Budget(models.ledger, sizing.caps, sizing.holdout_load)
+    budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
@@ -132,12 +143,12 @@ def _measure(
         budget,
         log,
         watcher,
-        checks_first_replies=not (lent or setup.spent_before.calls),
+        checks_first_replies=not (host or setup.spent_before.calls),
     ).run(settings.seed)
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
-        _hold_out(setup, findings, evaluator, watcher, labels)
+        _hold_out(setup, findings, evaluator, watcher, labels, host.further(findings) if host else ())
 
 
 def _hold_out(
@@ -146,6 +157,7 @@ def _hold_out(
     evaluator: Evaluator | AgreementEvaluator,
     watcher: Watcher,
     labels: Mapping[str, str],
+    further: Sequence[Prompt],
 ) -> None:
     """The finalists are frozen before any held-out question is asked."""
     goal, book, board, plan = findings.goal, findings.book, findings.holdout, setup.sizing.plan
@@ -164,8 +176,9 @@ def _hold_out(
         names, upto = goal.next_batch(shortlist, so_far, asked)
         if not names:
             break
-        watcher.expect(evaluator.replies_for(len(names) * (shortlist.questions - asked)))
-        cap = evaluator.measure(board, [(book.named(name), q) for name in names for q in range(asked, upto)])
+        prompts = dict.fromkeys([*map(book.named, names), *further])
+        watcher.expect(evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
+        cap = evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(asked, upto)])
         asked = upto
     findings.stopped_by = cap or findings.stopped_by
     held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -89,6 +90,12 @@ class PromptBook:
     def control_of(self, prompt: Prompt) -> Prompt:
         """The baseline at the prompt's own setting of the crossed dials, so that the two differ in length alone."""
         return self._controls[self.dials.control_of(prompt.candidate)]
+
+    def branch(self) -> PromptBook:
+        """A book with these same prompts, whose new ones do not appear in this one."""
+        branch = copy(self)
+        branch._by_fingerprint = dict(self._by_fingerprint)
+        return branch
 
     def enter(self, candidate: Candidate) -> tuple[Prompt, bool]:
         """The prompt, and whether it is new. Crossed dials that the candidate leaves unset are as in the baseline."""

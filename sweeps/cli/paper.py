@@ -66,7 +66,6 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
         from sweeps.cli.progress import TerminalWatcher
         from sweeps.paper.cells import Order
         from sweeps.paper.run import run_paper, show_plan
-        from sweeps.runs.paper_result import PaperResult
 
         order = Order(
             experiment,
@@ -86,6 +85,6 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
                 show_plan(order, watcher)
                 return
             result, folder, replayed = run_paper(order, watcher)
-    show_paper_outcome(PaperResult.model_validate(result), folder, replayed)
-    if any(cell["stopped_by"] == "error" for cell in result["cells"]):
+    show_paper_outcome(result, folder, replayed)
+    if any(cell.stopped_by == "error" for cell in result.cells):
         raise typer.Exit(ModelError.exit_status)

@@ -18,6 +18,7 @@ from sweeps.models import Models
 from sweeps.paper.experiments import ALL, EXPERIMENTS, Condition, conditions_of
 from sweeps.paper.template import PaperTemplate, with_the_papers_methods
 from sweeps.runs.identity import folder_name
+from sweeps.runs.paper_result import SkippedRow
 from sweeps.scoring.auto_demos import with_auto_demos
 from sweeps.scoring.subject import Subject, task_subject
 from sweeps.settings import Settings
@@ -68,6 +69,14 @@ class Order:
     def model_names(self) -> tuple[str | None, ...]:
         return tuple(dict.fromkeys(self.models)) or (SIZES if self.experiment == "sizes" else (None,))
 
+    def on_model(self, model: str | None) -> Settings:
+        return replace(self.settings, model=model or self.settings.model)
+
+    def sweep_of(self, model: str | None, search: int, holdout: int) -> Settings:
+        """Every length answers every search question, and the winner is tested against one other."""
+        settings = self.on_model(model)
+        return replace(settings, steps=self.lengths, search=search, holdout=holdout, exhaustive=True, finalists=2)
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -102,20 +111,20 @@ def load_sources(order: Order) -> dict[str, Task]:
 
 
 def lay_out(
-    order: Order, tasks: dict[str, Task], lineups: dict[str | None, Models]
-) -> tuple[list[Cell], list[dict[str, str]]]:
+    order: Order, tasks: dict[str, Task], model_sets: dict[str | None, Models]
+) -> tuple[list[Cell], list[SkippedRow]]:
     """The cells, and the experiments that a model does not allow, each with the reason."""
     obstacles = {
         (name, model): reason
-        for model, models in lineups.items()
+        for model, models in model_sets.items()
         for name in order.experiments
-        if (reason := _obstacle(name, models.model, len(lineups)))
+        if (reason := _obstacle(name, models.model, len(model_sets)))
     }
     if obstacles and order.experiment != ALL:
         raise BadInput(next(iter(obstacles.values())))
     cells = []
     for source, task in tasks.items():
-        for model, models in lineups.items():
+        for model, models in model_sets.items():
             experiments = tuple(
                 name
                 for name in order.experiments
@@ -124,7 +133,7 @@ def lay_out(
             subjects, notes = _subjects(order, task, experiments)
             cells.append(Cell(folder_name(task.name, models.model.name), model, experiments, subjects, notes))
     skipped = dict.fromkeys((name, reason) for (name, _), reason in obstacles.items())
-    return _named_apart(cells), [{"experiment": name, "reason": reason} for name, reason in skipped]
+    return _named_apart(cells), [SkippedRow(experiment=name, reason=reason) for name, reason in skipped]
 
 
 def _obstacle(experiment: str, model: Model, models: int) -> str | None:

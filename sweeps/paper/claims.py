@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 from sweeps.paper import contrasts
 from sweeps.paper.contrasts import Cells, Contrast, between
-from sweeps.paper.rows import Row, gain_fields
+from sweeps.runs.paper_result import FindingRow, ScoredCell, Status
+from sweeps.runs.tables import gain_fields
 from sweeps.statistics import Estimate
 from sweeps.verdict.cautions import CEILING
 
@@ -22,10 +23,10 @@ _RULES = {
     "loss": "Supported if the 95% interval lies below 0, or else contradicted if it lies above -2 points.",
     "little loss": "Supported if the 95% interval lies above -5 points, contradicted if it lies below.",
 }
-_FLATTERED = " Its length was chosen on these same questions, so the interval is too favourable."
+_TOO_FAVOURABLE = " Its length was chosen on these same questions, so the interval is too favourable."
 
 
-def status(expects: Expects, gain: Estimate) -> str:
+def status(expects: Expects, gain: Estimate) -> Status:
     low, high = (-gain.high, -gain.low) if expects == "loss" else (gain.low, gain.high)
     above, below = (-LITTLE, -LITTLE) if expects == "little loss" else (0.0, SMALLEST_EFFECT)
     return "supported" if low > above else "contradicted" if high < below else "undecided"
@@ -93,7 +94,7 @@ CLAIMS = (
         ("wrong",),
         "demos with one error, less the same without, where answers are numbers or the source is AQuA",
         "little loss",
-        between(("wrong", "best"), only=lambda cell: cell["kind"] == "number" or cell["dataset"] == "aqua"),
+        between(("wrong", "best"), only=lambda cell: cell.kind == "number" or cell.dataset == "aqua"),
         "It needs an arithmetic source.",
     ),
     Claim(
@@ -103,7 +104,7 @@ CLAIMS = (
         ("wrong",),
         "demos with one error, less the same without, on coin",
         "loss",
-        between(("wrong", "best"), only=lambda cell: cell["dataset"] == "coin"),
+        between(("wrong", "best"), only=lambda cell: cell.dataset == "coin"),
         "It needs the coin dataset.",
         at_a_chosen_length=True,
     ),
@@ -159,53 +160,52 @@ CLAIMS = (
 )
 
 
-def judge(experiments: Sequence[str], cells: Cells, *, held_out: bool = True) -> list[Row]:
+def judge(experiments: Sequence[str], cells: Cells, *, held_out: bool = True) -> list[FindingRow]:
     """Each model is judged alone, on all its sources together: models share questions, so they cannot be pooled."""
     claims = [claim for claim in CLAIMS if set(claim.experiments) & set(experiments)]
     groups: list[tuple[Claim, str, Cells]] = [
-        (claim, model, [cell for cell in cells if cell["model"]["name"] == model])
-        for model in dict.fromkeys(cell["model"]["name"] for cell in cells)
+        (claim, model, [cell for cell in cells if cell.model.name == model])
+        for model in dict.fromkeys(cell.model.name for cell in cells)
         for claim in claims
         if not claim.across_models
     ]
-    names = list(dict.fromkeys(cell["model"]["name"] for cell in cells))
+    names = list(dict.fromkeys(cell.model.name for cell in cells))
     everyone = "all models" if len(names) > 1 else next(iter(names), "")
     groups += [(claim, everyone, cells) for claim in claims if claim.across_models and cells]
     return [_finding(*group, held_out) for group in groups]
 
 
-def _finding(claim: Claim, model: str, cells: Cells, held_out: bool) -> dict[str, Any]:
+def _finding(claim: Claim, model: str, cells: Cells, held_out: bool) -> FindingRow:
     found = claim.measure(cells)
     if found.cells:
         reason = _no_room(claim.expects, found)
     else:
-        reason = "The run stopped before it could be tested." if any(c["stopped_by"] for c in cells) else claim.needs
-    return {
-        "name": claim.name,
-        "claim": claim.claim,
-        "section": claim.section,
-        "model": model,
-        "status": "undecided" if reason else status(claim.expects, found.gain),
-        "test": claim.test,
-        "rule": _RULES[claim.expects] + _FLATTERED * (claim.at_a_chosen_length and not held_out),
-        "sources": list(dict.fromkeys(cell["source"] for cell in found.cells)),
-        "n": found.gain.n,
-        **gain_fields(found.gain, "interval"),
-        "reason": reason,
-    }
+        reason = "The run stopped before it could be tested." if any(c.stopped_by for c in cells) else claim.needs
+    return FindingRow(
+        name=claim.name,
+        claim=claim.claim,
+        section=claim.section,
+        model=model,
+        status="undecided" if reason else status(claim.expects, found.gain),
+        test=claim.test,
+        rule=_RULES[claim.expects] + _TOO_FAVOURABLE * (claim.at_a_chosen_length and not held_out),
+        sources=list(dict.fromkeys(cell.source for cell in found.cells)),
+        reason=reason,
+        **gain_fields(found.gain),
+    )
 
 
 def _no_room(expects: Expects, found: Contrast) -> str | None:
     """Finding no difference says nothing where none could have shown."""
     if status(expects, found.gain) != ("supported" if expects == "little loss" else "contradicted"):
         return None
-    if all(_best_accuracy(cell) < cell["chance"] + LITTLE for cell in found.cells):
+    if all(_best_accuracy(cell) < cell.chance + LITTLE for cell in found.cells):
         return "No prompt is 5 points above chance, so no difference could show."
     if expects == "gain" and found.lower_side >= CEILING:
         return f"Both sides score {CEILING:.0%} or more, so no gain could show."
     return None
 
 
-def _best_accuracy(cell: Row) -> float:
-    known = ([score for score in scores if score is not None] for scores in cell["scores"].values())
+def _best_accuracy(cell: ScoredCell) -> float:
+    known = ([score for score in scores if score is not None] for scores in cell.scores.values())
     return max(fmean(scores) for scores in known if scores)

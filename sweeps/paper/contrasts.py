@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from sweeps.paper.rows import Row
+from sweeps.runs.paper_result import ScoredCell
 from sweeps.statistics import Estimate, paired_gain
 
-Cells = Sequence[Row]
+Cells = Sequence[ScoredCell]
 MOST_ADDED = 6
 
 
@@ -23,13 +23,15 @@ class Contrast:
     lower_side: float = 0.0
 
 
-def between(*pairs: tuple[str, str], only: Callable[[Row], bool] = lambda cell: True) -> Callable[[Cells], Contrast]:
+def between(
+    *pairs: tuple[str, str], only: Callable[[ScoredCell], bool] = lambda cell: True
+) -> Callable[[Cells], Contrast]:
     """The mean of whichever of these differences a cell measured."""
 
-    def weigh(cell: Row) -> dict[str, float]:
+    def weigh(cell: ScoredCell) -> dict[str, float]:
         weights: dict[str, float] = {}
         for ours, theirs in pairs:
-            if only(cell) and {ours, theirs} <= cell["scores"].keys():
+            if only(cell) and {ours, theirs} <= cell.scores.keys():
                 weights |= {ours: weights.get(ours, 0) + 1, theirs: weights.get(theirs, 0) - 1}
         return weights
 
@@ -42,8 +44,8 @@ def added_steps(cells: Cells) -> Contrast:
 
 
 def trend(cells: Cells) -> Contrast:
-    def weigh(cell: Row) -> dict[str, float]:
-        lengths = [n for n in range(MOST_ADDED + 1) if str(n) in cell["scores"]]
+    def weigh(cell: ScoredCell) -> dict[str, float]:
+        lengths = [n for n in range(MOST_ADDED + 1) if str(n) in cell.scores]
         return {str(n): n - fmean(lengths) for n in lengths} if len(lengths) > 2 else {}
 
     return _pooled(cells, weigh)
@@ -64,25 +66,31 @@ def harder_tasks(cells: Cells) -> Contrast:
 
 def weaker_models(cells: Cells) -> Contrast:
     """The two models share their questions, so half the difference of their gains is a paired gain."""
-    pairs, sized = [], [cell for cell in cells if "sizes" in cell["experiments"]]
-    for source in dict.fromkeys(cell["questions"] for cell in sized):
-        if ends := _weakest_and_strongest([cell for cell in sized if cell["questions"] == source]):
-            shared = min(cell["holdout"] for cell in ends)
+    pairs, sized = [], [cell for cell in cells if "sizes" in cell.experiments]
+    for source in dict.fromkeys(cell.questions for cell in sized):
+        if ends := _weakest_and_strongest([cell for cell in sized if cell.questions == source]):
+            shared = min(cell.holdout for cell in ends)
             names = [(end, name) for end in (0, 1) for name in ("added", "base")]
-            pairs.append(ends[0] | {"scores": {f"{e} {name}": ends[e]["scores"][name][:shared] for e, name in names}})
+            scores = {f"{end} {name}": ends[end].scores[name][:shared] for end, name in names}
+            pairs.append(ends[0].model_copy(update={"scores": scores}))
     found = _pooled(pairs, lambda cell: {"0 added": 1, "1 base": 1, "0 base": -1, "1 added": -1})
     half = found.gain
     return replace(found, gain=Estimate(half.n, 2 * half.value, 2 * half.low, 2 * half.high))
 
 
-def _weakest_and_strongest(cells: Cells) -> list[Row]:
+def _weakest_and_strongest(cells: Cells) -> list[ScoredCell]:
     """By the base demos' accuracy on the search questions, so that the held-out gains play no part in the choice."""
-    usable = [cell for cell in cells if cell["sweep"] and {"added", "base"} <= cell["scores"].keys()]
-    usable.sort(key=lambda cell: next(row["accuracy"] for row in cell["sweep"]["curve"] if row["steps"] == 0) or 0)
+    usable = [cell for cell in cells if cell.sweep and {"added", "base"} <= cell.scores.keys()]
+    usable.sort(key=_base_accuracy)
     return [usable[0], usable[-1]] if len(usable) > 1 else []
 
 
-def _pooled(cells: Cells, weigh: Callable[[Row], Mapping[str, float]]) -> Contrast:
+def _base_accuracy(cell: ScoredCell) -> float:
+    assert cell.sweep is not None
+    return next(point.accuracy for point in cell.sweep.curve if point.steps == 0) or 0
+
+
+def _pooled(cells: Cells, weigh: Callable[[ScoredCell], Mapping[str, float]]) -> Contrast:
     """The question is the unit, so a source with more questions counts for more."""
     by_cell = [(cell, _weighted(cell, weigh(cell))) for cell in cells]
     if not (pairs := [pair for _, own in by_cell for pair in own]):
@@ -91,10 +99,10 @@ def _pooled(cells: Cells, weigh: Callable[[Row], Mapping[str, float]]) -> Contra
     return Contrast(paired_gain(ours, theirs), [cell for cell, own in by_cell if own], min(fmean(ours), fmean(theirs)))
 
 
-def _weighted(cell: Row, weights: Mapping[str, float]) -> list[tuple[float, float]]:
+def _weighted(cell: ScoredCell, weights: Mapping[str, float]) -> list[tuple[float, float]]:
     """For each question with all its scores, their weighted means on the positive and on the negative side."""
     found = []
-    for scores in zip(*(cell["scores"][name] for name in weights), strict=True):
+    for scores in zip(*(cell.scores[name] for name in weights), strict=True):
         if None not in scores:
             pairs = list(zip(scores, weights.values(), strict=True))
             sides = ([(score, abs(weight)) for score, weight in pairs if weight * sign > 0] for sign in (1, -1))

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
@@ -16,103 +13,77 @@ from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
+from sweeps.paper.folder import PaperFolder, default_folder, grids_on_the_old_default
 from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, total
 from sweeps.planning.budget import MARGIN, caps_for
 from sweeps.planning.forecast import SPEED_IS_ASSUMED
 from sweeps.planning.summary import caps_in_words, expected
 from sweeps.planning.whole_range import dials_of
-from sweeps.runs.files import check_format
+from sweeps.runs import first_release
 from sweeps.runs.folder import RunFolder
-from sweeps.runs.identity import folder_name, run_identity
+from sweeps.runs.identity import run_identity
 from sweeps.statistics import detectable_gain
 from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
+
+
+def open_grid(order: Order, store: ReplyStore, *, dry_run: bool) -> Grid:
+    """A folder that release 0.1 began with no --model goes on with the default of that release."""
+    if order.model_names == (None,) and (ids := set(grids_on_the_old_default(order.experiment, order.settings.out))):
+        as_begun = replace(order, settings=order.on_model(first_release.DEFAULT_MODEL))
+        with suppress(BadInput):
+            order = as_begun if Grid(as_begun, store, dry_run=True).id in ids else order
+    return Grid(order, store, dry_run)
 
 
 class Grid:
     """Every source is read and every model opened here, so that a fault in the last is found before the first runs."""
 
     def __init__(self, order: Order, store: ReplyStore, dry_run: bool) -> None:
-        self.order, self.notes = order, list[str]()
+        self.order, self.notes = (
+            order,
+            [first_release.OLD_DEFAULT_NOTE] * (order.settings.model == first_release.DEFAULT_MODEL),
+        )
         settings, tasks = order.settings, load_sources(order)
         self.is_shared = settings.storage is not None
         with ExitStack() as closing:
-            lineups = {
-                model: Models(replace(settings, model=model), store, Ledger(""), closing, dry_run)
-                for model in order.model_names
+            model_sets = {
+                model: Models(order.on_model(model), store, Ledger(""), closing, dry_run) for model in order.model_names
             }
-            for models in lineups.values():
+            for models in model_sets.values():
                 for dial in dials_of(settings):
                     dial.check(models.model, models.writers())
-            if len({models.writer.identity for models in lineups.values() if models.writer}) > 1:
+            if len({models.writer.identity for models in model_sets.values() if models.writer}) > 1:
                 self.notes.append(
                     "Each model writes its own steps, so the models get different prompts. Name one --writer to "
                     "compare them on the same."
                 )
-            self.caps, uncounted = caps_for(settings, list(lineups.values()))
+            self.caps, uncounted = caps_for(settings, list(model_sets.values()))
             self.notes += uncounted
-            cells, self.skipped = lay_out(order, tasks, lineups)
-            sizers = [Sizer(order, cell, lineups[cell.model]) for cell in cells]
+            cells, self.skipped = lay_out(order, tasks, model_sets)
+            self.experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
+            sizers = [Sizer(order, cell, model_sets[cell.model]) for cell in cells]
             fitted = fit(sizers, self.caps, at_once=self.is_shared)
             self.affordable = fitted is not None
             self.sized = fitted or [sizer.at_most(FEWEST_QUESTIONS) for sizer in sizers]
             self.notes += self._about_the_sizes(sizers)
 
-            identities = [run_identity(cell.swept, settings, lineups[cell.model]) for cell in cells]
+            identities = [run_identity(cell.swept, settings, model_sets[cell.model]) for cell in cells]
             demos = [cell.subjects["manual"].identity() for cell in cells]
             self.id = digest([order.experiment, order.as_the_paper, identities, demos, settings.crossed], 8)
-            self.folder = settings.out or self._default_folder(cells, lineups)
-            earlier = self._earlier_result()
-            # Workers must find the same account with no folder in common. A run on its own has one for each folder.
-            self.account = self.id if self.is_shared else earlier.get("account") or secrets.token_hex(4)
+            path = settings.out or self._default_folder(cells, list(model_sets.values()))
+            self.folder = PaperFolder(path, self.id, [cell.name for cell in cells], store, is_shared=self.is_shared)
             for each, identity in zip(self.sized, identities, strict=True):
                 if each.cell.needs_sweep:
-                    folder = RunFolder(self.sweep_folder(each.cell), identity, store)
+                    folder = RunFolder(self.folder.sweep_folder(each.cell.name), identity, store)
                     folder.check_questions(each.cell.swept.splits, each.search, each.holdout)
-            self.summary = self._brief(list(lineups.values()), sum(self.spent(store), Spent()))
+            self.summary = self._summary(list(model_sets.values()), sum(self.folder.spent(), Spent()))
 
-    def sweep_folder(self, cell: Cell) -> Path:
-        return self.folder / "runs" / cell.name
-
-    def spent(self, store: ReplyStore) -> list[Spent]:
-        return [store.spent(self.run_id(each.cell)) for each in self.sized]
-
-    def run_id(self, cell: Cell) -> str:
-        return digest([self.account, self.id, cell.name], 8)
-
-    def _default_folder(self, cells: list[Cell], lineups: dict[str | None, Models]) -> Path:
+    def _default_folder(self, cells: list[Cell], model_sets: list[Models]) -> Path:
         sources = {cell.swept.name for cell in cells}
         source = next(iter(sources)) if len(sources) == 1 else ""
-        model = next(iter(lineups.values())).model.name if len(lineups) == 1 else ""
-        return Path("runs") / f"paper-{self.order.experiment}-{folder_name(source, model)}-{self.id[:6]}".replace(
-            "--", "-"
-        )
-
-    def _earlier_result(self) -> dict[str, Any]:
-        """Of this same command in this folder, or empty. Raises if the folder holds anything else."""
-        file = self.folder / "result.json"
-        if self.folder.exists() and not self.folder.is_dir():
-            raise BadInput(f"{self.folder} is a file. --out names a folder.")
-        try:
-            earlier = json.loads(file.read_text(encoding="utf-8"))
-            check_format(earlier, file)
-            same, empty = earlier["id"] == self.id, not (earlier["cells"] or earlier["spent"]["calls"])
-        except BadInput:
-            raise
-        except (OSError, ValueError, KeyError, TypeError):
-            ours = ("result.json", "report.html", "run.json", "figures", "prompts", "answers")
-            if taken := [name for name in ours if (self.folder / name).exists()]:
-                raise BadInput(
-                    f"{self.folder} was not written by `stepdial paper`, or is damaged, and its {taken[0]} would be "
-                    "overwritten. Choose another --out: stored replies are replayed for free."
-                ) from None
-            return {}
-        if not (same or empty):
-            raise BadInput(
-                f"{self.folder} holds `stepdial paper {earlier['experiment']}` with other sources, models or settings. "
-                "Choose another --out: stored replies are replayed for free."
-            )
-        return dict(earlier) if same else {}
+        model = model_sets[0].model.name if len(model_sets) == 1 else ""
+        return default_folder(self.order.experiment, source, model, self.id)
 
     def _about_the_sizes(self, sizers: list[Sizer]) -> Iterator[str]:
         settings, load = self.order.settings, total(self.sized)
@@ -137,31 +108,27 @@ class Grid:
         needed = [f"--max-calls {load.calls + 1:.0f}"] * (self.caps.calls is not None)
         return " and ".join(needed + [f"a --max-cost of {dollars(cost + 0.005)}"] * (self.caps.cost is not None))
 
-    def _brief(self, lineups: list[Models], spent: Spent) -> PlanSummary:
+    def _summary(self, model_sets: list[Models], spent: Spent) -> PlanSummary:
         order, load, cells = self.order, total(self.sized), [each.cell for each in self.sized]
-        experiments = [name for name in order.experiments if any(name in cell.experiments for cell in cells)]
         lengths = " ".join(f"{length:+d}" if length else "0" for length in order.lengths)
         fewest = min((each.holdout for each in self.sized if each.cell.conditions), default=0)
         protocol = "as the paper: the best length and Auto-CoT's demos come from the test questions"
         lines = [
-            ("Paper", ", ".join(experiments)),
+            ("Paper", ", ".join(self.experiments)),
             ("Protocol", protocol if order.as_the_paper else "nothing is chosen on the questions that it is scored on"),
-            *(("Model", models.model.description) for models in lineups),
-            (
-                "Writer",
-                ", ".join(dict.fromkeys(models.writer_name for models in lineups)),
-            ),
+            *(("Model", models.model.description) for models in model_sets),
+            ("Writer", ", ".join(dict.fromkeys(models.writer_name for models in model_sets))),
             ("Lengths", lengths if any(cell.needs_sweep for cell in cells) else ""),
             *dict.fromkeys(("Questions", self._questions(each)) for each in self.sized),
-            ("Expected", ", ".join(expected(lineups, load, is_bound=False))),
+            ("Expected", ", ".join(expected(model_sets, load, is_bound=False))),
             ("Caps", ", ".join(caps_in_words(self.caps))),
             ("Spent", _spent_so_far(spent)),
             ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not order.as_the_paper else ""),
-            ("Folder", str(self.folder)),
+            ("Folder", str(self.folder.path)),
         ]
-        notes = [*self.notes, *(f"Left out: {each['reason']}" for each in self.skipped)]
+        notes = [*self.notes, *(f"Left out: {each.reason}" for each in self.skipped)]
         notes += [note for cell in cells for note in (*cell.swept.notes, *cell.notes)]
-        if is_assumed := any(models.model.profile.slow and not models.model.known_speed() for models in lineups):
+        if is_assumed := any(models.model.profile.slow and not models.model.known_speed() for models in model_sets):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)

@@ -1,16 +1,18 @@
-"""How much the paper's protocol flatters a result: the same replies, scored with each shortcut taken away in turn."""
+"""The optimism of the paper's protocol: the same replies, scored with each shortcut taken away in turn."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from sweeps.candidates.prompts import Prompt
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS
-from sweeps.paper.rows import Row, by_length, gain_fields
+from sweeps.paper.rows import by_length, gain_beside_accuracy
 from sweeps.runs import tables
+from sweeps.runs.paper_result import OptimismRow
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.scoring.subject import Subject
 from sweeps.statistics import accuracy, paired_gain
@@ -22,13 +24,13 @@ Scores = dict[int, float]
 
 def optimism(
     subject: Subject, swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
-) -> list[Row]:
+) -> list[OptimismRow]:
     found = list(_of_the_best_length(subject, swept)) if swept and 0 in by_length(swept) else []
     for name in ("manual", "auto"):
         if name in written:
             stages = _stages(subject, [written[name].prompt], board)
             found += [_row(CONDITIONS[name].label, how, scores, None) for how, (scores,) in stages]
-    return [row for row in found if row["n"]]
+    return [row for row in found if row.n]
 
 
 def chosen_elsewhere(lengths: Sequence[Scores]) -> Scores:
@@ -42,7 +44,7 @@ def chosen_elsewhere(lengths: Sequence[Scores]) -> Scores:
     return found
 
 
-def _of_the_best_length(subject: Subject, swept: Findings) -> Iterator[Row]:
+def _of_the_best_length(subject: Subject, swept: Findings) -> Iterator[OptimismRow]:
     """Among the lengths above 0, as in Table 2's rows with added steps."""
     prompts = by_length(swept)
     if not (added := [prompt for steps, prompt in prompts.items() if steps > 0]):
@@ -80,16 +82,10 @@ def _regraded(subject: Subject, prompt: Prompt, board: Scoreboard) -> Scores:
     return {place: fmean(scores) for place, scores in found.items()}
 
 
-def _row(label: str, how: str, scores: Scores, base: Scores | None) -> Row:
+def _row(label: str, how: str, scores: Scores, base: Scores | None) -> OptimismRow:
     shared = sorted(scores.keys() & (scores if base is None else base).keys())
     own = [scores[question] for question in shared]
     estimate = accuracy(own)
     gain = None if base is None else paired_gain(own, [base[question] for question in shared])
-    return {
-        "prompt": label,
-        "how": how,
-        "n": estimate.n,
-        "accuracy": tables.rounded(estimate.value),
-        "interval": tables.interval(estimate),
-        **gain_fields(gain, "gain_interval"),
-    }
+    measured: dict[str, Any] = {"accuracy": tables.rounded(estimate.value), "interval": tables.interval(estimate)}
+    return OptimismRow(prompt=label, how=how, n=estimate.n, **measured, **gain_beside_accuracy(gain))

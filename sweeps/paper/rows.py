@@ -11,18 +11,14 @@ from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS
 from sweeps.report import published
 from sweeps.runs import tables
+from sweeps.runs.paper_result import ComparisonRow, ConditionRow, PointRow, SweepRow
 from sweeps.runs.results import Finished
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.statistics import Estimate, paired_gain, verdict
 from sweeps.verdict.cautions import COMMON_LOSS, failures
 from sweeps.verdict.findings import Findings
 
-Row = dict[str, Any]
 ALPHA = 0.05
-_MEASURES = (
-    *("n", "accuracy", "interval", "prompt_tokens", "reply_tokens", "steps_written"),
-    *("unreadable", "truncated", "failed"),
-)
 
 
 def by_length(swept: Findings | None) -> dict[int, Prompt]:
@@ -35,7 +31,7 @@ def best_lengths(swept: Findings | None) -> dict[str, int | None]:
     return {"best": next(iter(lengths), None), "best added": next((n for n in lengths if n > 0), None)}
 
 
-def sweep_row(finished: Finished | None) -> Row | None:
+def sweep_row(finished: Finished | None) -> SweepRow | None:
     if finished is None or 0 not in (prompts := by_length(finished.findings)):
         return None
     swept, result = finished.findings, finished.result
@@ -43,22 +39,22 @@ def sweep_row(finished: Finished | None) -> Row | None:
     curve = []
     for steps, prompt in sorted(prompts.items()):
         gain = paired_gain(*board.paired(prompt, prompts[0])) if steps else None
-        curve.append({"steps": steps, **_measures(prompt, board), **gain_fields(gain, "gain_interval")})
+        curve.append(PointRow(steps=steps, **tables.measures(prompt, board, None), **gain_beside_accuracy(gain)))
     # Each length is set against the best of several, so the 5% is shared among the comparisons.
     alpha = ALPHA / max(len(prompts) - 1, 1)
     tied = [
         n for n, prompt in sorted(prompts.items()) if paired_gain(*board.paired(prompt, best), alpha=alpha).high >= 0
     ]
     lengths = best_lengths(swept)
-    return {
-        "curve": curve,
-        "best": lengths["best"],
-        "best_added": lengths["best added"],
-        "indistinguishable": tied,
-        "verdict": result.verdict,
-        "summary": result.test.sentence if result.test else result.summary,
-        "holdout": result.holdout.as_data(),
-    }
+    return SweepRow(
+        curve=curve,
+        best=lengths["best"],
+        best_added=lengths["best added"],
+        indistinguishable=tied,
+        verdict=result.verdict,
+        summary=(result.test and result.test.sentence) or result.summary,
+        holdout=result.holdout,
+    )
 
 
 def sweep_warnings(finished: Finished | None) -> Iterator[str]:
@@ -70,37 +66,38 @@ def sweep_warnings(finished: Finished | None) -> Iterator[str]:
         )
 
 
-def experiment_tables(cell: Cell, written: Mapping[str, WrittenCondition], board: Scoreboard) -> dict[str, list[Row]]:
+def experiment_tables(
+    cell: Cell, written: Mapping[str, WrittenCondition], board: Scoreboard
+) -> dict[str, list[ConditionRow]]:
     def in_the_paper(name: str) -> float | None:
         condition = CONDITIONS[name]
         if condition.demos == "swept" and not condition.change and condition.length != "best":
             name = ("auto" if cell.swept.auto_cot else "manual") + "+steps" * (condition.length == "best added")
         return published.accuracy(cell.swept.dataset or "", name)
 
-    def comparison(name: str, other: str) -> Row:
+    def comparison(name: str, other: str) -> ComparisonRow:
         gain = paired_gain(*board.paired(written[name].prompt, written[other].prompt))
         ours, theirs = in_the_paper(name), in_the_paper(other)
-        return {
-            "against": other,
-            "label": CONDITIONS[other].label,
-            "n": gain.n,
-            **gain_fields(gain, "interval"),
-            "verdict": verdict(gain),
-            "paper_gain": None if ours is None or theirs is None else round(ours - theirs, 4),
-        }
+        return ComparisonRow(
+            against=other,
+            label=CONDITIONS[other].label,
+            verdict=verdict(gain),
+            paper_gain=None if ours is None or theirs is None else round(ours - theirs, 4),
+            **tables.gain_fields(gain),
+        )
 
-    def row(name: str, others: tuple[str, ...]) -> Row:
+    def row(name: str, others: tuple[str, ...]) -> ConditionRow:
         prompt = written[name].prompt
-        return {
-            "name": name,
-            "label": CONDITIONS[name].label,
-            "steps": written[name].steps,
-            "demos": len(prompt.demos),
-            "demo_steps": round(mean_steps(prompt.demos), 2),
-            **_measures(prompt, board),
-            "paper": in_the_paper(name),
-            "comparisons": [comparison(name, other) for other in others if other in written],
-        }
+        return ConditionRow(
+            name=name,
+            label=CONDITIONS[name].label,
+            steps=written[name].steps,
+            demos=len(prompt.demos),
+            demo_steps=round(mean_steps(prompt.demos), 2),
+            paper=in_the_paper(name),
+            comparisons=[comparison(name, other) for other in others if other in written],
+            **tables.measures(prompt, board, None),
+        )
 
     found = {
         experiment: [row(name, others) for name, others in EXPERIMENTS[experiment].rows.items() if name in written]
@@ -112,7 +109,6 @@ def experiment_tables(cell: Cell, written: Mapping[str, WrittenCondition], board
 def scores(
     swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
 ) -> dict[str, list[float | None]]:
-    """Each question's score, by held-out prompt and by searched length. Findings are pooled from these."""
     measured = {name: (each.prompt, board) for name, each in written.items()}
     if swept:
         measured |= {str(steps): (prompt, swept.search) for steps, prompt in by_length(swept).items()}
@@ -133,10 +129,5 @@ def cautions(written: Mapping[str, WrittenCondition], board: Scoreboard) -> Iter
     yield from failures(list(named), board)
 
 
-def gain_fields(gain: Estimate | None, interval: str) -> Row:
-    return {"gain": gain and tables.rounded(gain.value), interval: gain and tables.interval(gain)}
-
-
-def _measures(prompt: Prompt, board: Scoreboard) -> Row:
-    measures = tables.measures(prompt, board, None)
-    return {name: measures[name] for name in _MEASURES}
+def gain_beside_accuracy(gain: Estimate | None) -> dict[str, Any]:
+    return {"gain": gain and tables.rounded(gain.value), "gain_interval": gain and tables.interval(gain)}

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import ExitStack, closing, nullcontext, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
-from stepdial.files import write_json
 from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore, open_store
@@ -18,31 +17,33 @@ from sweeps.models import Models
 from sweeps.paper.cells import Order
 from sweeps.paper.claims import judge
 from sweeps.paper.experiments import EXPERIMENTS
-from sweeps.paper.grid import Grid
+from sweeps.paper.grid import Grid, open_grid
 from sweeps.paper.measuring import CellRun
-from sweeps.paper.rows import Row
 from sweeps.paper.sizing import allowance
 from sweeps.runs.files import FORMAT
 from sweeps.runs.folder import locked
+from sweeps.runs.paper_result import ExperimentRow, PaperResult, PaperSettingsRow, ScoredCell
+from sweeps.runs.result import CapsRow
 from sweeps.runs.results import made, spent_row
+from sweeps.runs.sentences import caps_passed
 from sweeps.watcher import Watcher
 from sweeps.wording import replayed
 
 
 def show_plan(order: Order, watcher: Watcher) -> None:
     with open_store(order.settings.storage) as store:
-        watcher.planned(Grid(order, store, dry_run=True).summary)
+        watcher.planned(open_grid(order, store, dry_run=True).summary)
 
 
-def run_paper(order: Order, watcher: Watcher) -> tuple[Row, Path, str]:
+def run_paper(order: Order, watcher: Watcher) -> tuple[PaperResult, Path, str]:
     """The result, its folder, and what was replayed. Like a sweep, it is resumed by calling it again."""
     with open_store(order.settings.storage) as store:
-        grid = Grid(order, store, dry_run=False)
+        grid = open_grid(order, store, dry_run=False)
         watcher.planned(grid.summary)
         # Workers may share a folder, so they lock it only to write.
-        with nullcontext() if order.settings.storage else locked(grid.folder):
+        with nullcontext() if order.settings.storage else locked(grid.folder.path):
             run = _Run(grid, store, watcher)
-            return run.to_the_end(), grid.folder, run.what_was_replayed()
+            return run.to_the_end(), grid.folder.path, run.what_was_replayed()
 
 
 class _Run:
@@ -51,10 +52,11 @@ class _Run:
         self._url = grid.order.settings.storage
         self._clock = Ledger("", max_minutes=grid.caps.minutes)
         self._names = [each.cell.name for each in grid.sized]
-        self._done: dict[str, Row] = {}
+        self._done: dict[str, ScoredCell] = {}
+        self._spent_before = sum(grid.folder.spent(), Spent())
         self._waiting_for = self._cells_from_queue = 0
 
-    def to_the_end(self) -> Row:
+    def to_the_end(self) -> PaperResult:
         if not self._grid.affordable:
             return self._save("caps")
         self._save(None, with_report=False)
@@ -91,12 +93,12 @@ class _Run:
         plan = digest([sizes, order.lengths, order.reader, order.settings.repeats, grid.caps.calls, grid.caps.cost], 4)
         with closing(CellQueue(url, f"paper {order.experiment} {grid.id}-{plan}", self._names)) as queue:
             try:
-                queue.work(self._run_cell, self._wait, _is_worth_redoing)
+                queue.work(lambda name: self._run_cell(name).as_data(), self._wait, _is_worth_redoing)
             finally:
                 with suppress(StepdialError):
                     results = queue.results()
                     self._cells_from_queue = len(results.keys() - self._done.keys())
-                    self._done |= results
+                    self._done |= {name: ScoredCell.model_validate(cell) for name, cell in results.items()}
 
     def _wait(self, running: int) -> None:
         self._clock.check_time(0.0)
@@ -104,49 +106,37 @@ class _Run:
             self._waiting_for = running
             self._watcher.stage(f"Waiting for other workers, which hold {running} of {len(self._names)} cells")
 
-    def _run_cell(self, name: str) -> Row:
+    def _run_cell(self, name: str) -> ScoredCell:
         grid, place = self._grid, self._names.index(name)
-        sized, spent = grid.sized[place], grid.spent(self._store)
+        sized, spent = grid.sized[place], grid.folder.spent()
         self._clock.check_time(0.0)
         caps = allowance(place, grid.sized, spent, grid.caps, at_once=grid.is_shared)
         minutes = None if grid.caps.minutes is None else self._clock.seconds_left / 60
-        ledger = Ledger(
-            grid.run_id(sized.cell), spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes
-        )
+        run_id = grid.folder.accounts[name].run_id
+        ledger = Ledger(run_id, spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes)
         later = 0 if self._url else round(sum(each.load.calls for each in grid.sized[place + 1 :]))
         with ExitStack() as stack:
-            models = Models(
-                replace(grid.order.settings, model=sized.cell.model), self._store, ledger, stack, dry_run=False
-            )
+            models = Models(grid.order.on_model(sized.cell.model), self._store, ledger, stack, dry_run=False)
             row = self._done[name] = CellRun(grid, sized, models, self._watcher, later).run()
-        if row["stopped_by"] == "minutes":
+        if row.stopped_by == "minutes":
             raise BudgetSpent("minutes")
         return row
 
-    def _save(self, stopped_by: str | None, *, with_report: bool = True) -> Row:
-        """An unfinished result never replaces a finished one, nor an empty one any other."""
+    def _save(self, stopped_by: str | None, *, with_report: bool = True) -> PaperResult:
         from sweeps.report import write_paper_report
 
         result, folder = self._result(stopped_by), self._grid.folder
-        with locked(folder, wait=True) if self._url else nullcontext():
-            keep_earlier = False
-            with suppress(OSError, ValueError):
-                earlier = json.loads((folder / "result.json").read_bytes())
-                keep_earlier = not result["complete"] and (
-                    earlier["complete"] or (bool(earlier["cells"]) and not result["cells"])
-                )
-            if keep_earlier:
-                result["notes"].append(f"{folder} still holds the result of an earlier run, which got further.")
-            else:
-                write_json(folder / "result.json", result)
-                if with_report:
-                    write_paper_report(folder)
+        with locked(folder.path, wait=True) if self._url else nullcontext():
+            if not folder.save(result):
+                result.notes.append(f"{folder.path} still holds the result of an earlier run, which got further.")
+            elif with_report:
+                write_paper_report(folder.path)
         return result
 
-    def _result(self, stopped_by: str | None) -> Row:
+    def _result(self, stopped_by: str | None) -> PaperResult:
         grid, order, settings = self._grid, self._grid.order, self._grid.order.settings
         cells = [self._done[name] for name in self._names if name in self._done]
-        stopped_by = stopped_by or next((cell["stopped_by"] for cell in cells if cell["stopped_by"]), None)
+        stopped_by = stopped_by or next((cell.stopped_by for cell in cells if cell.stopped_by), None)
         notes = list(dict.fromkeys(grid.notes))
         if stopped_by in ("calls", "cost"):
             search, holdout = max(each.search for each in grid.sized), max(each.holdout for each in grid.sized)
@@ -154,39 +144,37 @@ class _Run:
                 "A higher cap alone would plan more questions. "
                 f"To finish these, add --search {search} --holdout {holdout}."
             )
-        planned = [name for name in order.experiments if any(name in each.cell.experiments for each in grid.sized)]
-        described = ("title", "section", "about", "paper_says")
-        return {
-            "format": FORMAT,
-            "experiment": order.experiment,
-            "id": grid.id,
-            "account": grid.account,
-            "protocol": "paper" if order.as_the_paper else "held-out",
-            "complete": len(cells) == len(self._names) and not stopped_by,
-            "stopped_by": stopped_by,
-            "findings": judge(order.experiments, cells, held_out=not order.as_the_paper),
-            "experiments": [
-                {"name": name, **{part: getattr(EXPERIMENTS[name], part) for part in described}} for name in planned
-            ],
-            "cells": [{name: value for name, value in cell.items() if name != "scores"} for cell in cells],
-            "skipped": grid.skipped,
-            "notes": notes,
-            "spent": spent_row(sum(grid.spent(self._store), Spent())).as_data(),
-            "settings": {
-                "lengths": list(order.lengths),
-                "reader": order.reader,
-                "repeats": settings.repeats,
-                "seed": settings.seed,
-                "strategies": list(resolve(settings.strategies)),
-                "reasoning_effort": next(iter(settings.crossed), None),
-                "caps": asdict(grid.caps),
-            },
-            "made": made().as_data(),
-        }
+        spent = sum(grid.folder.spent(), Spent())
+        return PaperResult(
+            format=FORMAT,
+            experiment=order.experiment,
+            id=grid.id,
+            account=grid.folder.account,
+            protocol="paper" if order.as_the_paper else "held-out",
+            complete=len(cells) == len(self._names) and not stopped_by,
+            stopped_by=stopped_by,
+            findings=judge(order.experiments, cells, held_out=not order.as_the_paper),
+            experiments=[ExperimentRow(name=name, **vars(EXPERIMENTS[name])) for name in grid.experiments],
+            cells=list(cells),
+            skipped=grid.skipped,
+            warnings=list(caps_passed(spent, grid.caps, self._spent_before)),
+            notes=notes,
+            spent=spent_row(spent),
+            settings=PaperSettingsRow(
+                lengths=list(order.lengths),
+                reader=order.reader,
+                repeats=settings.repeats,
+                seed=settings.seed,
+                strategies=list(resolve(settings.strategies)),
+                reasoning_effort=next(iter(settings.crossed), None),
+                caps=CapsRow(**asdict(grid.caps)),
+            ),
+            made=made(),
+        )
 
 
-def _is_worth_redoing(cell: Row) -> bool:
-    curve = cell["sweep"]["curve"] if cell["sweep"] else []
-    return cell["stopped_by"] == "error" or any(
-        row["failed"] for table in (curve, *cell["tables"].values()) for row in table
-    )
+def _is_worth_redoing(queued: dict[str, Any]) -> bool:
+    cell = ScoredCell.model_validate(queued)
+    in_the_curve = cell.sweep is not None and any(point.failed for point in cell.sweep.curve)
+    in_a_table = any(row.failed for table in cell.tables.values() for row in table)
+    return cell.stopped_by == "error" or in_the_curve or in_a_table

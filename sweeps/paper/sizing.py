@@ -6,57 +6,66 @@ import math
 from dataclasses import dataclass, replace
 
 from programs.references import ZERO_SHOT
-from stepdial.models.ledger import Spent
+from stepdial.models.ledger import Ledger, Spent
 from sweeps.candidates.dials.steps import at_length
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order
 from sweeps.paper.experiments import Condition
-from sweeps.planning.budget import Caps
+from sweeps.planning.budget import Budget, Caps
 from sweeps.planning.fitting import largest
 from sweeps.planning.forecast import ASSUMED_SPEED, Forecast, Load
-from sweeps.planning.plan import DEFAULT_QUESTIONS
+from sweeps.planning.plan import DEFAULT_QUESTIONS, wished_plan
 from sweeps.planning.whole_range import dials_of
 from sweeps.settings import MOST_STEPS
 
 EMBEDDED_QUESTIONS = 64
 FEWEST_QUESTIONS = 10
+# The search may take this much of the held-out questions' money, as their forecast is as likely to be too high.
+SLACK = 0.15
 
 
 @dataclass(frozen=True)
 class Sized:
-    """`stages` are the search, the sweep's held-out test, and all the other prompts.
-
-    `reservation` is what one call must find free under a cap on dollars, and so can never be spent.
-    """
+    """`reservation` is what one call must find free under a cap on dollars, and so can never be spent."""
 
     cell: Cell
     search: int
     holdout: int
-    stages: tuple[Load, Load, Load]
+    search_load: Load
+    holdout_load: Load
     reservation: float
 
     @property
     def load(self) -> Load:
-        return sum(self.stages, Load())
+        return self.search_load + self.holdout_load
+
+    def budget(self, ledger: Ledger) -> Budget:
+        """It holds back dollars alone, and no more of those left than the held-out questions' part by the forecast."""
+        left = max((ledger.max_cost or 0) - ledger.spent.known_cost - self.reservation, 0)
+        part = self.holdout_load.cost / self.load.cost if self.load.cost else 0
+        return Budget(ledger, Caps(cost=left), self.holdout_load, most=(1 - SLACK) * part)
 
 
 class Sizer:
     """Works from the settings alone, so that every worker and every resumption has the same plan."""
 
     def __init__(self, order: Order, cell: Cell, models: Models) -> None:
-        self._order, self._cell = order, cell
-        slow, settings = models.model.profile.slow, order.settings
-        speed, dials = (models.model.known_speed() or ASSUMED_SPEED) if slow else None, dials_of(settings)
+        self._order, self._cell, self._dials = order, cell, dials_of(order.settings)
+        self._slow = models.model.profile.slow
+        speed = (models.model.known_speed() or ASSUMED_SPEED) if self._slow else None
         self._forecasts = {
-            each: Forecast(each.template, each.splits, dials, models, settings.repeats, speed, each.auto_cot)
+            each: Forecast(
+                each.template, each.splits, self._dials, models, order.settings.repeats, speed, each.auto_cot
+            )
             for each in dict.fromkeys(cell.subjects.values())
         }
-        self.search, self.holdout = self._wished(slow)
+        self.search, self.holdout = self._wished(self._slow)
 
     def at_most(self, questions: int) -> Sized:
         search, holdout = min(self.search, questions), min(self.holdout, questions)
         reservation = max(forecast.reservation for forecast in self._forecasts.values())
-        return Sized(self._cell, search, holdout, self._stages(search, holdout), reservation)
+        loads = self._search_load(search, holdout), self._holdout_load(holdout)
+        return Sized(self._cell, search, holdout, *loads, reservation)
 
     def _wished(self, slow: bool) -> tuple[int, int]:
         settings, splits = self._order.settings, self._cell.swept.splits
@@ -70,29 +79,30 @@ class Sizer:
             holdout = splits.capacity - search
         return search, holdout
 
-    def _stages(self, search: int, holdout: int) -> tuple[Load, Load, Load]:
-        cell, lengths = self._cell, self._order.lengths
-        swept = self._forecasts[cell.swept]
-        searching, test, rest = swept.drafting(), Load(), Load()
-        for subject in {cell.subjects[condition.demos] for condition in cell.conditions.values() if condition.demos} - {
-            cell.swept
-        }:
-            rest += self._forecasts[subject].drafting()
-        ends = swept.asking(at_length(0), search) + swept.asking(at_length(max(lengths)), search)
+    def _search_load(self, search: int, holdout: int) -> Load:
+        """Active neurons are counted on the search questions, by reading the replies at both ends again."""
+        cell, longest = self._cell, max(self._order.lengths)
+        swept, looks_inside = self._forecasts[cell.swept], "activations" in cell.experiments
+        ends = (swept.asking(at_length(0), search) + swept.asking(at_length(longest), search)) * looks_inside
         if cell.needs_sweep:
-            searching += swept.writing(max(lengths) - min(lengths))
-            for length in lengths:
-                searching += swept.asking(at_length(length), search)
-            if not self._order.as_the_paper:
-                test = swept.asking(at_length(0), holdout) + swept.asking(at_length(self._length("best")), holdout)
-        elif "activations" in cell.experiments:
-            rest += swept.writing(max(lengths)) + ends
-        if "activations" in cell.experiments:
-            rest += Load(seconds=ends.seconds)
+            settings = self._order.sweep_of(cell.model, search, holdout)
+            load = wished_plan(settings, cell.swept.splits, self._dials, (), self._slow).search_load(swept)
+        else:
+            load = swept.drafting() + swept.writing(longest * looks_inside) + ends
+        return load + Load(seconds=ends.seconds)
+
+    def _holdout_load(self, holdout: int) -> Load:
+        """Under the paper's protocol, the search has already bought the replies of the sweep's own prompts."""
+        cell, load = self._cell, Load()
+        if cell.needs_sweep and not self._order.as_the_paper:
+            for length in ("base", "best"):
+                load += self._forecasts[cell.swept].asking(at_length(self._length(length)), holdout)
+        for subject in {cell.subjects[each.demos] for each in cell.conditions.values() if each.demos} - {cell.swept}:
+            load += self._forecasts[subject].drafting()
         for name, condition in cell.conditions.items():
             if not self._is_in_the_sweep(condition):
-                rest += self._condition_load(name, condition, holdout)
-        return searching, test, rest
+                load += self._condition_load(name, condition, holdout)
+        return load
 
     def _is_in_the_sweep(self, condition: Condition) -> bool:
         cell = self._cell

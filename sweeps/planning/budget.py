@@ -40,12 +40,12 @@ class Caps:
         )
 
 
-def caps_for(settings: Settings, lineups: Sequence[Models]) -> tuple[Caps, list[str]]:
+def caps_for(settings: Settings, model_sets: Sequence[Models]) -> tuple[Caps, list[str]]:
     """The caps that were asked for, or the default one on dollars, and notes on what no cap can count."""
-    cost, models, notes = settings.max_cost, [model for lineup in lineups for model in lineup.all], []
+    cost, models, notes = settings.max_cost, [model for each in model_sets for model in each.all], []
     unpriced = [model for model in models if model.price is None]
     for model in unpriced:
-        tested = any(model is lineup.model for lineup in lineups)
+        tested = any(model is each.model for each in model_sets)
         fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer or judge"
         if cost is not None and (tested or model.paid):
             raise BadInput(
@@ -60,10 +60,13 @@ def caps_for(settings: Settings, lineups: Sequence[Models]) -> tuple[Caps, list[
 
 
 class Budget:
-    """The ledger enforces the caps. This tells it how much to reserve, from the forecast and then from experience."""
+    """The ledger enforces the caps. This tells it how much to reserve, from the forecast and then from experience.
 
-    def __init__(self, ledger: Ledger, caps: Caps, holdout: Load) -> None:
-        self._ledger, self._caps, self._holdout = ledger, caps, holdout
+    Only the `caps` given here are held back from, and dollars and minutes by no more than the share `most`.
+    """
+
+    def __init__(self, ledger: Ledger, caps: Caps, holdout: Load, most: float = MOST_HELD_BACK) -> None:
+        self._ledger, self._caps, self._holdout, self._most = ledger, caps, holdout, most
         self._lock = threading.Lock()
         self._calls = self._bought = 0
         self._cost = 0.0
@@ -76,7 +79,7 @@ class Budget:
             self._cost += sum(call.cost or 0.0 for call in calls)
 
     def hold_back_for_holdout(self, and_calls: int = 0) -> None:
-        held = self._holdout * (1 + and_calls / self._holdout.calls)
+        held = self._holdout * (1 + and_calls / max(self._holdout.calls, 1))
         calls, cost, seconds = held.calls, held.cost, held.seconds
         if self._calls:
             cost = CUSHION * calls * self._cost / self._calls
@@ -86,9 +89,9 @@ class Budget:
             pace = (self._seconds_at_start - self._ledger.seconds_left) / self._bought if self._bought else math.inf
             seconds = CUSHION * calls * pace
         self._ledger.keep_back(
-            round(calls),
-            min(cost, MOST_HELD_BACK * (self._caps.cost or 0)),
-            min(seconds, MOST_HELD_BACK * self._seconds_at_start) if self._caps.minutes else 0,
+            0 if self._caps.calls is None else round(calls),
+            min(cost, self._most * (self._caps.cost or 0)),
+            min(seconds, self._most * self._seconds_at_start) if self._caps.minutes else 0,
         )
 
     def release(self) -> None:

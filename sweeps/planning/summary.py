@@ -88,11 +88,11 @@ def about_the_size(sizing: Sizing) -> Iterator[str]:
         yield f"To {reason}, the plan has {_cuts(sizing.wished, sizing.plan)}."
 
 
-def expected(lineups: Sequence[Models], load: Load, *, is_bound: bool) -> Iterator[str]:
+def expected(model_sets: Sequence[Models], load: Load, *, is_bound: bool) -> Iterator[str]:
     """The calls are no bound where a model writes, as the tries that a step or a draft takes are not known."""
     yield f"{'up to' if is_bound else 'about'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
-    if any(model.price is None for models in lineups for model in models.all):
+    if any(model.price is None for models in model_sets for model in models.all):
         yield "cost unknown (give --price IN,OUT in dollars a million tokens)"
     else:
         yield f"about {dollars(load.cost)}" if load.cost else "no cost"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from sweeps import wording
-from sweeps.runs.paper_result import CostRow
 from sweeps.runs.result import Interval, SpentRow
 
 NOTHING = "–"
@@ -54,7 +53,7 @@ def in_steps(steps: float) -> str:
     return wording.in_steps(signed(steps))
 
 
-def spending(spent: SpentRow | CostRow) -> str:
+def spending(spent: SpentRow) -> str:
     tokens = f"{spent.prompt_tokens:,} prompt and {spent.reply_tokens:,} reply tokens"
     return f"{spent.calls:,} calls, {tokens}, cost {wording.dollars(spent.cost)}"
 

@@ -14,6 +14,7 @@ from sweeps.settings import Settings
 
 DEFAULT_MODEL = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SHORT_RUN_MINUTES = 15.0
+OLD_DEFAULT_NOTE = "This run began on an earlier default model, and goes on with it. A new --out starts afresh."
 
 
 def began_on_the_old_default(task: str, identity: Mapping[str, Any], settings: Settings) -> bool:

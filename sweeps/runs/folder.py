@@ -7,7 +7,6 @@ import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +17,12 @@ from stepdial.files import MANIFEST, write_json, writing_to
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
+from sweeps.runs.account import Account, Copies
 from sweeps.runs.files import FORMAT, check_format
 
 STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
-_STORE_NAME = "name of this store"
-_SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
+SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
 _WRITTEN = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
 
 
@@ -98,17 +97,10 @@ class RunFolder:
         return self._state[name]
 
     def spent(self) -> Spent:
-        """All that the run has paid for, whichever reply stores its invocations used."""
-        stores = self._store.recall(_STORE_NAME)
-        elsewhere = (Spent(**row) for name, row in self._state["spent"].items() if name not in stores)
-        return sum(elsewhere, self._store.spent(self.id))
+        return Account(self._store, self.id).spent(self._state["spent"])
 
     def record_spending(self) -> None:
-        """The store is the account. The folder keeps a copy, for the day that it meets another store."""
-        if not (stores := self._store.recall(_STORE_NAME)):
-            self._store.remember(_STORE_NAME, secrets.token_hex(8))
-            stores = self._store.recall(_STORE_NAME)
-        self._state["spent"] = self._state["spent"] | {stores[0]: asdict(self._store.spent(self.id))}
+        self._state["spent"] = Account(self._store, self.id).copied(self._state["spent"])
         self._save()
 
     def check_questions(self, splits: Splits, search: int, holdout: int) -> None:
@@ -159,12 +151,9 @@ class RunFolder:
             # It holds the earlier run's studies, which the new run would not clear.
             (self.path / "study.db").unlink(missing_ok=True)
 
-    def _carried_over(self, run_id: str) -> dict[str, Any]:
-        """Release 0.1 kept no copy of the account. Its last result has one, which matters if this store has less."""
+    def _carried_over(self, run_id: str) -> Copies:
         with suppress(OSError, ValueError, LookupError, TypeError):
-            earlier = Spent(**json.loads((self.path / "result.json").read_bytes())["spent"])
-            if earlier.calls > self._store.spent(run_id).calls:
-                return {"earlier": asdict(earlier)}
+            return Account(self._store, run_id).carried_over(json.loads((self.path / "result.json").read_bytes()))
         return {}
 
     def _save(self) -> None:
@@ -176,7 +165,7 @@ class RunFolder:
         blank |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
         if not file.is_file():
             self._check_unused()
-            return blank | _SINCE_THE_FIRST_RELEASE
+            return blank | SINCE_THE_FIRST_RELEASE
         try:
             state = json.loads(file.read_text(encoding="utf-8"))
             check_format(state, file)
@@ -194,7 +183,7 @@ class RunFolder:
         has_paid = self._store.spent(state["id"]).calls or any(row["calls"] for row in state["spent"].values())
         if changed and not state["looks"] and not has_paid:
             # It never got a reply, as after a mistyped --model, so there is nothing to protect.
-            return blank | _SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
+            return blank | SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
         if changed:
             raise BadInput(
                 f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "

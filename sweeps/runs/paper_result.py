@@ -1,12 +1,16 @@
-"""What a report reads of the `result.json` of `stepdial paper`, as typed data. docs/formats.md has every field."""
+"""The `result.json` of `stepdial paper` as typed data. docs/formats.md describes each field."""
 
 from __future__ import annotations
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from sweeps.runs.result import Interval, MadeRow, Row, VerdictName
+from sweeps.runs.result import CapsRow, Interval, MadeRow, MaybeHoldout, Row, SpentRow, VerdictName
+
+# The name that the first release gave to this field and to its CSV file.
+OPTIMISM_KEY = "flattery"
+Status = Literal["supported", "contradicted", "undecided"]
 
 
 class ScoreRow(Row):
@@ -38,10 +42,6 @@ class GainRow(Row):
     interval: Interval | None
 
 
-class SweepTestRow(GainRow):
-    power: str = ""
-
-
 class CurveRow(Row):
     curve: list[PointRow]
     best: int | None
@@ -49,9 +49,10 @@ class CurveRow(Row):
 
 
 class SweepRow(CurveRow):
+    best_added: int | None
     verdict: VerdictName
     summary: str
-    holdout: SweepTestRow
+    holdout: MaybeHoldout
 
 
 class ComparisonRow(GainRow):
@@ -104,8 +105,8 @@ class LayersRow(Row):
 
 
 class _SidesRow(Row):
-    short: float
-    long: float
+    short: int | float
+    long: int | float
 
 
 class ActivationsRow(Row):
@@ -120,37 +121,42 @@ class ActivationsRow(Row):
     equal_tokens: LayersRow
 
 
-class _ModelNameRow(Row):
+class ModelNameRow(Row):
     name: str
+    identity: str
     description: str
 
 
-class CostRow(Row):
-    calls: int
-    prompt_tokens: int
-    reply_tokens: int
-    cost: float | None
-
-
 class CellRow(Row):
+    model_config = ConfigDict(populate_by_name=True)
+
     name: str
     source: str
     dataset: str | None
+    kind: str
+    chance: float
     questions: str | None = None
-    model: _ModelNameRow
+    model: ModelNameRow
     experiments: list[str]
     stopped_by: str | None
     search: int
     holdout: int
     demos: str
     writer: str
+    decoding: dict[str, Any]
     sweep: SweepRow | None
     tables: dict[str, list[ConditionRow]]
-    optimism: list[OptimismRow] | None = Field(alias="flattery")
+    optimism: list[OptimismRow] | None = Field(validation_alias=OPTIMISM_KEY, serialization_alias=OPTIMISM_KEY)
     activations: ActivationsRow | None
     warnings: list[str]
     notes: list[str]
-    spent: CostRow
+    spent: SpentRow
+
+
+class ScoredCell(CellRow):
+    """With each question's score, by held-out prompt and by searched length. `result.json` leaves those out."""
+
+    scores: dict[str, list[float | None]]
 
 
 class FindingRow(GainRow):
@@ -158,7 +164,7 @@ class FindingRow(GainRow):
     claim: str
     section: str
     model: str
-    status: Literal["supported", "contradicted", "undecided"]
+    status: Status
     test: str
     rule: str
     sources: list[str]
@@ -173,28 +179,35 @@ class ExperimentRow(Row):
     paper_says: str | None
 
 
-class _SkippedRow(Row):
+class SkippedRow(Row):
     experiment: str
     reason: str
 
 
-class _PaperSettingsRow(Row):
+class PaperSettingsRow(Row):
+    lengths: list[int]
     reader: str
     repeats: int
     seed: int
     strategies: list[str]
+    reasoning_effort: str | None
+    caps: CapsRow
 
 
 class PaperResult(Row):
+    format: int
     experiment: str
+    id: str
+    account: str
     protocol: Literal["held-out", "paper"]
     complete: bool
     stopped_by: str | None
     findings: list[FindingRow]
     experiments: list[ExperimentRow]
     cells: list[CellRow]
-    skipped: list[_SkippedRow]
+    skipped: list[SkippedRow]
+    warnings: list[str] = []
     notes: list[str]
-    spent: CostRow
-    settings: _PaperSettingsRow
+    spent: SpentRow
+    settings: PaperSettingsRow
     made: MadeRow

@@ -21,7 +21,7 @@ class Row(BaseModel):
 
     def as_data(self) -> dict[str, Any]:
         """As it stands in the file."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", by_alias=True)
 
 
 class IdentityRow(Row):

@@ -65,7 +65,7 @@ def set_up(
         settings = _by_agreement(settings)
     if not lent and began_on_the_old_default(subject.name, subject.identity(), settings):
         settings = replace(settings, model=first_release.DEFAULT_MODEL)
-        notes.append("This run began on an earlier default model, and goes on with it. A new --out starts afresh.")
+        notes.append(first_release.OLD_DEFAULT_NOTE)
     models = lent or _open_models(settings, closing, dry_run)
     model, ledger = models.model, models.ledger
     template.attach(models.open)

@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,9 +9,9 @@ from sweeps.statistics import Estimate
 
 
 def cell(source, base_on_search=0.5, kind="number", **scores):
-    curve = [{"steps": 0, "accuracy": base_on_search}]
+    sweep = SimpleNamespace(curve=[SimpleNamespace(steps=0, accuracy=base_on_search)])
     about = {"source": source, "dataset": source, "questions": source, "kind": kind, "stopped_by": None, "chance": 0.1}
-    return about | {"model": {"name": "m"}, "sweep": {"curve": curve}, "holdout": 100, "scores": scores}
+    return SimpleNamespace(**about, model=SimpleNamespace(name="m"), sweep=sweep, holdout=100, scores=scores)
 
 
 def right(count):
@@ -18,7 +19,7 @@ def right(count):
 
 
 def findings(experiment, *cells):
-    return {finding["name"]: finding for finding in judge([experiment], cells)}
+    return {finding.name: finding.as_data() for finding in judge([experiment], cells)}
 
 
 @pytest.mark.parametrize(

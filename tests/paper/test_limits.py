@@ -1,9 +1,11 @@
 import pytest
 
+from stepdial.models.choice import open_model
 from stepdial.models.ledger import Spent
 from sweeps.paper.sizing import Sized, allowance
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
+from sweeps.runs import first_release
 from tests.loopback import Fault, Loopback
 from tests.paper.scripted import as_the_paper_says, paper, scripted, table
 from tests.planted import result_of, served, write_sheet
@@ -122,7 +124,7 @@ def test_each_folder_has_its_own_account(sheet, out):
 @pytest.mark.parametrize("at_once", [False, True])
 @pytest.mark.parametrize("used", [(0, 0, 0), (180, 0, 0), (10, 150, 0), (0, 20, 170)])
 def test_the_cells_together_never_pass_a_cap_whatever_they_spent_before(used, at_once):
-    sized = [Sized(None, 10, 10, (Load(calls=need, cost=need), Load(), Load()), 2.0) for need in (10, 20, 30)]
+    sized = [Sized(None, 10, 10, Load(calls=need, cost=need), Load(), 2.0) for need in (10, 20, 30)]
     spent = [Spent(calls, cost=calls) for calls in used]
     for place in range(3):
         own = allowance(place, sized, spent, Caps(200, 200), at_once=at_once)
@@ -149,3 +151,55 @@ def test_a_sheet_that_auto_cot_cannot_use_still_gets_the_other_prompts(tmp_path,
         result = paper("compress", server, out, sheet, "--holdout", 3)
     assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
     assert "Auto-CoT prompts are left out" in result["cells"][0]["notes"][-1]
+
+
+@pytest.mark.parametrize("experiment", ["filler", "compress"])
+@pytest.mark.parametrize("from_the_release", [False, True])
+def test_another_store_does_not_make_a_folder_forget_its_spending(
+    sheet, out, tmp_path, monkeypatch, experiment, from_the_release
+):
+    command = (sheet, *SMALL, "--max-calls", 120 if experiment == "compress" else 50)
+    with Loopback(scripted(as_the_paper_says)) as server:
+        first = paper(experiment, server, out, *command)
+        if from_the_release:
+            (out / "paper.json").unlink()
+        for home in ("second", "third"):
+            monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / home))
+            paper(experiment, server, out, *command)
+    assert first["complete"] and len(server.requests) == command[-1]
+    assert result_of(out)["cells"][0]["tables"] == first["cells"][0]["tables"]
+
+
+def test_a_passed_cap_is_reported_once_for_the_whole(stepdial, sheets, out):
+    usual = scripted(as_the_paper_says)
+    with Loopback(lambda body: "word " * 50_000 + usual(body)) as server:
+        command = ("paper", "steps", *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.1, *served(server, out))
+        ran = stepdial(*command)
+        [warning] = result_of(out)["warnings"]
+        assert "past its cap of $0.10" in warning and " ".join(ran.out.split()).count("past its cap") == 1
+        assert "past its cap" not in " ".join(stepdial(*command).out.split())
+
+
+@pytest.mark.parametrize("names_the_folder", [False, True])
+def test_a_folder_of_the_release_goes_on_with_its_default_model(
+    stepdial, sheet, tmp_path, monkeypatch, names_the_folder
+):
+    def opening(name, **options):
+        served_here = {"base_urls": (server.url,)}
+        return open_model((name or default).rpartition("/")[2], **options | served_here)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sweeps.models.open_model", opening)
+    command = ("paper", "steps", sheet, *SMALL, "--writer", "template", *("--out", "runs/ours") * names_the_folder)
+    with Loopback(scripted(as_the_paper_says)) as server:
+        default = first_release.DEFAULT_MODEL
+        assert stepdial(*command).status == 0
+        [folder], bought = (tmp_path / "runs").iterdir(), len(server.requests)
+        before, default = result_of(folder), "newer"
+        assert "earlier default model" not in " ".join(stepdial(*command, "--dry-run").out.split())
+        (folder / "paper.json").unlink()
+        assert [stepdial(*command).status for _ in range(2)] == [0, 0]
+        assert "earlier default model" not in " ".join(stepdial(*command, "--seed", 1, "--dry-run").out.split())
+    after = result_of(folder)
+    assert len(server.requests) == bought and after["cells"] == before["cells"]
+    assert after["notes"] == [first_release.OLD_DEFAULT_NOTE]

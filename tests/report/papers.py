@@ -8,6 +8,7 @@ from sweeps.report import published
 from tests.report.runs import QUESTION_HTML, REPLY_HTML
 
 SPENT = {"calls": 1234, "prompt_tokens": 567_000, "reply_tokens": 89_000, "cost": 1.5}
+SPENT |= {"cached_tokens": 0, "reasoning_tokens": 0}
 # Each table's prompts, and what each is compared against.
 TABLES = {
     "methods": {
@@ -60,7 +61,9 @@ def sweep(level):
         paired = {"gain": gain, "gain_interval": around(gain, 0.07) if steps else None}
         curve.append({"steps": steps, **measures(level + (gain or 0)), **paired})
     summary = "Better: against the base demos, +4 steps scored +9.0 points on 128 held-out questions."
-    test = {"verdict": "better", "summary": summary, "holdout": {"n": 128, "gain": 0.09, "interval": [0.01, 0.17]}}
+    holdout = {"n": 128, "gain": 0.09, "interval": [0.01, 0.17], "confidence": 0.95, "look": 1, "fixed": 20, "broke": 8}
+    holdout |= {"detectable_gain": 0.1, "power": "", "runner_up": None}
+    test = {"verdict": "better", "summary": summary, "holdout": holdout}
     return {"curve": curve, "best": 4, "best_added": 4, "indistinguishable": [2, 4, 6], **test}
 
 
@@ -81,7 +84,7 @@ def cell(number, source, model, experiments, protocol):
     chance, dataset = random.Random(number), source if source in published.DATASETS else None
     level = chance.uniform(0.25, 0.65)
     scores = {name: level + chance.uniform(-0.1, 0.15) for prompts in TABLES.values() for name in prompts}
-    flattery = [
+    optimism = [
         {"prompt": "Auto-CoT with added steps", "how": how, **measures(level), "gain": gain}
         | {"gain_interval": around(gain, 0.05)}
         for how, gain in (("as the paper did", 0.11), ("with the length chosen on other questions", 0.04))
@@ -89,13 +92,13 @@ def cell(number, source, model, experiments, protocol):
     return {
         "name": f"cell #{number}",
         "source": source,
-        "dataset": dataset,
+        **{"dataset": dataset, "kind": "number", "chance": 0.02, "decoding": {}},
         "model": {"name": model, "identity": model, "description": f"{model}, in process"},
         "experiments": list(experiments),
         **{"stopped_by": None, "search": 64, "holdout": 128, "demos": "manual", "writer": "template"},
         "sweep": sweep(level),
         "tables": {name: table(TABLES[name], dataset, scores) for name in experiments if name in TABLES},
-        "flattery": flattery if protocol == "paper" else None,
+        "flattery": optimism if protocol == "paper" else None,
         "activations": activations() if "activations" in experiments else None,
         **{"warnings": ["Many replies were cut off."] * (number == 0), "notes": ["A note."], "spent": SPENT},
     }
@@ -116,7 +119,7 @@ def made_up(experiments=EXPERIMENTS, sources=("gsm8k",), models=("small",), prot
     pairs = [(source, model) for model in models for source in sources]
     return {
         **{"format": 1, "experiment": experiments[0] if len(experiments) == 1 else "all", "id": "0"},
-        **{"protocol": protocol, "complete": True, "stopped_by": None},
+        **{"account": "0", "protocol": protocol, "complete": True, "stopped_by": None},
         "experiments": [
             {"name": name, "title": f"The {name} experiment", "section": "§4", "about": "What it runs."}
             | {"paper_says": "Longer is better."}
@@ -125,7 +128,8 @@ def made_up(experiments=EXPERIMENTS, sources=("gsm8k",), models=("small",), prot
         "cells": [cell(number, *pair, experiments, protocol) for number, pair in enumerate(pairs)],
         "findings": [finding for model in models for finding in findings(model, sources)],
         **{"skipped": [], "notes": [], "spent": SPENT, "made": {"date": "2026-01-01", "stepdial": "0"}},
-        "settings": {"lengths": None, "reader": "default", "repeats": 1, "seed": 0, "strategies": [], "caps": {}},
+        "settings": {"lengths": [], "reader": "default", "repeats": 1, "seed": 0, "strategies": []}
+        | {"reasoning_effort": None, "caps": dict.fromkeys(("calls", "cost", "minutes"))},
     }
 
 

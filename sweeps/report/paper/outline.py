@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from sweeps.report import facts, formats
 from sweeps.runs.paper_result import (
@@ -17,12 +17,12 @@ from sweeps.runs.paper_result import (
     LayersRow,
     PaperResult,
     PointRow,
+    Status,
     SweepRow,
 )
 
 _Item = TypeVar("_Item")
 CURVES = ("steps", "sizes")
-STATUSES = ("supported", "contradicted", "undecided")
 VERDICTS = {"better": "better", "worse": "worse", "no_detectable_gain": "no clear difference"}
 _STOPS = {
     "interrupt": "the run was interrupted",
@@ -96,7 +96,7 @@ def unfinished(result: PaperResult) -> str | None:
 
 def tally(findings: Sequence[FindingRow]) -> str:
     counts: Counter[str] = Counter(finding.status for finding in findings)
-    return ", ".join(f"{counts[status]} {status}" for status in STATUSES)
+    return ", ".join(f"{counts[status]} {status}" for status in get_args(Status))
 
 
 def grouped(rows: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
@@ -134,7 +134,8 @@ def warnings(result: PaperResult, kind: Literal["warnings", "notes"] = "warnings
         for text in dict.fromkeys(getattr(cell, kind)):
             places.setdefault(text, []).append(cell_title(cell))
     everywhere = len(result.cells)
-    return [("" if len(cells) == everywhere else "; ".join(cells), text) for text, cells in places.items()]
+    of_cells = [("" if len(cells) == everywhere else "; ".join(cells), text) for text, cells in places.items()]
+    return [("", text) for text in result.warnings if kind == "warnings"] + of_cells
 
 
 def cells_of(result: PaperResult, experiment: str) -> list[CellRow]:

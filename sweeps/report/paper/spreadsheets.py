@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 from sweeps.report.paper import outline
 from sweeps.report.spreadsheets import CsvRow, as_csv, with_interval_ends
-from sweeps.runs.paper_result import CellRow, LayersRow, PaperResult
+from sweeps.runs.paper_result import OPTIMISM_KEY, CellRow, LayersRow, PaperResult
 
 _CELL = ("source", "model", "protocol")
 _SCORE = ("n", "accuracy", "low", "high")
 _GAIN = ("gain", "gain_low", "gain_high")
 _REPLIES = ("prompt_tokens", "reply_tokens", "steps_written", "unreadable", "truncated", "failed")
-_OPTIMISM = "flattery"  # The released name of its file.
 _COLUMNS = {
     "findings": (
         *("model", "protocol", "name", "section", "claim", "status", "sources"),
@@ -21,7 +20,7 @@ _COLUMNS = {
     "scores": (*_CELL, "experiment", "name", "label", "steps", "demos", "demo_steps", *_SCORE, "paper", *_REPLIES),
     "comparisons": (*_CELL, "experiment", "name", "against", "n", "gain", "low", "high", "verdict", "paper_gain"),
     "curves": (*_CELL, "steps", "best", "indistinguishable", *_SCORE, *_GAIN, *_REPLIES),
-    _OPTIMISM: (*_CELL, "prompt", "how", *_SCORE, *_GAIN),
+    OPTIMISM_KEY: (*_CELL, "prompt", "how", *_SCORE, *_GAIN),
     "activations": (*_CELL, "measure", "layer", "n", "short", "long", "difference", "low", "high"),
 }
 
@@ -48,7 +47,7 @@ def _rows(cell: CellRow) -> Iterator[tuple[str, CsvRow]]:
         for point in sweep.curve:
             best, tied = point.steps == sweep.best, point.steps in sweep.indistinguishable
             yield "curves", point.as_data() | {"best": best, "indistinguishable": tied}
-    yield from ((_OPTIMISM, row.as_data()) for row in cell.optimism or ())
+    yield from ((OPTIMISM_KEY, row.as_data()) for row in cell.optimism or ())
     if measured := cell.activations:
         for measure, _, layers in outline.measures(measured):
             about = {"measure": measure, "n": measured.n}

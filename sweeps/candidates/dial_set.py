@@ -83,7 +83,7 @@ class DialSet:
         """What a sentence calls it."""
         if not (length := self._length(candidate)):
             return f'the "{self.name(candidate)}" prompt'
-        rest = self._labels(candidate, "")
+        rest = ", ".join(part.strip() for part in self._labels(candidate, "").split(","))
         return (in_steps(length) if length_of(candidate) else "the base demos") + (f" ({rest})" if rest else "")
 
     def params(self, candidate: Candidate) -> dict[str, Any]:

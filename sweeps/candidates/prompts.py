@@ -116,7 +116,9 @@ class PromptBook:
             raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
         program = self._template.program(parts, model)
         preview = model.preview(lambda: self._template.rehearse(program))
-        name, title = dials.name(candidate), dials.title(candidate)
+        name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
+        if any(prompt.title == title for prompt in self.prompts):
+            title = dials.title(candidate)
         return Prompt(candidate, name, title, dials.role(candidate), parts.demos, program, preview, model)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stepdial.demos import BASE, MERGED, Demo
+from stepdial.demos import MERGED, Demo
 from sweeps.cli import data, flags
 from sweeps.cli.console import note, say
 from sweeps.cli.groups import only, takes
@@ -24,10 +24,13 @@ from sweeps.cli.groups import only, takes
 def demos(
     source: data.Source,
     steps: Annotated[int, typer.Option(metavar="N", help="Steps to add to each demo, or to merge if negative.")] = 0,
+    style: Annotated[
+        str | None, typer.Option(metavar="NAME", help="notes, equations, own, answer, or package.module:Class.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, which --demos can read back.")] = False,
     **given: Any,
 ) -> None:
-    """Show the demos at one length as a sweep would send them, with added steps marked."""
+    """Show the demos in one style or at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
     from sweeps.cli.progress import TerminalWatcher
     from sweeps.runs.tables import demo_row
@@ -45,7 +48,7 @@ def demos(
             watcher.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
         elif not subject.splits.demos:
             watcher.stage("The sheet has no rationales, so a model is drafting them")
-        written, shortfalls = demos_at(steps, subject, settings, watcher)
+        written, shortfalls = demos_at(steps, style, subject, settings, watcher)
     if as_json:
         sys.stdout.write(json.dumps({"demos": [demo_row(demo) for demo in written]}, indent=2) + "\n")
     else:
@@ -55,10 +58,12 @@ def demos(
 
 
 def _show(written: Sequence[Demo]) -> None:
+    from strategies.places import WORKING_ORIGINS
+
     for demo in written:
         say(f"Q: {demo.question}", "bold")
         for step in demo.steps:
-            if step.origin == BASE:
+            if step.origin in WORKING_ORIGINS - {MERGED}:
                 say(f"   {step.text}")
             else:
                 say(f" {'~' if step.origin == MERGED else '+'} {step.text}  [{step.origin}]", "green")

@@ -13,31 +13,19 @@ from stepdial.redaction import redact_url
 from sweeps.cli.columns import say_plainly, say_table
 from sweeps.cli.console import say
 from sweeps.cli.prompt_file import show_diff
-from sweeps.report import facts, formats, published
+from sweeps.report import explanations, facts, formats, published
 from sweeps.runs.files import kept_files
 from sweeps.runs.result import BreakdownRow, MeasuresRow, PromptRow, Result
 from sweeps.wording import confidence, dollars, replayed
 
-LONGEST_NAME = 20
+LONGEST_NAME = 24
 
 
 def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
-    if rows := [row for row in result.prompts if row.replies or row.failed]:
-        _table("Search", [(row, row) for row in rows], result)
-        say("* won the search. Winning flatters a score, so the verdict rests on other questions.")
-    if finalists := [(row, row.holdout) for row in rows if row.holdout]:
-        _table("Held out", finalists, result)
+    _scores(result)
     if result.breakdown:
         _breakdown(result.breakdown, result)
-    if result.strategy_effects:
-        say(f"\nPoints of {facts.measure_name(result)} for each step added (search questions, 95% interval).")
-        say("These are leads, not findings: a strategy also gets the credit for the lengths at which it was added.")
-        for effect in result.strategy_effects:
-            gain, interval = formats.gain(effect.gain), formats.gain_range(effect.interval)
-            say_plainly(f"  {effect.strategy:<16} {gain:>5}  ({interval})")
-
-    if result.best_steps is not None and len(result.curve) > 1:
-        say_plainly(f"\nBest step count in the search, on the paper's axis: {result.best_steps:+d}.".replace("+0", "0"))
+    _lengths(result)
     if result.goal == "accuracy" and result.task.dataset in published.DATASETS:
         _published(result.task.dataset)
 
@@ -45,12 +33,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
         show_diff(folder)
     say()
     say(result.summary, "bold")
-    if result.test and result.goal == "accuracy" and result.verdict == "no_detectable_gain":
-        say(result.test.power)
-    for sentence in result.recommendation.sentences if result.recommendation else ():
-        say(sentence)
-    for sentence in result.agreement.sentences if result.agreement else ():
-        say(sentence)
+    if advice := explanations.advice(result):
+        say("\n".join(advice))
     for warning in (*result.warnings, *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
 
@@ -69,9 +53,7 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
 
 
 def _breakdown(by: BreakdownRow, result: Result) -> None:
-    say_plainly(
-        f"\nHeld-out {facts.measure_name(result)} by {by.column}, for {facts.called(result, result.prompt(by.name))}."
-    )
+    say_plainly(f"\nHeld-out {facts.measure_name(result)} by {by.column}, for {result.prompt(by.name).title}.")
     gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
     heads = [by.column, "n", "baseline", "this prompt", gain, f"{confidence(1 - by.confidence)} interval", ""]
     rows = [
@@ -88,6 +70,28 @@ def _breakdown(by: BreakdownRow, result: Result) -> None:
     say_table([heads], rows, widest=LONGEST_NAME)
 
 
+def _scores(result: Result) -> None:
+    """From the shortest replies to the longest. Of the mixes, which are many and alike, only the finalists."""
+    tried = facts.shortest_first(row for row in result.prompts if row.replies or row.failed)
+    if rows := [row for row in tried if row.holdout or "mix" not in row.dials]:
+        _table("Search", [(row, row) for row in rows], result)
+    if left_out := len(tried) - len(rows):
+        say(f"The report also has {left_out} other {'mix' if left_out == 1 else 'mixes'} of strategies.")
+    if finalists := [(row, row.holdout) for row in facts.shortest_first(rows, held_out=True) if row.holdout]:
+        _table("Held out" if result.settings.held_out else "Test", finalists, result)
+    if rows:
+        say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test decides.")
+
+
+def _lengths(result: Result) -> None:
+    if result.best_steps is not None and len(result.curve) > 1:
+        best = f"{result.best_steps:+d}" if result.best_steps else "0, which is the base demos"
+        say(f"\nBest step count in the search, on the paper's axis: {best}.")
+    if result.goal == "accuracy" and (effects := facts.effects(result)):
+        listed = ", ".join(f"{row.strategy} {formats.estimate(row.gain, row.interval)}" for row in effects)
+        say_plainly(f"Points for each step added, as leads that no fresh question has checked: {listed}.")
+
+
 def _published(dataset: str) -> None:
     say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}, without and with more steps:")
     for method, plain, longer in published.comparisons(dataset):
@@ -97,42 +101,26 @@ def _published(dataset: str) -> None:
 
 def _table(title: str, rows: Sequence[tuple[PromptRow, MeasuresRow]], result: Result) -> None:
     priced = any(measures.cost_per_1000 for _, measures in rows)
+    faulty = any(measures.unreadable or measures.truncated for _, measures in rows)
     heads = [
-        ["", "", "", "95%", "steps", "prompt", "reply", "un-", "trun-", *(["to serve"] * priced)],
-        [
-            title,
-            "n",
-            facts.measure_name(result),
-            "interval",
-            "written",
-            "tokens",
-            "tokens",
-            "readable",
-            "cated",
-            *(["1,000"] * priced),
-        ],
+        ["", "reply", "", "95%", "", "steps", "prompt", *(["un-", "trun-"] * faulty), *(["to serve"] * priced)],
+        [title, "tokens", facts.measure_name(result), "interval", "n", "written", "tokens"],
     ]
+    heads[1] += ["readable", "cated"] * faulty + ["1,000"] * priced
+    lines = [[row.label + " *" * (row is result.shipped), *_cells(row, got, faulty, priced)] for row, got in rows]
     say()
-    say_table(
-        heads, [[_name(result, row), *_cells(row, measures, priced)] for row, measures in rows], widest=LONGEST_NAME
-    )
+    say_table(heads, lines, widest=LONGEST_NAME)
 
 
-def _name(result: Result, row: PromptRow) -> str:
-    name = row.name
-    if facts.has_length(row):
-        name = f"{'' if row.steps else ' '}{formats.in_steps(facts.length(row))} {facts.variant(result, row, ',')}"
-    return name.rstrip() + " *" * (row is result.winner)
-
-
-def _cells(row: PromptRow, measures: MeasuresRow, priced: bool) -> list[str]:
+def _cells(row: PromptRow, measures: MeasuresRow, faulty: bool, priced: bool) -> list[str]:
     if row.ruled_out or not measures.n:
         return [f"ruled out: {row.ruled_out}" if row.ruled_out else "no reply to score"]
-    counts = (measures.prompt_tokens, measures.reply_tokens, measures.unreadable, measures.truncated)
+    counts = [measures.prompt_tokens, *[measures.unreadable, measures.truncated] * faulty]
     return [
-        str(measures.n),
+        formats.number(measures.reply_tokens),
         formats.percent(measures.accuracy),
         formats.percent_range(measures.interval),
+        str(measures.n),
         formats.number(measures.steps_written, 1),
         *map(formats.number, counts),
         *[dollars(measures.cost_per_1000)] * priced,

@@ -86,8 +86,8 @@ def _compare(runs: Sequence[Run], out: Path, csv: bool, force: bool) -> None:
     from sweeps.report.summary import summaries
 
     written = write_comparison(runs, out, with_csv=csv, force=force)
-    head = ["run", "task", "model", "verdict", "gain", "interval", "n", "base", "shipped", "ship"]
-    say_table([head], [_cells(row) for row in summaries(runs)], words=(0, 1, 2, 3, 9))
+    head = ["run", "task", "model", "verdict", "gain", "interval", "n", "base", "shipped", "cost", "ship"]
+    say_table([head], [_cells(row) for row in summaries(runs)], words=(0, 1, 2, 3, 10))
     say(f"\nScores are on held-out questions. {caveat(runs)}")
     for path in written:
         say(f"Wrote {path}")
@@ -97,7 +97,8 @@ def _cells(row: RunSummary) -> list[str]:
     from sweeps.report import facts, formats
 
     result = row.result
-    about = [row.folder, result.task.name, result.model.name, facts.VERDICTS[result.verdict]]
-    gain = [formats.gain(row.gain), formats.gain_range(row.interval), str(result.holdout.n)]
+    about = [row.folder, result.task.name, result.model.name, facts.outcome(result)]
+    gain = [formats.gain(row.gain), formats.gain_range(row.interval), str(row.n)]
     base = formats.percent(row.base_accuracy) + (f" (effort={row.base_effort})" if row.base_effort else "")
-    return [*about, *gain, base, formats.percent(row.ship_accuracy), row.ship or "nothing yet"]
+    cost = formats.change(result.saving.cost if result.saving else None)
+    return [*about, *gain, base, formats.percent(row.ship_accuracy), cost, row.ship or "nothing yet"]

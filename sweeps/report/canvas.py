@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image
 
 from sweeps.report.formats import bounds, signed
@@ -89,13 +89,16 @@ def add_legend(figure: Figure, entries: Sequence[Artist]) -> None:
     figure.legend(handles=entries, loc="lower center", ncols=2, frameon=False, handlelength=2.2, **spacing)
 
 
-def percent_axis(axes: Axes) -> None:
+def percent_axis(axes: Axes, *, headroom: bool = False) -> None:
+    """`headroom` is for a name above the highest point."""
     low, high = axes.get_ylim()
     if high - low < 0.2:
         low, high = (low + high) / 2 - 0.1, (low + high) / 2 + 0.1
     # A user's metric may run outside 0 to 1.
     lowest, highest = axes.dataLim.intervaly
     axes.set_ylim(max(low, -0.04) if lowest >= 0 else low, min(high, 1.04) if highest <= 1 else high)
+    if headroom:
+        axes.set_ylim(top=max(axes.get_ylim()[1], highest + 0.1 * (high - low)))
     percent_ticks(axes.yaxis)
 
 
@@ -113,6 +116,19 @@ def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
     axes.set_xlim(min(steps) - 0.6, max(steps) + 0.8)
     axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
+
+
+def tokens_axis(axes: Axes, tokens: Sequence[float], *, logarithmic: bool) -> None:
+    if not logarithmic:
+        axes.set_xlim(0, 1.15 * max(tokens))
+        round_ticks(axes.xaxis, 6, "{:,g}".format)
+        return
+    axes.set_xscale("log")
+    margin = (max(tokens) / min(tokens)) ** 0.08
+    axes.set_xlim(min(tokens) / margin, max(tokens) * margin)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(tokens) < 200 * min(tokens) else (1,)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
 
 def whiskers(axes: Axes, places: Sequence[float], intervals: Iterable[Interval | None], **style: Any) -> None:

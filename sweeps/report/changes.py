@@ -1,4 +1,4 @@
-"""The held-out questions on which the search's winner and the base demos differ."""
+"""The held-out questions on which the two prompts that a report compares differ."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from sweeps.report import facts
 from sweeps.runs.files import Run, answer_rows
 
 AnswerRow = dict[str, Any]
@@ -33,16 +34,16 @@ class ChangedQuestion:
 
 def changes(run: Run) -> list[ChangedQuestion]:
     """Largest first. A failed call has no score, so it neither fixes nor breaks anything."""
-    winner, baseline = run.result.winner, run.result.base
-    if not winner or not baseline or winner is baseline or not run.result.test:
+    if not (pair := facts.compared(run.result)):
         return []
-    replies: dict[str, dict[str, list[AnswerRow]]] = {row.name: defaultdict(list) for row in (baseline, winner)}
+    baseline, challenger = pair
+    replies: dict[str, dict[str, list[AnswerRow]]] = {row.name: defaultdict(list) for row in (baseline, challenger)}
     for row in answer_rows(run):
         if row["phase"] == "holdout" and row["prompt"] in replies and row["score"] is not None:
             replies[row["prompt"]][row["question_id"]].append(row)
     found = []
     for question, before in replies[baseline.name].items():
-        after = replies[winner.name].get(question)
+        after = replies[challenger.name].get(question)
         if after and (gain := _mean(after) - _mean(before)):
             found.append(ChangedQuestion(_attempts(before, ahead=gain < 0), _attempts(after, ahead=gain > 0)))
     return sorted(found, key=lambda change: -abs(change.after.score - change.before.score))

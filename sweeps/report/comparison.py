@@ -7,7 +7,6 @@ from pathlib import Path
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from sweeps.report import facts
 from sweeps.report.figure_files import drawn
 from sweeps.report.first_release import comparison_folder
 from sweeps.report.rendering import pictures, rendered_page
@@ -18,6 +17,7 @@ from sweeps.runs.files import Run, answer_rows
 _COLUMNS = (
     *("run", "folder", "task", "model", "verdict", "winner", "n", "gain", "low", "high", "confidence"),
     *("ship", "base_accuracy", "ship_accuracy", "ship_tokens", "ship_cost_per_1000", "calls", "cost", "base_effort"),
+    *("goal", "saving_name", "saving_cost", "saving_reply_tokens", "saving_proven"),
 )
 
 
@@ -55,10 +55,11 @@ def _csv_row(row: RunSummary) -> CsvRow:
         "task": result.task.name,
         "model": result.model.name,
         "verdict": result.verdict,
-        "n": result.holdout.n,
+        "goal": result.goal,
+        "calls": result.spent.calls,
     }
-    about |= {"confidence": result.test.confidence if result.test else None, "calls": result.spent.calls}
-    winner = facts.full_label(result, result.winner) if result.winner else None
+    about |= {f"saving_{field}": value for field, value in row.saving or ()}
+    winner = result.winner.label if result.winner else None
     return with_interval_ends(vars(row) | about | {"winner": winner, "cost": result.spent.cost})
 
 

@@ -17,7 +17,7 @@ _MARKERS = "osD^vPX"
 
 def gains(summaries: Sequence[RunSummary]) -> Figure | None:
     rows = [(_name(row, summaries), row.gain, row.interval, _colour(row)) for row in summaries if row.gain is not None]
-    return canvas.forest(rows, "Winner’s held-out gain, in points") if rows else None
+    return canvas.forest(rows, "Held-out gain, in points") if rows else None
 
 
 def curves(summaries: Sequence[RunSummary]) -> Figure | None:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from stepdial.demos import BASE, MERGED
-from sweeps.report.formats import in_steps
 from sweeps.runs.paper_result import ScoreRow
-from sweeps.runs.result import MeasuresRow, PromptRow, Result
+from sweeps.runs.result import EffectRow, MeasuresRow, PromptRow, Result, SavingRow
 
 VERDICTS = {
     "better": "Better",
@@ -37,31 +36,59 @@ def length(row: PromptRow) -> int:
     return row.steps or 0
 
 
-def label(row: PromptRow) -> str:
-    """A prompt's name for a table: "+3 steps", "base demos", "zero-shot"."""
-    if not has_length(row):
-        return row.name
-    return in_steps(row.steps) if row.steps else "base demos"
+def baseline(result: Result) -> PromptRow | None:
+    """What the user runs today. `result.base` differs from it where a crossed dial has another setting."""
+    return result.prompt(result.saving.against) if result.saving else result.base
 
 
-def variant(result: Result, row: PromptRow, comma: str = ", ") -> str:
-    """What sets a prompt apart from others of its length: its mix of strategies, and dials such as the effort."""
-    if not has_length(row):
-        return ""
-    mix = comma.join(row.strategies) if length(row) > 0 and row.strategies != result.settings.strategies else ""
-    settings = [f"{dial}={value}" for dial, value in _crossed(row).items() if dial in dials_that_differ(result)]
-    return " ".join([mix, *settings]).strip()
+def likeliest(result: Result) -> PromptRow | None:
+    return result.prompt(result.likeliest_saving.name) if result.likeliest_saving else None
 
 
-def full_label(result: Result, row: PromptRow) -> str:
-    return f"{label(row)} ({apart})" if (apart := variant(result, row)) else label(row)
+def leader(result: Result) -> PromptRow | None:
+    """The most accurate in the search. A search for the cheapest prompt looks for no such thing."""
+    return result.winner if result.goal == "accuracy" else None
 
 
-def called(result: Result, row: PromptRow) -> str:
-    """A prompt's name within a sentence."""
-    if not has_length(row):
-        return f'the "{row.name}" prompt'
-    return full_label(result, row) if row.steps else f"the {full_label(result, row)}"
+def saving_to_show(result: Result) -> SavingRow | None:
+    """That of the prompt to ship or, where the baseline stays, the likeliest one."""
+    return result.likeliest_saving if result.shipped is baseline(result) else result.saving
+
+
+def compared(result: Result) -> tuple[PromptRow, PromptRow] | None:
+    """The two prompts whose held-out replies are set side by side: the one before, and the one after."""
+    if (saving := saving_to_show(result)) and result.shipped is not leader(result):
+        return result.prompt(saving.against), result.prompt(saving.name)
+    before, after = result.base, leader(result)
+    return (before, after) if result.test and before and after and before is not after else None
+
+
+def outcome(result: Result) -> str:
+    if result.goal == "accuracy" or not result.saving:
+        return VERDICTS[result.verdict]
+    return "Saving proven" if result.saving.proven else "No saving proven"
+
+
+def tone(result: Result) -> str:
+    """The style sheet's class for the outcome."""
+    return {"Better": "better", "Saving proven": "better", "Worse": "worse"}.get(outcome(result), "")
+
+
+def shortest_first(rows: Iterable[PromptRow], *, held_out: bool = False) -> list[PromptRow]:
+    """By the tokens of their replies. Those with no reply come last."""
+
+    def reply_tokens(row: PromptRow) -> tuple[bool, float]:
+        count = (row.holdout if held_out and row.holdout else row).reply_tokens
+        return count is None, count or 0.0
+
+    return sorted(rows, key=reply_tokens)
+
+
+def effects(result: Result) -> list[EffectRow]:
+    """None of them, if the fit calls a strategy of the prompt to ship harmful: the held-out test has overruled it."""
+    used = result.shipped.strategies if result.shipped else []
+    highest = [effect.interval[1] for effect in result.strategy_effects if effect.interval and effect.strategy in used]
+    return [] if any(end is not None and end < 0 for end in highest) else result.strategy_effects
 
 
 def some_dropped_early(result: Result) -> bool:
@@ -122,7 +149,10 @@ def strategy_colours(strategies: Iterable[str]) -> dict[str, int]:
     return {name: place % len(COLOURS) for place, name in enumerate(names)}
 
 
-def step_classes(strategies: Iterable[str]) -> dict[str, str]:
-    """The style sheet's class for a demo's step, by what made it."""
-    classes = {name: f"colour-{place}" for name, place in strategy_colours(strategies).items()}
-    return classes | {BASE: "", MERGED: "merged"}
+def step_classes(strategies: Iterable[str], style: str | None = None) -> dict[str, str]:
+    """The style sheet's class for a demo's step, by what made it. A user's `style` may not have been imported."""
+    from strategies.places import WORKING_ORIGINS
+
+    working = WORKING_ORIGINS | {style or BASE}
+    added = strategy_colours(name for name in strategies if name not in working)
+    return {name: f"colour-{place}" for name, place in added.items()} | dict.fromkeys(working, "") | {MERGED: "merged"}

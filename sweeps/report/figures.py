@@ -1,4 +1,4 @@
-"""A run's four figures. Each is None where the run has nothing to show in it."""
+"""A run's figures. Each is None where the run has nothing to show in it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sweeps.report import canvas, facts
+from programs.references import ANSWER_ONLY
+from sweeps.report import canvas, crowding, facts
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
 from sweeps.report.formats import signed
 from sweeps.runs.result import Interval, MeasuresRow, PromptRow, Result
@@ -21,6 +22,43 @@ _SEARCHED: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 4.5, "m
 _MIXES: dict[str, Any] = {"color": BLUE, "marker": "x", "markersize": 3.5, "alpha": 0.55, "linestyle": ""}
 _HELD_OUT: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 6}
 _SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 12.5}
+_UNPROVEN: dict[str, Any] = {**_SHIPPED, "markerfacecolor": "white", "markeredgecolor": ORANGE, "markeredgewidth": 1.1}
+_OTHERS: dict[str, Any] = {**_SEARCHED, "marker": "^", "linestyle": ""}
+# Replies whose lengths differ by more than this factor get a logarithmic axis.
+_WIDE_RANGE = 8
+# A prompt, with its measures from the search or from the held-out questions.
+_Scored = tuple[PromptRow, MeasuresRow]
+
+
+def accuracy_by_tokens(result: Result) -> Figure | None:
+    """The headline: every prompt's search score, and the finalists' held-out scores."""
+    rows = facts.shortest_first(row for row in result.prompts if facts.measured(row) and row.reply_tokens)
+    if not rows:
+        return None
+    marked = _marked(result)
+    searched = [
+        ([(row, row) for row in rows if _is_on_the_curve(row)], {**_SEARCHED, "label": "search, by length"}),
+        ([(row, row) for row in rows if not _is_on_the_curve(row)], {**_OTHERS, "label": "search, others"}),
+    ]
+    groups = [group for group in (*marked, *searched) if group[0]]
+    points = [measures for group, _ in groups for _, measures in group]
+    tokens = [max(point.reply_tokens or 0, 1) for point in points]
+    axes = canvas.new_axes(legend_entries=len(groups))
+    canvas.tokens_axis(axes, tokens, logarithmic=max(tokens) > _WIDE_RANGE * min(tokens))
+    spread = iter(crowding.apart(axes, tokens, _accuracies(points)))
+    legend: list[Artist] = []
+    names: list[crowding.PointName] = []
+    for group, style in groups:
+        places, measures = [next(spread) for _ in group], [measures for _, measures in group]
+        if is_marked := style["color"] != BLUE:
+            canvas.whiskers(axes, places, _intervals(measures), color=style["color"], linewidth=1.3, zorder=4)
+        look = {"linestyle": "", "zorder": 5} if is_marked else {"linewidth": 0.9, "zorder": 3}
+        legend += axes.plot(places, _accuracies(measures), **look | style)
+        names += _names(group, places, INK if is_marked else BLUE)
+    canvas.percent_axis(axes, headroom=True)
+    crowding.name_points(axes, names)
+    across = "Reply tokens a question" + " (log scale)" * (axes.get_xscale() == "log")
+    return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
 
 
 def accuracy_by_steps(result: Result) -> Figure | None:
@@ -30,11 +68,12 @@ def accuracy_by_steps(result: Result) -> Figure | None:
     finalists = [row for row in _finalists(result) if facts.has_length(row)]
     axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + bool(mixes) + len(references))
     steps = [facts.length(row) for row in curve]
+    canvas.steps_axis(axes, [facts.length(row) for row in (*curve, *mixes, *finalists)])
     canvas.whiskers(axes, steps, _intervals(curve), color=BLUE, alpha=0.4, linewidth=1.2)
     legend: list[Artist] = [*axes.plot(steps, _accuracies(curve), label="search", linewidth=1.4, zorder=3, **_SEARCHED)]
     nudge = min(0.04 * (steps[-1] - steps[0] + 1), 0.26)
     if mixes:
-        places = [facts.length(row) - nudge / 2 for row in mixes]
+        places = crowding.apart(axes, [facts.length(row) - nudge / 2 for row in mixes], _accuracies(mixes))
         legend += axes.plot(places, _accuracies(mixes), label=_others(result), **_MIXES)
     places = _beside([facts.length(row) for row in finalists], nudge)
     legend += _held_out(axes, result, finalists, places)
@@ -42,7 +81,6 @@ def accuracy_by_steps(result: Result) -> Figure | None:
         line = axes.axhline(facts.accuracy(row), color=GREY, linewidth=0.9, linestyle=dashes, label=row.name, zorder=1)
         legend.append(line)
     axes.autoscale_view()
-    canvas.steps_axis(axes, [*steps, *places, *map(facts.length, mixes)])
     canvas.percent_axis(axes)
     return canvas.finish(axes, "Steps added to each demo", facts.measure_name(result).capitalize(), legend)
 
@@ -59,24 +97,27 @@ def accuracy_by_cost(result: Result) -> Figure | None:
     groups: list[tuple[list[PromptRow], dict[str, Any]]] = [
         (lengths, {**_SEARCHED, "linestyle": "", "label": "search", "zorder": 3}),
         (mixes, {**_MIXES, "label": _others(result)}),
-        (variants, {**_SEARCHED, "marker": "^", "linestyle": "", "label": "other prompts", "zorder": 3}),
+        (variants, {**_OTHERS, "label": "other prompts", "zorder": 3}),
         (references, {"color": GREY, "marker": "s", "markersize": 4, "linestyle": "", "label": "references"}),
     ]
     groups = [group for group in groups if group[0]]
     finalists = _finalists(result)
     axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + len(groups))
     legend: list[Artist] = []
-    for rows, style in groups:
-        legend += axes.plot(costs(rows), _accuracies(rows), **style)
-    legend += _held_out(axes, result, finalists, costs([row.holdout for row in finalists if row.holdout]))
-    right = 1.06 * axes.dataLim.x1 or 1.0
-    canvas.whiskers(axes, costs(frontier), _intervals(frontier), color=BLUE, alpha=0.25, linewidth=1.2)
-    corners = [*costs(frontier), right], _accuracies([*frontier, frontier[-1]])
-    legend += axes.step(*corners, where="post", color=BLUE, linewidth=1.1, label="search frontier", zorder=1)
+    points = [*(row.holdout for row in finalists if row.holdout), *frontier]
+    points += [row for rows, _ in groups for row in rows if row not in frontier]
+    right = 1.1 * max(costs(points)) or 1.0
     axes.set_xlim(0, right)
-    canvas.percent_axis(axes)
-    on_frontier = [row for row in frontier if row.role != "reference"]
-    _name_points(axes, on_frontier, costs(on_frontier))
+    places = dict(zip(map(id, points), crowding.apart(axes, costs(points), _accuracies(points)), strict=True))
+    for rows, style in groups:
+        legend += axes.plot([places[id(row)] for row in rows], _accuracies(rows), **style)
+    legend += _held_out(axes, result, finalists, [places[id(row.holdout)] for row in finalists])
+    on_frontier = [places[id(row)] for row in frontier]
+    canvas.whiskers(axes, on_frontier, _intervals(frontier), color=BLUE, alpha=0.25, linewidth=1.2)
+    corners = [*on_frontier, right], _accuracies([*frontier, frontier[-1]])
+    legend += axes.step(*corners, where="post", color=BLUE, linewidth=1.1, label="search frontier", zorder=1)
+    canvas.percent_axis(axes, headroom=True)
+    crowding.name_points(axes, _names([(row, row) for row in frontier], on_frontier, BLUE))
     priced = facts.priced(result)
     canvas.round_ticks(axes.xaxis, 5, _money if priced else "{:,g}".format)
     across = "Cost of 1,000 questions" if priced else "Tokens a question, prompt and reply"
@@ -105,7 +146,7 @@ def strategy_effects(result: Result) -> Figure | None:
     places = facts.strategy_colours([*result.settings.strategies, *(row.strategy for row in result.strategy_effects)])
     rows = [
         (row.strategy, row.gain, row.interval, facts.colour(places.get(row.strategy, 0)))
-        for row in result.strategy_effects
+        for row in facts.effects(result)
         if row.gain is not None
     ]
     across = f"Points of {facts.measure_name(result)} for each step added"
@@ -113,8 +154,32 @@ def strategy_effects(result: Result) -> Figure | None:
 
 
 DRAWINGS: dict[str, Callable[[Result], Figure | None]] = {
-    drawing.__name__: drawing for drawing in (accuracy_by_steps, accuracy_by_cost, steps_written, strategy_effects)
+    drawing.__name__: drawing
+    for drawing in (accuracy_by_tokens, accuracy_by_steps, accuracy_by_cost, steps_written, strategy_effects)
 }
+
+
+def _is_on_the_curve(row: PromptRow) -> bool:
+    """Whether it differs from the base demos in the length of their reasoning alone."""
+    return row.role == "length" or row.dials.keys() == {"style"} or row.name == ANSWER_ONLY
+
+
+def _marked(result: Result) -> list[tuple[list[_Scored], dict[str, Any]]]:
+    """The finalists by their part in the advice. A run with no verdict has only the baseline, at its search score."""
+    base, ship, likeliest = facts.baseline(result), result.shipped, facts.likeliest(result)
+    others = [row for row in _finalists(result) if row not in (base, ship, likeliest)]
+    parts: list[tuple[Sequence[PromptRow | None], dict[str, Any]]] = [
+        ([ship], {**_SHIPPED, "label": "baseline, to ship" if ship is base else "to ship"}),
+        ([base] if base is not ship else [], {**_HELD_OUT, "label": "baseline"}),
+        ([likeliest], {**_UNPROVEN, "label": "saving, not proven"}),
+        (others if result.test else [], {**_HELD_OUT, "color": GREY, "markersize": 4.5, "label": "other finalists"}),
+    ]
+
+    def scored(rows: Sequence[PromptRow | None]) -> list[_Scored]:
+        pairs = [(row, row.holdout if result.test else row) for row in rows if row]
+        return [(row, measures) for row, measures in pairs if measures and facts.measured(measures)]
+
+    return [(scored(rows), style) for rows, style in parts]
 
 
 def _finalists(result: Result) -> list[PromptRow]:
@@ -166,18 +231,11 @@ def _held_out(axes: Axes, result: Result, finalists: Sequence[PromptRow], places
     return legend
 
 
-def _point_name(row: PromptRow) -> str:
-    if facts.has_length(row):
-        return signed(row.steps) if row.steps else "base"
-    return canvas.shortened(row.name) if canvas.drawable(row.name) else ""
-
-
-def _name_points(axes: Axes, rows: Sequence[PromptRow], places: Sequence[float]) -> None:
-    """Above and to the left, where a frontier has no point. Of points close together, the cheapest is named."""
-    named: list[Any] = []
-    for row, place in zip(rows, places, strict=True):
-        spot = axes.transLimits.transform((place, facts.accuracy(row)))
-        if all(abs(spot[0] - other[0]) > 0.14 or abs(spot[1] - other[1]) > 0.07 for other in named):
-            named.append(spot)
-            offset: dict[str, Any] = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right"}
-            axes.annotate(_point_name(row), (place, facts.accuracy(row)), color=BLUE, fontsize=9, **offset)
+def _names(scored: Sequence[_Scored], places: Sequence[float], colour: str) -> list[crowding.PointName]:
+    """The mixes' names are too long for a figure."""
+    texts = [signed(row.steps) if row.role == "length" and row.steps else row.label for row, _ in scored]
+    return [
+        crowding.PointName(text, place, facts.accuracy(measures), colour)
+        for text, place, (row, measures) in zip(texts, places, scored, strict=True)
+        if "mix" not in row.dials and canvas.drawable(text)
+    ]

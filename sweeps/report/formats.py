@@ -41,6 +41,11 @@ def estimate(value: float | None, interval: Interval | None) -> str:
     return f"{gain(value, places)} ({gain_range(interval, places) if ends else 'no interval'})"
 
 
+def change(saved: float | None) -> str:
+    """A share that was saved, as the change that it makes: 0.4 is "−40%"."""
+    return NOTHING if saved is None else f"{signed(round(-100 * saved))}%"
+
+
 def number(value: float | None, places: int = 0) -> str:
     return NOTHING if value is None else f"{value:,.{places}f}"
 

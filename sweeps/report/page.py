@@ -12,6 +12,8 @@ from sweeps.report.changes import ChangedQuestion, changes
 from sweeps.report.figure_files import run_figures
 from sweeps.report.first_release import report_folder
 from sweeps.report.formats import clipped
+from sweeps.report.headline import headline
+from sweeps.report.prompt_box import LONGEST_PROMPT, prompt_box
 from sweeps.report.rendering import pictures, rendered_page
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.result import PromptRow, Result
@@ -20,7 +22,6 @@ from sweeps.runs.result import PromptRow, Result
 MOST_CHANGES = 50
 MOST_CHANGE_BYTES = 1_000_000
 LONGEST_REPLY = 4_000
-LONGEST_PROMPT = 100_000
 
 
 def write_report(run: Run, *, redraw: bool = False) -> Path:
@@ -35,15 +36,16 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
 def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     result, saved, changed = run.result, saved_prompts(run), changes(run)
     with reading(run):
-        prompt = _prompt_text(saved[result.shipped.name]["request"]) if result.shipped else None
+        prompt = prompt_box(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
         own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
         demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
     figures = run_figures(run.folder, result, redraw=redraw)
     page = rendered_page(
         "report.html",
         result=result,
-        advice=_advice(result),
-        searched=sorted(filter(_was_tried, result.prompts), key=_place_in_table),
+        headline=headline(result),
+        searched=facts.shortest_first(filter(_was_tried, result.prompts)),
+        finalists=facts.shortest_first((row for row in result.prompts if row.holdout), held_out=True),
         prompt=prompt,
         own_file=own_file,
         demo_sets=demo_sets,
@@ -55,24 +57,8 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     return figures | {"report.html": page}
 
 
-def _advice(result: Result) -> list[str]:
-    """The first release, which stored no `holdout.sentence`, spoke of held-out questions even where there were none."""
-    misleading = not result.settings.held_out and result.test and result.test.sentence is None
-    return result.recommendation.sentences if result.recommendation and not misleading else []
-
-
 def _was_tried(row: PromptRow) -> bool:
     return bool(row.replies or row.failed or row.ruled_out or row.holdout)
-
-
-def _place_in_table(row: PromptRow) -> tuple[bool, bool, int, bool]:
-    return row.role == "reference", not facts.has_length(row), facts.length(row), row.role != "length"
-
-
-def _prompt_text(request: dict[str, Any]) -> str:
-    from programs.transcript import transcript
-
-    return clipped(transcript(request), LONGEST_PROMPT)
 
 
 def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
@@ -89,8 +75,12 @@ def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:
-    """The prompt to ship and the winner. If neither was rewritten, the best one that was: it shows what was tried."""
-    rows = [row for row in (result.shipped, result.winner) if row and saved[row.name]["demos"]]
+    """The prompt to ship and its rival. If neither was rewritten, the best one that was: it shows what was tried."""
+    rows = [
+        row
+        for row in (result.shipped, facts.leader(result), facts.likeliest(result))
+        if row and saved[row.name]["demos"]
+    ]
     rewritten = [row for row in result.prompts if row.steps and facts.measured(row)]
     if rewritten and not any(row.steps or row.role == "variant" for row in rows):
         rows.append(max(rewritten, key=facts.accuracy))
@@ -104,7 +94,7 @@ def _demo_set(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> di
         if size <= LONGEST_PROMPT // 2:
             shown.append(demo)
     origins = [step["origin"] for demo in shown for step in demo["steps"]]
-    classes = facts.step_classes([*result.settings.strategies, *origins])
+    classes = facts.step_classes([*result.settings.strategies, *origins], row.dials.get("style"))
     return {"row": row, "demos": shown, "left_out": len(demos) - len(shown), "classes": classes}
 
 

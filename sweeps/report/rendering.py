@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepdial.files import Contents
 from stepdial.terminal import printable
-from sweeps.report import facts, formats, published
+from sweeps.report import explanations, facts, formats, published
 from sweeps.wording import dollars
 
 if TYPE_CHECKING:
@@ -49,10 +49,9 @@ def _environment() -> Environment:
     style = files("sweeps.report").joinpath("templates/style.css").read_text(encoding="utf-8")
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment.globals.update(
-        facts=facts, estimate=formats.estimate, published=published, style=style, style_hash=style_hash
-    )
+    environment.globals.update(facts=facts, explanations=explanations, estimate=formats.estimate, published=published)
+    environment.globals.update(style=style, style_hash=style_hash)
     shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number)
-    texts = (formats.signed, formats.in_steps, formats.clipped, formats.spending)
+    texts = (formats.signed, formats.in_steps, formats.clipped, formats.spending, formats.change)
     environment.filters.update({function.__name__: function for function in (*shown, *texts, dollars)})
     return environment

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sweeps.report import facts
 from sweeps.runs.files import Run
-from sweeps.runs.result import Interval, Result
+from sweeps.runs.result import Interval, Result, SavingRow
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class RunSummary:
     run: int
     folder: str
     result: Result
+    n: int
+    confidence: float | None
     gain: float | None
     interval: Interval | None
     ship: str | None
@@ -25,6 +27,7 @@ class RunSummary:
     ship_accuracy: float | None
     ship_tokens: float | None
     ship_cost_per_1000: float | None
+    saving: SavingRow | None
 
 
 def summaries(runs: Sequence[Run]) -> list[RunSummary]:
@@ -34,18 +37,22 @@ def summaries(runs: Sequence[Run]) -> list[RunSummary]:
 def _summary(number: int, run: Run) -> RunSummary:
     result = run.result
     base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
+    saving = facts.saving_to_show(result)
     # A winner that is the base demos was tested against nothing.
-    test = None if result.winner is result.base else result.test
+    test = saving if result.goal != "accuracy" else None if result.winner is result.base else result.test
     return RunSummary(
         run=number,
         folder=str(run.folder),
         result=result,
+        n=test.n if test else result.holdout.n,
+        confidence=tested.confidence if (tested := test or result.test) else None,
         gain=test.gain if test else None,
         interval=test.interval if test else None,
-        ship=facts.full_label(result, result.shipped) if result.shipped else None,
+        ship=result.shipped.label if result.shipped else None,
         base_accuracy=base.accuracy if base else None,
         base_effort=result.base.reasoning_effort if base and result.base else None,
         ship_accuracy=ours.accuracy if ours else None,
         ship_tokens=facts.tokens(ours) if ours else None,
         ship_cost_per_1000=ours.cost_per_1000 if ours else None,
+        saving=saving,
     )

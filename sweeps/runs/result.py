@@ -7,7 +7,9 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Tag, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
+
+from sweeps.wording import in_steps
 
 # Too few questions leave an interval without ends.
 Interval = tuple[float | None, float | None]
@@ -52,13 +54,28 @@ class MeasuresRow(Row):
     steps_written_interval: Interval | None
     cost_per_1000: float | None
     cost_per_1000_as_billed: float | None
+    serving_cost: float | None = None
+
+
+def _title_in_first_release(row: dict[str, Any]) -> str:
+    """It stored no title. Its names were a reference's, or a length and then the rest."""
+    length, _, rest = row.get("name", "").partition(" ")
+    if row.get("role") not in ("length", "mix"):
+        return f'the "{row.get("name")}" prompt'
+    return ("the base demos" if length == "0" else in_steps(length)) + (f" ({rest.replace(',', ', ')})" if rest else "")
 
 
 class _BuiltRow(IdentityRow):
     role: Literal["length", "mix", "variant", "reference"]
+    title: str = Field(default_factory=_title_in_first_release)
     ruled_out: str | None
     demo_steps: float | None
     steps_reached: float | None
+
+    @property
+    def label(self) -> str:
+        """The title as a table or a figure has it: "+3 steps", "base demos", "notes"."""
+        return self.name if f'"{self.name}"' in self.title else self.title.removeprefix("the ")
 
 
 class PromptRow(MeasuresRow, _BuiltRow):
@@ -288,6 +305,7 @@ class Result(Row):
     measure: Literal["accuracy", "score", "agreement"] = "accuracy"
     verdict: VerdictName
     summary: str
+    certainty: str | None = None
     best: IdentityRow | None
     best_steps: int | None = None
     baseline: str | None
@@ -318,7 +336,9 @@ class Result(Row):
 
     @model_validator(mode="after")
     def _names_its_own_prompts(self) -> Self:
-        named = {self.baseline, *(row.name for row in (self.best, self.recommendation) if row)}
+        savings = [row for row in (self.saving, self.likeliest_saving) if row]
+        named = {self.baseline, *(row.name for row in (self.best, self.recommendation, *savings) if row)}
+        named |= {row.against for row in savings}
         if unknown := named - {None, *(row.name for row in self.prompts)}:
             raise ValueError(f"no prompt is named {unknown.pop()!r}")
         if self.verdict != "incomplete" and not self.test:

@@ -122,6 +122,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         measure=findings.measure,
         verdict=test.verdict if test else "incomplete",
         summary=narrator.summary() if narrator else sentences.no_verdict(findings),
+        certainty=narrator.certainty() if narrator else None,
         best=tables.best_row(findings),
         best_steps=findings.best_steps,
         baseline=test.control if test else book.baseline.name if book else None,

@@ -65,7 +65,10 @@ class Narrator:
 
     def summary(self) -> str:
         """What to ship and what changes, and then how sure that is."""
-        return f"{self._change()} {self.verdict() if self._findings.goal.name == 'accuracy' else self._proof()}"
+        return f"{self._change()} {self.certainty()}"
+
+    def certainty(self) -> str:
+        return self.verdict() if self._findings.goal.name == "accuracy" else self._proof()
 
     def verdict(self) -> str:
         test, control = self._test, self._titles[self._test.control]

@@ -128,7 +128,7 @@ def _chosen(run: Run, trial: str | None) -> PromptRow:
         raise BadInput(f"The run in {run.folder} stopped before it had any prompt. Run the sweep again.")
     for row in result.prompts:
         # Digits are always a trial's number, though the base demos are named "0".
-        if wanted == (str(row.trial) if wanted.isdigit() else row.name.casefold()):
+        if wanted in ((str(row.trial),) if wanted.isdigit() else (row.name.casefold(), row.label.casefold())):
             return row
     known = (row.name if row.trial is None else f"{row.trial} ({row.name})" for row in result.prompts)
     raise BadInput(f"The run has no trial {trial!r}. Give a number, a name or `{BASE}`. It has: {'; '.join(known)}.")

@@ -11,9 +11,10 @@ from typing import Any
 from programs.adapter import choices_in
 from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
-from stepdial.demos import BASE, MERGED, Demo
+from stepdial.demos import Demo
 from stepdial.models.prices import Price
 from stepdial.tasks import Question
+from strategies.places import WORKING_ORIGINS
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
@@ -52,11 +53,14 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
         PromptRow(
             **identity_fields(prompt, book.dials),
             role=prompt.role,
+            title=prompt.title,
             ruled_out=prompt.ruled_out,
             demo_steps=rounded(mean_steps(prompt.demos)),
             steps_reached=rounded(mean_steps(prompt.demos) - base_steps) if prompt.role in ("length", "mix") else None,
             **measures(prompt, findings.search, price),
-            holdout=MeasuresRow(**measures(prompt, holdout, price)) if holdout.replies(prompt) else None,
+            holdout=MeasuresRow(**measures(prompt, holdout, price), serving_cost=rounded(fmean(costs), 9))
+            if (costs := findings.cost_of(prompt, holdout))
+            else None,
         )
         for prompt in findings.prompts
     ]
@@ -173,7 +177,7 @@ def interval(estimate: Estimate) -> list[float | None] | None:
 def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:
     added = Counter(step.origin for demo in demos for step in demo.steps)
     added.subtract(step.origin for demo in base for step in demo.steps)
-    return {name: count / len(demos) for name, count in added.items() if count > 0 and name not in (BASE, MERGED)}
+    return {name: count / len(demos) for name, count in added.items() if count > 0 and name not in WORKING_ORIGINS}
 
 
 def _steps(prompt: Prompt) -> int | None:

@@ -1,33 +1,59 @@
-"""The demos at one length, written as a sweep would write them, but with no run."""
+"""The demos in one style and at one length, written as a sweep would write them, but with no run."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import partial
 
 from stepdial.demos import Demo
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from strategies import Recipe
-from strategies.registry import resolve
+from strategies import Condense, Recipe
+from strategies.registry import instantiate_style, resolve
+from strategies.writing import Rejection
+from sweeps.candidates.dial import Writers
 from sweeps.models import DEFAULT_DOLLARS, Models
-from sweeps.scoring.drafting import base_demos
+from sweeps.scoring.drafting import base_demos, own_reasonings
 from sweeps.scoring.subject import Subject
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.watcher import Watcher
 
 
-def demos_at(steps: int, subject: Subject, settings: Settings, watcher: Watcher) -> tuple[tuple[Demo, ...], list[str]]:
-    """The demos, and a line for each that fell short of the length. A later sweep replays what a model wrote here."""
-    strategies, base, writer = resolve(settings.strategies), subject.splits.demos, None
+def demos_at(
+    steps: int, style_name: str | None, subject: Subject, settings: Settings, watcher: Watcher
+) -> tuple[tuple[Demo, ...], list[str]]:
+    """The demos, and a line for each that missed the style or the length. A later sweep replays what a model wrote."""
+    strategies, demos, writers = resolve(settings.strategies), subject.splits.demos, Writers()
+    style = None if style_name is None else instantiate_style(style_name)
+    has_writer = settings.writer != TEMPLATE and (settings.writer or settings.model)
+    shortfalls: list[str] = []
     with ExitStack() as closing:
-        if not base or (settings.writer != TEMPLATE and (settings.writer or settings.model)):
+        if not demos or has_writer or (style and style.calls_a_demo(False)):
             store = closing.enter_context(open_store(settings.storage))
             models = Models(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-            base, writer = base_demos(subject, models, watcher), models.writers().lm
-        written = Recipe(steps, tuple(strategies)).run(base, strategies, writer=writer, seed=settings.seed)
-    reasons = {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in written.rejected}
-    return written.demos, [
+            demos, writers = (
+                base_demos(subject, models, watcher),
+                models.writers(partial(own_reasonings, subject, models)),
+            )
+        if style:
+            condensed = Condense(style.using(writers.sample) if writers.sample else style, writer=writers.lm)(
+                demos=demos
+            )
+            demos, reasons = condensed.demos, _reasons(condensed.rejected)
+            shortfalls += [
+                f"Demo {number} keeps its own reasoning{reasons.get(demo.question, '')}."
+                for number, demo in enumerate(demos, 1)
+                if any(step.origin != style.name for step in demo.steps)
+            ]
+        written = Recipe(steps, tuple(strategies)).run(demos, strategies, writer=writers.lm, seed=settings.seed)
+    reasons = _reasons(written.rejected)
+    return written.demos, shortfalls + [
         f"Demo {number} reached {len(new.steps) - len(old.steps):+d} of {steps:+d}{reasons.get(new.question, '')}."
-        for number, (old, new) in enumerate(zip(base, written.demos, strict=True), 1)
+        for number, (old, new) in enumerate(zip(demos, written.demos, strict=True), 1)
         if len(new.steps) - len(old.steps) != steps
     ]
+
+
+def _reasons(rejected: Iterable[Rejection]) -> dict[str, str]:
+    return {rejection.question: f" ({rejection.strategy}: {rejection.reason})" for rejection in rejected}

@@ -1,12 +1,10 @@
-import io
 import shutil
 from dataclasses import dataclass, field
 
 import pytest
-from PIL import Image
 
 from tests.loopback import Loopback
-from tests.report.runs import respond, sweep
+from tests.report.runs import OUTCOMES, blank_picture, respond, sweep, sweep_to
 
 
 @pytest.fixture(scope="session")
@@ -19,6 +17,15 @@ def swept(tmp_path_factory):
     return place / "run"
 
 
+@pytest.fixture(scope="session")
+def outcomes(tmp_path_factory):
+    """A run for each way that a sweep can end, with what it printed. Shared, so read only."""
+    place = tmp_path_factory.mktemp("outcomes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sweeps.report.canvas.rendered", blank_picture)
+        return {name: sweep_to(name, place) for name in OUTCOMES}
+
+
 @pytest.fixture
 def folder(swept, tmp_path):
     return shutil.copytree(swept, tmp_path / "run")
@@ -26,12 +33,7 @@ def folder(swept, tmp_path):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    """Figures are built but not rendered, which is most of their time. A blank picture stands in for each."""
-    blank = io.BytesIO()
-    Image.new("P", (12, 9)).save(blank, "png")
-    monkeypatch.setattr(
-        "sweeps.report.canvas.rendered", lambda figure, name: {f"{name}.png": blank.getvalue()} if figure else {}
-    )
+    monkeypatch.setattr("sweeps.report.canvas.rendered", blank_picture)
 
 
 @pytest.fixture(scope="module")

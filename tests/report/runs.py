@@ -1,10 +1,19 @@
 """Runs to report on: one real sweep full of HTML, and ways to change a copy of it."""
 
+import io
 import json
+import os
+import re
 from collections import Counter
+from contextlib import redirect_stdout
+from typing import NamedTuple
+from unittest.mock import patch
+
+from PIL import Image
 
 from sweeps.runs.files import Run
-from tests.planted import answers_of, planted, result_of, run_here, served, write_sheet
+from tests.loopback import Fault, Loopback
+from tests.planted import added_steps, answers_of, demo_replies, planted, result_of, run_here, served, write_sheet
 
 # Relative addresses, so that even a page that did load these would reach only this test's own folder or server.
 QUESTION_HTML = '<script>window.ran = "question"</script><img src="from-question" onerror="window.ran = 1">'
@@ -24,6 +33,57 @@ def sweep(server, folder, *options):
         folder.parent / "pens.csv", 90, change=lambda row: row | {"question": f"{QUESTION_HTML} {row['question']}"}
     )
     return run_here("sweep", sheet, *served(server, folder), *PLAN, *options)
+
+
+def blank_picture(figure, name):
+    """Figures are built but not rendered, which is most of their time."""
+    blank = io.BytesIO()
+    Image.new("P", (12, 10)).save(blank, "png")
+    return {f"{name}.png": blank.getvalue()} if figure else {}
+
+
+def _lose_the_key(steps, place):
+    if place >= 4:
+        raise Fault("bad_key")
+    return steps == 2 or place % 2
+
+
+_CHEAPEST = ("--goal=cheapest", "--price=1,4", "--steps=0", "--styles=notes,answer", "--search=8")
+_LONGER = ("--exhaustive", "--steps=2", "--search=4")
+# The flags, and whether a reply is right, given the steps added to its demos and how many replies came before.
+OUTCOMES = {
+    "proven": ((*_CHEAPEST, "--holdout=24", "--tolerance=20"), lambda steps, place: steps is not None and place % 5),
+    "unproven": ((*_CHEAPEST, "--holdout=10"), lambda steps, place: steps is not None and place % 5),
+    "no_gain": ((*_LONGER, "--holdout=10"), lambda steps, place: place % 4 or (steps == 2 and place < 8)),
+    "worse": ((*_LONGER, "--holdout=10"), lambda steps, place: (steps == 2) == (place < 4)),
+    "incomplete": ((*_LONGER, "--holdout=10"), _lose_the_key),
+}
+
+
+class Outcome(NamedTuple):
+    run: Run
+    printed: str
+
+
+def sweep_to(outcome, place):
+    """The model writes as much as its first demo does."""
+    flags, is_right = OUTCOMES[outcome]
+    asked = Counter()
+
+    def reply(body):
+        total = sum(map(int, re.findall(r"(\d+) \w+ pens", body["messages"][-1]["content"])[:3]))
+        reasoning = demo_replies(body)[0].partition("The answer is")[0]
+        asked[reasoning] += 1
+        return f"{reasoning}The answer is {total + (not is_right(added_steps(body), asked[reasoning] - 1))}."
+
+    sheet, printed = write_sheet(place / "pens.csv", 60), io.StringIO()
+    home = patch.dict(os.environ, STEPDIAL_HOME=str(place / f"{outcome}-home"))
+    with home, redirect_stdout(printed), Loopback(reply) as server:
+        status = run_here(
+            "sweep", sheet, *served(server, place / outcome), "--no-references", "--concurrency=1", *flags
+        )
+    assert status == (outcome == "incomplete")
+    return Outcome(Run(place / outcome), printed.getvalue())
 
 
 def edited(folder, change_result=None, change_answers=None):

@@ -16,7 +16,7 @@ def other(swept, tmp_path):
 
 
 def unfinish(result):
-    result.update(verdict="incomplete", best=None, recommendation=None, baseline=None, prompts=[])
+    result.update(verdict="incomplete", best=None, recommendation=None, baseline=None, saving=None, prompts=[])
     result["holdout"] = {"n": 0, "gain": None, "interval": None}
     result["task"]["name"] = "=笔\x1b[2J"
 

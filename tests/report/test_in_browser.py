@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sweeps.report import write_paper_report, write_report
@@ -29,7 +31,7 @@ def test_html_in_questions_replies_and_names_stays_text(folder, no_drawing, visi
     seen = visit(url, bypass_csp=without_policy)
     seen.page.evaluate(OPEN_ALL)
     assert_inert(seen, url)
-    for place in ("#prompt pre", "#demos .question", "#fixed .question", "#broke .question", ".warning"):
+    for place in ("#prompt .turn:nth-child(2)", "#demos .question", "#fixed .question", "#broke .question", ".warning"):
         assert QUESTION_HTML in seen.page.locator(place).first.inner_text()
     replies = seen.page.locator("#fixed .reply").all_inner_texts()
     assert len(replies) == 2 * result_of(folder)["holdout"]["fixed"] and all(REPLY_HTML in each for each in replies)
@@ -46,18 +48,26 @@ def test_the_policy_would_stop_html_that_slipped_through(folder, visit):
 def test_the_first_screen_says_what_to_ship(swept, visit, width, height):
     page = visit((swept / "report.html").as_uri(), width, height).page
     assert page.inner_text("h1").startswith("Ship +2 steps") and page.inner_text("#verdict").startswith("Better")
-    for place in ("h1", "#verdict", ".headline"):
+    for place in ("h1", "#verdict", ".headline", *["header img"] * (width > 1000)):
         box = page.locator(place).bounding_box()
         assert box["y"] + box["height"] <= height
     page.evaluate(OPEN_ALL)
     assert page.evaluate(OVERFLOW) == 0
     pictures = page.evaluate("[...document.images].map(each => [each.naturalWidth, each.width])")
-    assert len(pictures) == 4 and all(natural == 1200 and shown >= 340 for natural, shown in pictures)
+    assert len(pictures) == 5 and all(natural == 1200 and shown >= 340 for natural, shown in pictures)
 
 
 def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
     page = visit((swept / "report.html").as_uri(), java_script_enabled=False).page
-    assert page.text_content("#prompt pre").strip() == (swept / "prompt/prompt.txt").read_text(encoding="utf-8").strip()
+    request = (swept / "prompt/messages.json").read_text(encoding="utf-8")
+    turns = [page.locator(f"#prompt .turn {part}").all_text_contents() for part in ("small", "pre")]
+    assert list(zip(*turns, strict=True)) == [
+        (turn["role"], turn["content"]) for turn in json.loads(request)["messages"]
+    ]
+    assert page.inner_text("#prompt .prompt summary") == f"{len(turns[0]) - 4} more turns"
+    assert page.text_content(".whole") == request
+    links = [link.get_attribute("href") for link in page.locator("#prompt a").all()]
+    assert sorted(links) == [f"prompt/{name}" for name in ("messages.json", "program.json", "prompt.txt")]
     steps = saved_prompts(Run(swept))[result_of(swept)["recommendation"]["name"]]["demos"][0]["steps"]
     added = page.locator(".demo").first.locator(".added")
     origins = [step["origin"] for step in steps if step["origin"] != "base"]
@@ -66,6 +76,37 @@ def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
     assert len(set(colours)) == len(set(origins)) > 0
     page.click("#fixed summary")
     assert page.locator("#fixed .change").last.is_visible()
+
+
+FIRST_SCREENS = {
+    "proven": ('Ship the "notes" prompt', "It is shown to be within 20 points", "Reply tokens 43 21 −51%"),
+    "unproven": ("Ship the base demos", "No saving was proven", "base demos ship notes not proven"),
+    "no_gain": ("Ship the base demos", "No detectable gain", "Accuracy 70.0% Reply tokens 43"),
+    "worse": ("Ship the base demos", "Worse", "Accuracy 100.0% Reply tokens 43"),
+    "incomplete": ("Ship the base demos", "No verdict", ""),
+}
+
+
+def test_each_outcome_fits_the_first_screen_of_a_desktop_and_of_a_dark_phone(outcomes, visit):
+    seen = visit("about:blank", color_scheme="dark")
+    page = seen.page
+    for name, (heading, verdict, change) in FIRST_SCREENS.items():
+        page.goto((outcomes[name].run.folder / "report.html").as_uri())
+        assert page.inner_text("h1") == heading and page.inner_text("#verdict").startswith(verdict), name
+        assert change in " ".join(" ".join(page.locator(".headline").all_inner_texts()).split()), name
+        for width, height, places in (1200, 800, "header figure, #verdict"), (375, 667, "#verdict"):
+            page.set_viewport_size({"width": width, "height": height})
+            bottoms = page.locator(places).evaluate_all("all => all.map(each => each.getBoundingClientRect().bottom)")
+            assert len(bottoms) == len(places.split(",")) and max(bottoms) <= height, name
+            assert page.evaluate(OVERFLOW) == 0, name
+    assert "invert" not in page.evaluate("getComputedStyle(document.images[0]).filter")
+    scrolled = """box => {
+        box.scrollLeft = 999
+        const [name, frame] = [box.querySelector('tbody th'), box].map(each => each.getBoundingClientRect().x)
+        return [box.scrollLeft > 0, name - frame]
+    }"""
+    assert page.locator("#search .scroll").evaluate(scrolled) == [True, 0]
+    assert not seen.complaints
 
 
 def test_nothing_is_cut_off_in_print(swept, visit):

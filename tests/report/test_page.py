@@ -30,14 +30,18 @@ def test_a_sweep_writes_each_figure_for_papers(swept):
         assert pdf.startswith(b"%PDF") and b"Type3" not in pdf
 
 
-def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing):
+@pytest.mark.parametrize("has_saving", [True, False])
+def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing, has_saving):
     def flatter(result):
         shipped(result)["accuracy"] = 0.999
-        shipped(result)["holdout"]["accuracy"] = 0.777
-        row_named(result, result["baseline"])["holdout"]["accuracy"] = 0.222
+        shipped(result)["holdout"]["accuracy"] = result["saving"]["after"]["accuracy"] = 0.777
+        row_named(result, result["baseline"])["holdout"]["accuracy"] = result["saving"]["before"]["accuracy"] = 0.222
+        if not has_saving:
+            del result["saving"]
 
     top = text_of(write_report(edited(folder, flatter))).partition("The prompt to ship")[0]
-    assert "Ship +2 steps" in top and "Held-out accuracy77.7% base demos 22.2%" in top
+    assert "Ship +2 steps" in top
+    assert "held-out questions base demos baseline+2 steps shipChange Accuracy 22.2%77.7%+55.5 points" in top
     assert "99.9%" not in top
 
 

@@ -92,13 +92,14 @@ def test_an_effect_outside_its_own_interval_is_left_out(folder, no_drawing, caps
 def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_drawing, capsys, name):
     def rename(result):
         row_named(result, "+2").update(name=name, role="variant", steps=0, strategies=[], cost_per_1000=None)
-        result["best"]["name"] = result["recommendation"]["name"] = name
+        row_named(result, name)["title"] = f'the "{name}" prompt'
+        result["best"]["name"] = result["recommendation"]["name"] = result["saving"]["name"] = name
 
     for file in (folder / "answers.jsonl", folder / "prompts.jsonl"):
         file.write_text(file.read_text().replace('"+2"', f'"{name}"'))
     run = edited(folder, rename)
     page = text_of(write_report(run))
-    assert f'Ship the "{name}" prompt' in page and f"{name} did better than the base demos" in page
+    assert f'Ship the "{name}" prompt' in page and f'"{name}" prompt did better than the base demos' in page
     assert f"\n{name} * " in outcome_of(run, capsys)
     assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
     assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]

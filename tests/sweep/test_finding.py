@@ -70,7 +70,7 @@ def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
     with Loopback(planted(peak_at(-1))) as server:
         options = ("--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
         ran = stepdial("sweep", sheet, *served(server, out), *options)
-    assert all(f"\n{name} " in ran.out for name in ("-1 step", " 0 steps", "+2 steps"))
+    assert all(f"\n{name} " in ran.out for name in ("-1 step", "base demos", "+2 steps"))
     result = result_of(out)
     assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 30), (0, 30), (2, 30)]
     assert (result["best"]["steps"], result["verdict"]) == (-1, "better")

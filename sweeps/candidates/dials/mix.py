@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
+from stepdial.demos import Demo
 from stepdial.models.model import Model
 from strategies import Strategy
 from sweeps.candidates.candidate import Candidate
@@ -40,6 +41,12 @@ class Mix(Dial[Names]):
 
     def used_by(self, candidate: Candidate) -> Names:
         return candidate.get(self.name, self._all) if length_of(candidate) > 0 else ()
+
+    def as_written(self, candidate: Candidate, demos: Sequence[Demo]) -> Candidate:
+        """Without the strategies of its mix whose turn never came."""
+        origins = {step.origin for demo in demos for step in demo.steps}
+        present = tuple(name for name in candidate.get(self.name, ()) if name in origins)
+        return candidate | self.at(present) if present else candidate
 
     def distributions(self) -> dict[str, BaseDistribution]:
         switches = {f"use {name}": CategoricalDistribution((True, False)) for name in self._all}

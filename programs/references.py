@@ -20,6 +20,8 @@ ANSWER_ONLY = "answer-only demos"
 REFERENCES = (ZERO_SHOT, ZERO_SHOT_COT, THINK_MORE, ANSWER_ONLY)
 # A user's own program, with the demos that it came with.
 AS_GIVEN = "as given"
+# The same program after several sweeps, or after another optimizer.
+TUNED = "tuned"
 
 _CUES = {ZERO_SHOT_COT: ZeroShotCoT.cue, THINK_MORE: MustThinkMoreSteps.cue}
 # With no demos to show it, the form of the answer has to be said.

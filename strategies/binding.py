@@ -79,7 +79,17 @@ def joined(example: Mapping[str, Any], names: Sequence[str]) -> str:
 def find_predictor(
     program: dspy.Module, name: str | None = None, reasoning: str | None = None
 ) -> tuple[dspy.Predict, DemoFields]:
-    """The one predictor whose demos are to change. "solve" finds "solve.predict", as ChainOfThought names it."""
+    """The one predictor whose demos are to change."""
+    found = predictors_that_reason(program, name, reasoning)
+    if len(found) > 1:
+        raise BadInput(f"The program has several predictors that reason. Choose with predictor=: {', '.join(found)}.")
+    return next(iter(found.values()))
+
+
+def predictors_that_reason(
+    program: dspy.Module, name: str | None = None, reasoning: str | None = None
+) -> dict[str, tuple[dspy.Predict, DemoFields]]:
+    """At least one. The name "solve" finds "solve.predict", as ChainOfThought names it."""
     predictors = dict(program.named_predictors())
     if name is not None:
         named = {path: each for path, each in predictors.items() if path == name or path.startswith(f"{name}.")}
@@ -94,9 +104,7 @@ def find_predictor(
             f"has a text output field {wanted} before its answer. Use dspy.ChainOfThought, or a signature such as "
             '"question -> reasoning, answer".'
         )
-    if len(found) > 1:
-        raise BadInput(f"The program has several predictors that reason. Choose with predictor=: {', '.join(found)}.")
-    return next(iter(found.values()))
+    return found
 
 
 def make_reasoning_plain(predictor: dspy.Predict, name: str) -> bool:

@@ -4,6 +4,7 @@ The reasons are sent back to a model writer, so they say what to change and neve
 """
 
 import re
+from collections.abc import Callable, Container
 from fractions import Fraction
 from itertools import permutations
 
@@ -16,6 +17,7 @@ from strategies.reading import numbers, puzzles, words
 from strategies.reading.equations import equations, readable
 from strategies.reading.questions import read_question
 
+OPTIONAL = ("length", "arithmetic", "numbers", "answer")
 LONGEST_STEP = 60
 REPEATED = "it repeats a step that is already there; say something different"
 _ANSWER = re.compile(
@@ -32,21 +34,25 @@ _TALLY = re.compile(
 )
 
 
-def step_fault(text: str, demo: Demo, position: int) -> str | None:
+def step_fault(text: str, demo: Demo, position: int, skipped: Container[str] = ()) -> str | None:
+    """`skipped` names guards of `OPTIONAL`. A step is always one new sentence, or steps could not be counted."""
     if fault := _shape_fault(text):
         return fault
     gist = _gist(text)
     if any(gist == _gist(step.text) or (step.origin == MERGED and gist in _gist(step.text)) for step in demo.steps):
         return REPEATED
-    if words.length(text) > LONGEST_STEP or len(text) > 10 * LONGEST_STEP:
-        return "it is too long; use at most 30 words"
-    return (
-        arithmetic_fault(text, demo.question)
-        or _number_fault(text, demo, position)
-        or puzzles.misstatement(demo.question, text)
-        or _early_answer(text, demo, position)
-        or _answer_fault(text, demo, position)
-    )
+    guards: dict[str, Callable[[], str | None]] = {
+        "length": lambda: _length_fault(text),
+        "arithmetic": lambda: arithmetic_fault(text, demo.question),
+        "numbers": lambda: _number_fault(text, demo, position) or puzzles.misstatement(demo.question, text),
+        "answer": lambda: _early_answer(text, demo, position) or _answer_fault(text, demo, position),
+    }
+    return next(filter(None, (guard() for name, guard in guards.items() if name not in skipped)), None)
+
+
+def _length_fault(text: str) -> str | None:
+    is_too_long = words.length(text) > LONGEST_STEP or len(text) > 10 * LONGEST_STEP
+    return "it is too long; use at most 30 words" if is_too_long else None
 
 
 def merge_fault(text: str, first: str, second: str) -> str | None:

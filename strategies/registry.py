@@ -1,9 +1,10 @@
-"""Finding strategies and styles by name: those built in, or a user's own as package.module:Class."""
+"""Finding strategies and styles by name: those built in, or a user's own as file.py:Class or package.module:Class."""
 
 from __future__ import annotations
 
 import importlib
 import re
+import runpy
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -63,11 +64,12 @@ class _Family(Generic[Member]):
 
     def _choices(self) -> str:
         names = ", ".join(kind.name for kind in self.built_in)
-        return f"Choose from {names}, or give your own as package.module:Class."
+        return f"Choose from {names}, or give your own as file.py:Class or package.module:Class."
 
     def _find(self, name: str) -> object:
         if ":" in name:
-            return _import(*name.split(":", 1))
+            source, attribute = name.rsplit(":", 1)
+            return _from_file(Path(source), attribute) if source.endswith(".py") else _import(source, attribute)
         for kind in self.built_in:
             if kind.name.lower() == re.sub(r"[-_ ]", "", name).lower():
                 return kind
@@ -84,9 +86,22 @@ instantiate = _STRATEGIES.instantiate
 instantiate_style = _STYLES.instantiate
 
 
+def _from_file(file: Path, attribute: str) -> object:
+    if not file.is_file():
+        raise BadInput(f"{file}:{attribute} names a file that is not there. Give its path from the working directory.")
+    try:
+        names = runpy.run_path(str(file))
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"Running {file} raised {type(error).__name__}: {error}. Fix that first.") from error
+    if attribute not in names:
+        own = [name for name, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
+        raise BadInput(f"{file} has no class named {attribute}. It defines {', '.join(own) or 'none'}.")
+    return names[attribute]
+
+
 def _import(module_name: str, attribute: str) -> object:
-    if module_name.endswith(".py") or not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
-        raise BadInput(f"Write {module_name}:{attribute} as package.module:Class, with dots and without .py.")
+    if not all(part.isidentifier() for part in (*module_name.split("."), attribute)):
+        raise BadInput(f"Write {module_name}:{attribute} as file.py:Class or package.module:Class.")
     # Last on the path, so that a file in the working directory cannot stand in for an installed package.
     here = str(Path.cwd())
     if here not in sys.path:

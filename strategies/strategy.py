@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, ClassVar
 
@@ -31,12 +31,14 @@ class Strategy(dspy.Module):
         place: "before", "inside" or "after" the working.
         signature: What a model writer is asked. Its inputs are among `question`, `steps` and `note`; it has one output.
         example: Values for the signature's fields, shown to a model writer as a finished example.
+        skip_guards: The shared guards that do not suit it, among "length", "arithmetic", "numbers" and "answer".
     """
 
     name: str = "Strategy"
     place: ClassVar[str] = "before"
     signature: ClassVar[type[dspy.Signature] | None] = None
     example: ClassVar[dspy.Example | None] = None
+    skip_guards: ClassVar[Collection[str]] = ()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -46,6 +48,8 @@ class Strategy(dspy.Module):
         super().__init__()
         if self.place not in PLACES:
             raise BadInput(f'{self.name}.place is {self.place!r}. Set it to "before", "inside" or "after".')
+        if not set(self.skip_guards) <= set(guards.OPTIONAL):
+            raise BadInput(f"{self.name}.skip_guards is {self.skip_guards!r}. List some of {list(guards.OPTIONAL)}.")
         if self.name in (BASE, MERGED):
             raise BadInput(f'"{self.name}" marks steps that no strategy added. Give the strategy another name.')
         if self.signature is not None:
@@ -112,7 +116,7 @@ class Strategy(dspy.Module):
             )
 
     def _fault(self, text: str, demo: Demo, position: int) -> str | None:
-        return guards.step_fault(text, demo, position) or self.check(text, demo, position)
+        return guards.step_fault(text, demo, position, self.skip_guards) or self.check(text, demo, position)
 
     def _from_template(self, demo: Demo) -> tuple[Draft | None, list[Refusal]]:
         refused: list[Refusal] = []

@@ -48,6 +48,8 @@ class Settings:
     mixes: int | None = None
     references: bool | None = None
     dials: tuple[Dial[Any], ...] = ()
+    compare: Sequence[str | Strategy] = ()
+    metric_threshold: float = 1.0
 
     search: int | None = None
     holdout: int | None = None
@@ -58,6 +60,8 @@ class Settings:
     tolerance: float = 2.0
     min_accuracy: float | None = None
     seed: int = 0
+    # Tests that another run has made on these held-out questions, and that steered what this one tests.
+    earlier_looks: int = 0
 
     max_calls: int | None = None
     max_cost: float | None = None
@@ -94,8 +98,27 @@ class Settings:
             raise BadInput("No saving can be proven with a --tolerance of 0. Give the loss in points that you accept.")
         if self.repeats > 1 and self.temperature == 0:
             raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
+        if not 0 < self.metric_threshold <= 1:
+            raise BadInput(f"--metric-threshold is a score above 0 and up to 1, not {self.metric_threshold:g}.")
+        if self.compare:
+            self._check_comparison()
         if self.exhaustive and self.mixes:
             raise BadInput("--exhaustive runs the default mix only. Drop it, or drop --mixes.")
+
+    def _check_comparison(self) -> None:
+        if isinstance(self.compare, str) or len(self.compare) != 2:
+            raise BadInput("--compare takes two strategies: the one to test, and then the one to test it against.")
+        if len(self.lengths) != 2 or min(self.lengths) < 0:
+            raise BadInput("--compare tests at one length. Give the number of steps to add, such as --steps=2.")
+        if self.strategies or self.dials or self.search or self.mixes or self.goal != "accuracy":
+            raise BadInput(
+                "--compare tests the accuracy of two strategies, with no search. Drop --strategies, --search, --goal "
+                "and the other dials."
+            )
+
+    @property
+    def strategy_names(self) -> Sequence[str | Strategy] | None:
+        return self.compare or self.strategies
 
     @property
     def crossed(self) -> list[Any]:

@@ -36,7 +36,7 @@ from sweeps.verdict.agreement import CheapestByAgreement
 from sweeps.verdict.cheapest import Cheapest
 from sweeps.verdict.comparison import can_compare, compare
 from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Goal
+from sweeps.verdict.goal import Goal, Shortlist
 from sweeps.verdict.labelling import weigh_labels
 from sweeps.watcher import Watcher
 
@@ -130,25 +130,32 @@ def _measure(
     if not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
     brought = None if setup.by_first_rules else subject.template.brought
-    findings.book = open_book(subject, setup.dials, models, watcher, brought)
+    findings.book = open_book(subject, setup.dials, models, watcher, setup.pair.baseline if setup.pair else brought)
     if (made := len(findings.book.base)) < subject.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
     grader = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
     baseline = findings.book.baseline
     evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
-    Search(
-        sizing.plan,
-        findings,
-        evaluator,
-        budget,
-        log,
-        watcher,
-        checks_first_replies=not (host or setup.spent_before.calls),
-    ).run(settings.seed)
+    search = Search(sizing.plan, findings, evaluator, budget, log, watcher, not (host or setup.spent_before.calls))
+    if setup.pair:
+        search.skip_to(setup.pair.rival)
+    else:
+        search.run(settings.seed)
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
         _hold_out(setup, findings, evaluator, watcher, labels, host.further(findings) if host else ())
+
+
+def _shortlist(setup: Setup, findings: Findings, book: PromptBook) -> Shortlist:
+    plan, ranked = setup.sizing.plan, tuple(prompt.name for prompt in findings.ranked)
+    if setup.pair:
+        return Shortlist(ranked[0], book.baseline.name, ranked, plan.holdout)
+    search = {p.name: findings.scorecard(p, findings.search, steering=True) for p in book.prompts if not p.ruled_out}
+    shortlist = findings.goal.shortlist(ranked, search, book.baseline.name, plan.finalists, plan.holdout)
+    # A size that was asked for by name is kept, or an extended run would ask nothing new.
+    is_named = setup.settings.holdout and len(shortlist.finalists) > 1
+    return replace(shortlist, questions=plan.holdout) if is_named else shortlist
 
 
 def _hold_out(
@@ -160,14 +167,9 @@ def _hold_out(
     further: Sequence[Prompt],
 ) -> None:
     """The finalists are frozen before any held-out question is asked."""
-    goal, book, board, plan = findings.goal, findings.book, findings.holdout, setup.sizing.plan
+    goal, book, board = findings.goal, findings.book, findings.holdout
     assert book is not None
-    search = {p.name: findings.scorecard(p, findings.search, steering=True) for p in book.prompts if not p.ruled_out}
-    ranked = [prompt.name for prompt in findings.ranked]
-    shortlist = goal.shortlist(ranked, search, book.baseline.name, plan.finalists, plan.holdout)
-    if setup.settings.holdout and len(shortlist.finalists) > 1:
-        # A size that was asked for by name is kept, or an extended run would ask nothing new.
-        shortlist = replace(shortlist, questions=plan.holdout)
+    shortlist = _shortlist(setup, findings, book)
     finalists = [book.named(name) for name in shortlist.finalists]
     watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
     asked, cap = 0, None
@@ -184,7 +186,7 @@ def _hold_out(
     held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}
     if can_compare(shortlist, held_out):
         answered = {p.fingerprint: [row[:2] for row in board.rows(p) if row[2].score is not None] for p in finalists}
-        look = setup.folder.look(
+        look = setup.settings.earlier_looks + setup.folder.look(
             digest([book.named(shortlist.winner).fingerprint, answered, *shortlist.weights.values()])
         )
         findings.comparison = compare(shortlist, held_out, look)

@@ -86,6 +86,15 @@ class Examples:
     def question_of(self, demo: Demo) -> Question | None:
         return next(iter(self._labelled([self._demo_examples[demo.question]])), None)
 
+    def shown_in(self, predictors: Sequence[dspy.Predict]) -> set[Question]:
+        """The questions that the demos of any of these give away."""
+        return {
+            question
+            for question in self.splits.search_order
+            for each in predictors
+            if self._is_among(question, each.demos, tuple(each.signature.input_fields))
+        }
+
     def as_demos(self, demos: Sequence[Demo]) -> list[Any]:
         """Examples in the predictor's own fields."""
         examples = (self._demo_examples.get(demo.question) or self._stand_in(demo) for demo in demos)
@@ -139,7 +148,7 @@ class Examples:
     def _own_first(self, questions: Sequence[Question], own_demos: Sequence[Mapping[str, Any]]) -> list[Question]:
         return sorted(questions, key=lambda question: not self._is_among(question, own_demos))
 
-    def _is_among(self, question: Question, demos: Sequence[Mapping[str, Any]]) -> bool:
+    def _is_among(self, question: Question, demos: Sequence[Mapping[str, Any]], fields: Sequence[str] = ()) -> bool:
         """By value and not by field name, as a predictor deep in a program may call the question something else.
 
         A value that several examples share, such as a passage, does not tell which of them a demo came from.
@@ -147,7 +156,7 @@ class Examples:
         inputs = _input_values(self.behind(question))
         telling = [value for value in inputs if self._uses[value] <= 1]
         for demo in demos:
-            shown = {str(demo[name]) for name in self._fields.inputs if name in demo}
+            shown = {str(demo[name]) for name in fields or self._fields.inputs if name in demo}
             quoted = any(len(value) >= _TELLING_LENGTH and value in text for value in telling for text in shown)
             if inputs <= shown or quoted or shown.intersection(telling):
                 return True

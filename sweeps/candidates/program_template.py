@@ -48,7 +48,7 @@ class ProgramTemplate(Template):
         self._configured_lm = dspy.settings.lm
         self.lm: dspy.LM = self._target(student).lm or self._configured_lm
         # The LMs are kept apart, so that each copy of the program does not copy them and their histories.
-        self._bound_lms = [each.lm for each in _all_predictors(student)]
+        self._bound_lms = [each.lm for each in all_predictors(student)]
         if not all(isinstance(lm, dspy.BaseLM) for lm in self._lms):
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
         self._as_given = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
@@ -101,6 +101,10 @@ class ProgramTemplate(Template):
         if request.config.max_tokens is None and (limit := body.get("max_tokens") or body.get("max_completion_tokens")):
             target.update_config(max_tokens=limit)
         return program
+
+    @property
+    def own_demos(self) -> tuple[Demo, ...]:
+        return tuple(map(self.fields.read, self._target(self._as_given).demos))
 
     def shipped(self, measured: dspy.Module) -> dspy.Module:
         """A measured program under the user's own LMs."""
@@ -178,12 +182,12 @@ class ProgramTemplate(Template):
         return slot_names(target, self._calling, self.lm)
 
 
-def _all_predictors(program: dspy.Module) -> list[dspy.Predict]:
+def all_predictors(program: dspy.Module) -> list[dspy.Predict]:
     """Unlike `predictors()`, this includes those of compiled parts, which also make calls."""
     return [predictor for _, predictor in program.named_sub_modules(type_=dspy.Predict)]
 
 
 def _with_lms(program: dspy.Module, lms: Sequence[dspy.LM | None]) -> dspy.Module:
-    for predictor, lm in zip(_all_predictors(program), lms, strict=True):
+    for predictor, lm in zip(all_predictors(program), lms, strict=True):
         predictor.lm = lm
     return program

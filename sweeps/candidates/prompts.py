@@ -39,6 +39,7 @@ class Prompt:
     model: Model = field(repr=False)
     trial: int | None = None
     ruled_out: str | None = None
+    beyond_the_request: str = ""
 
     @property
     def steps(self) -> int:
@@ -51,7 +52,7 @@ class Prompt:
 
     @property
     def fingerprint(self) -> str:
-        return digest(request_content(self.preview))
+        return digest(request_content(self.preview)) + self.beyond_the_request
 
     @property
     def size(self) -> int:
@@ -77,7 +78,7 @@ class PromptBook:
         self._by_fingerprint: dict[str, Prompt] = {}
         self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
-        if brought or template.baseline_title:
+        if brought == template.brought and (brought or template.baseline_title):
             self.baseline.title = template.baseline_title or "the program as given"
 
     @property
@@ -119,7 +120,10 @@ class PromptBook:
         name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
         if any(prompt.title == title for prompt in self.prompts):
             title = dials.title(candidate)
-        return Prompt(candidate, name, title, dials.role(candidate), parts.demos, program, preview, model)
+        rest = self._template.beyond_the_request(parts)
+        return Prompt(
+            candidate, name, title, dials.role(candidate), parts.demos, program, preview, model, beyond_the_request=rest
+        )
 
 
 def mean_steps(demos: Sequence[Demo]) -> float:

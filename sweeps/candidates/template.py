@@ -11,7 +11,7 @@ import dspy
 from stepdial.demos import Demo
 from stepdial.models.model import Model
 from stepdial.tasks import Question
-from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.candidate import Candidate, Pair
 from sweeps.candidates.dial import Parts
 
 # DSPy's record of a program's run: each predictor with its inputs and outputs.
@@ -28,6 +28,7 @@ class Template(ABC):
     # What the user runs today, where that is not the base demos.
     brought = Candidate()
     baseline_title: str | None = None
+    pair: Pair | None = None
     # Whether a sweep stops if no demos can be drafted. Otherwise the hints are still swept.
     needs_drafts = True
 
@@ -56,6 +57,10 @@ class Template(ABC):
     def question_of(self, demo: Demo) -> Question | None:
         """The question that the whole program can be run on to draft this demo again, if there is one."""
         return Question(demo.question, demo.answer)
+
+    def beyond_the_request(self, parts: Parts) -> str:
+        """A digest of what else sets a program apart, where the tuned predictor's request does not tell it all."""
+        return ""
 
     def fixed_tokens(self, model: Model) -> float:
         """The size of a request with no demos, where that may be far more than a line of instruction."""

@@ -29,7 +29,7 @@ MODEL = group(
 PROMPTS = group(
     "Prompts",
     steps=Flag(str, "Steps to add or merge, such as -2..8 or 0,2,4. Default: the whole range.", "LENGTHS"),
-    strategies=Flag(str, "Names, or package.module:Class. Default: all five.", "A,B"),
+    strategies=Flag(str, "Names, or your own as FILE.py:Class. Default: all five.", "A,B"),
     writer=Flag(str, "Who writes the steps: `template`, or a model.", "NAME"),
     demos=Flag(str, "`manual` (the default), `auto` (by Auto-CoT), or a demo file.", "WHICH", default="manual"),
     instruction=Flag(str, "What the task is, if the questions do not say.", "TEXT"),
@@ -45,9 +45,11 @@ OWN_PROMPT = group(
 )
 SHORTER = group(
     "Prompts",
-    styles=Flag(str, "notes, equations, own, answer, package.module:Class, or none.", "A,B"),
+    styles=Flag(str, "notes, equations, own, answer, FILE.py:Class, or none.", "A,B"),
     shots=Flag(str, "Numbers of demos to try, such as 0,2,4, or none.", "LIST"),
     hints=Flag(str, "Length hints for the instruction: brief, a budget of words such as 30, or none.", "LIST"),
+    compare=Flag(str, "Search nothing, and test strategy A against B at the one length in --steps.", "A,B"),
+    metric_threshold=Flag(float, "The score from which a drafted demo counts as right. Default: 1.", "SCORE"),
 )
 GOAL = group(
     "Goal",
@@ -123,6 +125,7 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
         "base_url": ("base_urls", tuple),
         "price": ("price", parse_price),
         "strategies": ("strategies", listed),
+        "compare": ("compare", listed),
         "steps": ("steps", parse_steps),
     }
     parsed = {field: parse(given[name]) for name, (field, parse) in parsers.items() if given.get(name) is not None}

@@ -77,7 +77,7 @@ def _scores(result: Result) -> None:
         _table("Search", [(row, row) for row in rows], result)
     if left_out := len(tried) - len(rows):
         say(f"The report also has {left_out} other {'mix' if left_out == 1 else 'mixes'} of strategies.")
-    if finalists := [(row, row.holdout) for row in facts.shortest_first(rows, held_out=True) if row.holdout]:
+    if finalists := [(row, row.holdout) for row in facts.shortest_first(result.prompts, held_out=True) if row.holdout]:
         _table("Held out" if result.settings.held_out else "Test", finalists, result)
     if rows:
         say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test decides.")

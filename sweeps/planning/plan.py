@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from stepdial.tasks import Splits
-from sweeps.candidates.candidate import Candidate
+from sweeps.candidates.candidate import Candidate, Pair
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.dials.reference import reference
 from sweeps.candidates.dials.steps import at_length
@@ -35,17 +35,17 @@ class Plan:
     """
 
     lengths: tuple[int, ...]
-    crossings: int
-    variants: tuple[Candidate, ...]
-    combinations: int
-    mixes: int
-    references: tuple[str, ...]
-    search: int
-    share: int
-    side_share: int
-    holdout: int
-    finalists: int
-    exhaustive: bool
+    crossings: int = 1
+    variants: tuple[Candidate, ...] = ()
+    combinations: int = 0
+    mixes: int = 0
+    references: tuple[str, ...] = ()
+    search: int = 0
+    share: int = 0
+    side_share: int = 0
+    holdout: int = 0
+    finalists: int = 2
+    exhaustive: bool = False
 
     @property
     def entrants(self) -> int:
@@ -117,6 +117,19 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         finalists=min(finalists, entrants + 4 * with_references),
         exhaustive=settings.exhaustive,
     )
+
+
+def pair_to_test(settings: Settings, dials: DialSet) -> Pair | None:
+    """Each of the two strategies to compare, alone and at the same length."""
+    if not settings.compare:
+        return None
+    return Pair(*(at_length(max(settings.lengths)) | dials.mix.at((name,)) for name in dials.mix.strategies))
+
+
+def plan_for_a_pair(settings: Settings, splits: Splits) -> Plan:
+    holdout = settings.holdout or min(USUAL_QUESTIONS[settings.goal][1], splits.max_holdout)
+    splits.take(0, holdout)
+    return Plan(lengths=settings.lengths, holdout=holdout)
 
 
 def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sweeps.candidates.candidate import Pair
 from sweeps.candidates.dial_set import DialSet
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
@@ -18,7 +19,14 @@ from sweeps.wording import dollars, power_sentence
 
 
 def summarise(
-    task: str, dials: DialSet, models: Models, sizing: Sizing, settings: Settings, folder: Path, notes: Sequence[str]
+    task: str,
+    dials: DialSet,
+    models: Models,
+    sizing: Sizing,
+    settings: Settings,
+    folder: Path,
+    notes: Sequence[str],
+    pair: Pair | None,
 ) -> PlanSummary:
     plan, load, repeats = sizing.plan, sizing.load, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
@@ -29,8 +37,9 @@ def summarise(
         "Goal": _goal(settings),
         "Model": models.model.description,
         "Writer": models.writer.name if models.writer else "template (no calls)",
-        "Prompts": "; ".join(_prompts(plan, dials)),
-        "Questions": f"{plan.search} for the search ({how}), {held_out} held out"
+        "Prompts": " against ".join(map(dials.name, pair)) if pair else "; ".join(_prompts(plan, dials)),
+        "Questions": f"{plan.search} for the search ({how}), " * (not pair)
+        + f"{held_out} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
         "Expected": ", ".join(expected([models], load, is_bound=is_bound)),
         "Caps": ", ".join(caps_in_words(sizing.caps)),

@@ -40,4 +40,4 @@ def dials_of(
     if Hint.name in dials:
         dials.setdefault(Shots.name, Shots(()))
     others = sorted(dials.values(), key=lambda dial: dial.order)
-    return DialSet(settings.lengths, resolve(settings.strategies), references, others)
+    return DialSet(settings.lengths, resolve(settings.strategy_names), references, others)

@@ -35,7 +35,7 @@ def terms(result: Result) -> str:
     told = ["The baseline is the prompt that you would run without stepdial."]
     if base and facts.has_length(base):
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
-    if result.test and result.settings.held_out:
+    if result.test and result.settings.held_out and result.settings.search:
         told.append("Held-out questions played no part in the search that picked the prompts.")
     if result.saving and result.saving.cost_unit == "tokens":
         told.append("With no price to go by, cost is the tokens that the model works through for one question.")
@@ -44,6 +44,8 @@ def terms(result: Result) -> str:
 
 def rule(result: Result) -> str:
     """How the finalists and the prompt to ship were chosen."""
+    if not result.settings.search:
+        return "There was no search: the two prompts were named in advance."
     if result.goal != "accuracy":
         return f"The search picked the likeliest savings, and the cheapest that is shown to be {_bar(result)} ships."
     leader = f"The search picked {result.winner.title} for its score on the search questions. " if result.winner else ""
@@ -61,7 +63,7 @@ def tags(result: Result, row: PromptRow, *, held_out: bool) -> list[str]:
         "baseline": row is facts.baseline(result) and row is not result.shipped,
         "not proven": held_out and row is facts.likeliest(result),
         "within chance": within_chance,
-        "led the search": is_rival and not within_chance,
+        "led the search": is_rival and not within_chance and result.settings.search > 0,
     }
     return [tag for tag, holds in held.items() if holds]
 
@@ -75,7 +77,8 @@ def why_not(result: Result, row: PromptRow) -> str:
     if is_tested := (row is facts.leader(result) and row is not base):
         gap = f"its gap of {formats.gain(test.gain)} points to {base.title}"
         readings = {"better": "is a real gain", "worse": "is a real loss", "no_detectable_gain": "is within chance"}
-        told.append(f"It led the search, and {gap} {readings[result.verdict]} ({formats.gain_range(test.interval)}).")
+        opening = f"It led the search, and {gap}" if result.settings.search else gap[0].upper() + gap[1:]
+        told.append(f"{opening} {readings[result.verdict]} ({formats.gain_range(test.interval)}).")
     ours, theirs = (got.serving_cost or facts.cost(result, got) or 0.0 for got in (row.holdout, ship.holdout))
     is_higher = facts.accuracy(row.holdout) > facts.accuracy(ship.holdout)
     if ours < (1 - WORTHWHILE_SAVING) * theirs:

@@ -58,7 +58,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
 
 
 def _was_tried(row: PromptRow) -> bool:
-    return bool(row.replies or row.failed or row.ruled_out or row.holdout)
+    return bool(row.replies or row.failed or row.ruled_out)
 
 
 def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:

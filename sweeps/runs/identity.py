@@ -23,7 +23,7 @@ def run_identity(subject: Subject, settings: Settings, models: Models) -> dict[s
         "--model": models.model.identity,
         "--api": settings.api,
         "--writer": models.writer.identity if models.writer else TEMPLATE,
-        "--strategies": list(resolve(settings.strategies)),
+        "--strategies": list(resolve(settings.strategy_names)),
         "--seed": settings.seed,
         "--max-tokens": config.get("max_tokens"),
         "--temperature": config.get("temperature"),
@@ -40,6 +40,8 @@ def default_folder(task: str, model: str, identity: dict[str, Any], settings: Se
     def named(key: object) -> Path:
         return Path("runs") / f"{folder_name(task, model)}-{digest(key, 6)}"
 
+    if settings.compare:
+        return named([identity, settings.lengths])
     if settings.goal != "accuracy":
         return named([identity, settings.crossed, settings.goal])
     # Release 0.1 left the reasoning efforts out of the name. Its folder belongs to those that it last measured.

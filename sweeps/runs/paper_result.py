@@ -206,7 +206,7 @@ class PaperResult(Row):
     experiments: list[ExperimentRow]
     cells: list[CellRow]
     skipped: list[SkippedRow]
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
     notes: list[str]
     spent: SpentRow
     settings: PaperSettingsRow

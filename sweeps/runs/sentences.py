@@ -101,9 +101,10 @@ class Narrator:
             )
         if findings.stopped_by and findings.book:
             searched = len(findings.search.scores(findings.book.named(test.winner)))
+            planned = len(findings.search.questions)
+            chosen = f"chosen on {searched} of its {planned} search questions, and " * bool(planned)
             yield (
-                f"--max-{findings.stopped_by} cut the plan short. The winner was chosen on {searched} of its "
-                f"{len(findings.search.questions)} search questions, and tested on {test.gain.n} of "
+                f"--max-{findings.stopped_by} cut the plan short. The winner was {chosen}tested on {test.gain.n} of "
                 f"{len(findings.holdout.questions)} held out."
             )
 

@@ -10,11 +10,12 @@ from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
+from sweeps.candidates.candidate import Pair
 from sweeps.candidates.dial_set import DialSet
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
-from sweeps.planning.plan import wished_plan
+from sweeps.planning.plan import pair_to_test, plan_for_a_pair, wished_plan
 from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing, aims_at_a_short_run, size_up
 from sweeps.planning.summary import about_the_size, summarise
 from sweeps.planning.whole_range import dials_of
@@ -44,6 +45,7 @@ class Setup:
     steering_reader: str
     by_first_rules: bool
     summary: PlanSummary
+    pair: Pair | None
 
 
 def set_up(
@@ -59,6 +61,7 @@ def set_up(
 
     Models are `lent` when the sweep is part of something larger, which has sized it and keeps the accounts.
     """
+    subject = replace(subject, pass_mark=settings.metric_threshold)
     template, splits, notes = subject.template, subject.splits, list(subject.notes)
     if not subject.has_labels:
         notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.goal == "accuracy"))
@@ -81,7 +84,10 @@ def set_up(
     dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos)
     for dial in dials:
         dial.check(model, models.writers())
-    wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
+    if pair := template.pair or pair_to_test(settings, dials):
+        wished = plan_for_a_pair(settings, splits)
+    else:
+        wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
     if not dry_run:
         closing.enter_context(folder.claimed())
     if not lent:
@@ -123,9 +129,9 @@ def set_up(
             f'Re-graded with the "{reader}" reader. The winner and the finalists are still those chosen with '
             f'"{steering_reader}".'
         )
-    summary = summarise(_task_line(subject), dials, models, sizing, settings, path, notes)
+    summary = summarise(_task_line(subject), dials, models, sizing, settings, path, notes, pair)
     return Setup(
-        subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary
+        subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary, pair
     )
 
 

@@ -65,6 +65,8 @@ def _draft_demos(subject: Subject, model: Model, config: Mapping[str, Any], watc
         fix = "pass --demos FILE, or name a stronger --writer"
         if subject.template.is_users_own:
             fix = "or give the predictor demos with reasoning"
+        if subject.measure == "score":
+            fix = f"lower --metric-threshold from {subject.pass_mark:g}, {fix}"
         reached = "the right answer" if subject.has_labels else "a readable answer"
         raise TooFewDemos(
             f"{model.name} reached {reached} in {len(demos)} of {len(subject.splits.to_draft)} drafts, too few "
@@ -111,7 +113,7 @@ def _drafts(
             # With no gold to check it by, a draft's own answer stands.
             answer = subject.scorer.read(question, prediction, reply.text).answer
             return template.demo_from(replace(question, answer=answer), program, trace, reply.text) if answer else None
-        is_right = _score(subject, question, prediction, reply.text, trace) >= 1
+        is_right = _score(subject, question, prediction, reply.text, trace) >= subject.pass_mark
         return template.demo_from(question, program, trace, reply.text) if is_right else None
 
     try:

@@ -35,6 +35,8 @@ class Subject:
     auto_cot: bool = False
     has_labels: bool = True
     by: str | None = None
+    # The score from which a draft counts as right.
+    pass_mark: float = 1.0
 
     @property
     def name(self) -> str:
@@ -45,7 +47,8 @@ class Subject:
         return self.scorer.measure if self.has_labels else "agreement"
 
     def identity(self) -> dict[str, Any]:
-        scoring = {"--scorer": self.scorer.name, "--no-labels": not self.has_labels}
+        scoring: dict[str, Any] = {"--scorer": self.scorer.name, "--no-labels": not self.has_labels}
+        scoring["--metric-threshold"] = self.pass_mark != 1 and self.pass_mark
         return {**self.sources, **self.template.identity(), **{flag: given for flag, given in scoring.items() if given}}
 
 

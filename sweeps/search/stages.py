@@ -12,7 +12,7 @@ from strategies.writing import NothingWritten
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dials.reference import reference
 from sweeps.candidates.dials.steps import at_length
-from sweeps.candidates.prompts import Prompt
+from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
 from sweeps.racing.waves import WAVE
@@ -73,6 +73,19 @@ class Search:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
         self._log.catch_up()
+
+    def skip_to(self, candidate: Candidate) -> None:
+        """The candidate meets the baseline on the held-out questions, and nothing is searched."""
+        self._watcher.stage("Writing the demos")
+        baseline, (rival, _) = self._book.baseline, self._book.enter(candidate)
+        self._findings.ranked = list(dict.fromkeys((rival, baseline)))
+        ours, theirs = mean_steps(rival.demos), mean_steps(baseline.demos)
+        if rival.steps and ours != theirs:
+            raise BadInput(
+                f"The two are not of equal length: a demo has {ours:.1f} steps with {rival.title}, and {theirs:.1f} "
+                f"with {baseline.title}. `stepdial demos` shows which steps did not fit. Lower --steps, or change "
+                "--writer."
+            )
 
     def _ranked(self) -> list[Candidate]:
         return [prompt.candidate for prompt in self._findings.ranked]

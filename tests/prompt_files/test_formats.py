@@ -192,7 +192,7 @@ def test_a_reply_that_would_break_the_parser_has_no_answer(reply):
 def test_fields_come_from_a_schema_or_from_flags():
     schema = {"properties": {"notes": {"type": "string"}, "total": {"type": "integer"}, "unit": {"type": "string"}}}
     text = chat(response_format={"type": "json_schema", "json_schema": {"schema": schema}})
-    with pytest.raises(BadInput, match='--answer-field NAME. The replies have "notes", "total", "unit"'):
+    with pytest.raises(BadInput, match=r'--answer-field NAME\. The replies have "notes", "total", "unit"'):
         subject_of(text)
     with pytest.raises(BadInput, match="--answer-field sum matches no field"):
         subject_of(text, answer_field="sum")

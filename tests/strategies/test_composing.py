@@ -9,6 +9,7 @@ from pathlib import Path
 import dspy
 import pytest
 
+from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from strategies import Compress, Expand, MakeEquation, ReadAgain, Recipe, SelfVerify, Strategy
 from strategies.registry import resolve
@@ -118,7 +119,7 @@ def test_an_own_strategy_is_imported_from_the_working_directory_which_comes_last
         (["ReadAgain", "read-again"], "List each once"),
         (["absent_module:Thing"], "Cannot import absent_module"),
         (["broken_steps:Thing"], "SyntaxError"),
-        (["dir/my_steps.py:Thing"], "without .py"),
+        (["dir/my_steps.py:Thing"], "file that is not there"),
         (["json:loads"], "not a strategy"),
         (["strategies:Mine"], "hides your strategies.py"),
     ],
@@ -141,3 +142,30 @@ def test_the_manuals_snippets_print_what_it_shows(capsys):
     for snippet in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(snippet, scope)
     assert capsys.readouterr().out == "".join(re.findall(r"```text\n(.*?)```", page, re.DOTALL))
+
+
+OWN_FILE = """
+from strategies import Strategy
+
+class Estimate(Strategy):
+    skip_guards = {skipped}
+
+    def template(self, question, above):
+        yield "A rough guess would be 987."
+"""
+
+
+@pytest.mark.parametrize(("skipped", "added"), [("()", 0), ('["length"]', 0), ('["numbers"]', 1)])
+def test_a_strategy_from_a_file_can_switch_off_a_guard(tmp_path, skipped, added):
+    (file := tmp_path / "my steps.py").write_text(OWN_FILE.format(skipped=skipped))
+    demo = Demo.from_text("Ann has 3 pens and buys 4. How many has she?", "She has 3 + 4 = 7 pens.", "7")
+    (longer,) = Expand([f"{file}:Estimate"], steps=1)(demos=[demo]).demos
+    assert len(longer.steps) == 1 + added
+
+
+def test_a_file_names_its_classes_and_a_guard_its_fellows(tmp_path):
+    (file := tmp_path / "mine.py").write_text(OWN_FILE.format(skipped='"numbers"'))
+    with pytest.raises(BadInput, match="It defines Estimate"):
+        Expand([f"{file}:Guess"])
+    with pytest.raises(BadInput, match=r"List some of \['length'"):
+        Expand([f"{file}:Estimate"])

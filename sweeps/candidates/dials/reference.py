@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from programs.references import ANSWER_ONLY, AS_GIVEN, ZERO_SHOT
+from programs.references import ANSWER_ONLY, AS_GIVEN, TUNED, ZERO_SHOT
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial import Dial, Parts, Size, Writers
 
@@ -29,7 +29,7 @@ class Reference(Dial[str]):
         return value
 
     def resize(self, value: str, size: Size) -> Size:
-        if value == AS_GIVEN:
+        if value in (AS_GIVEN, TUNED):
             return replace(size, reply=max(size.reply, FREE_REPLY_TOKENS))
         if value == ANSWER_ONLY:
             return replace(size, reasoning=0, reply=CLOSING_TOKENS)

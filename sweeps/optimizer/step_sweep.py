@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,35 +10,31 @@ from typing import Any, Literal
 import dspy
 from dspy.teleprompt import Teleprompter
 
-from stepdial.errors import BadInput, StepdialError
+from stepdial.errors import BadInput
 from stepdial.models.prices import Price
-from stepdial.terminal import printable
 from strategies import Strategy, Style
+from strategies.binding import predictors_that_reason
 from sweeps.candidates.dial import Dial
 from sweeps.candidates.dials.effort import Effort
 from sweeps.candidates.dials.hint import Hint
 from sweeps.candidates.dials.shots import Shots
 from sweeps.candidates.dials.style import Styles
-from sweeps.candidates.program_template import ProgramTemplate
+from sweeps.optimizer.in_turn import InTurn
+from sweeps.optimizer.job import Job
+from sweeps.optimizer.messages import LogWatcher
 from sweeps.runs import tables
-from sweeps.runs.files import Run, kept_files
+from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
 from sweeps.scoring.metric import CheckedMetric, Metric
-from sweeps.scoring.subject import program_subject
 from sweeps.settings import Settings
-from sweeps.sweep import sweep
-from sweeps.watcher import PlanSummary, Watcher
-from sweeps.wording import replayed
-
-# Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
-log = logging.getLogger("dspy.teleprompt.stepsweep")
+from sweeps.sweep import show_plan, sweep
 
 
 class StepSweep(Teleprompter):
     """Finds how long the reasoning in a predictor's demos should be. docs/python.md describes the arguments.
 
     `metric(example, prediction)` returns a bool or a number from 0 to 1. After `compile`, `result` holds the verdict
-    and the tables.
+    and the tables, and `plan` the plan in words.
     """
 
     def __init__(
@@ -57,6 +49,8 @@ class StepSweep(Teleprompter):
         hints: Sequence[int | str] | None = None,
         reasoning_effort: Sequence[str] | None = None,
         strategies: Sequence[Strategy | str] | None = None,
+        compare: Sequence[Strategy | str] = (),
+        metric_threshold: float = 1.0,
         writer: dspy.LM | str | None = None,
         search: int | None = None,
         holdout: int | None = None,
@@ -74,6 +68,7 @@ class StepSweep(Teleprompter):
         out: str | Path | None = None,
         storage: str | None = None,
         fresh: bool = False,
+        dry_run: bool = False,
     ) -> None:
         super().__init__()
         CheckedMetric(metric)
@@ -81,15 +76,20 @@ class StepSweep(Teleprompter):
             raise BadInput(f"steps is a list of lengths, such as range(-2, 9) or [0, 2, 4], not {steps!r}.")
         self.metric = metric
         self.result: Run | None = None
+        self.plan = ""
+        self._dry_run = dry_run
+        self._last: tuple[Job, Path] | None = None
         if isinstance(strategies, str | Strategy):
             raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
-        with _in_pythons_words():
+        with LogWatcher(StepSweep).wording_errors():
             self._settings = Settings(
                 goal=goal,
                 min_accuracy=min_accuracy,
                 dials=tuple(_dials(styles=styles, shots=shots, hints=hints, reasoning_effort=reasoning_effort or None)),
                 steps=None if steps is None else tuple(steps),
                 strategies=strategies,
+                compare=compare,
+                metric_threshold=metric_threshold,
                 writer=writer,
                 search=search,
                 holdout=holdout,
@@ -116,38 +116,67 @@ class StepSweep(Teleprompter):
         trainset: Sequence[dspy.Example],
         teacher: dspy.Module | None = None,
         valset: Sequence[dspy.Example] | None = None,
-        predictor: str | None = None,
+        predictor: str | Sequence[str] | None = None,
         reasoning_field: str | None = None,
     ) -> Any:
         """A copy of `student` with the recommended demos. With no shown gain or saving, those are its own."""
-        self.result = None
+        self.result, self._last, self.plan, watcher = None, None, "", LogWatcher(StepSweep)
         if teacher is not None:
             raise BadInput("StepSweep takes no teacher. Run dspy.BootstrapFewShot with it first, or pass writer=.")
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
-        with _in_pythons_words():
-            template = ProgramTemplate(
-                student,
-                list(trainset),
-                None if valset is None else list(valset),
-                predictor=predictor,
-                reasoning_field=reasoning_field,
-                seed=self._settings.seed,
-            )
-            subject = program_subject(template, CheckedMetric(self.metric))
-            finished = sweep(subject, replace(self._settings, model=template.lm), _LogWatcher())
-        self.result, result = _ThisRun(finished), finished.result
-        for text in (*result.warnings, *kept_files(finished.folder)):
-            log.warning("%s", _worded(text))
-        log.log(logging.INFO if result.test else logging.WARNING, "%s", _worded(result.summary))
-        for text in result.recommendation.sentences if result.recommendation else ():
-            log.info("%s", _worded(text))
-        log.info("%s", _worded(replayed(finished.replays)))
-        chosen = finished.findings.recommended
-        best = template.shipped(chosen.program) if chosen else student.deepcopy()
+        with watcher.wording_errors():
+            named = [predictor] if isinstance(predictor, str) or not predictor else predictor
+            paths = [path for name in named for path in predictors_that_reason(student, name or None, reasoning_field)]
+            examples = list(trainset), None if valset is None else list(valset)
+            # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
+            job = Job(student, *examples, named[0] or None, reasoning_field, self.metric, self._settings)
+            finished, best = self._sweep(job, list(dict.fromkeys(paths)), watcher)
+        self.plan = watcher.plans
+        if finished:
+            self.result = _ThisRun(finished)
+            watcher.finished(finished)
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
+
+    def test(self, program: dspy.Module) -> Run:
+        """Put a program that was tuned after `compile` through its held-out test, against the student."""
+        if self._last is None:
+            raise BadInput("test uses the held-out examples of a compile that reached a verdict. Run that first.")
+        job, folder = self._last
+        if not job.valset:
+            raise BadInput(
+                "compile held out examples of trainset, which another optimizer may have tuned on. Compile with a "
+                "valset, and tune on trainset alone."
+            )
+        watcher = LogWatcher(StepSweep)
+        with watcher.wording_errors():
+            finished = sweep(*job.as_a_test(program, folder / "test"), watcher)
+        watcher.finished(finished)
+        return _ThisRun(finished)
+
+    def _sweep(self, job: Job, predictors: list[str], watcher: LogWatcher) -> tuple[Finished | None, dspy.Module]:
+        in_turn = InTurn(job, predictors, watcher) if len(predictors) > 1 else None
+        if self._dry_run:
+            if in_turn:
+                in_turn.show_plans()
+            else:
+                show_plan(*job.as_a_sweep(), watcher)
+            return None, job.student.deepcopy()
+        if in_turn:
+            finished, best = in_turn.run()
+        else:
+            subject, settings = job.as_a_sweep()
+            finished = sweep(subject, settings, watcher)
+            best = job.recommended(subject, finished)
+        if test := finished.result.test:
+            # If the held-out examples chose a change, they have steered whatever is tuned on top of it.
+            looks = test.look * (finished.result.shipped is not finished.result.base)
+            settings = replace(job.settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
+            tested = in_turn.testing if in_turn and job.valset else job
+            self._last = replace(tested, settings=settings), finished.folder
+        return finished, best
 
 
 def _dials(**named: Any) -> Iterator[Dial[Any]]:
@@ -172,38 +201,3 @@ class _ThisRun(Run):
 
     def _lines(self, name: str) -> Iterator[dict[str, Any]]:
         return iter(self._rows[name])
-
-
-class _LogWatcher(Watcher):
-    def planned(self, summary: PlanSummary) -> None:
-        for label, text in summary.lines:
-            log.info("%s: %s", label, _worded(text))
-        for text in summary.notes:
-            self.note(text)
-
-    def stage(self, doing: str) -> None:
-        log.info("%s.", doing)
-
-    def note(self, text: str) -> None:
-        log.warning("%s", _worded(text))
-
-
-def _worded(text: str) -> str:
-    """The sweep's messages name the command line's flags. Here those are arguments."""
-    text = re.sub(r"--writer template( \(writer=None in Python\))?", 'writer="template"', text)
-    arguments = inspect.signature(StepSweep).parameters
-
-    def reworded(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        return f"`{name}`" if name in arguments else flag[0]
-
-    return printable(re.sub(r"(?<![\w-])--([a-z][a-z-]*)", reworded, text))
-
-
-@contextmanager
-def _in_pythons_words() -> Iterator[None]:
-    try:
-        yield
-    except StepdialError as error:
-        error.args = (_worded(str(error)),)
-        raise

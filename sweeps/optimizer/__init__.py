@@ -1,0 +1,5 @@
+"""The sweep as a DSPy optimizer."""
+
+from sweeps.optimizer.step_sweep import StepSweep
+
+__all__ = ["StepSweep"]

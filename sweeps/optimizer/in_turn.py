@@ -1,0 +1,110 @@
+"""Sweeping several predictors of one program, each on top of what the earlier ones gave.
+
+The sweeps never see the examples of the final test, which compares the whole program with the student, once.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+import dspy
+
+from stepdial.digest import digest
+from stepdial.errors import StepdialError
+from stepdial.models.ledger import Spent
+from sweeps.optimizer.job import Job
+from sweeps.optimizer.messages import LogWatcher
+from sweeps.planning.budget import Caps
+from sweeps.planning.forecast import Load
+from sweeps.runs.files import Run
+from sweeps.runs.results import Finished
+from sweeps.runs.setup import Setup, set_up
+from sweeps.scoring.subject import Subject
+from sweeps.settings import Settings
+from sweeps.sweep import sweep
+
+# Of each cap, a sweep has this many parts and the final test has one.
+PARTS_FOR_A_SWEEP = 2
+
+
+class InTurn:
+    """Making one plans everything with no call, so that the last predictor is not refused after the first is paid."""
+
+    def __init__(self, job: Job, predictors: Sequence[str], watcher: LogWatcher) -> None:
+        self._predictors, self._watcher = predictors, watcher
+        self._sweeping, self.testing = _apart(replace(job, predictor=predictors[-1]))
+        whole = self._rehearsed(*self.testing.as_a_test(job.student, job.settings.out, predictors))
+        self._folder, self._caps = whole.folder.path, whole.sizing.caps
+        self._parts = PARTS_FOR_A_SWEEP * len(predictors) + 1
+        planned = [*(self._sweep_of(name, job.student) for name in predictors), self._test_of(job.student)]
+        self._plans = [self._rehearsed(*each).summary for each in planned]
+
+    def show_plans(self) -> None:
+        stages = [*(f"The sweep of {name}" for name in self._predictors), "The test of the whole program"]
+        for stage, plan in zip(stages, self._plans, strict=True):
+            self._watcher.stage(stage)
+            self._watcher.planned(plan)
+
+    def run(self) -> tuple[Finished, dspy.Module]:
+        """The final test, and the program that it recommends."""
+        program, notes = self._sweeping.student, []
+        for name in self._predictors:
+            self._watcher.stage(f"The sweep of {name}")
+            subject, settings = self._sweep_of(name, program)
+            finished = sweep(subject, settings, self._watcher)
+            self._watcher.finished(finished)
+            program = self._sweeping.recommended(subject, finished) if finished.result.test else program
+            notes.append(f"The sweep of {name}, in {finished.folder}: {finished.result.summary}")
+        self._watcher.stage("The test of the whole program")
+        subject, settings = self._test_of(program)
+        finished = sweep(replace(subject, notes=notes), settings, self._watcher)
+        return finished, self.testing.recommended(subject, finished)
+
+    def _rehearsed(self, subject: Subject, settings: Settings) -> Setup:
+        with ExitStack() as closing:
+            return set_up(subject, settings, self._watcher, closing, dry_run=True)
+
+    def _test_of(self, program: dspy.Module) -> tuple[Subject, Settings]:
+        subject, settings = self.testing.as_a_test(program, self._folder, self._predictors)
+        return subject, _within(settings, self._share(1))
+
+    def _sweep_of(self, name: str, program: dspy.Module) -> tuple[Subject, Settings]:
+        subject, settings = replace(self._sweeping, student=program, predictor=name).as_a_sweep()
+        folder = self._folder / "predictors" / f"{name}-{digest(subject.identity(), 6)}"
+        # Higher caps may change what an earlier predictor gives, and this one then starts again in another folder.
+        lost = Spent()
+        for earlier in set(folder.parent.glob(f"{name}-*")) - {folder}:
+            with suppress(StepdialError):
+                lost += Spent(**Run(earlier).result.spent.as_data())
+        caps = self._share(PARTS_FOR_A_SWEEP).less(Load(lost.calls, cost=lost.known_cost))
+        holdout = settings.holdout and min(settings.holdout, subject.splits.max_holdout, subject.splits.capacity // 2)
+        return subject, _within(replace(settings, holdout=holdout, out=folder), caps)
+
+    def _share(self, parts: int) -> Caps:
+        caps, share = self._caps, parts / self._parts
+        return Caps(caps.calls and int(caps.calls * share), *(cap and cap * share for cap in (caps.cost, caps.minutes)))
+
+
+def _apart(job: Job) -> tuple[Job, Job]:
+    """The examples of the sweeps, and those of the final test: half of `valset`, or else a third of `trainset`."""
+    pool = list(job.valset or job.trainset)
+    random.Random(job.settings.seed).shuffle(pool)
+    final = pool[: len(pool) // (2 if job.valset else 3)]
+    taken = set(map(_inputs, final))
+    trainset, valset = (
+        [each for each in part if _inputs(each) not in taken] for part in (job.trainset, job.valset or ())
+    )
+    return replace(job, trainset=trainset, valset=valset or None), replace(job, trainset=trainset, valset=final)
+
+
+def _inputs(example: dspy.Example) -> str:
+    """An example with no marked inputs is refused later, with its place in the list."""
+    is_marked = isinstance(example, dspy.Example) and example._input_keys
+    return repr(sorted(example.inputs().items())) if is_marked else str(id(example))
+
+
+def _within(settings: Settings, caps: Caps) -> Settings:
+    return replace(settings, max_calls=caps.calls, max_cost=caps.cost, max_minutes=caps.minutes)

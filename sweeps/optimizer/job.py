@@ -1,0 +1,67 @@
+"""What one call of `compile` was given, and the sweeps and tests that can be made of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import dspy
+
+from stepdial.errors import BadInput
+from stepdial.tasks import Splits
+from sweeps.candidates.program_template import ProgramTemplate, all_predictors
+from sweeps.candidates.rival_template import RivalTemplate
+from sweeps.runs.results import Finished
+from sweeps.scoring.metric import CheckedMetric, Metric
+from sweeps.scoring.subject import Subject, program_subject
+from sweeps.settings import TEMPLATE, Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    student: dspy.Module
+    trainset: Sequence[dspy.Example]
+    valset: Sequence[dspy.Example] | None
+    predictor: str | None
+    reasoning_field: str | None
+    metric: Metric
+    settings: Settings
+
+    def as_a_sweep(self) -> tuple[Subject, Settings]:
+        template = self._template(self.student)
+        return program_subject(template, CheckedMetric(self.metric)), replace(self.settings, model=template.lm)
+
+    def as_a_test(self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()) -> tuple[Subject, Settings]:
+        """Of `tuned` against the student, on the held-out examples that no demo of the student shows."""
+        original, rival = self._template(self.student), self._template(tuned)
+        subject, examples = program_subject(original, CheckedMetric(self.metric)), original.examples
+        known = examples.shown_in(all_predictors(self.student))
+        questions = tuple(question for question in subject.splits.holdout_order if question not in known)
+        questions = questions[: self.settings.holdout]
+        if leaked := examples.shown_in(all_predictors(tuned)).intersection(questions):
+            raise BadInput(
+                f"The program's demos show {len(leaked)} of the held-out examples, so a test would flatter it. Tune it "
+                "on trainset alone."
+            )
+        if len(questions) < 2:
+            raise BadInput("The student's demos show the examples of valset. Give it examples that they do not.")
+        splits = Splits(subject.name, rival.own_demos, (), 0, True, questions, questions)
+        subject = replace(subject, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
+        unturned = replace(self.settings, compare=(), steps=(0,), dials=(), search=None, strategies=None)
+        unturned = replace(unturned, writer=TEMPLATE, model=original.lm, out=folder)
+        return subject, replace(unturned, holdout=self.settings.holdout and len(questions))
+
+    def recommended(self, subject: Subject, finished: Finished) -> dspy.Module:
+        """A copy of the program to ship, under the user's own LMs."""
+        template, chosen = subject.template, finished.findings.recommended
+        if chosen is None:
+            return self.student.deepcopy()
+        if isinstance(template, RivalTemplate):
+            return template.shipped(chosen)
+        assert isinstance(template, ProgramTemplate)
+        return template.shipped(chosen.program)
+
+    def _template(self, program: dspy.Module) -> ProgramTemplate:
+        which = {"predictor": self.predictor, "reasoning_field": self.reasoning_field}
+        return ProgramTemplate(program, self.trainset, self.valset, seed=self.settings.seed, **which)

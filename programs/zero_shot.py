@@ -16,6 +16,7 @@ from programs.triggers import read_triggered, trigger
 from signatures.answering import Answer, StateAnswer
 from stepdial.answers import Kind
 from stepdial.models.wire import reasons
+from stepdial.text.thinking import split_thinking
 
 NO_REASONING = "Give only the answer, with no reasoning."
 ANSWER_TOKENS = 64
@@ -120,7 +121,7 @@ class _Reasoning(_Uninstructed):
     def _call_postprocess(self, processed: Any, original: Any, responses: list[Response]) -> list[dict[str, Any]]:
         # The one place where DSPy shows an adapter more of a reply than its text.
         self.cut_off = responses[0].finish_reason == "length"
-        self.thought = bool(responses[0].usage.reasoning_tokens) or "</think>" in (responses[0].text or "")
+        self.thought = bool(responses[0].usage.reasoning_tokens) or bool(split_thinking(responses[0].text or "")[0])
         return super()._call_postprocess(processed, original, responses)
 
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from stepdial.models.records import request_content, to_record
 from stepdial.models.retry import RetryPolicy
 from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
+from stepdial.models.thinking import thinking_asked
 from stepdial.models.throttle import Throttle
 from stepdial.models.wire import asks_to_think
 
@@ -35,7 +36,8 @@ SLOW_SECONDS = 20.0
 
 def _settings(request: Request) -> tuple[object, ...]:
     config = request.config
-    return (config.temperature, config.stop, config.reasoning, bool(config.response_format), bool(request.tools))
+    thinking = config.reasoning, thinking_asked(request), "thinking" in (config.extensions or {})
+    return (config.temperature, config.stop, thinking, bool(config.response_format), bool(request.tools))
 
 
 class Client:

@@ -21,13 +21,15 @@ from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
 from stepdial.models.dspy_compat import usage_dict
 from stepdial.models.embedded import Speed
-from stepdial.models.failures import NotStored, Refused
+from stepdial.models.failures import NotStored, PromptTooLong, Refused
 from stepdial.models.ledger import Ledger
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
 from stepdial.models.records import CHARACTERS_A_TOKEN, reply_key, request_content, to_response
+from stepdial.models.room import RoomToThink
 from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
+from stepdial.models.thinking import Control
 from stepdial.models.trace import Call, Reply, running_trace
 from stepdial.models.wire import asks_to_think
 
@@ -72,6 +74,7 @@ class Model:
         self._key_suffix = ""
         if not backend.embedded:  # It rejects nothing, and finding its identity may take a request to the hub.
             backend.dialect.rejected = frozenset(store.recall(f"rejected by {self.identity}"))
+        self._room = RoomToThink(self.name, self.name if backend.embedded else self.identity, backend.dialect, store)
         self.lm = StoredLM(self.name, self, like=backend.inner_lm)
 
     @cached_property
@@ -109,7 +112,25 @@ class Model:
     def warnings(self) -> list[str]:
         """What the replies so far, bought or replayed, mean for a result. Each is also logged when first seen."""
         names = self._client.names
-        return [names.warning] if names and names.warning else []
+        return [*([names.warning] if names and names.warning else ()), *self._room.warnings.values()]
+
+    @property
+    def thinking(self) -> Control:
+        return self._backend.thinking
+
+    @property
+    def size(self) -> float | None:
+        """The weights that a token passes through, where they are at hand."""
+        return self.embedded.size if self.embedded else None
+
+    def check(self, request: Request) -> None:
+        self._backend.check(request)
+
+    def own_limit(self, limit: int, most: int) -> int:
+        """Mark a limit on replies as stepdial's own choice. It is raised to `most` if thinking uses it up."""
+        if not self.embedded:
+            self._room.allow(limit, most)
+        return limit
 
     def keep_apart(self, run_id: str) -> None:
         """From here on, replay only what this run bought, and store new replies where no other run will find them."""
@@ -143,7 +164,7 @@ class Model:
             raise _Previewed(request)
         trace = running_trace()
         try:
-            record, replayed = self._record_for(request, trace.repeat, rollout_id, trace.stored_only)
+            record, replayed = self._whole_record(request, trace.repeat, rollout_id, trace.stored_only)
             if record.finish == "refused":
                 raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
         except Exception as error:
@@ -169,7 +190,9 @@ class Model:
 
     def request_body(self, request: Request) -> dict[str, Any]:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
-        return self._backend.dialect.body(self._bounded(request))
+        return self._backend.dialect.body(
+            self._bounded(self._room.widened(request) if self._room.is_needed else request)
+        )
 
     @property
     def exact_token_counter(self) -> Callable[[str], int] | None:
@@ -209,10 +232,11 @@ class Model:
 
     def stored_call(self, request: Request, repeat: int = 0) -> Call | None:
         """The call as the store has it, with no trip through DSPy. None if there is no reply, or only a refusal."""
-        record = self._look_up(self._keys(request, repeat, None))
-        if record is None or record.finish == "refused":
+        try:
+            record, _ = self._whole_record(request, repeat, None, stored_only=True)
+        except NotStored:
             return None
-        return self._call(request, record, record.finish, True)
+        return None if record.finish == "refused" else self._call(request, record, record.finish, True)
 
     def abort(self) -> None:
         """End every wait and refuse new calls. Calls already sent to a server are stored when they return."""
@@ -243,6 +267,29 @@ class Model:
 
     def _look_up(self, keys: list[str]) -> Record | None:
         return next(filter(None, map(self._store.get, keys)), None)
+
+    def _whole_record(self, request: Request, repeat: int, rollout: object, stored_only: bool) -> tuple[Record, bool]:
+        """A reply that was cut off inside its thinking is asked for again with more room, as are all after it."""
+        room, replayed = self._room, True
+        changes = not self.embedded and (room.widened(request) is not request or bool(request.config.stop))
+        with suppress(NotStored):
+            record, replayed = self._record_for(request, repeat, rollout, stored_only or (room.is_needed and changes))
+            if not (changes and room.would_help(request, record)):
+                return record if self.embedded else room.answer_in(record), replayed
+            room.learn()
+        if not (room.is_needed and changes):
+            raise NotStored
+        while True:
+            wider = room.widened(request)
+            try:
+                record, was_stored = self._record_for(wider, repeat, [rollout, "room to think"], stored_only)
+            except PromptTooLong:
+                if wider is request:
+                    raise
+                room.narrow(wider)
+            else:
+                room.learn()
+                return room.answer_in(record), replayed and was_stored
 
     def _record_for(self, request: Request, repeat: int, rollout_id: object, stored_only: bool) -> tuple[Record, bool]:
         """The reply, and whether it came without a call of its own."""

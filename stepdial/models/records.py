@@ -12,11 +12,11 @@ from dspy.lm15 import Message, RefusalPart, Request, Response, TextPart, Thinkin
 
 from stepdial.models.dspy_compat import response_from_dict, response_text, response_to_dict
 from stepdial.models.store import Record
+from stepdial.text.thinking import split_thinking
 
 # Settings for billing and tracing, which leave the reply as it is.
 _NOT_IN_KEY = frozenset({"cache", "store", "user_id"})
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_INLINE_THINKING = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 CHARACTERS_A_TOKEN = 3.6
 
 
@@ -73,10 +73,10 @@ def to_record(request: Request, response: Response) -> Record:
     parts = response.message.parts
     written = storable(response_text(response) or "")
     thinking = "".join(part.text for part in parts if isinstance(part, ThinkingPart))
-    text, finish = written, response.finish_reason
+    finish = response.finish_reason
     # Servers with no reasoning parser leave the thinking in the text, where it would be graded as the answer.
-    if inline := _INLINE_THINKING.match(text):
-        thinking, text = thinking + inline[1], text[inline.end() :]
+    inline, text = split_thinking(written)
+    thinking += inline
     hidden_share = len(thinking) / (len(thinking) + len(text)) if thinking else 0.0
     # Stop sequences are applied here too, for the models that do not accept them.
     if cuts := [text.index(stop) for stop in request.config.stop if stop in text]:
@@ -97,7 +97,7 @@ def to_record(request: Request, response: Response) -> Record:
     refusals = [part.text for part in parts if isinstance(part, RefusalPart)]
     if refusals or response.finish_reason == "content_filter":
         return record._replace(text=storable(" ".join(refusals)), finish="refused")
-    others = [*([ThinkingPart(inline[1])] if inline else []), *(part for part in parts if type(part) is not TextPart)]
+    others = [*([ThinkingPart(inline)] if inline else []), *(part for part in parts if type(part) is not TextPart)]
     if others or response.logprobs:
         return record._replace(extras=_extras(response, text, others))
     return record

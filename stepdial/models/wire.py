@@ -11,6 +11,7 @@ from dspy.lm15 import CacheConfig, Config, Message, Request
 from stepdial.errors import BadInput
 from stepdial.models.dspy_compat import request_kwargs
 from stepdial.models.records import sole_text
+from stepdial.models.thinking import EXTRA, thinking_asked
 from stepdial.models.verbatim import LIMITS, body_in
 
 Api = Literal["chat", "completions"]
@@ -30,10 +31,7 @@ def reasons(model: str) -> bool:
 
 
 def asks_to_think(request: Request) -> bool:
-    reasoning, thinking = request.config.reasoning, (request.config.extensions or {}).get("thinking")
-    if isinstance(thinking, dict):
-        return thinking.get("type") != "disabled"
-    return reasoning is not None and not reasoning.is_off
+    return thinking_asked(request).thinks
 
 
 def has_cache_breakpoints(model: str) -> bool:
@@ -58,6 +56,7 @@ class Dialect:
     model: str
     api: Api = "chat"
     rejected: frozenset[str] = field(default_factory=frozenset)
+    thinks_unasked: bool = False
 
     @property
     def is_reasoning(self) -> bool:
@@ -68,9 +67,11 @@ class Dialect:
         config, name = request.config, self.model.lower()
         thinks = asks_to_think(request)
         unwanted = set(self.rejected)
-        if _OPENAI_REASONING.search(name) or (thinks and "claude" in name):
+        # From GPT-5.1 on, OpenAI takes them while thinking is off. A model that does not says so, and goes without.
+        is_off = config.reasoning is not None and config.reasoning.is_off
+        if (_OPENAI_REASONING.search(name) and not is_off) or (thinks and "claude" in name):
             unwanted |= {"temperature", "top_p", "top_k"}
-        if thinks or self.is_reasoning:
+        if thinks or self.is_reasoning or self.thinks_unasked:
             unwanted.add("stop")  # Where it is accepted, it can fire inside the thinking.
         changes: dict[str, Any] = dict.fromkeys(unwanted & {"temperature", "top_p", "top_k"})
         stop = () if "stop" in unwanted else config.stop
@@ -89,7 +90,7 @@ class Dialect:
         if self.provider in ("openai", "azure") and self.api == "chat" and has_cache_breakpoints(self.model):
             request = with_demos_marked(replace(request, model=self.model))
         written = _chat_body(request)
-        extra = written.pop("extra_body", None) or {}
+        extra = {key: value for key, value in (written.pop(EXTRA, None) or {}).items() if key not in self.rejected}
         body = {"model": self.model, **written}
         limit = body.pop("max_completion_tokens", None) or body.pop("max_tokens", None)
         if limit:

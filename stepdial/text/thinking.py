@@ -4,20 +4,42 @@ from __future__ import annotations
 
 import re
 
-# Such as <think>, <seed:think>, [THINK], ◁think▷ and <|begin_of_thought|>.
-_NAME = r"(?:[a-z]{1,12}[:_])?(?:think|thinking|thought|scratchpad)"
-_OPENS = (
-    rf"[<\[◁]\|?(?!end_){_NAME}\|?[>\]▷]|<\|begin_of_thought\|>|<\|channel>thought|<\|inner_prefix\|>"
-    r"|<\|channel\|>analysis<\|message\|>"
-)
-_CLOSES = (
-    rf"[<\[◁]\|?/{_NAME}\|?[>\]▷]|<\|end_(?:of_thought|thinking)\|>|<channel\|>|<\|inner_suffix\|>"
-    r"|<\|channel\|>final ?(?:<\|constrain\|>\w+)?<\|message\|>"
-)
-_MARKER = re.compile(rf"(?=[<\[◁])(?:{_OPENS}|(?P<closes>{_CLOSES}))", re.IGNORECASE)
+
+def _markers(word: str) -> tuple[str, str]:
+    """Such as <think>, <seed:think>, [THINK], ◁think▷ and <|begin_of_thought|>, and what closes them."""
+    name = rf"(?:[a-z]{{1,12}}[:_])?(?:{word})"
+    opens = (
+        rf"[<\[◁]\|?(?!end_){name}\|?[>\]▷]|<\|begin_of_thought\|>|<\|channel>thought|<\|inner_prefix\|>"
+        r"|<\|channel\|>analysis<\|message\|>"
+    )
+    closes = (
+        rf"[<\[◁]\|?/{name}\|?[>\]▷]|<\|end_(?:of_thought|thinking)\|>|<channel\|>|<\|inner_suffix\|>"
+        r"|<\|channel\|>final ?(?:<\|constrain\|>\w+)?<\|message\|>"
+    )
+    return opens, closes
+
+
+_EITHER = r"(?=[<\[◁])(?:{}|(?P<closes>{}))"
+_MARKER = re.compile(_EITHER.format(*_markers("think|thinking|thought|scratchpad")), re.IGNORECASE)
+# The other words are also tags that a prompt may ask for, whose text is reasoning that a program reads.
+_MODELS_OWN = re.compile(_EITHER.format(*_markers("think")), re.IGNORECASE)
 # What is left of gpt-oss's channels when a server drops their special tokens.
 _BARE_OPENING = re.compile(r"\A\s*analysis(?=[A-Z\d])")
 _BARE_CLOSING = "assistantfinal"
+
+
+def split_thinking(written: str) -> tuple[str, str]:
+    """The thinking that opens what a model wrote, and its reply. A chat template may have opened the block."""
+    thinking, closed, reply = written.rpartition(_BARE_CLOSING)
+    if closed or _BARE_OPENING.match(written):
+        return (_BARE_OPENING.sub("", thinking), reply.lstrip()) if closed else (written, "")
+    markers = _MODELS_OWN.finditer(written)
+    if (first := next(markers, None)) is None or (not first["closes"] and written[: first.start()].strip()):
+        return "", written
+    if first["closes"]:
+        return written[: first.start()], written[first.end() :].lstrip()
+    end = next((marker for marker in markers if marker["closes"]), None)
+    return written[first.end() : end and end.start()], written[end.end() :].lstrip() if end else ""
 
 
 def without_thinking(reply: str) -> str:

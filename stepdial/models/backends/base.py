@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dspy.lm15 import Request, Response
 
 from stepdial.models.prices import Price
+from stepdial.models.thinking import CONTROLS, OTHER_PROVIDER, Control
 from stepdial.models.wire import Dialect
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class Profile:
     reply_limit: int = 1024
     writes_steps: bool = True
     takes_effort: bool = True
+    # Whether thinking budgets for one question share their work if they are asked together.
+    shares_thinking: bool = False
 
 
 class Delivery(NamedTuple):
@@ -66,6 +69,13 @@ class Backend(ABC):
     @property
     def is_reasoning(self) -> bool:
         return self.dialect.is_reasoning
+
+    @property
+    def thinking(self) -> Control:
+        return CONTROLS.get(self.dialect.provider, OTHER_PROVIDER)
+
+    def check(self, request: Request) -> None:  # noqa: B027
+        """Raise BadInput, with no call, if one of the request's settings cannot be sent."""
 
     def most_reply_tokens(self, request: Request) -> int:
         return request.config.max_tokens or 0

@@ -41,10 +41,13 @@ _BAD_KEY = re.compile(r"api[_ ]key.{0,12}(not valid|invalid|expired)|(invalid|in
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|not a valid model|(invalid|unknown) model|model.{0,120}not (found|exist)"
 )
-_UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|not allowed|may only be|cannot both|only the default")
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|deprecated|not allowed|may only be|cannot both|only the default"
+    r"|unrecognized request|unknown (name|parameter|field)|extra inputs"
+)
 # Tokenizers do not join two words, a word and a number, or either of them and the punctuation that ends a phrase.
 _AT_LEAST_A_TOKEN = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?=\s|$)")
-_DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens)\b")
+_DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens|chat_template_kwargs)\b")
 
 
 @dataclass(frozen=True)

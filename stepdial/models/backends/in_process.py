@@ -16,7 +16,9 @@ class InProcess(Backend):
     embedded: EmbeddedEngine
     price = FREE
     # Questions that share a prefix are far quicker together, and a small model writes poor steps slowly.
-    profile = Profile(batch=64, slow=True, reply_limit=512, writes_steps=False, takes_effort=False)
+    profile = Profile(
+        batch=64, slow=True, reply_limit=512, writes_steps=False, takes_effort=False, shares_thinking=True
+    )
 
     def __init__(self, model: str | None, api: Api) -> None:
         model = model or DEFAULT_MODEL
@@ -36,6 +38,9 @@ class InProcess(Backend):
     @property
     def takes_text(self) -> bool:
         return super().takes_text or not self.embedded.has_chat_template
+
+    def check(self, request: Request) -> None:
+        self.embedded.check(request)
 
     def send(self, request: Request, timeout: float) -> Delivery:
         """The timeout is the run's deadline. Nothing is paid for here, so generation stops when it comes."""

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import dspy
-from dspy.lm15 import Request
+from dspy.lm15 import Reasoning, Request
 
 from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backends.base import Backend, Delivery
@@ -23,9 +23,11 @@ from stepdial.models.dspy_compat import (
     lookup_provider,
     select_backend,
 )
+from stepdial.models.embedded import EmbeddedEngine
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.prices import listed_price
+from stepdial.models.thinking import CONTROLS, EXTRA, Control, thinking_asked
 from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
 
 CONCURRENCY = 8
@@ -132,6 +134,27 @@ class ThroughDspy(Backend):
     def is_reasoning(self) -> bool:
         return self.dialect.is_reasoning or asks_to_think(build_request(self.inner_lm, "?"))
 
+    @property
+    def thinking(self) -> Control:
+        return CONTROLS["hf"] if isinstance(self.inner_lm.engine, EmbeddedEngine) else super().thinking
+
+    def check(self, request: Request) -> None:
+        extra = (self._natively(request).config.extensions or {}).get(EXTRA)
+        if extra and not self._owns_connection and find_spec("litellm") is None:
+            raise BadInput(
+                f"DSPy sends {', '.join(extra)} to {self.name} only through LiteLLM. Run: pip install 'dspy[litellm]'"
+            )
+
+    def _natively(self, request: Request) -> Request:
+        """DSPy has a place for Gemini's budget, but no option that fills it."""
+        config, budget = request.config, thinking_asked(request).budget
+        if self.dialect.provider != "gemini" or not budget or not config.extensions:
+            return request
+        rest = {key: value for key, value in config.extensions.get(EXTRA, {}).items() if key != EXTRA}
+        extensions = {key: value for key, value in (config.extensions | {EXTRA: rest}).items() if value}
+        reasoning = Reasoning(thinking_budget=budget)
+        return replace(request, config=replace(config, reasoning=reasoning, extensions=extensions or None))
+
     def most_reply_tokens(self, request: Request) -> int:
         # For Claude models that think within a budget, DSPy sends the budget on top of max_tokens.
         reasoning, budget = request.config.reasoning, 0
@@ -140,7 +163,7 @@ class ThroughDspy(Backend):
         return super().most_reply_tokens(request) + budget
 
     def send(self, request: Request, timeout: float) -> Delivery:
-        request = replace(self.dialect.fit(request), model=self.inner_lm.model)
+        request = replace(self._natively(self.dialect.fit(request)), model=self.inner_lm.model)
         if self._marks_prefix:
             request = with_demos_marked(request)
         token = _sending.set(True)

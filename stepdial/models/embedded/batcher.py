@@ -44,9 +44,9 @@ class SharedPrefixBatcher:
 
     @torch.inference_mode()
     def advance(self, jobs: list[Job]) -> None:
-        self._retire()
+        self._retire(jobs)
         continuing = self._continuing()
-        starting = self._admit([job for job in jobs if job not in self._live and not job.done], len(continuing))
+        starting = self._admit(self._free_to_start(jobs), len(continuing))
         if not starting:
             self._add_guesses(continuing)
         if not continuing and not starting:
@@ -69,11 +69,39 @@ class SharedPrefixBatcher:
         for row, job in enumerate(starting, first):
             self._live[job].length = len(job.question)
             job.write(job.choose(logits[row], likeliest[row]))
-        self._retire()
+        self._retire(jobs)
 
-    def _retire(self) -> None:
+    def _retire(self, jobs: list[Job]) -> None:
         for job in [job for job in self._live if job.done]:
-            self._passes.pages.give_back(self._live.pop(job).pages)
+            sequence = self._live.pop(job)
+            if heir := self._heir_to(job, jobs):
+                # The keys and values of the shared thinking stay where they are, and the rest are written over.
+                sequence.length = len(heir.question) + len(heir.written) - 1
+                self._live[heir] = sequence
+            else:
+                self._passes.pages.give_back(sequence.pages)
+
+    def _heir_to(self, ended: Job, jobs: list[Job]) -> Job | None:
+        """The waiting job that goes on from this one's thinking. Those that would write the same reply get it now."""
+        if ended.trace is None or ended.reply.cancelled() or ended.reply.exception():
+            return None
+        waiting = [job for job in jobs if job.trace == ended.trace and not job.done and not job.written]
+        # Larger budgets first, since a smaller one writes over the thinking that they need.
+        for job in sorted(waiting, key=lambda job: (0, job.budget) if job.budget >= ended.budget else (1, -job.budget)):
+            job.reused_tokens = len(job.prefix) + len(job.question)
+            job.follow(ended)
+            if not job.done:
+                return job
+        return None
+
+    def _free_to_start(self, jobs: list[Job]) -> list[Job]:
+        """One job for each trace. The others wait for its thinking."""
+        taken, free = {job.trace for job in self._live}, []
+        for job in jobs:
+            if job not in self._live and not job.done and (job.trace is None or job.trace not in taken):
+                taken.add(job.trace)
+                free.append(job)
+        return free
 
     def _prefixes_in_use(self) -> set[Prefix]:
         # Hashing a prefix walks all its tokens, so only one job behind each is asked.

@@ -3,13 +3,13 @@
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.embedded.arithmetic import FLOAT_COSTS, Arithmetic, Precision, choose_arithmetic
-from stepdial.models.embedded.job import Job
+from stepdial.models.embedded.job import Job, Thinking
 from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
 from stepdial.models.embedded.scheduler import Batcher, Scheduler
 from stepdial.models.embedded.source import DEFAULT_MODEL, Source, locate
@@ -85,21 +85,36 @@ class EmbeddedEngine:
         """Load the model, then time it for about ten seconds at most on work like a sweep's."""
         return self._scheduler.measure()
 
+    @property
+    def size(self) -> float:
+        """The weights that a token passes through, roughly, from the model's settings."""
+        config = self.outline.source.text_settings
+        width = config.get("hidden_size") or config.get("n_embd") or 1
+        layers = config.get("num_hidden_layers") or config.get("n_layer") or 1
+        shared = config.get("num_key_value_heads", 1) / config.get("num_attention_heads", 1)
+        a_layer = (2 + 2 * shared) * width + 3 * (config.get("intermediate_size") or 4 * width)
+        return float(width * (layers * a_layer + config.get("vocab_size", 0)))
+
+    def check(self, request: "Request") -> None:
+        self._thinking(request)
+
     def complete(self, request: "Request") -> "Response":
-        from dspy.lm15 import Message, Response, Usage
+        from dspy.lm15 import Message, Response, TextPart, ThinkingPart, Usage
 
         aborts = self._aborts
         job = self._job(request)
         reply = self._scheduler.run(job, unless=lambda: self._aborts != aborts)
+        thinking = [ThinkingPart(reply.thinking)] if reply.thinking else []
         return Response(
             id=None,
             model=request.model,
-            message=Message.assistant(reply.text),
+            message=Message("assistant", (*thinking, TextPart(reply.text))),
             finish_reason=reply.finish_reason,
             usage=Usage(
                 input_tokens=len(job.prefix) + len(job.question),
                 output_tokens=len(reply.tokens),
                 cache_read_tokens=reply.reused_tokens,
+                reasoning_tokens=reply.thinking_tokens or None,
             ),
         )
 
@@ -137,7 +152,8 @@ class EmbeddedEngine:
 
     def _job(self, request: "Request") -> Job:
         prompter, config = self.outline.prompter, request.config
-        prefix, question = prompter.split(turns_of(request), raw=self.raw_text)
+        thinking = self._thinking(request)
+        prefix, question = prompter.split(turns_of(request), raw=self.raw_text, thinks=bool(thinking))
         length = len(prefix) + len(question)
         room = prompter.window - length
         if room < 1:
@@ -156,7 +172,15 @@ class EmbeddedEngine:
             top_k=config.top_k,
             top_p=config.top_p,
             seed=config.seed,
+            thinking=thinking,
         )
+
+    def _thinking(self, request: "Request") -> Thinking | None:
+        """An effort means nothing here, and has always been ignored."""
+        from stepdial.models.thinking import thinking_asked
+
+        asked = thinking_asked(replace(request, config=replace(request.config, reasoning=None)))
+        return self.outline.prompter.thinking(asked.budget) if asked.thinks and not self._raw_text else None
 
 
 def _cores() -> int:

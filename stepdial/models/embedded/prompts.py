@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput, ModelError, first_line
+from stepdial.models.embedded.job import Thinking
 from stepdial.models.embedded.source import Source
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ Turns = list[dict[str, str]]
 IMPORTING = threading.Lock()
 
 _NEXT_QUESTION = "\n\nQ: "
+_THINK, _END_OF_THINKING = "<think>", "</think>"
 _MARK = "\ue000question\ue000"
 _WINDOW_NAMES = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 _WINDOW_IF_UNSTATED = 8192
@@ -69,15 +71,28 @@ class Prompter:
         with self._lock:
             return self._encode(text, add_start=False, split_special_tokens=True)
 
-    def split(self, turns: Turns, *, raw: bool) -> tuple[tuple[int, ...], list[int]]:
+    def thinking(self, budget: int | None) -> Thinking:
+        with self._lock:
+            if not (self.has_chat_template and _END_OF_THINKING in self._tokenizer.get_chat_template()):
+                raise BadInput(
+                    f"{self._source.name} has no thinking to turn on: its chat template has no {_THINK} block. Drop "
+                    "--thinking, or use a model such as hf/HuggingFaceTB/SmolLM3-3B."
+                )
+            end, cut = (self._encode(text, add_start=False) for text in (_END_OF_THINKING, f"\n{_END_OF_THINKING}\n"))
+        return Thinking(tuple(end), tuple(cut), budget)
+
+    def split(self, turns: Turns, *, raw: bool, thinks: bool = False) -> tuple[tuple[int, ...], list[int]]:
         """The prompt's tokens, as the prefix that other questions share and the rest."""
         with self._lock:
             if raw:
                 text = "\n\n".join(turn["content"] for turn in turns)
                 shared = text.rpartition(_NEXT_QUESTION)[0]
             else:
-                text = self._render(turns)
-                shared = self._render([*turns[:-1], {**turns[-1], "content": _MARK}]).rpartition(_MARK)[0]
+                text = self._render(turns, thinks)
+                shared = self._render([*turns[:-1], {**turns[-1], "content": _MARK}], thinks).rpartition(_MARK)[0]
+                # Opened for the model, which would otherwise copy the demos and not think.
+                if thinks and not text.rstrip().endswith(_THINK):
+                    text += f"{_THINK}\n"
             tokens = self._encode(text, add_start=raw)
             # The last shared token may merge with what follows, so it goes with the question.
             candidates = self._encode(shared, add_start=raw)[:-1]
@@ -91,17 +106,17 @@ class Prompter:
     def _encode(self, text: str, *, add_start: bool, **options: bool) -> list[int]:
         return self._tokenizer.encode(_encodable(text), add_special_tokens=add_start, verbose=False, **options)
 
-    def _render(self, turns: Turns) -> str:
+    def _render(self, turns: Turns, thinks: bool) -> str:
         from jinja2 import TemplateError
 
         try:
-            # Hidden thinking is off where a template offers it: the reasoning under test is the visible one.
+            # Hidden thinking is off unless it is asked for: the reasoning under test is the visible one.
             return self._tokenizer.apply_chat_template(
                 turns,
                 chat_template=_STOPPED_CLOCK + self._tokenizer.get_chat_template(),
                 tokenize=False,
                 add_generation_prompt=True,
-                enable_thinking=False,
+                enable_thinking=thinks,
                 stepdial_today=_TODAY,
             )
         except TemplateError as error:
@@ -109,7 +124,7 @@ class Prompter:
                 raise ModelError(f"The chat template of {self._source.name} refuses the messages: {error}") from error
         # Some templates have no system role.
         system, first, *rest = turns
-        return self._render([{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest])
+        return self._render([{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest], thinks)
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -1,0 +1,127 @@
+"""How each provider and server is told how much to think, as options for a DSPy predictor."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dspy.lm15 import Request
+
+from stepdial.errors import BadInput
+from stepdial.models.verbatim import body_in
+
+Options = dict[str, Any]
+NONE, FULL = "none", "full"
+EFFORTS = (NONE, "minimal", "low", "medium", "high", "xhigh", "max")
+# Keys that DSPy has no name for travel in this option, and join the request's body as they are.
+EXTRA = "extra_body"
+
+
+def _effort(word: str) -> Options:
+    return {"reasoning_effort": word}
+
+
+def _template_switch(thinks: bool, **budgets: int) -> Options:
+    return {EXTRA: {"chat_template_kwargs": {"enable_thinking": thinks}, **budgets}}
+
+
+@dataclass(frozen=True)
+class Control:
+    """What a provider lacks is None. `full` is thinking with no budget."""
+
+    place: str
+    off: Callable[[], Options] = lambda: _effort(NONE)
+    effort: Callable[[str], Options] | None = _effort
+    budget: Callable[[int], Options] | None = None
+    full: Callable[[], Options] | None = None
+    least_budget: int = 1
+
+    def options(self, setting: str) -> Options:
+        if setting == NONE:
+            return self.off()
+        if setting == FULL and self.full:
+            return self.full()
+        if setting in EFFORTS and self.effort:
+            return self.effort(setting)
+        if setting.isdecimal() and self.budget and int(setting) >= self.least_budget:
+            return self.budget(int(setting))
+        budgets = f"budgets of {self.least_budget:,} tokens or more" if self.least_budget > 1 else "token budgets"
+        kinds = {"efforts such as low and high": self.effort, budgets: self.budget, FULL: self.full}
+        taken = ", ".join([NONE, *(kind for kind, way in kinds.items() if way)])
+        raise BadInput(f"{self.place} has no thinking setting {setting!r}. Give --thinking some of these: {taken}.")
+
+
+def _own_server(place: str, *budget_keys: str, efforts: bool = True) -> Control:
+    return Control(
+        place,
+        off=lambda: (_effort(NONE) if efforts else {}) | _template_switch(False),
+        effort=_effort if efforts else None,
+        budget=lambda tokens: _template_switch(True, **dict.fromkeys(budget_keys, tokens)),
+        full=lambda: _template_switch(True),
+    )
+
+
+_VLLM, _LLAMA_CPP = "thinking_token_budget", "thinking_budget_tokens"
+CONTROLS = {
+    "openai": Control("OpenAI"),
+    "azure": Control("Azure"),
+    "anthropic": Control(
+        "Anthropic",
+        off=lambda: {"thinking": {"type": "disabled"}},
+        budget=lambda tokens: {"thinking": {"type": "enabled", "budget_tokens": tokens}},
+        full=lambda: {"thinking": {"type": "adaptive"}},
+        least_budget=1024,
+    ),
+    "gemini": Control(
+        "Gemini",
+        budget=lambda tokens: {EXTRA: {EXTRA: {"google": {"thinking_config": {"thinking_budget": tokens}}}}},
+        full=dict,
+    ),
+    "openrouter": Control(
+        "OpenRouter",
+        budget=lambda tokens: {EXTRA: {"reasoning": {"max_tokens": tokens}}},
+        full=lambda: {EXTRA: {"reasoning": {"enabled": True}}},
+    ),
+    # Its OpenAI-compatible route turns `reasoning_effort` into `think`, which is on by default.
+    "ollama": Control("Ollama", full=dict),
+    "vllm": _own_server("vLLM", _VLLM),
+    "hosted_vllm": _own_server("vLLM", _VLLM),
+    # A bare --base-url may be vLLM or llama.cpp, and each ignores the other's key.
+    "server": _own_server("The server", _VLLM, _LLAMA_CPP),
+    "hf": _own_server("The in-process model", _VLLM, _LLAMA_CPP, efforts=False),
+}
+OTHER_PROVIDER = Control("This provider")
+
+
+def with_options(config: Mapping[str, Any], options: Mapping[str, Any]) -> Options:
+    """Nested objects are merged, so that a thinking setting keeps the rest of an --extra-body."""
+    merged = dict(config)
+    for name, value in options.items():
+        both_objects = isinstance(value, dict) and isinstance(merged.get(name), dict)
+        merged[name] = with_options(merged[name], value) if both_objects else value
+    return merged
+
+
+class Asked(NamedTuple):
+    thinks: bool
+    budget: int | None = None
+
+
+def thinking_asked(request: Request) -> Asked:
+    """What a request asks for, in any provider's spelling."""
+    extensions, reasoning = request.config.extensions or {}, request.config.reasoning
+    body = {**extensions, **extensions.get(EXTRA, {}), **(body_in(request) or {})}
+
+    def at(*path: str) -> Any:
+        value: Any = body
+        for name in path:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    if at("thinking", "type") == "disabled" or at("chat_template_kwargs", "enable_thinking") is False:
+        return Asked(False)
+    places = [(_VLLM,), (_LLAMA_CPP,), ("thinking", "budget_tokens"), ("reasoning", "max_tokens")]
+    places.append((EXTRA, "google", "thinking_config", "thinking_budget"))
+    if budget := next((at(*place) for place in places if isinstance(at(*place), int) and at(*place) > 0), None):
+        return Asked(True, budget)
+    switches = (at("thinking", "type"), at("chat_template_kwargs", "enable_thinking"), at("reasoning", "enabled"))
+    return Asked(any(switches) or (reasoning is not None and not reasoning.is_off))

@@ -25,7 +25,7 @@ from strategies.binding import find_predictor, make_reasoning_plain
 DECODING = frozenset(
     {"max_tokens", "max_completion_tokens", "temperature", "top_p", "top_k", "min_p", "stop", "seed", "n"}
     | {"presence_penalty", "frequency_penalty", "repetition_penalty", "logit_bias", "rollout_id"}
-    | {"reasoning_effort", "reasoning", "thinking", "verbosity"}
+    | {"reasoning_effort", "reasoning", "thinking", "verbosity", "extra_body"}
 )
 _OUR_PROGRAMS = {
     each.__name__: each for each in (FewShotCoT, ManualCoT, AutoCoT, ZeroShot, ZeroShotCoT, MustThinkMoreSteps)

@@ -10,25 +10,26 @@ import dspy
 from dspy.lm15 import Request
 
 from stepdial.demos import Demo
+from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
+from stepdial.models.thinking import EXTRA
 from stepdial.models.wire import asks_to_think
-from sweeps.candidates.dial import Sampler, Writers
+from sweeps.candidates.dial import THINKING_LIMIT, Sampler, Writers
 from sweeps.candidates.template import Template
 from sweeps.settings import TEMPLATE, Settings
 
 DEFAULT_DOLLARS = 5.0
-THINKING_LIMIT = 16000
 WRITER_LIMIT = 256
 REPEAT_TEMPERATURE = 0.7
 _NOT_ON_THE_SERVER = ("hf/", "openai/", "azure/", "openrouter/", "anthropic/", "gemini/")
 
 
 class Models:
-    """`model` is the one under test. `writer` is None for the template writer."""
+    """`tested` are the models under test, and `model` is the baseline's. `writer` is None for the template writer."""
 
     def __init__(
         self, settings: Settings, store: ReplyStore, ledger: Ledger, closing: ExitStack, dry_run: bool
@@ -39,7 +40,12 @@ class Models:
         self._shared |= {"concurrency": settings.concurrency, "timeout": settings.timeout}
         self.all: list[Model] = []
         self._is_fresh = False
-        self.model = self.open(settings.model, base_urls=settings.base_urls, api=settings.api, price=settings.price)
+        self.tested = [
+            self.open(name, base_urls=settings.base_urls, api=settings.api, price=price)
+            for name, price in ((settings.model, settings.price), *settings.more_models)
+        ]
+        self.model = self.tested[0]
+        self._check_tested()
         self.writer = self._open_writer()
 
     def open(self, name: str | dspy.LM | None, **options: Any) -> Model:
@@ -61,9 +67,10 @@ class Models:
         return self.writer.name if self.writer else TEMPLATE
 
     def writers(self, sample: Sampler | None = None) -> Writers:
-        lm = None
-        if self.writer:
-            lm = self.writer.lm.copy(max_tokens=THINKING_LIMIT if self.thinks(self.writer) else WRITER_LIMIT)
+        lm, most = None, self._settings.max_tokens or THINKING_LIMIT
+        if writer := self.writer:
+            limit = min(most, THINKING_LIMIT) if self.thinks(writer) else writer.own_limit(WRITER_LIMIT, most)
+            lm = writer.lm.copy(max_tokens=limit)
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:
@@ -75,18 +82,36 @@ class Models:
             config["max_tokens"] = THINKING_LIMIT if thinks else max(model.profile.reply_limit, 4 * round(longest))
             if not thinks:
                 config["temperature"] = 0.0
-        if settings.repeats > 1 and not thinks and not model.lm.kwargs.get("temperature"):
+                model.own_limit(config["max_tokens"], settings.max_tokens or THINKING_LIMIT)
+        if settings.repeats > 1 and (model.profile.slow or not thinks) and not model.lm.kwargs.get("temperature"):
             config["temperature"] = REPEAT_TEMPERATURE
-        given = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
+        given: dict[str, Any] = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
+        given[EXTRA] = dict(settings.extra_body) if settings.extra_body and model in self.tested else None
         return config | {name: value for name, value in given.items() if value is not None}
 
     def thinks(self, model: Model) -> bool:
-        return model.is_reasoning or (model is self.model and any(dial.thinks for dial in self._settings.dials))
+        return model.is_reasoning or (model in self.tested and any(dial.thinks for dial in self._settings.dials))
 
     def samples(self, request: Request) -> bool:
         """Whether the model under test may answer this request differently when it is asked again."""
+        if self.model.profile.slow:
+            return bool(request.config.temperature)
         thinks = self.model.is_reasoning or asks_to_think(request)
         return thinks or request.config.temperature != 0 or self._settings.repeats > 1
+
+    def _check_tested(self) -> None:
+        names = [model.name for model in self.tested]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise BadInput(f"--model {twice[0]} is given twice. Name each model once.")
+        unpriced = [model.name for model in self.tested if model.price is None]
+        if 0 < len(unpriced) < len(names):
+            raise BadInput(
+                f"The price of {unpriced[0]} is unknown, so its cost cannot be set against the others'. Give one "
+                "--price IN,OUT for each --model, in the same order."
+            )
+        if self._settings.extra_body:
+            for model in self.tested:
+                model.check({EXTRA: dict(self._settings.extra_body)})
 
     def _open_writer(self) -> Model | None:
         name = self._settings.writer

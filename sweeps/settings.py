@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,6 +24,10 @@ DEFAULT_STEPS = tuple(range(-2, 9))
 CHEAPEST_STEPS = (-2, -1, 0, 1, 3, 6)
 MOST_STEPS = 30
 TEMPLATE = "template"
+_NOT_EXTRA = re.compile(
+    r"model|messages|prompt|stream.*|n|max_(completion_)?tokens|.*(api.?key|authorization|headers|secret|password).*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Settings:
     base_urls: tuple[str, ...] = ()
     api: Literal["chat", "completions"] = "chat"
     price: Price | None = None
+    # Raced against `model`, each with its own price.
+    more_models: tuple[tuple[str, Price | None], ...] = ()
+    extra_body: Mapping[str, Any] | None = None
     concurrency: int | None = None
     timeout: float | None = None
     max_tokens: int | None = None
@@ -54,6 +61,7 @@ class Settings:
     search: int | None = None
     holdout: int | None = None
     exhaustive: bool = False
+    hold_out_all: bool = False
     finalists: int | None = None
     repeats: int = 1
     goal: Literal["accuracy", "cheapest"] = "accuracy"
@@ -100,10 +108,28 @@ class Settings:
             raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
         if not 0 < self.metric_threshold <= 1:
             raise BadInput(f"--metric-threshold is a score above 0 and up to 1, not {self.metric_threshold:g}.")
+        self._check_thinking()
         if self.compare:
             self._check_comparison()
         if self.exhaustive and self.mixes:
             raise BadInput("--exhaustive runs the default mix only. Drop it, or drop --mixes.")
+
+    def _check_thinking(self) -> None:
+        thinking = [dial for dial in self.dials if dial.thinks]
+        if len(thinking) > 1:
+            raise BadInput("--thinking takes the efforts of --reasoning-effort too. Give one of the two.")
+        budget = max((dial.largest_budget for dial in thinking), default=0)
+        if self.max_tokens is not None and self.max_tokens <= budget:
+            raise BadInput(f"--max-tokens counts thinking too, so it must be above the budget of {budget:,}.")
+        if self.extra_body is None:
+            return
+        if not isinstance(self.extra_body, Mapping):
+            raise BadInput("""--extra-body is a JSON object, such as '{"top_k": 20}'.""")
+        if taken := [key for key in self.extra_body if _NOT_EXTRA.fullmatch(key)]:
+            raise BadInput(
+                f"--extra-body cannot hold {taken[0]!r}. The model, the prompt and the token limit have flags of their "
+                "own, and a key belongs in the environment, since the body is saved with the run."
+            )
 
     def _check_comparison(self) -> None:
         if isinstance(self.compare, str) or len(self.compare) != 2:
@@ -123,7 +149,8 @@ class Settings:
     @property
     def crossed(self) -> list[Any]:
         """The values that every length is measured at."""
-        return [value for dial in self.dials if dial.crossed for value in dial.values]
+        values = [value for dial in self.dials if dial.crossed for value in dial.values]
+        return [*values, *(name for name, _ in self.more_models)]
 
     @property
     def lengths(self) -> tuple[int, ...]:

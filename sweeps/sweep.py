@@ -27,6 +27,7 @@ from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.scoring.subject import Subject
+from sweeps.search.outlook import Outlook
 from sweeps.search.stages import Search
 from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import StudyLog
@@ -34,7 +35,7 @@ from sweeps.settings import Settings
 from sweeps.verdict.accuracy import Accuracy, AccuracyAsFirstReleased
 from sweeps.verdict.agreement import CheapestByAgreement
 from sweeps.verdict.cheapest import Cheapest
-from sweeps.verdict.comparison import can_compare, compare
+from sweeps.verdict.comparison import can_compare, compare, on_what_changed
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import Goal, Shortlist
 from sweeps.verdict.labelling import weigh_labels
@@ -113,7 +114,7 @@ def _goal(setup: Setup) -> Goal:
 def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
     search, holdout = subject.splits.take(plan.search, plan.holdout)
-    cost_of = (ListCost if setup.by_first_rules else ServingCost)(model)
+    cost_of = (ListCost if setup.by_first_rules else ServingCost)(setup.models.tested)
     findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
     findings.measure = subject.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
@@ -127,16 +128,18 @@ def _measure(
     subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
     budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
-    if not subject.splits.demos:
+    if subject.splits.to_draft and not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
     brought = None if setup.by_first_rules else subject.template.brought
     findings.book = open_book(subject, setup.dials, models, watcher, setup.pair.baseline if setup.pair else brought)
     if (made := len(findings.book.base)) < subject.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
-    grader = Evaluator(subject, models.model, budget, settings.repeats, watcher, setup.steering_reader)
+    grader = Evaluator(subject, budget, settings.repeats, watcher, setup.steering_reader)
     baseline = findings.book.baseline
     evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
-    search = Search(sizing.plan, findings, evaluator, budget, log, watcher, not (host or setup.spent_before.calls))
+    outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, watcher)
+    is_first = not (host or setup.spent_before.calls)
+    search = Search(sizing.plan, findings, evaluator, budget, log, watcher, outlook, checks_first_replies=is_first)
     if setup.pair:
         search.skip_to(setup.pair.rival)
     else:
@@ -151,8 +154,7 @@ def _shortlist(setup: Setup, findings: Findings, book: PromptBook) -> Shortlist:
     plan, ranked = setup.sizing.plan, tuple(prompt.name for prompt in findings.ranked)
     if setup.pair:
         return Shortlist(ranked[0], book.baseline.name, ranked, plan.holdout)
-    search = {p.name: findings.scorecard(p, findings.search, steering=True) for p in book.prompts if not p.ruled_out}
-    shortlist = findings.goal.shortlist(ranked, search, book.baseline.name, plan.finalists, plan.holdout)
+    shortlist = findings.shortlist(plan.finalists, plan.holdout)
     # A size that was asked for by name is kept, or an extended run would ask nothing new.
     is_named = setup.settings.holdout and len(shortlist.finalists) > 1
     return replace(shortlist, questions=plan.holdout) if is_named else shortlist
@@ -172,16 +174,19 @@ def _hold_out(
     shortlist = _shortlist(setup, findings, book)
     finalists = [book.named(name) for name in shortlist.finalists]
     watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
+    everyone = [prompt for prompt in book.prompts if setup.settings.hold_out_all and not prompt.ruled_out]
     asked, cap = 0, None
     while not cap:
         so_far = {prompt.name: findings.scorecard(prompt, board, steering=True) for prompt in finalists}
         names, upto = goal.next_batch(shortlist, so_far, asked)
         if not names:
             break
-        prompts = dict.fromkeys([*map(book.named, names), *further])
+        prompts = dict.fromkeys([*map(book.named, names), *further, *everyone])
         watcher.expect(evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
         cap = evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(asked, upto)])
         asked = upto
+    if everyone and not cap:
+        cap = evaluator.measure(board, [(p, q) for p in everyone for q in range(asked, setup.sizing.plan.holdout)])
     findings.stopped_by = cap or findings.stopped_by
     held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}
     if can_compare(shortlist, held_out):
@@ -189,7 +194,8 @@ def _hold_out(
         look = setup.settings.earlier_looks + setup.folder.look(
             digest([book.named(shortlist.winner).fingerprint, answered, *shortlist.weights.values()])
         )
-        findings.comparison = compare(shortlist, held_out, look)
+        test = compare(shortlist, held_out, look)
+        findings.comparison = test if setup.by_first_rules else on_what_changed(test, shortlist, held_out)
         findings.decision = goal.decide(shortlist, held_out, look)
         if isinstance(evaluator, AgreementEvaluator):
             weigh_labels(findings, evaluator, shortlist, labels, look)

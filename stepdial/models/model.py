@@ -19,7 +19,7 @@ from stepdial.errors import BadInput
 from stepdial.files import home, write_json
 from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
-from stepdial.models.dspy_compat import usage_dict
+from stepdial.models.dspy_compat import build_request, usage_dict
 from stepdial.models.embedded import Speed
 from stepdial.models.failures import NotStored, PromptTooLong, Refused
 from stepdial.models.ledger import Ledger
@@ -123,8 +123,13 @@ class Model:
         """The weights that a token passes through, where they are at hand."""
         return self.embedded.size if self.embedded else None
 
-    def check(self, request: Request) -> None:
-        self._backend.check(request)
+    @property
+    def served_as(self) -> str:
+        return self._backend.dialect.model
+
+    def check(self, options: dict[str, Any]) -> None:
+        """Raise BadInput, with no call, if these options of a predictor cannot be sent."""
+        self._backend.check(build_request(self.lm, "?", options))
 
     def own_limit(self, limit: int, most: int) -> int:
         """Mark a limit on replies as stepdial's own choice. It is raised to `most` if thinking uses it up."""

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from stepdial.models.model import Model
     from strategies import Strategy
 
+# The limit on a reply of a model that thinks, unless the user gives one.
+THINKING_LIMIT = 16000
 Value = TypeVar("Value")
 # For each demo, the reasonings that reached its answer among this many samples of the model under test.
 Sampler = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
@@ -35,6 +37,8 @@ class Parts:
     strategies: tuple[Strategy, ...] = ()
     hint: str = ""
     reference: str | None = None
+    model: Model | None = None
+    changes_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,17 @@ class Writers:
 
 @dataclass(frozen=True)
 class Size:
-    """A prompt's usual size before it is written. `reasoning` (of one demo) and `reply` are in tokens."""
+    """A prompt's usual size before it is written. `reasoning` (of one demo), `reply` and `thinking` are in tokens.
+
+    With None, `model` is the baseline's, and `thinking` is what that model does unasked.
+    """
 
     demos: float
     steps: float
     reasoning: float
     reply: float
+    thinking: float | None = None
+    model: Model | None = None
 
 
 class Dial(ABC, Generic[Value]):
@@ -71,6 +80,11 @@ class Dial(ABC, Generic[Value]):
 
     def __init__(self, values: Iterable[Value]) -> None:
         self.values = tuple(dict.fromkeys(values))
+
+    @property
+    def largest_budget(self) -> int:
+        """The most tokens of thinking that a value names."""
+        return 0
 
     @abstractmethod
     def apply(self, value: Value, parts: Parts, writers: Writers) -> Parts: ...

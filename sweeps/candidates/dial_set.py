@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
 from optuna.distributions import BaseDistribution
 
-from stepdial.demos import Demo
 from strategies import Strategy
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial import Dial, Parts, Size, Writers
@@ -53,8 +53,8 @@ class DialSet:
     def control_of(self, candidate: Candidate) -> Candidate:
         return Candidate(**{dial.name: candidate.get(dial.name) for dial in self.crossed})
 
-    def parts(self, candidate: Candidate, demos: Sequence[Demo], config: Mapping[str, Any], writers: Writers) -> Parts:
-        parts = Parts(tuple(demos), config, tuple(self.mix.strategies.values()))
+    def parts(self, candidate: Candidate, base: Parts, writers: Writers) -> Parts:
+        parts = replace(base, strategies=tuple(self.mix.strategies.values()))
         for dial, value in self._in_order(candidate):
             parts = dial.apply(value, parts, writers)
         return parts
@@ -83,8 +83,12 @@ class DialSet:
         """What a sentence calls it."""
         if not (length := self._length(candidate)):
             return f'the "{self.name(candidate)}" prompt'
+        return (in_steps(length) if length_of(candidate) else "the base demos") + self.setting(candidate)
+
+    def setting(self, candidate: Candidate) -> str:
+        """What follows the length in a title, such as " (thinking=256)"."""
         rest = ", ".join(part.strip() for part in self._labels(candidate, "").split(","))
-        return (in_steps(length) if length_of(candidate) else "the base demos") + (f" ({rest})" if rest else "")
+        return f" ({rest})" if rest else ""
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
         return {name: value for dial in self for name, value in dial.params(candidate).items()}

@@ -16,6 +16,7 @@ from programs.transcript import transcript
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.models.model import Model
+from stepdial.models.thinking import EXTRA, with_options
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Question
 from stepdial.tasks.task import variables_as_text
@@ -59,12 +60,16 @@ class PromptFileTemplate(Template):
         given = self.given
         # Repeats need a temperature above 0, and the file may have one of its own.
         overrides = {name: parts.config[name] for name in _DECODING if name in parts.config and not self._has(name)}
-        settings = {name: value for name, value in parts.config.items() if name not in _DECODING}
+        settings = {name: value for name, value in parts.config.items() if name not in (*_DECODING, EXTRA)}
+        extra = parts.config.get(EXTRA, {})
+        settings |= with_options({name: given.settings[name] for name in extra if name in given.settings}, extra)
         if model.in_process and not self._has("max_tokens"):
-            overrides.setdefault("max_tokens", model.profile.reply_limit)
+            overrides.setdefault("max_tokens", model.profile.reply_limit + settings.get("thinking_token_budget", 0))
         replies, added = ({}, []) if parts.reference == AS_GIVEN else self._demo_changes(parts.demos)
         hint = given.replies.hint(parts.hint) if parts.hint else ""
-        file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings))
+        # Of several models, a file that names one comes back with the name of the one that was measured.
+        renamed = {"model": model.served_as} if given.file.model and parts.changes_model else {}
+        file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings | renamed))
         # A list of messages, or a text, has no place for a setting.
         overrides |= {name: value for name, value in settings.items() if file.settings.get(name) != value}
         kept = {name: value for name, value in given.overrides.items() if name not in settings}

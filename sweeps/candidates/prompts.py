@@ -19,7 +19,7 @@ from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.model import Model
 from stepdial.models.records import request_content
 from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dial import Writers
+from sweeps.candidates.dial import Parts, Writers
 from sweeps.candidates.dial_set import DialSet, Role
 from sweeps.candidates.dials.steps import length_of
 from sweeps.candidates.template import Template
@@ -79,7 +79,9 @@ class PromptBook:
         self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
         if brought == template.brought and (brought or template.baseline_title):
-            self.baseline.title = template.baseline_title or "the program as given"
+            for control, prompt in self._controls.items():
+                setting = "" if prompt is self.baseline else dials.setting(control)
+                prompt.title = (template.baseline_title or "the program as given") + setting
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -110,17 +112,18 @@ class PromptBook:
         return entered, entered is prompt
 
     def _written(self, candidate: Candidate) -> Prompt:
-        dials, model = self.dials, self._model
+        dials = self.dials
         try:
-            parts = dials.parts(candidate, self.base, self._config, self._writers)
+            parts = dials.parts(candidate, Parts(self.base, self._config, model=self._model), self._writers)
         except (CallFailed, Refused, PromptTooLong) as error:
             raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
+        model = parts.model or self._model
         program = self._template.program(parts, model)
         preview = model.preview(lambda: self._template.rehearse(program))
         name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
         if any(prompt.title == title for prompt in self.prompts):
             title = dials.title(candidate)
-        rest = self._template.beyond_the_request(parts)
+        rest = self._template.beyond_the_request(parts) + model.name * (model is not self._model)
         return Prompt(
             candidate, name, title, dials.role(candidate), parts.demos, program, preview, model, beyond_the_request=rest
         )

@@ -1,11 +1,14 @@
 """The flags that commands share. One that is named after a field of `Settings` or `SheetOptions` fills that field."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import fields
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from stepdial.answers import Kind, Reader
+from stepdial.errors import BadInput
 from stepdial.tasks import SheetOptions
 from stepdial.tasks.sheets.options import ChoiceAnswers, DecimalMark
 from sweeps.cli.groups import Flag, group
@@ -22,10 +25,21 @@ MODEL = group(
     api=Flag(Literal["chat", "completions"], "`completions` is for base models. Default: chat.", default="chat"),
     max_tokens=Flag(int, "The limit on a reply, the same at every length.", "N"),
     temperature=Flag(float, "Default: 0, or 0.7 with --repeats.", "T"),
-    reasoning_effort=Flag(str, "Sweep these too, such as low,medium,high.", "LIST"),
+    reasoning_effort=Flag(str, "Efforts to sweep, such as low,medium,high.", "LIST"),
     concurrency=Flag(int, "The most calls in flight.", "N"),
     timeout=Flag(float, "How long to wait for one reply.", "SECONDS"),
 )
+SEVERAL_MODELS = group(
+    "Model",
+    model=Flag(
+        list[str],
+        "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Repeat it to compare. Default: SmolLM3-3B.",
+        "NAME",
+    ),
+    thinking=Flag(str, "Sweep efforts (none,low,high), budgets of tokens (256,1024) or full.", "LIST"),
+    extra_body=Flag(str, "More keys for the body of every request.", "JSON"),
+)
+PRICES = group("Budget", price=Flag(list[str], "Dollars a million tokens, once for each --model.", "IN,OUT[,CACHED]"))
 PROMPTS = group(
     "Prompts",
     steps=Flag(str, "Steps to add or merge, such as -2..8 or 0,2,4. Default: the whole range.", "LENGTHS"),
@@ -91,6 +105,10 @@ FILES = group(
     out=Flag(Path, "The run folder. Default: one under runs/.", "DIR"),
     storage=Flag(str, "Keep studies and replies in postgresql://…", "URL"),
 )
+EVERYONE = group(
+    "Questions",
+    hold_out_all=Flag(bool, "Measure every prompt on the held-out questions, for a curve to quote.", default=False),
+)
 FRESH = group("Files", fresh=Flag(bool, "Buy new replies. The earlier run and its replies are kept.", default=False))
 SHEET = group(
     "Reading a sheet",
@@ -127,6 +145,7 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
         "strategies": ("strategies", listed),
         "compare": ("compare", listed),
         "steps": ("steps", parse_steps),
+        "extra_body": ("extra_body", _json_object),
     }
     parsed = {field: parse(given[name]) for name, (field, parse) in parsers.items() if given.get(name) is not None}
     return Settings(
@@ -134,15 +153,38 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
     )
 
 
+def settings_for_several(given: dict[str, Any]) -> "Settings":
+    """For a command whose --model and --price can be repeated."""
+    from stepdial.models.prices import parse_price
+
+    (first, *others), prices = given["model"] or [None], [parse_price(price) for price in given["price"] or ()]
+    if prices and len(prices) != 1 + len(others):
+        raise BadInput(f"There are {1 + len(others)} of --model and {len(prices)} of --price. Give one price for each.")
+    more_models = tuple(zip_longest(others, prices[1:]))
+    return settings_from(
+        given | {"model": first, "price": None}, price=next(iter(prices), None), more_models=more_models
+    )
+
+
+def _json_object(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise BadInput(f"""--extra-body is not JSON ({error}). Write it as '{{"top_k": 20}}'.""") from None
+
+
 def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
-    from sweeps.candidates.dials.effort import Effort
     from sweeps.candidates.dials.hint import Hint
     from sweeps.candidates.dials.shots import Shots
     from sweeps.candidates.dials.style import Styles
+    from sweeps.candidates.dials.thinking import Effort, Thinking
 
     if efforts := listed(given.get("reasoning_effort")):
         yield Effort(efforts)
-    for flag, dial in {"styles": Styles, "shots": Shots, "hints": Hint}.items():
+    if settings := listed(given.get("thinking")):
+        yield Thinking(settings)
+    kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
+    for flag, dial in kinds.items():
         if values := listed(given.get(flag)):
             yield dial(() if values == ("none",) else values)
 

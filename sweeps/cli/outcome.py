@@ -18,7 +18,7 @@ from sweeps.runs.files import kept_files
 from sweeps.runs.result import BreakdownRow, MeasuresRow, PromptRow, Result
 from sweeps.wording import confidence, dollars, replayed
 
-LONGEST_NAME = 24
+LONGEST_NAME = 36
 
 
 def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
@@ -102,22 +102,37 @@ def _published(dataset: str) -> None:
 def _table(title: str, rows: Sequence[tuple[PromptRow, MeasuresRow]], result: Result) -> None:
     priced = any(measures.cost_per_1000 for _, measures in rows)
     faulty = any(measures.unreadable or measures.truncated for _, measures in rows)
+    thinks = facts.thinks(result)
     heads = [
-        ["", "reply", "", "95%", "", "steps", "prompt", *(["un-", "trun-"] * faulty), *(["to serve"] * priced)],
-        [title, "tokens", facts.measure_name(result), "interval", "n", "written", "tokens"],
+        [
+            "",
+            "reply",
+            *(["of those"] * thinks),
+            "",
+            "95%",
+            "",
+            "steps",
+            "prompt",
+            *(["un-", "trun-"] * faulty),
+            *(["to serve"] * priced),
+        ],
+        [title, "tokens", *(["thinking"] * thinks), facts.measure_name(result), "interval", "n", "written", "tokens"],
     ]
     heads[1] += ["readable", "cated"] * faulty + ["1,000"] * priced
-    lines = [[row.label + " *" * (row is result.shipped), *_cells(row, got, faulty, priced)] for row, got in rows]
+    lines = [
+        [row.label + " *" * (row is result.shipped), *_cells(row, got, faulty, priced, thinks)] for row, got in rows
+    ]
     say()
     say_table(heads, lines, widest=LONGEST_NAME)
 
 
-def _cells(row: PromptRow, measures: MeasuresRow, faulty: bool, priced: bool) -> list[str]:
+def _cells(row: PromptRow, measures: MeasuresRow, faulty: bool, priced: bool, thinks: bool) -> list[str]:
     if row.ruled_out or not measures.n:
         return [f"ruled out: {row.ruled_out}" if row.ruled_out else "no reply to score"]
     counts = [measures.prompt_tokens, *[measures.unreadable, measures.truncated] * faulty]
     return [
         formats.number(measures.reply_tokens),
+        *[formats.number(measures.reasoning_tokens)] * thinks,
         formats.percent(measures.accuracy),
         formats.percent_range(measures.interval),
         str(measures.n),

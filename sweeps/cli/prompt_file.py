@@ -43,10 +43,10 @@ def subject_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Subj
     fields = {name: given[name] for name in ("answer_field", "reasoning_field")}
     decoding = {name: given.get(name) for name in ("max_tokens", "temperature")}
     build = partial(prompt_file_subject, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
-    subject = build(task)
+    subject = build(task=task)
     if given.get("no_labels") and not given["kind"]:
         told = task.answered_like(subject.splits.demos)
-        return subject if told.kind == task.kind else build(told)
+        return subject if told.kind == task.kind else build(task=told)
     return subject
 
 
@@ -71,11 +71,15 @@ def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> 
     dials = [dial for dial in settings.dials if dial.name not in ("style", "hint")]
     if demos and not any(isinstance(dial, Shots) for dial in dials):
         dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
-    if not demos and not any(len(dial.values) > 1 for dial in dials if dial.name != Shots.name):
+    if (
+        not demos
+        and not settings.more_models
+        and not any(len(dial.values) > 1 for dial in dials if dial.name != Shots.name)
+    ):
         raise BadInput(
             f"{opened.file.name} has no demos and no room for reasoning in its replies, so there is nothing to vary. "
             'Give reasoning a place in the file, such as a field "reasoning" before the answer, or name the one it has '
-            "with --reasoning-field. For a reasoning model, list values of --reasoning-effort."
+            "with --reasoning-field. For a reasoning model, list values of --thinking."
         )
     return replace(settings, steps=(0,), dials=tuple(dials))
 

@@ -25,7 +25,7 @@ class Address:
 
 
 def address_of(shipment: Shipment) -> Address:
-    model = shipment.run.result.model
+    model = shipment.model
     client = model.client
     if not client.base_url:
         return Address(LOCAL_SERVER, SERVER_KEY_VARIABLE, _advice(model, shipment.request["model"]))
@@ -40,7 +40,9 @@ def _advice(model: ModelRow, name: str) -> str:
         return f"The run reached its model through code, with no address. {serve}, or change the address."
     return (
         f"{serve}, for example with `vllm serve` or `transformers serve` and that name. The scores were measured on "
-        f"{model.description}; a server with other arithmetic may answer some questions differently."
+        f"{model.description}; a server with other arithmetic may answer some questions differently. Unless the "
+        'request says otherwise, thinking was off, which such a server needs to be told: "chat_template_kwargs": '
+        '{"enable_thinking": false}.'
     )
 
 

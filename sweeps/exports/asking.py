@@ -23,6 +23,7 @@ from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint,
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
+from stepdial.models.thinking import EXTRA
 from stepdial.models.trace import Call, recording
 from stepdial.models.verbatim import request_for
 from sweeps.runs.files import reading
@@ -51,7 +52,7 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     with reading(shipment.run):
         own = shipment.prompt_file
         body = _filled(shipment.request, inputs) if own else fill(shipment.request, inputs)
-        name, url = route(shipment.run.result.model, shipment.request["model"], model, base_url)
+        name, url = route(shipment.model, shipment.request["model"], model, base_url)
     kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
     with (
         open_store(None) as store,
@@ -114,6 +115,11 @@ def route(
     )
 
 
+def _is_a_budget(key: str, value: Any) -> bool:
+    """OpenRouter's, which DSPy would take for an effort."""
+    return key == "reasoning" and isinstance(value, dict) and "effort" not in value
+
+
 def request_from(body: Mapping[str, Any], model: Model) -> Request:
     """Cache marks are left out, as the model's dialect puts them back."""
     turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
@@ -124,7 +130,11 @@ def request_from(body: Mapping[str, Any], model: Model) -> Request:
         for key, value in body.items()
         if key not in ("model", "messages", "prompt") and not key.startswith("prompt_cache")
     }
+    known = (DECODING | {"response_format"}) - {EXTRA}
+    extra = {key: value for key, value in options.items() if key not in known or _is_a_budget(key, value)}
     if model.inner_lm:
-        # DSPy may take an option that it does not know for one of the connection.
-        options = {key: value for key, value in options.items() if key in DECODING or key == "response_format"}
+        # DSPy sends no other key that it does not know.
+        extra = {key: value for key, value in extra.items() if key == EXTRA}
+    options = {key: value for key, value in options.items() if key in known and key not in extra}
+    options |= {EXTRA: extra} if extra else {}
     return build_request(model.lm, Prompt(messages=tuple(messages), system=system), options)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,8 +12,10 @@ from pathlib import Path
 from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder
+from stepdial.files import OutputFolder, as_json
+from stepdial.models.thinking import EXTRA
 from sweeps.exports.address import address_of
+from sweeps.exports.anthropic import native_request, needs_native_request
 from sweeps.exports.auto_cot import auto_cot_demos
 from sweeps.exports.promptfoo import promptfoo_config
 from sweeps.exports.script import python_script
@@ -28,6 +30,9 @@ FILES = {
     "promptfoo": "promptfooconfig.yaml",
     "auto-cot": "auto_cot.json",
 }
+NATIVE = "anthropic.json"
+_BUDGETS = ("thinking_token_budget", "thinking_budget_tokens")
+_THINKING = {*_BUDGETS, "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "extra_body"}
 _WRITERS: dict[str, Callable[[Shipment], str]] = {
     "python": python_script,
     "promptfoo": promptfoo_config,
@@ -68,6 +73,9 @@ def write_exports(
             exported.notes.append(
                 address.advice or f"The exports call {address.url} with the key in {address.key_variable}."
             )
+        exported.notes += _on_thinking(shipment, exported.files)
+        if "request" in exported.files and needs_native_request(shipment):
+            files[NATIVE], exported.files["anthropic"] = as_json(native_request(shipment)), folder / NATIVE
     files |= {name: basic[name] for name in (ABOUT, HOLDOUT)}
     # The DSPy program reads the user's file from beside it.
     own_file = shipment.own_file()
@@ -78,6 +86,22 @@ def write_exports(
         folder, lambda name, content: _is_as_first_released(shipment.run, folder / name, content), ABOUT
     ).write(encoded(files) | own_file, "replace" if force else "refuse", "Choose another --out, or add --force.")
     return exported
+
+
+def _on_thinking(shipment: Shipment, formats: Container[str]) -> Iterator[str]:
+    """Which of these exports would not think as the measured prompt did."""
+    if not (keys := sorted(_THINKING & shipment.settings.keys())):
+        return
+    if bare := [FILES[name] for name in ("text", "auto-cot") if name in formats]:
+        yield f"There is no place in {' or '.join(bare)} for the measured thinking. Send {', '.join(keys)} too."
+    if (own := shipment.prompt_file) and own.overrides.keys() & keys:
+        yield f"There is no place in {own.file_name} for the measured thinking. Send {', '.join(keys)} beside it."
+    if needs_native_request(shipment) and "request" in formats:
+        yield f"Send Anthropic {NATIVE}. Its OpenAI-compatible endpoint would ignore the effort in messages.json."
+    if shipment.model.in_process and shipment.settings.keys() & _BUDGETS:
+        yield "vLLM and llama.cpp can keep the thinking budget, each in its own way. Other servers ignore it."
+    if "dspy" in formats and EXTRA in json.dumps(shipment.program["metadata"]) and not shipment.model.in_process:
+        yield "program.json has the thinking in extra_body, which a dspy.LM sends only with dspy[litellm] installed."
 
 
 def _folder_name(shipment: Shipment) -> str:

@@ -18,6 +18,7 @@ from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
 from sweeps.exports.address import address_of
+from sweeps.exports.anthropic import native_request, needs_native_request
 from sweeps.runs.files import answer_rows
 from sweeps.runs.shipping import Shipment
 
@@ -26,6 +27,7 @@ GUARD = "\ufdd0"
 _ACTIVE_IN_A_VARIABLE = re.compile(r"(?<=\{)(?=[{%#])|(?<=#)(?=\})|\A(?=file://|package:|exec:)|(?<=\n)\Z")
 _ACTIVE_IN_A_TEMPLATE = re.compile(r"\{(?=[{%#]|\Z)|#(?=\})")
 _ACTIVE_IN_A_SETTING = re.compile(r"\{[{%#]|file://|package:|exec:|\$ref")
+_NATIVE_SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "thinking", "output_config")
 _HEADER = """\
 # Written by stepdial. Run it with: promptfoo eval
 # The checks look for "answer is" and the gold answer, so they are stricter than the reader that gave the scores.
@@ -39,7 +41,7 @@ def promptfoo_config(shipment: Shipment) -> str:
         raise BadInput("An input's name is not one that promptfoo can use. Use messages.json instead.")
     if _ACTIVE_IN_A_SETTING.search(json.dumps([request["model"], address.url, shipment.settings])):
         raise BadInput("promptfoo would read the run's model or settings as a template. Use messages.json instead.")
-    provider = {
+    provider: dict[str, Any] = {
         "id": f"openai:{'chat' if 'messages' in request else 'completion'}:{request['model']}",
         "config": {
             "apiBaseUrl": address.url,
@@ -48,6 +50,10 @@ def promptfoo_config(shipment: Shipment) -> str:
             "passthrough": shipment.settings,
         },
     }
+    if needs_native_request(shipment):
+        native = {key: value for key, value in native_request(shipment).items() if key in _NATIVE_SETTINGS}
+        reach = {"apiBaseUrl": address.url.removesuffix("/v1"), "apiKey": provider["config"]["apiKey"]}
+        provider = {"id": f"anthropic:messages:{request['model']}", "config": reach | native}
     prompt, tests = (
         _from_a_file(shipment, own) if (own := shipment.prompt_file) else (_prompt(shipment), _tests(shipment))
     )

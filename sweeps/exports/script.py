@@ -10,17 +10,15 @@ from string import Template
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
 from sweeps.exports.address import address_of
+from sweeps.exports.anthropic import native_request, needs_native_request
 from sweeps.runs.shipping import Shipment
 
-_SCRIPT = Template('''"""A prompt exported by stepdial, exactly as it was measured. It needs only the openai package.
+_SCRIPT = Template('''"""A prompt exported by stepdial, exactly as it was measured. It needs $needs.
 
 Run it with $arguments, or import `ask`.
 """
 
-import os
-import sys
-
-from openai import OpenAI
+$imports
 
 ABOUT = $about
 
@@ -34,9 +32,6 @@ AROUND = $around
 
 
 def ask($parameters):
-    # With no key given, the package would send OPENAI_API_KEY to any host.
-    with OpenAI(base_url=BASE_URL, api_key=os.environ.get(KEY_VARIABLE) or "none") as _client:
-        _text = $text
 $call
 
 
@@ -45,6 +40,23 @@ if __name__ == "__main__":
         sys.exit(f"Usage: python {sys.argv[0]} $usage")
     print(ask(*sys.argv[1:]))
 ''')
+_OPENAI_IMPORTS = "import os\nimport sys\n\nfrom openai import OpenAI"
+_WITH_A_CLIENT = """\
+# With no key given, the package would send OPENAI_API_KEY to any host.
+with OpenAI(base_url=BASE_URL, api_key=os.environ.get(KEY_VARIABLE) or "none") as _client:
+"""
+_ANY_BODY = """\
+_route = "/chat/completions" if "messages" in _body else "/completions"
+_choice = _client.post(_route, body=_body, cast_to=object)["choices"][0]
+return _choice["message"]["content"] if "message" in _choice else _choice["text"]"""
+_ANTHROPIC_IMPORTS = "import json\nimport os\nimport sys\nimport urllib.request"
+_ANTHROPIC = """\
+# Anthropic's own API, as its OpenAI-compatible one ignores the effort.
+_headers = {"anthropic-version": "2023-06-01", "content-type": "application/json"}
+_request = urllib.request.Request(BASE_URL + "/messages", json.dumps(_body).encode(), _headers)
+_request.add_unredirected_header("x-api-key", os.environ.get(KEY_VARIABLE, ""))
+with urllib.request.urlopen(_request) as _reply:
+    return "".join(_block["text"] for _block in json.load(_reply)["content"] if _block["type"] == "text")"""
 _CHAT = """\
 _messages = [*EARLIER, {"role": "user", "content": _text}]
 _reply = _client.chat.completions.create(model=MODEL, messages=_messages, extra_body=SETTINGS)
@@ -54,15 +66,13 @@ _body = {"model": MODEL, "prompt": _text, **SETTINGS}
 return _client.post("/completions", body=_body, cast_to=object)["choices"][0]["text"]"""
 _WITH_JINJA = Template('''"""A prompt exported by stepdial, exactly as it was measured.
 
-It needs the openai and jinja2 packages. Run it with one argument for each variable, or import `ask`.
+It needs jinja2 and $needs. Run it with one argument for each variable, or import `ask`.
 """
 
-import os
-import sys
+$imports
 
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from openai import OpenAI
 
 ABOUT = $about
 
@@ -89,12 +99,8 @@ def filled(part, values):
 
 
 def ask(*in_order, **by_name):
-    body = {"model": MODEL, **filled(TEMPLATE, dict(zip(VARIABLES, in_order), **by_name)), **SETTINGS}
-    # With no key given, the package would send OPENAI_API_KEY to any host.
-    with OpenAI(base_url=BASE_URL, api_key=os.environ.get(KEY_VARIABLE) or "none") as client:
-        route = "/chat/completions" if "messages" in body else "/completions"
-        choice = client.post(route, body=body, cast_to=object)["choices"][0]
-    return choice["message"]["content"] if "message" in choice else choice["text"]
+    _body = {"model": MODEL, **filled(TEMPLATE, dict(zip(VARIABLES, in_order), **by_name)), **SETTINGS}
+$call
 
 
 if __name__ == "__main__":
@@ -102,39 +108,57 @@ if __name__ == "__main__":
         sys.exit(f"Usage: python {sys.argv[0]} {' '.join(VARIABLES).upper()}")
     print(ask(*sys.argv[1:]))
 ''')
-_TAKEN = {"os", "OpenAI", "BASE_URL", "KEY_VARIABLE", "MODEL", "SETTINGS", "EARLIER", "AROUND"}
+_TAKEN = {"os", "OpenAI", "BASE_URL", "KEY_VARIABLE", "MODEL", "SETTINGS", "EARLIER", "AROUND", "json", "urllib"}
 
 
 def python_script(shipment: Shipment) -> str:
     shipment.require_slots()
-    request, address = shipment.request, address_of(shipment)
+    address, is_native = address_of(shipment), needs_native_request(shipment)
+    request = native_request(shipment) if is_native else shipment.request
+    texts = ("system", "messages", "prompt") if shipment.prompt_file else ("messages", "prompt")
     constants = {
+        "needs": "nothing else" if is_native else "only the openai package",
+        "imports": _ANTHROPIC_IMPORTS if is_native else _OPENAI_IMPORTS,
         "about": _literal({**shipment.about, **({"serving": address.advice} if address.advice else {})}),
         "url": _literal(address.url),
         "key_variable": _literal(address.key_variable),
         "model": _literal(request["model"]),
-        "settings": _literal(shipment.settings),
+        "settings": _literal({key: value for key, value in request.items() if key not in ("model", *texts)}),
     }
     if shipment.prompt_file:
-        template = {key: request[key] for key in ("messages", "prompt") if key in request}
-        return _WITH_JINJA.substitute(constants, variables=_literal(shipment.inputs), template=_literal(template))
-    parts = pieces(last_text(request), shipment.inputs)
+        return _WITH_JINJA.substitute(
+            constants,
+            needs="nothing else" if is_native else "the openai package",
+            variables=_literal(shipment.inputs),
+            template=_literal({key: request[key] for key in texts if key in request}),
+            call=_indented(_ANTHROPIC if is_native else _WITH_A_CLIENT + _indented(_ANY_BODY)),
+        )
+    parts = pieces(last_text(shipment.request), shipment.inputs)
     names = [_parameter(name) for name in parts[1::2]]
     joined = [term for place, name in enumerate(names) for term in (f"AROUND[{place}]", name)]
     chat = "messages" in request
     if chat and request["messages"][-1]["role"] != "user":
         raise BadInput("The prompt does not end in a user's turn. Use messages.json, which holds it as it was sent.")
+    text = f"_text = {' + '.join([*joined, 'AROUND[-1]'])}\n"
+    if is_native:
+        turn = '{"role": "user", "content": [{"type": "text", "text": _text}]}'
+        call = f'{text}_body = {{"model": MODEL, "messages": [*EARLIER, {turn}]}}\n_body |= SETTINGS\n{_ANTHROPIC}'
+    else:
+        call = _WITH_A_CLIENT + _indented(text + (_CHAT if chat else _COMPLETIONS))
     return _SCRIPT.substitute(
         arguments="the question" if len(names) == 1 else "one argument for each input",
         **constants,
         earlier=f"EARLIER = {_literal(request['messages'][:-1])}" if chat else "",
         around=_literal(parts[::2]),
         parameters=", ".join(names),
-        text=" + ".join([*joined, "AROUND[-1]"]),
-        call=textwrap.indent(_CHAT if chat else _COMPLETIONS, " " * 8),
+        call=_indented(call),
         argument_count=len(names) + 1,
         usage=" ".join(name.upper() for name in names),
     )
+
+
+def _indented(code: str) -> str:
+    return textwrap.indent(code, "    ")
 
 
 def _parameter(name: str) -> str:

@@ -56,7 +56,8 @@ class InTurn:
             subject, settings = self._sweep_of(name, program)
             finished = sweep(subject, settings, self._watcher)
             self._watcher.finished(finished)
-            program = self._sweeping.recommended(subject, finished) if finished.result.test else program
+            if finished.changes_the_prompt:
+                program = self._sweeping.recommended(subject, finished)
             notes.append(f"The sweep of {name}, in {finished.folder}: {finished.result.summary}")
         self._watcher.stage("The test of the whole program")
         subject, settings = self._test_of(program)

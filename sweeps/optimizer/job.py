@@ -34,7 +34,7 @@ class Job:
 
     def as_a_test(self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()) -> tuple[Subject, Settings]:
         """Of `tuned` against the student, on the held-out examples that no demo of the student shows."""
-        original, rival = self._template(self.student), self._template(tuned)
+        original = self._template(self.student)
         subject, examples = program_subject(original, CheckedMetric(self.metric)), original.examples
         known = examples.shown_in(all_predictors(self.student))
         questions = tuple(question for question in subject.splits.holdout_order if question not in known)
@@ -46,6 +46,7 @@ class Job:
             )
         if len(questions) < 2:
             raise BadInput("The student's demos show the examples of valset. Give it examples that they do not.")
+        rival = self._template(tuned)
         splits = Splits(subject.name, rival.own_demos, (), 0, True, questions, questions)
         subject = replace(subject, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
         unturned = replace(self.settings, compare=(), steps=(0,), dials=(), search=None, strategies=None)

@@ -15,10 +15,10 @@ from stepdial.models.prices import Price
 from strategies import Strategy, Style
 from strategies.binding import predictors_that_reason
 from sweeps.candidates.dial import Dial
-from sweeps.candidates.dials.effort import Effort
 from sweeps.candidates.dials.hint import Hint
 from sweeps.candidates.dials.shots import Shots
 from sweeps.candidates.dials.style import Styles
+from sweeps.candidates.dials.thinking import Effort, Thinking
 from sweeps.optimizer.in_turn import InTurn
 from sweeps.optimizer.job import Job
 from sweeps.optimizer.messages import LogWatcher
@@ -47,6 +47,7 @@ class StepSweep(Teleprompter):
         styles: Sequence[Style | str] | None = None,
         shots: Sequence[int] | None = None,
         hints: Sequence[int | str] | None = None,
+        thinking: Sequence[int | str] | None = None,
         reasoning_effort: Sequence[str] | None = None,
         strategies: Sequence[Strategy | str] | None = None,
         compare: Sequence[Strategy | str] = (),
@@ -85,7 +86,10 @@ class StepSweep(Teleprompter):
             self._settings = Settings(
                 goal=goal,
                 min_accuracy=min_accuracy,
-                dials=tuple(_dials(styles=styles, shots=shots, hints=hints, reasoning_effort=reasoning_effort or None)),
+                dials=(
+                    *_dials(styles=styles, shots=shots, hints=hints),
+                    *_dials(thinking=thinking or None, reasoning_effort=reasoning_effort or None),
+                ),
                 steps=None if steps is None else tuple(steps),
                 strategies=strategies,
                 compare=compare,
@@ -126,11 +130,11 @@ class StepSweep(Teleprompter):
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
         with watcher.wording_errors():
-            named = [predictor] if isinstance(predictor, str) or not predictor else predictor
-            paths = [path for name in named for path in predictors_that_reason(student, name or None, reasoning_field)]
+            named: Sequence[str | None] = [predictor] if isinstance(predictor, str) else predictor or [None]
+            paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
             examples = list(trainset), None if valset is None else list(valset)
             # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
-            job = Job(student, *examples, named[0] or None, reasoning_field, self.metric, self._settings)
+            job = Job(student, *examples, named[0], reasoning_field, self.metric, self._settings)
             finished, best = self._sweep(job, list(dict.fromkeys(paths)), watcher)
         self.plan = watcher.plans
         if finished:
@@ -172,7 +176,7 @@ class StepSweep(Teleprompter):
             best = job.recommended(subject, finished)
         if test := finished.result.test:
             # If the held-out examples chose a change, they have steered whatever is tuned on top of it.
-            looks = test.look * (finished.result.shipped is not finished.result.base)
+            looks = test.look * finished.changes_the_prompt
             settings = replace(job.settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
             tested = in_turn.testing if in_turn and job.valset else job
             self._last = replace(tested, settings=settings), finished.folder
@@ -181,7 +185,7 @@ class StepSweep(Teleprompter):
 
 def _dials(**named: Any) -> Iterator[Dial[Any]]:
     kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
-    kinds["reasoning_effort"] = Effort
+    kinds |= {"thinking": Thinking, "reasoning_effort": Effort}
     for name, values in named.items():
         if isinstance(values, int | str | Style):
             raise BadInput(f"{name} is a list, such as [{values!r}]. An empty one turns that dial off.")

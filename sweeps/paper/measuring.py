@@ -149,7 +149,7 @@ class CellRun:
         cells = [(prompt, question) for prompt in dict.fromkeys(prompts) for question in range(len(board.questions))]
         self._watcher.stage(stage)
         self._watcher.expect(len(cells) * repeats + more_work)
-        evaluator = Evaluator(subject, self._models.model, self._budget, repeats, self._watcher, subject.scorer.reader)
+        evaluator = Evaluator(subject, self._budget, repeats, self._watcher, subject.scorer.reader)
         if cap := evaluator.measure(board, cells):
             raise BudgetSpent(cap)
 

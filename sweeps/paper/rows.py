@@ -39,7 +39,7 @@ def sweep_row(finished: Finished | None) -> SweepRow | None:
     curve = []
     for steps, prompt in sorted(prompts.items()):
         gain = paired_gain(*board.paired(prompt, prompts[0])) if steps else None
-        curve.append(PointRow(steps=steps, **tables.measures(prompt, board, None), **gain_beside_accuracy(gain)))
+        curve.append(PointRow(steps=steps, **tables.measures(prompt, board), **gain_beside_accuracy(gain)))
     # Each length is set against the best of several, so the 5% is shared among the comparisons.
     alpha = ALPHA / max(len(prompts) - 1, 1)
     tied = [
@@ -96,7 +96,7 @@ def experiment_tables(
             demo_steps=round(mean_steps(prompt.demos), 2),
             paper=in_the_paper(name),
             comparisons=[comparison(name, other) for other in others if other in written],
-            **tables.measures(prompt, board, None),
+            **tables.measures(prompt, board),
         )
 
     found = {

@@ -45,7 +45,7 @@ def caps_for(settings: Settings, model_sets: Sequence[Models]) -> tuple[Caps, li
     cost, models, notes = settings.max_cost, [model for each in model_sets for model in each.all], []
     unpriced = [model for model in models if model.price is None]
     for model in unpriced:
-        tested = any(model is each.model for each in model_sets)
+        tested = any(model in each.tested for each in model_sets)
         fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer or judge"
         if cost is not None and (tested or model.paid):
             raise BadInput(

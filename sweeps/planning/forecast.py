@@ -45,6 +45,8 @@ class Load:
     reply_tokens: float = 0
     cost: float = 0
     seconds: float = 0
+    # Of the reply tokens.
+    thinking_tokens: float = 0
 
     def __add__(self, other: Load) -> Load:
         return Load(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -103,16 +105,21 @@ class Forecast:
         self._around_a_demo = (prefix - self._instruction) / max(len(demos), 1) - reasoning
 
     def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
-        size = self._dials.size(candidate, self.base)
+        """Crossed dials that the candidate leaves unset are as in the baseline."""
+        size = self._dials.size(self._dials.controls[0] | candidate, self.base)
         prefix = self._instruction + size.demos * (self._around_a_demo + size.reasoning)
         shared = prefix if self._speed and self._speed.shares_prefix else 0
-        one = self._call(self._model, prefix + self._question, size.reply, already_read=shared)
+        one = self._call(size.model or self._model, prefix + self._question, size.reply, shared, size.thinking)
         waiting = 0.0
         if shared and self._speed:
             waiting = first_time * shared / self._speed.read_tokens_per_second
             waiting += IDLE_PLACES * size.reply / self._speed.write_tokens_per_second
         judging = self._judging * (questions * self._repeats)
         return one * (questions * self._calls_a_question) + judging + Load(seconds=waiting)
+
+    def asking_at_each_setting(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
+        each = (self.asking(candidate | at, questions, first_time=first_time) for at in self._dials.controls)
+        return sum(each, Load())
 
     def answers_to_agree_with(self, questions: float) -> Load:
         """With no labels, a baseline that samples is asked once more. No judge grades those replies."""
@@ -150,10 +157,16 @@ class Forecast:
         first = self._call(self._model, prompt, FREE_REPLY_TOKENS)
         return first + self._call(self._model, prompt + FREE_REPLY_TOKENS + 30, CLOSING_TOKENS)
 
-    def _call(self, model: Model, prompt: float, reply: float, already_read: float = 0) -> Load:
-        reply = min(reply + HIDDEN_REASONING_TOKENS * self._thinks(model), self._most_reply_tokens)
+    def _call(
+        self, model: Model, prompt: float, reply: float, already_read: float = 0, thinking: float | None = None
+    ) -> Load:
+        if thinking is None:
+            thinking = HIDDEN_REASONING_TOKENS * (self._thinks(model) and not model.profile.slow)
+        reply = min(reply + thinking, self._most_reply_tokens)
         seconds = 0.0
         if self._speed and model.profile.slow:
             seconds = (prompt - already_read) / self._speed.read_tokens_per_second
             seconds += reply / self._speed.write_tokens_per_second
-        return Load(1, prompt, reply, model.price.cost(round(prompt), round(reply)) if model.price else 0, seconds)
+            seconds *= (model.size or 1) / (self._model.size or 1)
+        cost = model.price.cost(round(prompt), round(reply)) if model.price else 0
+        return Load(1, prompt, reply, cost, seconds, min(thinking, reply))

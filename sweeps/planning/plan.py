@@ -46,6 +46,8 @@ class Plan:
     holdout: int = 0
     finalists: int = 2
     exhaustive: bool = False
+    # Prompts that answer the held-out questions and have no part in the verdict.
+    bystanders: int = 0
 
     @property
     def entrants(self) -> int:
@@ -64,21 +66,23 @@ class Plan:
         load = forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))
         load += forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
-            load += forecast.asking(at_length(length), self.share) * self.crossings
+            load += forecast.asking_at_each_setting(at_length(length), self.share)
         if forecast.brought:
-            load += forecast.asking(forecast.brought, self.share) * self.crossings
+            load += forecast.asking_at_each_setting(forecast.brought, self.share)
         for variant in self.variants:
             load += forecast.rewriting(variant) + forecast.asking(variant, self.share)
         for name in self.references:
             load += forecast.asking(reference(name), self.side_share)
         if self.mixes:
             usual = fmean(length for length in self.lengths if length > 0)
-            load += (forecast.writing(usual) + forecast.asking(at_length(usual), self.side_share)) * self.mixes
+            asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
+            load += (forecast.writing(usual) + asking) * self.mixes
         return load + forecast.asking(Candidate(), self.side_share) * self.combinations
 
     def holdout_load(self, forecast: Forecast) -> Load:
-        finalist = forecast.asking(at_length(max(self.lengths) / 3), self.holdout, first_time=False)
-        return finalist * self.finalists + forecast.answers_to_agree_with(self.holdout)
+        usual = at_length(max(self.lengths) / 3)
+        finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
+        return finalist * (self.finalists + self.bystanders) + forecast.answers_to_agree_with(self.holdout)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)
@@ -101,9 +105,9 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         mixes = 0 if is_wasted else 4 if search < 100 or variants else 8
     with_references = not settings.exhaustive if settings.references is None else settings.references
     finalists = settings.finalists or (4 if with_references and references and settings.goal == "accuracy" else 3)
-    turned = sum(bool(dial.variants()) for dial in dials.uncrossed)
+    turned = sum(bool(dial.variants()) for dial in dials.uncrossed) + (crossings > 1 and bool(variants))
     named = {dials.name(variant) for variant in variants}
-    return Plan(
+    plan = Plan(
         lengths=lengths,
         crossings=crossings,
         variants=variants,
@@ -117,6 +121,8 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         finalists=min(finalists, entrants + 4 * with_references),
         exhaustive=settings.exhaustive,
     )
+    everyone = plan.entrants + plan.combinations + plan.mixes + len(plan.references)
+    return replace(plan, bystanders=max(everyone - plan.finalists, 0)) if settings.hold_out_all else plan
 
 
 def pair_to_test(settings: Settings, dials: DialSet) -> Pair | None:

@@ -29,7 +29,9 @@ def stored_form(plan: Plan) -> dict[str, Any]:
     """As `run.json` keeps it. A plan is found again by its digest, so a field that 0.1 lacked appears only in use."""
     form = {**vars(plan), "variants": [dict(variant) for variant in plan.variants]}
     form["efforts"] = form.pop("crossings")
-    return {name: value for name, value in form.items() if value or name not in ("variants", "combinations")}
+    return {
+        name: value for name, value in form.items() if value or name not in ("variants", "combinations", "bystanders")
+    }
 
 
 def choose_plan(

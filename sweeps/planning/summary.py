@@ -35,7 +35,7 @@ def summarise(
     lines = {
         "Task": task,
         "Goal": _goal(settings),
-        "Model": models.model.description,
+        "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
         "Prompts": " against ".join(map(dials.name, pair)) if pair else "; ".join(_prompts(plan, dials)),
         "Questions": f"{plan.search} for the search ({how}), " * (not pair)
@@ -75,7 +75,7 @@ def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
     yield "lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)
     for dial in dials.crossed:
         if len(dial.values) > 1:
-            yield f"each at {len(dial.values)} {dial.name.replace('_', ' ')}s"
+            yield f"each at {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
     yield from map(dials.name, plan.variants)
     if plan.combinations:
         yield f"up to {plan.combinations} combinations of those"
@@ -101,6 +101,8 @@ def expected(model_sets: Sequence[Models], load: Load, *, is_bound: bool) -> Ite
     """The calls are no bound where a model writes, as the tries that a step or a draft takes are not known."""
     yield f"{'up to' if is_bound else 'about'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
+    if load.thinking_tokens:
+        yield f"about {round(load.thinking_tokens, -2):,.0f} of those for thinking"
     if any(model.price is None for models in model_sets for model in models.all):
         yield "cost unknown (give --price IN,OUT in dollars a million tokens)"
     else:

@@ -27,14 +27,19 @@ LIKELIEST = (
 
 
 def dials_of(
-    settings: Settings, references: Sequence[str] = (), *, whole_range: bool = False, demos: int = 0
+    settings: Settings,
+    references: Sequence[str] = (),
+    *,
+    whole_range: bool = False,
+    demos: int = 0,
+    more: Sequence[Dial[Any]] = (),
 ) -> DialSet:
     """The dials that were named and, for the `whole_range`, the usual values of the others."""
     dials: dict[str, Dial[Any]] = {}
     if whole_range:
         usual = (Styles(), Shots(shots for shots in USUAL_SHOTS if shots < demos), Hint(USUAL_HINTS))
         dials = {dial.name: dial for dial in usual}
-    for dial in settings.dials:
+    for dial in (*settings.dials, *more):
         # Someone who wants to spend less runs the dearest setting today.
         dials[dial.name] = dial.longest_first() if dial.crossed and settings.goal == "cheapest" else dial
     if Hint.name in dials:

@@ -95,13 +95,11 @@ def retest(
             return None
 
         board = Scoreboard("holdout", questions.task.questions)
-        evaluator = Evaluator(
-            subject, models.model, Budget(ledger, caps, load), repeats, watcher, subject.scorer.reader
-        )
+        evaluator = Evaluator(subject, Budget(ledger, caps, load), repeats, watcher, subject.scorer.reader)
         watcher.stage("Asking afresh")
         watcher.expect(evaluator.replies_for(len(board.questions)))
         cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
-        scores, then = board.scores(prompt), [recorded and recorded.score for recorded in questions.recorded]
+        scores, then = board.scores(prompt), [recorded.score if recorded else None for recorded in questions.recorded]
         now = [scores.get(place) for place in range(len(then))]
         ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)
         warnings += tuple(warning for model in models.all for warning in model.warnings)

@@ -44,7 +44,7 @@ def comparison_rows(test: Retest) -> list[list[str]]:
         rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _growth(before, after)])
     measured = test.shipped.record.model
     price = Price(**measured.price.as_data()) if measured and measured.price else None
-    paid = price and 1000 * fmean(price.cost(round(each.prompt_tokens), round(each.reply_tokens)) for each in then)
+    paid = 1000 * fmean(price.cost(round(r.prompt_tokens), round(r.reply_tokens)) for r in then) if price else None
     cost = dollars_at_list_price(now, test.prompt.model.price)
     pays = cost and 1000 * cost
     return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _growth(paid, pays)]]

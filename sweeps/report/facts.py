@@ -47,7 +47,9 @@ def likeliest(result: Result) -> PromptRow | None:
 
 def leader(result: Result) -> PromptRow | None:
     """The most accurate in the search. A search for the cheapest prompt looks for no such thing."""
-    return result.winner if result.goal == "accuracy" else None
+    if result.goal != "accuracy":
+        return None
+    return result.prompt(result.test.name) if result.test and result.test.name else result.winner
 
 
 def saving_to_show(result: Result) -> SavingRow | None:
@@ -109,6 +111,24 @@ def _crossed(row: PromptRow) -> dict[str, object]:
 
 def measure_name(result: Result) -> str:
     return "score" if result.task.kind == "metric" else result.measure
+
+
+def thinks(result: Result) -> bool:
+    return any(row.reasoning_tokens or (row.holdout and row.holdout.reasoning_tokens) for row in result.prompts)
+
+
+def thinking_of(row: PromptRow) -> str | None:
+    return row.dials.get("thinking") or row.reasoning_effort
+
+
+def thinking_curve(result: Result) -> list[PromptRow]:
+    """The base demos at each setting of thinking, if there were several and the model told how much it thought."""
+    rows = [row for row in result.prompts if has_length(row) and not row.steps and measured(row)]
+    return rows if len(set(map(thinking_of, rows))) > 1 and thinks(result) else []
+
+
+def model_names(result: Result) -> str:
+    return " and ".join(model.name for model in result.models)
 
 
 def priced(result: Result) -> bool:

@@ -16,7 +16,14 @@ from sweeps.runs.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NAMES = ("accuracy_by_tokens", "accuracy_by_steps", "accuracy_by_cost", "steps_written", "strategy_effects")
+NAMES = (
+    "accuracy_by_tokens",
+    "accuracy_by_thinking",
+    "accuracy_by_steps",
+    "accuracy_by_cost",
+    "steps_written",
+    "strategy_effects",
+)
 STAMPS = "figures/.drawn"
 Drawing = Callable[[str], "Figure | None"]
 

@@ -33,10 +33,10 @@ _Scored = tuple[PromptRow, MeasuresRow]
 def accuracy_by_tokens(result: Result) -> Figure | None:
     """The headline: every prompt's search score, and the finalists' held-out scores."""
     rows = facts.shortest_first(row for row in result.prompts if facts.measured(row) and row.reply_tokens)
-    if not rows:
-        return None
     marked = _marked(result)
-    searched = [
+    if not (rows or result.test):
+        return None
+    searched: list[tuple[list[_Scored], dict[str, Any]]] = [
         ([(row, row) for row in rows if _is_on_the_curve(row)], {**_SEARCHED, "label": "search, by length"}),
         ([(row, row) for row in rows if not _is_on_the_curve(row)], {**_OTHERS, "label": "search, others"}),
     ]
@@ -61,9 +61,35 @@ def accuracy_by_tokens(result: Result) -> Figure | None:
     return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
 
 
+def accuracy_by_thinking(result: Result) -> Figure | None:
+    """One line for each model, on the held-out questions if every setting answered them."""
+    rows = facts.thinking_curve(result)
+    if not rows:
+        return None
+    held_out = all(facts.measured(row.holdout) for row in rows)
+    axes = canvas.new_axes(legend_entries=len(result.models))
+    legend: list[Artist] = []
+    names: list[crowding.PointName] = []
+    for place, model in enumerate(result.models):
+        own = [(row, row.holdout if held_out and row.holdout else row) for row in rows if result.model_of(row) is model]
+        own.sort(key=lambda scored: scored[1].reasoning_tokens or 0)
+        tokens, points = [got.reasoning_tokens or 0 for _, got in own], [got for _, got in own]
+        colour, label = facts.colour(place), model.name if result.more_models else "held out" if held_out else "search"
+        canvas.whiskers(axes, tokens, _intervals(points), color=colour, alpha=0.5, linewidth=1.2)
+        legend += axes.plot(tokens, _accuracies(points), **_SEARCHED | {"color": colour, "label": label, "zorder": 3})
+        names += [
+            crowding.PointName(facts.thinking_of(row) or "", across, facts.accuracy(got), colour)
+            for (row, got), across in zip(own, tokens, strict=True)
+        ]
+    axes.margins(x=0.08)
+    canvas.percent_axis(axes, headroom=True)
+    crowding.name_points(axes, names)
+    return canvas.finish(axes, "Thinking tokens a question", facts.measure_name(result).capitalize(), legend)
+
+
 def accuracy_by_steps(result: Result) -> Figure | None:
     curve, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
-    if not curve:
+    if len(curve) < 2 and not any(row.steps for row in mixes):
         return None
     finalists = [row for row in _finalists(result) if facts.has_length(row)]
     axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + bool(mixes) + len(references))
@@ -126,7 +152,7 @@ def accuracy_by_cost(result: Result) -> Figure | None:
 
 def steps_written(result: Result) -> Figure | None:
     rows = [row for row in result.curve if row.steps_written is not None]
-    if not rows:
+    if len(rows) < 2:
         return None
     axes = canvas.new_axes(legend_entries=2)
     shown, written = [row.demo_steps or 0.0 for row in rows], [row.steps_written or 0.0 for row in rows]
@@ -155,7 +181,14 @@ def strategy_effects(result: Result) -> Figure | None:
 
 DRAWINGS: dict[str, Callable[[Result], Figure | None]] = {
     drawing.__name__: drawing
-    for drawing in (accuracy_by_tokens, accuracy_by_steps, accuracy_by_cost, steps_written, strategy_effects)
+    for drawing in (
+        accuracy_by_tokens,
+        accuracy_by_thinking,
+        accuracy_by_steps,
+        accuracy_by_cost,
+        steps_written,
+        strategy_effects,
+    )
 }
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from stepdial.tasks.wording import quoted
 from sweeps.runs import tables
 from sweeps.runs.result import BreakdownRow, GroupRow
+from sweeps.statistics import Estimate
 from sweeps.verdict.breakdown import break_down
 from sweeps.verdict.findings import Findings
 from sweeps.wording import confidence
@@ -37,7 +38,7 @@ def breakdown_row(findings: Findings, column: str | None, tolerance: float) -> B
                 before=_mean(before, group.questions),
                 after=_mean(after, group.questions),
                 loses=group.loses,
-                **tables.gain_fields(group.gain) | ({"interval": (0, 0)} if name == baseline else {}),
+                **tables.gain_fields(Estimate(group.gain.n, 0.0, 0.0, 0.0) if name == baseline else group.gain),
             )
             for group in found.groups
         ],

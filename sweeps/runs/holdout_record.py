@@ -59,7 +59,7 @@ def holdout_record(run: Run, name: str, files: Mapping[str, bytes], **of_the_pro
     record = HoldoutRecord(
         date=result.made.date,
         kind=result.task.kind,
-        model=result.model,
+        model=result.model_of(result.prompt(name)),
         source=result.task.name,
         dataset=result.task.dataset,
         sheet=result.task.sheet,

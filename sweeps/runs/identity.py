@@ -27,6 +27,8 @@ def run_identity(subject: Subject, settings: Settings, models: Models) -> dict[s
         "--seed": settings.seed,
         "--max-tokens": config.get("max_tokens"),
         "--temperature": config.get("temperature"),
+        **({"--extra-body": digest(settings.extra_body)} if settings.extra_body else {}),
+        **({"further --model": [model.identity for model in models.tested[1:]]} if settings.more_models else {}),
     }
 
 

@@ -92,8 +92,9 @@ class RunnerUpRow(Row):
 
 
 class HoldoutRow(Row):
-    """The winner against the baseline."""
+    """The prompt `name`, which is the search's winner unless only its thinking or model counts, against `baseline`."""
 
+    name: str | None = None
     n: int
     gain: float
     interval: Interval
@@ -325,6 +326,7 @@ class Result(Row):
     larger_run: dict[str, int | float]
     task: TaskRow
     model: ModelRow
+    more_models: list[ModelRow] = []
     settings: SettingsRow
     made: MadeRow
 
@@ -361,6 +363,13 @@ class Result(Row):
     @property
     def base(self) -> PromptRow | None:
         return None if self.baseline is None else self.prompt(self.baseline)
+
+    @property
+    def models(self) -> list[ModelRow]:
+        return [self.model, *self.more_models]
+
+    def model_of(self, row: IdentityRow) -> ModelRow:
+        return next((model for model in self.more_models if model.name == row.dials.get("model")), self.model)
 
     def prompt(self, name: str) -> PromptRow:
         return {row.name: row for row in self.prompts}[name]

@@ -14,7 +14,10 @@ from typing import Any
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
 from stepdial.models.ledger import Spent
+from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
+from stepdial.models.verbatim import LIMITS
+from sweeps.candidates.prompts import PromptBook
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
@@ -55,6 +58,11 @@ class Finished:
     is_saved: bool
     cautions: list[str]
     replays: Replays
+
+    @property
+    def changes_the_prompt(self) -> bool:
+        book = self.findings.book
+        return book is not None and self.findings.recommended is not book.baseline
 
 
 def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
@@ -106,6 +114,7 @@ def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     chance = chance_of(setup.subject.splits) if setup.subject.has_labels else None
     yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance)
     yield from (warning for model in setup.models.all for warning in model.warnings)
+    yield from findings.warnings
     yield from format_warnings(findings)
     yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
 
@@ -150,21 +159,15 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             auto_cot=subject.auto_cot,
             sheet=settings.sheet.as_given(),
         ),
-        model=ModelRow.model_validate(
-            {
-                **{name: getattr(model, name) for name in ("name", "identity", "description", "in_process")},
-                "api": settings.api,
-                "client": model.client_hint,
-                "price": model.price and asdict(model.price),
-            }
-        ),
+        model=_model_row(model, settings.api),
+        more_models=[_model_row(other, settings.api) for other in setup.models.tested[1:]],
         settings=SettingsRow(
             writer=setup.models.writer_name,
             strategies=list(setup.dials.mix.strategies),
             reader=subject.scorer.reader,
             seed=settings.seed,
             repeats=settings.repeats,
-            decoding=setup.models.decoding(subject.template, subject.splits.demos, model),
+            decoding=_as_sent(setup.models.decoding(subject.template, subject.splits.demos, model), book),
             caps=CapsRow(**asdict(setup.sizing.caps)),
             held_out=findings.is_held_out,
             lengths=list(plan.lengths),
@@ -178,9 +181,25 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
     )
 
 
+def _model_row(model: Model, api: str) -> ModelRow:
+    known = {name: getattr(model, name) for name in ("name", "identity", "description", "in_process")}
+    price = model.price and asdict(model.price)
+    return ModelRow.model_validate({**known, "api": api, "client": model.client_hint, "price": price})
+
+
+def _as_sent(decoding: dict[str, Any], book: PromptBook | None) -> dict[str, Any]:
+    """A model may have refused the temperature, or been given more room to think."""
+    bodies = [prompt.request for prompt in book.prompts] if book else [decoding]
+    sent = {name: value for name, value in decoding.items() if name != "temperature" or any(name in b for b in bodies)}
+    if limits := [body[name] for body in bodies for name in LIMITS if "max_tokens" in decoding and body.get(name)]:
+        sent["max_tokens"] = max(limits)
+    return sent
+
+
 def _holdout(test: Comparison, narrator: Narrator) -> HoldoutRow:
     runner_up = test.runner_up and RunnerUpRow(name=test.runner_up[0], **tables.gain_fields(test.runner_up[1]))
     return HoldoutRow(
+        name=test.winner,
         **tables.gain_fields(test.gain),
         confidence=round(1 - test.alpha, 6),
         look=test.look,

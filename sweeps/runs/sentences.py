@@ -37,6 +37,8 @@ def _nearly_all_wrong(wrong: NearlyAllWrong) -> str:
     read = "no answer could be read" if graded.answer is None else f'its answer was read as "{graded.answer}"'
     if graded.outcome == "truncated":
         read = "it was cut off at the token limit"
+        if graded.reasoning_tokens:
+            read += f", after {graded.reasoning_tokens:,} tokens of thinking; raise --max-tokens"
     return (
         f"{wrong.right} of the first {wrong.replies} replies were right, so the sweep stopped before spending more.\n"
         f"Question: {textwrap.shorten(question.text, 300)}\n"
@@ -79,14 +81,14 @@ class Narrator:
                 return f"The search misled: it picked {control}, but {runner_up}"
             return f"No detectable gain: {control} won the search, and {runner_up}"
         if test.winner == test.control:
-            return f"No detectable gain: no other length was measured against {control}."
+            return f"No detectable gain: no other prompt was tested against {control}."
         scored = self._scored(test.gain, test.alpha)
         return f"{_OPENINGS[test.verdict]}: against {control}, {self._titles[test.winner]} {scored}."
 
     def power(self) -> str:
         test = self._test
         if test.winner == test.control and not test.runner_up:
-            return "No two lengths were compared."
+            return "No two prompts were compared."
         return power_sentence(test.gain.n, test.detectable, self._kind)
 
     def advice(self) -> list[str]:
@@ -188,7 +190,7 @@ class Narrator:
                 cost = self._findings.dollars_to_settle()
                 price = f", for about {dollars(cost)}," if cost else ""
                 yield f"About {unproven.more_questions:,} more {self._kind} questions{price} would settle it."
-        elif self._findings.goal.name == "accuracy" and decision.reason != "holds":
+        elif self._findings.goal.name == "accuracy" and decision.reason != "holds" and self._findings.search.questions:
             margin = f"within {self._settings.tolerance:g} points of {self._titles[decision.ship]}"
             tested = ", ".join(self._titles[name] for name in decision.cheaper)
             ending = f" (tested: {tested})" if tested else f": none reached the {self._kind} questions"
@@ -196,6 +198,10 @@ class Narrator:
 
     def _crossing(self) -> Iterator[str]:
         test, book = self._test, self._findings.book
+        if test.length:
+            name, gain = test.length
+            against = self._titles[test.winner]
+            yield f"Length alone: against {against}, {self._titles[name]} {self._scored(gain, test.alpha)}."
         if test.crossing and book:
             dials = " and ".join(dial.name.replace("_", " ") for dial in book.dials.crossed).capitalize()
             first, chosen = (
@@ -212,4 +218,4 @@ class Narrator:
 
 
 def _percent(change: BeforeAfter) -> str:
-    return f"{-change.saved:+.0%}"
+    return f"{-change.saved:+z.0%}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 
 from stepdial.errors import BadInput
 from stepdial.models.embedded import Speed
@@ -12,6 +13,7 @@ from stepdial.models.model import Model
 from stepdial.models.store import open_store
 from sweeps.candidates.candidate import Pair
 from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.dials.model import ModelChoice
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
@@ -81,9 +83,11 @@ def set_up(
 
     by_first_rules = folder.is_from_first_release and settings.goal == "accuracy"
     whole_range = settings.steps is None and not by_first_rules
-    dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos)
-    for dial in dials:
-        dial.check(model, models.writers())
+    decodings = {each: models.decoding(template, splits.demos, each) for each in models.tested}
+    choice = [ModelChoice(decodings)] if settings.more_models else []
+    dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos, more=choice)
+    for dial, each in product(dials, models.tested):
+        dial.check(each, models.writers())
     if pair := template.pair or pair_to_test(settings, dials):
         wished = plan_for_a_pair(settings, splits)
     else:
@@ -120,7 +124,7 @@ def set_up(
         if sizing.affordable:
             folder.begin(sizing.record, sizing.plan.search, sizing.plan.holdout)
 
-    notes += [*uncounted, *template.notes_on(model)]
+    notes += [*uncounted, *dict.fromkeys(note for each in models.tested for note in template.notes_on(each))]
     if speed is ASSUMED_SPEED:
         notes.append(f"{SPEED_IS_ASSUMED} A real run measures this machine first.")
     notes += about_the_size(sizing)

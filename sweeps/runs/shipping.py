@@ -13,9 +13,10 @@ from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_a
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder, as_json
+from stepdial.models.verbatim import LIMITS
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.holdout_record import HoldoutRecord, holdout_record
-from sweeps.runs.result import IdentityRow, MeasuresRow, PromptRow, Result
+from sweeps.runs.result import IdentityRow, MeasuresRow, ModelRow, PromptRow, Result
 
 BASE = "base"
 
@@ -35,6 +36,10 @@ class Shipment:
     @property
     def settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
+
+    @property
+    def model(self) -> ModelRow:
+        return self.run.result.model_of(self.run.result.prompt(self.name))
 
     @cached_property
     def prompt_file(self) -> PromptFileProgram | None:
@@ -106,8 +111,8 @@ def about(result: Result, row: PromptRow) -> dict[str, Any]:
     return {
         "date": result.made.date,
         "task": result.task.name,
-        "model": result.model.name,
-        "measured_on": result.model.description,
+        "model": result.model_of(row).name,
+        "measured_on": result.model_of(row).description,
         "inputs": result.task.inputs,
         "recipe": row.model_dump(mode="json", include=set(IdentityRow.model_fields)),
         "writer": result.settings.writer,
@@ -141,4 +146,6 @@ def _as_sent(program: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
     if "options" in ours:
         config = ours["predictors"]["predict"]["config"]
         config.update({name: request.get(name) for name in ("stop", "temperature") if name in config})
+        if "max_tokens" in config:
+            config["max_tokens"] = next(filter(None, map(request.get, LIMITS)), config["max_tokens"])
     return program

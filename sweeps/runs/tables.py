@@ -12,7 +12,6 @@ from programs.adapter import choices_in
 from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
 from stepdial.demos import Demo
-from stepdial.models.prices import Price
 from stepdial.tasks import Question
 from strategies.places import WORKING_ORIGINS
 from sweeps.candidates.dial_set import DialSet
@@ -48,7 +47,7 @@ def best_row(findings: Findings) -> IdentityRow | None:
 def prompt_rows(findings: Findings) -> list[PromptRow]:
     if (book := findings.book) is None:
         return []
-    price, holdout, base_steps = book.baseline.model.price, findings.holdout, mean_steps(book.base)
+    holdout, base_steps = findings.holdout, mean_steps(book.base)
     return [
         PromptRow(
             **identity_fields(prompt, book.dials),
@@ -57,8 +56,8 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
             ruled_out=prompt.ruled_out,
             demo_steps=rounded(mean_steps(prompt.demos)),
             steps_reached=rounded(mean_steps(prompt.demos) - base_steps) if prompt.role in ("length", "mix") else None,
-            **measures(prompt, findings.search, price),
-            holdout=MeasuresRow(**measures(prompt, holdout, price), serving_cost=rounded(fmean(costs), 9))
+            **measures(prompt, findings.search),
+            holdout=MeasuresRow(**measures(prompt, holdout), serving_cost=rounded(fmean(costs), 9))
             if (costs := findings.cost_of(prompt, holdout))
             else None,
         )
@@ -66,7 +65,8 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
     ]
 
 
-def measures(prompt: Prompt, board: Scoreboard, price: Price | None) -> Row:
+def measures(prompt: Prompt, board: Scoreboard) -> Row:
+    price = prompt.model.price
     replies = [] if prompt.ruled_out else board.replies(prompt)
     estimate = accuracy([] if prompt.ruled_out else list(board.fair_scores(prompt).values()))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))

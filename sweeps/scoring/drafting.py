@@ -16,6 +16,7 @@ from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
 from stepdial.tasks import Question
+from sweeps.candidates.dial import THINKING_LIMIT
 from sweeps.candidates.template import Trace
 from sweeps.models import Models
 from sweeps.scoring.auto_demos import auto_demos
@@ -41,7 +42,7 @@ def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo
 def own_reasonings(subject: Subject, models: Models, demos: Sequence[Demo], samples: int) -> list[list[str]]:
     """For each demo, the reasonings of the model under test that reach its answer."""
     config = models.decoding(subject.template, (), models.model)
-    if not models.thinks(models.model):
+    if models.model.profile.slow or not models.thinks(models.model):
         config["temperature"] = config.get("temperature") or SAMPLING_TEMPERATURE
     questions = [subject.template.question_of(demo) for demo in demos]
     jobs = [(question, sample) for question in questions if question for sample in range(samples)]
@@ -95,6 +96,9 @@ def _drafts(
 ) -> Sequence[Demo | None]:
     """A job is a question and the number of its sample. A draft that is cut off, refused or wrong is None."""
     template = subject.template
+    if model.profile.slow and config.get("max_tokens") == THINKING_LIMIT:
+        # No dial is turned for a draft, so in process nothing thinks.
+        config = {**config, "max_tokens": model.profile.reply_limit}
     program = template.drafter(model, config)
 
     def draft(job: tuple[Question, int]) -> Demo | None:

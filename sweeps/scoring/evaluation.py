@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import dspy
@@ -20,9 +21,11 @@ from stepdial.models.failures import (
 )
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
+from stepdial.models.thinking import NONE
 from stepdial.models.trace import CallTrace, recording
 from stepdial.tasks import Question
 from stepdial.text.sentences import split_steps
+from sweeps.candidates.dials.thinking import Thinking
 from sweeps.candidates.prompts import Prompt
 from sweeps.planning.budget import Budget
 from sweeps.scoring.scoreboard import Cell, Graded, Outcome, Scoreboard
@@ -40,13 +43,25 @@ class _Job(NamedTuple):
     repeat: int
 
 
+def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
+    """The model's own cells: a batch of questions for each prompt in turn, and a question's budgets together."""
+    profile, own = model.profile, [cell for cell in cells if cell[0].model is model]
+
+    def family(prompt: Prompt) -> object:
+        thinks = profile.shares_thinking and prompt.candidate.get(Thinking.name, NONE) != NONE
+        return prompt.candidate | {Thinking.name: None} if thinks else prompt
+
+    families = {prompt: family(prompt) for prompt in dict.fromkeys(prompt for prompt, _ in own)}
+    places = {each: place for place, each in enumerate(dict.fromkeys(families.values()))}
+    turn = {prompt: places[each] for prompt, each in families.items()}
+    return sorted(own, key=lambda cell: (cell[1] // profile.batch, turn[cell[0]], cell[1]))
+
+
 class Evaluator:
     """The search steers by `steering_reader`: the one that the run began with."""
 
-    def __init__(
-        self, subject: Subject, model: Model, budget: Budget, repeats: int, watcher: Watcher, steering_reader: str
-    ) -> None:
-        self._template, self._scorer, self._model, self._budget = subject.template, subject.scorer, model, budget
+    def __init__(self, subject: Subject, budget: Budget, repeats: int, watcher: Watcher, steering_reader: str) -> None:
+        self._template, self._scorer, self._budget = subject.template, subject.scorer, budget
         self._steerer = None if steering_reader == self._scorer.reader else self._scorer.with_reader(steering_reader)
         self._repeats, self._watcher, self._has_labels = repeats, watcher, subject.has_labels
         self._failures_in_a_row = self._unjudged_in_a_row = 0
@@ -65,9 +80,6 @@ class Evaluator:
         `meanwhile` is called a few times a second while calls are in flight, and `on_bought` with each new reply.
         `samples` are the numbers of the replies to ask for, where those are not the run's repeats.
         """
-        turn = {prompt: place for place, prompt in enumerate(dict.fromkeys(prompt for prompt, _ in cells))}
-        batch = self._model.profile.batch
-        ordered = sorted(cells, key=lambda cell: (cell[1] // batch, turn[cell[0]], cell[1]))
         caps: list[Cap] = []
         done: list[tuple[_Job, Graded]] = []
 
@@ -84,9 +96,11 @@ class Evaluator:
             if not replayed:
                 on_bought(job.prompt, question, graded)
 
-        def unstored() -> Iterator[_Job]:
+        def unstored(model: Model) -> Iterator[_Job]:
             """A run of stored replies is graded on the spot. A thread for each would make a replay far slower."""
-            for job in (_Job(*cell, repeat) for cell in ordered for repeat in samples or range(self._repeats)):
+            for job in (
+                _Job(*cell, repeat) for cell in _in_order(cells, model) for repeat in samples or range(self._repeats)
+            ):
                 try:
                     if self._last_was_stored:
                         work(job, stored_only=True)
@@ -95,12 +109,13 @@ class Evaluator:
                     self._last_was_stored = False
                 yield job
 
-        def tick() -> None:
-            self._tick()
+        def tick(model: Model) -> None:
+            self._tick(model)
             meanwhile()
 
         try:
-            run_all(work, unstored(), self._model, tick)
+            for model in dict.fromkeys(prompt.model for prompt, _ in cells):
+                run_all(work, unstored(model), model, partial(tick, model))
         finally:
             for job, graded in list(done):
                 board.add(*job, graded)
@@ -109,16 +124,16 @@ class Evaluator:
     def replies_for(self, cells: int) -> int:
         return cells * self._repeats
 
-    def _tick(self) -> None:
-        self._watcher.waiting(self._model.waiting_for)
+    def _tick(self, model: Model) -> None:
+        self._watcher.waiting(model.waiting_for)
         self._watcher.tick()
         if self._budget.out_of_time():
-            self._model.drop_unpaid_work()
+            model.drop_unpaid_work()
 
     def _grade(self, job: _Job, question: Question, stored_only: bool) -> tuple[Graded, bool]:
         """The grade, and whether it took no new call."""
         prediction = None
-        with recording(job.repeat, stored_only=stored_only) as seen, dspy.context(lm=self._model.lm, trace=None):
+        with recording(job.repeat, stored_only=stored_only) as seen, dspy.context(lm=job.prompt.model.lm, trace=None):
             try:
                 prediction = self._template.run(job.prompt.program, question)
             except Exception as error:

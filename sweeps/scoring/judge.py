@@ -17,8 +17,9 @@ from stepdial.models.trace import running_trace
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from strategies.writing import LabelledLines
+from sweeps.candidates.dial import THINKING_LIMIT
 from sweeps.candidates.template import Trace
-from sweeps.models import THINKING_LIMIT, Models
+from sweeps.models import Models
 from sweeps.planning.forecast import JudgeCall
 from sweeps.scoring.scorer import FreeTextScorer, Grade, Scorer
 
@@ -41,7 +42,9 @@ class JudgeScorer(FreeTextScorer):
         except BadInput as error:
             raise BadInput(str(error).replace("--model ", f"--scorer {PREFIX}")) from error
         config = (
-            {"max_tokens": THINKING_LIMIT} if model.is_reasoning else {"max_tokens": VERDICT_LIMIT, "temperature": 0}
+            {"max_tokens": THINKING_LIMIT}
+            if model.is_reasoning
+            else {"max_tokens": model.own_limit(VERDICT_LIMIT, THINKING_LIMIT), "temperature": 0}
         )
         self._predict.lm = model.lm
         self._predict.update_config(**config)

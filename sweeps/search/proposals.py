@@ -55,10 +55,15 @@ def combinations(dials: DialSet, ranked: Sequence[Candidate], baseline: Candidat
     """
     upper = ranked[: max(len(ranked) // 2, ranked.index(baseline) if baseline in ranked else 0)]
     leading: dict[str, Candidate] = {}
+    crossed = [dial.name for dial in dials.crossed]
     for candidate in upper:
         turned = [dial.name for dial in dials.uncrossed if dial.name in candidate]
         if len(turned) == 1:
-            leading.setdefault(turned[0], candidate)
+            leading.setdefault(
+                turned[0], Candidate(**{name: candidate[name] for name in candidate if name not in crossed})
+            )
+        if (setting := dials.control_of(candidate)) != dials.controls[0]:
+            leading.setdefault("crossed", setting)
     best = list(leading.values())
     for count in range(2, len(best) + 1):
         yield reduce(or_, best[:count])

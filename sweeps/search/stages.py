@@ -12,6 +12,7 @@ from strategies.writing import NothingWritten
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dials.reference import reference
 from sweeps.candidates.dials.steps import at_length
+from sweeps.candidates.dials.thinking import Thinking
 from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
@@ -21,7 +22,9 @@ from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import FirstReplies
 from sweeps.scoring.scoreboard import Cell
 from sweeps.search import proposals
+from sweeps.search.outlook import Outlook
 from sweeps.search.study import StudyLog
+from sweeps.search.turning import stuck_settings
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import LEADERS
 from sweeps.watcher import Watcher
@@ -42,13 +45,15 @@ class Search:
         budget: Budget,
         log: StudyLog,
         watcher: Watcher,
+        outlook: Outlook,
+        *,
         checks_first_replies: bool,
     ) -> None:
         assert findings.book is not None
         self._plan, self._findings, self._evaluator, self._budget = plan, findings, evaluator, budget
         self._book, self._board, self._goal = findings.book, findings.search, findings.goal
         self._log, self._watcher, self._checks_first_replies = log, watcher, checks_first_replies
-        self._left = plan.search_cells
+        self._left, self._outlook = plan.search_cells, outlook
         self._references: list[Prompt] | None = None
         self._reference_cells: list[Cell] = []
         self._first_replies = FirstReplies(())
@@ -69,6 +74,9 @@ class Search:
                 self._race_newcomers("Searching the strategy mixes", mixes, count)
         except BudgetSpent as spent:
             self._findings.stopped_by = spent.cap
+        for dial in dials.crossed:
+            if isinstance(dial, Thinking):
+                self._check_that_it_turned(dial)
         for prompt in self._book.prompts:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
@@ -200,6 +208,7 @@ class Search:
                     self._log.end(prompt, board, completed=False)
             if cap:
                 raise BudgetSpent(cap)
+            self._outlook.revise(findings, [entrants[place] for place in race.alive], self._left)
         if not findings.ranked:
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
@@ -214,8 +223,23 @@ class Search:
                 self._rule_out(prompt)
         return cap
 
+    def _check_that_it_turned(self, dial: Thinking) -> None:
+        findings = self._findings
+        for stuck in stuck_settings(dial, self._book.prompts, self._board):
+            outcome = "so there is no verdict on that" if dial.must_turn else "so any difference may be chance"
+            findings.warnings.append(
+                f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or may "
+                "need less than the budget. --extra-body sends a server's own control."
+            )
+            for prompt in stuck.prompts if dial.must_turn else ():
+                prompt.ruled_out = "the thinking dial did not turn"
+        if findings.ranked:
+            findings.ranked = [prompt for prompt in findings.ranked if not prompt.ruled_out] or [self._book.baseline]
+
     def _replies_left(self) -> int:
-        return self._evaluator.replies_for(self._left + self._plan.holdout * self._plan.finalists)
+        return self._evaluator.replies_for(
+            self._left + self._plan.holdout * (self._plan.finalists + self._plan.bystanders)
+        )
 
     def _is_too_long(self, prompt: Prompt) -> bool:
         """One outsize question is not the prompt's fault, unless the baseline left room for it."""

@@ -44,7 +44,7 @@ class Accuracy(Goal):
         """
         winner = search[ranked[0]]
         control = winner.control or baseline
-        rivals = [name for name in ranked[1:] if search[name].control == winner.control]
+        rivals = [name for name in ranked[1:] if search[name].control == winner.control] or self._others(ranked)
         leads = {card.name: card.gain_over(winner).value for card in search.values() if card.is_reference}
         ahead = sorted((name for name in leads if leads[name] > 0), key=lambda name: -leads[name])
         claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline, *ahead[:1]]
@@ -60,6 +60,10 @@ class Accuracy(Goal):
                 decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
+        """Whom the baseline meets if it wins a search of crossed dials alone."""
+        return ranked[1:]
 
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
@@ -94,6 +98,9 @@ class AccuracyAsFirstReleased(Accuracy):
     """For a run that 0.1 began, which must find the rungs and finalists that it has paid for."""
 
     _race = AccuracyRace
+
+    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
+        return ()
 
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}

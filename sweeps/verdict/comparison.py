@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from sweeps.statistics import Estimate, Verdict, alpha_for_look, detectable_gain, verdict
@@ -17,7 +17,8 @@ class Comparison:
     """`control` differs from the winner in length alone, so that `gain` is that of length.
 
     `runner_up` is the next best length and its gain, where the control won the search. `crossing` is the control's
-    gain over the baseline, where a crossed dial sets the two apart.
+    gain over the baseline, where a crossed dial sets the two apart. If that is the verdict, `length` is the best
+    other length at that setting, and its gain.
     """
 
     winner: str
@@ -30,6 +31,7 @@ class Comparison:
     detectable: float | None
     runner_up: tuple[str, Estimate] | None
     crossing: Estimate | None
+    length: tuple[str, Estimate] | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -52,6 +54,8 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
         for card in (held_out[name] for name in shortlist.finalists)
         if card is not control and card.control == winner.control and (card is winner or not card.is_reference)
     ]
+    if not rivals and winner is baseline:
+        rivals = [held_out[name] for name in shortlist.finalists if held_out[name].control == name]
     tested = rivals[0] if rivals and rivals[0].gain_over(control).n else None
     detectable = None
     if tested:
@@ -70,3 +74,12 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
         runner_up=(tested.name, tested.gain_over(control, alpha)) if tested and winner is control else None,
         crossing=crossing if control is not baseline and crossing.n else None,
     )
+
+
+def on_what_changed(test: Comparison, shortlist: Shortlist, held_out: Cards) -> Comparison:
+    """Where the winner has another setting of a crossed dial and its length adds nothing, the verdict is on that."""
+    if test.crossing is None or test.verdict == "better":
+        return test
+    pair = {name: replace(held_out[name], control=None) for name in (test.control, shortlist.baseline)}
+    crossing = compare(Shortlist(test.control, shortlist.baseline, tuple(pair), shortlist.questions), pair, test.look)
+    return replace(crossing, length=test.runner_up if test.winner == test.control else (test.winner, test.gain))

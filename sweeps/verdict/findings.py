@@ -13,7 +13,7 @@ from sweeps.scoring.scorer import Measure
 from sweeps.statistics import Estimate
 from sweeps.verdict.agreement import Agreement
 from sweeps.verdict.comparison import Comparison
-from sweeps.verdict.goal import Decision, Goal
+from sweeps.verdict.goal import Decision, Goal, Shortlist
 from sweeps.verdict.saving import Saving, saving_of
 from sweeps.verdict.scorecard import Scorecard
 
@@ -31,6 +31,7 @@ class Findings:
     comparison: Comparison | None = None
     decision: Decision | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     stopped_by: str | None = None
     wrong_replies: NearlyAllWrong | None = None
     measure: Measure = "accuracy"
@@ -81,6 +82,12 @@ class Findings:
             position=prompt.steps if prompt.role == "length" else None,
             is_reference=prompt.role == "reference",
         )
+
+    def shortlist(self, places: int, holdout: int) -> Shortlist:
+        """The goal's finalists, were the search to end here."""
+        assert self.book is not None
+        search = {p.name: self.scorecard(p, self.search, steering=True) for p in self.book.prompts if not p.ruled_out}
+        return self.goal.shortlist([p.name for p in self.ranked], search, self.book.baseline.name, places, holdout)
 
     def held_out(self, name: str) -> Scorecard:
         """A finalist's scores, as the decision saw them."""

@@ -4,7 +4,7 @@ from dspy.lm15 import Config, Message, Reasoning, Request
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from sweeps.exports.asking import _request
+from sweeps.exports.asking import request_from
 from tests.loopback import Loopback
 
 
@@ -72,4 +72,4 @@ def test_each_dialects_saved_body_is_rebuilt_unchanged(name, config):
     turns = (Message.user("a"), Message.assistant("b"), Message.user("c"))
     with open_store(None) as store, open_model(name, store=store, ledger=Ledger(""), dry_run=True) as model:
         body = model.request_body(Request(model=name, system="s", messages=turns, config=config))
-        assert model.request_body(_request(body, model)) == body
+        assert model.request_body(request_from(body, model)) == body

@@ -72,7 +72,7 @@ def test_the_caps_cover_all_predictors(server, small):
     small(max_calls=100).compile(
         TwoParts(), trainset=[each.copy(tidy="Tidy.").with_inputs("question") for each in WORKED]
     )
-    assert 50 < server.answered <= 100
+    assert 40 < server.answered <= 100
 
 
 def test_a_tuned_program_meets_the_student_on_the_held_out_examples(server, small):

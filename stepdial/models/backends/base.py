@@ -26,7 +26,6 @@ class Profile:
     slow: bool = False
     reply_limit: int = 1024
     writes_steps: bool = True
-    takes_effort: bool = True
     # Whether thinking budgets for one question share their work if they are asked together.
     shares_thinking: bool = False
 

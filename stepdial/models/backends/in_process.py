@@ -16,9 +16,7 @@ class InProcess(Backend):
     embedded: EmbeddedEngine
     price = FREE
     # Questions that share a prefix are far quicker together, and a small model writes poor steps slowly.
-    profile = Profile(
-        batch=64, slow=True, reply_limit=512, writes_steps=False, takes_effort=False, shares_thinking=True
-    )
+    profile = Profile(batch=64, slow=True, reply_limit=512, writes_steps=False, shares_thinking=True)
 
     def __init__(self, model: str | None, api: Api) -> None:
         model = model or DEFAULT_MODEL

@@ -1,0 +1,28 @@
+"""Claude's own form of a request. Anthropic's OpenAI-compatible endpoint ignores the effort that was measured."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from sweeps.runs.shipping import Shipment
+
+_THINKING = ("reasoning_effort", "thinking")
+
+
+def needs_native_request(shipment: Shipment) -> bool:
+    return shipment.model.client.provider == "anthropic" and any(key in shipment.settings for key in _THINKING)
+
+
+def native_request(shipment: Shipment) -> dict[str, Any]:
+    """The body of a call to the Messages API, written by the code that wrote the measured ones."""
+    import dspy
+    from dspy.lm15 import AnthropicLM
+
+    from stepdial.models.verbatim import request_for
+    from stepdial.models.wire import with_demos_marked
+
+    name = shipment.request["model"]
+    body = {"messages": shipment.request["messages"], **shipment.settings}
+    request = with_demos_marked(request_for(dspy.LM(f"anthropic/{name}", cache=False), body))
+    return dict(json.loads(AnthropicLM(api_key="none").build_request(request, stream=False).body)) | {"model": name}

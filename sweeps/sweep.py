@@ -12,6 +12,7 @@ from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial_set import DialSet
+from sweeps.candidates.dials.thinking import Effort
 from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
@@ -195,7 +196,11 @@ def _hold_out(
             digest([book.named(shortlist.winner).fingerprint, answered, *shortlist.weights.values()])
         )
         test = compare(shortlist, held_out, look)
-        findings.comparison = test if setup.by_first_rules else on_what_changed(test, shortlist, held_out)
+        # As released, --reasoning-effort leaves the verdict to length wherever another length was tested.
+        tested_a_length = test.winner != test.control or test.runner_up is not None
+        on_length = tested_a_length and all(isinstance(dial, Effort) for dial in book.dials.crossed)
+        keeps = setup.by_first_rules or on_length
+        findings.comparison = test if keeps else on_what_changed(test, shortlist, held_out)
         findings.decision = goal.decide(shortlist, held_out, look)
         if isinstance(evaluator, AgreementEvaluator):
             weigh_labels(findings, evaluator, shortlist, labels, look)

@@ -50,7 +50,8 @@ class ReplyFormat(ABC):
         parts = self.parts(reply)
         if parts is None or parts.span is None:
             return reply
-        return edited(reply, [(*parts.span, self._written(steps, parts, reply))])
+        written = edited(reply, [(*parts.span, self._written(steps, parts, reply))])
+        return written if steps or not parts.reasoning else written.strip()
 
     def hint(self, hint: str) -> str:
         return f"{hint} Keep to the format of the reply."
@@ -99,7 +100,8 @@ class JsonFormat(ReplyFormat):
     def _written(self, steps: Sequence[str], parts: ReplyParts, reply: str) -> str:
         assert parts.span
         value = list(steps) if reply[parts.span[0]] == "[" else super()._written(steps, parts, reply)
-        return json.dumps(value, ensure_ascii=False)
+        is_compact = '","' in reply[slice(*parts.span)]
+        return json.dumps(value, ensure_ascii=False, separators=("," if is_compact else ", ", ": "))
 
 
 @dataclass(frozen=True)
@@ -153,10 +155,6 @@ class ProseFormat(ReplyFormat):
         if opening := _OPENS_WITH_THE_ANSWER.match(reply):
             return ReplyParts(text, reply[opening.end() :].rstrip(), (opening.end(), len(reply.rstrip())))
         return _before(closing_start(reply), text, reply)
-
-    def with_steps(self, reply: str, steps: Sequence[str]) -> str:
-        parts, written = self.parts(reply), super().with_steps(reply, steps)
-        return written.strip() if parts and parts.span and not steps else written
 
     def describe(self) -> str:
         answer = f'after "{self.answer}:"' if self.answer else "that it commits to"

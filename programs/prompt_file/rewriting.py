@@ -69,7 +69,8 @@ def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite, ad
     inserted: dict[int, str] = {}
     told = next((at for at, m in enumerate(file.messages) if m["role"] in ("system", "developer")), asking.message)
     if rewrite.hint and index == told == asking.message:
-        inserted[min([asking.start, *(shot.block[0] for shot in shots if shot.block)])] = f"{escaped(rewrite.hint)}\n\n"
+        first = min([asking.start, *(shot.block[0] for shot in shots if shot.block)])
+        inserted[first] = f"{escaped(rewrite.hint)}\n\n"
     elif rewrite.hint and index == told:
         text = text.rstrip("\n") + f"\n\n{escaped(rewrite.hint)}" + text[len(text.rstrip("\n")) :]
     if index == asking.message:

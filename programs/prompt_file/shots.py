@@ -22,7 +22,7 @@ _MARKED = re.compile(
 _USUAL_OPENERS = "Q|Question|Problem|Input|User|Human|Customer|Text"
 _USUAL_CUES = "A|Output|Assistant|AI|Response|Reply|Solution"
 _LABEL = re.compile(r"[ \t]*(?:[^\n:{}]{1,40}:|<[\w-]+>|#+ [^\n{}]{1,40}$)")
-_HEADING = re.compile(r"^(?:\W*Example ?\d+\W*|<example[^>\n]*>)\n\Z", re.IGNORECASE | re.MULTILINE)
+_HEADING = re.compile(r"^(?:[^\w\n]*Example ?\d+\W*|<example[^>\n]*>)\n\Z", re.IGNORECASE | re.MULTILINE)
 _REPLY_END = re.compile(r"\n(?:[ \t]*\n|(?P<rule>[-=#*]{3,}|</example>)[ \t]*$)|\Z", re.MULTILINE)
 
 Span = tuple[int, int]

@@ -12,12 +12,13 @@ from dspy.clients.backend_selection import select_backend
 from dspy.clients.call_result import convenience_output, response_text, usage_dict
 from dspy.clients.lm15_boundary import repair_tool_arguments, request_kwargs, snapshot_request
 from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
-from dspy.utils.callback import with_callbacks
+from dspy.utils.callback import BaseCallback, with_callbacks
 from dspy.utils.saving import get_dependency_versions
 
 __all__ = [
     "CLIENT_KEYS",
     "EFFORT_THINKING_BUDGETS",
+    "BaseCallback",
     "build_request",
     "convenience_output",
     "error_body",

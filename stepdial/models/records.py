@@ -99,16 +99,19 @@ def to_record(request: Request, response: Response) -> Record:
         return record._replace(text=storable(" ".join(refusals)), finish="refused")
     others = [*([ThinkingPart(inline)] if inline else []), *(part for part in parts if type(part) is not TextPart)]
     if others or response.logprobs:
-        return record._replace(extras=_extras(response, text, others))
+        # A finished reply with no content at all keeps no text part, which tells it from a block that never closed.
+        has_text = bool(written) or finish == "length"
+        return record._replace(extras=_extras(response, text if has_text else None, others))
     return record
 
 
-def _extras(response: Response, text: str, others: list[Any]) -> str:
+def _extras(response: Response, text: str | None, others: list[Any]) -> str:
     """The whole response as JSON, with its text as it was trimmed."""
     thinking = [part for part in others if part.type == "thinking"]
     rest = [part for part in others if part.type != "thinking"]
     needs_text = (text or not rest) and not any(part.type == "data" for part in rest)
-    message = dataclasses.replace(response.message, parts=(*thinking, *([TextPart(text)] if needs_text else []), *rest))
+    said = [TextPart(text or "")] if needs_text and (text is not None or not thinking) else []
+    message = dataclasses.replace(response.message, parts=(*thinking, *said, *rest))
     return json.dumps(response_to_dict(dataclasses.replace(response, message=message)))
 
 

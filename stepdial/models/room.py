@@ -68,7 +68,7 @@ class RoomToThink:
             return record
         parts = json.loads(record.extras)["message"]["parts"]
         written = "".join(part.get("text", "") for part in parts)
-        if not written or any(part["type"] not in ("thinking", "text") for part in parts):
+        if not written or any(part["type"] != "thinking" for part in parts):
             return record
         self._warn(
             "parser",

@@ -32,8 +32,10 @@ MODEL = only(flags.MODEL, "model", "base_url", "concurrency", "timeout") | group
     "Model", model=Flag(str, "hf/REPO or PROVIDER/NAME. Default: the run's model.", "NAME")
 )
 
+SCORER = group("Scoring", scorer=Flag(str, "The function that the sweep was scored with.", "FILE.py:FUNCTION"))
 
-@takes(LIMITS, MODEL, flags.BUDGET, without(flags.SHEET, "no_labels"))
+
+@takes(LIMITS, MODEL, SCORER, flags.BUDGET, without(flags.SHEET, "no_labels"))
 def test(folder: Shipped, source: Source = None, **given: Any) -> None:
     """Ask a shipped prompt its held-out questions afresh, and fail if it has got worse."""
     floor = given.pop("min_accuracy")
@@ -49,7 +51,9 @@ def test(folder: Shipped, source: Source = None, **given: Any) -> None:
         shipped, limits = open_shipped(folder), Limits(settings.tolerance / 100, floor and floor / 100)
         questions = choose_questions(shipped, source, settings.sheet, has_floor=floor is not None)
         with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
-            done = retest(shipped, questions, limits, settings, watcher, dry_run=given["dry_run"])
+            done = retest(
+                shipped, questions, limits, settings, watcher, scorer=given["scorer"], dry_run=given["dry_run"]
+            )
     if done:
         _show(done)
         raise typer.Exit(EXIT_STATUS[done.ruling.status])

@@ -15,7 +15,7 @@ import dspy
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.ledger import Spent
-from sweeps.optimizer.job import Job
+from sweeps.optimizer.compilation import Compilation
 from sweeps.optimizer.messages import LogWatcher
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
@@ -33,13 +33,13 @@ PARTS_FOR_A_SWEEP = 2
 class InTurn:
     """Making one plans everything with no call, so that the last predictor is not refused after the first is paid."""
 
-    def __init__(self, job: Job, predictors: Sequence[str], watcher: LogWatcher) -> None:
+    def __init__(self, given: Compilation, predictors: Sequence[str], watcher: LogWatcher) -> None:
         self._predictors, self._watcher = predictors, watcher
-        self._sweeping, self.testing = _apart(replace(job, predictor=predictors[-1]))
-        whole = self._rehearsed(*self.testing.as_a_test(job.student, job.settings.out, predictors))
+        self._sweeping, self.testing = _apart(replace(given, predictor=predictors[-1]))
+        whole = self._rehearsed(*self.testing.as_a_test(given.student, given.settings.out, predictors))
         self._folder, self._caps = whole.folder.path, whole.sizing.caps
         self._parts = PARTS_FOR_A_SWEEP * len(predictors) + 1
-        planned = [*(self._sweep_of(name, job.student) for name in predictors), self._test_of(job.student)]
+        planned = [*(self._sweep_of(name, given.student) for name in predictors), self._test_of(given.student)]
         self._plans = [self._rehearsed(*each).summary for each in planned]
 
     def show_plans(self) -> None:
@@ -89,16 +89,16 @@ class InTurn:
         return Caps(caps.calls and int(caps.calls * share), *(cap and cap * share for cap in (caps.cost, caps.minutes)))
 
 
-def _apart(job: Job) -> tuple[Job, Job]:
+def _apart(given: Compilation) -> tuple[Compilation, Compilation]:
     """The examples of the sweeps, and those of the final test: half of `valset`, or else a third of `trainset`."""
-    pool = list(job.valset or job.trainset)
-    random.Random(job.settings.seed).shuffle(pool)
-    final = pool[: len(pool) // (2 if job.valset else 3)]
+    pool = list(given.valset or given.trainset)
+    random.Random(given.settings.seed).shuffle(pool)
+    final = pool[: len(pool) // (2 if given.valset else 3)]
     taken = set(map(_inputs, final))
     trainset, valset = (
-        [each for each in part if _inputs(each) not in taken] for part in (job.trainset, job.valset or ())
+        [each for each in part if _inputs(each) not in taken] for part in (given.trainset, given.valset or ())
     )
-    return replace(job, trainset=trainset, valset=valset or None), replace(job, trainset=trainset, valset=final)
+    return replace(given, trainset=trainset, valset=valset or None), replace(given, trainset=trainset, valset=final)
 
 
 def _inputs(example: dspy.Example) -> str:

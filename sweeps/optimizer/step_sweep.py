@@ -19,8 +19,8 @@ from sweeps.candidates.dials.hint import Hint
 from sweeps.candidates.dials.shots import Shots
 from sweeps.candidates.dials.style import Styles
 from sweeps.candidates.dials.thinking import Effort, Thinking
+from sweeps.optimizer.compilation import Compilation
 from sweeps.optimizer.in_turn import InTurn
-from sweeps.optimizer.job import Job
 from sweeps.optimizer.messages import LogWatcher
 from sweeps.runs import tables
 from sweeps.runs.files import Run
@@ -79,7 +79,7 @@ class StepSweep(Teleprompter):
         self.result: Run | None = None
         self.plan = ""
         self._dry_run = dry_run
-        self._last: tuple[Job, Path] | None = None
+        self._last: tuple[Compilation, Path] | None = None
         if isinstance(strategies, str | Strategy):
             raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
         with LogWatcher(StepSweep).wording_errors():
@@ -134,8 +134,8 @@ class StepSweep(Teleprompter):
             paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
             examples = list(trainset), None if valset is None else list(valset)
             # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
-            job = Job(student, *examples, named[0], reasoning_field, self.metric, self._settings)
-            finished, best = self._sweep(job, list(dict.fromkeys(paths)), watcher)
+            given = Compilation(student, *examples, named[0], reasoning_field, self.metric, self._settings)
+            finished, best = self._sweep(given, list(dict.fromkeys(paths)), watcher)
         self.plan = watcher.plans
         if finished:
             self.result = _ThisRun(finished)
@@ -148,37 +148,39 @@ class StepSweep(Teleprompter):
         """Put a program that was tuned after `compile` through its held-out test, against the student."""
         if self._last is None:
             raise BadInput("test uses the held-out examples of a compile that reached a verdict. Run that first.")
-        job, folder = self._last
-        if not job.valset:
+        given, folder = self._last
+        if not given.valset:
             raise BadInput(
                 "compile held out examples of trainset, which another optimizer may have tuned on. Compile with a "
                 "valset, and tune on trainset alone."
             )
         watcher = LogWatcher(StepSweep)
         with watcher.wording_errors():
-            finished = sweep(*job.as_a_test(program, folder / "test"), watcher)
+            finished = sweep(*given.as_a_test(program, folder / "test"), watcher)
         watcher.finished(finished)
         return _ThisRun(finished)
 
-    def _sweep(self, job: Job, predictors: list[str], watcher: LogWatcher) -> tuple[Finished | None, dspy.Module]:
-        in_turn = InTurn(job, predictors, watcher) if len(predictors) > 1 else None
+    def _sweep(
+        self, given: Compilation, predictors: list[str], watcher: LogWatcher
+    ) -> tuple[Finished | None, dspy.Module]:
+        in_turn = InTurn(given, predictors, watcher) if len(predictors) > 1 else None
         if self._dry_run:
             if in_turn:
                 in_turn.show_plans()
             else:
-                show_plan(*job.as_a_sweep(), watcher)
-            return None, job.student.deepcopy()
+                show_plan(*given.as_a_sweep(), watcher)
+            return None, given.student.deepcopy()
         if in_turn:
             finished, best = in_turn.run()
         else:
-            subject, settings = job.as_a_sweep()
+            subject, settings = given.as_a_sweep()
             finished = sweep(subject, settings, watcher)
-            best = job.recommended(subject, finished)
+            best = given.recommended(subject, finished)
         if test := finished.result.test:
             # If the held-out examples chose a change, they have steered whatever is tuned on top of it.
             looks = test.look * finished.changes_the_prompt
-            settings = replace(job.settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
-            tested = in_turn.testing if in_turn and job.valset else job
+            settings = replace(given.settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
+            tested = in_turn.testing if in_turn and given.valset else given
             self._last = replace(tested, settings=settings), finished.folder
         return finished, best
 

@@ -67,6 +67,7 @@ def retest(
     settings: Settings,
     watcher: Watcher,
     *,
+    scorer: str | None = None,
     dry_run: bool = False,
 ) -> Retest | None:
     """Each test is a fresh run of its own, which replays nothing and changes no file. A dry run returns None."""
@@ -74,10 +75,11 @@ def retest(
         ledger = Ledger(f"test-{secrets.token_hex(8)}", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
         models = Models(_as_measured(shipped, settings), closing.enter_context(open_store()), ledger, closing, dry_run)
         models.ask_afresh()
-        subject, prompt = subject_and_prompt(shipped, questions.task, models.model)
+        subject, prompt = subject_and_prompt(shipped, questions.task, models.model, scorer)
+        judging = sum((_call(*call) for call in subject.scorer.attach(models)), Load())
         caps, notes = caps_for(settings, [models])
         ledger.max_cost, repeats = caps.cost, shipped.record.repeats
-        load = _load(questions, prompt, models.model) * repeats
+        load = (_asking(questions, prompt, models.model) + judging) * (len(questions.recorded) * repeats)
         warnings = (*shipped.notes(), *questions.warnings)
         lines = {
             "Prompt": f"{shipped.folder}, from {shipped.record.date}",
@@ -130,14 +132,17 @@ def _as_measured(shipped: ShippedPrompt, settings: Settings) -> Settings:
     return replace(settings, model=name, base_urls=urls, api=api, price=price, writer=TEMPLATE)
 
 
-def _load(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
-    """From the recorded tokens, where there are any."""
+def _asking(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
+    """One question, from the recorded tokens where there are any."""
     if recorded := list(filter(None, questions.recorded)):
         read, written = fmean(each.prompt_tokens for each in recorded), fmean(each.reply_tokens for each in recorded)
     else:
         read, written = model.count_tokens(transcript(prompt.request)), FREE_REPLY_TOKENS
-    cost = model.price.cost(round(read), round(written)) if model.price else 0
-    return Load(1, read, written, cost) * len(questions.recorded)
+    return _call(model, read, written)
+
+
+def _call(model: Model, read: float, written: float) -> Load:
+    return Load(1, read, written, model.price.cost(round(read), round(written)) if model.price else 0)
 
 
 def _power(pairs: int, tolerance: float) -> str:

@@ -23,6 +23,7 @@ from sweeps.candidates.template import Template, Trace
 from sweeps.exports.asking import request_from
 from sweeps.regression.shipped import ShippedPrompt
 from sweeps.runs.holdout_record import answer_digest
+from sweeps.scoring.choice import named_scorer, scorer_to_reuse
 from sweeps.scoring.prompt_file import FormatScorer
 from sweeps.scoring.scorer import AnswerScorer, Grade, Scorer
 from sweeps.scoring.subject import Subject
@@ -59,9 +60,13 @@ class DigestScorer(Scorer):
         return replace(grade, score=float(answer_digest(question, grade.answer) == question.answer))
 
 
-def subject_and_prompt(shipped: ShippedPrompt, task: Task, model: Model) -> tuple[Subject, Prompt]:
+def subject_and_prompt(
+    shipped: ShippedPrompt, task: Task, model: Model, own_scorer: str | None
+) -> tuple[Subject, Prompt]:
     program, template, scorer = _parts(shipped, task)
-    if shipped.record.scores_by_digest:
+    if name := scorer_to_reuse(shipped.record.scorer, own_scorer):
+        scorer = named_scorer(name, scorer, task.questions)
+    elif shipped.record.scores_by_digest:
         scorer = DigestScorer(scorer)
     try:
         # With a real question, which also shows that the file can be filled in.

@@ -74,6 +74,8 @@ def write_recommended(run: Run) -> None:
 
     def is_ours(name: str, content: bytes) -> bool:
         earlier = shipment_described_in(run.folder / "prompt", run)
+        if earlier and name == f"prompt/{HOLDOUT}":
+            return content == earlier.basic_files()[HOLDOUT].encode()
         return is_as_first_released(run.folder / name, content, earlier.request if earlier else None)
 
     shipped = shipment(run)

@@ -49,6 +49,8 @@ def scorer_to_reuse(recorded: str | None, given: str | None) -> str | None:
             f"This prompt was scored by {quoted(recorded)}, and stepdial runs no file merely because a folder names "
             "it. Pass that function yourself, with --scorer FILE.py:FUNCTION."
         )
+    if given and not recorded:
+        raise BadInput("This prompt was measured with no --scorer, and both sides must be scored alike. Leave it out.")
     return given or recorded
 
 

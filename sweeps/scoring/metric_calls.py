@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import dspy
 from dspy.lm15 import Request, Response
-from dspy.utils.callback import BaseCallback
 
 from programs.rehearsal import blank_value
+from stepdial.models.dspy_compat import BaseCallback
 from stepdial.models.failures import UnreadableGrade
 from stepdial.models.lm import StoredLM
 from stepdial.models.model import Model

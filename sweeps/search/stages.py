@@ -210,6 +210,8 @@ class Search:
                 raise BudgetSpent(cap)
             self._outlook.revise(findings, [entrants[place] for place in race.alive], self._left)
         if not findings.ranked:
+            if any(row[2].failure == "not_judged" for prompt in entrants for row in board.rows(prompt)):
+                raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
     def _measure(self, cells: Sequence[Cell], judged: Iterable[Prompt]) -> Cap | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stepdial.models.embedded.job import Job, Thinking
+from stepdial.models.embedded.job import Job, ThinkingBlock
 from tests.embedded.test_batching import FLOAT, batcher_for, tokens
 from tests.embedded.tiny import finish
 
@@ -11,7 +11,9 @@ CUT = (7, 8, 9)
 
 def job(budget, question=0, end=(0, 0, 0, 0), **settings):
     limit = (budget or 80) + len(CUT) + 5
-    return Job(tuple(tokens(41, 1)), tokens(30, question), limit, str, thinking=Thinking(end, CUT, budget), **settings)
+    return Job(
+        tuple(tokens(41, 1)), tokens(30, question), limit, str, thinking=ThinkingBlock(end, CUT, budget), **settings
+    )
 
 
 def rows_of(batcher, jobs):
@@ -54,3 +56,12 @@ def test_samples_think_apart(tiny):
     jobs = [job(20, temperature=1.0, seed=seed) for seed in range(2)]
     finish(batcher_for(tiny(), FLOAT), jobs)
     assert jobs[0].written[:20] != jobs[1].written[:20]
+
+
+def test_a_model_that_ends_inside_its_thinking_has_that_read_as_its_reply(tiny):
+    free = job(80)
+    finish(batcher_for(tiny(), FLOAT), [free])
+    ends = job(80, end_tokens=frozenset(free.written[:1]))
+    finish(batcher_for(tiny(), FLOAT), [ends])
+    reply = ends.reply.result()
+    assert (reply.text, reply.thinking_tokens, reply.finish_reason) == (str(free.written[:1]), 1, "stop")

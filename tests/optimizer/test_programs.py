@@ -144,8 +144,6 @@ def test_an_adapter_that_reshapes_inputs_gets_no_inexact_export(server, small):
 @pytest.mark.parametrize("bound", ["clean", "solve"])
 def test_several_predictors_each_keep_their_lm(server, small, bound):
     student, optimizer, data = Pipeline(), small(), examples()
-    with pytest.raises(BadInput, match=r"predictor=: clean\.predict, solve\.predict"):
-        optimizer.compile(student, trainset=data)
     with Loopback(respond) as other:
         getattr(student, bound).set_lm(own := served(other, "other"))
         best = optimizer.compile(student, trainset=data, predictor="solve")

@@ -7,6 +7,7 @@ from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
 from sweeps.runs import first_release
 from tests.loopback import Fault, Loopback
+from tests.models.asking import completion
 from tests.paper.scripted import as_the_paper_says, paper, scripted, table
 from tests.planted import result_of, served, write_sheet
 
@@ -171,8 +172,8 @@ def test_another_store_does_not_make_a_folder_forget_its_spending(
 
 
 def test_a_passed_cap_is_reported_once_for_the_whole(stepdial, sheets, out):
-    usual = scripted(as_the_paper_says)
-    with Loopback(lambda body: "word " * 50_000 + usual(body)) as server:
+    usual, bill = scripted(as_the_paper_says), {"prompt_tokens": 100, "completion_tokens": 50_000}
+    with Loopback(lambda body: completion({"content": usual(body)}, usage=bill)) as server:
         command = ("paper", "steps", *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.1, *served(server, out))
         ran = stepdial(*command)
         [warning] = result_of(out)["warnings"]

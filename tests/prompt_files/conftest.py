@@ -33,7 +33,7 @@ def sorter(rows):
     def respond(body):
         *earlier, asked = (message["content"] for message in body["messages"])
         found = [row for row in rows if asked.endswith(f"Ticket: {row['ticket']}")]
-        reasoning = json.loads(earlier[-1])["reasoning"] if len(earlier) > 1 else "The rule fits. It is clear. " * 9
+        reasoning = json.loads(earlier[-1])["reasoning"] if len(earlier) > 1 else "The rule fits. It is clear. " * 4
         return json.dumps({"reasoning": reasoning, "queue": found[0]["label"] if found else "helpdesk"})
 
     with Loopback(respond) as server:

@@ -88,9 +88,9 @@ def test_the_optimizer_says_what_it_replayed_and_takes_fresh(shop, caplog, monke
         return caplog.text
 
     compile_it()
-    assert "6 of the 6 replies, under a minute old" in compile_it()
-    assert "none of the 6 replies" in compile_it(fresh=True)
-    assert shop.server.answered == 12
+    assert "12 of the 12 replies, under a minute old" in compile_it()
+    assert "none of the 12 replies" in compile_it(fresh=True)
+    assert shop.server.answered == 24
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])

@@ -94,6 +94,7 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
         row_named(result, "+2").update(name=name, role="variant", steps=0, strategies=[], cost_per_1000=None)
         row_named(result, name)["title"] = f'the "{name}" prompt'
         result["best"]["name"] = result["recommendation"]["name"] = result["saving"]["name"] = name
+        result["holdout"]["name"] = result["recommendation"]["most_accurate"] = name
 
     for file in (folder / "answers.jsonl", folder / "prompts.jsonl"):
         file.write_text(file.read_text().replace('"+2"', f'"{name}"'))

@@ -140,10 +140,10 @@ def test_a_loss_that_one_of_many_groups_could_show_by_chance_is_no_warning():
         ("def other(a, b): return 1", (), "It defines other"),
         ("def score(a): return 1", (), "must take"),
         ("def score(a, b): return 85", (), "from 0 to 1"),
-        ("def score(a, b): return a.topic", (), "The example has question, rationale and answer"),
+        ("def score(a, b): return a.topic", (), "The example has question, rationale, answer"),
         ("import dspy\ndef score(a, b): return dspy.LM('x/y', api_base=URL)('Hi')", (), "escape the caps"),
         ("", ("--scorer", "exact"), "FILE.py:FUNCTION or judge:MODEL"),
-        ("def score(a, b): return 1", ("--by", "topic"), '"question", "rationale" and "answer"'),
+        ("def score(a, b): return 1", ("--by", "topic"), '"question", "rationale", "answer"'),
     ],
 )
 def test_bad_scoring_is_refused_before_any_call(stepdial, tmp_path, out, source, flags, message):
@@ -186,4 +186,25 @@ def test_every_call_of_a_dspy_metric_is_stored_and_counted(tmp_path, monkeypatch
                 dspy.ChainOfThought("question -> answer"), trainset=scripted.examples(reasoning="reasoning")
             )
     assert {body["model"] for body in server.requests} == {"scripted", "bound", "held", "made"}
-    assert optimizer.result.data["spent"]["calls"] == server.answered == 8 + 4 * 4
+    assert optimizer.result.data["spent"]["calls"] == server.answered == 10 + 4 * 4
+
+
+def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):
+    with Loopback(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
+        stepdial(*judged(server, out, wordy))
+        server.requests.clear()
+        done = stepdial("test", out)
+        assert (done.status, "the change is +0.0 points on 12 questions" in done.out) == (0, True)
+        assert sum(body["model"] == "referee" for body in server.requests) == 12
+        assert "needs 24 calls" in stepdial("test", out, "--max-calls", 12).err
+
+
+def test_a_prompt_that_a_function_scored_is_tested_only_when_that_function_is_named(stepdial, sheet, out, tmp_path):
+    (tmp_path / "mine.py").write_text("def half(example, prediction):\n    return 0.5\n")
+    scorer = ("--scorer", f"{tmp_path / 'mine.py'}:half")
+    with Loopback(with_a_judge(None)) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL, *scorer)
+        server.requests.clear()
+        assert "--scorer FILE.py:FUNCTION" in stepdial("test", out).err
+        assert not server.requests
+        assert re.search(r"Score +50.0% +50.0%", stepdial("test", out, *scorer).out)

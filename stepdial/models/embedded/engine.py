@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.embedded.arithmetic import FLOAT_COSTS, Arithmetic, Precision, choose_arithmetic
-from stepdial.models.embedded.job import Job, Thinking
+from stepdial.models.embedded.job import Job, ThinkingBlock
 from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
 from stepdial.models.embedded.scheduler import Batcher, Scheduler
 from stepdial.models.embedded.source import DEFAULT_MODEL, Source, locate
@@ -175,7 +175,7 @@ class EmbeddedEngine:
             thinking=thinking,
         )
 
-    def _thinking(self, request: "Request") -> Thinking | None:
+    def _thinking(self, request: "Request") -> ThinkingBlock | None:
         """An effort means nothing here, and has always been ignored."""
         from stepdial.models.thinking import thinking_asked
 

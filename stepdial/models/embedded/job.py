@@ -24,7 +24,7 @@ class Generation:
 
 
 @dataclass(frozen=True)
-class Thinking:
+class ThinkingBlock:
     """The prompt has opened a block that `end` closes. After `budget` tokens, `cut` is written for the model."""
 
     end: tuple[int, ...]
@@ -44,7 +44,7 @@ class Job:
     top_k: int | None = None
     top_p: float | None = None
     seed: int | None = None
-    thinking: Thinking | None = None
+    thinking: ThinkingBlock | None = None
     written: list[int] = field(default_factory=list)
     reused_tokens: int = 0
     reply: Future[Generation] = field(default_factory=Future)
@@ -124,6 +124,9 @@ class Job:
             return Generation(text, self.written, reason, self.reused_tokens)
         closing = 0 if self._thought is None else len(self.thinking.cut if self._was_cut else self.thinking.end)
         thinking = self.decode(self.written[: thought - closing])
+        if self._thought is None and reason == "stop":
+            # Behind demos, which have no block of thinking, a model may answer and end without closing its own.
+            text = thinking
         return Generation(text.lstrip(), self.written, reason, self.reused_tokens, thinking, thought)
 
     def guess(self, count: int) -> list[int]:

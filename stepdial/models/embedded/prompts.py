@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput, ModelError, first_line
-from stepdial.models.embedded.job import Thinking
+from stepdial.models.embedded.job import ThinkingBlock
 from stepdial.models.embedded.source import Source
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Prompter:
         with self._lock:
             return self._encode(text, add_start=False, split_special_tokens=True)
 
-    def thinking(self, budget: int | None) -> Thinking:
+    def thinking(self, budget: int | None) -> ThinkingBlock:
         with self._lock:
             if not (self.has_chat_template and _END_OF_THINKING in self._tokenizer.get_chat_template()):
                 raise BadInput(
@@ -79,7 +79,7 @@ class Prompter:
                     "--thinking, or use a model such as hf/HuggingFaceTB/SmolLM3-3B."
                 )
             end, cut = (self._encode(text, add_start=False) for text in (_END_OF_THINKING, f"\n{_END_OF_THINKING}\n"))
-        return Thinking(tuple(end), tuple(cut), budget)
+        return ThinkingBlock(tuple(end), tuple(cut), budget)
 
     def split(self, turns: Turns, *, raw: bool, thinks: bool = False) -> tuple[tuple[int, ...], list[int]]:
         """The prompt's tokens, as the prefix that other questions share and the rest."""

@@ -19,7 +19,7 @@ from sweeps.settings import TEMPLATE, Settings
 
 
 @dataclass(frozen=True)
-class Job:
+class Compilation:
     student: dspy.Module
     trainset: Sequence[dspy.Example]
     valset: Sequence[dspy.Example] | None

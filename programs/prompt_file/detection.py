@@ -24,14 +24,21 @@ from stepdial.errors import BadInput
 from stepdial.tasks.wording import listed, quoted
 
 _REASONING = re.compile(
-    r"reason|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)(?:steps|work(?:ing)?|why|cot)\b",
+    r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)cot\b"
+    # These count only as a whole name: "refund_reason" and "next_steps" are data.
+    r"|(?:^|\.)(?:reasons?|(?:solution.|calculation.)?steps|work(?:ing)?|why)$",
     re.IGNORECASE,
 )
 _ANSWER = re.compile(
     r"(?:.*[._ -])?(?:answer|label|result|category|class|classification|verdict|decision|prediction|output)",
     re.IGNORECASE,
 )
-_ASKS_TO_REASON = re.compile(r"step.by.step|reason|explain|think|show (?:your|the) work", re.IGNORECASE)
+_ASKS_TO_REASON = re.compile(
+    r"step.by.step|reasoning|\breason (?:first|through|about|before|it|briefly)|explain|(?<!\bI )(?<!you )think"
+    r"|show (?:your|the) work",
+    re.IGNORECASE,
+)
+_ONE_OF_A_FEW = re.compile(r"[\w-]+(?: [\w-]+){0,2}")
 _FORBIDS_IT = re.compile(r"(?:\bno|not|n't|without|never)(?: \w+){0,2} (?:expla|reason)\w*", re.IGNORECASE)
 _ASKS_FOR_NO_MORE = re.compile(
     r"\b(?:reply|respond|answer|output|return|give)\b[^.\n]{0,50}\b(?:only|just|alone|(?:one|single) word)\b"
@@ -88,14 +95,20 @@ def _from_wording(file: PromptFile, clues: Clues) -> ReplyFormat:
         return JsonFormat(*_fields(_properties(schema), clues, "field"), required=schema.get("required") or ())
     if "json" in f"{file.settings.get('response_format')} {wording}".lower():
         keys = re.findall(r'"(\w+)"\s*:', wording) or re.findall(r"[\"'`](\w+)[\"'`]", wording)
+        if not keys and (told := re.search(r"(?i)\b(?:keys|fields):? (\w+(?:(?:,? and|,) \w+)+)", wording)):
+            keys = re.split(r",? and |, ", told[1])
         fields = _fields({key: [] for key in keys} | named, clues, "field")
         return JsonFormat(*fields, is_wrapped="response_format" not in file.settings)
     tags = [tag for tag in re.findall(r"<([\w-]+)>", wording) if _is_known(tag, clues)]
+    if any(map(_REASONING.search, tags)):
+        # Any other tag may be the answer's, unless the prompt itself puts a variable or a long text in it.
+        filled = re.findall(r"<([\w-]+)>(?=(?:(?!<\1>).)*?(?:\{\{|.{80})(?:(?!<\1>).)*?</\1>)", wording, re.DOTALL)
+        tags += [tag for tag in re.findall(r"<([\w-]+)>", wording) if tag not in filled]
     if tags:
         return TagFormat(*_fields({tag: [] for tag in tags} | named, clues, "tag"))
     # The cue that ends a text template is part of the prompt, and the model does not write it again.
-    told = re.findall(r"(?:^|[\"'`])(\w[\w ]{0,20}):(?=.*\S)", wording, re.MULTILINE)
-    return ProseFormat(*_fields({label: [] for label in told if _is_known(label, clues)} | named, clues, "label"))
+    labels = re.findall(r"(?:^|[\"'`])(\w[\w ]{0,20}):(?=.*\S)", wording, re.MULTILINE)
+    return ProseFormat(*_fields({label: [] for label in labels if _is_known(label, clues)} | named, clues, "label"))
 
 
 def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[str | None, str | None]:
@@ -109,7 +122,8 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[s
     prose = [name for name, held in values.items() if name != clues.answer_field and all(map(is_prose, held))]
     if clues.reasoning_field and clues.reasoning_field not in prose:
         raise BadInput(f"--reasoning-field {clues.reasoning_field} must hold a string, or a list of strings.")
-    reasoning = clues.reasoning_field or next(filter(_REASONING.search, prose), None)
+    guessed = (name for name in prose if _REASONING.search(name) and not _are_labels(values[name]))
+    reasoning = clues.reasoning_field or next(guessed, None)
     others = [name for name, held in values.items() if name != reasoning and not any(isinstance(v, dict) for v in held)]
     answers, columns = {answer.casefold() for answer in clues.answers}, {name.casefold() for name in clues.columns}
     guesses = (
@@ -123,6 +137,10 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[s
     if answer is None and (noun == "field" or (reasoning and others)):
         raise BadInput(f"Name the {noun} of a reply that holds its answer, with --answer-field NAME. {present}")
     return answer, reasoning
+
+
+def _are_labels(values: Sequence[Any]) -> bool:
+    return bool(values) and all(isinstance(value, str) and _ONE_OF_A_FEW.fullmatch(value) for value in values)
 
 
 def _usual(replies: Sequence[Mapping[str, str]]) -> dict[str, list[Any]]:

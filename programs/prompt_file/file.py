@@ -81,10 +81,10 @@ class PromptFile:
             # YAML's dates and aliases become what a request can carry.
             return json.loads(json.dumps(data, default=str, allow_nan=False))
         except (ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
-            raise BadInput(
-                f"It is not valid {self.syntax.upper()}: {' '.join(str(error).split())[:200]}. A variable must stand "
-                'inside a quoted string, as in "{{ question }}".'
-            ) from None
+            is_bare = re.search(r"""(?:^\s*[\w-]*|"):\s*\{\{""", self.text, re.MULTILINE)
+            fix = 'A variable must stand inside a quoted string, as in "{{ question }}".' if is_bare else "Mend that."
+            cause = " ".join(str(error).split())[:200]
+            raise BadInput(f"It is not valid {self.syntax.upper()}: {cause}. {fix}") from None
 
     @cached_property
     def places(self) -> list[tuple[Any, ...]]:
@@ -151,6 +151,11 @@ class PromptFile:
                 raise BadInput('Its "model" must be a string, and its "extra_body" an object.')
             if secret := next(filter(_CREDENTIALS.fullmatch, self.settings), None):
                 raise BadInput(f'Take "{secret}" out, as a run keeps copies of the file. Keys go in the environment.')
+        if self.settings.get("tool_choice") not in (None, "auto", "none", {"type": "auto"}):
+            raise BadInput(
+                'Its "tool_choice" forces a tool call, and stepdial grades only the text of a reply. Sweep a version '
+                'that asks for the same fields with "response_format".'
+            )
         check_settings(self.settings)
         if not self.variables:
             other = re.search(r"\$?\{([^\W\d]\w*)\}", self.text)

@@ -23,7 +23,8 @@ _USUAL_OPENERS = "Q|Question|Problem|Input|User|Human|Customer|Text"
 _USUAL_CUES = "A|Output|Assistant|AI|Response|Reply|Solution"
 _LABEL = re.compile(r"[ \t]*(?:[^\n:{}]{1,40}:|<[\w-]+>|#+ [^\n{}]{1,40}$)")
 _HEADING = re.compile(r"^(?:[^\w\n]*Example ?\d+\W*|<example[^>\n]*>)\n\Z", re.IGNORECASE | re.MULTILINE)
-_REPLY_END = re.compile(r"\n(?:[ \t]*\n|(?P<rule>[-=#*]{3,}|</example>)[ \t]*$)|\Z", re.MULTILINE)
+_LEAD_IN = re.compile(r"\n\s*\n[^\n]*:\Z")
+_REPLY_END = re.compile(r"\n(?:\s*\n|(?P<rule>[-=#*]{3,}|</example>)[ \t]*$)|\Z", re.MULTILINE)
 
 Span = tuple[int, int]
 
@@ -148,11 +149,18 @@ def _labelled(text: str, asking: str) -> list[tuple[Span, Span, Span]]:
 
 def _between(text: str, opener: str, cue: str) -> Iterator[tuple[Span, Span, Span]]:
     starts = [found.start() for found in re.finditer(rf"^[ \t]*{opener}", text, re.MULTILINE)]
-    for start, limit in pairwise([*starts, len(text)]):
-        limit = start + len(_HEADING.sub("", text[start:limit]).rstrip())
+    most_paragraphs = 1
+    for start, following in pairwise([*starts, None]):
+        limit = start + len(_LEAD_IN.sub("", _HEADING.sub("", text[start:following]).rstrip()))
         if cued := re.compile(rf"^[ \t]*(?:{cue})\s*", re.MULTILINE).search(text, start, limit):
-            end = _REPLY_END.search(text, cued.end(), limit)
-            assert end
-            heading = _HEADING.search(text[:start])
+            ends = list(_REPLY_END.finditer(text, cued.end(), limit))
+            paragraphs = next((place for place, end in enumerate(ends, 1) if end["rule"]), len(ends))
+            if following is not None:
+                most_paragraphs = max(most_paragraphs, paragraphs)
+            elif most_paragraphs == 1:
+                paragraphs = 1  # What follows the last demo is more of the instruction.
+            elif paragraphs > most_paragraphs:
+                raise BadInput(f"It is not clear where the last demo ends. Mark each demo as {HOW_TO_MARK}.")
+            end, heading = ends[paragraphs - 1], _HEADING.search(text[:start])
             block = (heading.start() if heading else start, end.end() if end["rule"] else end.start())
             yield block, (start, cued.end()), (cued.end(), end.start())

@@ -27,6 +27,9 @@ def load_demos(path: str | Path) -> tuple[Demo, ...]:
 
 
 def _entries(document: Any) -> list[Any]:
+    turns = document.get("messages") if isinstance(document, dict) else document
+    if isinstance(turns, list) and any(isinstance(turn, dict) and "role" in turn for turn in turns):
+        raise BadInput("It holds a chat's messages, not demos. Give it as --prompt, with a {{ column }} variable.")
     if isinstance(document, dict):
         if document.get("format", FORMAT) != FORMAT:
             raise BadInput(

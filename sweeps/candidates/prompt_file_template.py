@@ -104,6 +104,7 @@ class PromptFileTemplate(Template):
 
     def notes_on(self, model: Model) -> Iterator[str]:
         name, settings = self.given.file.name, self.given.settings
+        yield f"A reply is read as {self.given.replies.describe()}."
         if model.in_process:
             if unused := [key for key in settings if key not in (*LIMITS, *model.supported_params, "top_k")]:
                 held = ", so nothing holds a reply to the format" * ("response_format" in unused)

@@ -44,6 +44,9 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
             "folder has scores for this prompt, you can also test that folder, or export the prompt from it again."
         )
     task = _task(shipped, source, sheet)
+    own, cells = shipped.prompt_file, task.questions[0].fields
+    if own and cells and (missing := [name for name in own.file.variables if name not in cells]):
+        raise BadInput(f"{own.file_name} now has the variable {missing[0]}. Name a sheet that has that column.")
     held_out = [question for question in task.questions if question.id in record.questions]
     if record.scores_by_digest:
         held_out, changed = [replace(each, answer=record.questions[each.id].gold) for each in held_out], []
@@ -98,7 +101,8 @@ def _as_swept(shipped: ShippedPrompt, given: SheetOptions) -> SheetOptions:
     """A flag that is given now takes the place of the one that was given then."""
     known = {name: value for name, value in shipped.record.sheet.items() if name in vars(SheetOptions())}
     options = SheetOptions(**known | given.as_given())
-    return options.with_variables(shipped.prompt_file.file.variables) if shipped.prompt_file else options
+    # A question is known by the variables that it was swept with, in their order then.
+    return options.with_variables(shipped.prompt_file.original.variables) if shipped.prompt_file else options
 
 
 def _differences(

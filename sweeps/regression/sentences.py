@@ -99,7 +99,8 @@ def what_could_be_missed(test: Retest) -> str:
         return ""
     if not ruling.change.n:
         return f"No scores were compared. The true figure could be as low as {ruling.now.low:.1%}."
-    left = f"A drop of up to {max(-ruling.change.low, 0) * 100:.1f} points is not ruled out."
+    drop = round(-ruling.change.low * 100, 1)
+    left = f"A drop of up to {drop:.1f} points is not ruled out." if drop > 0 else "The scores point to no drop."
     if ruling.sure_drop is None:
         return f"{left} These questions are too few to catch a drop of any size reliably."
     return f"{left} This test catches one of {ruling.sure_drop * 100:.0f} points four times in five, and may miss less."

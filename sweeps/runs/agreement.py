@@ -69,8 +69,6 @@ def _true_gain(title: str, gain: Estimate, unlabelled: int, alpha: float) -> str
 
 
 def _about_the_labels(agreement: Agreement) -> Iterator[str]:
-    if agreement.matchless:
-        yield f"No prompt's answer matches {agreement.matchless} of your labels. Check their spelling."
     if missing := len(agreement.questions) - agreement.labelled:
         basis = "" if agreement.labels_decide else "The decision rests on agreement, which cannot tell who is right. "
         yield (

@@ -29,14 +29,13 @@ class Agreement:
     """`differing` has each finalist's held-out disagreements, and `unlabelled` those of them that still lack a label.
 
     `cards` have scores whose differences from the baseline's are the true ones, or the worst possible without a label.
-    Their level means nothing. `matchless` counts the labels by which every prompt was wrong. `sheets` wait for labels.
+    Their level means nothing. `sheets` wait for labels.
     """
 
     baseline_samples: bool
     differing: Mapping[str, Sequence[int]]
     unlabelled: Mapping[str, Sequence[int]]
     cards: Cards
-    matchless: int
     labels_decide: bool
     sheets: Sequence[Path] = ()
 

@@ -104,6 +104,9 @@ class Findings:
         assert self.book and self.decision
         baseline, alpha = self.book.baseline, self.decision.alpha
         saving = saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, alpha)
+        if (unproven := self.decision.unproven) and unproven.name == name and unproven.gain.n:
+            # The interval of the test that it failed, as the usual one can lie just inside the tolerance.
+            return replace(saving, gain=unproven.gain)
         return saving if name == baseline.name else replace(saving, gain=self.gain(name, baseline.name, alpha))
 
     def dollars_to_settle(self) -> float | None:

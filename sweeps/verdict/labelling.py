@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from stepdial.tasks.wording import listed, quoted
 from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.verdict.agreement import Agreement, at_worst, disagreements
 from sweeps.verdict.comparison import compare
@@ -33,11 +34,17 @@ def weigh_labels(
     decides = bool(truth[baseline]) and (decision.reason == "holds" or not any(unlabelled.values()))
     if decides:
         findings.comparison, findings.decision = compare(shortlist, cards, look), decision
+    matchless = [place for place in truth[baseline] if not any(own.get(place) for own in truth.values())]
+    given = {graded.answer for prompt in finalists for graded in board.replies(prompt)}
+    if unheard := sorted({labelled.questions[place].answer for place in matchless} - given):
+        findings.warnings.append(
+            f"No reply in this run gave the answer {listed([*map(quoted, unheard)], 5)}, so every prompt counts as "
+            "wrong where that is your label. Check the spelling in the sheet of disagreements, and run this again."
+        )
     findings.agreement = Agreement(
         baseline_samples=evaluator.baseline_samples,
         differing={prompt.name: places for prompt, places in differing.items()},
         unlabelled=unlabelled,
         cards=cards,
-        matchless=sum(not any(own.get(place) for own in truth.values()) for place in truth[baseline]),
         labels_decide=decides,
     )

@@ -245,3 +245,44 @@ def test_a_file_from_windows_sends_the_same_and_comes_back_as_it_was_saved(tmp_p
 def test_a_bad_file_gets_its_cause_and_fix(name, text, message):
     with pytest.raises(BadInput, match=message):
         subject_of(text, name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        chat('{"refund_reason": "It came two weeks late.", "answer": 3}'),
+        chat('{"next_steps": "Call them back today.", "answer": 3}'),
+        chat('{"reason": "late", "answer": 3}'),
+        chat(system="Find the reason for this sum. Reply with one word only."),
+        chat(system="I think you know this. Reply with the number only."),
+    ],
+)
+def test_data_and_passing_words_are_no_room_for_reasoning(text):
+    assert not subject_of(text, "p.json").template.given.replies.has_room
+
+
+@pytest.mark.parametrize(
+    ("system", "ask", "fields"),
+    [
+        ("Think in <scratchpad> tags, then put the sum in <total> tags.", "{{ q }}", ("total", "scratchpad")),
+        ("The sum is in <sum> tags. Use <thinking> and <total>.</total>", "<sum>{{ q }}</sum>", ("total", "thinking")),
+        ("Reply in JSON with the keys reasoning and total.", "{{ q }}", ("total", "reasoning")),
+    ],
+)
+def test_with_no_demos_the_answers_place_is_the_one_beside_the_reasoning(system, ask, fields):
+    replies = subject_of(chat(system=system, ask=ask), "p.json").template.given.replies
+    assert (replies.answer, replies.reasoning) == fields
+
+
+def test_a_demo_in_a_text_may_have_several_paragraphs():
+    demos = "Q: 1 + 2\nA: One and two.\n\nSo it is 3.\n\nAnother:\nQ: 2 + 2\nA: Two and two.\n\nSo it is 4.\n\n"
+    subject = subject_of(f"Add.\n\n{demos}Q: {{{{ q }}}}\nA:")
+    assert [demo.answer for demo in subject.splits.demos] == ["3", "4"]
+    assert "So it is" not in written(subject, shots=0).saved
+    with pytest.raises(BadInput, match="where the last demo ends"):
+        subject_of(f"{demos}Be kind.\n\nQ: {{{{ q }}}}\nA:")
+
+
+def test_a_forced_tool_call_is_refused():
+    with pytest.raises(BadInput, match="response_format"):
+        subject_of(chat(tools=[], tool_choice="required"), "p.json")

@@ -150,3 +150,12 @@ def test_one_of_our_own_folders_is_a_prompt_file(tmp_path):
 def test_the_sheet_is_what_its_generator_writes(tickets, rows):
     assert runpy.run_path(str(tickets.with_name("make_tickets.py")))["tickets"]() == rows
     assert len({row["ticket"] for row in rows}) == 400
+
+
+@pytest.mark.parametrize("goal", ["accuracy", "cheapest"])
+def test_the_files_own_effort_is_the_baseline(stepdial, sorter, tickets, edited, out, goal):
+    command = ("sweep", tickets, "--prompt", edited(reasoning_effort="medium"), *served(sorter, out), *SMALL)
+    assert "List efforts only" in stepdial(*command, "--thinking", "100", status=2)
+    assert "Raise it above 512" in stepdial(*command, "--thinking", "512", status=2)
+    stepdial(*command, "--thinking", "low,high", "--goal", goal)
+    assert result_of(out)["saving"]["against"] == "0 thinking=medium"

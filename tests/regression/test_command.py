@@ -136,6 +136,8 @@ def test_a_prompt_file_is_tested_from_either_folder_and_as_it_was_edited(sorter,
     edit(file, lambda body: body["messages"][-1].update(content=body["messages"][-1]["content"] + " Thanks."))
     ran = stepdial("test", run / "prompt", tickets)
     assert ran.status == 3 and f"{example.name} has changed" in ran.out
+    edit(file, lambda body: body["messages"][-1].update(content="Now {{ ticket }} on {{ plan }}"))
+    assert "points on 12 questions" in stepdial("test", run / "prompt", tickets).out
     edit(file, lambda body: body.update(model="newer"))
     assert "now names the model newer" in stepdial("test", run).err
 

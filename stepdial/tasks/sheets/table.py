@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ HEADER_WITHIN = 50
 _MOSTLY = 0.75
 
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
+_INDENT = re.compile(r"^[ \t]*(?=\S)", re.MULTILINE)
 
 Row = tuple[int, Sequence[Any]]
 
@@ -45,7 +47,10 @@ class NamedCells(Mapping[str, str]):
         self._positions, self._cells = positions, cells
 
     def __getitem__(self, name: str) -> str:
-        return as_text(cell_at(self._cells, self._positions[name]))
+        text = as_text(cell := cell_at(self._cells, self._positions[name]))
+        # In code or YAML, the first line's indent means as much as the others'.
+        indent = _INDENT.search(cell) if isinstance(cell, str) and "\n" in text else None
+        return indent[0] + text if indent else text
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._positions)

@@ -29,7 +29,10 @@ _MENTION = re.compile(
 )
 _PREDICATE = re.compile(rf"\bis {_NAMED}?\(\w\)")
 _JOINED = re.compile(rf"{OR}|,? and |, ?| ?[/&] ?|(?:[选選]?[项項])? ?(?:或者?|[和与、]) ?")
-_STARTS_CLAUSE = re.compile(r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b| ?[\u4e00-\u9fff]{3}")
+_STARTS_CLAUSE = re.compile(
+    r".{0,30}?\b(?:is|are|would|does|do|has|have)(?:n't)?\b| ?[\u4e00-\u9fff]{3}"
+    r"|[、和与A-Z项均都]{0,12}(?:[错錯]|不[对正符])"
+)
 _BEFORE_A_LABEL = re.compile(r"^(?:\$(?=\(?[A-Za-z]\b)|[选選][项項] ?)")
 _REJECTED_BEFORE = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|\bthan|\bout|\beliminat\w+|\bunlike|\binstead of)(?: be)?(?: options?)? $"

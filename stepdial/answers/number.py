@@ -17,7 +17,7 @@ _EQUALS = re.compile(r"(?<![<>!])=|≈| equals ")
 _UNIT = r"(?: ?%| ?[a-zA-Z]{1,15}\b){0,2}"
 _GOES_ON = re.compile(
     rf"{_UNIT}\)? ?(?:[-+*×÷/·±]|x | plus | minus | times | divided by ) ?[-(]?{CURRENCY}?\.?\d"
-    rf"|(?!:00 ?[ap]\.?m)[:,.]\d| ?[\^π√(]\d?(?<! \()(?<! \(\d)|[xy]\b|\*\*"
+    rf"|(?!:00 ?[ap]\.?m)[:,.]\d| ?[\^π√(]\d?(?<! \()(?<! \(\d)|[xy]\b|\*\*|[千万萬亿億만억]\d"
 )
 _OTHER = re.compile(rf"({_UNIT})(?:(?: if [^,.]{{1,60}})?{OR}| to (?=\$?\d))")
 _SEVERAL = re.compile(

@@ -29,7 +29,9 @@ _EXCHANGE = re.compile(
     r"\s{0,4}\n[*# ]{0,8}\w[\w ]{0,30}\*{0,2}[:：]"
 )
 _CALCULATION = re.compile(r"\d ?[-+*/×÷] ?\d")
-_ANSWERED = re.compile(rf"answer(?: is|\*{{0,2}}:)|</answer>|\\boxed|####|label\*{{0,2}}:|{STATEMENT}")
+_ANSWERED = re.compile(
+    rf"answer(?: is|\*{{0,2}}:)|</answer>|\\boxed|####|label\*{{0,2}}:|{STATEMENT}|(?:{'|'.join(ANSWER_WORDS)}) -?\d"
+)
 _WORKED = re.compile(r"=|\b(?:so|therefore|thus|hence|yes|no|cannot)\b")
 _INTRODUCES = re.compile(r":\**$|\b(?:re-?read|read|restate|again|step by step|sure|here is|here's)\b")
 

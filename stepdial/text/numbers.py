@@ -21,6 +21,21 @@ _SMALL = """zero one two three four five six seven eight nine ten eleven twelve 
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {word: 20 + 10 * n for n, word in enumerate(_TENS)}
 _SHORT_SCALES = {"k": 10**3, "K": 10**3, "m": 10**6, "M": 10**6, "mn": 10**6, "B": 10**9, "bn": 10**9}
+_OTHER_SCALES = {
+    word: 10**power
+    for power, words in {
+        3: "千 mil mille tausend Tausend",
+        4: "万 萬 만",
+        5: "lakh lakhs",
+        6: "百万 Million Millionen millions millón millones milhões milioni miljoen",
+        7: "千万 crore crores",
+        8: "亿 億 억",
+        9: "Milliarde Milliarden milliard milliards",
+    }.items()
+    for word in words.split()
+}
+_ALL_SCALES = SCALES | _SHORT_SCALES | _OTHER_SCALES
+_OTHER_SCALE = "|".join(sorted(_OTHER_SCALES, key=len, reverse=True))
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
 _PART, _LARGE = "|".join(_PARTS), "thousand|million|billion|trillion"
 
@@ -50,7 +65,9 @@ NUMBER = re.compile(
          |(?P<dots>\.\.\.|\ repeating|\ recurring)
          |(?:[eE]|\ ?[x×*]\ ?10(?:\^|(?=[⁰¹²³⁴⁵⁶⁷⁸⁹⁻])))(?P<power>[-+]?\d{{1,3}}(?!\d)|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?)
     # With no currency, 5m is a length and 0.5M a concentration.
-    (?:(?P<scale>\ (?:hundred|{_LARGE})|[kKB]|\ ?[mb]n|(?(currency)[mM]|(?<!\b0\.\d)(?<!\b0\.\d\d)M))\b)?""",
+    (?P<scale>(?:\ (?:hundred|{_LARGE})|[kKB]|\ ?[mb]n|(?(currency)[mM]|(?<!\b0\.\d)(?<!\b0\.\d\d)M))\b
+    # 千克 is a kilogram, and 3万5千 is more than its first part.
+      |\ ?(?:{_OTHER_SCALE})(?![a-zà-ÿ\d克米瓦卡焦]))?""",
     re.VERBOSE | re.ASCII,
 )
 # These can be read only with a decimal comma. 1,200 and 1.200 can be read either way, and 1,2,3 is a list.
@@ -87,7 +104,7 @@ def canonical_form(match: re.Match[str]) -> str | None:
     else:
         value = _decimal(match)
     negative, scale = (match["sign"] or "+") != "+" or match["late_sign"], (match["scale"] or "").strip()
-    return _in_digits((-value if negative else value) * SCALES.get(scale, _SHORT_SCALES.get(scale, 1)))
+    return _in_digits((-value if negative else value) * _ALL_SCALES.get(scale, 1))
 
 
 def with_marks_swapped(digits: str) -> str:

@@ -81,7 +81,7 @@ def _without_assertions(entries: Sequence[Entry], column: str, findings: SheetFi
 
 def _read_lists(entries: Sequence[Entry], findings: SheetFindings) -> None:
     """A CSV holds ['UK', 'Britain'] as text. [3, 4] and ['b', ['c']] are answers in their own right."""
-    printed = [(entry, value) for entry in entries if (value := literal(entry.answer))]
+    printed = [(entry, value) for entry in entries if (value := _printed(entry.answer))]
     if printed and all(_lists_answers(value) for _, value in printed):
         findings.remarks.append(
             f"Cells such as {quoted(printed[0][0].answer)} in row {printed[0][0].row:,} are read as lists of right "
@@ -89,6 +89,12 @@ def _read_lists(entries: Sequence[Entry], findings: SheetFindings) -> None:
         )
         for entry, value in printed:
             _set_answers(entry, accepted_answers(value, entry.row))
+
+
+def _printed(text: str) -> object:
+    """With ('9',) and {"answer": 9} as lists of one answer."""
+    value = literal(f"[{text[1:-1]}]" if text.startswith(("('", '("')) and text.endswith(",)") else text)
+    return [value["answer"]] if isinstance(value, dict) and list(value) == ["answer"] else value
 
 
 def _lists_answers(value: object) -> bool:

@@ -145,7 +145,9 @@ def _distinct(
             findings.skip(entry.row, f"whose answer is not {_DESCRIPTIONS[kind]}")
             continue
         check_length(entry.question, entry.row)
-        aliases = dict.fromkeys(canonical(alias, kind, entry.choices) for alias in entry.aliases)
+        # Where the file's own scores name the right option, the others that they name are texts too, not letters.
+        letters = {text: letter for letter, text in (entry.choices or {}).items()} if entry.letter else {}
+        aliases = dict.fromkeys(letters.get(alias) or canonical(alias, kind, entry.choices) for alias in entry.aliases)
         others = tuple(alias for alias in aliases if alias and alias != gold)
         fields = NamedCells(names, entry.cells)
         question = Question(entry.question, gold, entry.rationale or None, entry.choices, aliases=others, fields=fields)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,7 +18,8 @@ from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import EXTRA
 from stepdial.models.wire import asks_to_think
-from sweeps.candidates.dial import THINKING_LIMIT, Sampler, Writers
+from sweeps.candidates.dial import THINKING_LIMIT, Parts, Sampler, Writers
+from sweeps.candidates.dials.thinking import Thinking
 from sweeps.candidates.template import Template
 from sweeps.settings import TEMPLATE, Settings
 
@@ -52,6 +53,8 @@ class Models:
         model = open_model(name, **self._shared, **options)
         self._closing.callback(model.close)
         self.all.append(model)
+        if self._settings.max_tokens is None:
+            model.own_limit(THINKING_LIMIT, THINKING_LIMIT)
         if self._is_fresh:
             model.keep_apart(self.ledger.run_id)
         return model
@@ -70,7 +73,7 @@ class Models:
         lm, most = None, self._settings.max_tokens or THINKING_LIMIT
         if writer := self.writer:
             limit = min(most, THINKING_LIMIT) if self.thinks(writer) else writer.own_limit(WRITER_LIMIT, most)
-            lm = writer.lm.copy(max_tokens=limit)
+            lm = writer.lm.copy(**self.for_writing(writer, {"max_tokens": limit}))
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:
@@ -88,6 +91,13 @@ class Models:
         given: dict[str, Any] = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
         given[EXTRA] = dict(settings.extra_body) if settings.extra_body and model in self.tested else None
         return config | {name: value for name, value in given.items() if value is not None}
+
+    def for_writing(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
+        """A model under test writes demos with the least thinking that is listed, not with its own default."""
+        dial = next((dial for dial in self._settings.dials if type(dial) is Thinking), None)
+        if dial is None or model not in self.tested:
+            return dict(config)
+        return dict(dial.apply(dial.least, Parts((), config, model=model), Writers(None, 0)).config)
 
     def thinks(self, model: Model) -> bool:
         return model.is_reasoning or (model in self.tested and any(dial.thinks for dial in self._settings.dials))

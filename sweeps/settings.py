@@ -87,6 +87,8 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not (math.isfinite(value) and value >= bound):
                 raise BadInput(f"--{name.replace('_', '-')} must be {bound} or more, not {value}.")
+        if (self.temperature or 0) > 2:
+            raise BadInput(f"--temperature must be from 0 to 2, not {self.temperature:g}.")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise BadInput(f"--timeout is in seconds and must be more than 0, not {self.timeout}.")
         if self.steps is not None:

@@ -25,7 +25,7 @@ from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.scoring.costs import ListCost, ServingCost
 from sweeps.scoring.drafting import base_demos, own_reasonings
 from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.first_replies import NearlyAllWrong
+from sweeps.scoring.first_replies import FEWEST_REPLIES, NearlyAllWrong
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.scoring.subject import Subject
 from sweeps.search.outlook import Outlook
@@ -139,7 +139,8 @@ def _measure(
     baseline = findings.book.baseline
     evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
     outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, watcher)
-    is_first = not (host or setup.spent_before.calls)
+    # A run that has bought this many has been through the check, and its user has chosen to go on.
+    is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
     search = Search(sizing.plan, findings, evaluator, budget, log, watcher, outlook, checks_first_replies=is_first)
     if setup.pair:
         search.skip_to(setup.pair.rival)

@@ -60,6 +60,8 @@ class Client:
         self.names = None if backend.embedded else ServedNames(store, self._identity)
         self._overbilling = Overbilling(store, ledger, backend.name, price)
         self._learning = threading.Lock()
+        # Paid attempts that were given up on. The provider may have finished and billed them.
+        self.timeouts = 0
         self._stopped = threading.Event()
         self._stop_reason: StepdialError = Aborted("The run was stopped.")
 
@@ -115,6 +117,7 @@ class Client:
                         raise self._retries.error_for(rejection, _settings(request)) from None
                     self._do_without(rejection.setting)
                 except Transient as fault:
+                    self.timeouts += fault.kind == "timeout" and bool(worst)
                     if fault.billed is not None:
                         wasted = self._bill(to_record(request, fault.billed), worst, reservation, calls=0)
                         self._store.charge(self._ledger.run_id, wasted.spent(calls=0))

@@ -112,7 +112,13 @@ class Model:
     def warnings(self) -> list[str]:
         """What the replies so far, bought or replayed, mean for a result. Each is also logged when first seen."""
         names = self._client.names
-        return [*([names.warning] if names and names.warning else ()), *self._room.warnings.values()]
+        found = [*([names.warning] if names and names.warning else ()), *self._room.warnings.values()]
+        if timeouts := self._client.timeouts:
+            found.append(
+                f"Attempts that timed out at {self.name}: {timeouts:,}. They may have been billed, and neither the "
+                "spending nor the caps can count them. Raise --timeout if the model is merely slow."
+            )
+        return found
 
     @property
     def thinking(self) -> Control:
@@ -132,7 +138,7 @@ class Model:
         self._backend.check(build_request(self.lm, "?", options))
 
     def own_limit(self, limit: int, most: int) -> int:
-        """Mark a limit on replies as stepdial's own choice. It is raised to `most` if thinking uses it up."""
+        """Mark a limit on replies as stepdial's own choice. It moves toward `most` if thinking uses it up."""
         if not self.embedded:
             self._room.allow(limit, most)
         return limit
@@ -195,9 +201,9 @@ class Model:
 
     def request_body(self, request: Request) -> dict[str, Any]:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
-        return self._backend.dialect.body(
-            self._bounded(self._room.widened(request) if self._room.is_needed else request)
-        )
+        room = self._room
+        fitted = next(room.fitting(room.widened(request) if room.is_needed else request))
+        return self._backend.dialect.body(self._bounded(fitted))
 
     @property
     def exact_token_counter(self) -> Callable[[str], int] | None:
@@ -278,23 +284,26 @@ class Model:
         room, replayed = self._room, True
         changes = not self.embedded and (room.widened(request) is not request or bool(request.config.stop))
         with suppress(NotStored):
-            record, replayed = self._record_for(request, repeat, rollout, stored_only or (room.is_needed and changes))
+            record, replayed = self._fitted(request, repeat, rollout, stored_only or (room.is_needed and changes))
             if not (changes and room.would_help(request, record)):
                 return record if self.embedded else room.answer_in(record), replayed
             room.learn()
         if not (room.is_needed and changes):
             raise NotStored
-        while True:
-            wider = room.widened(request)
-            try:
-                record, was_stored = self._record_for(wider, repeat, [rollout, "room to think"], stored_only)
-            except PromptTooLong:
-                if wider is request:
-                    raise
-                room.narrow(wider)
-            else:
-                room.learn()
-                return room.answer_in(record), replayed and was_stored
+        record, was_stored = self._fitted(room.widened(request), repeat, [rollout, "room to think"], stored_only)
+        room.learn()
+        return room.answer_in(record), replayed and was_stored
+
+    def _fitted(self, request: Request, repeat: int, rollout: object, stored_only: bool) -> tuple[Record, bool]:
+        *larger, smallest = self._room.fitting(request)
+        for fitted in larger:
+            with suppress(PromptTooLong):
+                found = self._record_for(fitted, repeat, rollout, stored_only)
+                break
+        else:
+            fitted, found = smallest, self._record_for(smallest, repeat, rollout, stored_only)
+        self._room.accepted(request, fitted)
+        return found
 
     def _record_for(self, request: Request, repeat: int, rollout_id: object, stored_only: bool) -> tuple[Record, bool]:
         """The reply, and whether it came without a call of its own."""

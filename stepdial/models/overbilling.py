@@ -16,7 +16,7 @@ HEADROOM = 2
 
 
 class Overbilling:
-    """Keeps a Surcharge up to date. Until the first bill, it fears the longest reply that a model can write."""
+    """Keeps a Surcharge up to date. It fears the longest possible reply, and half as much after each bill."""
 
     def __init__(self, store: ReplyStore, ledger: Ledger, model: str, price: Price | None) -> None:
         self._store, self._ledger, self._model = store, ledger, model
@@ -44,7 +44,8 @@ class Overbilling:
             earlier = surcharge.seen
             if record.cost > max(worst_cost, earlier):
                 surcharge.seen = record.cost
-            surcharge.feared = HEADROOM * surcharge.seen
+            # One short reply does not show that the limit is kept. An overbilled one shows what to expect.
+            surcharge.feared = HEADROOM * surcharge.seen or surcharge.feared / 2
             if surcharge.seen == earlier:
                 return
         if not earlier:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 
 from dspy.lm15 import Request
@@ -13,6 +14,7 @@ from stepdial.models.wire import Dialect
 log = logging.getLogger(__name__)
 
 _THINKS = "thinks unasked"
+_LEAST_ROOM = 2000
 
 
 class RoomToThink:
@@ -21,7 +23,8 @@ class RoomToThink:
     def __init__(self, name: str, subject: str, dialect: Dialect, store: ReplyStore) -> None:
         self._name, self._subject, self._dialect, self._store = name, f"thinking of {subject}", dialect, store
         self._own_limits: set[int] = set()
-        self._most = 0
+        self._most = self._accepted = 0
+        self._has_thought = False
         self.warnings: dict[str, str] = {}
         dialect.thinks_unasked = _THINKS in store.recall(self._subject)
 
@@ -41,11 +44,16 @@ class RoomToThink:
 
     def would_help(self, request: Request, record: Record) -> bool:
         """Whether our limit, or our stop text, ended the reply inside its thinking."""
-        if not record.reasoning_tokens:
-            return False
+        # Where the chat template opens the block, only a reply that gets to its end shows that the model thinks.
+        self._has_thought |= bool(record.reasoning_tokens)
         if record.finish == "length":
-            return self.widened(request) is not request
-        return not record.text and bool(request.config.stop) and not self._dialect.is_reasoning
+            return (self._has_thought or not record.text.strip()) and self.widened(request) is not request
+        is_whole = bool(record.text and record.reasoning_tokens)
+        return self._has_thought and not is_whole and bool(self._dialect_as_named.fit(request).config.stop)
+
+    @property
+    def _dialect_as_named(self) -> Dialect:
+        return replace(self._dialect, thinks_unasked=False)
 
     def learn(self) -> None:
         if not self.is_needed:
@@ -58,9 +66,22 @@ class RoomToThink:
             "thinks.",
         )
 
-    def narrow(self, refused: Request) -> None:
-        """A server refuses a limit that its context window cannot hold."""
-        self._most = min(self._most, (refused.config.max_tokens or 0) // 2)
+    def fitting(self, request: Request) -> Iterator[Request]:
+        """The request, and then with half the limit each time, for a server whose window cannot hold our largest."""
+        if not self._is_our_largest(request):
+            yield request
+            return
+        limit = self._accepted or self._most
+        while limit >= min(_LEAST_ROOM, self._most):
+            yield request if limit == self._most else replace(request, config=replace(request.config, max_tokens=limit))
+            limit //= 2
+
+    def accepted(self, request: Request, fitted: Request) -> None:
+        if self._is_our_largest(request):
+            self._accepted = max(self._accepted, fitted.config.max_tokens or 0)
+
+    def _is_our_largest(self, request: Request) -> bool:
+        return request.config.max_tokens == self._most and self._most in self._own_limits and body_in(request) is None
 
     def answer_in(self, record: Record) -> Record:
         """A server whose reasoning parser does not suit the model files every finished reply under thinking."""

@@ -80,7 +80,8 @@ class PromptBook:
         self.baseline = self._controls[dials.controls[0]]
         if brought == template.brought and (brought or template.baseline_title):
             for control, prompt in self._controls.items():
-                setting = "" if prompt is self.baseline else dials.setting(control)
+                is_plain = prompt is self.baseline and not any(dial.thinks for dial in dials.crossed)
+                setting = "" if is_plain else dials.setting(control)
                 prompt.title = (template.baseline_title or "the program as given") + setting
 
     @property

@@ -25,7 +25,7 @@ def demos(
     source: data.Source,
     steps: Annotated[int, typer.Option(metavar="N", help="Steps to add to each demo, or to merge if negative.")] = 0,
     style: Annotated[
-        str | None, typer.Option(metavar="NAME", help="notes, equations, own, answer, or package.module:Class.")
+        str | None, typer.Option(metavar="NAME", help="notes, equations, own, answer, or FILE.py:Class.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, which --demos can read back.")] = False,
     **given: Any,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,10 @@ from sweeps.cli.console import say
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from programs.prompt_file.file import PromptFile
     from programs.prompt_file.opening import OpenedPrompt
     from stepdial.tasks import SheetOptions, Task
+    from sweeps.candidates.dial import Dial
     from sweeps.scoring.subject import Subject
     from sweeps.settings import Settings
 
@@ -26,6 +29,8 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     """The prompt, if one is named, and the options that read the sheet for it."""
     options = flags.sheet_options(given)
     if given["prompt"] is None:
+        if (text := given.get("instruction") or "").startswith("@") and os.access(text[1:], os.R_OK):
+            raise BadInput(f"--instruction takes the text itself, not {text}. To sweep a whole prompt, use --prompt.")
         if named := [name for name in ("answer_field", "reasoning_field") if given[name]]:
             raise BadInput(f"--{named[0].replace('_', '-')} is for the replies to a --prompt. Add one, or drop it.")
         return None, options
@@ -64,6 +69,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> 
         settings = replace(settings, model=opened.model)
     if opened.file.is_for_completions:
         settings = replace(settings, api="completions")
+    settings = replace(settings, dials=tuple(_beside_the_file(dial, opened.file) for dial in settings.dials))
     assert isinstance(subject.template, PromptFileTemplate)
     if subject.template.given.replies.has_room:
         return settings
@@ -82,6 +88,23 @@ def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> 
             "with --reasoning-field. For a reasoning model, list values of --thinking."
         )
     return replace(settings, steps=(0,), dials=tuple(dials))
+
+
+def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
+    """A file's own effort stays the baseline's, and a budget must not clash with what the file sets."""
+    from stepdial.models.thinking import EFFORTS
+    from stepdial.models.verbatim import LIMITS
+    from sweeps.candidates.dials.thinking import Thinking
+
+    if not isinstance(dial, Thinking):
+        return dial
+    if any(0 < (file.settings.get(name) or 0) <= dial.largest_budget for name in LIMITS):
+        raise BadInput(f"The token limit in {file.name} counts thinking too. Raise it above {dial.largest_budget:,}.")
+    if (effort := file.settings.get("reasoning_effort")) not in EFFORTS:
+        return dial
+    if others := [value for value in dial.values if value not in EFFORTS]:
+        raise BadInput(f'{file.name} sets "reasoning_effort", which would clash with {others[0]}. List efforts only.')
+    return dial.starting_at(effort)
 
 
 def show_prompt(subject: Subject, task: Task) -> None:
@@ -113,7 +136,7 @@ def show_diff(folder: Path) -> None:
     from sweeps.runs.shipping import shipment
 
     run = Run(folder)
-    if not run.result.shipped or not (program := shipment(run).prompt_file):
+    if not run.result.shipped or not (program := (shipped := shipment(run)).prompt_file):
         return
     lines, place = program.diff(), folder / "prompt" / program.file_name
     say(f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold")
@@ -121,3 +144,6 @@ def show_diff(folder: Path) -> None:
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
     if lines[MOST_DIFF_LINES:]:
         say(f"The report has the other {len(lines) - MOST_DIFF_LINES:,} lines.")
+    if unlike := [name for name, value in program.file.settings.items() if shipped.settings.get(name) != value]:
+        measured = ", ".join(f"{name} {shipped.settings.get(name, 'left out')}" for name in unlike)
+        say(f"Warning: It was measured with {measured}. Make the file match before you ship it.", "yellow")

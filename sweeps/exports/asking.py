@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -105,7 +106,8 @@ def route(
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
             return name, None
-        if not provider and measured.description == name:
+        own_address = os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "").rstrip("/")
+        if not provider and (measured.description == name or (own_address and f"{url}/".startswith(f"{own_address}/"))):
             return name, None
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):
         return served_as, url
@@ -130,7 +132,7 @@ def request_from(body: Mapping[str, Any], model: Model) -> Request:
         for key, value in body.items()
         if key not in ("model", "messages", "prompt") and not key.startswith("prompt_cache")
     }
-    known = (DECODING | {"response_format"}) - {EXTRA}
+    known = (DECODING | {"response_format"}) - {EXTRA} - (set() if model.inner_lm else {"thinking"})
     extra = {key: value for key, value in options.items() if key not in known or _is_a_budget(key, value)}
     if model.inner_lm:
         # DSPy sends no other key that it does not know.

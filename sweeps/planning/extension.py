@@ -14,7 +14,7 @@ AN_HOUR = 60.0
 
 
 def larger_run(
-    sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None, needed: int | None = None
+    sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None, needed: int | None, spent: float
 ) -> dict[str, int | float]:
     """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search.
 
@@ -38,7 +38,7 @@ def larger_run(
     if caps.cost is not None and (
         settings.max_cost is not None or stopped_by == "cost" or FACTOR * load.cost > MARGIN * caps.cost
     ):
-        flags["--max-cost"] = math.ceil(100 * FACTOR * max(caps.cost, load.cost + sizing.reservation)) / 100
+        flags["--max-cost"] = math.ceil(100 * FACTOR * max(caps.cost, spent, load.cost + sizing.reservation)) / 100
     if caps.minutes is not None:
         flags["--max-minutes"] = math.ceil(FACTOR * max(caps.minutes, load.seconds / 60, 0.25))
     return flags

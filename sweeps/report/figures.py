@@ -76,7 +76,8 @@ def accuracy_by_thinking(result: Result) -> Figure | None:
         tokens, points = [got.reasoning_tokens or 0 for _, got in own], [got for _, got in own]
         colour, label = facts.colour(place), model.name if result.more_models else "held out" if held_out else "search"
         canvas.whiskers(axes, tokens, _intervals(points), color=colour, alpha=0.5, linewidth=1.2)
-        legend += axes.plot(tokens, _accuracies(points), **_SEARCHED | {"color": colour, "label": label, "zorder": 3})
+        style: dict[str, Any] = _SEARCHED | {"color": colour, "label": label, "zorder": 3}
+        legend += axes.plot(tokens, _accuracies(points), **style)
         names += [
             crowding.PointName(facts.thinking_of(row) or "", across, facts.accuracy(got), colour)
             for (row, got), across in zip(own, tokens, strict=True)

@@ -125,6 +125,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
     unproven = findings.decision and findings.decision.unproven
     breakdown = breakdown_row(findings, subject.by, settings.tolerance)
     needed = unproven.gain.n + unproven.more_questions if unproven and unproven.more_questions else None
+    spent = setup.models.ledger.spent
     return Result(
         format=FORMAT,
         goal=findings.goal.name,
@@ -147,8 +148,10 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         warnings=[*(narrator.repeated_look() if narrator else ()), *hidden_losses(breakdown, findings), *warnings],
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
-        spent=spent_row(setup.models.ledger.spent),
-        larger_run=larger_run(setup.sizing, settings, subject.splits, findings.stopped_by, needed),
+        spent=spent_row(spent),
+        larger_run=larger_run(
+            setup.sizing, settings, subject.splits, findings.stopped_by, needed, setup.models.ledger.spent.known_cost
+        ),
         task=TaskRow(
             name=subject.name,
             dataset=subject.dataset,

@@ -33,7 +33,7 @@ def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo
         return subject.splits.demos
     # A user's own program drafts under its own model, as its other predictors take part.
     model = models.model if subject.auto_cot or subject.template.is_users_own else models.writer or models.model
-    config = models.decoding(subject.template, (), model)
+    config = models.for_writing(model, models.decoding(subject.template, (), model))
     if subject.auto_cot:
         return auto_demos(subject, model, config, models.writers().seed, watcher)
     return _draft_demos(subject, model, config, watcher)
@@ -41,7 +41,7 @@ def base_demos(subject: Subject, models: Models, watcher: Watcher) -> tuple[Demo
 
 def own_reasonings(subject: Subject, models: Models, demos: Sequence[Demo], samples: int) -> list[list[str]]:
     """For each demo, the reasonings of the model under test that reach its answer."""
-    config = models.decoding(subject.template, (), models.model)
+    config = models.for_writing(models.model, models.decoding(subject.template, (), models.model))
     if models.model.profile.slow or not models.thinks(models.model):
         config["temperature"] = config.get("temperature") or SAMPLING_TEMPERATURE
     questions = [subject.template.question_of(demo) for demo in demos]

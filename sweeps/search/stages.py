@@ -24,7 +24,7 @@ from sweeps.scoring.scoreboard import Cell
 from sweeps.search import proposals
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import StudyLog
-from sweeps.search.turning import stuck_settings
+from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import LEADERS
 from sweeps.watcher import Watcher
@@ -57,9 +57,10 @@ class Search:
         self._references: list[Prompt] | None = None
         self._reference_cells: list[Cell] = []
         self._first_replies = FirstReplies(())
+        self._stuck: set[tuple[str, str]] = set()
 
     def run(self, seed: int) -> None:
-        plan, dials = self._plan, self._book.dials
+        plan, dials, findings = self._plan, self._book.dials, self._findings
         try:
             self._race_the_plan()
             self._measure_references()
@@ -74,9 +75,9 @@ class Search:
                 self._race_newcomers("Searching the strategy mixes", mixes, count)
         except BudgetSpent as spent:
             self._findings.stopped_by = spent.cap
-        for dial in dials.crossed:
-            if isinstance(dial, Thinking):
-                self._check_that_it_turned(dial)
+        self._check_that_thinking_turned(FEWEST_PAIRS)
+        if findings.ranked:
+            findings.ranked = [prompt for prompt in findings.ranked if not prompt.ruled_out] or [self._book.baseline]
         for prompt in self._book.prompts:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
@@ -192,6 +193,7 @@ class Search:
             # The references' calls top the rung up to whole waves, and so need no wait of their own.
             spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
             cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
+            self._check_that_thinking_turned(FEWEST_PAIRS_EARLY)
             cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
             for place, prompt in enumerate(entrants):
                 if prompt.ruled_out:
@@ -225,18 +227,19 @@ class Search:
                 self._rule_out(prompt)
         return cap
 
-    def _check_that_it_turned(self, dial: Thinking) -> None:
-        findings = self._findings
-        for stuck in stuck_settings(dial, self._book.prompts, self._board):
-            outcome = "so there is no verdict on that" if dial.must_turn else "so any difference may be chance"
-            findings.warnings.append(
-                f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or may "
-                "need less than the budget. --extra-body sends a server's own control."
-            )
-            for prompt in stuck.prompts if dial.must_turn else ():
+    def _check_that_thinking_turned(self, fewest_pairs: int) -> None:
+        dial = next((dial for dial in self._book.dials.crossed if isinstance(dial, Thinking)), None)
+        for stuck in stuck_settings(dial, self._book.prompts, self._board, fewest_pairs) if dial else ():
+            ruled_out = stuck.prompts if dial and dial.must_turn else []
+            for prompt in ruled_out:
                 prompt.ruled_out = "the thinking dial did not turn"
-        if findings.ranked:
-            findings.ranked = [prompt for prompt in findings.ranked if not prompt.ruled_out] or [self._book.baseline]
+            if stuck.setting not in self._stuck:
+                self._stuck.add(stuck.setting)
+                outcome = "so there is no verdict on that" if ruled_out else "so the setting itself earns no credit"
+                self._findings.warnings.append(
+                    f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or "
+                    "may need less than the budget. --extra-body sends a server's own control."
+                )
 
     def _replies_left(self) -> int:
         return self._evaluator.replies_for(

@@ -13,20 +13,26 @@ from sweeps.candidates.prompts import Prompt
 from sweeps.scoring.scoreboard import Scoreboard
 
 FEWEST_PAIRS = 4
+# While the search goes on, there is time for more evidence.
+FEWEST_PAIRS_EARLY = 16
+OVERRUN = 2
 # An empty block of thinking is still a few tokens.
 NO_THINKING = 10
 LEAST_CHANGE, PLAIN_CHANGE = 0.1, 0.33
 
 
 class Stuck(NamedTuple):
-    """The prompts at a setting that did not do what it says, and what was seen."""
+    """What was seen at a setting that did not do what it says, and the prompts that can get no verdict for it."""
 
+    setting: tuple[str, str]
     prompts: list[Prompt]
     seen: str
 
 
-def stuck_settings(dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard) -> Iterator[Stuck]:
-    """Each setting is compared with the baseline's, on one model and on the same prompts and questions."""
+def stuck_settings(
+    dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard, fewest_pairs: int = FEWEST_PAIRS
+) -> Iterator[Stuck]:
+    """Each setting is compared with those before it, on one model and on the same prompts and questions."""
     for model in dict.fromkeys(prompt.model for prompt in prompts):
         own = [prompt for prompt in prompts if prompt.model is model]
         at = {value: [prompt for prompt in own if prompt.candidate[dial.name] == value] for value in dial.values}
@@ -34,23 +40,40 @@ def stuck_settings(dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard)
         is_counted = any(reply.reasoning_tokens for prompt in own for reply in board.replies(prompt))
         kind = "thinking" if is_counted else "reply"
         tokens = {value: _tokens(at[value], dial.name, board, is_counted) for value in dial.values}
+        means = {value: fmean(own.values()) for value, own in tokens.items() if own and is_counted}
         first, *others = dial.values
-        if is_counted and tokens.get(NONE) and (thought := fmean(tokens[NONE].values())) > NO_THINKING:
-            seen = f'{model.name} thought for {thought:,.0f} tokens a reply at "{NONE}"'
+        if means.get(NONE, 0) > NO_THINKING:
+            seen = f'{model.name} thought for {means[NONE]:,.0f} tokens a reply at "{NONE}"'
             if first == NONE:
-                yield Stuck([prompt for value in others for prompt in at[value]], seen)
+                yield Stuck((model.name, NONE), [prompt for value in others for prompt in at[value]], seen)
                 continue
-            yield Stuck(at[NONE], seen)
+            yield Stuck((model.name, NONE), at[NONE], seen)
             others.remove(NONE)
+        distinct = [first]
         for value in others:
-            pairs = [(count, tokens[first][cell]) for cell, count in tokens[value].items() if cell in tokens[first]]
-            if len(pairs) >= FEWEST_PAIRS and not differ(pairs):
-                ours, theirs = (fmean(side) for side in zip(*pairs, strict=True))
-                yield Stuck(
-                    at[value],
-                    f'{model.name} took {ours:,.0f} {kind} tokens at "{value}" and {theirs:,.0f} at "{first}", which '
-                    "is no measurable difference",
-                )
+            for earlier in distinct:
+                pairs = [(own, tokens[earlier][cell]) for cell, own in tokens[value].items() if cell in tokens[earlier]]
+                if len(pairs) >= fewest_pairs and not (differ(pairs) or _cuts(pairs, value, earlier)):
+                    ours, theirs = (fmean(side) for side in zip(*pairs, strict=True))
+                    seen = f'{model.name} took {ours:,.0f} {kind} tokens at "{value}" and {theirs:,.0f} at "{earlier}"'
+                    yield Stuck((model.name, value), at[value], f"{seen}, which is no measurable difference")
+                    break
+            else:
+                distinct.append(value)
+        for value in distinct:
+            if value.isdecimal() and means.get(value, 0) > OVERRUN * int(value) + NO_THINKING:
+                seen = f"{model.name} thought for {means[value]:,.0f} tokens a reply at a budget of {value}"
+                yield Stuck((model.name, value), [], seen)
+
+
+def _cuts(pairs: Sequence[tuple[float, float]], *settings: str) -> bool:
+    """Whether one side kept to its budget where the other went past it. That need not move the mean much."""
+    for side, setting in enumerate(settings):
+        if setting.isdecimal():
+            most = int(setting) + NO_THINKING
+            if max(pair[side] for pair in pairs) <= most < max(pair[1 - side] for pair in pairs) / (1 + LEAST_CHANGE):
+                return True
+    return False
 
 
 def differ(pairs: Sequence[tuple[float, float]]) -> bool:

@@ -1,7 +1,9 @@
 import threading
+from contextlib import suppress
 
 import pytest
 
+from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger
 from stepdial.models.prices import Price
 from stepdial.models.trace import Call
@@ -35,18 +37,29 @@ def test_a_resumed_run_knows_what_it_was_billed(connect, store):
 
 
 @pytest.mark.parametrize(("cap", "first_alone"), [(None, False), (100, False), (0.5, True)])
-def test_all_calls_go_out_together_far_from_a_cap_or_after_an_honest_bill(connect, ledger, cap, first_alone):
+def test_all_calls_go_out_together_far_from_a_cap_or_after_honest_bills(connect, ledger, cap, first_alone):
     together = threading.Barrier(8, timeout=30)
 
     def respond(body):
-        if body["messages"][0]["content"] != "first":
+        if not body["messages"][0]["content"].startswith("first"):
             together.wait()
         return "4"
 
     ledger.max_cost = cap
     with Loopback(respond) as server:
         model = connect(server, price=PRICE)
-        if first_alone:
-            ask(model, "first", max_tokens=100)
+        for number in range(6 * first_alone):
+            ask(model, f"first {number}", max_tokens=100)
         ask_all(model, range(8), max_tokens=100)
     assert (server.most_in_flight, together.broken) == (8, False)
+
+
+def test_one_short_reply_does_not_open_the_rest(connect, ledger):
+    def respond(body):
+        tokens = 20_000 if server.answered else 5
+        return completion({"content": "4"}, usage={"prompt_tokens": 10, "completion_tokens": tokens})
+
+    ledger.max_cost = 0.5
+    with Loopback(respond, latency=0.05) as server, suppress(BudgetSpent):
+        ask_all(connect(server, price=PRICE), range(32), max_tokens=100)
+    assert 0.2 < ledger.spent.cost <= 0.5

@@ -236,3 +236,50 @@ def test_two_models_race_each_at_its_own_price(stepdial, sheet, out, goal, small
         assert json.loads((out / "prompt/about.json").read_text())["model"] == shipped
         stepdial("ask", out, "A shop has 1 red pens, 2 blue pens and 3 green pens.")
         assert server.requests[-1]["model"] == shipped
+
+
+def test_a_server_that_only_turns_thinking_on_gets_no_credit_for_a_budget(stepdial, sheet, out):
+    def respond(body):
+        return completion(body, answer(body), 1500 * body["chat_template_kwargs"]["enable_thinking"])
+
+    with Loopback(respond) as server:
+        sizes = ("--steps=0", "--no-references", "--search", 60, "--holdout", 10)
+        stepdial("sweep", sheet, *served(server, out), *sizes, "--thinking", "none,128,512")
+        assert sum(body.get("thinking_token_budget") == 512 for body in server.requests) < 40
+    warnings = " ".join(result_of(out)["warnings"])
+    assert "at a budget of 128" in warnings and ("at a budget of 512" in warnings or 'at "512" and' in warnings)
+
+
+def test_a_budget_that_cuts_only_the_longest_thinking_has_turned(stepdial, sheet, out):
+    def respond(body):
+        wanted = 400 if "7 green" in body["messages"][-1]["content"] else 200
+        return completion(body, answer(body), min(wanted, body["thinking_token_budget"]))
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL, "--exhaustive", "--thinking", "512,256")
+    assert not any(row["ruled_out"] for row in result_of(out)["prompts"])
+
+
+@pytest.mark.parametrize("cut_off", ["", "Let me see"])
+def test_thinking_that_is_neither_counted_nor_marked_gets_room(stepdial, sheet, out, cut_off):
+    def respond(body):
+        if body["max_tokens"] < 2000 and (server.answered or not cut_off):
+            return completion(body, cut_off, 0, "length")
+        return f"Let me see.</think>{answer(body)}"
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL, "--concurrency", 1)
+    assert result_of(out)["saving"]["after"]["accuracy"] == 1
+
+
+def test_our_own_limit_shrinks_to_what_the_server_takes_and_demos_are_written_with_least_thinking(stepdial, sheet, out):
+    def respond(body):
+        if body["max_tokens"] > 8192:
+            return Raw({"error": {"message": "`max_tokens` must be less than or equal to `8192`"}}, 400)
+        return keeps_budgets(body)
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *SMALL, "--thinking", "none,256", "--styles", "own")
+        assert all("chat_template_kwargs" in body for body in server.requests)
+    assert result_of(out)["verdict"] == "better"
+    assert json.loads((out / "prompt/messages.json").read_text())["max_tokens"] == 8000

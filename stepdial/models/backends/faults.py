@@ -23,6 +23,9 @@ _TOO_LONG = re.compile(
     r"|(prompt|input) is too long|input token count.*exceeds|string_above_max_length|request_too_large"
     r"|`inputs` tokens \+ `max_new_tokens`"
 )
+_LIMIT_TOO_HIGH = re.compile(
+    r"valid range of max_tokens|max_(completion_)?tokens\W{1,3}(must be less|is too large|\d+ > \d+)"
+)
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|responsibleaipolicy|flagged|content exists risk"
     r"|prompt (was )?blocked|candidate blocked|prohibited_content"
@@ -84,6 +87,8 @@ class Speaker:
             return Transient("rate_limit", said, retry_after=retry_after)
         if status == 413 or (status in (400, 422) and _TOO_LONG.search(clues)):
             return PromptTooLong(f"The prompt does not fit the context window of {self.model} ({said}).")
+        if status in (400, 422) and _LIMIT_TOO_HIGH.search(clues):
+            return PromptTooLong(f"The token limit is more than {self.model} allows ({said}). Lower --max-tokens.")
         if status == 400 and _FLAGGED.search(clues):
             return Transient("flagged", self.quote(message))
         if status in (400, 403, 422) and _FILTERED.search(clues):
@@ -100,7 +105,10 @@ class Speaker:
                 f"{self.place} does not serve {self.model} ({said}). Check --model against the server's list of "
                 "models, and check the address, which usually ends in /v1."
             )
-        rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
+        fix = "Change that setting"
+        if re.search(r"thinking|reasoning.effort", clues):
+            fix += " (--thinking must list only what the model takes, and some cannot turn thinking off)"
+        rejection = f"{self.place} rejected the request ({said}). {fix}, or choose another --model."
         setting = _DROPPABLE.search(clues) if _UNSUPPORTED.search(clues) else None
         return Rejected(rejection, setting[1] if setting else None)
 

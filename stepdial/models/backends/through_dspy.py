@@ -191,7 +191,8 @@ class ThroughDspy(Backend):
         return {"timeout": timeout if timeout == int(timeout) else 2 ** (math.floor(2 * math.log2(timeout)) / 2)}
 
     def _fault(self, error: dspy.LMError) -> Exception:
-        message = str(getattr(error, "message", None) or error)
+        # DSPy adds advice of its own, which may contradict ours.
+        message = str(getattr(error, "message", None) or error).partition("To fix:")[0]
         said = self._speaker.quote(message)
         if isinstance(error, dspy.ContextWindowExceededError):
             return PromptTooLong(f"The prompt does not fit the context window of {self.name} ({said}).")

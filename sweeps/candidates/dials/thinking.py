@@ -26,6 +26,7 @@ class Thinking(Dial[str]):
     separator = " "
     # Whether a setting that does not change the amount of thinking is left out of the verdict, or only warned of.
     must_turn = True
+    _keeps_first = False
 
     def __init__(self, values: Iterable[int | str]) -> None:
         words = (str(value).strip().lower() for value in values)
@@ -52,11 +53,18 @@ class Thinking(Dial[str]):
         for value in self.values:
             model.check(self._options(value, model))
 
-    def longest_first(self) -> Self:
-        def amount(value: str) -> float:
-            return math.inf if value == FULL else int(value) if value.isdecimal() else USUAL_TOKENS[value]
+    @property
+    def least(self) -> str:
+        return min(self.values, key=_amount)
 
-        return type(self)(sorted(self.values, key=amount, reverse=True))
+    def longest_first(self) -> Self:
+        return self if self._keeps_first else type(self)(sorted(self.values, key=_amount, reverse=True))
+
+    def starting_at(self, value: str) -> Self:
+        """With the setting that the user runs today as the baseline's, under either goal."""
+        dial = type(self)(dict.fromkeys([value, *self.values]))
+        dial._keeps_first = True
+        return dial
 
     def label(self, value: str) -> str:
         return f"thinking={value}" if len(self.values) > 1 else ""
@@ -100,3 +108,7 @@ class Effort(Thinking):
 
     def _refusal(self, value: str) -> str:
         return f"--reasoning-effort takes a list of {', '.join(EFFORTS)}, not {value!r}."
+
+
+def _amount(value: str) -> float:
+    return math.inf if value == FULL else int(value) if value.isdecimal() else USUAL_TOKENS[value]

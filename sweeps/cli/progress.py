@@ -16,6 +16,7 @@ from sweeps.watcher import PlanSummary, Watcher
 
 SECONDS_BETWEEN_LINES = 30
 # The first replies of a batch have waited for the whole batch's reading, so they say little about the pace.
+REPLIES_TO_TRUST = 192
 REPLIES_TO_TIME = 64
 
 
@@ -112,6 +113,7 @@ class TerminalWatcher(Watcher):
         measured = left * elapsed / max(self._bought, 1)
         forecast = max(self._forecast_pace * (self._bought + left) - elapsed, self._forecast_pace * left / 2)
         # Batched replies come late and in bursts, so the measured pace takes over only as the run goes on.
-        trust = (self._bought / max(self._bought + left, 1)) ** 2 if self._forecast_pace else 1
+        enough = max(min(self._bought + left, REPLIES_TO_TRUST), 1)
+        trust = min(self._bought / enough, 1) ** 2 if self._forecast_pace else 1
         seconds = trust * measured + (1 - trust) * forecast
         return f", about {seconds / 60:.0f} min left" if seconds > 90 else f", about {seconds:.0f} s left"

@@ -150,12 +150,12 @@ def _labelled(text: str, asking: str) -> list[tuple[Span, Span, Span]]:
 def _between(text: str, opener: str, cue: str) -> Iterator[tuple[Span, Span, Span]]:
     starts = [found.start() for found in re.finditer(rf"^[ \t]*{opener}", text, re.MULTILINE)]
     most_paragraphs = 1
-    for start, following in pairwise([*starts, None]):
+    for start, following in pairwise([*starts, len(text)]):
         limit = start + len(_LEAD_IN.sub("", _HEADING.sub("", text[start:following]).rstrip()))
         if cued := re.compile(rf"^[ \t]*(?:{cue})\s*", re.MULTILINE).search(text, start, limit):
             ends = list(_REPLY_END.finditer(text, cued.end(), limit))
             paragraphs = next((place for place, end in enumerate(ends, 1) if end["rule"]), len(ends))
-            if following is not None:
+            if following < len(text):
                 most_paragraphs = max(most_paragraphs, paragraphs)
             elif most_paragraphs == 1:
                 paragraphs = 1  # What follows the last demo is more of the instruction.

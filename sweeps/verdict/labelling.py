@@ -39,7 +39,7 @@ def weigh_labels(
     if unheard := sorted({labelled.questions[place].answer for place in matchless} - given):
         findings.warnings.append(
             f"No reply in this run gave the answer {listed([*map(quoted, unheard)], 5)}, so every prompt counts as "
-            "wrong where that is your label. Check the spelling in the sheet of disagreements, and run this again."
+            "wrong where that is your label. If it is misspelt, correct it in the sheet and run this again."
         )
     findings.agreement = Agreement(
         baseline_samples=evaluator.baseline_samples,

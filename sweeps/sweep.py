@@ -119,8 +119,8 @@ def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
     findings.measure = subject.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
-    title = f"{subject.name} on {model.name}"
-    return findings, StudyLog(setup.folder.path / "study.db", settings.storage, title, setup.folder.id, plan_id)
+    file, title = setup.folder.path / "study.db", f"{subject.name} on {model.name}"
+    return findings, StudyLog(file, settings.storage, title, setup.folder.id, plan_id, subject.measure)
 
 
 def _measure(

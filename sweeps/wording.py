@@ -31,10 +31,14 @@ def confidence(alpha: float) -> str:
     return f"{(1 - alpha) * 100:.4g}%"
 
 
-def power_sentence(questions: int, detectable: float | None, kind: str = "held-out") -> str:
+def power_sentence(
+    questions: int, detectable: float | None, kind: str = "held-out", differed: int | None = None
+) -> str:
+    """A plan must guess on how many questions two prompts differ, and a result has counted them."""
     if detectable is None:
         return f"{questions} {kind} questions are too few to detect a gain of any size reliably."
+    given = "if the prompts differ on a quarter" if differed is None else f"as the prompts differed on {differed}"
     return (
-        f"{questions} {kind} questions detect a gain of {detectable * 100:.0f} points or more four times in five; "
-        "a smaller one will mostly go unseen."
+        f"{questions} {kind} questions detect a gain of {detectable * 100:.0f} points or more four times in five, "
+        f"{given} of them. A smaller gain will mostly go unseen."
     )

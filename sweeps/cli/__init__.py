@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -27,10 +28,18 @@ from sweeps.cli.test import test
 COMMANDS = (sweep, test, paper, export, ask, check, demos, report, dashboard, datasets)
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"stepdial {version('stepdial')}")
+        raise typer.Exit
+
+
 def _app(*commands: Callable[..., None]) -> typer.Typer:
     app = typer.Typer(
         cls=Group,
-        help="Find how long the reasoning in a few-shot prompt should be, and whether the gain is real.",
+        help="Find how much reasoning a task and model need, and whether the gain or the saving is real.",
         add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
@@ -39,7 +48,15 @@ def _app(*commands: Callable[..., None]) -> typer.Typer:
     )
     for command in commands:
         app.command(cls=Command, no_args_is_help=command is not datasets)(command)
+    if len(commands) > 1:
+        app.callback()(_options)
     return app
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """The flags that come before a command."""
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") ->
     for model, findings in outline.findings_by_model(result).items():
         say_plainly(f"\nFindings, {model}: {outline.tally(findings)}", "bold")
         for finding in findings:
-            _finding(finding)
+            _finding(result, finding)
     say_plainly()
     for skip in result.skipped:
         say_plainly(f"Skipped {skip.experiment}: {skip.reason}")
@@ -115,11 +115,13 @@ def _optimism(rows: Sequence[OptimismRow]) -> None:
     _table(lines)
 
 
-def _finding(finding: FindingRow) -> None:
-    say_plainly(f"  {finding.status:<13}{finding.claim} ({finding.section})", _STYLES[finding.status])
+def _finding(result: PaperResult, finding: FindingRow) -> None:
+    say_plainly(f"  {outline.standing(finding):<13}{finding.claim} ({finding.section})", _STYLES[finding.status])
     if finding.gain is not None:
         gain = formats.estimate(finding.gain, finding.interval)
         say_plainly(f"{'':15}{gain} {outline.evidence(finding)}")
+    if parts := outline.parts(result, finding):
+        say_plainly(f"{'':15}It is made from {'; '.join(parts)}.")
     if finding.reason:
         say_plainly(f"{'':15}{finding.reason}")
 

@@ -97,7 +97,7 @@ def _cells(row: RunSummary) -> list[str]:
     from sweeps.report import facts, formats
 
     result = row.result
-    about = [row.folder, result.task.name, result.model.name, facts.outcome(result)]
+    about = [row.name, result.task.name, result.model.name, facts.outcome(result)]
     gain = [formats.gain(row.gain), formats.gain_range(row.interval), str(row.n)]
     base = formats.percent(row.base_accuracy) + (f" (effort={row.base_effort})" if row.base_effort else "")
     cost = formats.change(result.saving.cost if result.saving else None)

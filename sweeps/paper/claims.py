@@ -9,7 +9,7 @@ from typing import Literal
 
 from sweeps.paper import contrasts
 from sweeps.paper.contrasts import Cells, Contrast, between
-from sweeps.runs.paper_result import FindingRow, ScoredCell, Status
+from sweeps.runs.paper_result import FindingRow, PartRow, ScoredCell, Status
 from sweeps.runs.tables import gain_fields
 from sweeps.statistics import Estimate
 from sweeps.verdict.cautions import CEILING
@@ -23,6 +23,7 @@ _RULES = {
     "loss": "Supported if the 95% interval lies below 0, or else contradicted if it lies above -2 points.",
     "little loss": "Supported if the 95% interval lies above -5 points, contradicted if it lies below.",
 }
+_AVERAGED = "(Manual-CoT and Auto-CoT averaged, where both ran)"
 _TOO_FAVOURABLE = " Its length was chosen on these same questions, so the interval is too favourable."
 
 
@@ -52,7 +53,7 @@ CLAIMS = (
         "Adding steps to the demos raises accuracy.",
         "§4.2",
         ("methods", "steps"),
-        "the best length above 0, less the base demos (Manual-CoT and Auto-CoT averaged, where both ran)",
+        f"the best length above 0, less the base demos {_AVERAGED}",
         "gain",
         contrasts.added_steps,
         at_a_chosen_length=True,
@@ -113,7 +114,7 @@ CLAIMS = (
         "Compressing the demos' steps lowers accuracy.",
         "§4.4",
         ("compress",),
-        "demos merged to one step, less the base demos",
+        f"demos merged to one step, less the base demos {_AVERAGED}",
         "loss",
         between(("manual-compressed", "manual"), ("auto-compressed", "auto")),
     ),
@@ -122,7 +123,7 @@ CLAIMS = (
         "Compressed demos are no better than none.",
         "§4.4",
         ("compress",),
-        "Zero-Shot, less demos merged to one step",
+        f"Zero-Shot, less demos merged to one step {_AVERAGED}",
         "little loss",
         between(("zero-shot", "manual-compressed"), ("zero-shot", "auto-compressed")),
     ),
@@ -143,7 +144,7 @@ CLAIMS = (
         "Altering the demos' questions hardly matters.",
         "§4.6",
         ("questions",),
-        "demos with altered questions, less the same demos unaltered",
+        "demos with altered questions, less the same demos unaltered (the mean of the table's differences)",
         "little loss",
         between(*((f"{name}-altered", name) for name in ("manual", "auto", "manual+steps", "auto+steps"))),
     ),
@@ -191,6 +192,8 @@ def _finding(claim: Claim, model: str, cells: Cells, held_out: bool) -> FindingR
         rule=_RULES[claim.expects] + _TOO_FAVOURABLE * (claim.at_a_chosen_length and not held_out),
         sources=list(dict.fromkeys(cell.source for cell in found.cells)),
         reason=reason,
+        experiments=list(claim.experiments),
+        parts=[PartRow(cell=cell.name, **gain_fields(gain)) for cell, gain in found.parts],
         **gain_fields(found.gain),
     )
 

@@ -16,11 +16,15 @@ MOST_ADDED = 6
 
 @dataclass(frozen=True)
 class Contrast:
-    """`cells` are those that gave scores to it. `lower_side` is the accuracy of the less accurate of its two sides."""
+    """`cells` are those that gave scores to it, and `parts` has the figure that each gave.
+
+    `lower_side` is the accuracy of the less accurate of its two sides.
+    """
 
     gain: Estimate = field(default_factory=lambda: paired_gain([], []))
     cells: Cells = ()
     lower_side: float = 0.0
+    parts: Sequence[tuple[ScoredCell, Estimate]] = ()
 
 
 def between(
@@ -61,11 +65,13 @@ def harder_tasks(cells: Cells) -> Contrast:
     value = hard.value - easy.value
     below = math.hypot(hard.value - hard.low, easy.high - easy.value)
     above = math.hypot(hard.high - hard.value, easy.value - easy.low)
-    return Contrast(Estimate(hard.n + easy.n, value, value - below, value + above), ends, own[0].lower_side)
+    gain = Estimate(hard.n + easy.n, value, value - below, value + above)
+    return Contrast(gain, ends, own[0].lower_side, [*own[0].parts, *own[1].parts])
 
 
 def weaker_models(cells: Cells) -> Contrast:
     """The two models share their questions, so half the difference of their gains is a paired gain."""
+    parts: list[tuple[ScoredCell, Estimate]] = []
     pairs, sized = [], [cell for cell in cells if "sizes" in cell.experiments]
     for source in dict.fromkeys(cell.questions for cell in sized):
         if ends := _weakest_and_strongest([cell for cell in sized if cell.questions == source]):
@@ -73,9 +79,10 @@ def weaker_models(cells: Cells) -> Contrast:
             names = [(end, name) for end in (0, 1) for name in ("added", "base")]
             scores = {f"{end} {name}": ends[end].scores[name][:shared] for end, name in names}
             pairs.append(ends[0].model_copy(update={"scores": scores}))
+            parts += between(("added", "base"))(ends).parts
     found = _pooled(pairs, lambda cell: {"0 added": 1, "1 base": 1, "0 base": -1, "1 added": -1})
     half = found.gain
-    return replace(found, gain=Estimate(half.n, 2 * half.value, 2 * half.low, 2 * half.high))
+    return replace(found, gain=Estimate(half.n, 2 * half.value, 2 * half.low, 2 * half.high), parts=parts)
 
 
 def _weakest_and_strongest(cells: Cells) -> list[ScoredCell]:
@@ -96,7 +103,8 @@ def _pooled(cells: Cells, weigh: Callable[[ScoredCell], Mapping[str, float]]) ->
     if not (pairs := [pair for _, own in by_cell for pair in own]):
         return Contrast()
     ours, theirs = zip(*pairs, strict=True)
-    return Contrast(paired_gain(ours, theirs), [cell for cell, own in by_cell if own], min(fmean(ours), fmean(theirs)))
+    parts = [(cell, paired_gain(*zip(*own, strict=True))) for cell, own in by_cell if own]
+    return Contrast(paired_gain(ours, theirs), [cell for cell, _ in parts], min(fmean(ours), fmean(theirs)), parts)
 
 
 def _weighted(cell: ScoredCell, weights: Mapping[str, float]) -> list[tuple[float, float]]:

@@ -1,4 +1,8 @@
-"""Successive halving that spends on contested questions, as an ask-and-tell loop. docs/race.md has the measurements."""
+"""Successive halving that spends on contested questions, as an ask-and-tell loop.
+
+Neighbouring lengths share no evidence: a smooth prior gains under 0.1 points on smooth curves, and loses 0.2 to 0.3 on
+jagged ones. docs/results.md has the race's regret.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
@@ -41,12 +43,21 @@ def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False,
     for name in DRAWINGS:
         files |= drawn(figures.name, name, lambda name: DRAWINGS[name](rows))
     shown = pictures(files)
-    files[page.name] = rendered_page("comparison.html", rows=rows, figures=shown, caveat=caveat(runs))
+    links = [_link(run.folder / "report.html", page) for run in runs]
+    files[page.name] = rendered_page("comparison.html", rows=rows, links=links, figures=shown, caveat=caveat(runs))
     if with_csv:
         files[table.name] = as_csv(_COLUMNS, map(_csv_row, rows))
     advice = "Choose another --out, or add --force."
     comparison_folder(page, figures).write(files, "replace" if force else "refuse", advice)
     return [page, *[figures] * bool(shown), *[table] * with_csv]
+
+
+def _link(report: Path, page: Path) -> str:
+    """Relative, so that it still works when the page and the runs are moved together."""
+    report, folder = report.resolve(), page.resolve().parent
+    if report.drive != folder.drive:
+        return report.as_uri()
+    return quote(os.fsencode(Path(os.path.relpath(report, folder)).as_posix()))
 
 
 def _csv_row(row: RunSummary) -> CsvRow:

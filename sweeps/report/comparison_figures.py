@@ -9,14 +9,13 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from sweeps.report import canvas, facts
-from sweeps.report.formats import last_part
 from sweeps.report.summary import RunSummary
 
 _MARKERS = "osD^vPX"
 
 
 def gains(summaries: Sequence[RunSummary]) -> Figure | None:
-    rows = [(_name(row, summaries), row.gain, row.interval, _colour(row)) for row in summaries if row.gain is not None]
+    rows = [(_name(row), row.gain, row.interval, _colour(row)) for row in summaries if row.gain is not None]
     return canvas.forest(rows, "Held-out gain, in points") if rows else None
 
 
@@ -32,7 +31,7 @@ def curves(summaries: Sequence[RunSummary]) -> Figure | None:
         canvas.whiskers(axes, steps, [point.interval for point in curve], color=_colour(row), alpha=0.3, linewidth=1)
         marks: dict[str, Any] = {"marker": _MARKERS[place % len(_MARKERS)], "markersize": 4, "linewidth": 1.3}
         accuracies = [facts.accuracy(point) for point in curve]
-        legend += axes.plot(steps, accuracies, color=_colour(row), label=_name(row, summaries), **marks)
+        legend += axes.plot(steps, accuracies, color=_colour(row), label=_name(row), **marks)
     canvas.steps_axis(axes, [facts.length(point) for _, curve in drawn for point in curve])
     canvas.percent_axis(axes)
     measures = " or ".join(sorted({facts.measure_name(row.result) for row, _ in drawn}))
@@ -46,9 +45,5 @@ def _colour(row: RunSummary) -> str:
     return facts.colour(row.run - 1)
 
 
-def _name(row: RunSummary, summaries: Sequence[RunSummary]) -> str:
-    """The run's number, and whichever of task, model and folder tells the runs apart, if the font has its letters."""
-    tasks, models = [each.result.task.name for each in summaries], [each.result.model.name for each in summaries]
-    apart = (names[row.run - 1] for names in (tasks, models) if len(set(names)) == len(names))
-    name = last_part(next(apart, row.folder))
-    return canvas.shortened(f"{row.run}. {name}") if canvas.drawable(name) else f"Run {row.run}"
+def _name(row: RunSummary) -> str:
+    return canvas.shortened(row.name) if canvas.drawable(row.name) else f"Run {row.run}"

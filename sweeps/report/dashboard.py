@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import json
 import re
 import sqlite3
 import threading
@@ -21,6 +22,7 @@ from optuna.storages import RDBStorage
 
 from stepdial.errors import BadInput, StorageError
 from stepdial.redaction import mask_secrets, secrets_in
+from sweeps.report.dashboard_view import FinishedView, importances
 from sweeps.runs.files import is_paper_folder, not_one_sweep
 from sweeps.search.storage import open_storage
 
@@ -29,6 +31,7 @@ FIRST_PORT = 8080
 # A page elsewhere can point its own name at 127.0.0.1. Its requests then carry that name.
 _LOCAL = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)
 _STUDY_PAGE = re.compile(r"/dashboard/studies/(\d+)")
+_IMPORTANCES = re.compile(r"/api/studies/(\d+)/param_importances")
 _WAITING = (
     "The sweep has not written its study yet. This page reloads by itself.\n"
     "A sweep with --storage writes it here when it ends: until then, give `stepdial dashboard` that URL."
@@ -81,6 +84,11 @@ class _Dashboard:
             return _plain(start, "503 Service Unavailable", _WAITING, Refresh="2")
         if target := _redirection(environ["PATH_INFO"], storage):
             return _plain(start, "302 Found", "", Location=target)
+        with suppress(KeyError):  # The study has been replaced, which the app reports.
+            asked = _IMPORTANCES.fullmatch(environ["PATH_INFO"])
+            if asked and (found := importances(storage.get_all_trials(int(asked[1])))):
+                start("200 OK", [("Content-Type", "application/json")])
+                return [json.dumps({"param_importances": [found]}).encode()]
         # An app caches trials by study id, and SQLite gives a resumed sweep's new study the id of the one it deleted.
         return optuna_dashboard.wsgi(storage)(environ, start)
 
@@ -94,7 +102,7 @@ class _Dashboard:
                     return None
                 # The folder may have been deleted and swept again.
                 if (file_id := self._place.stat().st_ino) != self._file_id:
-                    self._opened, self._file_id = open_storage(self._place), file_id
+                    self._opened, self._file_id = open_storage(self._place, FinishedView), file_id
             except (OSError, RuntimeError, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError) as error:
                 raise StorageError(
                     f"Cannot read {self._place}: {str(error).splitlines()[0]}. If it is damaged, move it away and run "
@@ -114,7 +122,7 @@ def _is_ready(file: Path) -> bool:
 
 def _open_shared(url: str) -> RDBStorage:
     try:
-        return open_storage(url)
+        return open_storage(url, FinishedView)
     except ImportError:
         raise BadInput("A postgresql:// URL needs its driver: pip install 'stepdial[postgres]'.") from None
     except (ValueError, sqlalchemy.exc.ArgumentError):

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeps.report import facts
+from sweeps.report.formats import last_part
 from sweeps.runs.files import Run
 from sweeps.runs.result import Interval, Result, SavingRow
 
 
 @dataclass(frozen=True)
 class RunSummary:
-    """`run` counts from 1. The scores are from the held-out questions alone."""
+    """`run` counts from 1, and `name` starts with it. The scores are from the held-out questions alone."""
 
     run: int
+    name: str
     folder: str
     result: Result
     n: int
@@ -31,10 +33,16 @@ class RunSummary:
 
 
 def summaries(runs: Sequence[Run]) -> list[RunSummary]:
-    return [_summary(number, run) for number, run in enumerate(runs, 1)]
+    """Runs are named by their tasks or their models if those tell them all apart, and otherwise by their folders."""
+    tasks, models = [run.result.task.name for run in runs], [run.result.model.name for run in runs]
+    folders = [str(run.folder) for run in runs]
+    short = ([last_part(name) for name in names] for names in (tasks, models, folders))
+    apart = (names for names in short if len(set(names)) == len(names))
+    names = next(apart, folders)
+    return [_summary(place + 1, names[place], run) for place, run in enumerate(runs)]
 
 
-def _summary(number: int, run: Run) -> RunSummary:
+def _summary(number: int, name: str, run: Run) -> RunSummary:
     result = run.result
     base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
     saving = facts.saving_to_show(result)
@@ -42,6 +50,7 @@ def _summary(number: int, run: Run) -> RunSummary:
     test = saving if result.goal != "accuracy" else None if result.winner is result.base else result.test
     return RunSummary(
         run=number,
+        name=f"{number}. {name}",
         folder=str(run.folder),
         result=result,
         n=test.n if test else result.holdout.n,

@@ -159,6 +159,12 @@ class ScoredCell(CellRow):
     scores: dict[str, list[float | None]]
 
 
+class PartRow(GainRow):
+    """What one cell gave to a finding."""
+
+    cell: str
+
+
 class FindingRow(GainRow):
     name: str
     claim: str
@@ -169,6 +175,9 @@ class FindingRow(GainRow):
     rule: str
     sources: list[str]
     reason: str | None
+    # The first release stored neither.
+    experiments: list[str] = Field(default_factory=list)
+    parts: list[PartRow] = Field(default_factory=list)
 
 
 class ExperimentRow(Row):

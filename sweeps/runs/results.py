@@ -69,6 +69,10 @@ def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
     """`result.json` goes after the files that it speaks of. A run with no verdict never replaces one that has one."""
     folder, test, decision = setup.folder.path, findings.comparison, findings.decision
     setup.folder.record_spending()
+    if (ship := findings.recommended) and findings.book and ship.trial is None and findings.search.fair_scores(ship):
+        # A reference that did not race has no trial, and the dashboard must be able to show the prompt to ship.
+        log.begin(ship, findings.book.dials)
+        log.end(ship, findings.search, completed=True)
     narrator = Narrator(findings, test, decision, setup.settings) if test and decision else None
     warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
     result = _result(setup, findings, narrator, warnings)
@@ -106,7 +110,8 @@ def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
     data = result.as_data()
     references = {row.name: row.as_data() for row in result.prompts if row.role == "reference"}
     attributes = {name: data[name] for name in ("verdict", "best", "holdout", "saving", "spent")}
-    log.close("\n".join(told), attributes | {"references": references}, finished=finished)
+    ours = {"references": references, "ship": result.shipped and result.shipped.name, "summary": result.summary}
+    log.close("\n".join(told), attributes | ours, finished=finished)
 
 
 def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:

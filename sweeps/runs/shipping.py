@@ -137,7 +137,7 @@ def _chosen(run: Run, trial: str | None) -> PromptRow:
         # Digits are always a trial's number, though the base demos are named "0".
         if wanted in ((str(row.trial),) if wanted.isdigit() else (row.name.casefold(), row.label.casefold())):
             return row
-    known = (row.name if row.trial is None else f"{row.trial} ({row.name})" for row in result.prompts)
+    known = (row.label if row.trial is None else f"{row.trial} ({row.label})" for row in result.prompts)
     raise BadInput(f"The run has no trial {trial!r}. Give a number, a name or `{BASE}`. It has: {'; '.join(known)}.")
 
 

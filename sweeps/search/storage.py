@@ -36,18 +36,18 @@ def optuna_quiet(level: int = optuna.logging.WARNING) -> Iterator[None]:
         optuna.logging.set_verbosity(earlier)
 
 
-def open_storage(place: Path | str, **options: Any) -> RDBStorage:
+def open_storage(place: Path | str, kind: type[RDBStorage] = RDBStorage, **options: Any) -> RDBStorage:
     """`options` are for PostgreSQL, where workers keep a heartbeat."""
     if isinstance(place, Path):
         if is_new := not place.exists():
             _create_sqlite(place)
-        return _open_sqlite(place, skip_table_creation=is_new, skip_compatibility_check=is_new)
+        return _open_sqlite(place, kind, skip_table_creation=is_new, skip_compatibility_check=is_new)
     url = sqlalchemy.make_url(place).set(drivername="postgresql+psycopg")
     engine = sqlalchemy.create_engine(url, connect_args={"connect_timeout": 10})
     try:
         # Optuna creates its tables on first use, and fails if two processes do so at once.
         with one_at_a_time(engine):
-            return RDBStorage(url.render_as_string(hide_password=False), {"pool_pre_ping": True}, **options)
+            return kind(url.render_as_string(hide_password=False), {"pool_pre_ping": True}, **options)
     finally:
         engine.dispose()
 
@@ -66,15 +66,15 @@ def _create_sqlite(file: Path) -> None:
     with writing_to(file):
         for leftover in file.parent.glob(f"{draft.name}*"):
             leftover.unlink()
-        storage = _open_sqlite(draft, skip_compatibility_check=True)
+        storage = _open_sqlite(draft, RDBStorage, skip_compatibility_check=True)
         storage.remove_session()
         storage.engine.dispose()
         draft.replace(file)
 
 
-def _open_sqlite(file: Path, **options: Any) -> RDBStorage:
+def _open_sqlite(file: Path, kind: type[RDBStorage], **options: Any) -> RDBStorage:
     url = sqlalchemy.URL.create("sqlite", database=str(file.resolve())).render_as_string()
-    return RDBStorage(url, engine_kwargs={"creator": lambda: _connect_sqlite(file)}, **options)
+    return kind(url, engine_kwargs={"creator": lambda: _connect_sqlite(file)}, **options)
 
 
 def _connect_sqlite(file: Path) -> sqlite3.Connection:

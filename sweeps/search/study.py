@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import textwrap
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +24,10 @@ from stepdial.errors import StorageError
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import Prompt
 from sweeps.scoring.scoreboard import Graded, Scoreboard
+from sweeps.search import notes
 from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
+
+_UNFINISHED = "The sweep has not ended, so no prompt is recommended yet."
 
 
 @dataclass
@@ -53,7 +56,7 @@ class StudyLog:
     Optuna takes milliseconds for each value, so changes wait for `catch_up` and are written while calls are in flight.
     """
 
-    def __init__(self, file: Path, shared_url: str | None, title: str, run_id: str, plan_id: str) -> None:
+    def __init__(self, file: Path, shared_url: str | None, title: str, run_id: str, plan_id: str, measure: str) -> None:
         self._file, self._shared_url, self._run_id = file, shared_url, run_id
         self._begun = 0
         self._running: dict[Prompt, _Progress] = {}
@@ -65,6 +68,7 @@ class StudyLog:
         self.name = f"{title} {run_id}-{plan_id}"
         with self._storing():
             self._storage = open_storage(shared_url or file)
+            self._users_notes = notes.users_notes(self._storage, _studies(self._storage, f" {run_id}-"))
             _delete_studies(self._storage, self.name)
             self._study = optuna.create_study(
                 storage=self._storage,
@@ -74,11 +78,17 @@ class StudyLog:
                 pruner=optuna.pruners.NopPruner(),
             )
             self._study_id = self._storage.get_study_id_from_name(self.name)
+            notes.keep(self._storage, self._study_id, self._users_notes)
+            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+                self._study.set_metric_names([f"search {measure}"])
+            save_note(self._study, notes.note(_UNFINISHED, self._users_notes.get(notes.OF_THE_STUDY, "")))
 
     def begin(self, prompt: Prompt, dials: DialSet) -> None:
         point, space = dials.params(prompt.candidate), dials.distributions()
         recipe = {"steps": prompt.steps, "strategies": list(dials.mix.used_by(prompt.candidate))}
-        note = _as_text(f"Prompt {prompt.name}\n\n{transcript(prompt.request)}")
+        note = notes.note(
+            f"Prompt {prompt.name}\n\n{transcript(prompt.request)}", self._users_notes.get(prompt.name, "")
+        )
         self._unwritten[prompt] = _Changes(
             (point, {name: space[name] for name in point}, note),
             {"name": prompt.name, "recipe": recipe, "questions": 0},
@@ -125,18 +135,29 @@ class StudyLog:
         with self._storing():
             for name, value in attributes.items():
                 self._study.set_user_attr(name, value)
-            save_note(self._study, _as_text(_wrapped(note)))
+            self._close_note(note, finished)
             storages = [self._storage]
             if self._shared_url:
                 # The run folder stays whole without the shared database.
                 storages.append(open_storage(self._file))
                 _delete_studies(storages[-1], self.name)
                 optuna.copy_study(from_study_name=self.name, from_storage=self._storage, to_storage=storages[-1])
+                notes.copy_notes(self._storage, storages[-1], self.name)
             for storage in storages:
                 if finished:
                     _delete_studies(storage, f" {self._run_id}-", keep=self.name)
                 storage.remove_session()
                 storage.engine.dispose()
+
+    def _close_note(self, ours: str, finished: bool) -> None:
+        """A user's notes on prompts that this plan left out move to the study's note."""
+        theirs = [notes.users_notes(self._storage, [self.name]).get(notes.OF_THE_STUDY, "")]
+        if finished:
+            placed = {notes.OF_THE_STUDY, *(prompt.name for prompt in self._trial_ids)}
+            theirs += [f"On `{name}`: {text}" for name, text in self._users_notes.items() if name not in placed]
+        save_note(self._study, notes.note(_wrapped(ours), "\n\n".join(filter(None, theirs))))
+        if finished:
+            notes.keep(self._storage, self._study_id, {})
 
     def _finish(self, prompt: Prompt, state: TrialState, score: float | None = None, **attributes: str) -> None:
         changes = self._unwritten[prompt]
@@ -188,17 +209,15 @@ class StudyLog:
             ) from error
 
 
+def _studies(storage: RDBStorage, part_of_name: str) -> list[str]:
+    return [name for name in optuna.get_all_study_names(storage) if part_of_name in name]
+
+
 def _delete_studies(storage: RDBStorage, part_of_name: str, keep: str | None = None) -> None:
-    for name in optuna.get_all_study_names(storage):
-        if part_of_name in name and name != keep:
+    for name in _studies(storage, part_of_name):
+        if name != keep:
             optuna.delete_study(study_name=name, storage=storage)
 
 
 def _wrapped(text: str) -> str:
     return "\n".join(textwrap.fill(line, 100) for line in text.splitlines())
-
-
-def _as_text(text: str) -> str:
-    """Notes are Markdown. A fence longer than any in the text keeps HTML, links and formulas from being rendered."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}\n"

@@ -1,4 +1,4 @@
-"""The one-sided test that a prompt clears a bar, and forecasts of it. docs/statistics.md has its measured errors.
+"""The one-sided test that a prompt clears a bar, and forecasts of it. docs/results.md has its measured errors.
 
 It is a score test: the variance is that of a prompt exactly on the bar (Tango's for a gain, Wilson's for an accuracy).
 The sample's own variance is too small just when a prompt was lucky, and would pass up to 6.5% of them at a level of 4%.

@@ -10,7 +10,8 @@ from sweeps.statistics import Estimate
 
 def cell(source, base_on_search=0.5, kind="number", **scores):
     sweep = SimpleNamespace(curve=[SimpleNamespace(steps=0, accuracy=base_on_search)])
-    about = {"source": source, "dataset": source, "questions": source, "kind": kind, "stopped_by": None, "chance": 0.1}
+    about = dict.fromkeys(("name", "source", "dataset", "questions"), source)
+    about |= {"kind": kind, "stopped_by": None, "chance": 0.1}
     return SimpleNamespace(**about, model=SimpleNamespace(name="m"), sweep=sweep, holdout=100, scores=scores)
 
 
@@ -47,6 +48,9 @@ def test_sources_are_pooled_by_question_and_harder_ones_told_by_the_search():
     assert (found["added-steps"]["n"], found["added-steps"]["gain"]) == (199, pytest.approx(30 / 199, abs=1e-6))
     assert (found["harder-tasks"]["gain"], found["harder-tasks"]["status"]) == (pytest.approx(0.3), "supported")
     assert found["harder-tasks"]["sources"] == ["gsm8k", "svamp"]
+    for name in ("added-steps", "harder-tasks"):
+        parts = {part["cell"]: (part["n"], part["gain"]) for part in found[name]["parts"]}
+        assert parts == {"gsm8k": (100, pytest.approx(0.3)), "svamp": (99, 0)}
 
 
 def test_two_prompts_on_one_question_do_not_count_as_two_questions():

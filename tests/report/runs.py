@@ -50,12 +50,15 @@ def _lose_the_key(steps, place):
 
 _CHEAPEST = ("--goal=cheapest", "--price=1,4", "--steps=0", "--styles=notes,answer", "--search=8")
 _LONGER = ("--exhaustive", "--steps=2", "--search=4")
+_TWO_MODELS = ("--goal=cheapest", "--price=10,40", "--model=small", "--price=1,4", "--steps=0", "--search=8")
+_TWO_MODELS += ("--holdout=24", "--tolerance=20")
 # The flags, and whether a reply is right, given the steps added to its demos and how many replies came before.
 OUTCOMES = {
     "proven": ((*_CHEAPEST, "--holdout=24", "--tolerance=20"), lambda steps, place: steps is not None and place % 5),
     "unproven": ((*_CHEAPEST, "--holdout=10"), lambda steps, place: steps is not None and place % 5),
     "no_gain": ((*_LONGER, "--holdout=10"), lambda steps, place: place % 4 or (steps == 2 and place < 8)),
     "worse": ((*_LONGER, "--holdout=10"), lambda steps, place: (steps == 2) == (place < 4)),
+    "two_models": (_TWO_MODELS, lambda steps, place: True),
     "incomplete": ((*_LONGER, "--holdout=10"), _lose_the_key),
 }
 

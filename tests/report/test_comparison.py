@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 
 import pytest
@@ -29,7 +30,10 @@ def test_runs_are_compared_in_a_page_a_table_and_the_terminal(folder, other, tmp
     first, second = out.splitlines()[1:3]
     assert "Better" in first and f"{100 * gain:+.1f}" in first
     assert "No verdict" in second and "\x1b" not in out
-    assert (tmp_path / "comparison.html").read_text(encoding="utf-8").count("<img") == 2
+    page = (tmp_path / "comparison.html").read_text(encoding="utf-8")
+    assert page.count("<img") == 2
+    links = re.findall(r'<a href="run/report.html">(?:<b>)?(.*?)<', page)
+    assert links == ["1. pens"] * 2 and first.startswith("1. pens ")
     assert len(list((tmp_path / "comparison-figures").iterdir())) == 4
     with (tmp_path / "comparison.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -6,11 +6,14 @@ from contextlib import closing
 
 import optuna
 import pytest
+from optuna.trial import TrialState
+from optuna_dashboard import get_note, save_note
 
 from sweeps.report.dashboard import dashboard_server
+from sweeps.runs.files import Run
 from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
-from tests.planted import result_of, run_here
+from tests.planted import planted, result_of, run_here, trials_of
 from tests.postgres import postgres_url  # noqa: F401
 from tests.report.runs import QUESTION_HTML, respond, sweep
 from tests.waiting import eventually
@@ -53,6 +56,55 @@ def test_trials_and_the_verdict_show_and_html_stays_text(swept, serve, visit):
     assert " ".join(result["summary"].split()) in " ".join(note.split())
     assert seen.page.evaluate("window.ran") is None
     assert all(url.startswith((address, "data:", "blob:")) and "from-" not in url for url in seen.requests)
+
+
+@pytest.mark.parametrize("outcome", ["proven", "unproven", "no_gain", "worse"])
+def test_the_best_trial_is_the_prompt_to_ship(outcomes, serve, outcome):
+    run = outcomes[outcome].run
+    study = study_of(serve(run.folder))
+    [best] = study["best_trials"]
+    assert best["number"] == run.result.shipped.trial and {"key": "outcome", "value": "ship"} in best["user_attrs"]
+    assert study["objective_names"] == ["search accuracy"]
+
+
+def test_a_reference_that_ships_has_a_trial(tmp_path, serve, no_drawing):
+    with Loopback(planted(lambda steps: 1 if steps is None else 0.2)) as model:
+        assert sweep(model, tmp_path / "run", "--search=40") == 0
+    shipped = Run(tmp_path / "run").result.shipped
+    assert shipped.role == "reference"
+    assert [best["number"] for best in study_of(serve(tmp_path / "run"))["best_trials"]] == [shipped.trial]
+
+
+def test_the_plots_count_the_prompts_that_the_race_dropped(tmp_path, serve, no_drawing):
+    with Loopback(respond) as model:
+        assert sweep(model, tmp_path / "run", "--steps=-2..5", "--search=40", "--holdout=10", "--no-references") == 0
+    server, stored = serve(tmp_path / "run"), trials_of(tmp_path / "run")
+    assert TrialState.PRUNED in {trial.state for trial in stored}
+    shown = [(trial["state"], trial["values"]) for trial in study_of(server)["trials"]]
+    assert shown == [("Complete", trial.values) for trial in stored]
+    [importances] = json.loads(get(server, "/api/studies/1/param_importances")[2])["param_importances"]
+    assert importances[0]["name"] == "steps" and importances[0]["importance"] > 0.8
+
+
+def notes_in(folder):
+    study = optuna.load_study(study_name=None, storage=open_storage(folder / "study.db"))
+    return {"": study} | {trial.user_attrs["name"]: optuna.Trial(study, trial._trial_id) for trial in study.trials}
+
+
+def test_a_users_notes_outlast_a_resume_and_another_plan(tmp_path, no_drawing):
+    folder, mine = tmp_path / "run", "Mine.\n```\ncode\n```"
+    with Loopback(respond) as model:
+        assert sweep(model, folder) == 0
+        places = notes_in(folder)
+        save_note(places[""], f"{mine}\n{get_note(places[''])}")
+        save_note(places["+2"], f"{get_note(places['+2'])}Too long?")
+        save_note(places["-1"], "Only mine.")
+        for flags in (), ("--steps=0,2",), ("--steps=0,2",):
+            assert sweep(model, folder, *flags) == 0
+            notes = {name: get_note(place) for name, place in notes_in(folder).items()}
+            assert notes[""].count(mine) == notes[""].count(result_of(folder)["summary"][:30]) == 1
+            assert notes["+2"].count("Too long?") == notes["+2"].count("Prompt +2") == 1
+            assert notes.get("-1", notes[""]).count("Only mine.") == 1
 
 
 def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_drawing):

@@ -84,6 +84,7 @@ FIRST_SCREENS = {
     "no_gain": ("Ship the base demos", "No detectable gain", "Accuracy 70.0% Reply tokens 43"),
     "worse": ("Ship the base demos", "Worse", "Accuracy 100.0% Reply tokens 43"),
     "incomplete": ("Ship the base demos", "No verdict", ""),
+    "two_models": ("Ship the base demos (on small)", "It is shown to be within 20 points", "−90%"),
 }
 
 
@@ -99,6 +100,8 @@ def test_each_outcome_fits_the_first_screen_of_a_desktop_and_of_a_dark_phone(out
             bottoms = page.locator(places).evaluate_all("all => all.map(each => each.getBoundingClientRect().bottom)")
             assert len(bottoms) == len(places.split(",")) and max(bottoms) <= height, name
             assert page.evaluate(OVERFLOW) == 0, name
+        sections = page.evaluate("[...document.querySelectorAll('section[id]')].map(each => '#' + each.id)")
+        assert [link.get_attribute("href") for link in page.locator("nav a").all()] == sections, name
     assert "invert" not in page.evaluate("getComputedStyle(document.images[0]).filter")
     scrolled = """box => {
         box.scrollLeft = 999
@@ -107,6 +110,16 @@ def test_each_outcome_fits_the_first_screen_of_a_desktop_and_of_a_dark_phone(out
     }"""
     assert page.locator("#search .scroll").evaluate(scrolled) == [True, 0]
     assert not seen.complaints
+
+
+def test_long_replies_scroll_inside_their_boxes_on_a_phone(folder, no_drawing, visit):
+    def lengthen(rows):
+        return [row | {"reply": "unbroken" * 300 + "\nA line." * 2000 + row["reply"]} for row in rows]
+
+    page = visit(write_report(edited(folder, change_answers=lengthen)).as_uri(), 375, 667).page
+    reply = page.locator("#fixed .reply").first
+    assert page.evaluate(OVERFLOW) == 0 and reply.bounding_box()["height"] < 667
+    assert reply.evaluate("box => box.scrollHeight > box.clientHeight") and "The answer is" in reply.inner_text()[-40:]
 
 
 def test_nothing_is_cut_off_in_print(swept, visit):

@@ -11,11 +11,11 @@ from stepdial.tasks.datasets import DATASETS
 from sweeps.cli.outcome import show_outcome
 from sweeps.cli.paper_outcome import show_paper_outcome
 from sweeps.report import canvas, formats, published, write_paper_report, write_report
-from sweeps.report.paper import figures
-from sweeps.runs.paper_result import PaperResult
+from sweeps.report.paper import figures, outline
+from sweeps.runs.paper_result import ConditionRow, PaperResult
 from tests.loopback import Loopback
 from tests.planted import peak_at, planted, run_here, served, write_sheet
-from tests.report.papers import made_up, written
+from tests.report.papers import made_up, table, written
 from tests.report.runs import edited
 
 
@@ -81,7 +81,7 @@ def test_the_search_is_said_to_drop_prompts_only_if_it_did(folder, no_drawing, d
 
 def test_findings_come_first_and_each_figure_has_its_questions_and_interval(shown):
     page, terminal = shown(made_up())
-    assert page.index("Rule: Supported if") < page.index("Contradicted A claim") < page.index("The methods experiment")
+    assert page.index("Rule: Supported if") < page.index("Contradicted A claim") < page.rindex("The methods experiment")
     assert "−12.0 (−17.0 to −7.0) on 128 questions" in page and "-12.0 (-17.0 to -7.0) on 128 questions" in terminal
     assert "Zero-Shot prompt 67.7% 58–78% 64 30.4%" in page and "Zero-Shot prompt 64 67.7% 58-78% 0 30.4%" in terminal
     for text in (page, terminal):
@@ -201,3 +201,22 @@ def test_a_damaged_prompts_file_is_named(tmp_path):
 def test_a_small_difference_keeps_its_digits():
     assert formats.estimate(0.0004, [-0.0001, 0.0009]) == "+0.04 (−0.01 to +0.09)"
     assert formats.estimate(0.5, [None, None]) == "+50.0 (no interval)"
+
+
+def test_a_finding_shows_what_it_rests_on_and_one_with_no_figure_is_not_tested(tmp_path, shown):
+    result = made_up(sources=("gsm8k", "coin"))
+    parts = [{"cell": cell["name"], "n": 64, "gain": 0.09, "interval": [0.0, 0.18]} for cell in result["cells"]]
+    result["findings"][0] |= {"experiments": ["steps"], "parts": parts}
+    for text in shown(result):
+        assert "1 supported, 1 contradicted, 0 undecided, 1 not tested" in text
+        assert re.search(r"made from gsm8k \+9.0 \(.*?\) on 64 questions; coin \+9.0", text)
+    page = (tmp_path / "paper/report.html").read_text(encoding="utf-8")
+    assert '<a href="#experiment-steps">See' in page and 'id="experiment-steps"' in page
+
+
+def test_the_table_gives_compression_against_zero_shot_the_sign_of_its_finding():
+    scores = {"zero-shot": 0.2, "manual-compressed": 0.7}
+    rows = table({"zero-shot": (), "manual-compressed": ("zero-shot",)}, "gsm8k", scores)
+    [(row, each)] = outline.comparisons([ConditionRow(**row) for row in rows])
+    assert (row.name, each.against, each.verdict) == ("zero-shot", "manual-compressed", "worse")
+    assert (each.gain, *each.interval) == pytest.approx((-0.5, -0.58, -0.42))

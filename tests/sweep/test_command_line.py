@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -43,6 +44,12 @@ def test_help_loads_nothing_heavy(arguments):
     loaded = {line.split()[-1] for line in ran.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"dspy", "optuna", "pandas", "numpy", "torch", "rich", "pydantic"}
+
+
+def test_version(stepdial):
+    ran = stepdial("--version")
+    assert (ran.status, ran.out) == (0, f"stepdial {version('stepdial')}\n")
+    assert "--version" in stepdial("--help").out
 
 
 def test_help_lists_the_commands_and_groups_the_flags(stepdial):

@@ -13,6 +13,7 @@ from sweeps.runs.paper_result import (
     CellRow,
     ComparisonRow,
     ConditionRow,
+    ExperimentRow,
     FindingRow,
     LayersRow,
     PaperResult,
@@ -22,8 +23,11 @@ from sweeps.runs.paper_result import (
 )
 
 _Item = TypeVar("_Item")
+NOT_TESTED = "not tested"
 CURVES = ("steps", "sizes")
 VERDICTS = {"better": "better", "worse": "worse", "no_detectable_gain": "no clear difference"}
+# Shown the other way round than they are stored, so that they have the sign of their finding.
+_TURNED = {("manual-compressed", "zero-shot"), ("auto-compressed", "zero-shot")}
 _STOPS = {
     "interrupt": "the run was interrupted",
     "error": "the run stopped on an error",
@@ -94,9 +98,14 @@ def unfinished(result: PaperResult) -> str | None:
     )
 
 
+def standing(finding: FindingRow) -> str:
+    """`result.json` calls a finding undecided also where nothing was measured for it."""
+    return NOT_TESTED if finding.gain is None else finding.status
+
+
 def tally(findings: Sequence[FindingRow]) -> str:
-    counts: Counter[str] = Counter(finding.status for finding in findings)
-    return ", ".join(f"{counts[status]} {status}" for status in get_args(Status))
+    counts = Counter(map(standing, findings))
+    return ", ".join(f"{counts[each]} {each}" for each in (*get_args(Status), *[NOT_TESTED] * (NOT_TESTED in counts)))
 
 
 def grouped(rows: Iterable[_Item], key: Callable[[_Item], str]) -> dict[str, list[_Item]]:
@@ -113,6 +122,25 @@ def findings_by_model(result: PaperResult) -> dict[str, list[FindingRow]]:
 def evidence(finding: FindingRow) -> str:
     sources = f" of {', '.join(finding.sources)}" if finding.sources else ""
     return f"on {finding.n:,} questions{sources}: {finding.test.rstrip('.')}."
+
+
+def parts(result: PaperResult, finding: FindingRow) -> list[str]:
+    """The figures that a finding over several cells is made from."""
+    titles = {cell.name: cell.source if cell.model.name == finding.model else cell_title(cell) for cell in result.cells}
+    return [
+        f"{titles[part.cell]} {formats.estimate(part.gain, part.interval)} on {part.n:,} questions"
+        for part in finding.parts
+        if len(finding.parts) > 1
+    ]
+
+
+def shown_in(result: PaperResult, finding: FindingRow) -> list[ExperimentRow]:
+    """The first release stored only the paper's section, which most findings share with their experiment."""
+    return [
+        each
+        for each in result.experiments
+        if (each.name in finding.experiments if finding.experiments else each.section == finding.section)
+    ]
 
 
 def by_source(cells: Iterable[CellRow]) -> dict[str, list[CellRow]]:
@@ -193,7 +221,22 @@ def _only_n(cell: CellRow) -> int | None:
 
 
 def comparisons(rows: Sequence[ConditionRow]) -> list[tuple[ConditionRow, ComparisonRow]]:
-    return [(row, comparison) for row in rows for comparison in row.comparisons if comparison.n]
+    named = {row.name: row for row in rows}
+    return [
+        (named[each.against], _turned(row, each)) if (row.name, each.against) in _TURNED else (row, each)
+        for row in rows
+        for each in row.comparisons
+        if each.n
+    ]
+
+
+def _turned(row: ConditionRow, each: ComparisonRow) -> ComparisonRow:
+    opposite = {"gain": each.gain and -each.gain, "paper_gain": each.paper_gain and -each.paper_gain}
+    interval = each.interval and (-each.interval[1], -each.interval[0])
+    verdict = {"better": "worse", "worse": "better"}.get(each.verdict, each.verdict)
+    return each.model_copy(
+        update={**opposite, "interval": interval, "verdict": verdict, "against": row.name, "label": row.label}
+    )
 
 
 def measures(activations: ActivationsRow) -> list[tuple[str, str, LayersRow]]:

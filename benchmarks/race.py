@@ -4,6 +4,10 @@
 
 FOLDER holds capo_*.csv and re2_*.csv, each a full rectangle of `prompt,question,correct` rows. Regret is the best
 prompt's accuracy on all the questions minus the chosen prompt's, in points.
+
+The files are per-question GSM8K results that finitearth/capo (2b09caa) and Tebmer/Rereading-LLM-Reasoning (0dbad50)
+publish under Apache-2.0. The race's constants were chosen on the six capo files of seeds 42 and 43, with other
+shuffles, and on the simulated curves, with other draws. The files of seed 44 and the re2 files played no part.
 """
 
 import argparse
@@ -160,7 +164,7 @@ def main() -> None:
     options = parser.parse_args()
     capo, re2 = sorted(options.folder.glob("capo_*.csv")), sorted(options.folder.glob("re2_*.csv"))
     if not capo:
-        parser.error(f"{options.folder} holds no capo_*.csv. docs/race.md describes the files.")
+        parser.error(f"{options.folder} holds no capo_*.csv. --help describes the files.")
     if min(options.shuffles, options.pruner_shuffles, options.draws) < 2:
         parser.error("a standard error needs at least 2 shuffles and 2 draws")
     rng = np.random.default_rng(options.seed)

@@ -2,7 +2,9 @@
 
     python benchmarks/reader.py REPLIES.jsonl
 
-Each line of the file holds `source`, `kind`, `output`, `gold` and, for a choice, `choices`.
+Each line of the file holds `source`, `kind`, `output`, `gold` and, for a choice, `choices`. The replies behind the
+manual's figures were recorded by Tebmer/Rereading-LLM-Reasoning (0dbad50, Apache-2.0) and veronica320/Faithful-COT
+(3017843, MIT).
 """
 
 from __future__ import annotations

@@ -41,7 +41,15 @@ class AutoCoT(FewShotCoT):
     ) -> Self:
         """One demo from each of `count` clusters of the questions, written by the configured LM. No label is needed.
 
-        A cluster with no rationale inside the limits gives no demo, and a warning says so.
+        all-MiniLM-L6-v2 embeds the questions, and seeded k-means clusters them. `ZeroShotCoT` answers the question
+        nearest each centre, and its rationale and answer become the demo, right or wrong, if they pass the limits of
+        Zhang et al.: a question of at most 60 words, at most 5 lines of reasoning (7 for letters), and an answer that
+        the rationale ends in. Otherwise the next nearest is tried. A cluster with no such rationale gives no demo, and
+        a warning says so. Chat models often write more, so pass `instructions` that ask for short reasoning.
+
+        Unlike Zhang et al., a cluster gets at most 10 tries, the question is embedded without "Q:" and "A:", answers
+        are compared as numbers, and the demos leave out "Let's think step by step.", so that the prompt has the same
+        form as `ManualCoT`'s.
         """
         reasoner = ZeroShotCoT(kind, **{name: value for name, value in options.items() if name != "cue"})
         if dspy.settings.lm is None:

@@ -39,6 +39,11 @@ class ZeroShotCoT(PlainProgram):
 
     It takes the options of `FewShotCoT`. They apply to both calls, but the second has a short token limit.
     A prediction also has `cut_off`: whether the reasoning ran into its limit.
+
+    The text layout has the words of Kojima et al. The chat layout is ours, and asks for only the answer, as a chat
+    model does not finish the user's sentence. Their limits were 128 and 32 tokens. Here the first call has your limit,
+    and the second has 64 tokens unless the model thinks. They took the first thing that fits the format, and `answer`
+    is the one that the reply commits to.
     """
 
     calls_per_question = 2

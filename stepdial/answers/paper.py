@@ -1,4 +1,8 @@
-"""The paper's reader: the first thing that fits the format, as Auto-CoT cleans a few-shot reply."""
+"""The paper's reader: the first thing that fits the format, as Auto-CoT cleans a few-shot reply.
+
+It follows `answer_cleansing` in amazon-science/auto-cot at 63469b8, faults included: only that capitalisation of "The
+answer is" counts, and an option's letter is found even inside a word. The paper has no text or math; a line fits those.
+"""
 
 from __future__ import annotations
 

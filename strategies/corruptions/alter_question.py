@@ -27,7 +27,11 @@ _WAYS = (
 
 
 class AlterQuestion(Corruption):
-    """Changes the numbers of each demo's question or, if it has none, its content. Steps, options and answer stay."""
+    """Changes the numbers of each demo's question or, if it has none, its content. Steps, options and answer stay.
+
+    Each number becomes another of the same form and size. A question with none gets other names, other flips of the
+    coin, or other key words. The new question need not make sense, and by chance it may have the old answer.
+    """
 
     def __init__(self, seed: int = 0) -> None:
         super().__init__()

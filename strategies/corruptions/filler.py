@@ -19,7 +19,11 @@ FILLER = "filler"
 
 
 class Filler(Corruption):
-    """Replaces each added step by an empty sentence of as many tokens, by `count_tokens` or else by an estimate."""
+    """Replaces each added step by an empty sentence of as many tokens, by `count_tokens` or else by an estimate.
+
+    This control, which the paper lacks, tells length from strategy. What one step misses is made up by the next. The
+    sentences are English, and demos with no added step are an error.
+    """
 
     def __init__(self, count_tokens: Callable[[str], float] | None = None) -> None:
         super().__init__()

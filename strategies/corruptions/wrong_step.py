@@ -36,7 +36,12 @@ _CLAIM: list[Way] = [
 
 
 class WrongStep(Corruption):
-    """Puts one error into one step of each demo, of the kind that suits it. Question, answer and step count stay."""
+    """Puts one error into one step of each demo, of the kind that suits it. Question, answer and step count stay.
+
+    The error is a wrong operand of a calculation, checked to make it false, or else another wrong number, letter or
+    side of the coin, or a negated claim. Claims are negated in English only. The error goes into the demo's own
+    working, so a demo gets the same one with and without added steps.
+    """
 
     def __init__(self, seed: int = 0) -> None:
         super().__init__()

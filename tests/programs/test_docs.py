@@ -1,4 +1,4 @@
-"""The snippets of docs/python.md and docs/exports.md, and the example scripts, against a loopback server."""
+"""The manual's snippets and links, and the example scripts, against a loopback server."""
 
 import csv
 import re
@@ -27,8 +27,8 @@ def respond(body):
         is_right = demo_steps(body) if "Solve the word problem." in prompt_text(body) else int(answer[-1]) % 2
         field = "plan" if "<plan>" in asked else "reasoning"
         return f"<{field}>\nIt is 6 * 7.\n</{field}>\n\n<total>\n{answer if is_right else 42}\n</total>"
-    # Only demos with the steps of the page's own strategy lead to right answers on the example sheet.
-    if answer and "The question gives these numbers" in prompt_text(body):
+    # Only demos with added steps lead to right answers on the example sheet.
+    if answer and "The question is:" in prompt_text(body):
         return f"The answer is {answer}."
     return "It is 6 * 7.\nThe answer is 42."
 
@@ -61,11 +61,26 @@ def test_the_python_page(server, tmp_path, monkeypatch):
     names = {"__name__": "snippets"}
     exec(code, names)
     assert names["answer"] == "42"
-    base, longer, checked, listed = (FewShotCoT.for_task("gsm8k"), *map(names.get, ("longer", "checked", "listed")))
-    assert [len(p.demos[0].steps) - len(base.demos[0].steps) for p in (longer, checked, listed)] == [3, 4, 4]
+    base, longer, shorter = (names[name].demos[0] for name in ("base", "longer", "shorter"))
+    assert len(longer.steps) == len(base.steps) + 3 and len(shorter.reasoning) < len(base.reasoning) / 2
     assert names["sweep"].result.verdict == "no_detectable_gain"
     assert names["again"].dump_state() == names["best"].dump_state()
-    assert names["winner"] == "listed"
+    assert names["winner"] == "longer"
+
+
+def test_the_strategies_page_shows_what_its_code_prints(capsys):
+    exec("\n".join(snippets("strategies.md")), {"__name__": "snippets"})
+    assert f"```text\n{capsys.readouterr().out}```" in (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in [ROOT / "README.md", ROOT / "examples/README.md", *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], page
 
 
 def test_the_exports_page(server):

@@ -232,7 +232,8 @@ def comparisons(rows: Sequence[ConditionRow]) -> list[tuple[ConditionRow, Compar
 
 def _turned(row: ConditionRow, each: ComparisonRow) -> ComparisonRow:
     opposite = {"gain": each.gain and -each.gain, "paper_gain": each.paper_gain and -each.paper_gain}
-    interval = each.interval and (-each.interval[1], -each.interval[0])
+    ends = formats.bounds(each.interval)
+    interval = (-ends[1], -ends[0]) if ends else each.interval
     verdict = {"better": "worse", "worse": "better"}.get(each.verdict, each.verdict)
     return each.model_copy(
         update={**opposite, "interval": interval, "verdict": verdict, "against": row.name, "label": row.label}

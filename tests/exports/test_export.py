@@ -177,7 +177,7 @@ def test_any_trial_is_exported_and_the_runs_prompt_stays(cli, run_of, trial, nam
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        (["--trial", "99"], "1 (+2)"),
+        (["--trial", "99"], "1 (+2 steps)"),
         (["--format", "pickle"], "auto-cot"),
         (["--trial", "zero-shot", "--format", "text,auto-cot"], "no worked demos"),
     ],

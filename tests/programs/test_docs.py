@@ -75,7 +75,8 @@ def test_the_strategies_page_shows_what_its_code_prints(capsys):
 
 def test_every_link_in_the_manual_leads_somewhere():
     for page in [ROOT / "README.md", ROOT / "examples/README.md", *(ROOT / "docs").glob("*.md")]:
-        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text(encoding="utf-8")):
+        prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+        for file, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', prose):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             if anchor:

@@ -220,3 +220,6 @@ def test_the_table_gives_compression_against_zero_shot_the_sign_of_its_finding()
     [(row, each)] = outline.comparisons([ConditionRow(**row) for row in rows])
     assert (row.name, each.against, each.verdict) == ("zero-shot", "manual-compressed", "worse")
     assert (each.gain, *each.interval) == pytest.approx((-0.5, -0.58, -0.42))
+    rows[1]["comparisons"][0]["interval"] = [None, None]
+    [(_, each)] = outline.comparisons([ConditionRow(**row) for row in rows])
+    assert each.gain == pytest.approx(-0.5) and tuple(each.interval) == (None, None)

@@ -41,13 +41,13 @@ def comparison_rows(test: Retest) -> list[list[str]]:
     tokens = {name: fmean(getattr(each, name) for each in then) for name in ("prompt_tokens", "reply_tokens")}
     for name, before in tokens.items():
         after = fmean(getattr(reply, name) for reply in now)
-        rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _growth(before, after)])
+        rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _change(before, after)])
     measured = test.shipped.record.model
     price = Price(**measured.price.as_data()) if measured and measured.price else None
     paid = 1000 * fmean(price.cost(round(r.prompt_tokens), round(r.reply_tokens)) for r in then) if price else None
     cost = dollars_at_list_price(now, test.prompt.model.price)
     pays = cost and 1000 * cost
-    return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _growth(paid, pays)]]
+    return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays)]]
 
 
 def details(test: Retest) -> Iterator[str]:
@@ -111,5 +111,5 @@ def _pairs(test: Retest) -> dict[int, RecordedScore]:
     return {place: then for place, then in enumerate(test.questions.recorded) if then and place in answered}
 
 
-def _growth(before: float | None, after: float | None) -> str:
+def _change(before: float | None, after: float | None) -> str:
     return f"{formats.gain(after / before - 1, 0)}%" if before and after is not None else formats.NOTHING

@@ -96,9 +96,9 @@ class ReplyStore(ABC):
         self.remember(key, _STORED)
         if is_new:
             return record
-        buyer, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
+        paying_run, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
         winner = Record(*fields)
-        if (buyer, winner) != (run_id, record):
+        if (paying_run, winner) != (run_id, record):
             self.charge(run_id, record.spent())
         return winner
 

@@ -131,11 +131,8 @@ class Grid:
         if is_assumed := any(models.model.profile.slow and not models.model.known_speed() for models in model_sets):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
-        reread = sum(2 * each.search for each in self.sized if "activations" in each.cell.experiments)
         # An assumed speed may be ten times off, so the time left then goes by the replies alone.
-        return PlanSummary(
-            shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / (load.calls + reread)
-        )
+        return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / load.graded)
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -37,10 +38,14 @@ from sweeps.watcher import Watcher
 
 
 class _CellWatcher(Watcher):
-    """Shows one cell's progress as part of the whole."""
+    """Shows one cell's progress as part of the whole.
+
+    `regraded` replies are bought in the search and graded again after it. They take no time, so they count once.
+    """
 
     def __init__(self, whole: Watcher, title: str, replies_later: int) -> None:
         self._whole, self._title, self.replies_later = whole, title, replies_later
+        self.regraded, self.has_searched, self._lock = 0, False, threading.Lock()
 
     def stage(self, doing: str) -> None:
         self._whole.stage(f"{self._title}: {doing[0].lower()}{doing[1:]}")
@@ -49,10 +54,14 @@ class _CellWatcher(Watcher):
         self._whole.drafted(tries)
 
     def expect(self, replies_left: int) -> None:
-        self._whole.expect(replies_left + self.replies_later)
+        self._whole.expect(max(replies_left - self.regraded, 0) + self.replies_later)
 
     def advance(self, replayed: bool) -> None:
-        self._whole.advance(replayed)
+        with self._lock:
+            is_regraded = replayed and self.has_searched and self.regraded > 0
+            self.regraded -= is_regraded
+        if not is_regraded:
+            self._whole.advance(replayed)
 
     def tick(self) -> None:
         self._whole.tick()
@@ -109,8 +118,12 @@ class CellRun:
             self._warnings.append(f"It could not be finished. {error}")
 
     def _sweep(self) -> None:
-        further = max(len(self._cell.conditions) - 2, 0)
-        self._watcher.replies_later += further * len(self._holdout.questions) * self._settings.repeats
+        further, a_prompt = (
+            max(len(self._cell.conditions) - 2, 0),
+            len(self._holdout.questions) * self._settings.repeats,
+        )
+        self._watcher.replies_later += further * a_prompt
+        self._watcher.regraded = 2 * a_prompt * self._grid.order.as_the_paper
         host = Host(self._models, self._budget, self._after_the_search)
         self._finished = sweep(self._cell.swept, self._settings, self._watcher, host)
         self._stopped_by = self._stopped_by or self._finished.findings.stopped_by
@@ -118,7 +131,7 @@ class CellRun:
     def _after_the_search(self, swept: Findings) -> list[Prompt]:
         assert swept.book is not None
         self._books[self._cell.swept], self._holdout = swept.book.branch(), swept.holdout
-        self._watcher.replies_later = self._replies_later
+        self._watcher.replies_later, self._watcher.has_searched = self._replies_later, True
         # Out of its dollars, the search leaves some to compare its leader with. Other caps leave nothing.
         if swept.stopped_by in (None, "cost"):
             with self._noting_a_stop():

@@ -114,7 +114,7 @@ class _Run:
         minutes = None if grid.caps.minutes is None else self._clock.seconds_left / 60
         run_id = grid.folder.accounts[name].run_id
         ledger = Ledger(run_id, spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes)
-        later = 0 if self._url else round(sum(each.load.calls for each in grid.sized[place + 1 :]))
+        later = 0 if self._url else round(sum(each.load.graded for each in grid.sized[place + 1 :]))
         with ExitStack() as stack:
             models = Models(grid.order.on_model(sized.cell.model), self._store, ledger, stack, dry_run=False)
             row = self._done[name] = CellRun(grid, sized, models, self._watcher, later).run()

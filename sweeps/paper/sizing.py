@@ -89,7 +89,7 @@ class Sizer:
             load = wished_plan(settings, cell.swept.splits, self._dials, (), self._slow).search_load(swept)
         else:
             load = swept.drafting() + swept.writing(longest * looks_inside) + ends
-        return load + Load(seconds=ends.seconds)
+        return load + Load(seconds=ends.seconds, graded=ends.graded)
 
     def _holdout_load(self, holdout: int) -> Load:
         """Under the paper's protocol, the search has already bought the replies of the sweep's own prompts."""

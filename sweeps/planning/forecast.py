@@ -47,6 +47,8 @@ class Load:
     seconds: float = 0
     # Of the reply tokens.
     thinking_tokens: float = 0
+    # What progress counts. A writer's, a judge's and a second stage's calls are not among them.
+    graded: float = 0
 
     def __add__(self, other: Load) -> Load:
         return Load(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -115,7 +117,8 @@ class Forecast:
             waiting = first_time * shared / self._speed.read_tokens_per_second
             waiting += IDLE_PLACES * size.reply / self._speed.write_tokens_per_second
         judging = self._judging * (questions * self._repeats)
-        return one * (questions * self._calls_a_question) + judging + Load(seconds=waiting)
+        besides = Load(seconds=waiting, graded=questions * self._repeats)
+        return one * (questions * self._calls_a_question) + judging + besides
 
     def asking_at_each_setting(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
         each = (self.asking(candidate | at, questions, first_time=first_time) for at in self._dials.controls)
@@ -146,7 +149,7 @@ class Forecast:
         return (self._draft() + self._judging) * (self._to_draft * DRAFTS_A_DEMO)
 
     def asking_in_two_stages(self, questions: float) -> Load:
-        return self._in_two_stages() * (questions * self._repeats)
+        return (self._in_two_stages() + Load(graded=1)) * (questions * self._repeats)
 
     def _draft(self) -> Load:
         return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)

@@ -2,6 +2,7 @@ import pytest
 
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Spent
+from sweeps.cli.progress import TerminalWatcher
 from sweeps.paper.sizing import Sized, allowance
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
@@ -204,3 +205,17 @@ def test_a_folder_of_the_release_goes_on_with_its_default_model(
     after = result_of(folder)
     assert len(server.requests) == bought and after["cells"] == before["cells"]
     assert after["notes"] == [first_release.OLD_DEFAULT_NOTE]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "options", "replies"),
+    [("methods", (), 200), ("compress", (), 100), ("steps", ("--protocol", "paper", "--repeats", 1), 60)],
+)
+def test_progress_expects_only_the_replies_that_take_time(monkeypatch, sheets, out, experiment, options, replies):
+    """It once counted later cells' drafts and second stages, and replies that were only graded again."""
+    done, totals = [], []
+    monkeypatch.setattr(TerminalWatcher, "advance", lambda _, replayed: done.append(replayed))
+    monkeypatch.setattr(TerminalWatcher, "expect", lambda _, left: totals.append(len(done) + left))
+    with Loopback(scripted(as_the_paper_says)) as server:
+        paper(experiment, server, out, *sheets, *SMALL, "--steps=0,1,2", "--writer", "template", *options)
+    assert (set(totals), done) == ({replies}, [False] * replies)

@@ -7,7 +7,7 @@ from dspy.lm15 import Message, Reasoning, Response, Usage
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.backends import in_process
-from stepdial.models.embedded import DEFAULT_MODEL
+from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.endpoints import server_endpoint
 from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong, Refused
 from stepdial.models.prices import Price
@@ -43,6 +43,10 @@ def test_the_default_is_embedded_and_free_whatever_keys_are_set(connect, ledger,
     assert len({ask(model, repeat=repeat).reply.text for repeat in (0, 1, 2)}) == 3
     assert ledger.spent.cost == 0.0
     assert connect(name="hf/some/repo").embedded.name == "some/repo"
+
+
+def test_a_dspy_lm_around_the_embedded_engine_fills_its_batches(connect):
+    assert connect(name=dspy.LM("local/mine", engine=EmbeddedEngine())).concurrency == EmbeddedEngine.concurrency
 
 
 def test_embedded_generation_stops_at_the_deadline(connect, ledger, scripted_embedded):

@@ -56,7 +56,7 @@ class ThroughDspy(Backend):
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
         self.inner_lm = lm.copy(cache=False, num_retries=0)
         self.name = lm.model
-        self.concurrency = CONCURRENCY
+        self.concurrency = lm.engine.concurrency if isinstance(lm.engine, EmbeddedEngine) else CONCURRENCY
         prefix, _, model = lm.model.partition("/") if "/" in lm.model else ("", "", lm.model)
         self._owns_connection = not isinstance(lm.engine, str)
         self._url: str | None = None

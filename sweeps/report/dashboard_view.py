@@ -11,12 +11,22 @@ from typing import Any
 from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
+# These are about the search's winner, which may not be the prompt to ship.
+_SHOWN_LAST = ("verdict", "best", "holdout")
+
 
 class FinishedView(RDBStorage):
     """The dashboard calls the top search score "best", and leaves pruned trials out of its plots.
 
     Here the best trial is the one to ship, and every trial with a score is plotted.
     """
+
+    def get_all_studies(self) -> list[Any]:
+        studies = super().get_all_studies()
+        for study in studies:
+            keys = sorted(study.user_attrs, key=lambda key: (key != "summary", key in _SHOWN_LAST))
+            study.user_attrs = {key: study.user_attrs[key] for key in keys}
+        return studies
 
     def get_best_trial(self, study_id: int) -> FrozenTrial:
         shipped = (trial for trial in self.get_all_trials(study_id) if trial.user_attrs.get("outcome") == "ship")
@@ -27,12 +37,22 @@ class FinishedView(RDBStorage):
     ) -> list[FrozenTrial]:
         trials, ship = super().get_all_trials(study_id, deepcopy), self.get_study_user_attrs(study_id).get("ship")
         if ship and any(trial.user_attrs.get("name") == ship and trial.values for trial in trials):
-            trials = [_with_outcome(trial, ship) if trial.values else trial for trial in trials]
+            turned = _turned_dials(trials)
+            trials = [_as_shown(trial, ship, turned) if trial.values else trial for trial in trials]
         return [trial for trial in trials if states is None or trial.state in states]
 
 
-def _with_outcome(trial: FrozenTrial, ship: str) -> FrozenTrial:
+def _turned_dials(trials: Sequence[FrozenTrial]) -> set[str]:
+    """A dial that stayed at one value would be an axis of the contour plot, and leave it empty."""
+    names = {name for trial in trials for name in trial.params}
+    return {name for name in names if len({trial.params[name] for trial in trials if name in trial.params}) > 1}
+
+
+def _as_shown(trial: FrozenTrial, ship: str, dials: Container[str]) -> FrozenTrial:
     shown = copied(trial)
+    shown.params = {name: value for name, value in trial.params.items() if name in dials}
+    shown.distributions = {name: trial.distributions[name] for name in shown.params}
+    shown.values = [round(value, 4) for value in trial.values]
     lost = "dropped by the race" if trial.state == TrialState.PRUNED else "not shipped"
     shown.set_user_attr("outcome", "ship" if trial.user_attrs["name"] == ship else lost)
     shown.state = TrialState.COMPLETE

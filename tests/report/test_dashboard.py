@@ -65,6 +65,14 @@ def test_the_best_trial_is_the_prompt_to_ship(outcomes, serve, outcome):
     [best] = study["best_trials"]
     assert best["number"] == run.result.shipped.trial and {"key": "outcome", "value": "ship"} in best["user_attrs"]
     assert study["objective_names"] == ["search accuracy"]
+    assert study["user_attrs"][0] == {"key": "summary", "value": run.summary}
+
+
+def test_a_dial_that_never_turned_is_no_axis_of_the_plots(tmp_path, serve, no_drawing):
+    dials = ("--steps=0", "--styles=notes", "--shots=2", "--search=10", "--holdout=10", "--no-references")
+    with Loopback(respond) as model:
+        assert sweep(model, tmp_path / "run", *dials) == 0
+    assert {each["name"] for each in study_of(serve(tmp_path / "run"))["union_search_space"]} == {"shots", "style"}
 
 
 def test_a_reference_that_ships_has_a_trial(tmp_path, serve, no_drawing):
@@ -81,7 +89,7 @@ def test_the_plots_count_the_prompts_that_the_race_dropped(tmp_path, serve, no_d
     server, stored = serve(tmp_path / "run"), trials_of(tmp_path / "run")
     assert TrialState.PRUNED in {trial.state for trial in stored}
     shown = [(trial["state"], trial["values"]) for trial in study_of(server)["trials"]]
-    assert shown == [("Complete", trial.values) for trial in stored]
+    assert shown == [("Complete", [round(trial.value, 4)]) for trial in stored]
     [importances] = json.loads(get(server, "/api/studies/1/param_importances")[2])["param_importances"]
     assert importances[0]["name"] == "steps" and importances[0]["importance"] > 0.8
 

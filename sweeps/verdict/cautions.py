@@ -12,7 +12,7 @@ from stepdial.tasks import Splits
 from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.scoring.scoreboard import Graded, Scoreboard
 
-CEILING = 0.95
+CEILING, FEWEST_AT_THE_CEILING = 0.95, 20
 NOTABLE_GAP = 0.05
 FEWEST_LOST = 2
 COMMON_LOSS = 0.15
@@ -49,7 +49,8 @@ def _lost_replies(outcome: str, prompts: Sequence[Prompt], search: Scoreboard, h
         (share[behind] - share[ahead], behind, ahead)
         for behind in prompts
         for ahead in prompts
-        if lost[behind] >= FEWEST_LOST
+        # A prompt with few replies may have lost none by luck.
+        if min(lost[behind], share[behind] * len(replies[ahead])) >= FEWEST_LOST
         and score[ahead] > score[behind]
         and share[behind] - share[ahead] >= max(NOTABLE_GAP, (score[ahead] - score[behind]) / 2)
     ]
@@ -93,7 +94,8 @@ def _no_room(measured: Sequence[Prompt], search: Scoreboard, holdout: Scoreboard
 def _at_the_ceiling(lengths: Sequence[Sequence[float]]) -> bool:
     """A length with few questions is allowed one miss."""
     each = all(sum(own) >= min(CEILING * len(own), len(own) - 1) for own in lengths)
-    return each and fmean(score for own in lengths for score in own) >= CEILING
+    is_measured = max(map(len, lengths)) >= FEWEST_AT_THE_CEILING
+    return is_measured and each and fmean(score for own in lengths for score in own) >= CEILING
 
 
 def chance_of(splits: Splits) -> float:

@@ -18,7 +18,7 @@ def larger_run(
 ) -> dict[str, int | float]:
     """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search.
 
-    `needed` is how many would settle a saving, where that is known.
+    `needed` is how many would settle a saving, where that is known, and 0 if none would.
     """
     plan, caps, load = sizing.plan, sizing.caps, sizing.load
     if sizing.aimed_minutes and sizing.was_cut:
@@ -30,7 +30,7 @@ def larger_run(
             splits.max_holdout,
             splits.capacity - plan.search,
         )
-        if holdout <= plan.holdout:
+        if needed == 0 or holdout <= plan.holdout:
             return {}
         flags = {"--search": plan.search, "--holdout": holdout}
     if caps.calls is not None:

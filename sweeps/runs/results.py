@@ -124,12 +124,21 @@ def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
 
 
+def _questions_to_settle(findings: Findings) -> int | None:
+    """In all, for the likeliest saving. 0 if no number would prove it, and a saving is all that was sought."""
+    unproven = findings.decision and findings.decision.unproven
+    if not unproven:
+        return None
+    if unproven.more_questions:
+        return unproven.gain.n + unproven.more_questions
+    return 0 if findings.goal.name == "cheapest" and unproven.more_questions is None else None
+
+
 def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
     subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
-    unproven = findings.decision and findings.decision.unproven
     breakdown = breakdown_row(findings, subject.by, settings.tolerance)
-    needed = unproven.gain.n + unproven.more_questions if unproven and unproven.more_questions else None
+    needed = _questions_to_settle(findings)
     spent = setup.models.ledger.spent
     return Result(
         format=FORMAT,

@@ -60,6 +60,17 @@ def test_an_unproven_saving_is_named_with_what_would_settle_it(stepdial, sheet, 
     assert f"About {likeliest['more_questions']:,} more held-out questions, for about $" in ran.out
 
 
+def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sheet, out):
+    def is_right(reasoning, red):
+        return reasoning or server.answered < 2 * 24
+
+    with Loopback(with_an_edge(is_right)) as server:
+        flags = ("--steps=0", "--styles", "answer", "--search", 24, "--exhaustive", "--holdout", 48)
+        ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
+    assert "More questions are unlikely to prove it" in ran.out
+    assert "Larger run" not in ran.out
+
+
 def test_a_floor_takes_the_place_of_the_baseline(stepdial, sheet, out):
     with Loopback(with_an_edge(lambda reasoning, red: reasoning or red % 5)) as server:
         stepdial("sweep", sheet, *served(server, out), *PRICED, *STYLES, "--holdout", 48, "--min-accuracy", 50)

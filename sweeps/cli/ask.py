@@ -38,7 +38,8 @@ def ask(
 
     reply = answered.call.reply
     stored = ", from the reply store" if answered.call.replayed else ""
-    note(f'"{chosen.name}" on {answered.model}: {reply.prompt_tokens:,} + {reply.reply_tokens:,} tokens{stored}.')
+    tokens = f"{reply.prompt_tokens:,} + {reply.reply_tokens:,} tokens{stored}"
+    note(f"Asked with {chosen.title} on {answered.model}: {tokens}.")
     if answered.changed:
         note(f"This model takes other settings than the measured request had: {', '.join(answered.changed)}.", "yellow")
     say(reply.text)

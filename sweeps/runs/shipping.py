@@ -38,6 +38,11 @@ class Shipment:
         return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
 
     @property
+    def title(self) -> str:
+        """As a sentence names it, such as "the base demos"."""
+        return self.run.result.prompt(self.name).title
+
+    @property
     def model(self) -> ModelRow:
         return self.run.result.model_of(self.run.result.prompt(self.name))
 

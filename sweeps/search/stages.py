@@ -142,7 +142,7 @@ class Search:
         else:
             # With no demos, most dials have nothing to change.
             if not is_new and self._book.base:
-                self._note(f"{what} is left out: it gives the same prompt as {prompt.name}.")
+                self._note(f"{what} is left out: it gives the same prompt as {prompt.title}.")
 
     def _enter_references(self) -> list[Prompt]:
         entered = (self._book.enter(reference(name)) for name in self._plan.references)
@@ -261,7 +261,7 @@ class Search:
                 "shorter --demos, or give the server a larger window."
             )
         prompt.ruled_out = "past the context window"
-        self._note(f"Prompt {prompt.name} is ruled out: it does not fit the model's context window.")
+        self._note(f"The model's context window is too small for {prompt.title}, which is ruled out.")
 
     def _note(self, text: str) -> None:
         self._findings.notes.append(text)

@@ -4,6 +4,7 @@ from dspy.lm15 import Config, Message, Reasoning, Request
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
+from sweeps import Run
 from sweeps.exports.asking import request_from
 from tests.loopback import Loopback
 
@@ -17,6 +18,7 @@ def test_ask_sends_the_measured_request_once(cli, run_of, capsys, mode):
     out, err = capsys.readouterr()
     assert out.endswith(f"\n\nAnswer: {out.partition('The answer is ')[2].partition('.')[0]}\n")
     assert "other settings" not in err
+    assert f"Asked with {Run(run.folder).result.shipped.title} on " in err
     assert cli("ask", run.folder, run.question) == 0
     assert "from the reply store" in capsys.readouterr().err
     assert run.server.requests[before:] == [run.measured]

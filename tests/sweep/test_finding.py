@@ -142,7 +142,7 @@ def test_lengths_that_give_the_same_prompt_are_measured_once(stepdial, sheet, ou
     with Loopback(planted(peak_at(0))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5..0", *SMALL)
     assert [(row["steps"], row["steps_reached"]) for row in result_of(out)["curve"]] == [(n, n) for n in range(-3, 1)]
-    assert "Length -5 is left out: it gives the same prompt as -3" in ran.err
+    assert "Length -5 is left out: it gives the same prompt as -3 steps" in ran.err
 
 
 def test_repeats_are_separate_samples_and_the_question_is_the_unit(stepdial, sheet, out):

@@ -10,6 +10,8 @@ from sweeps.planning.sizing import Sizing
 from sweeps.settings import Settings
 
 FACTOR = 4
+# With under half the questions that a proof needs, a longer test would most likely be money lost.
+OUT_OF_REACH = 2
 AN_HOUR = 60.0
 
 
@@ -30,7 +32,8 @@ def larger_run(
             splits.max_holdout,
             splits.capacity - plan.search,
         )
-        if needed == 0 or holdout <= plan.holdout:
+        is_futile = needed is not None and not 0 < needed <= OUT_OF_REACH * holdout
+        if is_futile or holdout <= plan.holdout:
             return {}
         flags = {"--search": plan.search, "--holdout": holdout}
     if caps.calls is not None:

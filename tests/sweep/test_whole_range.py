@@ -60,6 +60,15 @@ def test_an_unproven_saving_is_named_with_what_would_settle_it(stepdial, sheet, 
     assert f"About {likeliest['more_questions']:,} more held-out questions, for about $" in ran.out
 
 
+@pytest.mark.parametrize(("tolerance", "is_offered"), [(5, True), (0.1, False)])
+def test_a_larger_run_is_offered_if_the_sheet_could_settle_the_saving(stepdial, sheet, out, tolerance, is_offered):
+    with Loopback(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
+        flags = (*PRICED, *STYLES, "--holdout", 20, "--tolerance", tolerance)
+        ran = stepdial("sweep", sheet, *served(server, out), *flags)
+    assert "would settle it" in ran.out
+    assert ("Larger run  stepdial sweep" if is_offered else "Larger run  Too few unused questions") in ran.out
+
+
 def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sheet, out):
     def is_right(reasoning, red):
         return reasoning or server.answered < 2 * 24

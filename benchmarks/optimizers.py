@@ -2,9 +2,12 @@
 
 python -m benchmarks.optimizers RESULT.json [--only NAME ...] [--model hf/REPO]
 
-Each optimizer gets the same program, model and training questions, and about 400 calls. What it returns then answers
-the same test questions, which none of them has seen. RESULT.json is written after each optimizer, and those that it
-already holds are skipped.
+Each optimizer gets the same program, model and training questions, and may make about 400 calls. --calls caps
+StepSweep and GEPA. MIPROv2's light setting fixes its own number, and BootstrapFewShot needs only a few. To stay near
+400, MIPROv2 and GEPA choose on 32 of the training questions.
+
+What each returns then answers the same test questions, which none of them has seen. RESULT.json is written after each
+optimizer, and those that it already holds are skipped.
 """
 
 import argparse
@@ -166,16 +169,16 @@ def main():
         result = json.loads(given.result.read_text()) if given.result.exists() else {"about": about, "rows": {}}
         if result["about"] != about:
             parser.error(f"{given.result} was measured with {result['about']}. Name another file.")
-        for name in given.only:
+        for name in (START, *given.only):
             if name not in result["rows"]:
                 result["rows"][name] = row_for(name, model, train, test, given.calls)
                 pair(result["rows"])
                 write_json(given.result, result)
     for name, row in result["rows"].items():
-        gain = row["gain_over"].get(START, {"value": 0.0, "interval": [0.0, 0.0]})
-        low, high = (100 * end for end in gain["interval"])
+        gain = row["gain_over"].get(START)
+        change = "{:+.1%} ({:+.1%} to {:+.1%})".format(gain["value"], *gain["interval"]) if gain else ""
         print(
-            f"{name:<20} {row['accuracy']['value']:.1%}  {100 * gain['value']:+.1f} ({low:+.1f} to {high:+.1f})  "
+            f"{name:<20} {row['accuracy']['value']:.1%}  {change:<26}  "
             f"{row['reply_tokens']:.0f} reply and {row['prompt_tokens']:.0f} prompt tokens  "
             f"{row['spent']['calls']} calls"
         )

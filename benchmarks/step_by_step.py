@@ -15,14 +15,18 @@ from sweeps.statistics import accuracy, paired_gain
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("run", help="The folder of a sweep of a built-in dataset, with one sample a question.")
+    parser.add_argument("run", help="The folder of a sweep of a built-in dataset, in the chat layout.")
     parser.add_argument("--questions", type=int, default=64)
     given = parser.parse_args()
     run = Run(given.run)
     task, held_out = load_task(run.data["task"]["name"]), run.answers.query("phase == 'holdout'")
+    if run.data["settings"]["repeats"] > 1 or not run.data["task"]["dataset"]:
+        parser.error("Name a sweep of a built-in dataset, with one sample a question.")
     ids = list(held_out.question_id.unique()[: given.questions])
     by_id = {question.id: question for question in task.questions}
     with stored_model(run.data["model"]["name"]) as model:
+        if model.identity != run.data["model"]["identity"]:
+            parser.error(f"The sweep ran on {run.data['model']['identity']}, and this is {model.identity}.")
         decoding = run.data["settings"]["decoding"]
         program = reference(ZERO_SHOT_COT, (), task.kind, instructions=None, layout="chat", **decoding)
         asked = ask_all(program, [by_id[each] for each in ids], task.kind, model, model.lm)

@@ -47,7 +47,8 @@ def headline(result: Result) -> Headline | None:
         cost = "List price of 1,000" if priced else "Prompt and reply tokens"
     if not sides:
         return None
-    gain = f"{formats.gain(sides[-1].accuracy - sides[0].accuracy)} points"
+    # The stored gain is the one in the sentence below the table. A difference of the two scores can round otherwise.
+    gain = f"{formats.gain(saving.gain if saving else sides[-1].accuracy - sides[0].accuracy)} points"
     lines = [
         HeadlineRow(facts.measure_name(result).capitalize(), [formats.percent(side.accuracy) for side in sides], gain),
         _amounts("Reply tokens", [side.reply_tokens for side in sides], formats.number),

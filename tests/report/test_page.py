@@ -7,6 +7,7 @@ import pytest
 from sweeps.report import canvas, facts, figures, write_report
 from sweeps.report.changes import changes
 from sweeps.report.figure_files import NAMES
+from sweeps.report.headline import headline
 from sweeps.runs.files import Run
 from sweeps.runs.result import Result
 from tests.loopback import Fault, Loopback
@@ -36,6 +37,7 @@ def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing, has_savin
         shipped(result)["accuracy"] = 0.999
         shipped(result)["holdout"]["accuracy"] = result["saving"]["after"]["accuracy"] = 0.777
         row_named(result, result["baseline"])["holdout"]["accuracy"] = result["saving"]["before"]["accuracy"] = 0.222
+        result["saving"]["gain"] = 0.555
         if not has_saving:
             del result["saving"]
 
@@ -197,3 +199,11 @@ def test_names_are_not_formulas_whatever_the_users_matplotlib_settings(swept):
         with canvas.house_style():
             assert canvas.rendered(figures.strategy_effects(Result(**result)), "effects")
         assert matplotlib.rcParams["text.usetex"]
+
+
+def test_the_headline_rounds_its_change_as_the_verdict_does(folder):
+    def tie(result):
+        result["likeliest_saving"], saving = None, result["saving"]
+        saving["before"]["accuracy"], saving["after"]["accuracy"], saving["gain"] = 0.825, 0.8075, -0.0175
+
+    assert headline(edited(folder, tie).result).lines[0].change == "−1.8 points"

@@ -39,7 +39,7 @@ def ask(
     reply = answered.call.reply
     stored = ", from the reply store" if answered.call.replayed else ""
     tokens = f"{reply.prompt_tokens:,} + {reply.reply_tokens:,} tokens{stored}"
-    note(f"Asked with {chosen.title} on {answered.model}: {tokens}.")
+    note(f"Asked with {chosen.row.title} on {answered.model}: {tokens}.")
     if answered.changed:
         note(f"This model takes other settings than the measured request had: {', '.join(answered.changed)}.", "yellow")
     say(reply.text)

@@ -38,9 +38,9 @@ def export(
 
     chosen = shipment(Run(run), trial)
     exported = write_exports(chosen, listed(",".join(formats or ())), out, force=force)
-    is_shipped = chosen.run.result.prompt(chosen.name) is chosen.run.result.shipped
+    is_shipped = chosen.row is chosen.run.result.shipped
     recommended = "the recommended prompt" if is_shipped else "not the recommended prompt"
-    note(f"Exported {chosen.title} ({recommended}).")
+    note(f"Exported {chosen.row.title} ({recommended}).")
     if chosen.run.verdict == "incomplete":
         note("The run has no verdict, so no prompt in it has been shown to beat another.", "yellow")
     for name, path in exported.files.items():

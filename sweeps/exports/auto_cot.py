@@ -10,7 +10,7 @@ from sweeps.runs.shipping import Shipment
 def auto_cot_demos(shipment: Shipment) -> str:
     """The rationales get no "Let's think step by step.", as the measured ones had none."""
     if not shipment.demos or not all(demo["steps"] for demo in shipment.demos):
-        raise BadInput(f"There are no worked demos in {shipment.title}, so it has no Auto-CoT file.")
+        raise BadInput(f"There are no worked demos in {shipment.row.title}, so it has no Auto-CoT file.")
     demos = [
         {
             "question": f"Q: {demo['question']}\nA:",

@@ -38,13 +38,12 @@ class Shipment:
         return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
 
     @property
-    def title(self) -> str:
-        """As a sentence names it, such as "the base demos"."""
-        return self.run.result.prompt(self.name).title
+    def row(self) -> PromptRow:
+        return self.run.result.prompt(self.name)
 
     @property
     def model(self) -> ModelRow:
-        return self.run.result.model_of(self.run.result.prompt(self.name))
+        return self.run.result.model_of(self.row)
 
     @cached_property
     def prompt_file(self) -> PromptFileProgram | None:

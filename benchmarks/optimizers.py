@@ -68,7 +68,7 @@ def metric(example, prediction, trace=None):
 
 
 def metric_with_feedback(example, prediction, trace=None, pred_name=None, pred_trace=None):
-    """As in GEPA's tutorial on maths, the feedback gives the right answer and the worked solution."""
+    """GEPA reflects on the feedback, which gives the right answer and the worked solution."""
     right = metric(example, prediction)
     told = f"The answer is {'right' if right else 'wrong'}. It should be {example.answer}, as follows:"
     return dspy.Prediction(score=float(right), feedback=f"{told}\n{example.reasoning}")

@@ -118,10 +118,8 @@ class CellRun:
             self._warnings.append(f"It could not be finished. {error}")
 
     def _sweep(self) -> None:
-        further, a_prompt = (
-            max(len(self._cell.conditions) - 2, 0),
-            len(self._holdout.questions) * self._settings.repeats,
-        )
+        further = max(len(self._cell.conditions) - 2, 0)
+        a_prompt = len(self._holdout.questions) * self._settings.repeats
         self._watcher.replies_later += further * a_prompt
         self._watcher.regraded = 2 * a_prompt * self._grid.order.as_the_paper
         host = Host(self._models, self._budget, self._after_the_search)

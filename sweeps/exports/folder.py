@@ -105,7 +105,7 @@ def _on_thinking(shipment: Shipment, formats: Container[str]) -> Iterator[str]:
 
 
 def _folder_name(shipment: Shipment) -> str:
-    trial = shipment.run.result.prompt(shipment.name).trial
+    trial = shipment.row.trial
     return re.sub(r"[^a-z0-9]+", "-", shipment.name.lower() if trial is None else f"trial-{trial}")
 
 

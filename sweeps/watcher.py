@@ -11,7 +11,7 @@ class PlanSummary:
 
     lines: tuple[tuple[str, str], ...]
     notes: tuple[str, ...]
-    seconds_a_call: float
+    seconds_a_reply: float
 
 
 class Watcher:

@@ -61,7 +61,7 @@ class TerminalWatcher(Watcher):
             self._tell_plan(f"{label:<10} {text}")
         for text in summary.notes:
             self._tell_plan(text, "yellow")
-        self._forecast_pace = summary.seconds_a_call
+        self._forecast_pace = summary.seconds_a_reply
 
     def stage(self, doing: str) -> None:
         if not self._doing:

@@ -131,8 +131,9 @@ class Grid:
         if is_assumed := any(models.model.profile.slow and not models.model.known_speed() for models in model_sets):
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
+        pace = (load.seconds - self.sized[0].load.opening_seconds) / load.graded
         # An assumed speed may be ten times off, so the time left then goes by the replies alone.
-        return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else load.seconds / load.graded)
+        return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else pace)
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

@@ -88,7 +88,7 @@ class Sizer:
             settings = self._order.sweep_of(cell.model, search, holdout)
             load = wished_plan(settings, cell.swept.splits, self._dials, (), self._slow).search_load(swept)
         else:
-            load = swept.drafting() + swept.writing(longest * looks_inside) + ends
+            load = swept.drafting().as_opening() + swept.writing(longest * looks_inside) + ends
         return load + Load(seconds=ends.seconds, graded=ends.graded)
 
     def _holdout_load(self, holdout: int) -> Load:

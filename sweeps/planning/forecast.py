@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -49,12 +49,17 @@ class Load:
     thinking_tokens: float = 0
     # What progress counts. A writer's, a judge's and a second stage's calls are not among them.
     graded: float = 0
+    # Of the seconds: those for the demos that are written before progress is first shown.
+    opening_seconds: float = 0
 
     def __add__(self, other: Load) -> Load:
         return Load(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def __mul__(self, times: float) -> Load:
         return Load(*(amount * times for amount in vars(self).values()))
+
+    def as_opening(self) -> Load:
+        return replace(self, opening_seconds=self.seconds)
 
 
 class JudgeCall(NamedTuple):

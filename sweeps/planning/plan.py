@@ -63,14 +63,14 @@ class Plan:
         return replace(self, search=search, share=share, side_share=min(self.side_share, share))
 
     def search_load(self, forecast: Forecast) -> Load:
-        load = forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))
+        load = (forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))).as_opening()
         load += forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
             load += forecast.asking_at_each_setting(at_length(length), self.share)
         if forecast.brought:
             load += forecast.asking_at_each_setting(forecast.brought, self.share)
         for variant in self.variants:
-            load += forecast.rewriting(variant) + forecast.asking(variant, self.share)
+            load += forecast.rewriting(variant).as_opening() + forecast.asking(variant, self.share)
         for name in self.references:
             load += forecast.asking(reference(name), self.side_share)
         if self.mixes:

@@ -47,7 +47,7 @@ def summarise(
         "Folder": str(folder),
     }
     shown = tuple((label, text) for label, text in lines.items() if text)
-    return PlanSummary(shown, tuple(notes), load.seconds / load.calls)
+    return PlanSummary(shown, tuple(notes), (load.seconds - load.opening_seconds) / load.graded)
 
 
 def _goal(settings: Settings) -> str:

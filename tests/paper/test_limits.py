@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
+from stepdial.models.backends.base import Backend
 from stepdial.models.choice import open_model
+from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Spent
+from stepdial.models.model import Model
 from sweeps.cli.progress import TerminalWatcher
 from sweeps.paper.sizing import Sized, allowance
 from sweeps.planning.budget import Caps
@@ -10,7 +15,7 @@ from sweeps.runs import first_release
 from tests.loopback import Fault, Loopback
 from tests.models.asking import completion
 from tests.paper.scripted import as_the_paper_says, paper, scripted, table
-from tests.planted import result_of, served, write_sheet
+from tests.planted import result_of, run_here, served, write_sheet
 
 SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
 
@@ -219,3 +224,15 @@ def test_progress_expects_only_the_replies_that_take_time(monkeypatch, sheets, o
     with Loopback(scripted(as_the_paper_says)) as server:
         paper(experiment, server, out, *sheets, *SMALL, "--steps=0,1,2", "--writer", "template", *options)
     assert (set(totals), done) == ({replies}, [False] * replies)
+
+
+@pytest.mark.parametrize("command", [("sweep",), ("paper", "steps")])
+def test_the_time_left_leaves_out_the_writing_that_is_done_before_it_is_shown(monkeypatch, sheet, out, command):
+    paces = []
+    monkeypatch.setattr(Backend, "profile", replace(Backend.profile, slow=True))
+    monkeypatch.setattr(Model, "known_speed", lambda _: Speed(50, 40))
+    monkeypatch.setattr(TerminalWatcher, "planned", lambda _, summary: paces.append(summary.seconds_a_reply))
+    with Loopback(scripted(as_the_paper_says)) as server:
+        for writer in ("template", "planted"):
+            assert run_here(*command, sheet, *served(server, out), *SMALL, "--writer", writer, "--dry-run") == 0
+    assert paces[1] == pytest.approx(paces[0]) and paces[0] > 0

@@ -10,7 +10,7 @@ from sweeps.watcher import PlanSummary
 
 
 @pytest.mark.parametrize(
-    ("seconds_a_call", "replayed", "bought", "seconds", "line"),
+    ("seconds_a_reply", "replayed", "bought", "seconds", "line"),
     [
         (0, 0, 1, 270, "1 of about 576 replies"),
         (0, 0, 64, 600, "64 of about 576 replies, about 80 min left"),
@@ -19,13 +19,15 @@ from sweeps.watcher import PlanSummary
         (10, 0, 1, 240, "1 of about 576 replies, about 92 min left"),
     ],
 )
-def test_the_time_left_needs_a_forecast_or_enough_replies(monkeypatch, seconds_a_call, replayed, bought, seconds, line):
+def test_the_time_left_needs_a_forecast_or_enough_replies(
+    monkeypatch, seconds_a_reply, replayed, bought, seconds, line
+):
     clock, lines = [0.0], []
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(progress, "err", Console(force_terminal=False))
     monkeypatch.setattr(progress, "note", lines.append)
     watcher = progress.TerminalWatcher()
-    watcher.planned(PlanSummary((), (), seconds_a_call))
+    watcher.planned(PlanSummary((), (), seconds_a_reply))
     watcher.expect(576)
     for reply in range(replayed + bought):
         watcher.advance(replayed=reply < replayed)

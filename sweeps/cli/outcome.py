@@ -47,7 +47,7 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     say(f"Dashboard   stepdial dashboard {shlex.quote(str(folder))}")
     if result.larger_run:
         say(f"Larger run  stepdial sweep {shlex.join(_command(context, result.larger_run))}")
-    elif not (result.goal == "cheapest" and (saving := result.likeliest_saving) and saving.more_questions is None):
+    elif result.goal != "cheapest" or (result.likeliest_saving and result.likeliest_saving.more_questions):
         more = "more questions" if result.agreement else "more labelled questions"
         say(f"Larger run  Too few unused questions are left: {more} would sharpen the verdict.")
 

@@ -263,7 +263,13 @@ class Cheapest(Goal):
         next_level = level * level_for_look(look + 1) / level_for_look(look)
         needed = evidence.questions_needed(evidence.mean, POWER, next_level, so_far=True)
         gain = _gains(cards[bet.name], baseline, self.tolerance).interval(level)
-        return Unproven(bet.name, gain, needed and needed - evidence.n)
+        return Unproven(bet.name, gain, needed and _rounded_up(needed - evidence.n))
+
+
+def _rounded_up(questions: int) -> int:
+    """To two figures, since it is an estimate."""
+    unit = 10 ** max(len(str(questions)) - 2, 0)
+    return -(-questions // unit) * unit
 
 
 def _is_hopeless(evidence: Evidence, questions: int) -> bool:

@@ -57,6 +57,7 @@ def test_an_unproven_saving_is_named_with_what_would_settle_it(stepdial, sheet, 
     assert (likeliest["name"], likeliest["interval"][0] < -0.02) == ("notes", True)
     both = likeliest["before"]["cost"] + likeliest["after"]["cost"]
     assert likeliest["more_dollars"] == pytest.approx(likeliest["more_questions"] * both, rel=1e-3)
+    assert len(str(likeliest["more_questions"]).rstrip("0")) <= 2
     assert f"About {likeliest['more_questions']:,} more held-out questions, for about $" in ran.out
 
 
@@ -77,6 +78,14 @@ def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sh
         flags = ("--steps=0", "--styles", "answer", "--search", 24, "--exhaustive", "--holdout", 48)
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     assert "More questions are unlikely to prove it" in ran.out
+    assert "Larger run" not in ran.out
+
+
+def test_a_proven_saving_does_not_ask_for_more_questions_than_the_sheet_has(stepdial, sheet, out):
+    with Loopback(with_an_edge(lambda reasoning, red: True)) as server:
+        flags = ("--steps=0", "--styles", "answer", "--search", 24, "--holdout", 368, "--tolerance", 10)
+        ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
+    assert result_of(out)["saving"]["proven"]
     assert "Larger run" not in ran.out
 
 

@@ -132,7 +132,7 @@ class Grid:
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         pace = (load.seconds - self.sized[0].load.opening_seconds) / load.graded
-        # An assumed speed may be ten times off, so the time left then goes by the replies alone.
+        # An assumed speed may be ten times off, so the time left then waits for a measured one.
         return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else pace)
 
     def _questions(self, sized: Sized) -> str:

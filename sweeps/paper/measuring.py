@@ -34,7 +34,7 @@ from sweeps.scoring.subject import Subject
 from sweeps.sweep import Host, open_book, sweep
 from sweeps.verdict.cautions import chance_of
 from sweeps.verdict.findings import Findings
-from sweeps.watcher import Watcher
+from sweeps.watcher import PlanSummary, Watcher
 
 
 class _CellWatcher(Watcher):
@@ -43,9 +43,14 @@ class _CellWatcher(Watcher):
     `regraded` replies are bought in the search and graded again after it. They take no time, so they count once.
     """
 
-    def __init__(self, whole: Watcher, title: str, replies_later: int) -> None:
-        self._whole, self._title, self.replies_later = whole, title, replies_later
+    def __init__(self, whole: Watcher, title: str, replies_later: int, knows_pace: bool) -> None:
+        self._whole, self._title, self.replies_later, self._knows_pace = whole, title, replies_later, knows_pace
         self.regraded, self.has_searched, self._lock = 0, False, threading.Lock()
+
+    def planned(self, summary: PlanSummary) -> None:
+        """The whole is planned before a model is loaded, but a cell's sweep has measured it."""
+        if not self._knows_pace:
+            self._whole.planned(PlanSummary((), (), summary.seconds_a_reply))
 
     def stage(self, doing: str) -> None:
         self._whole.stage(f"{self._title}: {doing[0].lower()}{doing[1:]}")
@@ -81,7 +86,8 @@ class CellRun:
         self._settings = replace(
             settings, dials=(*settings.dials, self._ablation), out=out.sweep_folder(sized.cell.name)
         )
-        self._watcher, self._replies_later = _CellWatcher(watcher, sized.cell.name, replies_later), replies_later
+        self._watcher = _CellWatcher(watcher, sized.cell.name, replies_later, grid.summary.seconds_a_reply > 0)
+        self._replies_later = replies_later
         self._budget = sized.budget(models.ledger)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
         self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)

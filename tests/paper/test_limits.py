@@ -236,3 +236,15 @@ def test_the_time_left_leaves_out_the_writing_that_is_done_before_it_is_shown(mo
         for writer in ("template", "planted"):
             assert run_here(*command, sheet, *served(server, out), *SMALL, "--writer", writer, "--dry-run") == 0
     assert paces[1] == pytest.approx(paces[0]) and paces[0] > 0
+
+
+@pytest.mark.parametrize("known", [None, Speed(50, 40)])
+def test_the_time_left_goes_by_the_measured_speed_where_the_plan_had_to_assume_one(monkeypatch, sheet, out, known):
+    paces = []
+    monkeypatch.setattr(Backend, "profile", replace(Backend.profile, slow=True))
+    monkeypatch.setattr(Model, "known_speed", lambda _: known)
+    monkeypatch.setattr(Model, "measure_speed", lambda _: Speed(12, 9))
+    monkeypatch.setattr(TerminalWatcher, "planned", lambda _, summary: paces.append(summary.seconds_a_reply))
+    with Loopback(scripted(as_the_paper_says)) as server:
+        paper("steps", server, out, sheet, *SMALL, "--writer", "template")
+    assert [pace > 0 for pace in paces] == ([True] if known else [False, True])

@@ -89,7 +89,7 @@ class Narrator:
         test = self._test
         if test.winner == test.control and not test.runner_up:
             return "No two prompts were compared."
-        return power_sentence(test.gain.n, test.detectable, self._kind, test.fixed + test.broke)
+        return power_sentence(test.gain.n, test.detectable, self._kind, test.differed)
 
     def advice(self) -> list[str]:
         return [*self._reason(), *self._savings_not_shown(), *self._crossing()]

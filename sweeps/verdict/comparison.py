@@ -18,7 +18,7 @@ class Comparison:
 
     `runner_up` is the next best length and its gain, where the control won the search. `crossing` is the control's
     gain over the baseline, where a crossed dial sets the two apart. If that is the verdict, `length` is the best
-    other length at that setting, and its gain.
+    other length at that setting, and its gain. `differed` and `detectable` are of the pair that was really compared.
     """
 
     winner: str
@@ -28,6 +28,7 @@ class Comparison:
     alpha: float
     fixed: int
     broke: int
+    differed: int
     detectable: float | None
     runner_up: tuple[str, Estimate] | None
     crossing: Estimate | None
@@ -57,9 +58,10 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
     if not rivals and winner is baseline:
         rivals = [held_out[name] for name in shortlist.finalists if held_out[name].control == name]
     tested = rivals[0] if rivals and rivals[0].gain_over(control).n else None
-    detectable = None
+    differed, detectable = 0, None
     if tested:
         differences = [mine - base for mine, base in zip(*tested.paired(control), strict=True)]
+        differed = sum(difference != 0 for difference in differences)
         detectable = detectable_gain(len(differences), disagreement=fmean(d * d for d in differences), alpha=alpha)
     crossing = control.gain_over(baseline, alpha)
     return Comparison(
@@ -70,6 +72,7 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
         alpha=alpha,
         fixed=sum(mine > base for mine, base in zip(ours, theirs, strict=True)),
         broke=sum(mine < base for mine, base in zip(ours, theirs, strict=True)),
+        differed=differed,
         detectable=detectable,
         runner_up=(tested.name, tested.gain_over(control, alpha)) if tested and winner is control else None,
         crossing=crossing if control is not baseline and crossing.n else None,

@@ -188,6 +188,7 @@ def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):
     assert (result["best"]["steps"], result["verdict"], result["holdout"]["gain"]) == (0, "no_detectable_gain", 0)
     assert (result["holdout"]["runner_up"]["name"], result["holdout"]["runner_up"]["gain"]) == ("+2", -1)
     assert "the runner-up, +2 steps, scored -100.0 points" in ran.out
+    assert f"differed on {result['holdout']['n']} of them" in result["holdout"]["power"]
 
 
 def test_a_length_that_is_not_reached_is_flagged(stepdial, sheet, out):

@@ -12,6 +12,7 @@ class PlanSummary:
     lines: tuple[tuple[str, str], ...]
     notes: tuple[str, ...]
     seconds_a_reply: float
+    replies_at_once: int = 0
 
 
 class Watcher:

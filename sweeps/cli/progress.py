@@ -45,7 +45,7 @@ class TerminalWatcher(Watcher):
         self._doing = ""
         self._cause: str | None = None
         self._causes_told: set[str] = set()
-        self._done = self._bought = self._total = 0
+        self._done = self._bought = self._total = self._at_once = 0
         self._forecast_pace = 0.0
         self._started = self._last_line = time.monotonic()
 
@@ -61,7 +61,7 @@ class TerminalWatcher(Watcher):
             self._tell_plan(f"{label:<10} {text}")
         for text in summary.notes:
             self._tell_plan(text, "yellow")
-        self._forecast_pace = summary.seconds_a_reply
+        self._forecast_pace, self._at_once = summary.seconds_a_reply, summary.replies_at_once
 
     def stage(self, doing: str) -> None:
         if not self._doing:
@@ -110,7 +110,9 @@ class TerminalWatcher(Watcher):
         elapsed, left = time.monotonic() - self._started, max(self._total - self._done, 0)
         if not self._forecast_pace and self._bought < max(min(REPLIES_TO_TIME, left), 1):
             return ""
-        measured = left * elapsed / max(self._bought, 1)
+        # The replies under way are half written on average, and the time for that half has been spent.
+        begun = min(left, self._at_once) / 2
+        measured = (left - begun) * elapsed / max(self._bought + begun, 1)
         forecast = max(self._forecast_pace * (self._bought + left) - elapsed, self._forecast_pace * left / 2)
         # Batched replies come late and in bursts, so the measured pace takes over only as the run goes on.
         enough = max(min(self._bought + left, REPLIES_TO_TRUST), 1)

@@ -132,8 +132,9 @@ class Grid:
             notes.append(SPEED_IS_ASSUMED)
         shown = tuple((label, text) for label, text in lines if text)
         pace = (load.seconds - self.sized[0].load.opening_seconds) / load.graded
+        at_once = min(models.model.concurrency for models in model_sets)
         # An assumed speed may be ten times off, so the time left then waits for a measured one.
-        return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else pace)
+        return PlanSummary(shown, tuple(dict.fromkeys(notes)), 0 if is_assumed else pace, at_once)
 
     def _questions(self, sized: Sized) -> str:
         cell, repeats = sized.cell, self.order.settings.repeats

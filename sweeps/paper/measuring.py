@@ -50,7 +50,7 @@ class _CellWatcher(Watcher):
     def planned(self, summary: PlanSummary) -> None:
         """The whole is planned before a model is loaded, but a cell's sweep has measured it."""
         if not self._knows_pace:
-            self._whole.planned(PlanSummary((), (), summary.seconds_a_reply))
+            self._whole.planned(replace(summary, lines=(), notes=()))
 
     def stage(self, doing: str) -> None:
         self._whole.stage(f"{self._title}: {doing[0].lower()}{doing[1:]}")

@@ -47,7 +47,8 @@ def summarise(
         "Folder": str(folder),
     }
     shown = tuple((label, text) for label, text in lines.items() if text)
-    return PlanSummary(shown, tuple(notes), (load.seconds - load.opening_seconds) / load.graded)
+    pace = (load.seconds - load.opening_seconds) / load.graded
+    return PlanSummary(shown, tuple(notes), pace, models.model.concurrency)
 
 
 def _goal(settings: Settings) -> str:

@@ -10,24 +10,26 @@ from sweeps.watcher import PlanSummary
 
 
 @pytest.mark.parametrize(
-    ("seconds_a_reply", "replayed", "bought", "seconds", "line"),
+    ("seconds_a_reply", "at_once", "replayed", "bought", "seconds", "line"),
     [
-        (0, 0, 1, 270, "1 of about 576 replies"),
-        (0, 0, 64, 600, "64 of about 576 replies, about 80 min left"),
-        (0, 556, 10, 60, "566 of about 576 replies, about 60 s left"),
-        (0, 576, 0, 60, "576 of about 576 replies"),
-        (10, 0, 1, 240, "1 of about 576 replies, about 92 min left"),
+        (0, 0, 0, 1, 270, "1 of about 576 replies"),
+        (0, 0, 0, 64, 600, "64 of about 576 replies, about 80 min left"),
+        (0, 0, 556, 10, 60, "566 of about 576 replies, about 60 s left"),
+        (0, 0, 576, 0, 60, "576 of about 576 replies"),
+        (10, 0, 0, 1, 240, "1 of about 576 replies, about 92 min left"),
+        (0, 64, 0, 64, 960, "64 of about 576 replies, about 80 min left"),
+        (0, 64, 0, 536, 8340, "536 of about 576 replies, about 5 min left"),
     ],
 )
 def test_the_time_left_needs_a_forecast_or_enough_replies(
-    monkeypatch, seconds_a_reply, replayed, bought, seconds, line
+    monkeypatch, seconds_a_reply, at_once, replayed, bought, seconds, line
 ):
     clock, lines = [0.0], []
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(progress, "err", Console(force_terminal=False))
     monkeypatch.setattr(progress, "note", lines.append)
     watcher = progress.TerminalWatcher()
-    watcher.planned(PlanSummary((), (), seconds_a_reply))
+    watcher.planned(PlanSummary((), (), seconds_a_reply, at_once))
     watcher.expect(576)
     for reply in range(replayed + bought):
         watcher.advance(replayed=reply < replayed)

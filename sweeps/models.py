@@ -8,6 +8,7 @@ from typing import Any
 
 import dspy
 from dspy.lm15 import Request
+from dspy.utils.callback import BaseCallback
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
@@ -22,11 +23,21 @@ from sweeps.candidates.dial import THINKING_LIMIT, Parts, Sampler, Writers
 from sweeps.candidates.dials.thinking import Thinking
 from sweeps.candidates.template import Template
 from sweeps.settings import TEMPLATE, Settings
+from sweeps.watcher import Watcher
 
 DEFAULT_DOLLARS = 5.0
 WRITER_LIMIT = 256
 REPEAT_TEMPERATURE = 0.7
 _NOT_ON_THE_SERVER = ("hf/", "openai/", "azure/", "openrouter/", "anthropic/", "gemini/")
+
+
+class _Announcer(BaseCallback):
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
+        if exception is None:
+            self._watcher.written()
 
 
 class Models:
@@ -69,11 +80,12 @@ class Models:
     def writer_name(self) -> str:
         return self.writer.name if self.writer else TEMPLATE
 
-    def writers(self, sample: Sampler | None = None) -> Writers:
+    def writers(self, sample: Sampler | None = None, watcher: Watcher | None = None) -> Writers:
         lm, most = None, self._settings.max_tokens or THINKING_LIMIT
         if writer := self.writer:
             limit = min(most, THINKING_LIMIT) if self.thinks(writer) else writer.own_limit(WRITER_LIMIT, most)
             lm = writer.lm.copy(**self.for_writing(writer, {"max_tokens": limit}))
+            lm.callbacks.append(_Announcer(watcher or Watcher()))
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:

@@ -99,7 +99,8 @@ def open_book(
 ) -> PromptBook:
     """Where candidates become prompts. The base demos are bought here, if a model must write them."""
     config = models.decoding(subject.template, subject.splits.demos, models.model)
-    base, writers = base_demos(subject, models, watcher), models.writers(partial(own_reasonings, subject, models))
+    base = base_demos(subject, models, watcher)
+    writers = models.writers(partial(own_reasonings, subject, models), watcher)
     return PromptBook(subject.template, dials, models.model, config, base, writers, brought or Candidate())
 
 

@@ -27,6 +27,9 @@ class Watcher:
     def drafted(self, tries: int) -> None:
         """A model has tried this many questions so far, to make demos of them."""
 
+    def written(self) -> None:
+        """The writer gave one more reply. Called from worker threads."""
+
     def expect(self, replies_left: int) -> None:
         """How many more graded replies the sweep expects, from now to its end."""
 

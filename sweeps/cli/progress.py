@@ -45,7 +45,7 @@ class TerminalWatcher(Watcher):
         self._doing = ""
         self._cause: str | None = None
         self._causes_told: set[str] = set()
-        self._done = self._bought = self._total = self._at_once = 0
+        self._done = self._bought = self._total = self._at_once = self._written = 0
         self._forecast_pace = 0.0
         self._started = self._last_line = time.monotonic()
 
@@ -74,6 +74,11 @@ class TerminalWatcher(Watcher):
 
     def drafted(self, tries: int) -> None:
         self._show(f"{tries:,} questions tried as demos")
+
+    def written(self) -> None:
+        with self._lock:
+            self._written += 1
+            self._show(f"writer replies so far: {self._written:,}")
 
     def expect(self, replies_left: int) -> None:
         if not self._total:

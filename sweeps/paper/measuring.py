@@ -58,6 +58,9 @@ class _CellWatcher(Watcher):
     def drafted(self, tries: int) -> None:
         self._whole.drafted(tries)
 
+    def written(self) -> None:
+        self._whole.written()
+
     def expect(self, replies_left: int) -> None:
         self._whole.expect(max(replies_left - self.regraded, 0) + self.replies_later)
 

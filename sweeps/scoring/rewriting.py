@@ -34,7 +34,7 @@ def demos_at(
             models = Models(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
             demos, writers = (
                 base_demos(subject, models, watcher),
-                models.writers(partial(own_reasonings, subject, models)),
+                models.writers(partial(own_reasonings, subject, models), watcher),
             )
         if style:
             condensed = Condense(style.using(writers.sample) if writers.sample else style, writer=writers.lm)(

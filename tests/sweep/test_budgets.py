@@ -52,7 +52,8 @@ def test_max_minutes_stops_the_calls_and_still_gives_a_verdict(stepdial, sheet, 
     assert result["holdout"]["n"] >= 10
 
 
-def test_the_writers_calls_count_toward_the_cap(stepdial, sheet, out):
+def test_the_writers_calls_count_toward_the_cap_and_the_progress(stepdial, sheet, out, monkeypatch):
+    monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     model, written = planted(peak_at(1)), []
 
     def respond(body):
@@ -66,6 +67,8 @@ def test_the_writers_calls_count_toward_the_cap(stepdial, sheet, out):
         ran = stepdial("sweep", sheet, *flags)
     assert ran.status == 0, ran.err
     assert len(written) >= 8
+    counts = [line.split()[-1] for line in ran.err.splitlines() if "writer replies so far" in line]
+    assert counts[: len(written)] == [str(count + 1) for count in range(len(written))]
     assert len(server.requests) == result_of(out)["spent"]["calls"] <= 100
     assert "The question asks how many pens the shop has in all." in (out / "prompt/prompt.txt").read_text()
 

@@ -93,7 +93,7 @@ def experiment_tables(
             label=CONDITIONS[name].label,
             steps=written[name].steps,
             demos=len(prompt.demos),
-            demo_steps=round(mean_steps(prompt.demos), 2),
+            demo_steps=round(mean_steps(prompt.demos), 6),
             paper=in_the_paper(name),
             comparisons=[comparison(name, other) for other in others if other in written],
             **tables.measures(prompt, board),

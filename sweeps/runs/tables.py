@@ -83,7 +83,7 @@ def measures(prompt: Prompt, board: Scoreboard) -> Row:
         "replies": len(replies),
         **{outcome: outcomes[outcome] for outcome in ("unreadable", "truncated", "failed")},
         **{
-            count: rounded(fmean(getattr(reply, count) for reply in replies), 1) if replies else None
+            count: rounded(fmean(getattr(reply, count) for reply in replies)) if replies else None
             for count in ("prompt_tokens", "reply_tokens", "reasoning_tokens")
         },
         "steps_written": steps_written,
@@ -190,7 +190,7 @@ def _mean_with_interval(values: Sequence[float]) -> tuple[float | None, list[flo
     if len(values) < 2:
         return (values[0] if values else None), None
     mean, reach = fmean(values), float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
-    return round(mean, 2), [round(max(mean - reach, 0), 2), round(mean + reach, 2)]
+    return round(mean, 6), [round(max(mean - reach, 0), 6), round(mean + reach, 6)]
 
 
 def rounded(value: float, places: int = 6) -> float | None:

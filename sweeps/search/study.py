@@ -166,8 +166,8 @@ class StudyLog:
         if replies := self._running.pop(prompt).replies:
             changes.attributes |= {
                 "replies": len(replies),
-                "prompt_tokens": round(fmean(reply.prompt_tokens for reply in replies), 1),
-                "reply_tokens": round(fmean(reply.reply_tokens for reply in replies), 1),
+                "prompt_tokens": round(fmean(reply.prompt_tokens for reply in replies), 6),
+                "reply_tokens": round(fmean(reply.reply_tokens for reply in replies), 6),
             }
 
     def _write(self, unwritten: Mapping[Prompt, _Changes]) -> None:

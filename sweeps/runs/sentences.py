@@ -192,9 +192,10 @@ class Narrator:
                 yield f"About {unproven.more_questions:,} more {self._kind} questions{price} would settle it."
         elif self._findings.goal.name == "accuracy" and decision.reason != "holds" and self._findings.search.questions:
             margin = f"within {self._settings.tolerance:g} points of {self._titles[decision.ship]}"
-            tested = ", ".join(self._titles[name] for name in decision.cheaper)
-            ending = f" (tested: {tested})" if tested else f": none reached the {self._kind} questions"
-            yield f"The data cannot show that a cheaper prompt is {margin}{ending}."
+            if tested := ", ".join(self._titles[name] for name in decision.cheaper):
+                yield f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."
+            else:
+                yield f"No cheaper prompt was tested on the {self._kind} questions."
 
     def _crossing(self) -> Iterator[str]:
         test, book = self._test, self._findings.book

@@ -59,6 +59,8 @@ def test_the_command_finds_a_planted_length(sheet, out):
             assert trial.user_attrs["recipe"] == {"steps": row["steps"], "strategies": row["strategies"]}
             assert trial.user_attrs["questions"] == row["n"]
             assert trial.user_attrs["reply_tokens"] == row["reply_tokens"]
+            own = [a["reply_tokens"] for a in answers if (a["prompt"], a["phase"]) == (row["name"], "search")]
+            assert row["reply_tokens"] == pytest.approx(sum(own) / len(own), abs=1e-6)
 
     assert (out / "report.html").is_file()
     assert "Expected" in ran.stderr
@@ -203,6 +205,12 @@ def test_a_base_model_gets_the_papers_text(stepdial, sheet, out):
     assert set(server.paths) == {"/v1/completions"}
     assert all(body["prompt"].startswith("Q: A shop") and body["prompt"].endswith("?\nA:") for body in server.requests)
     assert result_of(out)["best"]["steps"] == 2
+
+
+def test_a_sweep_of_longer_prompts_does_not_speak_as_if_cheaper_ones_had_lost(stepdial, sheet, out):
+    with Loopback(planted(peak_at(0))) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=0,3", *SMALL)
+    assert "No cheaper prompt was tested on the held-out questions." in ran.out
 
 
 def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path, out):

@@ -38,7 +38,7 @@ def terms(result: Result) -> str:
     if result.test and result.settings.held_out and result.settings.search:
         told.append("Held-out questions played no part in the search that picked the prompts.")
     if result.saving and result.saving.cost_unit == "tokens":
-        told.append("With no price to go by, cost is the tokens that the model works through for one question.")
+        told.append("With no price to go by, cost is the tokens that the model reads afresh or writes for a question.")
     return " ".join(told)
 
 

@@ -35,7 +35,9 @@ def larger_run(
         is_futile = needed is not None and not 0 < needed <= OUT_OF_REACH * holdout
         if is_futile or holdout <= plan.holdout:
             return {}
-        flags = {"--search": plan.search, "--holdout": holdout}
+        # The paper's protocol searches on the questions that it scores, and refuses two different counts.
+        is_one_set = splits.search_order == splits.holdout_order
+        flags = {"--search": holdout if is_one_set else plan.search, "--holdout": holdout}
     if caps.calls is not None:
         flags["--max-calls"] = FACTOR * max(caps.calls, math.ceil(load.calls))
     if caps.cost is not None and (

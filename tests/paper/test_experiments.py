@@ -100,6 +100,15 @@ def test_the_papers_protocol_chooses_on_the_scored_questions_and_says_what_that_
     assert any("Nothing was held out" in warning for warning in result_of(out / "runs" / cell["name"])["warnings"])
 
 
+def test_the_larger_run_offered_under_the_papers_protocol_works(sheet, out):
+    flags = ("--protocol", "paper", "--repeats", 1, "--steps=0,1")
+    with Loopback(scripted(as_the_paper_says)) as server:
+        [cell] = paper("steps", server, out, sheet, *flags, "--holdout", 5)["cells"]
+        larger = [f"{flag}={count}" for flag, count in result_of(out / "runs" / cell["name"])["larger_run"].items()]
+        [cell] = paper("steps", server, out, sheet, *flags, *larger)["cells"]
+    assert (cell["search"], cell["holdout"]) == (20, 20)
+
+
 def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out, capsys, monkeypatch):
     monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     usual = scripted(as_the_paper_says)

@@ -8,11 +8,11 @@ from typing import Any
 
 import dspy
 from dspy.lm15 import Request
-from dspy.utils.callback import BaseCallback
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
+from stepdial.models.dspy_compat import BaseCallback
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN

@@ -36,6 +36,8 @@ def demos_at(
                 base_demos(subject, models, watcher),
                 models.writers(partial(own_reasonings, subject, models), watcher),
             )
+        if writers.lm:
+            watcher.stage("Writing the demos")
         if style:
             condensed = Condense(style.using(writers.sample) if writers.sample else style, writer=writers.lm)(
                 demos=demos

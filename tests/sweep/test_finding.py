@@ -98,7 +98,7 @@ def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, she
     assert (result["best"]["steps"], result["verdict"]) == (4, "no_detectable_gain")
     assert result["recommendation"]["steps"] == 0
     assert result["recommendation"]["cheapest_within_tolerance"] is None
-    assert "cannot show" in ran.out
+    assert "No cheaper prompt was tested on the held-out questions." in ran.out
     assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 0
 
 
@@ -205,12 +205,6 @@ def test_a_base_model_gets_the_papers_text(stepdial, sheet, out):
     assert set(server.paths) == {"/v1/completions"}
     assert all(body["prompt"].startswith("Q: A shop") and body["prompt"].endswith("?\nA:") for body in server.requests)
     assert result_of(out)["best"]["steps"] == 2
-
-
-def test_a_sweep_of_longer_prompts_does_not_speak_as_if_cheaper_ones_had_lost(stepdial, sheet, out):
-    with Loopback(planted(peak_at(0))) as server:
-        ran = stepdial("sweep", sheet, *served(server, out), "--steps=0,3", *SMALL)
-    assert "No cheaper prompt was tested on the held-out questions." in ran.out
 
 
 def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path, out):

@@ -85,7 +85,8 @@ class Models:
         if writer := self.writer:
             limit = min(most, THINKING_LIMIT) if self.thinks(writer) else writer.own_limit(WRITER_LIMIT, most)
             lm = writer.lm.copy(**self.for_writing(writer, {"max_tokens": limit}))
-            lm.callbacks.append(_Announcer(watcher or Watcher()))
+            if watcher:
+                lm.callbacks.append(_Announcer(watcher))
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:

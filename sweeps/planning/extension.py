@@ -16,7 +16,13 @@ AN_HOUR = 60.0
 
 
 def larger_run(
-    sizing: Sizing, settings: Settings, splits: Splits, stopped_by: str | None, needed: int | None, spent: float
+    sizing: Sizing,
+    settings: Settings,
+    splits: Splits,
+    stopped_by: str | None,
+    needed: int | None,
+    spent: float,
+    is_held_out: bool,
 ) -> dict[str, int | float]:
     """Higher caps if they cut the plan. Otherwise more held-out questions, which keeps every reply of the search.
 
@@ -36,8 +42,7 @@ def larger_run(
         if is_futile or holdout <= plan.holdout:
             return {}
         # The paper's protocol searches on the questions that it scores, and refuses two different counts.
-        is_one_set = splits.search_order == splits.holdout_order
-        flags = {"--search": holdout if is_one_set else plan.search, "--holdout": holdout}
+        flags = {"--search": plan.search if is_held_out else holdout, "--holdout": holdout}
     if caps.calls is not None:
         flags["--max-calls"] = FACTOR * max(caps.calls, math.ceil(load.calls))
     if caps.cost is not None and (

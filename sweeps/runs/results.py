@@ -164,7 +164,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         stopped_by=findings.stopped_by,
         spent=spent_row(spent),
         larger_run=larger_run(
-            setup.sizing, settings, subject.splits, findings.stopped_by, needed, setup.models.ledger.spent.known_cost
+            setup.sizing, settings, subject.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
         ),
         task=TaskRow(
             name=subject.name,

@@ -207,3 +207,10 @@ def test_the_headline_rounds_its_change_as_the_verdict_does(folder):
         saving["before"]["accuracy"], saving["after"]["accuracy"], saving["gain"] = 0.825, 0.8075, -0.0175
 
     assert headline(edited(folder, tie).result).lines[0].change == "−1.8 points"
+
+
+def test_no_two_sentences_run_together(swept, outcomes):
+    # The templates drop the line break after a block tag, so a sentence on the next line needs its own space.
+    for folder in (swept, *(outcome.run.folder for outcome in outcomes.values())):
+        page = (folder / "report.html").read_text(encoding="utf-8").partition("<body>")[2]
+        assert re.findall(r"[a-z)]+\.[A-Z][a-z]+", page) == [], folder

@@ -317,6 +317,7 @@ def test_lost_replies_that_explain_a_gap_are_flagged(stepdial, sheet, out, spoil
     with Loopback(lambda body: spoil(model(body)) if added_steps(body) == 4 else model(body)) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=4", *SMALL, *flags)
     assert f"100% of the replies to +4 steps {warning}, against 0% for the base demos" in ran.out
+    assert ("Unless they repeat themselves, raise --max-tokens" in ran.out) == bool(flags)
 
 
 def test_a_model_at_chance_is_flagged_and_a_good_one_is_not(stepdial, sheet, tmp_path):

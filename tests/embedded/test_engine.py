@@ -1,6 +1,7 @@
 """The engine as DSPy and a sweep use it."""
 
 import copy
+import json
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from stepdial.models.embedded import DEFAULT_MODEL, memory
 from stepdial.models.embedded import engine as engine_module
 from stepdial.models.embedded.job import Job
 from stepdial.models.embedded.prompts import Prompter
-from stepdial.models.embedded.source import locate
+from stepdial.models.embedded.source import Source, locate
 from stepdial.models.failures import Aborted, PromptTooLong
 from tests.embedded.tiny import DEMO, TEMPLATE, generated, request
 
@@ -218,6 +219,18 @@ def test_a_model_keeps_the_revision_of_its_stored_replies(start, tiny, tmp_path,
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
     assert start(name, precision="float").identity == f"{name}@{expected}:float32"
+
+
+def test_only_weights_that_the_hub_lists_are_asked_for(tmp_path, monkeypatch):
+    shards = ["model-1.safetensors", "model-2.safetensors"]
+    wanted = ["model.safetensors.index.json", *shards]
+    index = json.dumps({"weight_map": dict(enumerate(shards))})
+    download = Mock(side_effect=lambda name, file, revision: (tmp_path / file).write_text(index))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", Mock(return_value=[*wanted, "pytorch_model.bin"]))
+    monkeypatch.setattr(huggingface_hub, "file_exists", Mock(side_effect=OSError("a mirror's plain 404")))
+    Source("owner/model", "main", tmp_path, on_hub=True).fetch_weights()
+    assert [call.args[1] for call in download.call_args_list] == wanted
 
 
 def test_a_replay_needs_no_network_no_weights_and_no_transformers(start):

@@ -84,10 +84,11 @@ class Source:
     def _fetch(self, file: str) -> bool:
         if not self.on_hub:
             return False
-        from huggingface_hub import file_exists, hf_hub_download
+        from huggingface_hub import hf_hub_download, list_repo_files
 
         with _hub_errors(self.name):
-            if not file_exists(self.name, file, revision=self.revision):
+            # The listing, because the client takes a mirror's plain 404 for a fault, not for a missing file.
+            if file not in list_repo_files(self.name, revision=self.revision):
                 return False
             # The hub client draws the progress bar.
             print(f"Downloading {file} of {self.name}. It is kept for later runs.", file=sys.stderr)

@@ -3,8 +3,8 @@
 python -m benchmarks.optimizers RESULT.json [--only NAME ...] [--model hf/REPO]
 
 Each optimizer gets the same program, model and training questions, and may make about 400 calls. --calls caps
-StepSweep and GEPA. MIPROv2's light setting fixes its own number, and BootstrapFewShot needs only a few. To stay near
-400, MIPROv2 and GEPA choose on 32 of the training questions.
+StepSweep, and GEPA at the end of an iteration. MIPROv2's light setting fixes its own number, and BootstrapFewShot
+needs only a few. To stay near 400, MIPROv2 and GEPA choose on 32 of the training questions.
 
 What each returns then answers the same test questions, which none of them has seen. RESULT.json is written after each
 optimizer, and those that it already holds are skipped.
@@ -81,6 +81,7 @@ class Field:
     train: list
     proposer: dspy.LM
     calls: int
+    meter: Meter
     threads: int
     folder: Path
 
@@ -100,6 +101,8 @@ def mipro(program, field):
 
 def gepa(program, field):
     options = {"max_metric_calls": field.calls, "reflection_lm": field.proposer, "num_threads": field.threads}
+    # Metric calls leave out reflections and the adapter's second tries, which StepSweep's cap counts.
+    options["gepa_kwargs"] = {"stop_callbacks": lambda state: field.meter.spent["calls"] >= field.calls}
     tuned = dspy.GEPA(metric=metric_with_feedback, track_stats=True, **options).compile(program, **field.split)
     return tuned, {"candidates": len(tuned.detailed_results.candidates)}
 
@@ -133,7 +136,8 @@ def row_for(name, model, train, test, calls):
     dspy.configure_cache(enable_disk_cache=False)
     dspy.configure(lm=lm)
     with tempfile.TemporaryDirectory() as folder:
-        tuned, remarks = OPTIMIZERS[name](program, Field(train, proposer, calls, model.concurrency, Path(folder)))
+        field = Field(train, proposer, calls, meter, model.concurrency, Path(folder))
+        tuned, remarks = OPTIMIZERS[name](program, field)
     spent, [before], [after] = dict(meter.spent), program.predictors(), tuned.predictors()
     return {
         "spent": spent,

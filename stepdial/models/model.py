@@ -174,6 +174,8 @@ class Model:
         if _previewing.get():
             raise _Previewed(request)
         trace = running_trace()
+        if trace.scope and not self.embedded:
+            rollout_id = [rollout_id, trace.scope]
         try:
             record, replayed = self._whole_record(request, trace.repeat, rollout_id, trace.stored_only)
             if record.finish == "refused":

@@ -38,6 +38,7 @@ class CallTrace:
 
     repeat: int = 0
     stored_only: bool = False
+    scope: str = ""
     calls: list[Call] = field(default_factory=list)
     failure: BaseException | None = None
 
@@ -46,12 +47,13 @@ _running: ContextVar[CallTrace | None] = ContextVar("stepdial_trace", default=No
 
 
 @contextmanager
-def recording(repeat: int = 0, *, stored_only: bool = False) -> Iterator[CallTrace]:
+def recording(repeat: int = 0, *, stored_only: bool = False, scope: str = "") -> Iterator[CallTrace]:
     """Record this thread's calls. Each `repeat` number gets its own replies to the same requests.
 
-    With `stored_only`, a call that would have to be bought raises `NotStored`.
+    With `stored_only`, a call that would have to be bought raises `NotStored`. Within a `scope`, a served model
+    replays only what was bought in that scope, as it may have changed since any other reply.
     """
-    trace = CallTrace(repeat, stored_only)
+    trace = CallTrace(repeat, stored_only, scope)
     token = _running.set(trace)
     try:
         yield trace

@@ -38,6 +38,7 @@ class Question:
 
     `aliases` are other answers that count as right. Demos and reports show `answer` alone.
     `fields` are the cells of a sheet's row, as text, by the name of their column.
+    `group` is shared by rows that are not independent of each other, and is empty for a row that stands alone.
     """
 
     text: str
@@ -47,6 +48,7 @@ class Question:
     id: str = ""
     aliases: tuple[str, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    group: str = field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.id:

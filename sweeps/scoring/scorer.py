@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import dspy
@@ -26,6 +26,8 @@ class Grade:
     """`answer` is None when the reply could not be read.
 
     `shown` and `cut_off` stand in for the last reply and for any call's reaching its limit, where those would mislead.
+    `fields` are the reply's other data fields, spelled so that equal values are equal texts. `field_scores` grade the
+    fields that have a gold.
     """
 
     answer: str | None
@@ -33,6 +35,8 @@ class Grade:
     reasoning: str
     shown: str | None = None
     cut_off: bool | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    field_scores: Mapping[str, float] = field(default_factory=dict)
 
 
 class Scorer(ABC):

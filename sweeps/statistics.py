@@ -1,4 +1,7 @@
-"""Intervals, verdicts and power. A score lies in [0, 1], and the question is always the unit."""
+"""Intervals, verdicts and power. A score lies in [0, 1], and there is one for each question.
+
+`clusters` go with the scores. Related questions have the same one, and a question that stands alone has "".
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,6 +21,7 @@ POWER = 0.8
 # Each bound of a gain is computed as if the sample also held this many wins and losses. With one of each
 # (Bonett and Price's interval) exact coverage dips below 94% when disagreements are rare.
 _IMAGINED_FOR, _IMAGINED_AGAINST = 1.0, 1.25
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,53 @@ class Estimate:
     high: float
 
 
-def accuracy(scores: Scores, *, alpha: float = 0.05) -> Estimate:
+@dataclass(frozen=True)
+class Clustering:
+    """How much less related questions tell than independent ones would.
+
+    `design_effect` is the leave-one-cluster-out variance of the mean, over its variance for independent questions.
+    `clusters` is their effective number, by Kish's rule.
+    """
+
+    design_effect: float = 1.0
+    clusters: float = math.inf
+
+    @classmethod
+    def of(cls, values: Scores, clusters: Sequence[str]) -> "Clustering":
+        if not any(clusters):
+            return cls()
+        numbers: dict[str | int, int] = {}
+        members = [numbers.setdefault(name or place, len(numbers)) for place, name in enumerate(clusters)]
+        n, count = len(members), len(numbers)
+        if count == n:
+            return cls()
+        if count == 1:
+            return cls(n, 1)
+        sizes, centred = np.bincount(members), np.asarray(values) - np.mean(values)
+        shifts = np.bincount(members, centred) / (n - sizes)
+        clustered, independent = shifts @ shifts * (count - 1) / count, centred @ centred / (n * (n - 1))
+        return cls(float(clustered / independent) if independent > 1e-12 else 1.0, float(n**2 / (sizes @ sizes)))
+
+    def quantile(self, alpha: float) -> float:
+        """What takes the place of the normal quantile of a two-sided `alpha`. It is never smaller."""
+        if self.clusters == math.inf:
+            return _quantile(alpha)
+        from scipy.special import stdtrit
+
+        student = -float(stdtrit(max(self.clusters - 1, 1), alpha / 2))
+        return max(_quantile(alpha), student * math.sqrt(self.design_effect))
+
+    def effective(self, n: int) -> int:
+        """How many independent questions would tell as much as these `n`."""
+        return round(n * (_quantile(0.05) / self.quantile(0.05)) ** 2)
+
+
+def accuracy(scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = ()) -> Estimate:
     """Mean score with Agresti and Coull's interval, using the sample variance so that repeats narrow it."""
     values = _checked(scores)
     if not values.size:
         return Estimate(0, math.nan, 0.0, 1.0)
-    z = _quantile(alpha)
+    z = Clustering.of(values, clusters).quantile(alpha)
     size = values.size + z**2
     centre = (values.sum() + z**2 / 2) / size
     margin = z * math.sqrt(((values @ values + z**2 / 2) / size - centre**2) / size)
@@ -44,18 +89,26 @@ def accuracy(scores: Scores, *, alpha: float = 0.05) -> Estimate:
     )
 
 
-def paired_gain(scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05) -> Estimate:
+def paired_gain(
+    scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = ()
+) -> Estimate:
     """Mean of `scores` minus `baseline_scores`, on the same questions, with a two-sided 1 - alpha interval."""
-    ours, theirs, z = _checked(scores), _checked(baseline_scores), _quantile(alpha)
+    ours, theirs = _checked(scores), _checked(baseline_scores)
     if ours.size != theirs.size:
         raise BadInput(f"Got {ours.size} scores and {theirs.size} baseline scores. Give one of each per question.")
+    gains = ours - theirs
+    z = Clustering.of(gains, clusters).quantile(alpha)
     if not ours.size:
         return Estimate(0, math.nan, -1.0, 1.0)
-    gains = ours - theirs
     total, squares, n = gains.sum(), gains @ gains, gains.size
     value = float(total / n)
     low, high = float(_lower_bound(total, squares, n, z)), -float(_lower_bound(-total, squares, n, z))
     return Estimate(n, value, max(min(low, value), -1.0), min(max(high, value), 1.0))
+
+
+def shows_a_loss(gain: Estimate, tolerance: float, accepted: float = 0.0) -> bool:
+    """Whether a fall is beyond chance, and is estimated to be beyond the tolerance. Both count from `accepted`."""
+    return gain.high < -accepted and gain.value < -accepted - tolerance - _ROUNDING
 
 
 def verdict(gain: Estimate) -> Verdict:
@@ -76,7 +129,13 @@ def alpha_for_look(look: int) -> float:
 
 
 def within_tolerance(
-    scores: Scores, best_scores: Scores, tolerance: float, *, alpha: float, comparisons: int = 1
+    scores: Scores,
+    best_scores: Scores,
+    tolerance: float,
+    *,
+    alpha: float,
+    comparisons: int = 1,
+    clusters: Sequence[str] = (),
 ) -> bool:
     """Whether the data show `scores` to be at most `tolerance` (0.02 is two points) below `best_scores`.
 
@@ -86,25 +145,32 @@ def within_tolerance(
         raise BadInput(f"The tolerance is a fraction from 0 to 1, not {tolerance}. Write two points as 0.02.")
     if comparisons < 1:
         raise BadInput(f"comparisons must be at least 1, not {comparisons}.")
-    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons)
+    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons, clusters=clusters)
     return gain.n > 0 and gain.low >= -tolerance
 
 
-def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05, beyond: float = 0.0) -> float | None:
+def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05) -> float | None:
     """The smallest true gain that `n` held-out questions call "better" 80% of the time, or None if there is none.
 
-    `disagreement` is the share of questions that exactly one of the two prompts gets right. With `beyond`, the gain
-    must be shown to exceed that.
+    `disagreement` is the share of questions that exactly one of the two prompts gets right.
     """
     _check_disagreement(disagreement)
     z = _quantile(alpha)
-    if n < 1 or _power(n, 1.0, disagreement, z, beyond) < POWER:
+    if n < 1 or _power(n, 1.0, disagreement, z) < POWER:
         return None
     missed, found = 0.0, 1.0
     for _ in range(20):
         gain = (missed + found) / 2
-        missed, found = (missed, gain) if _power(n, gain, disagreement, z, beyond) >= POWER else (gain, found)
+        missed, found = (missed, gain) if _power(n, gain, disagreement, z) >= POWER else (gain, found)
     return found
+
+
+def detectable_loss(n: int, disagreement: float, tolerance: float) -> float | None:
+    """About the smallest true fall for which `shows_a_loss` holds 80% of the time, or None if there is none."""
+    if (beyond_chance := detectable_gain(n, disagreement=disagreement)) is None:
+        return None
+    error = math.sqrt(max(disagreement, tolerance) / n)
+    return min(max(beyond_chance, tolerance + NormalDist().inv_cdf(POWER) * error), 1.0)
 
 
 def provable_tolerance(n: int, *, disagreement: float = 0.1, alpha: float = 0.09) -> float:
@@ -189,7 +255,7 @@ def _lower_bound(total: NDArray | float, squares: NDArray | float, n: int, z: fl
     return mean - z * np.sqrt(((squares + imagined) / (n + imagined) - mean**2) / (n + imagined))
 
 
-def _power(n: int, gain: float, disagreement: float, z: float, beyond: float = 0.0) -> float:
+def _power(n: int, gain: float, disagreement: float, z: float) -> float:
     """The exact chance of "better", summed over the number of questions on which the prompts disagree."""
     from scipy.special import bdtr, bdtrc
 
@@ -200,7 +266,7 @@ def _power(n: int, gain: float, disagreement: float, z: float, beyond: float = 0
     too_few, enough = differing // 2, differing + 1
     while (enough - too_few > 1).any():
         wins = (too_few + enough) // 2
-        better = _lower_bound(2 * wins - differing, differing, n, z) > beyond
+        better = _lower_bound(2 * wins - differing, differing, n, z) > 0
         too_few, enough = np.where(better, too_few, wins), np.where(better, wins, enough)
     return float(chances @ bdtrc(too_few, differing, (1 + gain / disagreement) / 2))
 

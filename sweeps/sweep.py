@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from stepdial.digest import digest
@@ -12,8 +12,8 @@ from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.thinking import Effort
 from sweeps.candidates.prompts import Prompt, PromptBook
+from sweeps.holdout import HeldOutTest
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
 from sweeps.planning.replanning import stored_form
@@ -36,10 +36,8 @@ from sweeps.settings import Settings
 from sweeps.verdict.accuracy import Accuracy, AccuracyAsFirstReleased
 from sweeps.verdict.agreement import CheapestByAgreement
 from sweeps.verdict.cheapest import Cheapest
-from sweeps.verdict.comparison import can_compare, compare, on_what_changed
 from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Goal, Shortlist
-from sweeps.verdict.labelling import weigh_labels
+from sweeps.verdict.goal import Goal
 from sweeps.watcher import Watcher
 
 
@@ -107,9 +105,11 @@ def open_book(
 def _goal(setup: Setup) -> Goal:
     settings = setup.settings
     if not setup.subject.has_labels:
-        return CheapestByAgreement(settings.tolerance / 100)
+        return CheapestByAgreement(settings.tolerance / 100, exhaustive=settings.exhaustive)
     if settings.goal == "cheapest":
-        return Cheapest(settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100)
+        return Cheapest(
+            settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100, settings.exhaustive
+        )
     return (AccuracyAsFirstReleased if setup.by_first_rules else Accuracy)(settings.tolerance / 100)
 
 
@@ -117,7 +117,8 @@ def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
     search, holdout = subject.splits.take(plan.search, plan.holdout)
     cost_of = (ListCost if setup.by_first_rules else ServingCost)(setup.models.tested)
-    findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
+    board = partial(Scoreboard, has_floor=settings.min_accuracy is not None)
+    findings = Findings(_goal(setup), cost_of, board("search", search), board("holdout", holdout))
     findings.measure = subject.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
     file, title = setup.folder.path / "study.db", f"{subject.name} on {model.name}"
@@ -130,6 +131,7 @@ def _measure(
     subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
     budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
+    subject.scorer.check(findings.search.questions)
     if subject.splits.to_draft and not subject.splits.demos:
         watcher.stage("Drafting rationales for the demos")
     brought = None if setup.by_first_rules else subject.template.brought
@@ -137,7 +139,7 @@ def _measure(
     if (made := len(findings.book.base)) < subject.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
     grader = Evaluator(subject, budget, settings.repeats, watcher, setup.steering_reader)
-    baseline = findings.book.baseline
+    baseline = findings.search.baseline = findings.holdout.baseline = findings.book.baseline
     evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
     outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, watcher)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
@@ -150,62 +152,8 @@ def _measure(
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
-        _hold_out(setup, findings, evaluator, watcher, labels, host.further(findings) if host else ())
-
-
-def _shortlist(setup: Setup, findings: Findings, book: PromptBook) -> Shortlist:
-    plan, ranked = setup.sizing.plan, tuple(prompt.name for prompt in findings.ranked)
-    if setup.pair:
-        return Shortlist(ranked[0], book.baseline.name, ranked, plan.holdout)
-    shortlist = findings.shortlist(plan.finalists, plan.holdout)
-    # A size that was asked for by name is kept, or an extended run would ask nothing new.
-    is_named = setup.settings.holdout and len(shortlist.finalists) > 1
-    return replace(shortlist, questions=plan.holdout) if is_named else shortlist
-
-
-def _hold_out(
-    setup: Setup,
-    findings: Findings,
-    evaluator: Evaluator | AgreementEvaluator,
-    watcher: Watcher,
-    labels: Mapping[str, str],
-    further: Sequence[Prompt],
-) -> None:
-    """The finalists are frozen before any held-out question is asked."""
-    goal, book, board = findings.goal, findings.book, findings.holdout
-    assert book is not None
-    shortlist = _shortlist(setup, findings, book)
-    finalists = [book.named(name) for name in shortlist.finalists]
-    watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
-    everyone = [prompt for prompt in book.prompts if setup.settings.hold_out_all and not prompt.ruled_out]
-    asked, cap = 0, None
-    while not cap:
-        so_far = {prompt.name: findings.scorecard(prompt, board, steering=True) for prompt in finalists}
-        names, upto = goal.next_batch(shortlist, so_far, asked)
-        if not names:
-            break
-        prompts = dict.fromkeys([*map(book.named, names), *further, *everyone])
-        watcher.expect(evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
-        cap = evaluator.measure(board, [(prompt, q) for prompt in prompts for q in range(asked, upto)])
-        asked = upto
-    if everyone and not cap:
-        cap = evaluator.measure(board, [(p, q) for p in everyone for q in range(asked, setup.sizing.plan.holdout)])
-    findings.stopped_by = cap or findings.stopped_by
-    held_out = {prompt.name: findings.scorecard(prompt, board) for prompt in finalists}
-    if can_compare(shortlist, held_out):
-        answered = {p.fingerprint: [row[:2] for row in board.rows(p) if row[2].score is not None] for p in finalists}
-        look = setup.settings.earlier_looks + setup.folder.look(
-            digest([book.named(shortlist.winner).fingerprint, answered, *shortlist.weights.values()])
-        )
-        test = compare(shortlist, held_out, look)
-        # As released, --reasoning-effort leaves the verdict to length wherever another length was tested.
-        tested_a_length = test.winner != test.control or test.runner_up is not None
-        on_length = tested_a_length and all(isinstance(dial, Effort) for dial in book.dials.crossed)
-        keeps = setup.by_first_rules or on_length
-        findings.comparison = test if keeps else on_what_changed(test, shortlist, held_out)
-        findings.decision = goal.decide(shortlist, held_out, look)
-        if isinstance(evaluator, AgreementEvaluator):
-            weigh_labels(findings, evaluator, shortlist, labels, look)
+        further = host.further(findings) if host else ()
+        HeldOutTest(setup, findings, evaluator, watcher).run(labels, further)
 
 
 def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:

@@ -52,7 +52,7 @@ def trend(cells: Cells) -> Contrast:
         lengths = [n for n in range(MOST_ADDED + 1) if str(n) in cell.scores]
         return {str(n): n - fmean(lengths) for n in lengths} if len(lengths) > 2 else {}
 
-    return _pooled(cells, weigh)
+    return _pooled(cells, weigh, "search")
 
 
 def harder_tasks(cells: Cells) -> Contrast:
@@ -97,23 +97,28 @@ def _base_accuracy(cell: ScoredCell) -> float:
     return next(point.accuracy for point in cell.sweep.curve if point.steps == 0) or 0
 
 
-def _pooled(cells: Cells, weigh: Callable[[ScoredCell], Mapping[str, float]]) -> Contrast:
+def _pooled(cells: Cells, weigh: Callable[[ScoredCell], Mapping[str, float]], phase: str = "holdout") -> Contrast:
     """The question is the unit, so a source with more questions counts for more."""
-    by_cell = [(cell, _weighted(cell, weigh(cell))) for cell in cells]
+    by_cell = [(cell, _weighted(cell, weigh(cell), phase)) for cell in cells]
     if not (pairs := [pair for _, own in by_cell for pair in own]):
         return Contrast()
-    ours, theirs = zip(*pairs, strict=True)
-    parts = [(cell, paired_gain(*zip(*own, strict=True))) for cell, own in by_cell if own]
-    return Contrast(paired_gain(ours, theirs), [cell for cell, _ in parts], min(fmean(ours), fmean(theirs)), parts)
+    ours, theirs, _ = zip(*pairs, strict=True)
+    parts = [(cell, _gain(own)) for cell, own in by_cell if own]
+    return Contrast(_gain(pairs), [cell for cell, _ in parts], min(fmean(ours), fmean(theirs)), parts)
 
 
-def _weighted(cell: ScoredCell, weights: Mapping[str, float]) -> list[tuple[float, float]]:
-    """For each question with all its scores, their weighted means on the positive and on the negative side."""
-    found = []
-    for scores in zip(*(cell.scores[name] for name in weights), strict=True):
+def _gain(pairs: Sequence[tuple[float, float, str]]) -> Estimate:
+    ours, theirs, clusters = zip(*pairs, strict=True)
+    return paired_gain(ours, theirs, clusters=clusters)
+
+
+def _weighted(cell: ScoredCell, weights: Mapping[str, float], phase: str) -> list[tuple[float, float, str]]:
+    """For each question with all its scores: their weighted mean on each side, and the question's cluster."""
+    found, clusters = [], cell.clusters.get(phase)
+    for place, scores in enumerate(zip(*(cell.scores[name] for name in weights), strict=True)):
         if None not in scores:
             pairs = list(zip(scores, weights.values(), strict=True))
             sides = ([(score, abs(weight)) for score, weight in pairs if weight * sign > 0] for sign in (1, -1))
             ours, theirs = (min(fmean(*zip(*side, strict=True)), 1.0) for side in sides)
-            found.append((ours, theirs))
+            found.append((ours, theirs, clusters[place] if clusters else ""))
     return found

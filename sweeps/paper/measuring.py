@@ -170,6 +170,8 @@ class CellRun:
         self._watcher.stage(stage)
         self._watcher.expect(len(cells) * repeats + more_work)
         evaluator = Evaluator(subject, self._budget, repeats, self._watcher, subject.scorer.reader)
+        if board is self._holdout and not self._grid.order.as_the_paper:
+            board.buy_together(prompts, range(len(board.questions)), self._models.ledger.run_id)
         if cap := evaluator.measure(board, cells):
             raise BudgetSpent(cap)
 
@@ -242,4 +244,5 @@ class CellRun:
             notes=list(dict.fromkeys([*subject.notes, *cell.notes, *(swept.notes if swept else ())])),
             spent=spent_row(models.ledger.spent),
             scores=rows.scores(swept, self._written, board),
+            clusters={"search": self._search.clusters, "holdout": board.clusters},
         )

@@ -14,7 +14,7 @@ from sweeps.runs import tables
 from sweeps.runs.paper_result import ComparisonRow, ConditionRow, PointRow, SweepRow
 from sweeps.runs.results import Finished
 from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.statistics import Estimate, paired_gain, verdict
+from sweeps.statistics import Estimate, verdict
 from sweeps.verdict.cautions import COMMON_LOSS, failures
 from sweeps.verdict.findings import Findings
 
@@ -38,13 +38,11 @@ def sweep_row(finished: Finished | None) -> SweepRow | None:
     board, best = swept.search, swept.ranked[0]
     curve = []
     for steps, prompt in sorted(prompts.items()):
-        gain = paired_gain(*board.paired(prompt, prompts[0])) if steps else None
+        gain = board.gain(prompt, prompts[0]) if steps else None
         curve.append(PointRow(steps=steps, **tables.measures(prompt, board), **gain_beside_accuracy(gain)))
     # Each length is set against the best of several, so the 5% is shared among the comparisons.
     alpha = ALPHA / max(len(prompts) - 1, 1)
-    tied = [
-        n for n, prompt in sorted(prompts.items()) if paired_gain(*board.paired(prompt, best), alpha=alpha).high >= 0
-    ]
+    tied = [n for n, prompt in sorted(prompts.items()) if board.gain(prompt, best, alpha).high >= 0]
     lengths = best_lengths(swept)
     return SweepRow(
         curve=curve,
@@ -76,7 +74,7 @@ def experiment_tables(
         return published.accuracy(cell.swept.dataset or "", name)
 
     def comparison(name: str, other: str) -> ComparisonRow:
-        gain = paired_gain(*board.paired(written[name].prompt, written[other].prompt))
+        gain = board.gain(written[name].prompt, written[other].prompt)
         ours, theirs = in_the_paper(name), in_the_paper(other)
         return ComparisonRow(
             against=other,

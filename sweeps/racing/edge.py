@@ -32,6 +32,7 @@ class EdgeRace:
     """A `Contest`. After a shared opening, only the baseline and the challengers that could still lead are asked.
 
     Every candidate is asked the questions in order from 0. `scores` and `costs` hold what each brings to the race.
+    In an `exhaustive` race the opening has all the questions.
     """
 
     def __init__(
@@ -42,6 +43,8 @@ class EdgeRace:
         questions: int,
         max_calls: int,
         appraise: Appraisal,
+        *,
+        exhaustive: bool = False,
     ) -> None:
         self._scores, self._costs = [dict(known) for known in scores], list(costs)
         self._baseline, self._left, self._appraise = baseline, max_calls, appraise
@@ -49,7 +52,7 @@ class EdgeRace:
         for candidate, known in enumerate(scores):
             # A gap below a known score was a failed call, and is not asked again.
             self._asked[candidate, : max(known, default=-1) + 1] = True
-        self._opening_depth = self._depth_of_opening()
+        self._opening_depth = questions if exhaustive else self._depth_of_opening()
         self._alive = set(range(len(scores)))
         self._withdrawn: set[int] = set()
         self._pending: list[Cell] = []

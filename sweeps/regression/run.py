@@ -30,7 +30,7 @@ from sweeps.regression.subject import subject_and_prompt
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.settings import TEMPLATE, Settings
-from sweeps.statistics import detectable_gain
+from sweeps.statistics import detectable_loss
 from sweeps.watcher import PlanSummary, Watcher
 from sweeps.wording import dollars
 
@@ -103,7 +103,7 @@ def retest(
         cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
         scores, then = board.scores(prompt), [recorded.score if recorded else None for recorded in questions.recorded]
         now = [scores.get(place) for place in range(len(then))]
-        ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)
+        ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None, clusters=board.clusters)
         warnings += tuple(warning for model in models.all for warning in model.warnings)
         replays = models.store.replays.so_far()
         return Retest(shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings)
@@ -148,7 +148,7 @@ def _call(model: Model, read: float, written: float) -> Load:
 def _power(pairs: int, tolerance: float) -> str:
     if not pairs:
         return ""
-    drop = detectable_gain(pairs, disagreement=USUAL_DISAGREEMENT, beyond=tolerance)
+    drop = detectable_loss(pairs, USUAL_DISAGREEMENT, tolerance)
     if drop is None:
         return f"No drop can be caught reliably with {counted(pairs, 'question')} at this tolerance."
     return f"A drop of about {drop * 100:.0f} points or more is caught four times in five."

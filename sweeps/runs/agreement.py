@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from stepdial.tasks.wording import counted
 from sweeps.runs import tables
 from sweeps.runs.result import AgreementRow, TrueGainRow
-from sweeps.statistics import Estimate, accuracy
+from sweeps.statistics import Estimate
 from sweeps.verdict.agreement import Agreement
 from sweeps.verdict.findings import Findings
 from sweeps.wording import confidence
@@ -19,7 +19,7 @@ def agreement_row(findings: Findings) -> AgreementRow | None:
     if not ((agreement := findings.agreement) and (book := findings.book) and (decision := findings.decision)):
         return None
     own, cards = findings.holdout.scores(book.baseline), agreement.cards
-    itself = accuracy(list(own.values())) if agreement.baseline_samples else None
+    itself = findings.holdout.accuracy(own) if agreement.baseline_samples else None
     unscored = len(findings.holdout.by_question(book.baseline)) - len(own)
     names = agreement.differing if agreement.labelled else ()
     gains = {name: cards[name].gain_over(cards[book.baseline.name], decision.alpha) for name in names}
@@ -49,7 +49,8 @@ def _about_the_baseline(itself: Estimate | None, unscored: int) -> Iterator[str]
     if itself:
         yield (
             f"The baseline samples, and agrees with itself on {itself.value:.1%} of {itself.n} held-out questions (95% "
-            f"interval {itself.low:.1%} to {itself.high:.1%}). That is the bar, not 100%."
+            f"interval {itself.low:.1%} to {itself.high:.1%}). That is the bar, not 100%. A prompt that agrees more "
+            "often than that answers differently too, so a gap either way counts as a loss."
         )
     if unscored:
         yield f"The baseline gave no readable answer to {counted(unscored, 'held-out question')}, where none is scored."

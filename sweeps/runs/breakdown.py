@@ -1,63 +1,67 @@
-"""The part of a result that --by adds."""
+"""The parts of a result that show it by group and by field, and the losses that a mean hides."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
+from collections.abc import Iterator
+from typing import Any
 
 from stepdial.tasks.wording import quoted
 from sweeps.runs import tables
-from sweeps.runs.result import BreakdownRow, GroupRow
+from sweeps.runs.result import BreakdownRow, GroupRow, LossRow, PartsRow
 from sweeps.statistics import Estimate
-from sweeps.verdict.breakdown import break_down
+from sweeps.verdict.breakdown import ALL_FIELDS, OTHERS
 from sweeps.verdict.findings import Findings
+from sweeps.verdict.scorecard import Aspect, Part
 from sweeps.wording import confidence
 
 
-def breakdown_row(findings: Findings, column: str | None, tolerance: float) -> BreakdownRow | None:
-    """Of the prompt to ship. Where that is the baseline, of the likeliest saving or else the closest rival."""
-    book, test, decision, board = findings.book, findings.comparison, findings.decision, findings.holdout
-    if not (column and book and test and decision):
+def parts_row(findings: Findings, aspect: Aspect) -> PartsRow | None:
+    """Of the prompt to ship. Where that is the baseline, of the rival that came closest."""
+    book, test, decision = findings.book, findings.comparison, findings.decision
+    if not (book and test and decision):
         return None
     baseline = book.baseline.name
-    names = [decision.ship, decision.unproven and decision.unproven.name, test.winner]
+    losers = [name for name, losses in findings.losses.items() if losses]
+    names = [decision.ship, *losers, decision.unproven and decision.unproven.name, test.winner]
     name = next((n for n in (*names, test.runner_up and test.runner_up[0]) if n and n != baseline), baseline)
-    card, theirs = findings.held_out(name), findings.held_out(baseline)
-    values = [question.fields[column] for question in board.questions]
-    found = break_down(card, theirs, values, tolerance / 100)
-    before, after = board.scores(book.baseline), board.scores(book.named(name))
-    return BreakdownRow(
-        column=column,
-        name=name,
-        against=baseline,
-        confidence=round(1 - found.alpha, 6),
-        whole_holds=name == decision.ship or card.gain_over(theirs).value >= -tolerance / 100,
-        groups=[
-            GroupRow(
-                value=group.value,
-                before=_mean(before, group.questions),
-                after=_mean(after, group.questions),
-                loses=group.loses,
-                **tables.gain_fields(Estimate(group.gain.n, 0.0, 0.0, 0.0) if name == baseline else group.gain),
-            )
-            for group in found.groups
-        ],
+    if not (parts := [part for part in findings.parts[name] if part.aspect == aspect]):
+        return None
+    groups = [GroupRow(**_fields(part, is_baseline=name == baseline)) for part in parts]
+    return PartsRow(name=name, against=baseline, confidence=round(1 - parts[0].alpha, 6), groups=groups)
+
+
+def breakdown_row(findings: Findings, column: str | None, tolerance: float) -> BreakdownRow | None:
+    if not (column and findings.decision and (row := parts_row(findings, "group"))):
+        return None
+    holds = row.name == findings.decision.ship or findings.gain(row.name, row.against, 0.05).value >= -tolerance / 100
+    return BreakdownRow(**dict(row), column=column, whole_holds=holds)
+
+
+def loss_rows(findings: Findings, column: str | None) -> Iterator[LossRow]:
+    for name, losses in findings.losses.items():
+        for part in losses:
+            yield LossRow(name=name, aspect=part.aspect, sentence=loss_in_words(part, column), **_fields(part))
+
+
+def loss_in_words(part: Part, column: str | None) -> str:
+    """A sentence about the prompt that was last named."""
+    name, change = quoted(part.name), f"{part.before:.1%} to {part.after:.1%}"
+    field = "all the fields together" if part.name == ALL_FIELDS else f"the field {name}"
+    value = "one of the rarest" if part.name == OTHERS else name
+    what = {
+        "group": f"It loses where {column} is {value}, from {change}",
+        "class": f"It loses where the answer is {value}, from {change}",
+        "share": f"It changes how often the answer is {value}, from {change}",
+        "field": f"It loses on {field}, from {change}",
+        "unlabelled_field": f"It changes {field}, where agreement with the baseline goes from {change}",
+    }[part.aspect]
+    return (
+        f"{what} on {part.gain.n} held-out questions ({confidence(part.alpha)} interval "
+        f"{100 * part.gain.low:+.1f} to {100 * part.gain.high:+.1f} points)."
     )
 
 
-def hidden_losses(breakdown: BreakdownRow | None, findings: Findings) -> Iterator[str]:
-    if not (breakdown and breakdown.whole_holds and findings.book):
-        return
-    for group in (group for group in breakdown.groups if group.loses):
-        low, high = (100 * (end or 0) for end in group.interval)
-        yield (
-            f"The whole holds, but {findings.book.named(breakdown.name).title} loses where {breakdown.column} is "
-            f"{quoted(group.value)}: {100 * group.gain:+.1f} points on {group.n} held-out questions "
-            f"({confidence(1 - breakdown.confidence)} interval {low:+.1f} to {high:+.1f}, which allows for "
-            f"{len(breakdown.groups)} groups). Read those replies before you ship it."
-        )
-
-
-def _mean(scores: Mapping[int, float], places: Sequence[int]) -> float | None:
-    own = [scores[place] for place in places if place in scores]
-    return tables.rounded(fmean(own)) if own else None
+def _fields(part: Part, is_baseline: bool = False) -> dict[str, Any]:
+    gain = Estimate(part.gain.n, 0.0, 0.0, 0.0) if is_baseline else part.gain
+    means = {"before": tables.rounded(part.before), "after": tables.rounded(part.after)}
+    return {"value": part.name, "loses": part.loses, **means, **tables.gain_fields(gain)}

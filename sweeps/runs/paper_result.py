@@ -157,6 +157,8 @@ class ScoredCell(CellRow):
     """With each question's score, by held-out prompt and by searched length. `result.json` leaves those out."""
 
     scores: dict[str, list[float | None]]
+    # Each question's cluster, by phase, where some are related.
+    clusters: dict[str, list[str]] = Field(default_factory=dict)
 
 
 class PartRow(GainRow):

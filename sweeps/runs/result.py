@@ -199,15 +199,28 @@ class GroupRow(Row):
     loses: bool
 
 
-class BreakdownRow(Row):
-    """The prompt `name` against the baseline, on the held-out questions with each value of `column`."""
+class PartsRow(Row):
+    """The prompt `name` against the baseline, in each of several parts of the held-out result."""
 
-    column: str
     name: str
     against: str
     confidence: float
-    whole_holds: bool
     groups: list[GroupRow]
+
+
+class BreakdownRow(PartsRow):
+    """The parts are the questions with each value of `column`."""
+
+    column: str
+    whole_holds: bool
+
+
+class LossRow(GroupRow):
+    """A loss of the finalist `name` that its mean score hides. `value` is the group, the answer or the field."""
+
+    name: str
+    aspect: Literal["group", "class", "share", "field", "unlabelled_field"]
+    sentence: str
 
 
 class EffectRow(Row):
@@ -316,6 +329,9 @@ class Result(Row):
     likeliest_saving: LikelySavingRow | None = None
     agreement: AgreementRow | None = None
     breakdown: BreakdownRow | None = None
+    fields: PartsRow | None = None
+    unlabelled_fields: PartsRow | None = None
+    losses: list[LossRow] = []
     curve: list[PromptRow]
     prompts: list[PromptRow]
     strategy_effects: list[EffectRow]

@@ -21,7 +21,7 @@ from sweeps.candidates.prompts import PromptBook
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
-from sweeps.runs.breakdown import breakdown_row, hidden_losses
+from sweeps.runs.breakdown import breakdown_row, loss_rows, parts_row
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.format_warnings import format_warnings
 from sweeps.runs.result import (
@@ -73,7 +73,7 @@ def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
         # A reference that did not race has no trial, and the dashboard must be able to show the prompt to ship.
         log.begin(ship, findings.book.dials)
         log.end(ship, findings.search, completed=True)
-    narrator = Narrator(findings, test, decision, setup.settings) if test and decision else None
+    narrator = Narrator(findings, test, decision, setup.settings, setup.subject.by) if test and decision else None
     warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
     result = _result(setup, findings, narrator, warnings)
     keep_earlier = False
@@ -137,7 +137,6 @@ def _questions_to_settle(findings: Findings) -> int | None:
 def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
     subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
-    breakdown = breakdown_row(findings, subject.by, settings.tolerance)
     needed = _questions_to_settle(findings)
     spent = setup.models.ledger.spent
     return Result(
@@ -155,11 +154,14 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         saving=_saving(findings),
         likeliest_saving=_likeliest_saving(findings),
         agreement=agreement_row(findings),
-        breakdown=breakdown,
+        breakdown=breakdown_row(findings, subject.by, settings.tolerance),
+        fields=parts_row(findings, "field"),
+        unlabelled_fields=parts_row(findings, "unlabelled_field"),
+        losses=list(loss_rows(findings, subject.by)),
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
         strategy_effects=tables.effect_rows(findings),
-        warnings=[*(narrator.repeated_look() if narrator else ()), *hidden_losses(breakdown, findings), *warnings],
+        warnings=[*(narrator.repeated_look() if narrator else ()), *warnings],
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
         spent=spent_row(spent),

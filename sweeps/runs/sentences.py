@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from stepdial.models.ledger import Spent
 from sweeps.planning.budget import Caps
+from sweeps.runs.breakdown import loss_in_words
 from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.settings import Settings
-from sweeps.statistics import Estimate, accuracy
+from sweeps.statistics import Estimate
 from sweeps.verdict.comparison import Comparison
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import Decision
@@ -60,7 +61,10 @@ def caps_passed(spent: Spent, caps: Caps, before: Spent) -> Iterator[str]:
 class Narrator:
     """For a sweep that reached a verdict."""
 
-    def __init__(self, findings: Findings, test: Comparison, decision: Decision, settings: Settings) -> None:
+    def __init__(
+        self, findings: Findings, test: Comparison, decision: Decision, settings: Settings, by: str | None
+    ) -> None:
+        self._by = by
         self._findings, self._test, self._decision, self._settings = findings, test, decision, settings
         self._titles = {prompt.name: prompt.title for prompt in findings.prompts}
         self._kind = "held-out" if findings.is_held_out else "test"
@@ -70,7 +74,8 @@ class Narrator:
         return f"{self._change()} {self.certainty()}"
 
     def certainty(self) -> str:
-        return self.verdict() if self._findings.goal.name == "accuracy" else self._proof()
+        found = self.verdict() if self._findings.goal.name == "accuracy" else self._proof()
+        return " ".join([found, *self._hidden_losses()])
 
     def verdict(self) -> str:
         test, control = self._test, self._titles[self._test.control]
@@ -143,12 +148,23 @@ class Narrator:
             saving = self._findings.saving(decision.ship)
             return f"It is shown to be {self._bar()}: {self._evidence(saving)}."
         if decision.unproven is None:
+            if any(self._findings.losses.values()):
+                return "No saving was proven."
             return "No saving was found: no prompt that costs less was in reach."
         saving = self._findings.saving(decision.unproven.name)
         return (
             f"No saving was proven. The likeliest is {saving.prompt.title} (cost {_percent(saving.cost)}), but it is "
             f"not shown to be {self._bar()}: {self._evidence(saving)}."
         )
+
+    def _hidden_losses(self) -> Iterator[str]:
+        for name, losses in self._findings.losses.items():
+            if losses:
+                outcome = "ships, but" if name == self._decision.ship else "does not ship, as"
+                yield f"{self._titles[name][0].upper()}{self._titles[name][1:]} {outcome} its mean hides a loss."
+                yield loss_in_words(losses[0], self._by)
+                if losses[0].aspect == "unlabelled_field":
+                    yield "To have a field graded instead, give the sheet a column of its name."
 
     def _bar(self) -> str:
         if (floor := self._settings.min_accuracy) is not None:
@@ -161,7 +177,8 @@ class Narrator:
     def _evidence(self, saving: Saving) -> str:
         if self._settings.min_accuracy is None:
             return f"it {self._scored(saving.gain, saving.alpha)}"
-        own = accuracy(list(self._findings.holdout.scores(saving.prompt).values()), alpha=saving.alpha)
+        board = self._findings.holdout
+        own = board.accuracy(board.scores(saving.prompt), saving.alpha)
         return (
             f"it scored {own.value:.1%} on {own.n} {self._kind} questions ({confidence(saving.alpha)} interval "
             f"{own.low:.1%} to {own.high:.1%})"
@@ -169,6 +186,8 @@ class Narrator:
 
     def _reason(self) -> Iterator[str]:
         decision, findings = self._decision, self._findings
+        if any(findings.losses.values()) and decision.reason in ("unbeaten", "none_meets_floor"):
+            return
         if decision.reason == "none_meets_floor":
             yield f"No prompt was shown to be {self._bar()}, not even {self._titles[decision.ship]}."
         if findings.goal.name != "accuracy":
@@ -192,9 +211,9 @@ class Narrator:
                 yield f"About {unproven.more_questions:,} more {self._kind} questions{price} would settle it."
         elif self._findings.goal.name == "accuracy" and decision.reason != "holds" and self._findings.search.questions:
             margin = f"within {self._settings.tolerance:g} points of {self._titles[decision.ship]}"
-            if tested := ", ".join(self._titles[name] for name in decision.cheaper):
+            if tested := ", ".join(self._titles[n] for n in decision.cheaper if not self._findings.losses[n]):
                 yield f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."
-            else:
+            elif not decision.cheaper:
                 yield f"No cheaper prompt was tested on the {self._kind} questions."
 
     def _crossing(self) -> Iterator[str]:

@@ -121,6 +121,7 @@ def set_up(
     reader = steering_reader = subject.scorer.reader
     if not dry_run:
         steering_reader = folder.remember("reader", reader)
+        folder.remember("buys_pairs", not folder.recalled("plans"))
         if sizing.affordable:
             folder.begin(sizing.record, sizing.plan.search, sizing.plan.holdout)
 

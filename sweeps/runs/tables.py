@@ -19,7 +19,7 @@ from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
 from sweeps.scoring.costs import dollars_at_list_price
 from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.statistics import Estimate, accuracy, strategy_effects
+from sweeps.statistics import Estimate, strategy_effects
 from sweeps.verdict.findings import Findings
 
 Row = dict[str, Any]
@@ -68,7 +68,7 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
 def measures(prompt: Prompt, board: Scoreboard) -> Row:
     price = prompt.model.price
     replies = [] if prompt.ruled_out else board.replies(prompt)
-    estimate = accuracy([] if prompt.ruled_out else list(board.fair_scores(prompt).values()))
+    estimate = board.accuracy({} if prompt.ruled_out else board.fair_scores(prompt))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))
     listed, billed = dollars_at_list_price(replies, price), [r.cost for r in replies if r.cost is not None]
     written: dict[int, list[int]] = {}

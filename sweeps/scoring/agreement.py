@@ -11,7 +11,7 @@ from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from sweeps.candidates.prompts import Prompt
 from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.scoreboard import Cell, Graded, Outcome, Phase, Scoreboard
+from sweeps.scoring.scoreboard import Cell, Graded, Outcome, Scoreboard
 
 # A baseline that samples is scored on replies other than the one that it is compared with. No repeat has this number.
 SAMPLE_TO_AGREE_WITH = 1_000_000
@@ -27,8 +27,7 @@ class AgreementEvaluator:
 
     def __init__(self, graded: Evaluator, baseline: Prompt, baseline_samples: bool) -> None:
         self._evaluator, self._baseline, self.baseline_samples = graded, baseline, baseline_samples
-        self._first_replies: dict[Phase, dict[int, Graded]] = {"search": {}, "holdout": {}}
-        self.replies_for = graded.replies_for
+        self.replies_for, self.is_stored = graded.replies_for, graded.is_stored
 
     def measure(
         self,
@@ -38,7 +37,7 @@ class AgreementEvaluator:
         on_bought: Callable[[Prompt, Question, Graded], None] = lambda *_: None,
     ) -> Cap | None:
         """`on_bought` is not told: it looks for faulty gold answers, and there are none."""
-        known = self._first_replies[board.phase]
+        known = board.references
         cap = self._ask_the_baseline(board, sorted({question for _, question in cells} - known.keys()), meanwhile)
         cells = [cell for cell in cells if cell[1] in known]
         its_own = [] if self.baseline_samples else [cell for cell in cells if cell[0] is self._baseline]
@@ -57,12 +56,12 @@ class AgreementEvaluator:
 
     def against_labels(self, board: Scoreboard, cells: Sequence[Cell], labels: Mapping[str, str]) -> Scoreboard:
         """These cells' stored replies, graded again with `labels` as the gold answers, by question id."""
-        labelled = Scoreboard(board.phase, [replace(each, answer=labels.get(each.id, "")) for each in board.questions])
+        labelled = board.blank([replace(each, answer=labels.get(each.id, "")) for each in board.questions])
         self._evaluator.measure(labelled, [cell for cell in cells if labelled.questions[cell[1]].answer])
         return labelled
 
     def _ask_the_baseline(self, board: Scoreboard, places: Sequence[int], meanwhile: Callable[[], None]) -> Cap | None:
-        known, asked = self._first_replies[board.phase], Scoreboard(board.phase, board.questions)
+        known, asked = board.references, board.blank()
         samples = [SAMPLE_TO_AGREE_WITH if self.baseline_samples else 0]
         cap = self._evaluator.measure(asked, [(self._baseline, place) for place in places], meanwhile, samples=samples)
         questions = list(board.questions)

@@ -1,8 +1,9 @@
-"""Running prompts' programs on questions and grading the replies. A call that fails is never a wrong answer."""
+"""Running prompts' programs on questions and grading the replies. A call that fails has no score of its own."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -87,7 +88,7 @@ class Evaluator:
             question = board.questions[job.question]
             try:
                 # Past a cap the other jobs still run, since stored replies are free: a resumed run finds them all.
-                graded, replayed = self._grade(job, question, stored_only)
+                graded, replayed = self._grade(job, question, stored_only, board.scopes.get(job.question, ""))
             except BudgetSpent as spent:
                 caps.append(spent.cap)
                 return
@@ -114,12 +115,21 @@ class Evaluator:
             meanwhile()
 
         try:
+            self._scorer.check(board.questions)
+        except BudgetSpent as spent:
+            return spent.cap
+        try:
             for model in dict.fromkeys(prompt.model for prompt, _ in cells):
                 run_all(work, unstored(model), model, partial(tick, model))
         finally:
             for job, graded in list(done):
                 board.add(*job, graded)
         return caps[0] if caps else None
+
+    def is_stored(self, prompt: Prompt, question: Question) -> bool:
+        """Whether the store has a reply that belongs to no scope."""
+        request = prompt.model.preview(partial(self._template.run, prompt.program, question))
+        return prompt.model.stored_call(request) is not None
 
     def replies_for(self, cells: int) -> int:
         return cells * self._repeats
@@ -130,10 +140,11 @@ class Evaluator:
         if self._budget.out_of_time():
             model.drop_unpaid_work()
 
-    def _grade(self, job: _Job, question: Question, stored_only: bool) -> tuple[Graded, bool]:
+    def _grade(self, job: _Job, question: Question, stored_only: bool, scope: str) -> tuple[Graded, bool]:
         """The grade, and whether it took no new call."""
         prediction = None
-        with recording(job.repeat, stored_only=stored_only) as seen, dspy.context(lm=job.prompt.model.lm, trace=None):
+        record = partial(recording, stored_only=stored_only, scope=scope)
+        with record(job.repeat) as seen, dspy.context(lm=job.prompt.model.lm, trace=None):
             try:
                 prediction = self._template.run(job.prompt.program, question)
             except Exception as error:
@@ -144,7 +155,7 @@ class Evaluator:
             self._budget.observe(seen.calls)
             return self._failed(seen.failure), False
         # A judge's calls are kept apart, as serving the prompt would not make them.
-        with recording(stored_only=stored_only) as judging:
+        with record() as judging:
             try:
                 graded = self._answered(question, prediction, seen)
             except Exception:
@@ -152,8 +163,12 @@ class Evaluator:
                     raise
         self._budget.observe([*seen.calls, *judging.calls])
         if judging.failure:
-            return self._not_judged(judging.failure), False
-        if judging.calls:
+            ungraded = self._not_judged(judging.failure)
+            if not isinstance(judging.failure, UnreadableGrade):
+                return ungraded, False
+            # "Partly" is not yes.
+            graded = replace(self._answered(question, prediction, seen, judged=False), failure=ungraded.failure)
+        elif judging.calls:
             self._unjudged_in_a_row = 0
         replayed = all(call.replayed for call in (*seen.calls, *judging.calls))
         if not replayed:
@@ -161,12 +176,14 @@ class Evaluator:
         self._watcher.advance(replayed)
         return graded, replayed
 
-    def _answered(self, question: Question, prediction: dspy.Prediction | None, seen: CallTrace) -> Graded:
+    def _answered(
+        self, question: Question, prediction: dspy.Prediction | None, seen: CallTrace, judged: bool = True
+    ) -> Graded:
         replies = [call.reply for call in seen.calls]
         costs = [call.cost for call in seen.calls if call.cost is not None]
         text = replies[-1].text if replies else ""
         has_gold = self._has_labels or bool(question.answer)
-        needs_a_grade = has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
+        needs_a_grade = judged and has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
         grade = (self._scorer.grade if needs_a_grade else self._scorer.read)(question, prediction, text)
         steering = (
             self._steerer.grade(question, prediction, text).score if self._steerer and needs_a_grade else grade.score
@@ -180,6 +197,8 @@ class Evaluator:
             steering=None if not has_gold else 0.0 if truncated else steering,
             answer=grade.answer,
             reply=grade.shown or text,
+            fields=grade.fields,
+            field_scores=dict.fromkeys(grade.field_scores, 0.0) if truncated else grade.field_scores,
             steps_written=len(split_steps(grade.reasoning)),
             calls=len(replies),
             prompt_tokens=sum(reply.prompt_tokens for reply in replies),
@@ -199,7 +218,7 @@ class Evaluator:
                 f"The judge gave no grade {UNJUDGED_IN_A_ROW} times in a row. {failure} Check it, or name another: "
                 "the replies so far are stored."
             )
-        return Graded("failed", failure="not_judged")
+        return Graded("failed", failure="not_judged", may_pass=isinstance(failure, CallFailed))
 
     def _failed(self, failure: BaseException) -> Graded:
         if isinstance(failure, Aborted) and self._budget.out_of_time():
@@ -210,4 +229,4 @@ class Evaluator:
                 raise ModelError(f"{FAILURES_IN_A_ROW} calls in a row failed. {failure} Run the same command to go on.")
         if type(failure) not in _FAILURES:
             raise failure
-        return Graded("failed", failure=_FAILURES[type(failure)])
+        return Graded("failed", failure=_FAILURES[type(failure)], may_pass=isinstance(failure, CallFailed))

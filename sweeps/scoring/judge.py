@@ -12,8 +12,8 @@ import dspy
 from signatures.judging import JudgeAnswer
 from stepdial.answers import extract, same_answer
 from stepdial.errors import BadInput
-from stepdial.models.failures import UnreadableGrade
-from stepdial.models.trace import running_trace
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
+from stepdial.models.trace import recording, running_trace
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from strategies.writing import LabelledLines
@@ -25,6 +25,7 @@ from sweeps.scoring.scorer import FreeTextScorer, Grade, Scorer
 
 PREFIX = "judge:"
 VERDICT_LIMIT = 256
+TRIAL_ROWS = 3
 _USUAL_VERDICT_TOKENS, _LABEL_TOKENS = 3, 20
 
 
@@ -35,6 +36,7 @@ class JudgeScorer(FreeTextScorer):
         super().__init__(PREFIX + model, reading)
         self._model_name, self._samples = model, samples
         self._predict = dspy.Predict(JudgeAnswer)
+        self._was_tried = False
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
         try:
@@ -46,11 +48,46 @@ class JudgeScorer(FreeTextScorer):
             if model.is_reasoning
             else {"max_tokens": model.own_limit(VERDICT_LIMIT, THINKING_LIMIT), "temperature": 0}
         )
-        self._predict.lm = model.lm
+        self._predict.lm, self._ledger = model.lm, models.ledger
         self._predict.update_config(**config)
         asked = fmean(model.count_tokens(each.text + 2 * each.answer) for each in self._samples)
         prompt = asked + model.count_tokens(JudgeAnswer.instructions) + _LABEL_TOKENS
         return [JudgeCall(model, prompt, _USUAL_VERDICT_TOKENS)]
+
+    def check(self, questions: Sequence[Question]) -> None:
+        """The judge must accept a gold answer as its own match, and reject another row's."""
+        rows: list[Question] = []
+        for row in () if self._was_tried else questions:
+            if row.answer and not any(other.accepts(row.answer, "text") for other in rows):
+                rows.append(row)
+            if len(rows) == TRIAL_ROWS:
+                break
+        if len(rows) < 2:
+            return
+        for shift, what in (0, "did not accept the gold answer itself"), (1, "accepted another row's gold answer"):
+            answers = [row.answer for row in rows[shift:] + rows[:shift]]
+            # One miss may be a hard case, or two golds that mean the same.
+            misses = [pair for pair in zip(rows, answers, strict=True) if self._trial(*pair) is bool(shift)]
+            if len(misses) > 1:
+                row, answer = misses[0]
+                raise BadInput(
+                    f"The judge {self._model_name} {what} in {len(misses)} of {len(rows)} trials, such as "
+                    f"{quoted(answer)} as the answer to {quoted(row.text)}. Its grades would mean nothing. Name "
+                    "another judge in --scorer, with a new --out."
+                )
+        self._was_tried = True
+
+    def _trial(self, row: Question, answer: str) -> bool | None:
+        """Whether the judge says yes, or None if its call fails. Each run asks anew, as a served judge can change."""
+        with recording(scope=self._ledger.run_id) as seen:
+            try:
+                return self._accepts(row.text, [row.answer], answer)
+            except Exception as error:
+                if isinstance(seen.failure, UnreadableGrade):
+                    return False
+                if isinstance(seen.failure, CallFailed | Refused | PromptTooLong):
+                    return None
+                raise seen.failure or error from None
 
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None

@@ -55,6 +55,9 @@ class Scorer(ABC):
         """Put the reply store and the caps in front of any judge. Returns the calls that grading one reply takes."""
         return ()
 
+    def check(self, questions: Sequence[Question]) -> None:  # noqa: B027 - only a judge needs a trial
+        """Raise BadInput if these questions' gold answers show that the grades cannot be trusted."""
+
     def read(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
         """The answer alone, with no call to a judge. The question needs no gold, and the score means nothing."""
         return self.grade(question, prediction, reply)

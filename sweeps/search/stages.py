@@ -252,7 +252,7 @@ class Search:
         too_long = {question for question, failure in asked.items() if failure == "too_long"}
         if not too_long:
             return False
-        return 2 * len(too_long) > len(asked) or bool(too_long & self._board.scores(self._book.baseline).keys())
+        return 2 * len(too_long) > len(asked) or bool(too_long & self._board.by_question(self._book.baseline).keys())
 
     def _rule_out(self, prompt: Prompt) -> None:
         if prompt is self._book.control_of(prompt):

@@ -56,8 +56,10 @@ class Accuracy(Goal):
         leader = held_out[decision.ship]
         cheaper = _cheaper_than(leader, held_out)
         for card in cheaper:
-            if within_tolerance(*card.paired(leader), self.tolerance, alpha=decision.alpha, comparisons=len(cheaper)):
-                decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
+            ours, theirs, clusters = card.paired(leader)
+            alpha = decision.alpha / len(cheaper)
+            if not card.losses and within_tolerance(ours, theirs, self.tolerance, alpha=alpha, clusters=clusters):
+                decision = Decision(card.name, "holds", leader.name, alpha, leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
 
@@ -78,8 +80,9 @@ class Accuracy(Goal):
         """Nothing takes the baseline's place for its accuracy unless the gain is shown."""
         alpha, test, baseline = alpha_for_look(look), compare(shortlist, held_out, look), shortlist.baseline
         leader, against = baseline, baseline
+        barred = [card.name for card in held_out.values() if _loses_more_than_it_gains(card, held_out[baseline])]
         for name in (test.winner, test.control) if test.verdict == "better" else (test.control, test.winner):
-            if held_out[name].gain_over(held_out[baseline], alpha).low > 0:
+            if name not in barred and held_out[name].gain_over(held_out[baseline], alpha).low > 0:
                 leader = name
                 break
         challengers = [test.runner_up[0]] if test.runner_up else []
@@ -89,7 +92,7 @@ class Accuracy(Goal):
             if card.is_reference and card.scores and card.name not in (baseline, test.winner)
         ]
         for name in challengers:
-            if held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
+            if name not in barred and held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
                 leader, against = name, leader
         return Decision(leader, "unbeaten" if leader == baseline else "more_accurate", against, alpha, leader)
 
@@ -105,6 +108,12 @@ class AccuracyAsFirstReleased(Accuracy):
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}
         return [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+
+
+def _loses_more_than_it_gains(card: Scorecard, baseline: Scorecard) -> bool:
+    """Whether some part falls by more points than the whole rises. A field with no label may have changed for good."""
+    whole = card.gain_over(baseline).value
+    return any(-part.gain.value > whole for part in card.losses if part.aspect != "unlabelled_field")
 
 
 def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:

@@ -63,8 +63,9 @@ def at_worst(board: Scoreboard, labelled: Scoreboard, prompt: Prompt, baseline: 
     """Scores by the labels. Without one the baseline is taken to be right, and so is a prompt that does not differ."""
     theirs, their_truth, truth = board.by_question(baseline), labelled.scores(baseline), labelled.scores(prompt)
     differing = set() if prompt is baseline else set(disagreements(board, prompt, baseline))
-    scores = {}
-    for place in board.by_question(prompt).keys() & theirs.keys():
+    answered, scores = board.by_question(prompt).keys(), {}
+    differing |= {place for place, _ in board.counted_as_wrong(prompt)} - answered
+    for place in (answered | differing) & theirs.keys():
         assumed = their_truth.get(place, fmean(bool(reply.usable_answer) for reply in theirs[place]))
         scores[place] = assumed if place not in differing else truth.get(place, 0.0) if place in their_truth else 0.0
     return scores

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import NormalDist, fmean
 
 from stepdial.demos import Demo
@@ -106,18 +107,22 @@ def chance_of(splits: Splits) -> float:
 
 
 def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
-    counts = Counter(
-        graded.failure
-        for board in boards
-        for prompt in prompts
-        for _, _, graded in board.rows(prompt)
-        if not prompt.ruled_out
-    )
+    failed: Counter[str | None] = Counter()
+    wrong: Counter[str | None] = Counter()
+    for board, prompt in product(boards, [prompt for prompt in prompts if not prompt.ruled_out]):
+        counted = board.counted_as_wrong(prompt)
+        for question, repeat, graded in board.rows(prompt):
+            failed[graded.failure] += 1
+            wrong[graded.failure] += graded.score is not None or (question, repeat) in counted
     for failure, what in {
         "no_reply": "failed even after retries; run the same command to ask them again",
         "refused": "were refused by a content filter",
         "too_long": "had a question too long for the context window",
         "not_judged": "got no readable grade from the judge; run the same command to retry those that failed",
     }.items():
-        if counts[failure]:
-            yield f"{counts[failure]} of the calls {what}. They are left out of the scores, not counted as wrong."
+        if count := failed[failure]:
+            fate = "They are left out of the scores, as they favour no prompt."
+            if wrong[failure]:
+                some = "They" if wrong[failure] == count else f"Of those, {wrong[failure]}"
+                fate = f"{some} count as wrong, so that no prompt gains by failing."
+            yield f"{count} of the calls {what}. {fate}"

@@ -33,7 +33,9 @@ WORTH_A_PLACE = 0.01
 PLANNED_POWER = 0.95
 HOPELESS, SHARE_WORTH_FREEING = 0.005, 0.1
 RUNAWAY_REPLIES = 2
-FIRST_BATCH, QUESTIONS_FOR_THE_BASELINE_ALONE = 2 * BATCH, 4 * BATCH
+FIRST_BATCH = 2 * BATCH
+# With fewer, `stepdial test` would miss a later fall of 5 points, and a rare class would have too few rows to show one.
+FEWEST_HELD_OUT = 20 * BATCH
 
 
 def level_for_look(look: int) -> float:
@@ -97,6 +99,7 @@ class Cheapest(Goal):
     name = "cheapest"
     tolerance: float
     min_accuracy: float | None = None
+    exhaustive: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.tolerance <= 1:
@@ -126,7 +129,7 @@ class Cheapest(Goal):
             ]
 
         scores, costs = [card.scores for card in entrants], [card.cost for card in entrants]
-        return EdgeRace(scores, costs, places[baseline], questions, calls, appraise)
+        return EdgeRace(scores, costs, places[baseline], questions, calls, appraise, exhaustive=self.exhaustive)
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         odds = self._odds({name: search[name] for name in (*ranked, *search)}, baseline, holdout)
@@ -135,11 +138,11 @@ class Cheapest(Goal):
         if self.min_accuracy is not None:
             worths[baseline] = odds.baseline.chance * (odds.failure - odds.baseline.cost)
         if not worths:
-            return Shortlist(baseline, baseline, (baseline,), min(holdout, QUESTIONS_FOR_THE_BASELINE_ALONE))
+            return Shortlist(baseline, baseline, (baseline,), min(holdout, FEWEST_HELD_OUT))
         weights = _weights(worths)
         bets = [bet for bet in odds.ranked() if bet.name in weights]
         needed = [self._questions_for(bet, FIRST_LOOK * weights[bet.name]) or holdout for bet in bets]
-        questions = min(BATCH * math.ceil(max(*needed, FIRST_BATCH) / BATCH), holdout)
+        questions = min(BATCH * math.ceil(max(*needed, FEWEST_HELD_OUT) / BATCH), holdout)
         finalists = tuple(dict.fromkeys([bets[0].name, baseline, *weights]))
         return Shortlist(bets[0].name, baseline, finalists, questions, weights)
 
@@ -155,7 +158,9 @@ class Cheapest(Goal):
         evidence = {name: self._evidence(cards[name], baseline) for name in tested if cards[name].scores or not asked}
         left = [name for name in evidence if not _is_hopeless(evidence[name], shortlist.questions)]
         if not left:
-            return (), asked
+            # The baseline will ship, and a later test of it needs its scores.
+            recorded = min(shortlist.questions, FEWEST_HELD_OUT)
+            return ((shortlist.baseline,), recorded) if asked < recorded else ((), asked)
         # A hopeless finalist with a large share goes on until it is refuted, which frees that share for the others.
         left += [n for n in evidence if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
         end = max(2 * asked, FIRST_BATCH)
@@ -166,6 +171,8 @@ class Cheapest(Goal):
         cards, tested = _cards(shortlist, held_out), self._tested(shortlist)
         baseline = cards[shortlist.baseline]
         proven, levels = self._test(tested, cards, baseline, level_for_look(look))
+        eligible = [name for name in tested if not cards[name].losses]
+        proven = [name for name in proven if name in eligible]
         savings = [name for name in tested if _saves(cards[name].cost, baseline.cost)]
         # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
         baseline_will_do = self.min_accuracy is None or baseline.name in proven
@@ -177,7 +184,7 @@ class Cheapest(Goal):
 
         unproven = None
         if not fit:
-            hopes = savings if baseline_will_do else [name for name in tested if name != baseline.name]
+            hopes = [name for name in eligible if (name in savings if baseline_will_do else name != baseline.name)]
             unproven = self._unproven({name: levels[name] for name in hopes}, cards, baseline, look)
         reported = unproven.name if unproven and ship not in proven else ship
         return Decision(
@@ -192,7 +199,8 @@ class Cheapest(Goal):
 
     def _evidence(self, card: Scorecard, baseline: Scorecard) -> Evidence:
         if self.min_accuracy is not None:
-            return Evidence.of(list(card.scores.values()), self.min_accuracy, paired=False)
+            scores, _, clusters = card.paired(card)
+            return Evidence.of(scores, self.min_accuracy, paired=False, clusters=clusters)
         return _gains(card, baseline, self.tolerance)
 
     def _odds(self, cards: Cards, name: str, questions: int) -> Odds:
@@ -301,8 +309,8 @@ def _weights(worths: Mapping[str, float]) -> dict[str, float]:
 
 
 def _gains(card: Scorecard, baseline: Scorecard, tolerance: float) -> Evidence:
-    gains = [ours - theirs for ours, theirs in zip(*card.paired(baseline), strict=True)]
-    return Evidence.of(gains, -tolerance, paired=True)
+    pairs = card.paired(baseline)
+    return Evidence.of(pairs.gains, -tolerance, paired=True, clusters=pairs.clusters)
 
 
 def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:

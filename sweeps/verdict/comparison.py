@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from sweeps.statistics import Estimate, Verdict, alpha_for_look, detectable_gain, verdict
+from sweeps.statistics import Clustering, Estimate, Verdict, alpha_for_look, detectable_gain, verdict
 from sweeps.verdict.goal import Cards, Shortlist
 
 FEWEST_FOR_A_VERDICT = 10
@@ -42,14 +42,15 @@ class Comparison:
 def can_compare(shortlist: Shortlist, held_out: Cards) -> bool:
     """Whether enough of the held-out questions were answered for a verdict."""
     winner = held_out[shortlist.winner]
-    answered = len(winner.paired(held_out[winner.control or shortlist.baseline])[0])
-    return answered >= max(2, min(FEWEST_FOR_A_VERDICT, math.ceil(shortlist.questions / 2)))
+    answered = len(winner.paired(held_out[winner.control or shortlist.baseline]).ours)
+    is_enough = answered >= max(2, min(FEWEST_FOR_A_VERDICT, math.ceil(shortlist.questions / 2)))
+    return is_enough and held_out[shortlist.baseline].cost is not None
 
 
 def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
     alpha, winner, baseline = alpha_for_look(look), held_out[shortlist.winner], held_out[shortlist.baseline]
     control = held_out[winner.control or baseline.name]
-    ours, theirs = winner.paired(control)
+    ours, theirs, _ = winner.paired(control)
     rivals = [
         card
         for card in (held_out[name] for name in shortlist.finalists)
@@ -60,9 +61,10 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
     tested = rivals[0] if rivals and rivals[0].gain_over(control).n else None
     differed, detectable = 0, None
     if tested:
-        differences = [mine - base for mine, base in zip(*tested.paired(control), strict=True)]
-        differed = sum(difference != 0 for difference in differences)
-        detectable = detectable_gain(len(differences), disagreement=fmean(d * d for d in differences), alpha=alpha)
+        pairs = tested.paired(control)
+        differed = sum(gain != 0 for gain in pairs.gains)
+        n = Clustering.of(pairs.gains, pairs.clusters).effective(len(pairs.ours))
+        detectable = detectable_gain(n, disagreement=fmean(gain * gain for gain in pairs.gains), alpha=alpha)
     crossing = control.gain_over(baseline, alpha)
     return Comparison(
         winner=winner.name,

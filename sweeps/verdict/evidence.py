@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
-from sweeps.statistics import Estimate
+from sweeps.statistics import Clustering, Estimate
 
-_NORMAL = NormalDist()
+_NORMAL, _INDEPENDENT = NormalDist(), Clustering()
 # Continuity corrections, in questions. They keep the exact error rate under the level, though counts move in steps.
 _GAIN_CORRECTION, _ACCURACY_CORRECTION = 0.25, 0.5
 _MOST_QUESTIONS = 10**7
@@ -30,10 +30,12 @@ class Evidence:
     squares: float
     bar: float
     paired: bool
+    clustering: Clustering = _INDEPENDENT
 
     @classmethod
-    def of(cls, values: Sequence[float], bar: float, *, paired: bool) -> Evidence:
-        return cls(len(values), math.fsum(values), math.fsum(value * value for value in values), bar, paired)
+    def of(cls, values: Sequence[float], bar: float, *, paired: bool, clusters: Sequence[str] = ()) -> Evidence:
+        squares = math.fsum(value * value for value in values)
+        return cls(len(values), math.fsum(values), squares, bar, paired, Clustering.of(values, clusters))
 
     @property
     def mean(self) -> float:
@@ -72,7 +74,7 @@ class Evidence:
         if new <= 0:
             return float(so_far and self.proves(level))
         mark = self._pass_mark(questions, truth.mean, self.variance + truth.mean**2, level)
-        spread = math.sqrt(new * self.variance + new**2 * truth.variance)
+        spread = math.sqrt(new * self.variance * max(self.clustering.design_effect, 1) + new**2 * truth.variance)
         return _NORMAL.cdf((total + new * truth.mean - mark) / spread)
 
     def questions_needed(self, truth: float, power: float, level: float, *, so_far: bool = False) -> int | None:
@@ -93,7 +95,7 @@ class Evidence:
             correction, variance = _GAIN_CORRECTION, _variance_of_gain(self.bar, mean, mean_square)
         else:
             correction, variance = _ACCURACY_CORRECTION, self.bar * (1 - self.bar)
-        return questions * self.bar + correction - _NORMAL.inv_cdf(level) * math.sqrt(questions * variance)
+        return questions * self.bar + correction + self.clustering.quantile(2 * level) * math.sqrt(questions * variance)
 
 
 def _variance_of_gain(gain: float, mean: float, mean_square: float) -> float:

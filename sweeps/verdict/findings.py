@@ -12,10 +12,11 @@ from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.scoring.scorer import Measure
 from sweeps.statistics import Estimate
 from sweeps.verdict.agreement import Agreement
+from sweeps.verdict.breakdown import Breakdown
 from sweeps.verdict.comparison import Comparison
-from sweeps.verdict.goal import Decision, Goal, Shortlist
+from sweeps.verdict.goal import Cards, Decision, Goal, Shortlist
 from sweeps.verdict.saving import Saving, saving_of
-from sweeps.verdict.scorecard import Scorecard
+from sweeps.verdict.scorecard import Part, Scorecard
 
 _ROLES = ("length", "variant", "mix", "reference")
 
@@ -36,6 +37,9 @@ class Findings:
     wrong_replies: NearlyAllWrong | None = None
     measure: Measure = "accuracy"
     agreement: Agreement | None = None
+    # Each finalist against the baseline, part by part, and those of the parts whose loss its mean hides.
+    parts: dict[str, list[Part]] = field(default_factory=dict)
+    losses: dict[str, list[Part]] = field(default_factory=dict)
 
     @property
     def labels_decide(self) -> bool:
@@ -81,6 +85,8 @@ class Findings:
             control=None if control is self.book.baseline else control.name,
             position=prompt.steps if prompt.role == "length" else None,
             is_reference=prompt.role == "reference",
+            clusters=board.clusters,
+            is_agreement=self.measure == "agreement" and board is self.holdout,
         )
 
     def shortlist(self, places: int, holdout: int) -> Shortlist:
@@ -89,12 +95,20 @@ class Findings:
         search = {p.name: self.scorecard(p, self.search, steering=True) for p in self.book.prompts if not p.ruled_out}
         return self.goal.shortlist([p.name for p in self.ranked], search, self.book.baseline.name, places, holdout)
 
+    def with_losses(self, cards: Cards, breakdown: Breakdown) -> dict[str, Scorecard]:
+        """The finalists' cards with the losses that their means hide. All their parts are kept for the report."""
+        assert self.book is not None
+        base = cards[self.book.baseline.name]
+        self.parts = {name: breakdown.parts(self.book.named(name), card, base) for name, card in cards.items()}
+        self.losses = {name: breakdown.hidden_losses(self.parts[name], card, base) for name, card in cards.items()}
+        return {name: replace(card, losses=self.losses[name]) for name, card in cards.items()}
+
     def held_out(self, name: str) -> Scorecard:
         """A finalist's scores, as the decision saw them."""
         assert self.book is not None
         if self.agreement and self.labels_decide:
             return self.agreement.cards[name]
-        return Scorecard(name, self.holdout.scores(self.book.named(name)))
+        return self.scorecard(self.book.named(name), self.holdout)
 
     def gain(self, name: str, over: str, alpha: float) -> Estimate:
         return self.held_out(name).gain_over(self.held_out(over), alpha)
@@ -103,11 +117,13 @@ class Findings:
         """Of a finalist against the baseline, at the level of the decision."""
         assert self.book and self.decision
         baseline, alpha = self.book.baseline, self.decision.alpha
-        saving = saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, alpha)
-        if (unproven := self.decision.unproven) and unproven.name == name and unproven.gain.n:
+        gain = self.gain(name, baseline.name, alpha)
+        if name == baseline.name:
+            gain = Estimate(gain.n, 0.0, 0.0, 0.0)
+        elif (unproven := self.decision.unproven) and unproven.name == name and unproven.gain.n:
             # The interval of the test that it failed, as the usual one can lie just inside the tolerance.
-            return replace(saving, gain=unproven.gain)
-        return saving if name == baseline.name else replace(saving, gain=self.gain(name, baseline.name, alpha))
+            gain = unproven.gain
+        return saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, gain, alpha)
 
     def dollars_to_settle(self) -> float | None:
         """What asking the likeliest saving and the baseline the further questions would cost."""

@@ -8,13 +8,19 @@ from dataclasses import replace
 from stepdial.tasks.wording import listed, quoted
 from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.verdict.agreement import Agreement, at_worst, disagreements
+from sweeps.verdict.breakdown import Breakdown
 from sweeps.verdict.comparison import compare
 from sweeps.verdict.findings import Findings
 from sweeps.verdict.goal import Shortlist
 
 
 def weigh_labels(
-    findings: Findings, evaluator: AgreementEvaluator, shortlist: Shortlist, labels: Mapping[str, str], look: int
+    findings: Findings,
+    evaluator: AgreementEvaluator,
+    shortlist: Shortlist,
+    breakdown: Breakdown,
+    labels: Mapping[str, str],
+    look: int,
 ) -> None:
     """Labels take the decision from agreement once none is missing, or sooner if they prove a saving even so."""
     book, board = findings.book, findings.holdout
@@ -26,14 +32,20 @@ def weigh_labels(
     truth = {prompt: labelled.scores(prompt) for prompt in finalists}
     known = {prompt: truth[prompt].keys() & truth[baseline].keys() for prompt in finalists}
     cards = {
-        prompt.name: replace(findings.scorecard(prompt, board), scores=at_worst(board, labelled, prompt, baseline))
+        prompt.name: replace(
+            findings.scorecard(prompt, board), scores=at_worst(board, labelled, prompt, baseline), is_agreement=False
+        )
         for prompt in finalists
     }
     unlabelled = {prompt.name: sorted({*places} - known[prompt]) for prompt, places in differing.items()}
+    by_agreement = findings.parts, findings.losses
+    cards = findings.with_losses(cards, replace(breakdown, labels=labels))
     decision = findings.goal.decide(shortlist, cards, look)
     decides = bool(truth[baseline]) and (decision.reason == "holds" or not any(unlabelled.values()))
     if decides:
         findings.comparison, findings.decision = compare(shortlist, cards, look), decision
+    else:
+        findings.parts, findings.losses = by_agreement
     matchless = [place for place in truth[baseline] if not any(own.get(place) for own in truth.values())]
     given = {graded.answer for prompt in finalists for graded in board.replies(prompt)}
     if unheard := sorted({labelled.questions[place].answer for place in matchless} - given):

@@ -1,4 +1,4 @@
-"""What changes when one prompt takes the baseline's place, on the held-out questions that both answered."""
+"""What changes when one prompt takes the baseline's place, on the held-out questions that both were scored on."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sweeps.candidates.prompts import Prompt
 from sweeps.scoring.costs import ServingCost
 from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.statistics import Estimate, paired_gain
+from sweeps.statistics import Estimate
 
 
 class BeforeAfter(NamedTuple):
@@ -34,15 +34,18 @@ class Saving:
     alpha: float
 
 
-def saving_of(prompt: Prompt, baseline: Prompt, board: Scoreboard, cost_of: ServingCost, alpha: float) -> Saving:
-    shared = board.scores(prompt).keys() & board.scores(baseline).keys()
-    ours, theirs = board.paired(prompt, baseline)
+def saving_of(
+    prompt: Prompt, baseline: Prompt, board: Scoreboard, cost_of: ServingCost, gain: Estimate, alpha: float
+) -> Saving:
     sides = (baseline, prompt)
+    scores = [board.scores(side) for side in sides]
+    shared = sorted(scores[0].keys() & scores[1].keys())
+    answered = (board.by_question(baseline).keys() & board.by_question(prompt).keys()) or None
     return Saving(
         prompt=prompt,
-        accuracy=BeforeAfter(fmean(theirs), fmean(ours)),
-        reply_tokens=BeforeAfter(*(fmean(r.reply_tokens for r in board.replies(side, shared)) for side in sides)),
-        cost=BeforeAfter(*(fmean(cost_of(side, board, shared)) for side in sides)),
-        gain=Estimate(len(ours), 0.0, 0.0, 0.0) if prompt is baseline else paired_gain(ours, theirs, alpha=alpha),
+        accuracy=BeforeAfter(*(fmean(own[question] for question in shared) for own in scores)),
+        reply_tokens=BeforeAfter(*(fmean(r.reply_tokens for r in board.replies(side, answered)) for side in sides)),
+        cost=BeforeAfter(*(fmean(cost_of(side, board, answered)) for side in sides)),
+        gain=gain,
         alpha=alpha,
     )

@@ -2,10 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from sweeps.statistics import Estimate, paired_gain
+
+# The questions with one value of --by or one answer, how often an answer is given, and a field of the reply.
+Aspect = Literal["group", "class", "share", "field", "unlabelled_field"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A prompt against the baseline in one part of the result. `alpha` is that of the gain's interval."""
+
+    aspect: Aspect
+    name: str
+    before: float
+    after: float
+    gain: Estimate
+    alpha: float
+    loses: bool
+
+
+class Pairs(NamedTuple):
+    ours: list[float]
+    theirs: list[float]
+    clusters: list[str]
+
+    @property
+    def gains(self) -> list[float]:
+        return [ours - theirs for ours, theirs in zip(self.ours, self.theirs, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -14,6 +41,7 @@ class Scorecard:
 
     `control` names the prompt that differs from this one in length alone, if there are several baselines.
     `position` is its step count, if it is on the curve. A reference is measured for comparison.
+    `clusters` has each question's, where some are related. `losses` are those that the mean score hides.
     """
 
     name: str
@@ -22,10 +50,18 @@ class Scorecard:
     control: str | None = None
     position: int | None = None
     is_reference: bool = False
+    clusters: Sequence[str] = ()
+    is_agreement: bool = False
+    losses: Sequence[Part] = ()
 
-    def paired(self, other: Scorecard) -> tuple[list[float], list[float]]:
+    def paired(self, other: Scorecard) -> Pairs:
         shared = sorted(self.scores.keys() & other.scores.keys())
-        return [self.scores[question] for question in shared], [other.scores[question] for question in shared]
+        ours, theirs = ([card.scores[question] for question in shared] for card in (self, other))
+        if self.is_agreement and sum(ours) > sum(theirs):
+            # To agree with the baseline more often than it does itself is to answer otherwise, so it is a loss too.
+            ours, theirs = theirs, ours
+        return Pairs(ours, theirs, [self.clusters[question] for question in shared] if self.clusters else [])
 
     def gain_over(self, other: Scorecard, alpha: float = 0.05) -> Estimate:
-        return paired_gain(*self.paired(other), alpha=alpha)
+        ours, theirs, clusters = self.paired(other)
+        return paired_gain(ours, theirs, alpha=alpha, clusters=clusters)

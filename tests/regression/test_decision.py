@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sweeps.regression.decision import decide
-from sweeps.statistics import paired_gain
+from sweeps.statistics import paired_gain, shows_a_loss
 
 
 def scores(right, wrong=0, missing=0):
@@ -14,7 +14,11 @@ def scores(right, wrong=0, missing=0):
     [
         (scores(94, 6), scores(94, 6), {}, "passed"),
         (scores(71, 29), scores(94, 6), {}, "worse"),
-        (scores(71, 29), scores(94, 6), {"tolerance": 0.2}, "passed"),
+        (scores(71, 29), scores(94, 6), {"tolerance": 0.2}, "worse"),
+        (scores(71, 29), scores(94, 6), {"tolerance": 0.25}, "passed"),
+        (scores(96, 4), scores(100), {"tolerance": 0.04}, "passed"),
+        (scores(280, 20), scores(300), {"tolerance": 0.05}, "worse"),
+        (scores(280, 20), scores(300), {"clusters": [str(place // 20) for place in range(300)]}, "passed"),
         (scores(91, 9), scores(94, 6), {}, "passed"),
         (scores(100), scores(71, 29), {}, "passed"),
         (scores(89, 11), scores(90, 10), {"floor": 0.9}, "under_floor"),
@@ -37,12 +41,12 @@ def test_the_ruling(now, recorded, options, status):
     assert decide(now, recorded, **{"tolerance": 0.02} | options).status == status
 
 
-def test_the_drop_that_it_promises_to_catch_is_caught_and_one_at_the_tolerance_is_not():
-    then, draw = np.ones(200), np.random.default_rng(0)
-    promised = decide(list(then), list(then), 0.02).sure_drop
+def test_the_drop_that_it_promises_to_catch_is_caught_and_noise_alone_seldom_fails():
+    then, draw = [1.0] * 200, np.random.default_rng(0)
+    promised = decide(then, then, 0.02).sure_drop
 
-    def caught(drop):
-        return np.mean([paired_gain(draw.random(200) >= drop, then).high < -0.02 for _ in range(1500)])
+    def fails(now, recorded):
+        return shows_a_loss(paired_gain(now, recorded), 0.02)
 
-    assert 0.76 < caught(promised) < 0.84
-    assert caught(0.02) < 0.03
+    assert 0.76 < np.mean([fails(draw.random(200) >= promised, then) for _ in range(1500)]) < 0.86
+    assert np.mean([fails(*draw.random((2, 200)) < 0.8) for _ in range(1500)]) < 0.035

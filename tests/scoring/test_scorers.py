@@ -7,11 +7,13 @@ import dspy
 import pytest
 
 from stepdial.errors import BadInput
+from stepdial.tasks import Question
 from sweeps import StepSweep
 from sweeps.report.page import report_files
 from sweeps.runs.files import Run
 from sweeps.scoring.choice import scorer_to_reuse
-from sweeps.verdict.breakdown import break_down
+from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.verdict.breakdown import Breakdown
 from sweeps.verdict.scorecard import Scorecard
 from tests.loopback import Fault, Loopback, prompt_text
 from tests.optimizer import scripted
@@ -59,12 +61,12 @@ def test_a_judge_sees_no_reasoning_is_stored_and_is_no_part_of_the_serving_cost(
         assert (result_of(out), len(server.requests)) == (result, sent)
         assert stepdial(*judged(server, out, wordy)[:-2]).status == 2
     asked = [prompt_text(body) for body in server.requests if body["model"] == "referee"]
-    assert asked and all("; no more" in text and "with care" not in text for text in asked)
+    assert asked[6:] and all("; no more" in text and "with care" not in text for text in asked[6:])
     assert result["spent"]["calls"] >= server.answered > sent - len(asked)
     for row in answers_of(out):
         red = pens(row["question"])[0]
         if red % 7 in (1, 2):
-            assert (row["score"], row["failure"]) == (None, "not_judged")
+            assert (row["score"], row["failure"]) == (None if red % 7 == 1 else 0, "not_judged")
         else:
             assert (row["score"], row["reply_tokens"]) == (float(red % 4 != 0), len(row["reply"].split()))
     assert any("judge" in warning for warning in result["warnings"])
@@ -80,7 +82,15 @@ def test_a_judge_is_forecast_and_one_that_never_grades_stops_the_sweep(stepdial,
         ran = stepdial(*judged(server, out, wordy))
     without, with_it = (int(re.search(r"(\d+) calls", plan)[1]) for plan in plans)
     assert with_it == 2 * without
-    assert ran.status and "no grade" in ran.err
+    assert ran.status == 2 and "did not accept the gold answer" in " ".join(ran.err.split())
+
+
+@pytest.mark.parametrize(("says", "fault"), [("Yes.", "accepted another row's"), ("No.", "did not accept the gold")])
+def test_a_judge_that_always_says_the_same_is_refused_before_any_question_is_asked(stepdial, wordy, out, says, fault):
+    with Loopback(with_a_judge(lambda *_: says)) as server:
+        ran = stepdial(*judged(server, out, wordy))
+    assert ran.status == 2 and fault in " ".join(ran.err.split())
+    assert {body["model"] for body in server.requests} == {"referee"}
 
 
 def test_a_cap_that_stops_a_judge_stops_the_sweep(stepdial, tmp_path, out):
@@ -123,14 +133,16 @@ def test_a_function_reads_the_row_and_a_group_that_loses_is_named(stepdial, tmp_
     assert "<bdi>&lt;b&gt;rare</bdi>" in page and "<b>rare" not in page
 
 
-def test_a_loss_that_one_of_many_groups_could_show_by_chance_is_no_warning():
+def test_a_loss_that_one_of_many_groups_could_show_by_chance_is_no_loss():
     baseline = Scorecard("0", dict.fromkeys(range(400), 1.0))
     card = Scorecard("notes", {place: float(place >= 7) for place in range(400)})
-    few, many = (
-        break_down(card, baseline, [f"g{min(place // 20, last)}" for place in range(400)], 0.02) for last in (1, 19)
-    )
-    assert [group.value for group in few.groups if group.loses] == ["g0"]
-    assert len(many.groups) == 20 and not any(group.loses for group in many.groups)
+
+    def groups(last):
+        questions = [Question(str(place), "1", fields={"g": f"g{min(place // 20, last)}"}) for place in range(400)]
+        return Breakdown(Scoreboard("holdout", questions), None, "g", 0.02, None).parts(None, card, baseline)
+
+    assert [group.name for group in groups(1) if group.loses] == ["g0"]
+    assert len(groups(19)) == 20 and not any(group.loses for group in groups(19))
 
 
 @pytest.mark.parametrize(
@@ -195,8 +207,8 @@ def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):
         server.requests.clear()
         done = stepdial("test", out)
         assert (done.status, "the change is +0.0 points on 12 questions" in done.out) == (0, True)
-        assert sum(body["model"] == "referee" for body in server.requests) == 12
-        assert "needs 24 calls" in stepdial("test", out, "--max-calls", 12).err
+        assert sum(body["model"] == "referee" for body in server.requests) == 12 + 6
+        assert "needs 30 calls" in stepdial("test", out, "--max-calls", 12).err
 
 
 def test_a_prompt_that_a_function_scored_is_tested_only_when_that_function_is_named(stepdial, sheet, out, tmp_path):

@@ -89,15 +89,15 @@ def test_a_long_shot_gets_a_safe_companion_and_a_sure_thing_gets_none():
 
 
 def test_the_test_grows_with_the_disagreement_up_to_the_questions_there_are():
-    sizes = [shortlist(cards(200, notes=(0.5, k, k)), holdout=1000).questions for k in (1, 10, 40)]
-    assert sizes[0] < 300 < sizes[1] < sizes[2] == 1000
+    sizes = [shortlist(cards(200, notes=(0.5, k, k)), holdout=1000).questions for k in (1, 14, 40)]
+    assert sizes[0] == 480 < sizes[1] < sizes[2] == 1000
 
 
 @pytest.mark.parametrize(("rival", "places"), [((0.96,), 3), ((2.0, 20, 0), 3), ((None,), 3), ((0.5,), 1)])
 def test_with_no_saving_to_test_the_baseline_is_measured_alone(rival, places):
-    alone = shortlist(cards(100, rival=rival), places=places)
-    assert alone == Shortlist("base", "base", ("base",), 96)
-    assert GOAL.next_batch(alone, {}, 0) == (("base",), 96)
+    alone = shortlist(cards(100, rival=rival), places=places, holdout=600)
+    assert alone == Shortlist("base", "base", ("base",), 480)
+    assert GOAL.next_batch(alone, {}, 0) == (("base",), 480)
     decision = GOAL.decide(alone, cards(96), 1)
     assert (decision.ship, decision.reason, decision.unproven) == ("base", "unbeaten", None)
 
@@ -126,9 +126,11 @@ def test_a_prompt_on_the_bar_is_refuted_in_at_most_two_percent_of_tests():
     assert 0 < np.mean([any(batch.refutes(REFUTATION) for batch in test) for test in tests]) <= 0.02
 
 
-def test_the_test_ends_when_every_finalist_is_hopeless_or_gets_no_reply():
+def test_only_the_baseline_goes_on_when_every_finalist_is_hopeless_or_gets_no_reply():
     first = cards(48, answer=(0.1, 0, 18)) | {"failing": Scorecard("failing", {})}
-    assert GOAL.next_batch(listed(first), first, 48)[0] == ()
+    names, asked = GOAL.next_batch(listed(first), first, 48)
+    assert (names, asked) == (("base",), min(listed(first).questions, 480))
+    assert GOAL.next_batch(listed(first), first, asked)[0] == ()
 
 
 def test_a_runaway_reply_costs_a_prompt_neither_its_place_nor_the_rest_of_its_test():

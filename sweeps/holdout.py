@@ -1,0 +1,112 @@
+"""The held-out test of a sweep: the finalists answer new questions together, and the goal decides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from stepdial.digest import digest
+from stepdial.models.failures import Cap
+from sweeps.candidates.dials.thinking import Effort
+from sweeps.candidates.prompts import Prompt
+from sweeps.runs.setup import Setup
+from sweeps.scoring.agreement import SAMPLE_TO_AGREE_WITH, AgreementEvaluator
+from sweeps.scoring.evaluation import Evaluator
+from sweeps.verdict.breakdown import Breakdown
+from sweeps.verdict.comparison import can_compare, compare, on_what_changed
+from sweeps.verdict.findings import Findings
+from sweeps.verdict.goal import Shortlist
+from sweeps.verdict.labelling import weigh_labels
+from sweeps.watcher import Watcher
+
+
+class HeldOutTest:
+    """The finalists are frozen before any held-out question is asked."""
+
+    def __init__(
+        self, setup: Setup, findings: Findings, evaluator: Evaluator | AgreementEvaluator, watcher: Watcher
+    ) -> None:
+        assert findings.book is not None
+        self._setup, self._findings, self._evaluator, self._watcher = setup, findings, evaluator, watcher
+        self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
+        self._shortlist = self._shortlisted()
+        self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
+        settings = setup.settings
+        floor = settings.min_accuracy and settings.min_accuracy / 100
+        self._breakdown = Breakdown(self._board, self._book.baseline, setup.subject.by, settings.tolerance / 100, floor)
+
+    def run(self, labels: Mapping[str, str], further: Sequence[Prompt]) -> None:
+        """The `further` prompts answer beside the finalists, and play no part in the verdict."""
+        findings, shortlist, board = self._findings, self._shortlist, self._board
+        self._watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
+        findings.stopped_by = self._ask_the_finalists(further) or findings.stopped_by
+        cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
+        if not can_compare(shortlist, cards):
+            return
+        held_out = findings.with_losses(cards, self._breakdown)
+        if any(part.aspect == "unlabelled_field" for card in held_out.values() for part in card.losses):
+            self._measure_the_baselines_noise()
+            held_out = findings.with_losses(cards, self._breakdown)
+        look = self._look()
+        test = compare(shortlist, held_out, look)
+        # As released, --reasoning-effort leaves the verdict to length wherever another length was tested.
+        tested_a_length = test.winner != test.control or test.runner_up is not None
+        on_length = tested_a_length and all(isinstance(dial, Effort) for dial in self._book.dials.crossed)
+        keeps = self._setup.by_first_rules or on_length
+        findings.comparison = test if keeps else on_what_changed(test, shortlist, held_out)
+        findings.decision = self._goal.decide(shortlist, held_out, look)
+        if isinstance(self._evaluator, AgreementEvaluator):
+            weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
+
+    def _shortlisted(self) -> Shortlist:
+        plan, ranked = self._setup.sizing.plan, tuple(prompt.name for prompt in self._findings.ranked)
+        if self._setup.pair:
+            return Shortlist(ranked[0], self._book.baseline.name, ranked, plan.holdout)
+        shortlist = self._findings.shortlist(plan.finalists, plan.holdout)
+        # A size that was asked for by name is kept, or an extended run would ask nothing new.
+        return replace(shortlist, questions=plan.holdout) if self._setup.settings.holdout else shortlist
+
+    def _ask_the_finalists(self, further: Sequence[Prompt]) -> Cap | None:
+        book, shortlist = self._book, self._shortlist
+        everyone = [prompt for prompt in book.prompts if self._setup.settings.hold_out_all and not prompt.ruled_out]
+        asked, cap = 0, None
+        while not cap:
+            so_far = {p.name: self._findings.scorecard(p, self._board, steering=True) for p in self._finalists}
+            names, upto = self._goal.next_batch(shortlist, so_far, asked)
+            if not names:
+                break
+            prompts = list(dict.fromkeys([*map(book.named, names), *further, *everyone]))
+            self._watcher.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
+            cap, asked = self._ask(prompts, range(asked, upto)), upto
+        if everyone and not cap:
+            return self._ask(everyone, range(asked, self._setup.sizing.plan.holdout))
+        return cap
+
+    def _ask(self, prompts: Sequence[Prompt], places: range) -> Cap | None:
+        board, folder = self._board, self._setup.folder
+
+        def is_paid_for(place: int) -> bool:
+            """A run from before pairs were bought together has its replies in no scope."""
+            question = board.questions[place]
+            return not folder.recalled("buys_pairs") and all(self._evaluator.is_stored(p, question) for p in prompts)
+
+        if self._findings.is_held_out:
+            board.buy_together(prompts, [place for place in places if not is_paid_for(place)], folder.id)
+        return self._evaluator.measure(board, [(prompt, place) for prompt in prompts for place in places])
+
+    def _measure_the_baselines_noise(self) -> None:
+        """A baseline that samples changes its own fields too, and a second reply shows how often."""
+        baseline, again = self._book.baseline, self._board.blank()
+        if isinstance(self._evaluator, Evaluator) and self._setup.models.samples(baseline.preview):
+            cells = [(baseline, place) for place in self._board.by_question(baseline)]
+            self._watcher.stage("Asking the baseline again, to see how much its fields vary")
+            self._watcher.expect(len(cells))
+            cap = self._evaluator.measure(again, cells, samples=[SAMPLE_TO_AGREE_WITH])
+            self._findings.stopped_by = cap or self._findings.stopped_by
+            self._board.references |= dict(again.answered(baseline))
+
+    def _look(self) -> int:
+        rows = {prompt.fingerprint: self._board.rows(prompt) for prompt in self._finalists}
+        answered = {prompt: [row[:2] for row in own if row[2].score is not None] for prompt, own in rows.items()}
+        winner, weights = self._book.named(self._shortlist.winner).fingerprint, self._shortlist.weights.values()
+        return self._setup.settings.earlier_looks + self._setup.folder.look(digest([winner, answered, *weights]))

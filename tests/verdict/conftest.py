@@ -1,0 +1,1 @@
+from tests.sweep.conftest import no_report, out, sheet, stepdial  # noqa: F401

@@ -16,6 +16,8 @@ def extract(reply: str, kind: Kind, choices: Choices | None = None, *, reader: R
     """
     require_kind(kind)
     require_reader(reader)
+    if kind == "object":
+        return canonical(reply[reply.find("{") : reply.rfind("}") + 1], kind)
     if reader == "paper":
         return read_as_paper(reply, kind, choices)
     from stepdial.answers.commit import read_commitment  # compiling its patterns would slow every `--help`

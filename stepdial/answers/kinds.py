@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from stepdial.errors import BadInput
 
-Kind = Literal["number", "choice", "yes_no", "letters", "text", "math"]
+Kind = Literal["number", "choice", "yes_no", "letters", "text", "math", "object"]
 Reader = Literal["commit", "paper"]
 Choices = Mapping[str, str]
 

@@ -5,16 +5,23 @@ from __future__ import annotations
 import operator
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from stepdial.answers.equivalence import number_of, same_expression, same_number
 from stepdial.answers.kinds import Choices, Kind, require_kind
 from stepdial.answers.latex import expression_of
 from stepdial.answers.markup import BRACKET_SEQUENCE, plain_characters
+from stepdial.text.numbers import with_decimal_points
+from stepdial.text.objects import field_named, leaves, object_of, written
 
 _YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _OPTION = re.compile(r"(?:(?:option|choice) )?[(\[]?([^\W_]{1,2})(?:[)\].:]{1,2}(?: ?(.+))?| - (.+))?", re.IGNORECASE)
 _SPELLED_OUT = re.compile(r"[^\W\d_](?:[-,. ]{1,3}[^\W\d_])+")
+# A code such as 007 or a date such as 3/12 is no number.
+_NOT_A_QUANTITY = re.compile(r"^0\d|/")
+_SAME_WORDS = {"": "null", "yes": "true", "no": "false"}
 _PAIRS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _SAME = {"number": same_number, "math": same_expression}
 
@@ -33,6 +40,8 @@ def canonical(value: str, kind: Kind, choices: Choices | None = None) -> str | N
         return _YES_NO.get(normalised(value))
     if kind == "math":
         return expression_of(value)
+    if kind == "object":
+        return written(data) if (data := object_of(value)) else None
     return letters_of(value) if kind == "letters" else value
 
 
@@ -41,11 +50,34 @@ def same_answer(given: str | None, gold: str, kind: Kind) -> bool:
     require_kind(kind)
     if given is None:
         return False
+    if kind == "object" and (golds := leaves(object_of(gold))):
+        return all(field_scores(leaves(object_of(given)), golds).values())
     if kind != "text":
         first, second = canonical(given, kind), canonical(gold, kind)
         if first is not None and second is not None:
             return _SAME.get(kind, operator.eq)(first, second)
     return normalised(given) == normalised(gold) != ""
+
+
+def field_scores(fields: Mapping[str, Any], golds: Mapping[str, Any]) -> dict[str, float]:
+    """For each gold, 1 if `fields` has its value under its name, and otherwise 0."""
+    return {
+        name: float((found := field_named(name, fields)) is not None and spelling(fields[found]) == spelling(gold))
+        for name, gold in golds.items()
+    }
+
+
+def spelling(value: Any) -> str:
+    """A field's value, in JSON's types, as a text that is the same for every way of writing that value."""
+    if value and isinstance(value, dict):
+        return "{" + ", ".join(sorted(f"{normalised(name)}: {spelling(item)}" for name, item in value.items())) + "}"
+    if value and isinstance(value, list):
+        return ", ".join(f"[{spelling(item)}]" if isinstance(item, list) else spelling(item) for item in value)
+    text = "" if value == {} else written(value).strip()
+    if not _NOT_A_QUANTITY.search(text) and (number := number_of(with_decimal_points(text))):
+        return number
+    text = normalised(text)
+    return _SAME_WORDS.get(text, text)
 
 
 def normalised(text: str) -> str:

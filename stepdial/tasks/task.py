@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from stepdial.answers import Kind, canonical, same_answer
 from stepdial.demos import Demo
@@ -39,6 +40,7 @@ class Question:
     `aliases` are other answers that count as right. Demos and reports show `answer` alone.
     `fields` are the cells of a sheet's row, as text, by the name of their column.
     `group` is shared by rows that are not independent of each other, and is empty for a row that stands alone.
+    `field_golds` are the right values of a reply's fields, by name, from a gold object or from columns.
     """
 
     text: str
@@ -49,6 +51,7 @@ class Question:
     aliases: tuple[str, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     group: str = field(default="", compare=False, repr=False)
+    field_golds: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.id:
@@ -73,7 +76,7 @@ class Task:
 
     def without_labels(self) -> Task:
         questions, train = (
-            tuple(replace(question, answer="", rationale=None, aliases=()) for question in part)
+            tuple(replace(question, answer="", rationale=None, aliases=(), field_golds={}) for question in part)
             for part in (self.questions, self.train)
         )
         return replace(self, questions=questions, train=train)

@@ -12,10 +12,11 @@ from stepdial.answers.latex import boxed, with_boxes_joined
 from stepdial.tasks.dataset_formats import without_calculator_marks
 from stepdial.tasks.sheets.entries import Entry
 from stepdial.tasks.sheets.findings import SheetFindings
-from stepdial.tasks.sheets.nesting import accepted_answers, literal
+from stepdial.tasks.sheets.nesting import accepted_answers
 from stepdial.tasks.sheets.numbers import read_number
 from stepdial.tasks.sheets.table import mostly
 from stepdial.tasks.wording import counted, quoted
+from stepdial.text.objects import literal
 
 _LONG_ANSWER_WORDS = 12
 _WORKING_WORDS = 5
@@ -38,10 +39,10 @@ _BECAUSE = re.compile(r"(.{1,40}?)[\s.,;:—–(-]+((?:because |since |explanati
 _UNIT = re.compile(r"([-+−$€£]{0,2}\.?\d[\d.,/ ]*?%?)(?: [(\[]|\((?=[a-z]{3}))([^\d()\[\]+=][^()\[\]+=]{0,40})[)\]]")
 
 
-def bare_answers(entries: Sequence[Entry], column: str, kind: Kind | None, findings: SheetFindings) -> list[Entry]:
-    """The entries that have an answer to compare with. With --kind text, only promptfoo's prefix is taken off."""
-    kept = _without_assertions(entries, column, findings)
-    if kind != "text":
+def bare_answers(entries: Sequence[Entry], kind: Kind | None, findings: SheetFindings) -> list[Entry]:
+    """The entries that have an answer to compare with. Nothing is taken off an object, or with --kind text."""
+    kept = list(entries)
+    if kind not in ("text", "object"):
         _read_lists(kept, findings)
         kept = _split_working(kept, findings)
         _split_reasons(kept, findings)
@@ -59,7 +60,8 @@ def is_long(answer: str) -> bool:
     return answer.count(" ") >= _LONG_ANSWER_WORDS
 
 
-def _without_assertions(entries: Sequence[Entry], column: str, findings: SheetFindings) -> list[Entry]:
+def without_assertions(entries: Sequence[Entry], column: str, findings: SheetFindings) -> list[Entry]:
+    """The entries with promptfoo's prefix, such as "equals:", taken off their answers."""
     matches = [_ASSERTION.fullmatch(entry.answer) for entry in entries]
     others = [_OTHER_ASSERTION.match(entry.answer) for entry in entries]
     from_promptfoo = column.startswith("__expected") or column == "assert"

@@ -8,11 +8,11 @@ from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.entries import Entry, check_length
-from stepdial.tasks.sheets.nesting import literal
 from stepdial.tasks.sheets.options import ChoiceAnswers
 from stepdial.tasks.sheets.table import as_text
 from stepdial.tasks.task import question_id
 from stepdial.tasks.wording import quoted
+from stepdial.text.objects import literal
 
 _LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])(?:[)\].:]+\s*(.*))?", re.IGNORECASE | re.DOTALL)
 _LABEL = re.compile(r"(?<![^\s,;|])\(?([A-Za-z]) ?(?:\)|[.:](?=\s))")

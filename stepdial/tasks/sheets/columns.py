@@ -14,6 +14,7 @@ from stepdial.tasks.sheets.nesting import chat_turns
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, Table, as_text, cell_at, mostly
 from stepdial.tasks.wording import listed, quoted
+from stepdial.text.objects import field_named
 
 OFFER_OF_NO_LABELS = "If you have no answers, --no-labels scores prompts by agreement with the one that you run today."
 _NONE = "none"
@@ -23,7 +24,10 @@ _ROW_ID = re.compile(r"[\w-]*\d")
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row. `header` is empty when the file has none, and `answer` is None with --no-labels."""
+    """Positions in a row. `header` is empty when the file has none, and `answer` is None with --no-labels.
+
+    `fields` are the columns that hold the gold for a field of a reply, by that field's name.
+    """
 
     header: tuple[str, ...]
     question: int
@@ -34,6 +38,7 @@ class Columns:
     options: tuple[int, ...] = ()
     aliases: int | None = None
     variables: Mapping[str, int] = field(default_factory=dict)
+    fields: Mapping[str, int] = field(default_factory=dict)
 
     def name(self, position: int) -> str:
         named = position < len(self.header) and self.header[position]
@@ -51,7 +56,7 @@ class Columns:
         return (named if self.header else {str(at + 1): at for at in self.used()}) | dict(self.variables)
 
     def used(self) -> set[int]:
-        return {at for positions in self.roles().values() for at in positions}
+        return {at for positions in (*self.roles().values(), self.fields.values()) for at in positions}
 
 
 def find_header(table: Table, options: SheetOptions) -> tuple[int, int]:
@@ -86,7 +91,7 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
     if not body:
         raise BadInput("It has a header but no rows.")
     if options.variables:
-        return columns, body
+        return columns if options.no_labels else _with_fields(columns, options.replies.fields), body
     columns = _with_context(columns, body, options)
     if columns.context:
         sent = listed([columns.name(at) for at in columns.context])
@@ -154,6 +159,13 @@ def _variable_columns(header: Sequence[str], options: SheetOptions) -> dict[str,
     if twice := [name for name, positions in found.items() if len(positions) > 1]:
         raise BadInput(f"Several columns could fill the prompt's {{{{ {twice[0]} }}}}. Rename all but one.")
     return {name: positions[0] for name, positions in found.items()}
+
+
+def _with_fields(columns: Columns, fields: Sequence[str]) -> Columns:
+    """With the columns that have no other role, and are named as one of a reply's fields or as an object of them."""
+    names, taken = {*fields, *(name.partition(".")[0] for name in fields)}, columns.used()
+    free = {field_named(name, names): at for name, at in columns.positions().items() if at not in taken}
+    return replace(columns, fields={name: at for name, at in free.items() if name})
 
 
 def _chat_column(header: Sequence[str], body: Sequence[Row], options: SheetOptions) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stepdial.errors import BadInput
@@ -10,10 +10,12 @@ from stepdial.tasks.dataset_formats import without_calculator_marks
 from stepdial.tasks.sheets.columns import Columns
 from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.names import candidates
-from stepdial.tasks.sheets.nesting import accepted_answers, literal, question_text
+from stepdial.tasks.sheets.nesting import accepted_answers, is_gold_object, question_text
+from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, Table, as_text, cell_at, is_number
 from stepdial.tasks.task import variables_as_text
 from stepdial.tasks.wording import quoted
+from stepdial.text.objects import leaves, literal
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
@@ -38,9 +40,12 @@ class Entry:
     aliases: tuple[str, ...] = ()
     letter: str | None = None
     cells: Sequence[Any] = ()
+    field_golds: dict[str, Any] = field(default_factory=dict)
 
 
-def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: SheetFindings) -> Iterator[Entry]:
+def read_entries(
+    table: Table, columns: Columns, body: Sequence[Row], options: SheetOptions, findings: SheetFindings
+) -> Iterator[Entry]:
     width = len(columns.header) or len(body[0][1])
     named_width = max((at + 1 for at, name in enumerate(columns.header) if name), default=width)
     header = [name.casefold() for name in columns.header]
@@ -67,7 +72,7 @@ def read_entries(table: Table, columns: Columns, body: Sequence[Row], findings: 
         context = [as_text(cell_at(cells, at)) for at in columns.context]
         if not question and (asked := as_text(cell_at(cells, instruction))) and asked not in incomplete:
             question, context = asked, [text for text in context if text != asked]
-        answer, *aliases = _answers(cells, columns, row) or [""]
+        answer, *aliases = _answers(cells, columns, options, row) or [""]
         if not question and not answer:
             if table.keyed or any(map(as_text, cells)):
                 findings.skip(row, "with no question or answer")
@@ -120,10 +125,13 @@ def _entry(row: int, cells: Sequence[Any], columns: Columns, question: str, answ
     entry = Entry(row, question, answer, stored, rationale, options, aliases=tuple(aliases), cells=cells)
     if columns.answer is not None and columns.choices == columns.answer:
         entry.options = list(_scores(options))
+    for name, at in columns.fields.items():
+        if (text := as_text(cell := cell_at(cells, at))) and not _SPREADSHEET_ERROR.fullmatch(text):
+            entry.field_golds |= leaves({name: _without_formula(text) if isinstance(cell, str) else cell})
     return entry
 
 
-def _answers(cells: Sequence[Any], columns: Columns, row: int) -> list[str]:
+def _answers(cells: Sequence[Any], columns: Columns, options: SheetOptions, row: int) -> list[str]:
     if columns.answer is None:
         return []
     stored = cell_at(cells, columns.answer)
@@ -132,16 +140,19 @@ def _answers(cells: Sequence[Any], columns: Columns, row: int) -> list[str]:
         return [option for option, score in scores.items() if 0 < score == max(scores.values())]
     if isinstance(stored, list) and columns.header[columns.answer : columns.answer + 1] == ("assert",):
         return [_as_in_csv(check) for check in stored[:1] if isinstance(check, dict)]
-    # Exports write ="007" to stop a spreadsheet from making it 7.
-    answers = [
-        match[1].strip() if (match := _TEXT_FORMULA.fullmatch(answer)) else answer
-        for answer in accepted_answers(stored, row)
-    ]
+    if isinstance(stored, dict) and (not stored or is_gold_object(stored, options)):
+        return [as_text(stored)] if stored else []
+    answers = list(map(_without_formula, accepted_answers(stored, row)))
     if answers and (aliases := cell_at(cells, columns.aliases)):
         if isinstance(aliases, str):
             aliases = listed if isinstance(listed := literal(aliases), list) else re.split(r"[|;\n]", aliases)
         answers = list(dict.fromkeys([*answers, *accepted_answers(aliases, row)]))
     return answers
+
+
+def _without_formula(text: str) -> str:
+    """Exports write ="007" to stop a spreadsheet from making it 7."""
+    return match[1].strip() if (match := _TEXT_FORMULA.fullmatch(text)) else text
 
 
 def _scores(cell: Any) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def read_golds(
     if kind == "yes_no":
         words = _YES_NO | _YES_NO_ON_REQUEST
         return kind, [words.get(_word(entry)) for entry in entries]
-    if kind in ("letters", "math"):
+    if kind in ("letters", "math", "object"):
         return kind, [canonical(entry.answer, kind) for entry in entries]
     if 2 * len(long := [entry for entry in entries if is_long(entry.answer)]) > len(entries):
         findings.remarks.append(

@@ -1,23 +1,18 @@
 """Lists and objects inside a row: chat messages, accepted answers, and columns within a column."""
 
-import ast
-import json
-import re
-import warnings
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.names import candidates, header_score, is_usual_name
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Table, as_text, cell_at, is_number
+from stepdial.tasks.sheets.table import Table, as_text, cell_at, is_number
 from stepdial.tasks.wording import quoted
+from stepdial.text.objects import field_named, literal
 
 _SPEAKERS = {"human": "user", "developer": "system", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 _ANSWER_KEYS = ("value", "text", "answer", "aliases")
-_NUMPY_ARRAY = re.compile(r"\barray\((?=\[)|(?<=\])(?:,\s+dtype=[\w'<]+)?\)(?=\s*[,}\]])")
-_NUMPY_GAP = re.compile(r"""(?<=[^\s,:\[{]['"])\s+(?=['"])|(?<=\})\s+(?=\{)""")
 
 
 def flattened(table: Table, options: SheetOptions) -> Table:
@@ -28,12 +23,14 @@ def flattened(table: Table, options: SheetOptions) -> Table:
     wrappers = set(range(len(header)))
     if header_score(header, options) == 2:
         wrappers = {*candidates(header, "question"), *candidates(header, "answer")}
+    answers = candidates(header, "answer", options.answer_column)
     fields: list[tuple[int, str | None]] = []
     for at in range(len(header)):
         cells = (cell_at(row, at) for _, row in body if at in wrappers and not is_usual_name(header[at], "scores"))
         keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
         wraps = len(keys) < 100 and any(is_usual_name(key, "question", "answer", "choices") for key in keys)
-        fields += [(at, key) for key in keys] if wraps else [(at, None)]
+        is_gold = at in answers and _has_reply_fields(keys, options)
+        fields += [(at, key) for key in keys] if wraps and not is_gold else [(at, None)]
     if all(key is None for _, key in fields):
         return table
     rows = [(number, [_field(cell_at(row, at), key) for at, key in fields]) for number, row in body]
@@ -46,19 +43,18 @@ def _field(cell: Any, key: str | None) -> Any:
     return cell.get(key) if isinstance(cell, dict) else None
 
 
-def literal(text: str) -> Any:
-    """The list or object that JSON, Python or numpy printed as `text`, or None."""
-    if not text.startswith(("[", "{")) or len(text) > MAX_QUESTION_CHARACTERS:
-        return None
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    if "array([" in text:
-        text = _NUMPY_ARRAY.sub("", text)
-    # numpy prints ['a' 'b'], which Python would read as one string.
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.literal_eval(_NUMPY_GAP.sub(", ", text))
-    return None
+def is_gold_object(names: Collection[str], options: SheetOptions) -> bool:
+    """Whether an answer's object, with these keys, is a gold for each. Datasets also put one answer in an object."""
+    if options.kind == "object":
+        return bool(names)
+    return _has_reply_fields(names, options) or (bool(names) and not any(n.casefold() in _ANSWER_KEYS for n in names))
+
+
+def _has_reply_fields(names: Collection[str], options: SheetOptions) -> bool:
+    """Two of them tell {"value": 5, "unit": "kg"} from an answer with a note beside it."""
+    if "answer_start" in names or (options.kind and not options.replies.answer):
+        return options.kind == "object"
+    return sum(bool(field_named(name, options.replies.fields)) for name in names) > 1
 
 
 def chat_turns(cell: Any) -> list[tuple[str, str]]:

@@ -13,6 +13,15 @@ DecimalMark = Literal["point", "comma"]
 ChoiceAnswers = Literal["letter", "text", "from-0", "from-1"]
 
 
+@dataclass(frozen=True)
+class ReplyFields:
+    """The names of a reply's fields, tags or labels. `fields` has all that are known but the reasoning's."""
+
+    answer: str | None = None
+    reasoning: str | None = None
+    fields: Sequence[str] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class SheetOptions:
     """Each field is the flag of the same name. None means "work it out from the file".
@@ -47,9 +56,13 @@ class SheetOptions:
     def variables(self) -> tuple[str, ...]:
         return ()
 
-    def with_variables(self, names: Sequence[str]) -> SheetOptions:
-        """For a prompt file: the columns of these names, together, are the question."""
-        return _ForPromptFile(**{**vars(self), "variables": tuple(names)})
+    @property
+    def replies(self) -> ReplyFields:
+        return ReplyFields()
+
+    def with_variables(self, names: Sequence[str], replies: ReplyFields | None = None) -> SheetOptions:
+        """For a prompt file: the columns of these names, together, are the question, and `replies` are graded."""
+        return _ForPromptFile(**{**vars(self), "variables": tuple(names), "replies": replies or self.replies})
 
     def as_given(self) -> dict[str, Any]:
         """The options that are set, as JSON can hold them."""
@@ -65,6 +78,7 @@ class SheetOptions:
 @dataclass(frozen=True, kw_only=True)
 class _ForPromptFile(SheetOptions):
     variables: tuple[str, ...] = ()
+    replies: ReplyFields = ReplyFields()
 
 
 def _flag(name: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stepdial.answers import Kind, canonical
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.bare_answers import bare_answers
+from stepdial.tasks.sheets.bare_answers import bare_answers, without_assertions
 from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.choices import place_scored_options
 from stepdial.tasks.sheets.columns import OFFER_OF_NO_LABELS, Columns, find_columns, find_header
@@ -20,6 +20,7 @@ from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.json_tables import read_json
 from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.nesting import flattened
+from stepdial.tasks.sheets.objects import read_objects
 from stepdial.tasks.sheets.options import SheetOptions
 from stepdial.tasks.sheets.table import NamedCells, Table, as_text, cell_at, check_row_count
 from stepdial.tasks.task import Question, Task
@@ -36,6 +37,7 @@ _DESCRIPTIONS = {
     "letters": "a run of letters",
     "text": "text",
     "math": "a mathematical expression",
+    "object": "a JSON object",
 }
 
 
@@ -73,11 +75,13 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     table = flattened(_choose_table(_tables(path, options, findings), options), options)
     columns, body = find_columns(table, options, findings)
     check_row_count(len(body))
-    entries = list(read_entries(table, columns, body, findings))
+    entries = list(read_entries(table, columns, body, options, findings))
     if columns.answer is not None and columns.choices == columns.answer:
         place_scored_options(entries)
     elif columns.answer is not None:
-        entries = bare_answers(entries, as_text(cell_at(columns.header, columns.answer)), options.kind, findings)
+        entries = without_assertions(entries, as_text(cell_at(columns.header, columns.answer)), findings)
+        entries, options = read_objects(entries, options, findings)
+        entries = bare_answers(entries, options.kind, findings)
     kind, golds = read_golds(entries, table, options, findings) if entries else ("text", [])
     questions = _distinct(entries, golds, kind, columns.positions(), findings)
     if not questions:
@@ -149,8 +153,15 @@ def _distinct(
         letters = {text: letter for letter, text in (entry.choices or {}).items()} if entry.letter else {}
         aliases = dict.fromkeys(letters.get(alias) or canonical(alias, kind, entry.choices) for alias in entry.aliases)
         others = tuple(alias for alias in aliases if alias and alias != gold)
-        fields = NamedCells(names, entry.cells)
-        question = Question(entry.question, gold, entry.rationale or None, entry.choices, aliases=others, fields=fields)
+        question = Question(
+            entry.question,
+            gold,
+            entry.rationale or None,
+            entry.choices,
+            aliases=others,
+            fields=NamedCells(names, entry.cells),
+            field_golds=entry.field_golds,
+        )
         copies[question.id].append((entry.row, question))
     kept = []
     for (first_row, first), *repeats in copies.values():

@@ -15,13 +15,14 @@ from programs.prompt_file.replies import (
     ProseFormat,
     ReplyFormat,
     TagFormat,
-    flat_fields,
     is_prose,
     json_in,
 )
+from programs.prompt_file.shots import asking_in, shots_in
 from programs.transcript import text_of
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import listed, quoted
+from stepdial.text.objects import field_key, field_named, flat_fields
 
 _REASONING = re.compile(
     r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)cot\b"
@@ -33,11 +34,18 @@ _ANSWER = re.compile(
     r"(?:.*[._ -])?(?:answer|label|result|category|class|classification|verdict|decision|prediction|output)",
     re.IGNORECASE,
 )
+# No two replies agree on these, so they cannot be part of an answer that has no gold.
+_FREE_TEXT = re.compile(
+    r"(?:summary|description|comments?|notes?|message|reply|response|details|confidence(?:.?score)?|probability)$",
+    re.IGNORECASE,
+)
+_WORDS_OF_FREE_TEXT = 8
 _ASKS_TO_REASON = re.compile(
     r"step.by.step|reasoning|\breason (?:first|through|about|before|it|briefly)|explain|(?<!\bI )(?<!you )think"
     r"|show (?:your|the) work",
     re.IGNORECASE,
 )
+_TOLD_LABEL = re.compile(r"(?:^|[\"'`])(\w[\w ]{0,20}):(?=.*\S)", re.MULTILINE)
 _ONE_OF_A_FEW = re.compile(r"[\w-]+(?: [\w-]+){0,2}")
 _FORBIDS_IT = re.compile(r"(?:\bno|not|n't|without|never)(?: \w+){0,2} (?:expla|reason)\w*", re.IGNORECASE)
 _ASKS_FOR_NO_MORE = re.compile(
@@ -49,16 +57,21 @@ _ASKS_FOR_NO_MORE = re.compile(
 
 @dataclass(frozen=True)
 class Clues:
-    """What the user said, and what the sheet shows: its answers, and the names of the columns that hold them."""
+    """What the user said, and what the sheet shows: its answers, and the names of the columns that hold them.
+
+    `gold_fields` are those of gold objects. `has_labels` is False with --no-labels, and until the sheet is read.
+    """
 
     answer_field: str | None = None
     reasoning_field: str | None = None
     answers: Collection[str] = ()
     columns: Collection[str] = ()
+    gold_fields: Collection[str] = ()
+    has_labels: bool = True
 
 
-def reply_format(file: PromptFile, replies: Sequence[str], clues: Clues) -> ReplyFormat:
-    """`replies` are those of whatever looks like a demo."""
+def reply_format(file: PromptFile, clues: Clues) -> ReplyFormat:
+    replies = [shot.reply for shot in shots_in(file, asking_in(file))]
     found = _from_demos(replies, clues) if replies else _from_wording(file, clues)
     reasons = any((parts := found.parts(reply)) and parts.reasoning for reply in replies)
     if isinstance(found, JsonFormat):
@@ -78,13 +91,13 @@ def _from_demos(replies: Sequence[str], clues: Clues) -> ReplyFormat:
         values = {name: [row[name] for row in rows if name in row] for row in rows for name in row}
         required = [name for name in values if all(name in data for data, _ in objects.values())]
         is_wrapped = any(reply.strip() != reply[node.start : node.end] for reply, (_, node) in objects.items())
-        return JsonFormat(*_fields(values, clues, "field"), required=required, is_wrapped=is_wrapped)
+        return JsonFormat(**_fields(values, clues, "field"), required=required, is_wrapped=is_wrapped)
     if tags := _usual([dict(re.findall(r"<([\w-]+)>\s*(.*?)\s*</\1>", reply, re.DOTALL)) for reply in replies]):
-        return TagFormat(*_fields(tags, clues, "tag"))
+        return TagFormat(**_fields(tags, clues, "tag"))
     lines = (ANY_LABEL.split(reply) for reply in replies)
     labels = _usual([dict(zip(split[1::2], map(str.strip, split[2::2]), strict=True)) for split in lines])
     labels = {name: texts for name, texts in labels.items() if not re.fullmatch(r"(?i)step \d+", name)}
-    return ProseFormat(*_fields(labels, clues, "label"), labels=list(labels))
+    return ProseFormat(**_fields(labels, clues, "label"))
 
 
 def _from_wording(file: PromptFile, clues: Clues) -> ReplyFormat:
@@ -92,27 +105,35 @@ def _from_wording(file: PromptFile, clues: Clues) -> ReplyFormat:
     # A name that the user gives is taken on trust, as there is no demo to look for it in.
     named: dict[str, list[Any]] = {name: [] for name in (clues.reasoning_field, clues.answer_field) if name}
     if schema.get("properties"):
-        return JsonFormat(*_fields(_properties(schema), clues, "field"), required=schema.get("required") or ())
+        return JsonFormat(**_fields(_properties(schema), clues, "field"), required=schema.get("required") or ())
     if "json" in f"{file.settings.get('response_format')} {wording}".lower():
-        keys = re.findall(r'"(\w+)"\s*:', wording) or re.findall(r"[\"'`](\w+)[\"'`]", wording)
+        keys = re.findall(r'"(\w+)"\s*:', wording)
+        # A word in quotes may as well be one of the labels.
+        quoted_words = [] if keys else re.findall(r"[\"'`](\w+)[\"'`]", wording)
+        keys = keys or quoted_words
         if not keys and (told := re.search(r"(?i)\b(?:keys|fields):? (\w+(?:(?:,? and|,) \w+)+)", wording)):
             keys = re.split(r",? and |, ", told[1])
-        fields = _fields({key: [] for key in keys} | named, clues, "field")
-        return JsonFormat(*fields, is_wrapped="response_format" not in file.settings)
+        fields = _fields({key: [] for key in keys} | named, clues, "field", quoted_words)
+        return JsonFormat(**fields, is_wrapped="response_format" not in file.settings)
     tags = [tag for tag in re.findall(r"<([\w-]+)>", wording) if _is_known(tag, clues)]
-    if any(map(_REASONING.search, tags)):
-        # Any other tag may be the answer's, unless the prompt itself puts a variable or a long text in it.
-        filled = re.findall(r"<([\w-]+)>(?=(?:(?!<\1>).)*?(?:\{\{|.{80})(?:(?!<\1>).)*?</\1>)", wording, re.DOTALL)
-        tags += [tag for tag in re.findall(r"<([\w-]+)>", wording) if tag not in filled]
+    # Any other tag may be a reply's, unless the prompt itself puts a variable or a long text in it.
+    filled = re.findall(r"<([\w-]+)>(?=(?:(?!<\1>).)*?(?:\{\{|.{80})(?:(?!<\1>).)*?</\1>)", wording, re.DOTALL)
+    beside = [tag for tag in re.findall(r"<([\w-]+)>", wording) if tag not in filled]
     if tags:
-        return TagFormat(*_fields({tag: [] for tag in tags} | named, clues, "tag"))
+        tags += beside if any(map(_REASONING.search, tags)) else []
+        return TagFormat(**_fields({tag: [] for tag in tags} | named, clues, "tag", beside))
     # The cue that ends a text template is part of the prompt, and the model does not write it again.
-    labels = re.findall(r"(?:^|[\"'`])(\w[\w ]{0,20}):(?=.*\S)", wording, re.MULTILINE)
-    return ProseFormat(*_fields({label: [] for label in labels if _is_known(label, clues)} | named, clues, "label"))
+    labels = [label for label in _TOLD_LABEL.findall(wording) if _is_known(label, clues)]
+    paragraphs = (_TOLD_LABEL.findall(re.sub(r".*\{\{.*", "", text)) for text in wording.split("\n\n"))
+    beside = [label for told in paragraphs if {*told} & {*labels} for label in told]
+    return ProseFormat(**_fields({label: [] for label in labels} | named, clues, "label", beside))
 
 
-def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[str | None, str | None]:
-    """The names of the answer and the reasoning, among these, each given with what the demos put there."""
+def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str, doubtful: Sequence[str] = ()) -> dict[str, Any]:
+    """Which of these is the answer and which the reasoning, each given with what the demos put there.
+
+    `doubtful` names are read where a reply has them, but it may have none of them.
+    """
     present = f"The replies have {listed([quoted(name) for name in values]) if values else f'no {noun}s'}."
     for flag, name in (("--answer-field", clues.answer_field), ("--reasoning-field", clues.reasoning_field)):
         if name and name not in values:
@@ -125,6 +146,11 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[s
     guessed = (name for name in prose if _REASONING.search(name) and not _are_labels(values[name]))
     reasoning = clues.reasoning_field or next(guessed, None)
     others = [name for name, held in values.items() if name != reasoning and not any(isinstance(v, dict) for v in held)]
+    fields = [name for name in dict.fromkeys([*values, *doubtful]) if name != reasoning]
+    found = {"reasoning": reasoning, "fields": fields}
+    has_gold_fields = any(noun == "field" or field_named(name, fields) for name in clues.gold_fields)
+    if has_gold_fields and not clues.answer_field:
+        return found | {"is_whole": True}
     answers, columns = {answer.casefold() for answer in clues.answers}, {name.casefold() for name in clues.columns}
     guesses = (
         [clues.answer_field] if clues.answer_field else [],
@@ -134,9 +160,20 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str) -> tuple[s
         others if noun == "field" or reasoning else [],
     )
     answer = next((names[0] for names in guesses if len(names) == 1), None)
-    if answer is None and (noun == "field" or (reasoning and others)):
+    is_unclear = answer is None and (noun == "field" or (reasoning and others))
+    if not (clues.has_labels or clues.answer_field):
+        free_text = [name for name in others if _is_free_text(name, values[name])]
+        has_several = noun == "field" and answer not in free_text and len({*others} - {*free_text, *doubtful}) > 1
+        if is_unclear or has_several:
+            return found | {"is_whole": True, "free_text": free_text if free_text != others else []}
+    if is_unclear:
         raise BadInput(f"Name the {noun} of a reply that holds its answer, with --answer-field NAME. {present}")
-    return answer, reasoning
+    return found | {"answer": answer}
+
+
+def _is_free_text(name: str, values: Sequence[Any]) -> bool:
+    words = sum(len(str(value).split()) for value in values if is_prose(value))
+    return bool(_FREE_TEXT.search(name)) or words >= _WORDS_OF_FREE_TEXT * max(len(values), 1)
 
 
 def _are_labels(values: Sequence[Any]) -> bool:
@@ -150,8 +187,8 @@ def _usual(replies: Sequence[Mapping[str, str]]) -> dict[str, list[Any]]:
 
 
 def _is_known(name: str, clues: Clues) -> bool:
-    said = {each.casefold() for each in (clues.answer_field, clues.reasoning_field, *clues.columns) if each}
-    return bool(name.casefold() in said or _REASONING.search(name) or _ANSWER.fullmatch(name))
+    said = [each for each in (clues.answer_field, clues.reasoning_field, *clues.columns, *clues.gold_fields) if each]
+    return bool(field_key(name) in map(field_key, said) or _REASONING.search(name) or _ANSWER.fullmatch(name))
 
 
 def _schema(file: PromptFile) -> Mapping[str, Any]:

@@ -20,6 +20,7 @@ from stepdial.errors import BadInput
 from stepdial.models.dspy_compat import response_text
 from stepdial.models.verbatim import request_for
 from stepdial.tasks import Question
+from stepdial.text.objects import field_named, leaves, object_of, written
 
 _OUR_FILES = ("program.json", "about.json", "holdout.json")
 
@@ -91,9 +92,20 @@ class PromptFileProgram(dspy.Module):
         """Text in a place of its own is taken as it stands, as the user's parser would take it."""
         if parts is None:
             return None
-        if self.replies.answer is None and (isinstance(self.replies, ProseFormat) or self.kind != "text"):
+        has_a_place = self.replies.answer or self.replies.is_whole
+        if not has_a_place and (isinstance(self.replies, ProseFormat) or self.kind != "text"):
             return extract(parts.answer, self.kind, choices)
         return canonical(parts.answer, self.kind, choices) or extract(parts.answer, self.kind, choices)
+
+    def golds_by_place(self, gold: str) -> dict[str, str]:
+        """Each single value that a right reply has, by its field, tag or label. "" is for an answer with no place."""
+        if self.kind != "object":
+            return {self.replies.answer or "": gold} if gold else {}
+        return {
+            field_named(name, self.replies.fields) or name: written(value)
+            for name, value in leaves(object_of(gold)).items()
+            if value != "" and not isinstance(value, list | dict)
+        }
 
     def choices_in(self, question: str) -> Mapping[str, str] | None:
         return known_answers(self.kind, question, self.labels)

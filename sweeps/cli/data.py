@@ -65,7 +65,7 @@ def check(
         sys.stdout.write(json.dumps({"kind": task.kind, "questions": questions}, indent=2) + "\n")
     else:
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
-        for name, value in (facts | {"Kind": _kind(task)} | _sets(task, subject)).items():
+        for name, value in (facts | {"Kind": _kind(task)} | _fields(task) | _sets(task, subject)).items():
             say(f"  {name:<10} {value}")
         show(_preview(task, rows))
         if subject:
@@ -113,6 +113,15 @@ def _kind(task: "Task") -> str:
     if len(counts) > 8:
         return f"{task.kind} ({len(counts):,} different answers)"
     return f"{task.kind} ({', '.join(f'{count:,} {quoted(answer, 20)}' for answer, count in counts.most_common())})"
+
+
+def _fields(task: "Task") -> dict[str, str]:
+    counts = Counter(name for question in task.questions for name in question.field_golds)
+    graded = [
+        quoted(name) + ("" if count == len(task.questions) else f" (in {counted(count, 'row')})")
+        for name, count in counts.items()
+    ]
+    return {"Fields": f"graded one by one: {listed(graded, 30)}"} if graded else {}
 
 
 def _sets(task: "Task", subject: "Subject | None") -> dict[str, str]:

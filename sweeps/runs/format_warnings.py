@@ -25,7 +25,8 @@ def format_warnings(findings: Findings) -> Iterator[str]:
             f"{_broken(after)} of {len(after)} replies to {shipped.title} broke the format or held no answer{against}. "
             "They are counted as unreadable, and score nothing."
         )
-    if program.replies.answer is None and before and after and _are_bare(before) != _are_bare(after):
+    has_a_place = program.replies.answer or program.replies.is_whole
+    if not has_a_place and before and after and _are_bare(before) != _are_bare(after):
         was, is_now = ("the answer alone" if _are_bare(each) else "reasoning too" for each in (before, after))
         yield f"The format of the replies changes: they held {was}, and now hold {is_now}. Check what reads them."
     sent, own = shipped.request, program.file.settings

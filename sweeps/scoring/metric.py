@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ import dspy
 
 from stepdial.errors import BadInput
 from stepdial.tasks import Question
+from strategies.binding import DemoFields
 from sweeps.candidates.template import Trace
 from sweeps.models import Models
 from sweeps.planning.forecast import JudgeCall
@@ -21,6 +22,8 @@ from sweeps.scoring.scorer import Grade, Scorer
 Metric = Callable[..., Any]
 # After the example and the prediction: trace, and GEPA's pred_name and pred_trace.
 _MOST_EXTRAS = 3
+# Where DSPy's own modules put their working, which a program may pass on from any of its predictors.
+_WORKING = ("reasoning", "rationale", "trajectory")
 
 
 class CheckedMetric:
@@ -71,10 +74,10 @@ class MetricScorer(Scorer):
         self,
         metric: CheckedMetric,
         example_of: Callable[[Question], dspy.Example],
-        reasoning_field: str,
+        fields: DemoFields,
         sample: Question,
     ) -> None:
-        self._metric, self._example_of, self._reasoning_field = metric, example_of, reasoning_field
+        self._metric, self._example_of, self._fields = metric, example_of, fields
         self._sample, self._calls = sample, MetricCalls()
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
@@ -97,13 +100,24 @@ class MetricScorer(Scorer):
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
     ) -> Grade:
+        example = self._example_of(question)
         if prediction is None:
-            return Grade(None, 0.0, reply)
+            return _with_outputs(Grade(None, 0.0, reply), self._fields.answers, {}, example)
         with self._calls.routed():
-            score = self._metric(self._example_of(question), prediction, trace)
+            score = self._metric(example, prediction, trace)
         outputs = dict(prediction.items()) if isinstance(prediction, dspy.Example) else {"output": prediction}
-        reasoning = str(outputs.pop(self._reasoning_field, None) or reply)
-        return Grade("; ".join(map(str, outputs.values())), score, reasoning)
+        reasoning = str(outputs.pop(self._fields.reasoning, None) or reply)
+        grade = Grade("; ".join(map(str, outputs.values())), score, reasoning)
+        return _with_outputs(grade, outputs, outputs, example)
+
+
+def _with_outputs(grade: Grade, names: Iterable[str], outputs: Mapping[str, Any], example: dspy.Example) -> Grade:
+    """The answer is the one output, the one called so, or the one with a label. The metric alone grades that."""
+    names = [name for name in names if name not in _WORKING]
+    golds = {name: value for name, value in example.labels().items() if name in names}
+    guesses = (names, [name for name in names if name == "answer"], list(golds))
+    answer = next((guess[0] for guess in guesses if len(guess) == 1), None)
+    return grade.with_fields({name: outputs[name] for name in names if name in outputs}, golds, answer)
 
 
 class _AnyPrediction(dspy.Prediction):

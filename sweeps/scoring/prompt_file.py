@@ -12,13 +12,16 @@ from programs.prompt_file.detection import Clues, reply_format
 from programs.prompt_file.file import NOT_SENT
 from programs.prompt_file.opening import OpenedPrompt
 from programs.prompt_file.program import PromptFileProgram
-from programs.prompt_file.shots import HOW_TO_MARK, asking_in, shots_in
+from programs.prompt_file.replies import ReplyFormat
+from programs.prompt_file.shots import HOW_TO_MARK, shots_in
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Question, Task, split
+from stepdial.tasks.sheets.options import ReplyFields
 from stepdial.tasks.wording import counted, listed, quoted
+from stepdial.text.objects import field_key, object_of
 from sweeps.candidates.prompt_file_template import PromptFileTemplate
 from sweeps.candidates.task_template import labels_of
 from sweeps.candidates.template import Trace
@@ -43,12 +46,24 @@ class FormatScorer(Scorer):
     ) -> Grade:
         program, parts = self.program, self.program.parts(reply)
         answer = program.answer_in(parts, question.choices or program.choices_in(question.text))
-        return Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else reply)
+        grade = Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else reply)
+        data = parts.data if parts else {}
+        if program.kind == "object" and not data:
+            data = object_of(answer or "")
+        return grade.with_fields(data, question.field_golds, program.replies.answer)
 
     def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
         read, parts = self.read(question, prediction, reply).answer, self.program.parts(reply)
         is_free_text = self.program.kind == "text" and read not in self.program.labels
         return parts.answer.strip() or None if parts and is_free_text else read
+
+
+def reply_fields(opened: OpenedPrompt, answer_field: str | None, reasoning_field: str | None) -> ReplyFields:
+    """What is known of the replies before the sheet is read, which tells its golds from its other cells."""
+    if opened.saved and not (answer_field or reasoning_field):
+        return opened.saved.replies
+    clues = Clues(answer_field, reasoning_field, has_labels=False)
+    return replace(reply_format(opened.file, clues), answer=answer_field)
 
 
 def prompt_file_subject(
@@ -62,11 +77,9 @@ def prompt_file_subject(
 ) -> Subject:
     """`task` was read with the file's variables. `decoding` has the limit and temperature that flags gave."""
     file, saved = opened.file, opened.saved
-    if saved and not (answer_field or reasoning_field):
-        replies = saved.replies
-    else:
-        looks_like_demos = [shot.reply for shot in shots_in(file, asking_in(file))]
-        replies = reply_format(file, looks_like_demos, _clues(task, answer_field, reasoning_field))
+    replies = _replies(opened, _clues(task, answer_field, reasoning_field))
+    if replies.is_whole:
+        task = replace(task, kind="object")
     limit = next((name for name in LIMITS if name in file.settings), "max_tokens")
     flags = {limit if name == "max_tokens" else name: value for name, value in (decoding or {}).items()}
     overrides = (saved.overrides if saved else {}) | {name: value for name, value in flags.items() if value is not None}
@@ -83,6 +96,7 @@ def prompt_file_subject(
             file.filled(given.values(question))
         except BadInput as error:
             raise BadInput(f"{error} The row is {quoted(question.text, 80)}.") from None
+    _check_gold_fields(task, template)
     scored = replace(task, questions=test, train=train, demos=())
     if template.drafts:
         splits = split(scored, seed=seed)
@@ -98,7 +112,41 @@ def prompt_file_subject(
 def _clues(task: Task, answer_field: str | None, reasoning_field: str | None) -> Clues:
     rows = task.questions[:50]
     columns = [name for name in rows[0].fields if all(row.accepts(row.fields[name], task.kind) for row in rows)]
-    return Clues(answer_field, reasoning_field, {row.answer for row in task.questions}, columns)
+    answers = {row.answer for row in task.questions}
+    gold_fields = {name for row in rows if task.kind == "object" for name in object_of(row.answer)}
+    # With no labels, a kind other than these says that the answer is one value.
+    has_labels = any(answers) or task.kind not in ("text", "object")
+    return Clues(answer_field, reasoning_field, answers, columns, gold_fields, has_labels)
+
+
+def _replies(opened: OpenedPrompt, clues: Clues) -> ReplyFormat:
+    """A shipped prompt is read as it was in its sweep, but for what flags or new gold answers say of its answer."""
+    if opened.saved and not (clues.answer_field or clues.reasoning_field):
+        replies = opened.saved.replies
+        if not (replies.is_whole and clues.has_labels):
+            return replies
+        clues = replace(clues, reasoning_field=replies.reasoning)
+    return reply_format(opened.file, clues)
+
+
+def _check_gold_fields(task: Task, template: PromptFileTemplate) -> None:
+    """Refuse gold objects that no reply could match."""
+    given, first = template.given, task.questions[0]
+    if task.kind != "object" or not first.answer:
+        return
+    names = sorted(set.intersection(*({*object_of(row.answer)} for row in task.questions[:_ROWS_TRIED])))
+    told = field_key(f"{given.file.filled(given.values(first))} {given.settings}")
+    if unasked := [quoted(name) for name in names if not all(field_key(part) in told for part in name.split("."))]:
+        raise BadInput(
+            f"Every gold answer has {listed(unasked)}, which {given.file.name} never asks for, so no reply could be "
+            "right. Give the field one name in both, take it out of the gold answers, or grade one field with "
+            "--answer-field NAME."
+        )
+    if shots_in(given.file, template.asking) and not template.demos:
+        raise BadInput(
+            f"The gold answers are objects, such as {quoted(first.answer)}, but the demos hold none when they are read "
+            f"as {given.replies.describe()}. Give the fields the same names in both."
+        )
 
 
 def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:

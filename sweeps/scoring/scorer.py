@@ -5,14 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import dspy
 
 from programs.adapter import CLOSING, known_answers
 from stepdial.answers import Kind, Reader, extract
+from stepdial.answers.labels import field_scores, spelling
 from stepdial.errors import BadInput
 from stepdial.tasks import Question
+from stepdial.text.objects import leaves
 from stepdial.text.thinking import without_thinking
 from sweeps.candidates.template import Trace
 from sweeps.models import Models
@@ -37,6 +39,14 @@ class Grade:
     cut_off: bool | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
     field_scores: Mapping[str, float] = field(default_factory=dict)
+
+    def with_fields(self, data: Mapping[str, Any], golds: Mapping[str, Any], answer: str | None) -> Grade:
+        """With a reply's `data`, graded by the `golds` of its fields. The field named `answer` is already the score."""
+        given, wanted = (
+            {name: value for name, value in leaves(each).items() if name != answer} for each in (data, golds)
+        )
+        fields = {name: spelling(value) for name, value in given.items()}
+        return replace(self, fields=fields, field_scores=field_scores(given, wanted))
 
 
 class Scorer(ABC):

@@ -10,6 +10,7 @@ from programs.adapter import Layout
 from stepdial.answers import Reader
 from stepdial.demos import Demo
 from stepdial.digest import digest
+from stepdial.errors import BadInput
 from stepdial.tasks import Splits, Task, split
 from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.candidates.task_template import TaskTemplate
@@ -61,6 +62,11 @@ def task_subject(
     instruction: str | None = None,
     layout: Layout | None = None,
 ) -> Subject:
+    if task.kind == "object":
+        raise BadInput(
+            f"The answers in {task.name} are objects, and stepdial's own prompt asks for one value. Give the prompt "
+            "that asks for their fields with --prompt FILE, or pass --kind text to compare each as one text."
+        )
     splits, template = split(task, seed=seed, demos=demos), TaskTemplate(task, instruction, layout)
     questions = [(question.text, question.answer) for question in (*task.questions, *task.train)]
     sources = {"questions": digest([task.kind, questions]), "--demos": digest(_texts(splits.demos))}
@@ -72,7 +78,7 @@ def program_subject(template: ProgramTemplate, metric: CheckedMetric) -> Subject
     splits = template.examples.splits
     questions = [(question.text, question.answer) for question in (*splits.to_draft, *splits.search_order)]
     sources = {"examples": digest([_texts(splits.demos), questions, splits.max_holdout]), "metric": metric.name}
-    scorer = MetricScorer(metric, template.examples.behind, template.fields.reasoning, splits.search_order[0])
+    scorer = MetricScorer(metric, template.examples.behind, template.fields, splits.search_order[0])
     return Subject(splits, template, scorer, "metric", sources, template.notes)
 
 

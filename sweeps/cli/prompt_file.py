@@ -37,9 +37,11 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     if clash := [name for name, default in _NOT_WITH_A_PROMPT.items() if given.get(name, default) != default]:
         raise BadInput(f"--{clash[0]} is for stepdial's own prompt, and --prompt replaces that. Drop one of them.")
     from programs.prompt_file.opening import open_prompt
+    from sweeps.scoring.prompt_file import reply_fields
 
     opened = open_prompt(given["prompt"])
-    return opened, options.with_variables(opened.file.variables)
+    replies = reply_fields(opened, given["answer_field"], given["reasoning_field"])
+    return opened, options.with_variables(opened.file.variables, replies)
 
 
 def subject_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Subject:

@@ -1,5 +1,6 @@
 """`stepdial sweep`."""
 
+from dataclasses import replace
 from typing import Any
 
 import typer
@@ -32,6 +33,9 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
         prompt, sheet = prompt_file.prompt_and_sheet(given)
         own_demos = flags.demos_in_file(given["demos"])
         task = load_task(source, sheet)
+        if task.kind == "object" and given["scorer"] and not {*sheet.replies.fields} & {*task.questions[0].field_golds}:
+            # An object that no reply's fields match is for the scorer to read.
+            task = load_task(source, replace(sheet, kind="text"))
         if given["no_labels"] and not given["kind"]:
             task = task.answered_like(own_demos or ())
 

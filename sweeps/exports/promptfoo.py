@@ -98,7 +98,8 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
     def test(values: dict[str, str], gold: str) -> dict[str, Any]:
         filled = {name: jinja.rendered(text, values) for text, name in with_logic.items()}
         is_json = isinstance(own.replies, JsonFormat) and not own.replies.is_wrapped
-        checks = [{"type": "is-json"}] * is_json + [{"type": "regex", "value": _in_its_place(gold, own)}] * bool(gold)
+        places = own.golds_by_place(gold).items()
+        checks = [{"type": "is-json"}] * is_json + [{"type": "regex", "value": _in_its_place(*at)} for at in places]
         return {"vars": {name: _guarded(text) for name, text in (values | filled).items()}, "assert": checks}
 
     request = shipment.request
@@ -111,10 +112,10 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
     return prompt, tests or [test({name: f"Your {name}." for name in shipment.inputs}, "")]
 
 
-def _in_its_place(gold: str, own: PromptFileProgram) -> str:
+def _in_its_place(place: str, gold: str) -> str:
     """A pattern for the gold answer in the field, tag or label that holds answers, or else in the last line."""
-    name = _in_any_case((own.replies.answer or "").rpartition(".")[2])
-    if not own.replies.answer:
+    name = _in_any_case(place.rpartition(".")[2])
+    if not place:
         return rf"(?<!\w){_in_any_case(gold)}(?!\w)[^\n]*\s*$"
     return rf'{name}[\s"*]*[:>][\s"*$(]*{_in_any_case(gold)}(?!\w|[.,]\d*[1-9]|,\d)'
 

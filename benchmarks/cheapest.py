@@ -15,7 +15,17 @@ from statistics import fmean
 
 import numpy as np
 import pandas as pd
-from simulated import Matrix, outcomes, print_table
+from simulated import (
+    NO_REPLY,
+    REFUSED,
+    Matrix,
+    as_scored,
+    on_passages,
+    outcomes,
+    passage_names,
+    print_table,
+    with_outage,
+)
 
 from sweeps.statistics import paired_gain
 from sweeps.verdict.cheapest import Cheapest, search_cost
@@ -35,16 +45,18 @@ class Sample:
 
     scores: Matrix
     costs: Matrix
+    passages: int = 0
 
     def __getitem__(self, questions: slice | Matrix) -> "Sample":
-        return Sample(self.scores[:, questions], self.costs[:, questions])
+        return Sample(self.scores[:, questions], self.costs[:, questions], self.passages)
 
     def cards(self, depths: dict[str, int], cost: Callable[[list[float]], float | None]) -> dict[str, Scorecard]:
         """Each named prompt after its first questions."""
-        rows = {name: (self.scores[int(name), :n], self.costs[int(name), :n]) for name, n in depths.items()}
+        scores = as_scored([row[: depths.get(str(prompt), 0)] for prompt, row in enumerate(self.scores)])
+        clusters = passage_names(self.scores.shape[1], self.passages)
         return {
-            name: Scorecard(name, dict(enumerate(scores.tolist())), cost(costs.tolist()))
-            for name, (scores, costs) in rows.items()
+            name: Scorecard(name, scores[int(name)], cost(self.costs[int(name), :n].tolist()), clusters=clusters)
+            for name, n in depths.items()
         }
 
 
@@ -53,18 +65,22 @@ def sweep(
 ) -> Decision:
     """`share` is the race's calls for each prompt. A later look asks every held-out question that it is given."""
     (prompts, questions), holdout = search.scores.shape, held_out.scores.shape[1]
-    cards = search.cards({str(prompt): 0 for prompt in range(prompts)}, search_cost)
+    depths = {str(prompt): 0 for prompt in range(prompts)}
+    cards = search.cards(depths, search_cost)
     race = goal.race([*cards.values()], BASELINE, questions, prompts * (share or questions), holdout)
     while rung := race.next_rung():
-        cards |= search.cards({str(prompt): question + 1 for prompt, question in rung}, search_cost)
-        race.record({cell: search.scores[cell] for cell in rung}, [card.cost for card in cards.values()])
+        depths |= {str(prompt): question + 1 for prompt, question in rung}
+        cards = search.cards(depths, search_cost)
+        scores = {(prompt, question): cards[str(prompt)].scores.get(question) for prompt, question in rung}
+        race.record(scores, [card.cost for card in cards.values()])
     shortlist = goal.shortlist([str(p) for p in race.ranking()], cards, BASELINE, places, holdout)
     if look > 1:
         shortlist = replace(shortlist, questions=holdout)
-    cards, asked = {}, 0
+    cards, depths, asked = {}, {}, 0
     while (batch := goal.next_batch(shortlist, cards, asked))[0]:
         names, asked = batch
-        cards |= held_out.cards(dict.fromkeys(names, asked), fmean)
+        depths |= dict.fromkeys(names, asked)
+        cards = held_out.cards(depths, fmean)
     return goal.decide(shortlist, cards, look)
 
 
@@ -99,6 +115,19 @@ def errors(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
     def under_floor(n: int) -> Sample:
         return priced(outcomes(np.full(4, 0.8 - JUST), n, rng, likeness=0), [1, 0.4, 0.7, 1.5])
 
+    def failing(failure: float, outage: float = 0.0):
+        """It is as good as the baseline where it answers."""
+
+        def draw(n: int) -> Sample:
+            scores = planted([(0.0, 0.1, costs[0])], n, rng).scores
+            scores[1, rng.random(n) < (0.05 + JUST) / 0.7] = failure
+            return priced(with_outage(scores, outage, rng), [1, costs[0]])
+
+        return draw
+
+    def related(passages: int):
+        return lambda n: replace(priced(on_passages([-0.05 - JUST], n, passages, rng), [1, 0.3]), passages=passages)
+
     cases = {
         "one prompt, 15% disagreement": (five, beyond(1, 0.15)),
         "six prompts, 15% disagreement": (five, beyond(6, 0.15)),
@@ -106,6 +135,11 @@ def errors(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
         "six prompts that only ever lose": (five, beyond(6, 0.05)),
         "three prompts, 3 repeats": (five, graded),
         "four prompts under a floor of 80%": (Cheapest(0.05, 0.8), under_floor),
+        "one prompt, by being refused": (five, failing(REFUSED)),
+        "one prompt, by timing out": (five, failing(NO_REPLY)),
+        "the same, in an outage of 10% of all calls": (five, failing(NO_REPLY, 0.1)),
+        "one prompt, 8 passages": (five, related(8)),
+        "one prompt, 60 passages": (five, related(60)),
     }
     for name, (goal, draw) in cases.items():
         false = np.zeros((sweeps, len(LOOKS)), dtype=bool)
@@ -127,9 +161,12 @@ def power(sweeps: int, rng: np.random.Generator) -> Iterator[list[str]]:
         "8 dearer, 2 cheaper that lose 7 and 15 points": [*dearer, (-0.07, 0.15, 0.3), (-0.15, 0.22, 0.1)],
         "8 dearer, 2 equal that save 20% and 35%": [*dearer, (0.0, 0.1, 0.8), (0.0, 0.1, 0.65)],
     }
-    for name, others in cases.items():
+    outages = {"none, in an outage of 10% of all calls": 0.1}
+    for name, others in (cases | {name: [] for name in outages}).items():
         prompts = [equal, *others]
         samples = (planted(prompts, 600, rng) for _ in range(sweeps))
+        if name in outages:
+            samples = (replace(s, scores=with_outage(s.scores, outages[name], rng)) for s in samples)
         shipped = np.array([int(sweep(Cheapest(0.05), s[:300], s[300:], PLACES, share=60).ship) for s in samples])
         gains = np.array([0.0, *(gain for gain, *_ in prompts)])[shipped]
         yield [name, rate(shipped == 1), rate((shipped > 0) & (gains >= -0.05)), rate(gains < -0.05)]

@@ -6,9 +6,15 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from stepdial.tasks import Question
 from sweeps.racing import Race
+from sweeps.scoring.scoreboard import Graded, Scoreboard
 
 Matrix = NDArray[np.float64]
+
+# In a matrix of scores, these stand for calls that failed.
+REFUSED, NO_REPLY = -1.0, -2.0
+_FAILED = {REFUSED: Graded("failed", failure="refused"), NO_REPLY: Graded("failed", failure="no_reply", may_pass=True)}
 
 STEPS = np.arange(-2, 9)
 CURVES: dict[str, Matrix] = {
@@ -34,6 +40,37 @@ def outcomes(
     own = rng.standard_normal(shape) + rng.standard_normal((repeats, *shape))
     values = likeness**0.5 * rng.standard_normal(questions) + ((1 - likeness) / 2) ** 0.5 * own
     return (values < thresholds[:, None]).mean(0)
+
+
+def on_passages(gains: Sequence[float], questions: int, passages: int, rng: np.random.Generator) -> Matrix:
+    """A baseline of 60% and prompts with these true gains, each of which is luckier on some passages than on others.
+
+    The luck is uniform within 25 points either way, and the questions take the passages in turn.
+    """
+    luck = rng.uniform(-0.25, 0.25, (len(gains), passages))[:, np.arange(questions) % passages]
+    chances = 0.6 + np.vstack([np.zeros(questions), np.array(gains)[:, None] + luck])
+    return (rng.random(questions) < chances).astype(float)
+
+
+def passage_names(questions: int, passages: int) -> list[str]:
+    return [f"passage {question % passages}" for question in range(questions)] if passages else []
+
+
+def with_outage(scores: Matrix, share: float, rng: np.random.Generator) -> Matrix:
+    """Every call has the same chance of getting no reply."""
+    return np.where(rng.random(scores.shape) < share, NO_REPLY, scores)
+
+
+def as_scored(rows: Sequence[Matrix]) -> list[dict[int, float]]:
+    """Each prompt's scores by question, with failed calls treated as a sweep treats them. The baseline is first."""
+    if all((row >= 0).all() for row in rows):
+        return [dict(enumerate(row.tolist())) for row in rows]
+    board = Scoreboard("holdout", [Question("?", "")] * max(map(len, rows)))
+    board.baseline = 0
+    for prompt, row in enumerate(rows):
+        for question, score in enumerate(row.tolist()):
+            board.add(prompt, question, 0, _FAILED.get(score) or Graded("right", score))
+    return [board.scores(prompt) for prompt in range(len(rows))]
 
 
 def replay(

@@ -8,7 +8,20 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import gammaln, xlogy
-from simulated import CURVES, STEPS, Matrix, outcomes, print_table, replay
+from simulated import (
+    CURVES,
+    NO_REPLY,
+    REFUSED,
+    STEPS,
+    Matrix,
+    as_scored,
+    on_passages,
+    outcomes,
+    passage_names,
+    print_table,
+    replay,
+    with_outage,
+)
 
 from sweeps.statistics import (
     accuracy,
@@ -19,6 +32,7 @@ from sweeps.statistics import (
     verdict,
     within_tolerance,
 )
+from sweeps.verdict.scorecard import Scorecard
 
 SIZES = (30, 100, 1000)
 BASE = STEPS.tolist().index(0)
@@ -65,6 +79,36 @@ def extended_runs(sweeps: int, rng: np.random.Generator) -> Rows:
                 said_better[rule, sweep, look] = verdict(gain) == "better"
     for name, said in zip(("alpha_for_look", "a 95% interval each time"), said_better, strict=True):
         yield [name, *(f"{rate:.1%}" for rate in np.logical_or.accumulate(said, axis=1).mean(0))]
+
+
+def failures_and_passages(trials: int, rng: np.random.Generator) -> Rows:
+    """The winner only equals the baseline, once its failed calls are counted as wrong or on new passages."""
+
+    def failing(failure: float, outage: float = 0.0):
+        def draw(n: int) -> Matrix:
+            scores = outcomes(np.array([0.7, 0.8]), n, rng)
+            scores[1, rng.random(n) < 1 - 0.7 / 0.8] = failure
+            return with_outage(scores, outage, rng)
+
+        return draw
+
+    cases = {
+        "10 points better where it is not refused": (failing(REFUSED), 0),
+        "10 points better where it does not time out": (failing(NO_REPLY), 0),
+        "the same, in an outage of 10% of all calls": (failing(NO_REPLY, 0.1), 0),
+        "an outage of 10% alone": (lambda n: with_outage(outcomes(CURVES["flat"][:2], n, rng), 0.1, rng), 0),
+        "8 passages": (lambda n: on_passages([0.0], n, 8, rng), 8),
+        "25 passages": (lambda n: on_passages([0.0], n, 25, rng), 25),
+        "8 passages, counted as independent rows": (lambda n: on_passages([0.0], n, 8, rng), 0),
+    }
+
+    def is_better(scores: Matrix, passages: int) -> bool:
+        clusters = passage_names(scores.shape[1], passages)
+        base, ours = (Scorecard("", own, clusters=clusters) for own in as_scored(scores))
+        return verdict(ours.gain_over(base)) == "better"
+
+    for name, (draw, passages) in cases.items():
+        yield [name, *(f"{np.mean([is_better(draw(n), passages) for _ in range(trials)]):.1%}" for n in SIZES)]
 
 
 def exact_worst_cases() -> Rows:
@@ -141,6 +185,7 @@ def main() -> None:
     print_table(f"{sweeps} sweeps a row", header, whole_sweeps(sweeps, rng))
     header = ["rule", *(f"by look {look}" for look in range(1, 6))]
     print_table("Any false `better` in an extended run", header, extended_runs(sweeps, rng))
+    print_table("False `better` with failed calls or related rows", ["", *sizes], failures_and_passages(sweeps, rng))
     header = ["questions", "lowest coverage", "highest false `better`", "summed over five looks"]
     print_table("Exact worst cases", header, exact_worst_cases())
     print_table("Accuracy, tolerance and power", ["", *sizes], other_promises(sweeps, rng))

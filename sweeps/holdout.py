@@ -31,9 +31,11 @@ class HeldOutTest:
         self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
         self._shortlist = self._shortlisted()
         self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
-        settings = setup.settings
-        floor = settings.min_accuracy and settings.min_accuracy / 100
-        self._breakdown = Breakdown(self._board, self._book.baseline, setup.subject.by, settings.tolerance / 100, floor)
+        subject, settings = setup.subject, setup.settings
+        tolerance, floor = settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100
+        self._breakdown = Breakdown(
+            self._board, self._book.baseline, subject.by, tolerance, floor, subject.kind == "object"
+        )
 
     def run(self, labels: Mapping[str, str], further: Sequence[Prompt]) -> None:
         """The `further` prompts answer beside the finalists, and play no part in the verdict."""

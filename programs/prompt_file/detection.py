@@ -22,7 +22,7 @@ from programs.prompt_file.shots import asking_in, shots_in
 from programs.transcript import text_of
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import listed, quoted
-from stepdial.text.objects import field_key, field_named, flat_fields
+from stepdial.text.objects import field_key, field_named, flat_fields, is_free_text
 
 _REASONING = re.compile(
     r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)cot\b"
@@ -34,12 +34,6 @@ _ANSWER = re.compile(
     r"(?:.*[._ -])?(?:answer|label|result|category|class|classification|verdict|decision|prediction|output)",
     re.IGNORECASE,
 )
-# No two replies agree on these, so they cannot be part of an answer that has no gold.
-_FREE_TEXT = re.compile(
-    r"(?:summary|description|comments?|notes?|message|reply|response|details|confidence(?:.?score)?|probability)$",
-    re.IGNORECASE,
-)
-_WORDS_OF_FREE_TEXT = 8
 _ASKS_TO_REASON = re.compile(
     r"step.by.step|reasoning|\breason (?:first|through|about|before|it|briefly)|explain|(?<!\bI )(?<!you )think"
     r"|show (?:your|the) work",
@@ -162,18 +156,13 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str, doubtful: 
     answer = next((names[0] for names in guesses if len(names) == 1), None)
     is_unclear = answer is None and (noun == "field" or (reasoning and others))
     if not (clues.has_labels or clues.answer_field):
-        free_text = [name for name in others if _is_free_text(name, values[name])]
+        free_text = [name for name in others if is_free_text(name, values[name])]
         has_several = noun == "field" and answer not in free_text and len({*others} - {*free_text, *doubtful}) > 1
         if is_unclear or has_several:
             return found | {"is_whole": True, "free_text": free_text if free_text != others else []}
     if is_unclear:
         raise BadInput(f"Name the {noun} of a reply that holds its answer, with --answer-field NAME. {present}")
     return found | {"answer": answer}
-
-
-def _is_free_text(name: str, values: Sequence[Any]) -> bool:
-    words = sum(len(str(value).split()) for value in values if is_prose(value))
-    return bool(_FREE_TEXT.search(name)) or words >= _WORDS_OF_FREE_TEXT * max(len(values), 1)
 
 
 def _are_labels(values: Sequence[Any]) -> bool:

@@ -15,6 +15,11 @@ from typing import Any
 
 _LONGEST_LITERAL = 100_000
 _DEEPEST = 30
+_FREE_TEXT = re.compile(
+    r"(?:summary|description|comments?|notes?|message|reply|response|details|confidence(?:.?score)?|probability)$",
+    re.IGNORECASE,
+)
+_WORDS_OF_FREE_TEXT = 8
 _NUMPY_ARRAY = re.compile(r"\barray\((?=\[)|(?<=\])(?:,\s+dtype=[\w'<]+)?\)(?=\s*[,}\]])")
 _NUMPY_GAP = re.compile(r"""(?<=[^\s,:\[{]['"])\s+(?=['"])|(?<=\})\s+(?=\{)""")
 
@@ -97,6 +102,12 @@ def without(data: Mapping[str, Any], names: Collection[str | None], prefix: str 
         for name, value in data.items()
         if prefix + name not in names
     }
+
+
+def is_free_text(name: str, values: Collection[Any]) -> bool:
+    """Whether no two replies would agree on a field, as on a summary or on how sure they are."""
+    words = sum(len(value.split()) for value in values if isinstance(value, str) and not value.startswith("["))
+    return bool(_FREE_TEXT.search(name)) or words >= _WORDS_OF_FREE_TEXT * max(len(values), 1)
 
 
 def field_named(name: str, names: Collection[str]) -> str | None:

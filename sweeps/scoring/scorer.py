@@ -45,8 +45,13 @@ class Grade:
         given, wanted = (
             {name: value for name, value in leaves(each).items() if name != answer} for each in (data, golds)
         )
-        fields = {name: spelling(value) for name, value in given.items()}
+        fields = {name: _spelled(value) for name, value in given.items()}
         return replace(self, fields=fields, field_scores=field_scores(given, wanted))
+
+
+def _spelled(value: Any) -> str:
+    """A list keeps its brackets, which tell it from prose."""
+    return f"[{spelling(value)}]" if value and isinstance(value, list) else spelling(value)
 
 
 class Scorer(ABC):

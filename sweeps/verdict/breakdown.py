@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from stepdial.tasks import Question
+from stepdial.text.objects import is_free_text
 from sweeps.candidates.prompts import Prompt
 from sweeps.scoring.scoreboard import Graded, Scoreboard
 from sweeps.statistics import shows_a_loss
@@ -18,9 +18,6 @@ ALPHA = 0.05
 MOST_GROUPS = 20
 FEWEST_IN_A_CLASS = 5
 EMPTY, OTHERS, ALL_FIELDS = "(empty)", "(all others)", "(all fields)"
-# Two good replies word their prose differently, and differ in how sure they say they are.
-MOST_WORDS_OF_DATA = 8
-_SELF_RATING = re.compile("confidence|certainty|probability", re.IGNORECASE)
 
 Scores = Mapping[int, float]
 # The prompt's scores and the baseline's, by the name of the part.
@@ -31,6 +28,7 @@ Sides = Mapping[str, tuple[Scores, Scores]]
 class Breakdown:
     """Compares the finalists on `board` with the baseline. `by` is the column that sorts the questions into groups.
 
+    With `is_object`, the answer is all of a reply's fields.
     `labels`, by question id, take the place of the baseline's answers in a run that began with none.
     """
 
@@ -39,6 +37,7 @@ class Breakdown:
     by: str | None
     tolerance: float
     floor: float | None
+    is_object: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def parts(self, prompt: Prompt, card: Scorecard, base: Scorecard) -> list[Part]:
@@ -91,13 +90,15 @@ class Breakdown:
         return self._scored(prompt, gives_it)[label], self._scored(self.baseline, gives_it)[label]
 
     def _unlabelled_fields(self, prompt: Prompt) -> Sides:
-        """By agreement with the baseline's reply, wherever the answer itself is the same."""
+        """By agreement with the baseline's reply, wherever the answer is the same, as other fields follow from it."""
         own = self.board.by_question(self.baseline)
         references = {place: self.board.references.get(place, replies[0]) for place, replies in own.items()}
         names = _data_fields(list(references.values()))
 
         def agrees(place: int, reply: Graded) -> dict[str, float]:
-            if not (theirs := references.get(place)) or not theirs.fields or reply.answer != theirs.answer:
+            if not (theirs := references.get(place)) or not theirs.fields:
+                return {}
+            if reply.answer != theirs.answer and not self.is_object:
                 return {}
             unlabelled = (name for name in names if name not in reply.field_scores)
             return {name: reply.fields.get(name) == theirs.fields.get(name) for name in unlabelled}
@@ -148,8 +149,8 @@ def _label(question: Question, answer: str | None) -> str:
 
 
 def _data_fields(replies: Sequence[Graded]) -> list[str]:
-    words: dict[str, list[int]] = defaultdict(list)
+    values: dict[str, list[str]] = defaultdict(list)
     for reply in replies:
         for name, value in reply.fields.items():
-            words[name].append(len(value.split()))
-    return [name for name in words if fmean(words[name]) <= MOST_WORDS_OF_DATA and not _SELF_RATING.search(name)]
+            values[name].append(value)
+    return [name for name, held in values.items() if not is_free_text(name, held)]

@@ -1,8 +1,9 @@
-"""Where stepdial keeps its files, and writing them so that neither a crash nor a clash of names loses one."""
+"""Where stepdial keeps its files, and writing them so that no crash, clash of names or link loses one."""
 
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -37,13 +38,54 @@ def writing_to(path: Path) -> Iterator[None]:
         ) from error
 
 
+def inside(folder: Path, name: str | Path) -> Path:
+    """`folder / name`, refused if it or anything under it leads out of the folder, which may come from anyone.
+
+    The folder itself is the user's choice, and may be a link.
+    """
+    path = folder / name
+    if not _is_in(folder, path):
+        raise _leads_out(path)
+    with suppress(OSError):  # Whoever opens it next says what is wrong.
+        kind = path.lstat().st_mode
+        if stat.S_ISDIR(kind):
+            for child in path.iterdir():
+                inside(folder, Path(name, child.name))
+        elif not stat.S_ISREG(kind) and not path.is_file():
+            raise BadInput(f"{path} is neither a plain file nor a plain folder. Remove it, or put a copy in its place.")
+    return path
+
+
+def _is_in(folder: Path, path: Path) -> bool:
+    with suppress(OSError, RuntimeError, ValueError):
+        return path.resolve().is_relative_to(folder.resolve())
+    return False
+
+
+def _leads_out(path: Path) -> BadInput:
+    return BadInput(
+        f"{path} leads out of its folder. stepdial does not follow it, as a folder may come from someone else. "
+        "Remove it, or put a copy in its place."
+    )
+
+
+def unshare(folder: Path, name: str) -> None:
+    """Make a file that is written in place the folder's own, so that writing it changes no other link to it."""
+    file = inside(folder, name)
+    with writing_to(file), suppress(FileNotFoundError):
+        if file.is_file() and (file.is_symlink() or file.stat().st_nlink > 1):
+            write_atomically(file, file.read_bytes())
+
+
 def write_atomically(path: Path, content: str | bytes | Iterable[str]) -> None:
+    """Replace the file whole. A link in its place, or in that of its draft, is replaced and never written through."""
     draft = path.with_name(f".{path.name}.draft")
     chunks = [content] if isinstance(content, str | bytes) else content
     try:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
+            draft.unlink(missing_ok=True)
+            with draft.open("xb") as file:
                 for chunk in chunks:
                     file.write(chunk if isinstance(chunk, bytes) else chunk.encode())
                 file.flush()
@@ -76,6 +118,8 @@ class OutputFolder:
 
     def write(self, contents: Contents, if_foreign: IfForeign, advice: str = "Move it, or add --force.") -> None:
         """A refusal comes before anything is written. A foreign file is never deleted."""
+        if outside := [name for name in contents if not self._holds(name)]:
+            raise _leads_out((self.path / outside[0]).parent)
         earlier = self._digests()
         with writing_to(self.path):
             foreign = [name for name, content in contents.items() if self._is_foreign(name, content, earlier)]
@@ -109,11 +153,19 @@ class OutputFolder:
         digests = self._digests()
         return [name for name in digests if self._is_foreign(name, None, digests)]
 
+    def _holds(self, name: str) -> bool:
+        return _is_in(self.path, (self.path / name).parent)
+
+    def _read(self, name: str) -> bytes:
+        if not stat.S_ISREG((self.path / name).lstat().st_mode):
+            raise OSError(f"{name} is not a plain file")
+        return (self.path / name).read_bytes()
+
     def _is_foreign(self, name: str, new: bytes | None, digests: Mapping[str, list[str]]) -> bool:
         try:
-            content = (self.path / name).read_bytes()
+            content = self._read(name)
         except FileNotFoundError:
-            return (self.path / name).is_symlink()
+            return False
         except OSError:
             return True
         if name in digests:
@@ -128,8 +180,8 @@ class OutputFolder:
 
     def _digests(self) -> dict[str, list[str]]:
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            listed = json.loads((self.path / self.manifest).read_bytes())[_DIGESTS]
-            return {name: known.split() for name, known in listed.items()}
+            listed = json.loads(self._read(self.manifest))[_DIGESTS]
+            return {name: known.split() for name, known in listed.items() if self._holds(name)}
         return {}
 
     def _record(self, digests: Mapping[str, list[str]], files: Mapping[str, bytes]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder, as_json
+from stepdial.files import OutputFolder, as_json, inside
 from stepdial.models.thinking import EXTRA
 from sweeps.exports.address import address_of
 from sweeps.exports.anthropic import native_request, needs_native_request
@@ -52,7 +52,7 @@ def write_exports(
     """With no `formats`, all that this prompt has. Nothing is written unless everything can be."""
     if unknown := [name for name in formats if name not in FILES]:
         raise BadInput(f"--format takes {', '.join(FILES)}, not {unknown[0]!r}.")
-    folder = folder or shipment.run.folder / "exports" / _folder_name(shipment)
+    folder = folder or inside(shipment.run.folder, f"exports/{_folder_name(shipment)}")
     check_answers(shipment.run)
     exported = Exported()
     with reading(shipment.run):

@@ -14,6 +14,7 @@ from programs.slots import last_text, pieces
 from programs.transcript import transcript
 from stepdial.answers import KINDS, Kind
 from stepdial.errors import BadInput
+from stepdial.files import inside
 from stepdial.tasks import Question
 from stepdial.tasks.wording import listed
 from sweeps.runs.files import Run, check_format, reading
@@ -53,7 +54,7 @@ class ShippedPrompt:
         return cast(Kind, self.record.kind)
 
     def notes(self) -> Iterator[str]:
-        files = {name: self.folder / name for name in self.record.files if Path(name).name == name}
+        files = {name: inside(self.folder, name) for name in self.record.files if Path(name).name == name != ".."}
         present = {name: file_digest(file.read_bytes()) for name, file in files.items() if file.is_file()}
         edited = [name for name, digest in present.items() if digest != self.record.files[name]]
         if self.sent_file in edited:
@@ -69,7 +70,7 @@ def open_shipped(path: Path) -> ShippedPrompt:
     folder, record, questions = path, None, tuple[Question, ...]()
     if (path / "result.json").exists():
         run = Run(path)
-        folder, shipped = path / "prompt", shipment(run)
+        folder, shipped = inside(path, "prompt"), shipment(run)
         if (path / "answers.jsonl").exists() or not (folder / HOLDOUT).exists():
             with reading(run):
                 record = shipped.holdout_record()
@@ -111,4 +112,4 @@ def _record_in(folder: Path) -> HoldoutRecord:
 
 
 def _json_in(file: Path) -> Any:
-    return json.loads(file.read_bytes())
+    return json.loads(inside(file.parent, file.name).read_bytes())

@@ -24,6 +24,7 @@ from stepdial.errors import BadInput, StorageError
 from stepdial.redaction import mask_secrets, secrets_in
 from sweeps.report.dashboard_view import FinishedView, importances
 from sweeps.runs.files import is_paper_folder, not_one_sweep
+from sweeps.runs.folder import confine_study
 from sweeps.search.storage import open_storage
 
 HOST = "127.0.0.1"
@@ -62,6 +63,7 @@ def _checked(place: str) -> Path | str:
         raise not_one_sweep(folder)
     if not any((folder / name).is_file() for name in ("study.db", "run.json")):
         raise BadInput(f"{folder} has no study.db. Name a folder that `stepdial sweep` wrote or is writing.")
+    confine_study(folder)
     return folder / "study.db"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stepdial.digest import digest
-from stepdial.files import as_json
+from stepdial.files import as_json, inside
 from sweeps.runs.result import Result
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, byte
 
 def figure_files(folder: Path, inputs: Mapping[str, Any], drawing: Drawing, *, redraw: bool) -> dict[str, bytes | None]:
     """What the folder's `figures/` should hold, given all that each figure depends on."""
+    inside(folder, "figures")
     last, stamps = _last_stamps(folder), {}
     files: dict[str, bytes | None] = {
         f"figures/{file.name}": None for file in folder.glob("figures/*.p[nd][gf]") if file.stem in last

@@ -13,7 +13,7 @@ from typing import cast
 
 from stepdial.answers import Kind, canonical
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder
+from stepdial.files import OutputFolder, inside
 from stepdial.tasks import Question, SheetOptions
 from stepdial.tasks.sheets.reader import named_rows
 from stepdial.tasks.wording import quoted
@@ -46,8 +46,9 @@ def write_disagreements(folder: Path, subject: Subject, findings: Findings) -> N
     if not (agreement := findings.agreement):
         return
     shared = OutputFolder(folder, manifest=f".{_STEM}.json")
-    untouched = set(shared.written()) - set(shared.edited())
-    theirs = {path.name: list(_read(path, subject)) for path in _sheets(folder) if path.name not in untouched}
+    sheets = {path.name: path for path in _sheets(folder)}
+    untouched = (sheets.keys() & shared.written()) - set(shared.edited())
+    theirs = {name: list(_read(path, subject)) for name, path in sheets.items() if name not in untouched}
     listed = {_ID_PREFIX + question.id for rows in theirs.values() for _, question, _ in rows}
     unfinished = [name for name, rows in theirs.items() if not all(label for _, _, label in rows)]
     contents: dict[str, bytes | None] = dict.fromkeys(untouched)
@@ -74,7 +75,7 @@ def _rows(findings: Findings) -> Iterator[CsvRow]:
 
 
 def _sheets(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob(f"{_STEM}*") if path.suffix in (".csv", ".xlsx"))
+    return sorted(inside(folder, path.name) for path in folder.glob(f"{_STEM}*") if path.suffix in (".csv", ".xlsx"))
 
 
 def _read(path: Path, subject: Subject) -> Iterator[tuple[int, Question, str]]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from stepdial.errors import BadInput, StepdialError, StorageError
-from stepdial.files import OutputFolder
+from stepdial.files import OutputFolder, inside
 from sweeps.runs.paper_result import PaperResult
 from sweeps.runs.result import Result, Row
 
@@ -82,11 +82,12 @@ class Run:
         return _frame(list(answer_rows(self)))
 
     def _lines(self, name: str) -> Iterator[dict[str, Any]]:
+        path = inside(self.folder, name)
         try:
-            with (self.folder / name).open(encoding="utf-8", newline="\n") as file:
+            with path.open(encoding="utf-8", newline="\n") as file:
                 yield from map(json.loads, file)
         except (OSError, ValueError) as error:
-            raise _damaged(self.folder / name) from error
+            raise _damaged(path) from error
 
 
 def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
@@ -156,7 +157,10 @@ def is_paper_folder(folder: Path) -> bool:
 def paper_result(folder: Path) -> PaperResult:
     if "experiment" not in (result := _result(folder)):
         raise BadInput(f"{folder} holds one sweep. Name a folder that `stepdial paper` wrote.")
-    return _typed(PaperResult, result, folder)
+    paper = _typed(PaperResult, result, folder)
+    for cell in paper.cells:
+        inside(folder, Path("prompts", f"{cell.name}.jsonl"))
+    return paper
 
 
 def not_one_sweep(folder: Path) -> BadInput:
@@ -168,7 +172,7 @@ def not_one_sweep(folder: Path) -> BadInput:
 
 
 def _result(folder: Path) -> dict[str, Any]:
-    file = folder / "result.json"
+    file = inside(folder, "result.json")
     if not file.is_file():
         raise BadInput(f"{folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
     try:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from stepdial.files import inside
 from sweeps.runs.folder import STATE_FILE, is_from_first_release
 from sweeps.runs.identity import folder_name
 from sweeps.settings import Settings
@@ -29,7 +30,7 @@ def began_on_the_old_default(task: str, identity: Mapping[str, Any], settings: S
     wanted = {**identity, "--seed": settings.seed}
     for folder in folders:
         with suppress(OSError, ValueError, LookupError, TypeError):
-            state = json.loads((folder / STATE_FILE).read_bytes())
+            state = json.loads(inside(folder, STATE_FILE).read_bytes())
             same = all(state["settings"][name] == value for name, value in wanted.items())
             if (
                 same

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
 import secrets
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from stepdial.errors import BadInput, StorageError
-from stepdial.files import MANIFEST, write_json, writing_to
+from stepdial.files import MANIFEST, as_json, inside, unshare, write_atomically, write_json, writing_to
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
@@ -24,6 +24,7 @@ STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
 SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
 _WRITTEN = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
+_JOURNAL_NAMES_A_FILE = bytes.fromhex("d9d505f920a163d7")
 
 
 def is_from_first_release(state: Mapping[str, Any]) -> bool:
@@ -34,6 +35,7 @@ def is_from_first_release(state: Mapping[str, Any]) -> bool:
 @contextmanager
 def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """The operating system frees the lock when its process dies, so none is ever left behind."""
+    unshare(folder, _LOCK_FILE)
     lock = FileLock(folder / _LOCK_FILE, blocking=wait)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -47,6 +49,17 @@ def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def confine_study(folder: Path) -> None:
+    """Keep SQLite, which writes `study.db` and its journals in place, from changing any file outside the folder."""
+    for name in ("study.db", "study.db-journal", "study.db-wal", "study.db-shm"):
+        unshare(folder, name)
+    # A journal with this ending names another file, which SQLite deletes when it opens the database.
+    journal = folder / "study.db-journal"
+    with suppress(OSError):
+        if journal.read_bytes().endswith(_JOURNAL_NAMES_A_FILE):
+            raise BadInput(f"{journal} names another file, which no journal of stepdial's does. Remove it.")
 
 
 class RunFolder:
@@ -81,6 +94,7 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         with locked(self.path):
             self._state, self.earlier_run = self._open()
+            confine_study(self.path)
             if self.earlier_run:
                 self._copy_to(self.earlier_run)
             self._save()
@@ -134,20 +148,19 @@ class RunFolder:
 
     def _open(self) -> tuple[dict[str, Any], Path | None]:
         """A fresh run has its own account. It inherits the looks, as the held-out questions are the same."""
+        for name in (*_WRITTEN, STATE_FILE, MANIFEST, "predictors"):
+            inside(self.path, name)
         state = self._read()
         if not self._wants_fresh or state.get("fresh") == "unfinished":
             return state, None
-        earlier = self.path / "earlier" / state["id"] if (self.path / STATE_FILE).is_file() else None
+        earlier = inside(self.path, f"earlier/{state['id']}") if (self.path / STATE_FILE).is_file() else None
         return state | {"id": self._new_id, "spent": {}, "fresh": "unfinished"}, earlier
 
     def _copy_to(self, copy: Path) -> None:
         with writing_to(copy):
-            copy.mkdir(parents=True, exist_ok=True)
             for name in (*_WRITTEN, MANIFEST, STATE_FILE):
-                if (self.path / name).is_dir():
-                    shutil.copytree(self.path / name, copy / name, dirs_exist_ok=True)
-                elif (self.path / name).exists():
-                    shutil.copy2(self.path / name, copy / name)
+                for file in filter(Path.is_file, [self.path / name, *self.path.glob(f"{name}/**/*")]):
+                    write_atomically(copy / file.relative_to(self.path), file.read_bytes())
             # It holds the earlier run's studies, which the new run would not clear.
             (self.path / "study.db").unlink(missing_ok=True)
 
@@ -172,6 +185,9 @@ class RunFolder:
             began_with = state["settings"]
             changed = [name for name in self._identity | began_with if began_with.get(name) != self._identity.get(name)]
             state |= {name: state[name] for name in blank}
+            if not re.fullmatch(r"[\w-]+", state["id"]):
+                raise ValueError("The id is also the name of a folder.")
+            as_json(state)  # It refuses a number that is not finite.
         except BadInput:
             raise
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

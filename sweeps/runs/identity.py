@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stepdial.digest import digest
+from stepdial.files import inside
 from strategies.registry import resolve
 from sweeps.models import Models
 from sweeps.scoring.subject import Subject
@@ -56,6 +57,6 @@ def default_folder(task: str, model: str, identity: dict[str, Any], settings: Se
 
 def _efforts_measured(folder: Path) -> set[str]:
     with suppress(OSError, ValueError, LookupError, TypeError):
-        prompts = json.loads((folder / "result.json").read_bytes())["prompts"]
+        prompts = json.loads(inside(folder, "result.json").read_bytes())["prompts"]
         return {row["reasoning_effort"] for row in prompts} - {None}
     return set()

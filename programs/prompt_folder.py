@@ -10,7 +10,9 @@ from typing import Any
 
 from programs.transcript import is_one_block, text_of, transcript
 from stepdial.digest import digest
-from stepdial.files import as_json
+from stepdial.errors import BadInput
+from stepdial.files import as_json, inside
+from stepdial.models.thinking import EXTRA
 
 FORMAT = 1
 ABOUT = "about.json"
@@ -34,6 +36,18 @@ def encoded(files: Mapping[str, str], under: str = "") -> dict[str, bytes]:
     return {under + name: text.encode() for name, text in files.items()}
 
 
+def check_saved_settings(settings: Mapping[str, Any], folder: Path) -> None:
+    """Refuse a folder's setting that would have another model answer, or buy several replies in one call."""
+    for name, value in settings.items():
+        if name in ("model", "models", "fallbacks", "n", "best_of") and value not in (None, 1):
+            raise BadInput(
+                f'The prompt in {folder} has "{name}" among its settings. A folder may come from someone else, so it '
+                "cannot choose another model or buy more replies. Take that setting out."
+            )
+        if name == EXTRA and isinstance(value, dict):
+            check_saved_settings(value, folder)
+
+
 def is_a_runs_prompt(folder: Path) -> bool:
     """Whether this is the `prompt/` of a run, which must go on holding the prompt that the run recommends."""
     folder = folder.resolve()
@@ -43,7 +57,7 @@ def is_a_runs_prompt(folder: Path) -> bool:
 def fingerprint_in(folder: Path) -> str | None:
     """Which request the folder's `about.json` describes."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads((folder / ABOUT).read_bytes())["fingerprint"])
+        return str(json.loads(inside(folder, ABOUT).read_bytes())["fingerprint"])
     return None
 
 
@@ -54,7 +68,7 @@ def is_as_first_released(file: Path, content: bytes, request: Mapping[str, Any] 
         if file.name == ABOUT:
             about = json.loads(text)
             return text == as_json(about) and {"format", "fingerprint"} <= about.keys() <= _FIRST_ABOUT
-        request = request or json.loads((file.parent / "messages.json").read_bytes())
+        request = request or json.loads(inside(file.parent, "messages.json").read_bytes())
         if request is None or digest(request) != fingerprint:
             return False
         if file.name == "program.json":

@@ -13,12 +13,21 @@ import dspy
 from programs.auto_cot import AutoCoT
 from programs.few_shot import FewShotCoT, ManualCoT
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
-from programs.prompt_folder import ABOUT, FORMAT, encoded, is_a_runs_prompt, is_as_first_released, prompt_files
+from programs.prompt_folder import (
+    ABOUT,
+    FORMAT,
+    check_saved_settings,
+    encoded,
+    is_a_runs_prompt,
+    is_as_first_released,
+    prompt_files,
+)
 from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder
+from stepdial.files import OutputFolder, inside
 from stepdial.models.dspy_compat import get_dependency_versions
+from stepdial.models.thinking import EXTRA
 from strategies.binding import find_predictor, make_reasoning_plain
 
 # A predictor's config may also hold a key or an address. Neither is saved, and neither is taken from a file.
@@ -68,6 +77,8 @@ def load(folder: str | Path, *, into: dspy.Module | None = None) -> Any:
     places = (given, given / "program.json", given / "prompt/program.json")
     if (file := next(filter(Path.is_file, places), None)) is None:
         raise BadInput(f"{given} has no program.json. Name a run folder, or a folder that export wrote.")
+    if file != given:
+        inside(given, file.relative_to(given))
     try:
         return _program_from(json.loads(file.read_text(encoding="utf-8")), file, into)
     except BadInput:
@@ -99,6 +110,7 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
     if ours["format"] > FORMAT:
         raise BadInput(f"{file} has format {ours['format']}, from a newer stepdial. Upgrade to open it.")
     if from_a_file := prompt_file_in(state, file.parent):
+        check_saved_settings(from_a_file.settings, file.parent)
         return from_a_file
     if into is None and "options" not in ours:
         raise BadInput(
@@ -118,6 +130,7 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
             f"{', '.join(predictors) or 'none'}. Pass a program of the class that was saved."
         )
     for name, predictor in predictors.items():
+        check_saved_settings({EXTRA: ours["predictors"][name]["config"].get(EXTRA)}, file.parent)
         _restore(predictor, state if predictor is program else state[name], ours["predictors"][name])
     return program
 

@@ -32,7 +32,7 @@ MODEL = only(flags.MODEL, "model", "base_url", "concurrency", "timeout") | group
     "Model", model=Flag(str, "hf/REPO or PROVIDER/NAME. Default: the run's model.", "NAME")
 )
 
-SCORER = group("Scoring", scorer=Flag(str, "The function that the sweep was scored with.", "FILE.py:FUNCTION"))
+SCORER = group("Scoring", scorer=Flag(str, "The function or judge that the sweep had.", "FILE.py:FUNCTION|judge:MODEL"))
 
 
 @takes(LIMITS, MODEL, SCORER, flags.BUDGET, without(flags.SHEET, "no_labels"))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from dspy.adapters import Prompt
@@ -13,6 +15,7 @@ from dspy.lm15 import Message, Request
 
 from programs.adapter import known_answers
 from programs.prompt_file.jinja import rendered
+from programs.prompt_folder import check_saved_settings
 from programs.saving import DECODING
 from programs.slots import fill
 from programs.transcript import text_of
@@ -27,9 +30,13 @@ from stepdial.models.store import open_store
 from stepdial.models.thinking import EXTRA
 from stepdial.models.trace import Call, recording
 from stepdial.models.verbatim import request_for
+from stepdial.models.wire import Api
+from sweeps.models import DEFAULT_DOLLARS
+from sweeps.runs.consent import require_chosen
 from sweeps.runs.files import reading
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
+from sweeps.wording import dollars
 
 _SPEAKERS = {"user": Message.user, "assistant": Message.assistant, "developer": Message.developer}
 
@@ -53,21 +60,19 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     with reading(shipment.run):
         own = shipment.prompt_file
         body = _filled(shipment.request, inputs) if own else fill(shipment.request, inputs)
-        name, url = route(shipment.model, shipment.request["model"], model, base_url)
+        name, urls = route(shipment.model, shipment.request["model"], model, base_url)
     kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
-    with (
-        open_store(None) as store,
-        open_model(
-            name,
-            store=store,
-            ledger=Ledger("ask"),
-            base_urls=[url] if url else (),
-            api="completions" if "prompt" in body else "chat",
-        ) as opened,
-    ):
+    api: Api = "completions" if "prompt" in body else "chat"
+    with open_store(None) as store, ExitStack() as closing:
+        if model is None:
+            require_chosen(name, urls, api, store)
+        opened = closing.enter_context(open_model(name, store=store, ledger=Ledger("ask"), base_urls=urls, api=api))
         with reading(shipment.run):
             own_body = own and {"messages": own.file.filled(inputs), **own.settings}
             request = request_for(opened.lm, own_body) if own_body else request_from(body, opened)
+        check_request(opened, request, shipment.run.folder)
+        if model is None and (most := opened.worst_cost(request)) > DEFAULT_DOLLARS:
+            raise BadInput(f"This one call could cost {dollars(most)}. If you want it, name the model with --model.")
         with recording() as trace:
             opened.complete(request)
         sent, description = opened.request_body(request), opened.description
@@ -85,19 +90,27 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
     return Answered(call, answer, kind in KINDS, description, changed)
 
 
+def check_request(model: Model, request: Request, folder: Path) -> None:
+    """Refuse a folder's request whose body would go to another model than this, or buy several replies."""
+    body = model.request_body(request)
+    check_saved_settings(
+        {key: value for key, value in body.items() if (key, value) != ("model", model.served_as)}, folder
+    )
+
+
 def _filled(request: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
     return {key: rendered(value, inputs) if key in ("messages", "prompt") else value for key, value in request.items()}
 
 
 def route(
     measured: ModelRow, served_as: str, model: str | None = None, base_url: str | None = None
-) -> tuple[str, str | None]:
+) -> tuple[str, tuple[str, ...]]:
     """The model's name and server. An address in the folder, which anyone may have written, is never enough."""
     if base_url or model:
-        return model or served_as, base_url
+        return model or served_as, (base_url,) if base_url else ()
     name, url = measured.name, measured.client.base_url
     if measured.in_process:
-        return name, None
+        return name, ()
     if not url:
         raise BadInput(f"The run reached {name} through code. Name a model with --model, or a server with --base-url.")
     url = server_endpoint(url).url
@@ -105,12 +118,12 @@ def route(
     if name != served_as:
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
-            return name, None
+            return name, ()
         own_address = os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "").rstrip("/")
         if not provider and (measured.description == name or (own_address and f"{url}/".startswith(f"{own_address}/"))):
-            return name, None
+            return name, ()
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):
-        return served_as, url
+        return served_as, (url,)
     raise BadInput(
         f"The run was measured at {url}. Asking would send your question, and {server_endpoint(url).key_variable} if "
         f"it is set, to that address. If you trust it, add: --base-url {shlex.quote(url)}"

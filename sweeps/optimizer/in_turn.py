@@ -19,6 +19,7 @@ from sweeps.optimizer.compilation import Compilation
 from sweeps.optimizer.messages import LogWatcher
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
+from sweeps.runs.account import recorded_spending
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
 from sweeps.runs.setup import Setup, set_up
@@ -79,7 +80,7 @@ class InTurn:
         lost = Spent()
         for earlier in set(folder.parent.glob(f"{name}-*")) - {folder}:
             with suppress(StepdialError):
-                lost += Spent(**Run(earlier).result.spent.as_data())
+                lost += recorded_spending(Run(earlier).result.spent.as_data())
         caps = self._share(PARTS_FOR_A_SWEEP).less(Load(lost.calls, cost=lost.known_cost))
         holdout = settings.holdout and min(settings.holdout, subject.splits.max_holdout, subject.splits.capacity // 2)
         return subject, _within(replace(settings, holdout=holdout, out=folder), caps)

@@ -41,11 +41,11 @@ def choose_plan(
     ours = plan_record(wished, wished, settings, caps)
     for record in records:
         if record["asked"] == ours["asked"] and spent.calls:
-            return _plan(record)
+            return _plan(record, wished)
     caps = replace(caps, cost=None if caps.cost is None else max(caps.cost - forecast.reservation, 0))
     used = Load(calls=spent.calls, cost=spent.known_cost)
     fresh = fit(wished, settings, forecast, caps.less(used))
-    earlier = next((_plan(record) for record in reversed(records) if record["search"] == ours["search"]), None)
+    earlier = next((_plan(record, wished) for record in reversed(records) if record["search"] == ours["search"]), None)
     if earlier is None or not spent.calls or fresh == wished:
         return fresh
     if fresh and fresh.search_load(forecast).calls >= WORTH_A_NEW_SEARCH * earlier.search_load(forecast).calls:
@@ -59,8 +59,12 @@ def choose_plan(
     return replace(earlier, holdout=largest(min(earlier.holdout, wished.holdout), wished.holdout, affordable))
 
 
-def _plan(record: dict[str, Any]) -> Plan:
+def _plan(record: dict[str, Any], wished: Plan) -> Plan:
+    """The recorded plan, with nothing that the command does not ask for, as anyone may have written the record."""
     form = {"variants": (), "combinations": 0, **record["plan"]}
     form |= {"crossings": form.pop("efforts"), "variants": [Candidate(**variant) for variant in form["variants"]]}
-    form |= {name: tuple(form[name]) for name in ("lengths", "variants", "references")}
+    most = {name: getattr(wished, name) for name in form}
+    form |= {name: min(form[name], size) for name, size in most.items() if isinstance(size, int)}
+    for name in ("lengths", "variants", "references"):
+        form[name] = tuple(each for each in most[name] if each in form[name])
     return Plan(**form)

@@ -13,7 +13,7 @@ from stepdial.models.failures import Cap
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.model import Model
 from stepdial.models.prices import Price
-from stepdial.models.store import open_store
+from stepdial.models.store import ReplyStore, open_store
 from stepdial.models.store.replays import Replays
 from stepdial.tasks.wording import counted
 from sweeps.candidates.dials.reference import FREE_REPLY_TOKENS
@@ -27,6 +27,7 @@ from sweeps.regression.decision import Ruling, decide
 from sweeps.regression.questions import QuestionSet
 from sweeps.regression.shipped import ShippedPrompt
 from sweeps.regression.subject import subject_and_prompt
+from sweeps.runs.consent import has_chosen_repeats, known_price, look_up, rates, require_chosen
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.settings import TEMPLATE, Settings
@@ -73,7 +74,8 @@ def retest(
     """Each test is a fresh run of its own, which replays nothing and changes no file. A dry run returns None."""
     with ExitStack() as closing:
         ledger = Ledger(f"test-{secrets.token_hex(8)}", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
-        models = Models(_as_measured(shipped, settings), closing.enter_context(open_store()), ledger, closing, dry_run)
+        store = closing.enter_context(open_store())
+        models = Models(_as_measured(shipped, settings, store), store, ledger, closing, dry_run)
         models.ask_afresh()
         subject, prompt = subject_and_prompt(shipped, questions.task, models.model, scorer)
         judging = sum((_call(*call) for call in subject.scorer.attach(models)), Load())
@@ -93,6 +95,7 @@ def retest(
         shown = tuple((label, text) for label, text in lines.items() if text)
         watcher.planned(PlanSummary(shown, (*subject.notes, *notes, *(warnings if dry_run else ())), 0.0))
         _check_caps(caps, load)
+        _check_repeats(models, repeats, caps, load)
         if dry_run:
             return None
 
@@ -109,8 +112,8 @@ def retest(
         return Retest(shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings)
 
 
-def _as_measured(shipped: ShippedPrompt, settings: Settings) -> Settings:
-    """With the run's model, address and price, as far as the flags name no others."""
+def _as_measured(shipped: ShippedPrompt, settings: Settings, store: ReplyStore) -> Settings:
+    """With the run's model and address, as far as the flags name no others, and a price that a cap can rest on."""
     measured, name, urls = shipped.record.model, settings.model, settings.base_urls
     served_as = shipped.record.served_as or shipped.request.get("model")
     if name is None and urls:
@@ -123,13 +126,21 @@ def _as_measured(shipped: ShippedPrompt, settings: Settings) -> Settings:
             )
         if measured is None:
             raise BadInput(f"{shipped.folder} does not say where its model runs. Name one with --model.")
-        name, url = route(measured, served_as or measured.name)
-        urls = (url,) if url else ()
-    price = settings.price
-    if price is None and measured and measured.price and name in (measured.name, served_as):
-        price = Price(**measured.price.as_data())
+        name, urls = route(measured, served_as or measured.name)
     api = measured.api if measured else "completions" if "prompt" in shipped.request else "chat"
-    return replace(settings, model=name, base_urls=urls, api=api, price=price, writer=TEMPLATE)
+    if settings.model is None and isinstance(name, str):
+        require_chosen(name, urls, api, store)
+    stated = None
+    if measured and measured.price and name in (measured.name, served_as):
+        stated = Price(**measured.price.as_data())
+    model = look_up(name, urls, api, store)
+    price = settings.price or known_price(model, stated, store)
+    if stated and not price and (model.paid or settings.max_cost is not None):
+        raise BadInput(
+            f"Only the folder gives a price for {model.name}, and a cap on dollars cannot rest on that. If it is "
+            f"right, add: --price {rates(stated)}"
+        )
+    return replace(settings, model=name, base_urls=urls, api=api, price=price or stated, writer=TEMPLATE)
 
 
 def _asking(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
@@ -152,6 +163,16 @@ def _power(pairs: int, tolerance: float) -> str:
     if drop is None:
         return f"No drop can be caught reliably with {counted(pairs, 'question')} at this tolerance."
     return f"A drop of about {drop * 100:.0f} points or more is caught four times in five."
+
+
+def _check_repeats(models: Models, repeats: int, caps: Caps, load: Load) -> None:
+    """A folder's repeats must not multiply paid calls that no cap counts."""
+    is_uncapped = caps.calls is None and any(model.paid and model.price is None for model in models.all)
+    if is_uncapped and not has_chosen_repeats(models.model, repeats, models.store):
+        raise BadInput(
+            f"Only the folder asks for {repeats:,} samples a question, and no dollar cap counts a model whose price is "
+            f"unknown. If you want that many, add: --max-calls {load.calls:.0f}"
+        )
 
 
 def _check_caps(caps: Caps, load: Load) -> None:

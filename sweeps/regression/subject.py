@@ -20,7 +20,7 @@ from sweeps.candidates.prompt_file_template import PromptFileTemplate
 from sweeps.candidates.prompts import Prompt
 from sweeps.candidates.task_template import TaskTemplate
 from sweeps.candidates.template import Template, Trace
-from sweeps.exports.asking import request_from
+from sweeps.exports.asking import check_request, request_from
 from sweeps.regression.shipped import ShippedPrompt
 from sweeps.runs.holdout_record import answer_digest
 from sweeps.scoring.choice import named_scorer, scorer_to_reuse
@@ -75,6 +75,7 @@ def subject_and_prompt(
         raise
     except (dspy.LMError, ValueError, LookupError, TypeError) as error:
         raise BadInput(f"{shipped.folder / shipped.sent_file} cannot be sent: {first_line(error)}.") from error
+    check_request(model, preview, shipped.folder)
     splits = Splits(task.name, (), (), 0, False, (), task.questions)
     subject = Subject(splits, template, scorer, task.kind, {}, [*task.notes, *template.notes_on(model)])
     return subject, Prompt(Candidate(), "shipped", "the shipped prompt", "reference", (), program, preview, model)

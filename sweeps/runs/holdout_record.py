@@ -24,8 +24,8 @@ class RecordedScore(Row):
 
     gold: str
     score: float = Field(ge=0, le=1)
-    prompt_tokens: float
-    reply_tokens: float
+    prompt_tokens: float = Field(ge=0)
+    reply_tokens: float = Field(ge=0)
 
 
 class HoldoutRecord(Row):

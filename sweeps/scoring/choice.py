@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -43,15 +44,16 @@ def named_scorer(name: str, reading: Scorer, rows: Sequence[Question]) -> Scorer
 
 
 def scorer_to_reuse(recorded: str | None, given: str | None) -> str | None:
-    """The --scorer for testing a prompt again. A folder may come from anyone, so a file that it names is not run."""
-    if given is None and recorded and not recorded.startswith(PREFIX):
+    """The --scorer for testing a prompt again. A folder may come from anyone, so the user must name it too."""
+    if given is None and recorded:
+        flag = shlex.quote(recorded) if recorded.startswith(PREFIX) else "FILE.py:FUNCTION"
         raise BadInput(
-            f"This prompt was scored by {quoted(recorded)}, and stepdial runs no file merely because a folder names "
-            "it. Pass that function yourself, with --scorer FILE.py:FUNCTION."
+            f"This prompt was scored by {quoted(recorded)}, and stepdial runs no file and asks no judge merely because "
+            f"a folder names it. If you want that scorer, add: --scorer {flag}"
         )
     if given and not recorded:
         raise BadInput("This prompt was measured with no --scorer, and both sides must be scored alike. Leave it out.")
-    return given or recorded
+    return given
 
 
 def _column(name: str, questions: Sequence[Question]) -> str:

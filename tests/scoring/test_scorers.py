@@ -193,10 +193,12 @@ def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):
     with Loopback(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
         stepdial(*judged(server, out, wordy))
         server.requests.clear()
-        done = stepdial("test", out)
+        judge = ("--scorer", "judge:referee")
+        assert "add: --scorer judge:referee" in stepdial("test", out).err and not server.requests
+        done = stepdial("test", out, *judge)
         assert (done.status, "the change is +0.0 points on 12 questions" in done.out) == (0, True)
         assert sum(body["model"] == "referee" for body in server.requests) == 12
-        assert "needs 24 calls" in stepdial("test", out, "--max-calls", 12).err
+        assert "needs 24 calls" in stepdial("test", out, *judge, "--max-calls", 12).err
 
 
 def test_a_prompt_that_a_function_scored_is_tested_only_when_that_function_is_named(stepdial, sheet, out, tmp_path):

@@ -123,6 +123,9 @@ class ReplyStore(ABC):
         known = float(known_cost or 0.0)
         return Spent(calls, prompt, cached, reply, reasoning, None if unpriced else known, known)
 
+    def has_replies_of(self, model: str) -> bool:
+        return bool(self._run("SELECT 1 FROM stepdial_replies WHERE model = ? LIMIT 1", (model,)))
+
     def remember(self, subject: str, fact: str) -> None:
         """Keep something learned about a model, a server or a reply for later runs."""
         self._run("INSERT INTO stepdial_facts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (subject, fact, time.time()))

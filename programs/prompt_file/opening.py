@@ -13,7 +13,7 @@ from programs.prompt_file.program import PromptFileProgram, prompt_file_in
 from programs.prompt_folder import ABOUT
 from programs.slots import last_text, pieces, with_last_text
 from stepdial.errors import BadInput
-from stepdial.files import as_json
+from stepdial.files import as_json, inside
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def open_prompt(path: Path) -> OpenedPrompt:
     folder = next((each for each in (path, path / "prompt") if (each / ABOUT).is_file()), None)
     if folder is None:
         raise BadInput(f"{path} is a folder with no {ABOUT}. Name a prompt file, or a folder that stepdial wrote.")
+    if folder != path:
+        inside(path, folder.name)
     try:
         about, state = _json_in(folder / ABOUT), folder / "program.json"
         if state.is_file() and (saved := prompt_file_in(_json_in(state), folder)):
@@ -65,4 +67,4 @@ def _with_text_escaped(value: Any) -> Any:
 
 
 def _json_in(file: Path) -> Any:
-    return json.loads(file.read_bytes())
+    return json.loads(inside(file.parent, file.name).read_bytes())

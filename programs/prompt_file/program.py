@@ -17,6 +17,7 @@ from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, Repl
 from programs.transcript import text_of
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
+from stepdial.files import inside
 from stepdial.models.dspy_compat import response_text
 from stepdial.models.verbatim import request_for
 from stepdial.tasks import Question
@@ -120,7 +121,7 @@ class PromptFileProgram(dspy.Module):
         replied = FORMATS[replies.pop("format")](**replies)
         program = cls(file, replied, saved["kind"], saved["labels"], saved["overrides"], original)
         if folder and (folder / program.file_name).is_file():
-            program.file = PromptFile.read(folder / program.file_name)
+            program.file = PromptFile.read(inside(folder, program.file_name))
         return program
 
 

@@ -38,6 +38,7 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
         from sweeps import sweep as library
         from sweeps.cli.outcome import show_outcome
         from sweeps.cli.progress import TerminalWatcher
+        from sweeps.runs.consent import check_prompt_folder
         from sweeps.scoring.auto_demos import with_auto_demos
         from sweeps.scoring.choice import with_scoring
         from sweeps.scoring.subject import task_subject
@@ -45,6 +46,7 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
         if prompt:
             subject = prompt_file.subject_for(task, prompt, given)
             settings = prompt_file.settings_for(settings, prompt, subject)
+            check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
         else:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
             subject = task_subject(task, demos=own_demos, **prompting)

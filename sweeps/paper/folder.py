@@ -11,7 +11,7 @@ from typing import Any
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput, StorageError
-from stepdial.files import write_json
+from stepdial.files import inside, write_json
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from sweeps.runs.account import Account
@@ -45,6 +45,8 @@ class PaperFolder:
     """Reading makes no change on disk. Raises if the folder holds anything but this same grid."""
 
     def __init__(self, path: Path, grid_id: str, cells: Sequence[str], store: ReplyStore, *, is_shared: bool) -> None:
+        for name in (*_WRITTEN, *(f"runs/{cell}" for cell in cells)):
+            inside(path, name)
         self.path, earlier = path, _earlier_result(path, grid_id)
         # Workers must find the same account with no folder in common. A run on its own has one for each folder.
         self.account: str = grid_id if is_shared else earlier.get("account") or secrets.token_hex(4)

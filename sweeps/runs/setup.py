@@ -22,6 +22,7 @@ from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing, aims_at_a_short_ru
 from sweeps.planning.summary import about_the_size, summarise
 from sweeps.planning.whole_range import dials_of
 from sweeps.runs import first_release
+from sweeps.runs.consent import remember_terms
 from sweeps.runs.first_release import began_on_the_old_default
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
@@ -94,6 +95,7 @@ def set_up(
         wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
     if not dry_run:
         closing.enter_context(folder.claimed())
+        remember_terms(models, settings.repeats)
     if not lent:
         ledger.run_id, ledger.spent, ledger.max_cost = folder.id, folder.spent(), caps.cost
     if folder.is_fresh:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -12,11 +12,10 @@ import dspy
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.tasks import Question, Splits
-from stepdial.tasks.splits import MIN_SCORED, MOST_DEMOS, MOST_TO_DRAFT
+from stepdial.tasks.related import relations
+from stepdial.tasks.splits import MOST_DEMOS, MOST_TO_DRAFT, divide, rows_to_spare
 from strategies.binding import DemoFields, joined
-
-# Shorter text may turn up inside another question by chance.
-_TELLING_LENGTH = 20
+from sweeps.candidates.origins import Origins, demos_in
 
 
 class Examples:
@@ -27,7 +26,7 @@ class Examples:
 
     def __init__(
         self,
-        name: str,
+        program: dspy.Module,
         own_demos: Sequence[Mapping[str, Any]],
         fields: DemoFields,
         trainset: Sequence[dspy.Example],
@@ -48,36 +47,43 @@ class Examples:
         if not train:
             raise BadInput("trainset is empty. Give a list of dspy.Example; a few hundred give a useful test.")
         self.sample = self.behind(train[0])
-        self._uses = Counter(value for example in self._behind.values() for value in _input_values(example))
+        self._origins = Origins({question: self.behind(question) for question in self._by_id.values()}, set(val))
+        demo_rows = [self._as_a_row(demo, inputs) for demos, inputs in demos_in(program) for demo in demos]
+        own_rows = [replace(q, fields=_cells(self.behind(q).inputs())) for q in (*train, *val)]
+        self._related = relations([*demo_rows, *own_rows])
+        train, val = self._related.marked(train), self._related.marked(val)
+        rows, shown = [*train, *val], [*self._related.marked(demo_rows), *self.related_to(program)]
 
         wanted = len(own_demos) or min(MOST_DEMOS, len(train) if val else len(train) // 10)
+        most_drafts = min(MOST_TO_DRAFT, 3 * wanted, len(train) if val else len(train) // 4)
         sources = [demo for demo in own_demos if fields.has_reasoning(demo)]
         self._without_reasoning = [demo for demo in own_demos if not fields.has_reasoning(demo)] if sources else []
+        labelled = [] if sources else self._labelled(own_demos)
         if not sources:
-            labelled = self._labelled(own_demos)
-            train = [*labelled, *(q for q in self._own_first(train, own_demos) if q not in labelled)]
+            own = self._origins.quoted_by(own_demos, fields.inputs)
+            train = sorted((q for q in train if q not in labelled), key=lambda question: question not in own)
             val = [question for question in val if question not in labelled]
-            sources = [] if labelled else [e for e in map(self.behind, train) if self._is_a_worked_demo(e)][:wanted]
+        if not sources and not labelled:
+            worked = rows_to_spare([q for q in train if self._is_a_worked_demo(self.behind(q))], wanted, rows)[:wanted]
+            sources, shown = list(map(self.behind, worked)), [*shown, *worked]
         demos = tuple(self.remember(fields.read(example), example) for example in sources)
-        most_drafts = min(MOST_TO_DRAFT, 3 * wanted, len(train) if val else len(train) // 4)
-        to_draft = () if demos else tuple(train[: max(most_drafts, len(own_demos))])
+        waiting = () if demos else (*labelled, *rows_to_spare(train, most_drafts, rows))
+        to_draft = waiting[: max(most_drafts, len(own_demos))]
         if not demos and not to_draft:
             raise BadInput("There is nothing to make demos from. Give more examples in trainset, outside valset.")
 
-        shown, had_val = [*sources, *self._without_reasoning], bool(val)
-        train, val = ([q for q in part if q not in to_draft and not self._is_among(q, shown)] for part in (train, val))
-        if len(train) + len(val) < MIN_SCORED or (had_val and len(val) < 2):
-            raise BadInput(
-                f"{len(train)} examples of trainset and {len(val)} of valset are left besides the demos. Separate "
-                f"search and held-out sets need at least {MIN_SCORED} in all; a few hundred give a useful test."
-            )
-        held_out = tuple(reversed(val or train))
-        self.splits = Splits(
-            name, demos, to_draft, len(demos) or min(wanted, len(to_draft)), True, (*train, *val), held_out
-        )
+        orders = (tuple(train), tuple(val)) if val else ((), tuple(train))
+        whole = Splits(type(program).__name__, demos, to_draft, len(demos) or min(wanted, len(to_draft)), True, *orders)
+        self.splits = divide(whole, [*shown, *to_draft], self._related)
+        self.notes += self.splits.notes
 
     def behind(self, question: Question) -> dspy.Example:
         return self._behind[question.id]
+
+    def group_of(self, example: dspy.Example) -> str:
+        """The same for related examples, and for no others."""
+        question = self._enter(example)
+        return self._related.groups.get(question.id, question.id)
 
     def remember(self, demo: Demo, example: Mapping[str, Any]) -> Demo:
         self._demo_examples.setdefault(demo.question, example)
@@ -86,14 +92,16 @@ class Examples:
     def question_of(self, demo: Demo) -> Question | None:
         return next(iter(self._labelled([self._demo_examples[demo.question]])), None)
 
-    def shown_in(self, predictors: Sequence[dspy.Predict]) -> set[Question]:
-        """The questions that the demos of any of these give away."""
-        return {
-            question
-            for question in self.splits.search_order
-            for each in predictors
-            if self._is_among(question, each.demos, tuple(each.signature.input_fields))
-        }
+    def shown_in(self, program: dspy.Module) -> set[Question]:
+        """The questions that the program's demos quote."""
+        return {question for each in demos_in(program) for question in self._origins.quoted_by(*each)}
+
+    def related_to(self, program: dspy.Module) -> set[Question]:
+        """The questions that the program's demos may have been made from, and the others of their groups."""
+        found = [self._origins.behind(*each) for each in demos_in(program)]
+        groups = {self._related.groups.get(question.id) for traced, _ in found for question in traced} - {None}
+        kin = (question for question in self._by_id.values() if self._related.groups.get(question.id) in groups)
+        return {question for traced, suspected in found for question in (*traced, *suspected)}.union(kin)
 
     def as_demos(self, demos: Sequence[Demo]) -> list[Any]:
         """Examples in the predictor's own fields."""
@@ -145,23 +153,9 @@ class Examples:
         self._behind.setdefault(question.id, example)
         return self._by_id.setdefault(question.id, question)
 
-    def _own_first(self, questions: Sequence[Question], own_demos: Sequence[Mapping[str, Any]]) -> list[Question]:
-        return sorted(questions, key=lambda question: not self._is_among(question, own_demos))
-
-    def _is_among(self, question: Question, demos: Sequence[Mapping[str, Any]], fields: Sequence[str] = ()) -> bool:
-        """By value and not by field name, as a predictor deep in a program may call the question something else.
-
-        A value that several examples share, such as a passage, does not tell which of them a demo came from.
-        """
-        inputs = _input_values(self.behind(question))
-        telling = [value for value in inputs if self._uses[value] <= 1]
-        for demo in demos:
-            shown = {str(demo[name]) for name in fields or self._fields.inputs if name in demo}
-            quoted = any(len(value) >= _TELLING_LENGTH and value in text for value in telling for text in shown)
-            if inputs <= shown or quoted or shown.intersection(telling):
-                return True
-        return False
+    def _as_a_row(self, demo: Mapping[str, Any], inputs: Sequence[str]) -> Question:
+        return Question(joined(demo, sorted(inputs)), joined(demo, self._fields.answers))
 
 
-def _input_values(example: dspy.Example) -> set[str]:
-    return {str(value) for value in example.inputs().values()}
+def _cells(inputs: dspy.Example) -> dict[str, str]:
+    return {name: str(value) for name, value in inputs.items()}

@@ -56,7 +56,7 @@ class ProgramTemplate(Template):
         self._stored_lms: list[dspy.LM | None] = [None] * len(self._bound_lms)
 
         target, self.fields = find_predictor(self._student, *self._which)
-        self.examples = Examples(type(student).__name__, target.demos, self.fields, trainset, valset, seed)
+        self.examples = Examples(self._student, target.demos, self.fields, trainset, valset, seed)
         self.notes = list(self.examples.notes)
         if make_reasoning_plain(target, self.fields.reasoning):
             self.notes.append(

@@ -128,9 +128,12 @@ def _sets(task: "Task", subject: "Subject | None") -> dict[str, str]:
         demos = f"{len(splits.demos)}, from the prompt"
     else:
         demos = f"{len(splits.demos)}, " + ("built in" if task.demos else "from the sheet's rationales")
+    scored = f"up to {splits.max_search:,} search and {splits.max_holdout:,} held-out"
     if splits.shared_pool:
-        return {"Demos": demos, "Scored": f"up to {splits.capacity:,}, divided into search and held-out"}
-    return {"Demos": demos, "Scored": f"up to {splits.max_search:,} search and {splits.max_holdout:,} held-out"}
+        scored = f"up to {splits.capacity:,}, divided into search and held-out"
+    # With a prompt, these are among the subject's notes.
+    related = {"Related": " ".join(splits.notes)} if splits.notes and not subject else {}
+    return {"Demos": demos, "Scored": scored} | related
 
 
 def _preview(task: "Task", rows: Sequence[int]) -> "Table":

@@ -10,7 +10,8 @@ import dspy
 
 from stepdial.errors import BadInput
 from stepdial.tasks import Splits
-from sweeps.candidates.program_template import ProgramTemplate, all_predictors
+from sweeps.candidates.examples import Examples
+from sweeps.candidates.program_template import ProgramTemplate
 from sweeps.candidates.rival_template import RivalTemplate
 from sweeps.runs.results import Finished
 from sweeps.scoring.metric import CheckedMetric, Metric
@@ -28,24 +29,27 @@ class Compilation:
     metric: Metric
     settings: Settings
 
+    def examples(self) -> Examples:
+        return self._template(self.student).examples
+
     def as_a_sweep(self) -> tuple[Subject, Settings]:
         template = self._template(self.student)
         return program_subject(template, CheckedMetric(self.metric)), replace(self.settings, model=template.lm)
 
     def as_a_test(self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()) -> tuple[Subject, Settings]:
-        """Of `tuned` against the student, on the held-out examples that no demo of the student shows."""
+        """Of `tuned` against the student, on the held-out examples that are related to no demo of either."""
         original = self._template(self.student)
         subject, examples = program_subject(original, CheckedMetric(self.metric)), original.examples
-        known = examples.shown_in(all_predictors(self.student))
-        questions = tuple(question for question in subject.splits.holdout_order if question not in known)
-        questions = questions[: self.settings.holdout]
-        if leaked := examples.shown_in(all_predictors(tuned)).intersection(questions):
+        questions = subject.splits.holdout_order[: self.settings.holdout]
+        if leaked := examples.shown_in(tuned).intersection(questions):
             raise BadInput(
                 f"The program's demos show {len(leaked)} of the held-out examples, so a test would flatter it. Tune it "
                 "on trainset alone."
             )
+        related = examples.related_to(tuned)
+        questions = tuple(question for question in questions if question not in related)
         if len(questions) < 2:
-            raise BadInput("The student's demos show the examples of valset. Give it examples that they do not.")
+            raise BadInput("The program's demos are related to all of valset. Give it examples on other passages.")
         rival = self._template(tuned)
         splits = Splits(subject.name, rival.own_demos, (), 0, True, questions, questions)
         subject = replace(subject, splits=splits, template=RivalTemplate(original, rival, swept), notes=())

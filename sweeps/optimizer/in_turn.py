@@ -90,21 +90,20 @@ class InTurn:
 
 
 def _apart(given: Compilation) -> tuple[Compilation, Compilation]:
-    """The examples of the sweeps, and those of the final test: half of `valset`, or else a third of `trainset`."""
+    """The examples of the sweeps, and those of the final test: half of `valset`, or else a third of `trainset`.
+
+    Related examples stay together, so the share is one of groups.
+    """
     pool = list(given.valset or given.trainset)
     random.Random(given.settings.seed).shuffle(pool)
-    final = pool[: len(pool) // (2 if given.valset else 3)]
-    taken = set(map(_inputs, final))
+    group_of = given.examples().group_of
+    groups = list(dict.fromkeys(map(group_of, pool)))
+    taken = set(groups[: len(groups) // (2 if given.valset else 3)])
     trainset, valset = (
-        [each for each in part if _inputs(each) not in taken] for part in (given.trainset, given.valset or ())
+        [each for each in part if group_of(each) not in taken] for part in (given.trainset, given.valset or ())
     )
+    final = [each for each in pool if group_of(each) in taken]
     return replace(given, trainset=trainset, valset=valset or None), replace(given, trainset=trainset, valset=final)
-
-
-def _inputs(example: dspy.Example) -> str:
-    """An example with no marked inputs is refused later, with its place in the list."""
-    is_marked = isinstance(example, dspy.Example) and example._input_keys
-    return repr(sorted(example.inputs().items())) if is_marked else str(id(example))
 
 
 def _within(settings: Settings, caps: Caps) -> Settings:

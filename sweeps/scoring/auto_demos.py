@@ -18,7 +18,8 @@ from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.trace import recording
-from stepdial.tasks import Splits
+from stepdial.tasks import Question, Splits
+from stepdial.tasks.related import by_group
 from stepdial.tasks.splits import MIN_SCORED
 from sweeps.candidates.task_template import TaskTemplate
 from sweeps.scoring.subject import Subject
@@ -49,13 +50,18 @@ def _with_pool(splits: Splits, *, from_scored: bool) -> Splits:
     order = splits.search_order
     size = min(max(round(POOL_SHARE * len(order)), splits.wanted_demos), LARGEST_POOL)
     start = (len(order) - size) // 2 if splits.shared_pool else len(order) - size
-    rest = order[:start] + order[start + size :]
+    groups = {group[0].group or group[0].id: group for group in by_group(order)}
+    pool: list[Question] = []
+    for row in order[start : start + size]:
+        if len(pool) < size:
+            pool += groups.pop(row.group or row.id, ())
+    rest = tuple(row for row in order if (row.group or row.id) in groups)
     if len(rest) < (MIN_SCORED if splits.shared_pool else 2):
         raise BadInput(
             f"{splits.name} has too few questions to set {size} aside for Auto-CoT and score others. Add more rows."
         )
     held_out = rest[::-1] if splits.shared_pool else splits.holdout_order
-    return replace(splits, demos=(), to_draft=order[start : start + size], search_order=rest, holdout_order=held_out)
+    return replace(splits, demos=(), to_draft=tuple(pool[:size]), search_order=rest, holdout_order=held_out)
 
 
 def auto_demos(

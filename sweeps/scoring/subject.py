@@ -65,12 +65,14 @@ def task_subject(
     questions = [(question.text, question.answer) for question in (*task.questions, *task.train)]
     sources = {"questions": digest([task.kind, questions]), "--demos": digest(_texts(splits.demos))}
     scorer = AnswerScorer(task.kind, template.labels, reader)
-    return Subject(splits, template, scorer, task.kind, sources, task.notes, task.name if task.built_in else None)
+    notes = (*task.notes, *splits.notes)
+    return Subject(splits, template, scorer, task.kind, sources, notes, task.name if task.built_in else None)
 
 
 def program_subject(template: ProgramTemplate, metric: CheckedMetric) -> Subject:
     splits = template.examples.splits
-    questions = [(question.text, question.answer) for question in (*splits.to_draft, *splits.search_order)]
+    rows = dict.fromkeys((*splits.to_draft, *splits.search_order, *splits.holdout_order))
+    questions = [(question.text, question.answer) for question in rows]
     sources = {"examples": digest([_texts(splits.demos), questions, splits.max_holdout]), "metric": metric.name}
     scorer = MetricScorer(metric, template.examples.behind, template.fields.reasoning, splits.search_order[0])
     return Subject(splits, template, scorer, "metric", sources, template.notes)

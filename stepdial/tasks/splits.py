@@ -18,8 +18,8 @@ MIN_SCORED = 15
 MOST_DEMOS = 8
 MOST_TO_DRAFT = 24
 _FEWEST_GROUPS = 3
-# While the average row's group is no larger, the two sets can share a pool and lose little by taking whole groups.
-_MOST_ROWS_A_GROUP = 1.5
+# While the average row's group is smaller, the two sets can share a pool and lose little by taking whole groups.
+_LARGE_GROUP = 2
 
 
 @dataclass(frozen=True)
@@ -131,17 +131,18 @@ def divide(whole: Splits, aside: Iterable[Question], related: Relations) -> Spli
         )
     tested = {row.group for row in test if row.group}
     free = [row for row in train if row.group not in tested]
-    if by_groups := sum(len(group) ** 2 for group in groups) > _MOST_ROWS_A_GROUP * left:
+    borrows = whole.shared_pool or not free or len(free) < min(len(train), MIN_SCORED)
+    if by_groups := sum(len(group) ** 2 for group in groups) >= _LARGE_GROUP * left:
         is_apart = len(free) == len(train) >= MIN_SCORED
         searched = set() if is_apart else _to_search(by_group(test), len(by_group(free)))
         search = _spread([*free, *(row for row in (*train, *test) if (row.group or row.id) in searched)])
         holdout = _spread([row for row in reversed(test) if (row.group or row.id) not in searched])
-    elif whole.shared_pool or not free:
+    elif borrows:
         test = _together(test)
         search, holdout = (*free, *test), tuple(reversed(test))
     else:
         search, holdout = tuple(free), tuple(test)
-    shared_pool = not by_groups and (whole.shared_pool or not free)
+    shared_pool = borrows and not by_groups
     made = replace(whole, shared_pool=shared_pool, search_order=search, holdout_order=holdout, by_groups=by_groups)
     return replace(made, notes=tuple(_notes(made, related, withheld, left)))
 

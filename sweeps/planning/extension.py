@@ -38,6 +38,7 @@ def larger_run(
             splits.max_holdout,
             splits.capacity - plan.search,
         )
+        holdout = len(splits.take(plan.search, holdout)[1])
         is_futile = needed is not None and not 0 < needed <= OUT_OF_REACH * holdout
         if is_futile or holdout <= plan.holdout:
             return {}

@@ -134,8 +134,7 @@ def pair_to_test(settings: Settings, dials: DialSet) -> Pair | None:
 
 def plan_for_a_pair(settings: Settings, splits: Splits) -> Plan:
     holdout = settings.holdout or min(USUAL_QUESTIONS[settings.goal][1], splits.max_holdout)
-    splits.take(0, holdout)
-    return Plan(lengths=settings.lengths, holdout=holdout)
+    return Plan(lengths=settings.lengths, holdout=len(splits.take(0, holdout)[1]))
 
 
 def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:
@@ -146,8 +145,8 @@ def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int
     holdout = settings.holdout or (slow and round((settings.search or 0) * ratio)) or usual_holdout
     if settings.search is None:
         part = splits.capacity * SEARCH_PART_OF_A_SHEET[settings.goal] if splits.shared_pool else splits.max_search
-        search = max(min(search, round(part), splits.capacity - (settings.holdout or 0)), 2)
+        search = max(min(search, round(part), splits.capacity - min(settings.holdout or 0, splits.max_holdout)), 2)
     if settings.holdout is None:
-        holdout = max(min(holdout, splits.max_holdout, splits.capacity - search), 2)
-    splits.take(search, holdout)
-    return search, holdout
+        holdout = max(min(holdout, splits.max_holdout, splits.capacity - min(search, splits.max_search)), 2)
+    searched, held_out = splits.take(search, holdout)
+    return len(searched), len(held_out)

@@ -85,14 +85,14 @@ def prompt_file_subject(
             raise BadInput(f"{error} The row is {quoted(question.text, 80)}.") from None
     scored = replace(task, questions=test, train=train, demos=())
     if template.drafts:
-        splits = split(scored, seed=seed)
+        splits = split(scored, seed=seed, shown=template.demos)
     else:
         # The stand-in keeps rows from being set aside for drafts, and matches none of them.
-        splits = split(scored, seed=seed, demos=[Demo("", (), "")])
+        splits = split(scored, seed=seed, demos=[Demo("", (), "")], shown=template.demos)
         splits = replace(splits, demos=template.demos, wanted_demos=len(template.demos))
     sources = {"questions": digest([task.kind, [(q.text, q.answer) for q in (*task.questions, *task.train)]])}
     notes = [*task.notes, *_notes(template, len(task.questions) + len(task.train) - len(test) - len(train))]
-    return Subject(splits, template, FormatScorer(given), task.kind, sources, notes)
+    return Subject(splits, template, FormatScorer(given), task.kind, sources, [*notes, *splits.notes])
 
 
 def _clues(task: Task, answer_field: str | None, reasoning_field: str | None) -> Clues:

@@ -122,11 +122,10 @@ def test_arithmetic_signs_are_told_from_other_scripts(load, text, encoding):
     assert pairs(load(f"question,answer\n{text},1".encode(encoding))) == [(text, "1")]
 
 
-def test_a_file_in_two_encodings_is_shown_garbled_and_its_damaged_line_is_named(load, refusal):
+def test_a_file_in_two_encodings_is_refused_and_its_damaged_line_is_named(refusal):
     content = "question,answer\néééééééé?,1\n".encode() + b"\xe9?,2"
-    assert "Ã©Ã©" in load(content).notes[0] and "--encoding" in load(content).notes[0]
-    message = refusal(content, encoding="utf-8")
-    assert "Line 3 is not utf-8" in message and "sheet.csv" in message
+    for message in (refusal(content), refusal(content, encoding="utf-8")):
+        assert "Line 3 is not utf-8" in message and "sheet.csv" in message
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -1,15 +1,24 @@
 """From a path to bytes, and from bytes to text."""
 
+import codecs
+import io
+import re
+from itertools import islice
 from pathlib import Path
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets import table
 
-# Left out are the code pages that a detector takes a lone £, ½ or × for, such as cp1250 and KOI8-R.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc-jp", "cp949", "gb18030", "big5hkscs"),
+    *("iso8859-1", "cp1250", "iso8859-2", "cp1254", "cp1257", "koi8-r", "koi8-u", "mac-roman", "cp850", "cp866"),
 )
+_LONE_SIGN = re.compile(rb"[\x80\xa0-\xff](?<![A-Za-z\x80-\xff].)(?![A-Za-z\x80-\xff])")
+_LINES_SAMPLED = 10_000
+# How far the best guess's confidence leads that of cp1252, which is what Excel writes in the West.
+_TIE, _CLEAR_LEAD = 0.015, 0.03
+_ADVICE = "Save the file as UTF-8, or name its encoding with --encoding."
 
 
 def read_bytes(path: Path) -> bytes:
@@ -29,18 +38,46 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and the encoding that it was read in."""
-    import chardet
-
-    if not encoding:
-        detected = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS, compat_names=False)
-        encoding = detected["encoding"] or "utf-8"
+    """The text, and the encoding that it was read in. `encoding` is for content that is not plainly Unicode."""
     try:
+        encoding = _encoding_of(content, encoding and codecs.lookup(encoding).name)
         return content.decode(encoding).lstrip("\ufeff").rstrip("\x00\x1a"), encoding
     except LookupError as error:
         raise BadInput(f"There is no encoding named {encoding!r}. Try --encoding utf-8 or cp1252.") from error
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise BadInput(
-            f"Line {line:,} is not {encoding} text. Save the file as UTF-8, or name its encoding with --encoding."
-        ) from error
+        raise BadInput(f"Line {line:,} is not {encoding} text. {_ADVICE}") from error
+
+
+def _encoding_of(content: bytes, named: str | None) -> str:
+    import chardet
+
+    # Lines of English would drown out the evidence, and a sign that stands alone, such as £ or ×, fits any code page.
+    lines = (_LONE_SIGN.sub(b" ", line) for line in io.BytesIO(content) if _is_not_ascii(line))
+    sample = b"".join(islice(filter(_is_not_ascii, lines), _LINES_SAMPLED))
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        max_bytes=len(sample) + 1,
+        include_encodings=_ENCODINGS,
+        empty_input_encoding="utf-8" if content.isascii() else "cp1252",
+        prefer_superset=True,
+        compat_names=False,
+    )
+    best = guesses[0]["encoding"]
+    if best and best.startswith("utf"):
+        return best
+    if named or not best:
+        return named or "utf-8"
+    leads = {each["encoding"] or best: guesses[0]["confidence"] - each["confidence"] for each in guesses}
+    rivals = [name for name in leads if sample.decode(name, "replace") != sample.decode(best, "replace")]
+    if "cp1252" in leads and (leads["cp1252"] < _TIE or "cp1252" not in rivals):
+        return "cp1252"
+    if close := [name for name in rivals if leads[name] <= (_CLEAR_LEAD if name == "cp1252" else 0)]:
+        raise BadInput(f"It is not UTF-8, and has too little text to tell {best} from {close[0]}. {_ADVICE}")
+    return best
+
+
+def _is_not_ascii(line: bytes) -> bool:
+    """UTF-16 and ISO-2022 may show only in a NUL or an escape."""
+    return not line.isascii() or b"\0" in line or b"\x1b" in line

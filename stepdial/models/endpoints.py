@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from stepdial.errors import BadInput
-from stepdial.redaction import secrets_in
+from stepdial.redaction import MASK, redact_url, secrets_in
 
 SERVER_KEY_VARIABLE = "STEPDIAL_API_KEY"
 
@@ -49,7 +49,7 @@ PROVIDERS = {
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`url` is fit to show and to store: a user name, password and query are kept apart from it."""
+    """`url` is fit to show and to store: a key in its path is masked, and its login and query are kept apart."""
 
     url: str
     provider: str = "server"
@@ -58,6 +58,14 @@ class Endpoint:
     login: tuple[str, str] | None = field(default=None, repr=False)
     query: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    unmasked: str = field(default="", repr=False)
+
+    @property
+    def target(self) -> str:
+        """Where requests go."""
+        if MASK in self.unmasked:
+            raise BadInput(f"{self.url} had a key in its path, which is never stored. Give it whole, with --base-url.")
+        return self.unmasked
 
     @property
     def key(self) -> str | None:
@@ -110,14 +118,16 @@ def parse_endpoint(url: str, source: str, provider: Provider | None = None) -> E
     address = f"[{host}]" if ":" in host else host
     if port not in (None, {"http": 80, "https": 443}[parts.scheme]):
         address += f":{port}"
+    unmasked = f"{parts.scheme}://{address}{path or '/v1'}"
     return Endpoint(
-        f"{parts.scheme}://{address}{path or '/v1'}",
+        redact_url(unmasked),
         provider.name if provider else "server",
         provider.key_variable if provider else SERVER_KEY_VARIABLE,
         hosted=bool(provider and provider.own_hosts),
         login=(unquote(parts.username), unquote(parts.password or "")) if parts.username else None,
         query=tuple(parse_qsl(parts.query)),
         secrets=secrets_in(url),
+        unmasked=unmasked,
     )
 
 

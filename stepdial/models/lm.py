@@ -6,6 +6,8 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request, Response
 
+from stepdial.errors import BadInput
+from stepdial.keys import key_among
 from stepdial.models.dspy_compat import (
     CLIENT_KEYS,
     build_request,
@@ -14,6 +16,7 @@ from stepdial.models.dspy_compat import (
     snapshot_request,
     with_callbacks,
 )
+from stepdial.models.verbatim import body_in
 
 
 class StoredLM(dspy.LM):
@@ -56,6 +59,12 @@ class StoredLM(dspy.LM):
         return await asyncio.to_thread(self, prompt, **options)
 
     def _ask(self, request: Request, rollout_id: Any) -> Response:
+        # A prompt file's body was checked when it was read.
+        if not body_in(request) and (place := key_among(request.config.extensions)):
+            raise BadInput(
+                f'Take "{place}" out of the options of the LM or the predictor, as they are saved with the prompt. '
+                "Give a key to dspy.LM as api_key or in extra_headers, or set it in the environment."
+            )
         if any(part.type != "text" for message in request.messages for part in message.parts):
             request = snapshot_request(request)  # So that the key covers a file's bytes, and not its path.
         return self.engine.complete(request, rollout_id)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
+from stepdial.redaction import MASK
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
 
@@ -17,7 +18,7 @@ LOCAL_SERVER = "http://localhost:8000/v1"
 
 @dataclass(frozen=True)
 class Address:
-    """`advice` is for a model that was not measured behind a server."""
+    """`advice` is for a model that was not measured behind a server, or whose address must be completed."""
 
     url: str
     key_variable: str
@@ -31,7 +32,8 @@ def address_of(shipment: Shipment) -> Address:
         return Address(LOCAL_SERVER, SERVER_KEY_VARIABLE, _advice(model, shipment.request["model"]))
     endpoint, named = server_endpoint(client.base_url), client.key_variable
     believed = named if _belongs(named, client.provider, endpoint.url) else None
-    return Address(endpoint.url, believed or endpoint.key_variable)
+    advice = f"The exports call {endpoint.url}. Put back the key that is masked in its path, without committing it."
+    return Address(endpoint.url, believed or endpoint.key_variable, advice if MASK in endpoint.url else None)
 
 
 def _advice(model: ModelRow, name: str) -> str:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,17 +17,20 @@ import yaml
 
 from programs.prompt_file import jinja
 from stepdial.errors import BadInput
+from stepdial.keys import key_among, key_in_text
 from stepdial.models.verbatim import check_settings
 from stepdial.tasks.sheets.contents import decode, read_bytes
 
 Syntax = Literal["json", "yaml", "text"]
 MOST_BYTES = 2_000_000
+MOST_DEPTH = 100
+MOST_FROM_ALIASES = 200_000
 ROLES = ("system", "developer", "user", "assistant", "tool")
 # One whole reply is read for each question.
 NOT_SENT = ("stream", "stream_options", "n")
 _SUFFIXES: dict[str, Syntax] = {".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*\{\s*"|\{\s*"(?:model|messages)")')
-_CREDENTIALS = re.compile(r"api.?key|authorization|(?:extra_|default_)?headers", re.IGNORECASE)
+_NO_KEYS = "as a run keeps copies of the file. Keys go in the environment."
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,11 @@ class PromptFile:
     encoding: str = "utf-8"
 
     @classmethod
-    def read(cls, path: Path) -> PromptFile:
+    def read(cls, path: Path, encoding: str | None = None) -> PromptFile:
         try:
             if len(content := read_bytes(path)) > MOST_BYTES:
                 raise BadInput(f"It is over {MOST_BYTES // 10**6} MB, which is the limit for a prompt.")
-            encoding = _keeping_the_mark(decode(content)[1], content)
+            encoding = _keeping_the_mark(decode(content, encoding)[1], content)
             file = cls(path.name, content.decode(encoding), encoding)
             file.check()
         except BadInput as error:
@@ -77,10 +82,17 @@ class PromptFile:
         if self.syntax == "text":
             return self.text.removesuffix("\n")
         try:
-            data = json.loads(self.text) if self.syntax == "json" else yaml.safe_load(self.text)
+            data = json.loads(self.text) if self.syntax == "json" else _from_yaml(self.text)
+            _check_depth(data)
             # YAML's dates and aliases become what a request can carry.
             return json.loads(json.dumps(data, default=str, allow_nan=False))
-        except (ValueError, TypeError, RecursionError, yaml.YAMLError) as error:
+        except BadInput:
+            raise
+        except RecursionError:
+            raise BadInput(
+                f"It is nested more than {MOST_DEPTH} levels deep, which is the limit. Flatten it."
+            ) from None
+        except (ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError) as error:
             is_bare = re.search(r"""(?:^\s*[\w-]*|"):\s*\{\{""", self.text, re.MULTILINE)
             fix = 'A variable must stand inside a quoted string, as in "{{ question }}".' if is_bare else "Mend that."
             cause = " ".join(str(error).split())[:200]
@@ -133,7 +145,12 @@ class PromptFile:
         return jinja.rendered(self.messages, values)
 
     def check(self) -> None:
-        data = self.data
+        # First, since other messages may quote the file.
+        if (at := key_in_text(self.text)) is not None:
+            line = self.text.count("\n", 0, at) + 1
+            raise BadInput(f"Take the key out of line {line:,}, {_NO_KEYS} In an example, write YOUR_KEY.")
+        if place := key_among(data := self.data):
+            raise BadInput(f'Take "{place}" out, {_NO_KEYS}')
         is_body = isinstance(data, dict) and (isinstance(data.get("messages"), list) or "messages" not in data)
         if not (
             isinstance(data, str | list) or (is_body and ("messages" in data or isinstance(data.get("prompt"), str)))
@@ -146,11 +163,9 @@ class PromptFile:
                 raise BadInput(f'Message {number} needs a "role", which is one of {", ".join(ROLES)}.')
             if not (_is_content(message.get("content")) or message.get("tool_calls")):
                 raise BadInput(f'Message {number} needs a "content", which is a string or a list of parts.')
-        if isinstance(data, dict):
-            if not isinstance(data.get("extra_body") or {}, dict) or not isinstance(self.model, str | None):
-                raise BadInput('Its "model" must be a string, and its "extra_body" an object.')
-            if secret := next(filter(_CREDENTIALS.fullmatch, self.settings), None):
-                raise BadInput(f'Take "{secret}" out, as a run keeps copies of the file. Keys go in the environment.')
+        extra = data.get("extra_body") if isinstance(data, dict) else None
+        if not isinstance(extra or {}, dict) or not isinstance(self.model, str | None):
+            raise BadInput('Its "model" must be a string, and its "extra_body" an object.')
         if self.settings.get("tool_choice") not in (None, "auto", "none", {"type": "auto"}):
             raise BadInput(
                 'Its "tool_choice" forces a tool call, and stepdial grades only the text of a reply. Sweep a version '
@@ -163,6 +178,33 @@ class PromptFile:
             raise BadInput(f"It has no variable, so every row would send the same request. {fix}.")
         if not any(message["role"] == "user" for message in self.messages):
             raise BadInput('It has no message with the role "user". Put the question in one.')
+
+
+def _from_yaml(text: str) -> Any:
+    """Its aliases are measured before they are written out."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.ScalarNode):
+            return 1 + len(node.value)
+        return 1 + sum(map(size, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value))
+
+    loader = yaml.SafeLoader(io.StringIO(text))  # Given a stream, its errors quote no line, which might hold a key.
+    root = loader.get_single_node()
+    if root and size(root) > 2 * len(text) + MOST_FROM_ALIASES:
+        raise BadInput(
+            f"Its aliases expand to over {MOST_FROM_ALIASES:,} characters plus twice the file's length, which is the "
+            "limit. Use fewer of them."
+        )
+    return root and loader.construct_document(root)
+
+
+def _check_depth(value: Any, depth: int = 0) -> None:
+    if depth > MOST_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, depth + 1)
 
 
 def _is_content(content: Any) -> bool:

@@ -7,26 +7,23 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateSyntaxError, meta, nodes
 
+from programs.prompt_file.sandbox import LIMITS, LimitedSandbox, TooLarge, limited
 from stepdial.errors import BadInput
 
 OPENER = re.compile(r"\{(?=[{%#])")
 PLAIN_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
-_SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, keep_trailing_newline=True)
+_SANDBOX = LimitedSandbox()
 
 
 def rendered(value: Any, values: Mapping[str, str]) -> Any:
     """With each string inside it filled in."""
-    if isinstance(value, dict):
-        return {key: rendered(item, values) for key, item in value.items()}
-    if isinstance(value, list):
-        return [rendered(item, values) for item in value]
-    if not isinstance(value, str) or not OPENER.search(value):
-        return value
     try:
-        return _compiled(value).render(values)
+        with limited(sum(map(len, {*strings(value), *map(str, values.values())}))):
+            return _filled(value, values)
+    except (TooLarge, RecursionError):
+        raise BadInput(f"The prompt's template does too much. {LIMITS} Shorten its loops and repeats.") from None
     except Exception as error:  # A template can raise whatever Python can.
         raise BadInput(
             f"The prompt cannot be filled in: {error}. Every cell is text; `| int` makes a number."
@@ -42,7 +39,7 @@ def is_whole(text: str) -> bool:
     """Whether a part of a template is one by itself."""
     try:
         _SANDBOX.parse(text)
-    except TemplateSyntaxError:
+    except (TemplateSyntaxError, RecursionError):
         return False
     return True
 
@@ -60,10 +57,19 @@ def strings(value: Any) -> Iterator[str]:
         yield value
 
 
+def _filled(value: Any, values: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, values) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, values) for item in value]
+    return _compiled(value).render(values) if isinstance(value, str) and OPENER.search(value) else value
+
+
 @lru_cache(maxsize=256)
 def _compiled(text: str) -> Template:
     # Jinja would turn every line break into one kind.
-    return (_SANDBOX.overlay(newline_sequence="\r\n") if "\r\n" in text else _SANDBOX).from_string(text)
+    sandbox = _SANDBOX.overlay(newline_sequence="\r\n") if "\r\n" in text else _SANDBOX
+    return sandbox.from_string(sandbox.counted(text))
 
 
 @lru_cache(maxsize=256)
@@ -77,6 +83,8 @@ def _variables(text: str) -> tuple[str, ...]:
             f"This is not valid Jinja ({error.message}): {''.join(line).strip()[:120]!r}. Put braces that are plain "
             "text between {% raw %} and {% endraw %}."
         ) from None
+    except (RecursionError, ValueError):
+        raise BadInput("The prompt's template is nested too deeply, or has too long a number. Simplify it.") from None
     if list(meta.find_referenced_templates(tree)):
         raise BadInput("The prompt includes another template. Paste that one into the file.")
     for loop in tree.find_all(nodes.For):

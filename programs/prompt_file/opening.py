@@ -25,10 +25,10 @@ class OpenedPrompt:
     saved: PromptFileProgram | None = None
 
 
-def open_prompt(path: Path) -> OpenedPrompt:
+def open_prompt(path: Path, encoding: str | None = None) -> OpenedPrompt:
     path = path.expanduser()
     if not path.is_dir():
-        file = PromptFile.read(path)
+        file = PromptFile.read(path, encoding)
         return OpenedPrompt(file, file.model)
     folder = next((each for each in (path, path / "prompt") if (each / ABOUT).is_file()), None)
     if folder is None:
@@ -36,11 +36,12 @@ def open_prompt(path: Path) -> OpenedPrompt:
     try:
         about, state = _json_in(folder / ABOUT), folder / "program.json"
         if state.is_file() and (saved := prompt_file_in(_json_in(state), folder)):
+            saved.file.check()
             return OpenedPrompt(saved.file, about["model"], saved)
         return OpenedPrompt(_as_template(_json_in(folder / "messages.json"), about["inputs"]), about["model"])
     except BadInput:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(f"The prompt in {folder} is damaged or not complete. Export it again.") from error
 
 

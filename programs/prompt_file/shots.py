@@ -17,7 +17,7 @@ from stepdial.errors import BadInput
 HOW_TO_MARK = "{# demo #}the question{# reply #}the reply{# end #}"
 _MARK = r"\{#-?\s*(?:%s)\s*-?#\}"
 _MARKED = re.compile(
-    rf"{_MARK % 'demo'}(?P<asked>.*?){_MARK % 'reply'}\s*(?P<reply>.*?)\s*{_MARK % 'end ?(?:demo)?'}", re.DOTALL
+    rf"{_MARK % 'demo'}(?P<asked>.*?){_MARK % 'reply'}\s*+(?P<reply>.*?)\s*+{_MARK % 'end ?(?:demo)?'}", re.DOTALL
 )
 _USUAL_OPENERS = "Q|Question|Problem|Input|User|Human|Customer|Text"
 _USUAL_CUES = "A|Output|Assistant|AI|Response|Reply|Solution"
@@ -56,7 +56,9 @@ class Asking:
             return None
         # A demo may leave out the instructions that stand around the question.
         for ends in ((fixed[0], fixed[-1]), (fixed[0].rpartition("\n")[2], fixed[-1].partition("\n")[0])):
-            pattern = "(.*?)".join(map(re.escape, (ends[0], *fixed[1:-1], ends[1])))
+            # The groups are atomic, or many variables would be tried in every combination.
+            between = "".join(f"(?>(.*?){re.escape(text)})" for text in fixed[1:-1])
+            pattern = f"{re.escape(ends[0])}{between}(.*?){re.escape(ends[1])}"
             if match := re.fullmatch(pattern, asked.strip(), re.DOTALL):
                 return dict(zip(names, match.groups(), strict=True))
         return None

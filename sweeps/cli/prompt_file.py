@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput
 from sweeps.cli import flags
-from sweeps.cli.console import say
+from sweeps.cli.console import note, say
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -38,7 +38,11 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
         raise BadInput(f"--{clash[0]} is for stepdial's own prompt, and --prompt replaces that. Drop one of them.")
     from programs.prompt_file.opening import open_prompt
 
-    opened = open_prompt(given["prompt"])
+    opened = open_prompt(given["prompt"], options.encoding)
+    if not options.encoding and not (file := opened.file).encoding.startswith("utf"):
+        note(
+            f"{file.name} is not UTF-8 and was read as {file.encoding}. If it looks wrong in `check`, pass --encoding."
+        )
     return opened, options.with_variables(opened.file.variables)
 
 
@@ -144,6 +148,8 @@ def show_diff(folder: Path) -> None:
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
     if lines[MOST_DIFF_LINES:]:
         say(f"The report has the other {len(lines) - MOST_DIFF_LINES:,} lines.")
+    if (file := program.file).content.decode(file.encoding, "replace") != file.saved:
+        say(f"Warning: It is saved as UTF-8, because {file.encoding} lacks one of its new characters.", "yellow")
     if unlike := [name for name, value in program.file.settings.items() if shipped.settings.get(name) != value]:
         measured = ", ".join(f"{name} {shipped.settings.get(name, 'left out')}" for name in unlike)
         say(f"Warning: It was measured with {measured}. Make the file match before you ship it.", "yellow")

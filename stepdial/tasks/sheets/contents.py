@@ -54,7 +54,7 @@ def _encoding_of(content: bytes, named: str | None) -> str:
 
     # Lines of English would drown out the evidence, and a sign that stands alone, such as £ or ×, fits any code page.
     lines = (_LONE_SIGN.sub(b" ", line) for line in io.BytesIO(content) if _is_not_ascii(line))
-    sample = b"".join(islice(filter(_is_not_ascii, lines), _LINES_SAMPLED))
+    sample = b"".join(islice((line for line in lines if _is_not_ascii(line)), _LINES_SAMPLED))
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,

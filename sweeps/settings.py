@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from stepdial.errors import BadInput
+from stepdial.keys import key_among
 from stepdial.tasks import SheetOptions
 
 if TYPE_CHECKING:
@@ -24,10 +25,7 @@ DEFAULT_STEPS = tuple(range(-2, 9))
 CHEAPEST_STEPS = (-2, -1, 0, 1, 3, 6)
 MOST_STEPS = 30
 TEMPLATE = "template"
-_NOT_EXTRA = re.compile(
-    r"model|messages|prompt|stream.*|n|max_(completion_)?tokens|.*(api.?key|authorization|headers|secret|password).*",
-    re.IGNORECASE,
-)
+_NOT_EXTRA = re.compile(r"model|messages|prompt|stream.*|n|max_(completion_)?tokens", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -127,9 +125,9 @@ class Settings:
             return
         if not isinstance(self.extra_body, Mapping):
             raise BadInput("""--extra-body is a JSON object, such as '{"top_k": 20}'.""")
-        if taken := [key for key in self.extra_body if _NOT_EXTRA.fullmatch(key)]:
+        if taken := next(filter(_NOT_EXTRA.fullmatch, self.extra_body), None) or key_among(self.extra_body):
             raise BadInput(
-                f"--extra-body cannot hold {taken[0]!r}. The model, the prompt and the token limit have flags of their "
+                f"--extra-body cannot hold {taken!r}. The model, the prompt and the token limit have flags of their "
                 "own, and a key belongs in the environment, since the body is saved with the run."
             )
 

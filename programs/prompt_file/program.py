@@ -120,7 +120,7 @@ class PromptFileProgram(dspy.Module):
         replied = FORMATS[replies.pop("format")](**replies)
         program = cls(file, replied, saved["kind"], saved["labels"], saved["overrides"], original)
         if folder and (folder / program.file_name).is_file():
-            program.file = PromptFile.read(folder / program.file_name)
+            program.file = PromptFile.read(folder / program.file_name, None if "utf" in encoding else encoding)
         return program
 
 

@@ -27,6 +27,7 @@ from stepdial.models.store import open_store
 from stepdial.models.thinking import EXTRA
 from stepdial.models.trace import Call, recording
 from stepdial.models.verbatim import request_for
+from stepdial.redaction import redact_url
 from sweeps.runs.files import reading
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
@@ -106,7 +107,7 @@ def route(
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
             return name, None
-        own_address = os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "").rstrip("/")
+        own_address = redact_url(os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "")).rstrip("/")
         if not provider and (measured.description == name or (own_address and f"{url}/".startswith(f"{own_address}/"))):
             return name, None
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):

@@ -119,7 +119,7 @@ class Server:
         http_client = httpx2.Client(verify=_tls(), trust_env=not is_loopback(endpoint.url), auth=endpoint.login)
         http_client.event_hooks = {"request": [_start_deadline], "response": [_keep_deadline]}
         return (openai.OpenAI if endpoint.provider == "openai" else _Stranger)(
-            base_url=endpoint.url,
+            base_url=endpoint.target,
             # Left unset, the key would default to OPENAI_API_KEY whatever the host.
             api_key=self._key or "none",
             default_query=dict(endpoint.query) or None,

@@ -31,6 +31,7 @@ from stepdial.models.thinking import EXTRA
 from stepdial.models.trace import Call, recording
 from stepdial.models.verbatim import request_for
 from stepdial.models.wire import Api
+from stepdial.redaction import redact_url
 from sweeps.models import DEFAULT_DOLLARS
 from sweeps.runs.consent import require_chosen
 from sweeps.runs.files import reading
@@ -119,7 +120,7 @@ def route(
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
             return name, ()
-        own_address = os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "").rstrip("/")
+        own_address = redact_url(os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "")).rstrip("/")
         if not provider and (measured.description == name or (own_address and f"{url}/".startswith(f"{own_address}/"))):
             return name, ()
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):

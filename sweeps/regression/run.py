@@ -82,6 +82,7 @@ def retest(
         caps, notes = caps_for(settings, [models])
         ledger.max_cost, repeats = caps.cost, shipped.record.repeats
         load = (_asking(questions, prompt, models.model) + judging) * (len(questions.recorded) * repeats)
+        load += judging * subject.scorer.trials
         warnings = (*shipped.notes(), *questions.warnings)
         lines = {
             "Prompt": f"{shipped.folder}, from {shipped.record.date}",

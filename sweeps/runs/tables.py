@@ -129,6 +129,7 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     **_inputs(prompt, question),
                     "gold": question.answer,
                     **_to_grade_again(question),
+                    **({"group": question.group} if question.group else {}),
                     "repeat": repeat,
                     "picked": (prompt, place) in board.picked,
                     **{name: getattr(graded, name) for name in _GRADED_FIELDS},

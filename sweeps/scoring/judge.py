@@ -32,6 +32,8 @@ _USUAL_VERDICT_TOKENS, _LABEL_TOKENS = 3, 20
 class JudgeScorer(FreeTextScorer):
     """The judge never sees the reasoning, so its length cannot sway a grade. `samples` are for the forecast."""
 
+    trials = 2 * TRIAL_ROWS
+
     def __init__(self, model: str, reading: Scorer, samples: Sequence[Question]) -> None:
         super().__init__(PREFIX + model, reading)
         self._model_name, self._samples = model, samples

@@ -62,6 +62,8 @@ class Scorer(ABC):
     measure: Measure = "accuracy"
     # For the user, once it is attached.
     notes: Sequence[str] = ()
+    # The gradings that `check` takes.
+    trials = 0
 
     @abstractmethod
     def with_reader(self, reader: str) -> Scorer: ...

@@ -75,3 +75,15 @@ def test_a_named_encoding_is_sent_shipped_and_read_back(stepdial, sorter, ticket
     with dspy.context(lm=dspy.LM("hosted_vllm/m", api_base=sorter.url, cache=False)):
         programs.load(out)(plan="free", ticket="It is broken.")
     assert {request["messages"][0]["content"] for request in sorter.requests} == {system}
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [("Dvořák and Jiří", "cp1250"), ("Győr", "cp1250"), ("Ayşe Yılmaz", "cp1254"), ("Иван", "koi8-r")],
+)
+def test_foreign_names_in_english_are_never_taken_for_western_letters(names, encoding):
+    text = "".join(f"{names} has {number} red pens and buys three more. How many are there?\n" for number in range(40))
+    try:
+        assert decode(text.encode(encoding))[0] == text
+    except BadInput as refusal:
+        assert "--encoding" in str(refusal)

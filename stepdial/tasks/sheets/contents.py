@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -15,9 +16,11 @@ _ENCODINGS = (
     *("iso8859-1", "cp1250", "iso8859-2", "cp1254", "cp1257", "koi8-r", "koi8-u", "mac-roman", "cp850", "cp866"),
 )
 _LONE_SIGN = re.compile(rb"[\x80\xa0-\xff](?<![A-Za-z\x80-\xff].)(?![A-Za-z\x80-\xff])")
+_WORD, _FIRST_LETTER = re.compile(rb"[A-Za-z\x8a-\x8f\x9a-\xff]+"), 0xB1
 _LINES_SAMPLED = 10_000
 # How far the best guess's confidence leads that of cp1252, which is what Excel writes in the West.
 _TIE, _CLEAR_LEAD = 0.015, 0.03
+_NEARLY = 0.9
 _ADVICE = "Save the file as UTF-8, or name its encoding with --encoding."
 
 
@@ -50,32 +53,50 @@ def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
 
 
 def _encoding_of(content: bytes, named: str | None) -> str:
-    import chardet
-
     # Lines of English would drown out the evidence, and a sign that stands alone, such as £ or ×, fits any code page.
     lines = (_LONE_SIGN.sub(b" ", line) for line in io.BytesIO(content) if _is_not_ascii(line))
     sample = b"".join(islice((line for line in lines if _is_not_ascii(line)), _LINES_SAMPLED))
+    guesses = _guesses(sample, "utf-8" if content.isascii() else "cp1252")
+    best = next(iter(guesses), "utf-8")
+    if best.startswith("utf") and guesses:
+        return best
+    if named or not guesses:
+        return named or best
+    leads = {name: guesses[best] - confidence for name, confidence in guesses.items()}
+    rivals = _reading_otherwise(sample, best, leads)
+    close = [name for name in rivals if leads[name] <= (_CLEAR_LEAD if name == "cp1252" else 0)]
+    if "cp1252" in leads and (leads["cp1252"] < _TIE or "cp1252" not in rivals):
+        # English fits every code page alike, so the few foreign words in it are weighed alone.
+        words = b" ".join(word for word in _WORD.findall(sample) if max(word) >= _FIRST_LETTER)
+        best, guesses = "cp1252", _guesses(words, "cp1252")
+        close = [n for n in _reading_otherwise(words, best, guesses) if guesses[n] > guesses.get(best, 0) * _NEARLY]
+    if close:
+        raise BadInput(f"It is not UTF-8, and has too little text to tell {best} from {close[0]}. {_ADVICE}")
+    return best
+
+
+def _guesses(sample: bytes, if_empty: str) -> dict[str, float]:
+    """The detector's confidence in each encoding, the likeliest first."""
+    import chardet
+
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,
         max_bytes=len(sample) + 1,
         include_encodings=_ENCODINGS,
-        empty_input_encoding="utf-8" if content.isascii() else "cp1252",
+        empty_input_encoding=if_empty,
         prefer_superset=True,
         compat_names=False,
     )
-    best = guesses[0]["encoding"]
-    if best and best.startswith("utf"):
-        return best
-    if named or not best:
-        return named or "utf-8"
-    leads = {each["encoding"] or best: guesses[0]["confidence"] - each["confidence"] for each in guesses}
-    rivals = [name for name in leads if sample.decode(name, "replace") != sample.decode(best, "replace")]
-    if "cp1252" in leads and (leads["cp1252"] < _TIE or "cp1252" not in rivals):
-        return "cp1252"
-    if close := [name for name in rivals if leads[name] <= (_CLEAR_LEAD if name == "cp1252" else 0)]:
-        raise BadInput(f"It is not UTF-8, and has too little text to tell {best} from {close[0]}. {_ADVICE}")
-    return best
+    found: dict[str, float] = {}
+    for guess in guesses:
+        if guess["encoding"]:
+            found.setdefault(guess["encoding"], guess["confidence"])
+    return found
+
+
+def _reading_otherwise(sample: bytes, encoding: str, others: Iterable[str]) -> list[str]:
+    return [name for name in others if sample.decode(name, "replace") != sample.decode(encoding, "replace")]
 
 
 def _is_not_ascii(line: bytes) -> bool:

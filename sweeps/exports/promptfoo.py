@@ -27,7 +27,8 @@ GUARD = "\ufdd0"
 _ACTIVE_IN_A_VARIABLE = re.compile(r"(?<=\{)(?=[{%#])|(?<=#)(?=\})|\A(?=file://|package:|exec:)|(?<=\n)\Z")
 _ACTIVE_IN_A_TEMPLATE = re.compile(r"\{(?=[{%#]|\Z)|#(?=\})")
 _ACTIVE_IN_A_SETTING = re.compile(r"\{[{%#]|file://|package:|exec:|\$ref")
-_NATIVE_SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "thinking", "output_config")
+_NATIVE_SETTINGS = ("max_tokens", "temperature", "top_p", "top_k", "thinking", "stop_sequences", "service_tier")
+_OUTPUT_SETTINGS = {"effort": "effort", "format": "output_format"}
 _HEADER = """\
 # Written by stepdial. Run it with: promptfoo eval
 # The checks look for "answer is" and the gold answer, so they are stricter than the reader that gave the scores.
@@ -51,7 +52,11 @@ def promptfoo_config(shipment: Shipment) -> str:
         },
     }
     if needs_native_request(shipment):
-        native = {key: value for key, value in native_request(shipment).items() if key in _NATIVE_SETTINGS}
+        sent = native_request(shipment)
+        # promptfoo writes `output_config` itself, and would otherwise check the thinking along with the reply.
+        native = {key: sent[key] for key in _NATIVE_SETTINGS if key in sent} | {"showThinking": False}
+        output = sent.get("output_config", {})
+        native |= {name: output[key] for key, name in _OUTPUT_SETTINGS.items() if key in output}
         reach = {"apiBaseUrl": address.url.removesuffix("/v1"), "apiKey": provider["config"]["apiKey"]}
         provider = {"id": f"anthropic:messages:{request['model']}", "config": reach | native}
     prompt, tests = (

@@ -7,6 +7,7 @@ import runpy
 
 import dspy
 import pytest
+import yaml
 
 from programs import load
 from stepdial.text.thinking import split_thinking
@@ -197,7 +198,8 @@ def test_claude_is_told_not_to_think_and_is_exported_natively(stepdial, sheet, o
         question = measured["messages"][-1]["content"][0]["text"].removeprefix("Q: ").removesuffix("\nA:")
         assert "The answer is" in runpy.run_path(str(out / "to/ask.py"))["ask"](question)
         assert (server.paths[-1], server.requests[-1]) == ("/v1/messages", measured)
-        assert "effort: high" in (out / "to/promptfooconfig.yaml").read_text()
+        config = yaml.safe_load((out / "to/promptfooconfig.yaml").read_text())["providers"][0]["config"]
+        assert (config["effort"], config["showThinking"], "output_config" in config) == ("high", False, False)
 
 
 def test_gemini_gets_its_budget(server_for_gemini):

@@ -19,6 +19,7 @@ from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder
 from stepdial.models.dspy_compat import get_dependency_versions
+from stepdial.models.limits import as_measured
 from strategies.binding import find_predictor, make_reasoning_plain
 
 # A predictor's config may also hold a key or an address. Neither is saved, and neither is taken from a file.
@@ -83,12 +84,12 @@ def program_state(program: dspy.Module) -> dict[str, Any]:
     for name, predictor in copy.named_predictors():
         predictor.lm, predictor.traces, predictor.train = None, [], []
         texts = [name for name, field in predictor.signature.output_fields.items() if field.annotation is str]
-        predictors[name] = {"config": _decoding(predictor.config), "text_fields": texts}
+        predictors[name] = {"config": _decoding(as_measured(predictor.config)), "text_fields": texts}
     ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
     if type(program) in _OUR_PROGRAMS.values():
         ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, "labels": program.labels}
     if isinstance(program, PromptFileProgram):
-        ours["prompt_file"] = program.saved_form()
+        ours["prompt_file"] = program.saved_form() | {"overrides": as_measured(program.overrides)}
     state = copy.dump_state()
     state["metadata"] = {"dependency_versions": get_dependency_versions(), "stepdial": ours}
     return dict(json.loads(json.dumps(state, default=str)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +13,9 @@ from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
 from stepdial.models.dspy_compat import BaseCallback
+from stepdial.models.failures import ThinkingRejected
 from stepdial.models.ledger import Ledger
+from stepdial.models.limits import OwnLimit
 from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
@@ -58,14 +60,14 @@ class Models:
         ]
         self.model = self.tested[0]
         self._check_tested()
+        self._rivals = list(self.tested)
+        self._tell_apart()
         self.writer = self._open_writer()
 
     def open(self, name: str | dspy.LM | None, **options: Any) -> Model:
         model = open_model(name, **self._shared, **options)
         self._closing.callback(model.close)
         self.all.append(model)
-        if self._settings.max_tokens is None:
-            model.own_limit(THINKING_LIMIT, THINKING_LIMIT)
         if self._is_fresh:
             model.keep_apart(self.ledger.run_id)
         return model
@@ -73,32 +75,50 @@ class Models:
     def ask_afresh(self) -> None:
         """Every model, one opened later included, replays only what was bought under the ledger's run."""
         self._is_fresh = True
-        for model in self.all:
+        for model in {*self.all, *self._rivals}:
             model.keep_apart(self.ledger.run_id)
+        self._tell_apart()
+
+    def compare_with(self, others: Iterable[Model]) -> None:
+        """Other sweeps test these models, so none of them may answer for one of ours."""
+        self._rivals += [other for other in others if other.name != self.model.name]
+        self._tell_apart()
+
+    def own_limit(self, model: Model, limit: int) -> OwnLimit:
+        """Within --max-tokens, unless the model only judges."""
+        return model.own_limit(limit, self._settings.max_tokens if model in (*self.tested, self.writer) else None)
+
+    def rule_out(self, rejection: ThinkingRejected) -> None:
+        """Leave a setting of the thinking dial out of the run. Raises the rejection if the run cannot do without it."""
+        dial = next((dial for dial in self._settings.dials if isinstance(dial, Thinking)), None)
+        model = next((model for model in self.tested if model.name == rejection.model), None)
+        if not (dial and model and dial.can_do_without(rejection.thinking, model, is_baselines=model is self.model)):
+            raise rejection
+        model.rule_out_thinking(rejection)
 
     @property
     def writer_name(self) -> str:
         return self.writer.name if self.writer else TEMPLATE
 
     def writers(self, sample: Sampler | None = None, watcher: Watcher | None = None) -> Writers:
-        lm, most = None, self._settings.max_tokens or THINKING_LIMIT
+        lm = None
         if writer := self.writer:
-            limit = min(most, THINKING_LIMIT) if self.thinks(writer) else writer.own_limit(WRITER_LIMIT, most)
+            limit = self.own_limit(writer, THINKING_LIMIT if self.thinks(writer) else WRITER_LIMIT)
             lm = writer.lm.copy(**self.for_writing(writer, {"max_tokens": limit}))
             if watcher:
                 lm.callbacks.append(_Announcer(watcher))
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:
-        """The same at every length. The token limit is generous, as a tight one would punish the longer prompts."""
+        """The same at every length. Our own limit is raised for a prompt whose replies it cuts."""
         settings, thinks = self._settings, self.thinks(model)
         config: dict[str, Any] = {}
         if not template.is_users_own:
             longest = max((len(demo.reasoning) for demo in demos), default=0) / CHARACTERS_A_TOKEN
-            config["max_tokens"] = THINKING_LIMIT if thinks else max(model.profile.reply_limit, 4 * round(longest))
+            limit = THINKING_LIMIT if thinks else max(model.profile.reply_limit, 4 * round(longest))
+            config["max_tokens"] = self.own_limit(model, limit)
             if not thinks:
                 config["temperature"] = 0.0
-                model.own_limit(config["max_tokens"], settings.max_tokens or THINKING_LIMIT)
         if settings.repeats > 1 and (model.profile.slow or not thinks) and not model.lm.kwargs.get("temperature"):
             config["temperature"] = REPEAT_TEMPERATURE
         given: dict[str, Any] = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
@@ -110,7 +130,7 @@ class Models:
         dial = next((dial for dial in self._settings.dials if type(dial) is Thinking), None)
         if dial is None or model not in self.tested:
             return dict(config)
-        return dict(dial.apply(dial.least, Parts((), config, model=model), Writers(None, 0)).config)
+        return dict(dial.apply(dial.least(model), Parts((), config, model=model), Writers(None, 0)).config)
 
     def thinks(self, model: Model) -> bool:
         return model.is_reasoning or (model in self.tested and any(dial.thinks for dial in self._settings.dials))
@@ -135,6 +155,10 @@ class Models:
         if self._settings.extra_body:
             for model in self.tested:
                 model.check({EXTRA: dict(self._settings.extra_body)})
+
+    def _tell_apart(self) -> None:
+        for model in self.tested:
+            model.tell_apart_from(self._rivals)
 
     def _open_writer(self) -> Model | None:
         name = self._settings.writer

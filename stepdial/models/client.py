@@ -1,7 +1,7 @@
 """Buying one reply: reserve its cost, try until it arrives, store it, and settle the bill."""
 
-import logging
 import math
+import secrets
 import threading
 from collections import Counter
 from contextlib import suppress
@@ -12,32 +12,28 @@ from dspy.lm15 import Request
 from stepdial.errors import ModelError, StepdialError, StorageError
 from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.deadline import within
-from stepdial.models.failures import Aborted, Refused, Rejected, Transient
+from stepdial.models.failures import Aborted, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.ledger import Ledger, Reservation, Spent
 from stepdial.models.overbilling import Overbilling
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content, to_record
+from stepdial.models.rejections import Rejections, settings_of
 from stepdial.models.retry import RetryPolicy
 from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
-from stepdial.models.thinking import thinking_asked
 from stepdial.models.throttle import Throttle
+from stepdial.models.window import Window
 from stepdial.models.wire import asks_to_think
-
-log = logging.getLogger(__name__)
 
 # Room for what a chat template adds that the request does not show, such as a default system prompt.
 _TEMPLATE_TOKENS = 128
 TIMEOUT = 180.0
 REASONING_TIMEOUT = 600.0
+# A call with a larger limit than this gets more time in proportion.
+_TOKENS_IN_THAT_TIME = 16384
 # Progress says that a reply is awaited once none has come for this long, and for three times the usual time.
 SLOW_SECONDS = 20.0
-
-
-def _settings(request: Request) -> tuple[object, ...]:
-    config = request.config
-    thinking = config.reasoning, thinking_asked(request), "thinking" in (config.extensions or {})
-    return (config.temperature, config.stop, thinking, bool(config.response_format), bool(request.tools))
+_PROBE = "probe "
 
 
 class Client:
@@ -57,7 +53,9 @@ class Client:
         self._timeout = timeout
         self._throttle = Throttle(concurrency)
         self._retries = RetryPolicy(backend.describe)
-        self.names = None if backend.embedded else ServedNames(store, self._identity)
+        self.names: ServedNames | None = None
+        self.recall_facts()
+        self._window = Window(lambda probe: self.buy(_PROBE + secrets.token_hex(), probe).prompt_tokens)
         self._overbilling = Overbilling(store, ledger, backend.name, price)
         self._learning = threading.Lock()
         # Paid attempts that were given up on. The provider may have finished and billed them.
@@ -68,6 +66,12 @@ class Client:
     @cached_property
     def _identity(self) -> str:
         return self._backend.identities()[0]
+
+    def recall_facts(self, suffix: str = "") -> None:
+        """What is known of a served model. A `suffix` keeps that apart from what other runs have learned."""
+        if not self._backend.embedded:
+            self.names = ServedNames(self._store, self._identity + suffix, self._backend.dialect.model)
+            self._backend.rejections = Rejections(self._store, self._identity + suffix)
 
     @property
     def waiting_for(self) -> str | None:
@@ -81,7 +85,7 @@ class Client:
         self._stopped.set()
 
     def note_reply(self, request: Request, replayed: bool) -> None:
-        self._retries.note_reply(_settings(request))
+        self._retries.note_reply(settings_of(request))
         if replayed and self.names:
             self.names.note_replay()
 
@@ -97,7 +101,7 @@ class Client:
             return 0.0
         # No tokenizer makes more tokens than there are bytes, and the JSON around a message outweighs its framing.
         prompt_tokens = len(request_content(request)) + _TEMPLATE_TOKENS
-        return self._price.most(prompt_tokens, self._backend.most_reply_tokens(request))
+        return self._price.most(prompt_tokens, request.config.max_tokens or 0)
 
     def buy(self, key: str, request: Request) -> Record:
         """A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap."""
@@ -107,15 +111,17 @@ class Client:
         try:
             while True:
                 reservation = reservation or self._ledger.reserve(worst, self._check_stop, surcharge)
-                known_rejections = self._backend.dialect.rejected
+                known_rejections = self._backend.dialect_for(request).rejected
                 try:
                     delivery = self._attempt(key, request)
                 except Refused as refusal:
                     return self._keep(key, self._bill(Record(str(refusal), "refused"), worst, reservation))
                 except Rejected as rejection:
-                    if not rejection.setting or rejection.setting in known_rejections:
-                        raise self._retries.error_for(rejection, _settings(request)) from None
-                    self._do_without(rejection.setting)
+                    rejections = self._backend.rejections
+                    if not (rejections and rejection.setting) or rejection.setting in known_rejections:
+                        raise self._retries.error_for(rejection, settings_of(request)) from None
+                    with self._learning:
+                        rejections.learn(request, rejection.setting)
                 except Transient as fault:
                     self.timeouts += fault.kind == "timeout" and bool(worst)
                     if fault.billed is not None:
@@ -125,6 +131,8 @@ class Client:
                     self._wait(self._retries.wait_after(fault, key, failures, self._throttle.in_flight > 0))
                 else:
                     return self._accept(key, request, delivery, worst, reservation)
+        except ThinkingRejected:  # Calls with other settings may go on.
+            raise
         except (ModelError, StorageError) as error:
             self.stop(error)
             raise
@@ -143,6 +151,7 @@ class Client:
         """Raises if the call would end too late to be worth starting."""
         backend, ledger = self._backend, self._ledger
         default = REASONING_TIMEOUT if backend.is_reasoning or asks_to_think(request) else TIMEOUT
+        default = max(default, REASONING_TIMEOUT * (request.config.max_tokens or 0) / _TOKENS_IN_THAT_TIME)
         timeout = math.inf if backend.embedded else self._timeout or backend.default_timeout or default
         if ledger.max_minutes is None:
             return timeout
@@ -160,7 +169,9 @@ class Client:
         try:
             if self.names:
                 self.names.check(delivery.server, delivery.response)
-        except ModelError:
+            if not key.startswith(_PROBE):
+                self._window.require_whole_prompt(request, delivery.response)
+        except StepdialError:
             self._store.charge(self._ledger.run_id, record.spent())
             raise
         return self._keep(key, record)
@@ -187,15 +198,6 @@ class Client:
         self._check_stop()
         self._ledger.check_time(seconds + self._throttle.usual_seconds)
         self._stopped.wait(seconds)
-
-    def _do_without(self, setting: str) -> None:
-        dialect = self._backend.dialect
-        with self._learning:
-            if setting not in dialect.rejected:
-                dialect.rejected |= {setting}
-                self._store.remember(f"rejected by {self._identity}", setting)
-                if setting in ("temperature", "top_p"):
-                    log.warning("%s does not accept %s, so it uses its own.", self._backend.name, setting)
 
     def _check_stop(self) -> None:
         if self._stopped.is_set():

@@ -4,6 +4,7 @@ import json
 from traceback import walk_tb
 from typing import Any
 
+from dspy._vendor.lm15.providers.anthropic import anthropic_adaptive_class
 from dspy._vendor.lm15.providers.base import HttpResponse
 from dspy._vendor.lm15.registry import lookup as lookup_provider
 from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
@@ -19,6 +20,7 @@ __all__ = [
     "CLIENT_KEYS",
     "EFFORT_THINKING_BUDGETS",
     "BaseCallback",
+    "anthropic_adaptive_class",
     "build_request",
     "convenience_output",
     "error_body",

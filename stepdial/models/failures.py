@@ -68,6 +68,19 @@ class Rejected(ModelError):
         self.setting = setting
 
 
+class ThinkingRejected(Rejected):
+    """The server may object to how much it was asked to think. `said` is its reason.
+
+    The model that was asked fills in its name and the `thinking` of the request.
+    """
+
+    model = thinking = ""
+
+    def __init__(self, message: str, said: str) -> None:
+        super().__init__(message)
+        self.said = said
+
+
 class NotStored(BaseException):
     """Only stored replies were wanted. Not an Exception, so that it passes through a program's and DSPy's handlers."""
 

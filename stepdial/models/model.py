@@ -1,8 +1,9 @@
 """A model as the rest of stepdial sees it: a DSPy engine that buys each reply once, within the run's caps."""
 
 import json
+import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
@@ -21,22 +22,26 @@ from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
 from stepdial.models.dspy_compat import build_request, usage_dict
 from stepdial.models.embedded import Speed
-from stepdial.models.failures import NotStored, PromptTooLong, Refused
+from stepdial.models.failures import NotStored, Refused, ThinkingRejected
 from stepdial.models.ledger import Ledger
+from stepdial.models.limits import MOST_TOKENS, OwnLimit, with_limit
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
 from stepdial.models.records import CHARACTERS_A_TOKEN, reply_key, request_content, to_response
-from stepdial.models.room import RoomToThink
-from stepdial.models.served_names import ServedNames
+from stepdial.models.rejections import settings_of
+from stepdial.models.room import Room
 from stepdial.models.store import Record, ReplyStore
-from stepdial.models.thinking import Control
+from stepdial.models.thinking import Control, thinking_asked, thinking_setting
 from stepdial.models.trace import Call, Reply, running_trace
-from stepdial.models.wire import asks_to_think
+from stepdial.models.verbatim import LIMITS, body_in
+
+log = logging.getLogger(__name__)
 
 # For requests with no limit of their own, whose cost would otherwise have no ceiling.
 MAX_TOKENS = 4096
 REASONING_MAX_TOKENS = 16384
 COMPLETIONS_MAX_TOKENS = 1024
+_SAMPLING = ("temperature", "top_p", "top_k")
 
 _previewing = ContextVar("stepdial_previewing", default=False)
 
@@ -72,9 +77,10 @@ class Model:
         self._in_flight: dict[str, Future[Record]] = {}
         self._lock = threading.Lock()
         self._key_suffix = ""
-        if not backend.embedded:  # It rejects nothing, and finding its identity may take a request to the hub.
-            backend.dialect.rejected = frozenset(store.recall(f"rejected by {self.identity}"))
-        self._room = RoomToThink(self.name, self.name if backend.embedded else self.identity, backend.dialect, store)
+        self._room = Room(backend, store, ledger)
+        self._default_limits: dict[int, OwnLimit] = {}
+        self._previewed: set[str] = set()
+        self._unsent: set[str] = set()
         self.lm = StoredLM(self.name, self, like=backend.inner_lm)
 
     @cached_property
@@ -113,6 +119,11 @@ class Model:
         """What the replies so far, bought or replayed, mean for a result. Each is also logged when first seen."""
         names = self._client.names
         found = [*([names.warning] if names and names.warning else ()), *self._room.warnings.values()]
+        found += sorted(self._unsent)
+        found += [
+            f'{self.name} does not take the thinking setting "{setting}" ({said}), so that setting is ruled out.'
+            for setting, said in sorted(self.ruled_out_thinking.items())
+        ]
         if timeouts := self._client.timeouts:
             found.append(
                 f"Attempts that timed out at {self.name}: {timeouts:,}. They may have been billed, and neither the "
@@ -123,6 +134,18 @@ class Model:
     @property
     def thinking(self) -> Control:
         return self._backend.thinking
+
+    @property
+    def ruled_out_thinking(self) -> dict[str, str]:
+        """The settings of thinking that the model has rejected in this run, with its reasons."""
+        return dict(map(json.loads, self._store.recall(self._ruled_out_subject)))
+
+    def rule_out_thinking(self, rejection: ThinkingRejected) -> None:
+        self._store.remember(self._ruled_out_subject, json.dumps([rejection.thinking, rejection.said]))
+
+    @property
+    def _ruled_out_subject(self) -> str:
+        return f"thinking that {self.name} rejected in {self._ledger.run_id}"
 
     @property
     def size(self) -> float | None:
@@ -137,17 +160,33 @@ class Model:
         """Raise BadInput, with no call, if these options of a predictor cannot be sent."""
         self._backend.check(build_request(self.lm, "?", options))
 
-    def own_limit(self, limit: int, most: int) -> int:
-        """Mark a limit on replies as stepdial's own choice. It moves toward `most` if thinking uses it up."""
-        if not self.embedded:
-            self._room.allow(limit, most)
-        return limit
+    def own_limit(self, limit: int, most: int | None = None) -> OwnLimit:
+        """A limit of stepdial's own choice, which is raised if it cuts a reply. It never passes `most` or the LM's."""
+        return OwnLimit(limit, most or next(filter(None, map(self.lm.kwargs.get, LIMITS)), MOST_TOKENS))
+
+    def limit_for(self, request: Request) -> int | None:
+        """The request's limit, or else the one that it is given."""
+        if request.config.max_tokens is not None:
+            return request.config.max_tokens
+        asked = thinking_asked(request)
+        if self._backend.dialect.api == "completions" and not self.embedded:
+            limit = COMPLETIONS_MAX_TOKENS  # That API's own default is 16 tokens.
+        elif self.paid:
+            limit = REASONING_MAX_TOKENS if self.is_reasoning or asked.thinks else MAX_TOKENS
+        else:
+            return None
+        limit = max(limit, (asked.budget or 0) + self.profile.reply_limit)
+        return self._default_limits.setdefault(limit, OwnLimit(limit))
+
+    def tell_apart_from(self, rivals: Sequence["Model"]) -> None:
+        """From here on, a reply that comes from one of these models stops the run."""
+        if names := self._client.names:
+            names.rivals = [rival._client.names for rival in rivals if rival._client.names and rival is not self]
 
     def keep_apart(self, run_id: str) -> None:
         """From here on, replay only what this run bought, and store new replies where no other run will find them."""
         self._key_suffix = f" in the fresh run {run_id}"
-        if self._client.names:
-            self._client.names = ServedNames(self._store, self.identity + self._key_suffix)
+        self._client.recall_facts(self._key_suffix)
 
     # What DSPy's adapters ask of an engine.
 
@@ -181,6 +220,8 @@ class Model:
             if record.finish == "refused":
                 raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
         except Exception as error:
+            if isinstance(error, ThinkingRejected):
+                error.model, error.thinking = self.name, thinking_setting(request)
             trace.failure = error
             raise
         trace.calls.append(self._call(request, record, record.finish, replayed))
@@ -196,6 +237,7 @@ class Model:
             with dspy.context(lm=self.lm):
                 program_call()
         except _Previewed as previewed:
+            self._previewed.add(settings_of(self._bounded(previewed.args[0])))
             return previewed.args[0]
         finally:
             _previewing.reset(token)
@@ -203,9 +245,11 @@ class Model:
 
     def request_body(self, request: Request) -> dict[str, Any]:
         """The JSON that an OpenAI-compatible server is sent, or would be if this model were behind one."""
-        room = self._room
-        fitted = next(room.fitting(room.widened(request) if room.is_needed else request))
-        return self._backend.dialect.body(self._bounded(fitted))
+        limit = self.limit_for(request)
+        if isinstance(limit, OwnLimit) and limit.needed:
+            request = with_limit(request, OwnLimit(limit.needed, limit.most))
+        sent = self._bounded(request)
+        return self._backend.dialect_for(sent).body(sent)
 
     @property
     def exact_token_counter(self) -> Callable[[str], int] | None:
@@ -270,7 +314,6 @@ class Model:
         return self
 
     def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
-        self._client.note_reply(request, replayed)
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
         return Call(request, Reply(record.text, finish, *counts), replayed, self._client.cost(record))
 
@@ -282,34 +325,32 @@ class Model:
         return next(filter(None, map(self._store.get, keys)), None)
 
     def _whole_record(self, request: Request, repeat: int, rollout: object, stored_only: bool) -> tuple[Record, bool]:
-        """A reply that was cut off inside its thinking is asked for again with more room, as are all after it."""
-        room, replayed = self._room, True
-        changes = not self.embedded and (room.widened(request) is not request or bool(request.config.stop))
-        with suppress(NotStored):
-            record, replayed = self._fitted(request, repeat, rollout, stored_only or (room.is_needed and changes))
-            if not (changes and room.would_help(request, record)):
-                return record if self.embedded else room.answer_in(record), replayed
-            room.learn()
-        if not (room.is_needed and changes):
-            raise NotStored
-        record, was_stored = self._fitted(room.widened(request), repeat, [rollout, "room to think"], stored_only)
-        room.learn()
-        return room.answer_in(record), replayed and was_stored
+        def fetch(asked: Request, labels: tuple[str, ...], stored_only: bool) -> tuple[Record, bool]:
+            sent = self._seeded(self._bounded(asked), request, repeat, rollout)
+            keys = self._keys(asked, repeat, [rollout, *labels] if labels else rollout)
+            record, replayed = self._record_for(sent, keys, stored_only)
+            self._client.note_reply(sent, replayed)
+            self._note_unsent(sent)
+            return record, replayed
 
-    def _fitted(self, request: Request, repeat: int, rollout: object, stored_only: bool) -> tuple[Record, bool]:
-        *larger, smallest = self._room.fitting(request)
-        for fitted in larger:
-            with suppress(PromptTooLong):
-                found = self._record_for(fitted, repeat, rollout, stored_only)
-                break
-        else:
-            fitted, found = smallest, self._record_for(smallest, repeat, rollout, stored_only)
-        self._room.accepted(request, fitted)
-        return found
+        return self._room.reply(request, self.limit_for(request), fetch, stored_only)
 
-    def _record_for(self, request: Request, repeat: int, rollout_id: object, stored_only: bool) -> tuple[Record, bool]:
+    def _note_unsent(self, request: Request) -> None:
+        dialect = self._backend.dialect_for(request)
+        unsent = set(dialect.rejected - {"max_tokens"})
+        # Of what a model is known not to take, only a prompt's own settings are news. A temperature of 1 is its own.
+        if body_in(request) is None and settings_of(request) in self._previewed:
+            given, fitted = request.config, dialect.fit(request).config
+            unsent |= {name for name in _SAMPLING if getattr(given, name) not in (getattr(fitted, name), 1)}
+        for name in unsent:
+            where = f' at the thinking setting "{setting}"' if (setting := thinking_setting(request)) else ""
+            warning = f"{self.name} does not accept {name}{where}, so it was not sent."
+            if warning not in self._unsent:
+                self._unsent.add(warning)
+                log.warning("%s", warning)
+
+    def _record_for(self, request: Request, keys: list[str], stored_only: bool) -> tuple[Record, bool]:
         """The reply, and whether it came without a call of its own."""
-        keys = self._keys(request, repeat, rollout_id)
         if stored_only:
             if (stored := self._look_up(keys)) is None:
                 raise NotStored
@@ -322,7 +363,7 @@ class Model:
             return shared.result(), True
         try:
             stored = self._look_up(keys)
-            record = stored or self._client.buy(key, self._seeded(self._bounded(request), key, repeat))
+            record = stored or self._client.buy(key, request)
             mine.set_result(record)
             return record, stored is not None
         except BaseException as error:
@@ -333,20 +374,14 @@ class Model:
                 del self._in_flight[key]
 
     def _bounded(self, request: Request) -> Request:
-        if request.config.max_tokens is not None:
-            return request
-        if self._backend.dialect.api == "completions" and not self.embedded:
-            limit = COMPLETIONS_MAX_TOKENS  # That API's own default is 16 tokens.
-        elif self.paid:
-            limit = REASONING_MAX_TOKENS if self.is_reasoning or asks_to_think(request) else MAX_TOKENS
-        else:
-            return request
-        return replace(request, config=replace(request.config, max_tokens=limit))
+        if request.config.max_tokens is None and (limit := self.limit_for(request)):
+            request = replace(request, config=replace(request.config, max_tokens=limit))
+        return self._backend.within_limit(request)
 
-    def _seeded(self, request: Request, key: str, repeat: int) -> Request:
-        """Repeats must be independent samples, and in process they can be reproducible too."""
+    def _seeded(self, request: Request, first: Request, repeat: int, rollout: object) -> Request:
+        """Repeats must be independent samples. In process, more room for `first` continues the same sample."""
         if self.embedded:
-            seed = int(key[:7], 16)
+            seed = int(self._keys(first, repeat, rollout)[0][:7], 16)
         elif repeat and request.config.seed is not None:
             seed = request.config.seed + repeat
         else:

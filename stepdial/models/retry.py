@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from stepdial.errors import ModelError
 from stepdial.models.failures import CallFailed, Refused, Rejected, Transient
@@ -52,7 +52,7 @@ class RetryPolicy:
         self._outage_failures = 0
         self._failing_prompts: set[str] = set()
         self._failed_calls = 0
-        self._working_settings: set[Hashable] = set()
+        self._working_settings: set[str] = set()
         self._answered_at = -math.inf
         self._rate_limited_at: dict[str, float] = {}
         self._awaited: dict[str, str] = {}
@@ -70,7 +70,7 @@ class RetryPolicy:
             self._outage_failures = 0
             self._failing_prompts.clear()
 
-    def note_reply(self, settings: Hashable) -> None:
+    def note_reply(self, settings: str) -> None:
         """Any reply, bought or replayed, shows that the model is of use with these settings."""
         with self._lock:
             self._working_settings.add(settings)
@@ -113,7 +113,7 @@ class RetryPolicy:
             raise CallFailed(f"No reply after {failures.total()} attempts. The last ended in {fault}.")
         return back_off(failures[tally], fault.retry_after)
 
-    def error_for(self, rejection: Rejected, settings: Hashable) -> Exception:
+    def error_for(self, rejection: Rejected, settings: str) -> Exception:
         """If these settings have worked, the fault lies with this one prompt, which must not block the run."""
         if settings in self._working_settings and not self._too_many_failed_calls():
             return CallFailed(str(rejection))

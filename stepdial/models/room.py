@@ -1,93 +1,141 @@
-"""Room for a model that turns out to think although nothing asked it to. No list of names could know them all."""
+"""Room for replies: a limit that stepdial chose must not decide how a prompt scores."""
 
 import json
 import logging
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from dspy.lm15 import Request
 
+from stepdial.digest import digest
+from stepdial.models.backends.base import Backend
+from stepdial.models.failures import NotStored, PromptTooLong
+from stepdial.models.ledger import Ledger
+from stepdial.models.limits import OwnLimit, with_limit
+from stepdial.models.records import request_content
 from stepdial.models.store import Record, ReplyStore
-from stepdial.models.verbatim import body_in
-from stepdial.models.wire import Dialect
 
 log = logging.getLogger(__name__)
 
-_THINKS = "thinks unasked"
-_LEAST_ROOM = 2000
+# Takes a request, the labels that keep its reply apart in the store, and whether only a stored reply will do.
+Fetch = Callable[[Request, tuple[str, ...], bool], tuple[Record, bool]]
+
+_THINKS, _VARIES = "thinks unasked", "has other limits"
+_ROOM_TO_THINK = 16000
+# A limit is raised fourfold, twice at most. One that a server refuses is halved, but not below the least room.
+_RAISE, _LEAST_ROOM = 4, 2000
+_SHORTEST_LOOP = 40
 
 
-class RoomToThink:
-    """Only a limit that stepdial chose is raised, and only up to `most`. A user's own limit is part of the prompt."""
+class Room:
+    """Asks again for a reply that our own limit cut, or that our stop text ended inside its thinking."""
 
-    def __init__(self, name: str, subject: str, dialect: Dialect, store: ReplyStore) -> None:
-        self._name, self._subject, self._dialect, self._store = name, f"thinking of {subject}", dialect, store
-        self._own_limits: set[int] = set()
-        self._most = self._accepted = 0
+    def __init__(self, backend: Backend, store: ReplyStore, ledger: Ledger) -> None:
+        self._name, self._dialect, self._is_served = backend.name, backend.dialect, not backend.embedded
+        self._store, self._ledger = store, ledger
+        self._subject = f"thinking of {backend.identities()[0] if self._is_served else backend.name}"
+        facts = store.recall(self._subject)
+        self._dialect.thinks_unasked, self._limits_vary = _THINKS in facts, _VARIES in facts
         self._has_thought = False
+        self._lock = threading.Lock()
         self.warnings: dict[str, str] = {}
-        dialect.thinks_unasked = _THINKS in store.recall(self._subject)
 
-    @property
-    def is_needed(self) -> bool:
-        return self._dialect.thinks_unasked
+    def reply(self, request: Request, limit: int | None, fetch: Fetch, stored_only: bool) -> tuple[Record, bool]:
+        """The last reply that it took, and whether it took no new call. `limit` is the request's or its default."""
+        to_think = max(limit, min(_ROOM_TO_THINK, limit.most)) if isinstance(limit, OwnLimit) else limit
+        may_need_room = self._is_served and (to_think != limit or bool(request.config.stop))
+        needs_room = partial(self._ended_in_thinking, request, to_think != limit) if may_need_room else lambda _: False
+        is_known, replayed = may_need_room and self._dialect.thinks_unasked, True
+        try:
+            record, replayed = self._climb(request, limit, limit, fetch, stored_only or is_known, needs_room)
+            if not needs_room(record):
+                return self._answer_in(record), replayed
+        except NotStored:
+            if not is_known:
+                raise
 
-    def allow(self, limit: int, most: int) -> None:
-        self._own_limits.add(limit)
-        self._most = self._most or most
+        def fetch_thinking(sent: Request, labels: tuple[str, ...], stored_only: bool) -> tuple[Record, bool]:
+            return fetch(sent, ("room to think", *labels), stored_only)
 
-    def widened(self, request: Request) -> Request:
-        limit = request.config.max_tokens
-        if limit not in self._own_limits or limit >= self._most or body_in(request) is not None:
-            return request
-        return replace(request, config=replace(request.config, max_tokens=self._most))
+        self._learn_that_it_thinks()
+        record, was_stored = self._climb(request, limit, to_think, fetch_thinking, stored_only)
+        return self._answer_in(record), replayed and was_stored
 
-    def would_help(self, request: Request, record: Record) -> bool:
-        """Whether our limit, or our stop text, ended the reply inside its thinking."""
+    def _climb(
+        self,
+        request: Request,
+        own: int | None,
+        first: int | None,
+        fetch: Fetch,
+        stored_only: bool,
+        gives_up: Callable[[Record], bool] = lambda record: False,
+    ) -> tuple[Record, bool]:
+        """Raise the limit from `first` until the reply fits, loops, or can have no more room."""
+        if not isinstance(own, OwnLimit) or first is None:
+            return fetch(request, (), stored_only)
+        doublings = (min(int(first * 2.0**power), own.most) for power in range(-3, 5))
+        limits = sorted({each for each in doublings if each >= min(first, _LEAST_ROOM)}, reverse=True)
+
+        def widest(choices: list[int], stored_only: bool, skipped: type[BaseException]) -> tuple[int, Record, bool]:
+            """The reply under the first of these limits that has one."""
+            for limit in choices:
+                if limit != first and not (stored_only or self._limits_vary):
+                    self._store.remember(self._subject, _VARIES)
+                    self._limits_vary = True
+                sent = request if limit == own else with_limit(request, OwnLimit(limit, own.most))
+                with suppress(*[skipped] * (limit != choices[-1])):
+                    return limit, *fetch(sent, ("more room",) * (limit > first), stored_only)
+            raise AssertionError("The last choice either returns or raises.")
+
+        try:
+            limit, record, replayed = widest(limits if self._limits_vary else [first], True, NotStored)
+        except NotStored:
+            # A server is not paid twice for every reply. In process, a looping reply would take the longer for it.
+            start = own.needed if self._is_served and own.needed in limits else first
+            limit, record, replayed = widest([each for each in limits if each <= start], stored_only, PromptTooLong)
+        while record.finish == "length" and not gives_up(record) and not is_looping(record):
+            wider = [each for each in limits if limit < each <= _RAISE * limit]
+            is_the_servers_cut = limit > first and 2 * record.reply_tokens < limit
+            full = f"no room in {self._ledger.run_id} for {digest([self._name, request_content(request), limit])}"
+            if not wider or is_the_servers_cut or self._store.recall(full):
+                break
+            try:
+                limit, record, was_stored = widest(wider, stored_only, PromptTooLong)
+                replayed &= was_stored
+            except PromptTooLong:
+                self._store.remember(full, "refused")
+        if record.finish != "length" or limit <= first:
+            with self._lock:
+                own.needed = max(own.needed, limit)
+        return record, replayed
+
+    def _ended_in_thinking(self, request: Request, can_widen: bool, record: Record) -> bool:
         # Where the chat template opens the block, only a reply that gets to its end shows that the model thinks.
         self._has_thought |= bool(record.reasoning_tokens)
         if record.finish == "length":
-            return (self._has_thought or not record.text.strip()) and self.widened(request) is not request
+            return can_widen and (self._has_thought or not record.text.strip())
         is_whole = bool(record.text and record.reasoning_tokens)
-        return self._has_thought and not is_whole and bool(self._dialect_as_named.fit(request).config.stop)
+        as_named = replace(self._dialect, thinks_unasked=False)
+        return self._has_thought and not is_whole and bool(as_named.fit(request).config.stop)
 
-    @property
-    def _dialect_as_named(self) -> Dialect:
-        return replace(self._dialect, thinks_unasked=False)
-
-    def learn(self) -> None:
-        if not self.is_needed:
+    def _learn_that_it_thinks(self) -> None:
+        if not self._dialect.thinks_unasked:
             self._dialect.thinks_unasked = True
             self._store.remember(self._subject, _THINKS)
         self._warn(
             "room",
             f"{self._name} thinks before it answers, and a reply was cut off inside its thinking. It is asked with no "
-            f"stop text and, where no limit was given, with up to {self._most:,} tokens. --thinking sets how much it "
-            "thinks.",
+            "stop text and, where no limit was given, with room to think. --thinking sets how much it thinks.",
         )
 
-    def fitting(self, request: Request) -> Iterator[Request]:
-        """The request, and then with half the limit each time, for a server whose window cannot hold our largest."""
-        if not self._is_our_largest(request):
-            yield request
-            return
-        limit = self._accepted or self._most
-        while limit >= min(_LEAST_ROOM, self._most):
-            yield request if limit == self._most else replace(request, config=replace(request.config, max_tokens=limit))
-            limit //= 2
-
-    def accepted(self, request: Request, fitted: Request) -> None:
-        if self._is_our_largest(request):
-            self._accepted = max(self._accepted, fitted.config.max_tokens or 0)
-
-    def _is_our_largest(self, request: Request) -> bool:
-        return request.config.max_tokens == self._most and self._most in self._own_limits and body_in(request) is None
-
-    def answer_in(self, record: Record) -> Record:
+    def _answer_in(self, record: Record) -> Record:
         """A server whose reasoning parser does not suit the model files every finished reply under thinking."""
-        if record.text or record.finish != "stop" or not record.extras:
+        if record.text or record.finish != "stop" or not self._is_served:
             return record
-        parts = json.loads(record.extras)["message"]["parts"]
+        parts = _parts(record)
         written = "".join(part.get("text", "") for part in parts)
         if not written or any(part["type"] != "thinking" for part in parts):
             return record
@@ -102,3 +150,15 @@ class RoomToThink:
         if kind not in self.warnings:
             log.warning("%s", text)
         self.warnings[kind] = text
+
+
+def is_looping(record: Record) -> bool:
+    """Whether the last third of what was written, thinking included, had been written before."""
+    written = "".join(part.get("text", "") for part in _parts(record)) or record.text
+    written = written.rstrip("\ufffd")  # The limit may have cut a character in two.
+    tail = written[-max(len(written) // 3, _SHORTEST_LOOP) :]
+    return bool(tail) and tail in written[:-1]
+
+
+def _parts(record: Record) -> list[dict[str, str]]:
+    return list(json.loads(record.extras)["message"]["parts"]) if record.extras else []

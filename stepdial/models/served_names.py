@@ -26,11 +26,12 @@ _SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|\d{4})$")
 class ServedNames:
     """Names that take turns, at one address or across servers, reach every prompt alike and earn a warning.
 
-    A server that changes its name would favour the prompts asked before or after, so that stops the run.
+    A server that changes its name would favour the prompts asked before or after, so that stops the run. So does one
+    that answers as one of the `rivals`, the other models under test, since a model that never ran would get the credit.
     """
 
-    def __init__(self, store: ReplyStore, identity: str) -> None:
-        self._store, self._identity = store, identity
+    def __init__(self, store: ReplyStore, identity: str, asked: str) -> None:
+        self._store, self._identity, self._asked = store, identity, asked
         self._subject = f"names given by {identity}"
         self._lock = threading.Lock()
         self._known: list[tuple[str, str]] = [tuple(json.loads(fact)) for fact in store.recall(self._subject)]
@@ -38,11 +39,14 @@ class ServedNames:
         self._replies: Counter[str] = Counter()
         self._replayed = False
         self.warning: str | None = None
+        self.rivals: list[ServedNames] = []
 
     def note_replay(self) -> None:
         """A stored reply does not say which name it came with, so it may be from any that is known."""
         if not self._replayed:
             with self._lock:
+                for server, name in self._known:
+                    self._refuse_rival(server, name)
                 self._replayed = True
                 self._warn_of_mix()
 
@@ -51,6 +55,7 @@ class ServedNames:
         if not (name := _name_in(response)):
             return
         with self._lock:
+            self._refuse_rival(server, name)
             if (server, name) not in self._known:
                 self._refuse_change(server, name)
                 self._store.remember(self._subject, json.dumps([server, name]))
@@ -59,6 +64,18 @@ class ServedNames:
             if name not in self._heard:
                 self._heard.add(name)
                 self._warn_of_mix()
+
+    def _refuse_rival(self, server: str, name: str) -> None:
+        """Two providers may each serve one model under its own name, at prices that are worth comparing."""
+        for rival in self.rivals:
+            theirs = (rival._asked, *(given for _, given in rival._known))
+            is_theirs = not same_model(name, self._asked) and any(same_model(name, each) for each in theirs)
+            if is_theirs or (server, name) in rival._known:
+                raise ModelError(
+                    f"{server} answered as {name!r} when it was asked for {self._asked}, so that is not another model "
+                    f"than {rival._asked}, and the two cannot be compared. Serve each under its own name, or give one "
+                    "--model. If the server has been mended since, add --fresh."
+                )
 
     def _refuse_change(self, server: str, name: str) -> None:
         if os.environ.get(MIX_VARIABLE) == "1" or any(name == known for _, known in self._known):

@@ -106,6 +106,14 @@ class Asked(NamedTuple):
     budget: int | None = None
 
 
+def thinking_setting(request: Request) -> str:
+    """A request's thinking as --thinking spells it, or "" if it leaves that to the model."""
+    asked, reasoning, body = thinking_asked(request), request.config.reasoning, body_in(request) or {}
+    effort = body.get("reasoning_effort") or (reasoning and (NONE if reasoning.is_off else reasoning.effort))
+    is_disabled = "thinking" in {**(request.config.extensions or {}), **body}
+    return str(asked.budget or effort or (FULL if asked.thinks else NONE if is_disabled else ""))
+
+
 def thinking_asked(request: Request) -> Asked:
     """What a request asks for, in any provider's spelling."""
     extensions, reasoning = request.config.extensions or {}, request.config.reasoning

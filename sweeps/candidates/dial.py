@@ -30,6 +30,7 @@ class Parts:
     """What a template makes a program from. `config` is the decoding, and `hint` is added to the instruction.
 
     `reference` names a prompt that the template builds in a way of its own, such as one with no demos.
+    `ruled_out` says why the program cannot be run, if it cannot.
     """
 
     demos: tuple[Demo, ...]
@@ -39,6 +40,7 @@ class Parts:
     reference: str | None = None
     model: Model | None = None
     changes_model: bool = False
+    ruled_out: str | None = None
 
 
 @dataclass(frozen=True)

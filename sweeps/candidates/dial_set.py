@@ -34,16 +34,12 @@ class DialSet:
         self.crossed = [dial for dial in others if dial.crossed]
         self.uncrossed = [dial for dial in others if not dial.crossed]
         self._dials: list[Dial[Any]] = [self.steps, self.mix, *self.uncrossed, Reference(references), *self.crossed]
+        names, settings = [dial.name for dial in self.crossed], product(*(dial.values for dial in self.crossed))
+        # The base demos at each setting of the crossed dials, the baseline's first.
+        self.controls = [Candidate(**dict(zip(names, values, strict=True))) for values in settings]
 
     def __iter__(self) -> Iterator[Dial[Any]]:
         return iter(self._dials)
-
-    @property
-    def controls(self) -> list[Candidate]:
-        """The base demos at each setting of the crossed dials."""
-        names = [dial.name for dial in self.crossed]
-        settings = product(*(dial.values for dial in self.crossed))
-        return [Candidate(**dict(zip(names, values, strict=True))) for values in settings]
 
     @property
     def variants(self) -> list[Candidate]:
@@ -104,7 +100,7 @@ class DialSet:
     def _labels(self, candidate: Candidate, name: str) -> str:
         for dial in self._dials[1:]:
             # A reference goes by its own name at the baseline's setting.
-            is_usual = dial.crossed and Reference.name in candidate and candidate.get(dial.name) == dial.values[0]
+            is_usual = Reference.name in candidate and candidate.get(dial.name) == self.controls[0].get(dial.name)
             shown = dial.name in candidate and not is_usual
             if shown and (label := dial.label(candidate[dial.name])):
                 name += dial.separator + label if name else label

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +16,7 @@ from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
+from stepdial.models.limits import OwnLimit
 from stepdial.models.model import Model
 from stepdial.models.records import request_content
 from sweeps.candidates.candidate import Candidate
@@ -73,8 +74,11 @@ class PromptBook:
         writers: Writers,
         brought: Candidate,
     ) -> None:
-        self._template, self._model, self._config, self._writers = template, model, config, writers
-        self.dials, self.base = dials, base
+        self._template, self._model, self._writers = template, model, writers
+        self.base, self._first_parts = base, Parts(base, config, model=model)
+        self.dials = dials = copy(dials)
+        # If the first setting cannot be run, the next is the baseline's.
+        dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
         self._by_fingerprint: dict[str, Prompt] = {}
         self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
@@ -112,12 +116,18 @@ class PromptBook:
             )
         return entered, entered is prompt
 
-    def _written(self, candidate: Candidate) -> Prompt:
-        dials = self.dials
+    def _parts(self, candidate: Candidate) -> Parts:
         try:
-            parts = dials.parts(candidate, Parts(self.base, self._config, model=self._model), self._writers)
+            parts = self.dials.parts(candidate, self._first_parts, self._writers)
         except (CallFailed, Refused, PromptTooLong) as error:
             raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
+        if isinstance(limit := parts.config.get("max_tokens"), OwnLimit):
+            # Each prompt ships with the room that its own replies needed.
+            return replace(parts, config={**parts.config, "max_tokens": OwnLimit(limit, limit.most)})
+        return parts
+
+    def _written(self, candidate: Candidate) -> Prompt:
+        dials, parts = self.dials, self._parts(candidate)
         model = parts.model or self._model
         program = self._template.program(parts, model)
         preview = model.preview(lambda: self._template.rehearse(program))
@@ -125,9 +135,8 @@ class PromptBook:
         if any(prompt.title == title for prompt in self.prompts):
             title = dials.title(candidate)
         rest = self._template.beyond_the_request(parts) + model.name * (model is not self._model)
-        return Prompt(
-            candidate, name, title, dials.role(candidate), parts.demos, program, preview, model, beyond_the_request=rest
-        )
+        role = dials.role(candidate)
+        return Prompt(candidate, name, title, role, parts.demos, program, preview, model, None, parts.ruled_out, rest)
 
 
 def mean_steps(demos: Sequence[Demo]) -> float:

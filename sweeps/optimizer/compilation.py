@@ -9,6 +9,7 @@ from pathlib import Path
 import dspy
 
 from stepdial.errors import BadInput
+from stepdial.models.limits import as_measured
 from stepdial.tasks import Splits
 from sweeps.candidates.program_template import ProgramTemplate, all_predictors
 from sweeps.candidates.rival_template import RivalTemplate
@@ -58,10 +59,11 @@ class Compilation:
         template, chosen = subject.template, finished.findings.recommended
         if chosen is None:
             return self.student.deepcopy()
-        if isinstance(template, RivalTemplate):
-            return template.shipped(chosen)
-        assert isinstance(template, ProgramTemplate)
-        return template.shipped(chosen.program)
+        assert isinstance(template, RivalTemplate | ProgramTemplate)
+        shipped = template.shipped(chosen) if isinstance(template, RivalTemplate) else template.shipped(chosen.program)
+        for predictor in all_predictors(shipped):
+            predictor.config = as_measured(predictor.config)
+        return shipped
 
     def _template(self, program: dspy.Module) -> ProgramTemplate:
         which = {"predictor": self.predictor, "reasoning_field": self.reasoning_field}

@@ -198,13 +198,13 @@ def test_claude_gets_a_cached_prefix_and_the_settings_that_thinking_allows(conne
         lm = dspy.LM("anthropic/claude-haiku-4-5", api_base=server.url, api_key="key")
         model = connect(name=lm, price=Price(1, 5, 0.1, 1.25))
         call = ask_few_shot(model, max_tokens=50, temperature=0, stop=("\nQ:", "\n\n"))
-        thinking = ask_few_shot(model, max_tokens=50, temperature=0, reasoning=Reasoning("low"))
+        thinking = ask_few_shot(model, max_tokens=5000, temperature=0, reasoning=Reasoning("low"))
     plain_body, thinking_body = server.requests
     assert call.reply == Reply("4", "stop", 100, 80, 7, 0)
     assert call.cost == pytest.approx((10 + 8 + 12.5 + 35) / 1e6)
     assert ["cache_control" in turn["content"][0] for turn in plain_body["messages"]] == [False, True, False]
     assert (plain_body["temperature"], plain_body["stop_sequences"]) == (0, ["\nQ:"])
-    assert "thinking" in thinking_body
+    assert (thinking_body["max_tokens"], thinking_body["thinking"]["budget_tokens"]) == (5000, 2048)
     assert "temperature" not in thinking_body
     assert model.worst_cost(thinking.request) > thinking_body["max_tokens"] * 5 / 1e6
 

@@ -210,14 +210,3 @@ def test_the_cause_is_dug_out_of_wrappers():
     ours, wrapper, unrelated = Refused("no"), RuntimeError(), KeyError()
     wrapper.__cause__ = ours
     assert (cause_of(wrapper), cause_of(unrelated)) == (ours, unrelated)
-
-
-def test_a_prompt_that_ollama_cut_short_is_too_long(connect):
-    def window_of_50(body):
-        usage = {"prompt_tokens": min(50, len(prompt_text(body).split()) + 5), "completion_tokens": 1}
-        return completion({"content": "4"}, usage=usage, system_fingerprint="fp_ollama")
-
-    with Loopback(window_of_50) as server:
-        fits, cut = ask_all(connect(server), ["word " * 40, "word " * 60])
-    assert (type(fits), type(cut)) == (Call, PromptTooLong)
-    assert "OLLAMA_CONTEXT_LENGTH" in str(cut)

@@ -11,6 +11,7 @@ from stepdial.errors import BadInput
 from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content
 from stepdial.models.trace import Reply, recording
+from stepdial.models.verbatim import request_for
 from stepdial.models.wire import Dialect, reasons
 from tests.loopback import Loopback
 from tests.models.asking import FEW_SHOT, ask, ask_all, ask_few_shot, completion, echo, error, in_turn
@@ -215,3 +216,22 @@ def test_settings_that_a_model_turns_down_are_learned_for_good(connect, caplog):
         assert server.requests[-1]["max_completion_tokens"] == 9
         assert connect(server).request_body(call.request) == server.requests[-1]
     assert "does not accept temperature" in caplog.text
+
+
+def test_a_rejection_holds_only_for_the_settings_that_it_came_with_and_is_always_reported(connect):
+    def respond(body):
+        is_refused = "temperature" in body and body["reasoning_effort"] != "none"
+        return error(400, "Unsupported parameter: 'temperature'.") if is_refused else "4"
+
+    with Loopback(respond) as server:
+        ask(connect(server), temperature=0.3, reasoning_effort="high")
+        ask(model := connect(server), temperature=0.3, reasoning_effort="none")
+        assert (server.requests[-1]["temperature"], model.warnings) == (0.3, [])
+        assert ask(model, temperature=0.3, reasoning_effort="high").replayed
+        assert model.warnings == [
+            'tiny does not accept temperature at the thinking setting "high", so it was not sent.'
+        ]
+        for effort in ("high", "none"):
+            body = {"messages": [{"role": "user", "content": "Hi"}], "temperature": 0.3, "reasoning_effort": effort}
+            model.lm(request_for(model.lm, body))
+            assert ("temperature" in server.requests[-1]) == (effort == "none")

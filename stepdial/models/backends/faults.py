@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from dspy.lm15 import Request, Response
+from dspy.lm15 import Response
 
 from stepdial.errors import ModelError
-from stepdial.models.failures import PromptTooLong, Refused, Rejected, Transient
+from stepdial.models.failures import PromptTooLong, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.records import storable
 from stepdial.redaction import mask_secrets
 from stepdial.terminal import printable
@@ -24,7 +24,8 @@ _TOO_LONG = re.compile(
     r"|`inputs` tokens \+ `max_new_tokens`"
 )
 _LIMIT_TOO_HIGH = re.compile(
-    r"valid range of max_tokens|max_(completion_)?tokens\W{1,3}(must be less|is too large|\d+ > \d+)"
+    r"valid range of max_tokens"
+    r"|max_?(completion_|output_?)?tokens.{0,40}(less than|too large|\d > \d|exceed|at most|range)"
 )
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|responsibleaipolicy|flagged|content exists risk"
@@ -48,8 +49,8 @@ _UNSUPPORTED = re.compile(
     r"unsupported|not support|deprecated|not allowed|may only be|cannot both|only the default"
     r"|unrecognized request|unknown (name|parameter|field)|extra inputs"
 )
-# Tokenizers do not join two words, a word and a number, or either of them and the punctuation that ends a phrase.
-_AT_LEAST_A_TOKEN = re.compile(r"[^\W\d]+|\d+|[^\w\s]+(?=\s|$)")
+# Gemini may say no more than that an argument is invalid.
+_ABOUT_THINKING = re.compile(r"thinking|reasoning|effort|budget|'(none|minimal|xhigh|max)'|an invalid argument")
 _DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens|chat_template_kwargs)\b")
 
 
@@ -105,12 +106,10 @@ class Speaker:
                 f"{self.place} does not serve {self.model} ({said}). Check --model against the server's list of "
                 "models, and check the address, which usually ends in /v1."
             )
-        fix = "Change that setting"
-        if re.search(r"thinking|reasoning.effort", clues):
-            fix += " (--thinking must list only what the model takes, and some cannot turn thinking off)"
-        rejection = f"{self.place} rejected the request ({said}). {fix}, or choose another --model."
-        setting = _DROPPABLE.search(clues) if _UNSUPPORTED.search(clues) else None
-        return Rejected(rejection, setting[1] if setting else None)
+        rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
+        if _UNSUPPORTED.search(clues) and (setting := _DROPPABLE.search(clues)):
+            return Rejected(rejection, setting[1])
+        return ThinkingRejected(rejection, said) if _ABOUT_THINKING.search(clues) else Rejected(rejection)
 
 
 def read_error(body: Any) -> tuple[str, str]:
@@ -149,18 +148,6 @@ def read_retry_after(headers: Mapping[str, str]) -> float | None:
         if math.isfinite(seconds):
             return max(0.0, seconds)
     return None
-
-
-def require_whole_prompt(request: Request, response: Response) -> None:
-    """Ollama drops the start of a prompt that does not fit, and says nothing. Only its token count shows it."""
-    if (response.provider_data or {}).get("system_fingerprint") != "fp_ollama" or not response.usage.input_tokens:
-        return
-    fewest = sum(len(_AT_LEAST_A_TOKEN.findall(message.text or "")) + 2 for message in request.messages)
-    if response.usage.input_tokens < fewest:
-        raise PromptTooLong(
-            f"Ollama read only {response.usage.input_tokens} tokens of a prompt that has at least {fewest}. "
-            "Start it with a larger OLLAMA_CONTEXT_LENGTH."
-        )
 
 
 def require_reply(response: Response) -> Response:

@@ -13,7 +13,6 @@ from dspy.lm15 import Request
 
 from stepdial.errors import ModelError
 from stepdial.models.backends.base import Backend, Delivery
-from stepdial.models.backends.faults import require_whole_prompt
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.failures import Rejected, Transient
 from stepdial.models.prices import listed_price
@@ -95,7 +94,7 @@ class Fleet(Backend):
                     member.server = Server(member.endpoint, self.dialect.model)
 
     def send(self, request: Request, timeout: float) -> Delivery:
-        body, member = self.dialect.body(request), self._choose()
+        body, member = self.dialect_for(request).body(request), self._choose()
         assert member.server, "get_ready comes first"
         try:
             response = member.server.post(body, timeout)
@@ -114,7 +113,6 @@ class Fleet(Backend):
             if member.rests_until < math.inf:
                 member.failures, member.rests_until = 0, 0.0
         self._check_name(member, response.model)
-        require_whole_prompt(request, response)
         return Delivery(response, member.endpoint.url)
 
     def close(self) -> None:

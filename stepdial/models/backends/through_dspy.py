@@ -11,13 +11,14 @@ from importlib.util import find_spec
 from typing import Any
 
 import dspy
-from dspy.lm15 import Reasoning, Request
+from dspy.lm15 import AnthropicLM, Reasoning, Request
 
 from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backends.base import Backend, Delivery
-from stepdial.models.backends.faults import Speaker, read_error, require_reply, require_whole_prompt
+from stepdial.models.backends.faults import Speaker, read_error, require_reply
 from stepdial.models.dspy_compat import (
     EFFORT_THINKING_BUDGETS,
+    anthropic_adaptive_class,
     build_request,
     error_body,
     lookup_provider,
@@ -26,6 +27,7 @@ from stepdial.models.dspy_compat import (
 from stepdial.models.embedded import EmbeddedEngine
 from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
+from stepdial.models.limits import OwnLimit
 from stepdial.models.prices import listed_price
 from stepdial.models.thinking import CONTROLS, EXTRA, Control, thinking_asked
 from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
@@ -61,6 +63,7 @@ class ThroughDspy(Backend):
         self._owns_connection = not isinstance(lm.engine, str)
         self._url: str | None = None
         self._marks_prefix = False
+        self._adds_budget = isinstance(lm.engine, AnthropicLM)
         self._speaker = Speaker(prefix or self.name, model, None)
         self.dialect = Dialect(prefix, model)
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
@@ -97,6 +100,7 @@ class ThroughDspy(Backend):
         self._marks_prefix = route.native and bool(
             (known and known.dialect == "anthropic") or has_cache_breakpoints(model)
         )
+        self._adds_budget = bool(route.native and known and known.dialect == "anthropic")
         table_name = prefix or provider.removesuffix("-chat")
         self.price = listed_price(model, provider=table_name) if self.hosted else None
         self.dialect.provider = table_name
@@ -155,15 +159,23 @@ class ThroughDspy(Backend):
         reasoning = Reasoning(thinking_budget=budget)
         return replace(request, config=replace(config, reasoning=reasoning, extensions=extensions or None))
 
-    def most_reply_tokens(self, request: Request) -> int:
-        # For Claude models that think within a budget, DSPy sends the budget on top of max_tokens.
-        reasoning, budget = request.config.reasoning, 0
-        if reasoning is not None and not reasoning.is_off and "claude" in self.name.lower():
-            budget = reasoning.thinking_budget or EFFORT_THINKING_BUDGETS[reasoning.effort]
-        return super().most_reply_tokens(request) + budget
+    def within_limit(self, request: Request) -> Request:
+        """For an older Claude, DSPy turns an effort into a budget and adds that to the limit. Here it stays inside."""
+        config, name = request.config, self.name.lower()
+        limit, reasoning = config.max_tokens, config.reasoning
+        has_budgets = self._adds_budget and "claude" in name and not anthropic_adaptive_class(name)
+        if not (has_budgets and limit and reasoning) or reasoning.is_off:
+            return request
+        budget = reasoning.thinking_budget or EFFORT_THINKING_BUDGETS[reasoning.effort]
+        if isinstance(limit, OwnLimit):
+            limit = min(limit + budget, limit.most)
+        least = CONTROLS["anthropic"].least_budget
+        thinking = CONTROLS["anthropic"].options(str(max(least, min(budget, limit - least))))
+        extensions = thinking | dict(config.extensions or {})
+        return replace(request, config=replace(config, max_tokens=limit, reasoning=None, extensions=extensions))
 
     def send(self, request: Request, timeout: float) -> Delivery:
-        request = replace(self._natively(self.dialect.fit(request)), model=self.inner_lm.model)
+        request = replace(self._natively(self.dialect_for(request).fit(request)), model=self.inner_lm.model)
         if self._marks_prefix:
             request = with_demos_marked(request)
         token = _sending.set(True)
@@ -178,7 +190,6 @@ class ThroughDspy(Backend):
             raise ModelError(f"{self.name} needs a package that is missing: {error}") from None
         finally:
             _sending.reset(token)
-        require_whole_prompt(request, response)
         return Delivery(require_reply(response), self.describe())
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from stepdial.errors import BadInput
+from stepdial.models.limits import OwnLimit
 from stepdial.models.thinking import EFFORTS, EXTRA, FULL, NONE, Options, with_options
 from sweeps.candidates.dial import THINKING_LIMIT, Dial, Parts, Size, Writers
 
@@ -41,11 +42,13 @@ class Thinking(Dial[str]):
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         assert parts.model is not None
         config, profile = with_options(parts.config, self._options(value, parts.model)), parts.model.profile
-        if config.get("max_tokens") == THINKING_LIMIT:
+        if isinstance(own := config.get("max_tokens"), OwnLimit):
             budget = int(value) if value.isdecimal() else 0 if value == NONE else FULL_IN_PROCESS
             # A server may ignore the budget, and must not be cut off for it. In process, a runaway reply costs minutes.
-            config["max_tokens"] = max(budget + profile.reply_limit, 0 if profile.slow else THINKING_LIMIT)
-        return replace(parts, config=config)
+            limit = max(budget + profile.reply_limit, 0 if profile.slow else THINKING_LIMIT)
+            config["max_tokens"] = OwnLimit(limit, own.most)
+        is_rejected = value in parts.model.ruled_out_thinking
+        return replace(parts, config=config, ruled_out="the model rejects this thinking" if is_rejected else None)
 
     def check(self, model: Model, writers: Writers) -> None:
         if model.takes_text:
@@ -53,9 +56,13 @@ class Thinking(Dial[str]):
         for value in self.values:
             model.check(self._options(value, model))
 
-    @property
-    def least(self) -> str:
-        return min(self.values, key=_amount)
+    def least(self, model: Model) -> str:
+        return min(self._taken_by(model), key=_amount)
+
+    def can_do_without(self, value: str, model: Model, *, is_baselines: bool) -> bool:
+        """Whether the model has another setting left, and the value is not the one that the user runs today."""
+        taken, is_todays = self._taken_by(model), is_baselines and self._keeps_first and value == self.values[0]
+        return value in taken and len(taken) > 1 and not is_todays
 
     def longest_first(self) -> Self:
         return self if self._keeps_first else type(self)(sorted(self.values, key=_amount, reverse=True))
@@ -71,6 +78,9 @@ class Thinking(Dial[str]):
 
     def resize(self, value: str, size: Size) -> Size:
         return replace(size, thinking=min(int(value), USUAL_TOKENS[FULL]) if value.isdecimal() else USUAL_TOKENS[value])
+
+    def _taken_by(self, model: Model) -> list[str]:
+        return [value for value in self.values if value not in model.ruled_out_thinking]
 
     def _options(self, value: str, model: Model) -> Options:
         return model.thinking.options(value)

@@ -9,7 +9,7 @@ from functools import partial
 
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
-from stepdial.models.failures import BudgetSpent
+from stepdial.models.failures import BudgetSpent, ThinkingRejected
 from sweeps.candidates.candidate import Candidate
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.dials.thinking import Effort
@@ -73,8 +73,15 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher, host: Host | N
         watcher.planned(setup.summary)
         findings, log = _begin(setup)
         try:
-            if setup.sizing.affordable:
-                _measure(setup, findings, log, watcher, host, labels)
+            while setup.sizing.affordable:
+                try:
+                    _measure(setup, findings, log, watcher, host, labels)
+                    break
+                except ThinkingRejected as rejection:
+                    # The setting may have been the baseline's or the writer's, so all is replayed without it.
+                    setup.models.rule_out(rejection)
+                    log.close("", {}, finished=False)
+                    findings, log = _begin(setup)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:

@@ -97,9 +97,8 @@ class ProgramTemplate(Template):
         target = self._target(program)
         # A paid model with no token limit is given one. It goes on the program, which then ships as it was measured.
         request = build_request(model.lm, "?", {**target.config, **self._calling.options.get("config", {})})
-        body = model.request_body(request)
-        if request.config.max_tokens is None and (limit := body.get("max_tokens") or body.get("max_completion_tokens")):
-            target.update_config(max_tokens=limit)
+        if request.config.max_tokens is None and (limit := model.limit_for(request)):
+            target.update_config(max_tokens=model.own_limit(limit))
         return program
 
     @property

@@ -64,7 +64,8 @@ class PromptFileTemplate(Template):
         extra = parts.config.get(EXTRA, {})
         settings |= with_options({name: given.settings[name] for name in extra if name in given.settings}, extra)
         if model.in_process and not self._has("max_tokens"):
-            overrides.setdefault("max_tokens", model.profile.reply_limit + settings.get("thinking_token_budget", 0))
+            limit = model.own_limit(model.profile.reply_limit + settings.get("thinking_token_budget", 0))
+            overrides.setdefault("max_tokens", limit)
         replies, added = ({}, []) if parts.reference == AS_GIVEN else self._demo_changes(parts.demos)
         hint = given.replies.hint(parts.hint) if parts.hint else ""
         # Of several models, a file that names one comes back with the name of the one that was measured.

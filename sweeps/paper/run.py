@@ -117,6 +117,8 @@ class _Run:
         later = 0 if self._url else round(sum(each.load.graded for each in grid.sized[place + 1 :]))
         with ExitStack() as stack:
             models = Models(grid.order.on_model(sized.cell.model), self._store, ledger, stack, dry_run=False)
+            every = (Models(grid.order.on_model(m), self._store, ledger, stack, True) for m in grid.order.model_names)
+            models.compare_with(each.model for each in every)
             row = self._done[name] = CellRun(grid, sized, models, self._watcher, later).run()
         if row.stopped_by == "minutes":
             raise BudgetSpent("minutes")

@@ -152,6 +152,8 @@ def _as_sent(program: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]
     if "options" in ours:
         config = ours["predictors"]["predict"]["config"]
         config.update({name: request.get(name) for name in ("stop", "temperature") if name in config})
+        if "thinking" in request and "reasoning_effort" in config.keys() - request.keys():
+            config["thinking"], _ = request["thinking"], config.pop("reasoning_effort")
         if "max_tokens" in config:
             config["max_tokens"] = next(filter(None, map(request.get, LIMITS)), config["max_tokens"])
     return program

@@ -98,7 +98,7 @@ def _drafts(
     template = subject.template
     if model.profile.slow and config.get("max_tokens") == THINKING_LIMIT:
         # No dial is turned for a draft, so in process nothing thinks.
-        config = {**config, "max_tokens": model.profile.reply_limit}
+        config = {**config, "max_tokens": model.own_limit(model.profile.reply_limit)}
     program = template.drafter(model, config)
 
     def draft(job: tuple[Question, int]) -> Demo | None:

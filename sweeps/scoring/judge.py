@@ -42,9 +42,9 @@ class JudgeScorer(FreeTextScorer):
         except BadInput as error:
             raise BadInput(str(error).replace("--model ", f"--scorer {PREFIX}")) from error
         config = (
-            {"max_tokens": THINKING_LIMIT}
+            {"max_tokens": models.own_limit(model, THINKING_LIMIT)}
             if model.is_reasoning
-            else {"max_tokens": model.own_limit(VERDICT_LIMIT, THINKING_LIMIT), "temperature": 0}
+            else {"max_tokens": models.own_limit(model, VERDICT_LIMIT), "temperature": 0}
         )
         self._predict.lm = model.lm
         self._predict.update_config(**config)

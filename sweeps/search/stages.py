@@ -181,7 +181,7 @@ class Search:
     def _race(self, entrants: Sequence[Prompt], calls: int) -> None:
         findings, board = self._findings, self._board
         # An exact tie goes to the earlier entrant, which should be the cheaper.
-        entrants = sorted(entrants, key=lambda prompt: prompt.size)
+        entrants = sorted((prompt for prompt in entrants if not prompt.ruled_out), key=lambda prompt: prompt.size)
         for prompt in entrants:
             if prompt.trial is None:
                 self._log.begin(prompt, self._book.dials)

@@ -12,7 +12,7 @@ from stepdial.errors import BadInput
 from stepdial.models.limits import as_measured
 from stepdial.tasks import Splits
 from sweeps.candidates.examples import Examples
-from sweeps.candidates.program_template import ProgramTemplate
+from sweeps.candidates.program_template import ProgramTemplate, all_predictors
 from sweeps.candidates.rival_template import RivalTemplate
 from sweeps.runs.results import Finished
 from sweeps.scoring.metric import CheckedMetric, Metric

@@ -18,7 +18,10 @@ NOTABLE_GAP = 0.05
 FEWEST_LOST = 2
 COMMON_LOSS = 0.15
 _FIXES = {
-    "truncated": "Read them in answers.jsonl. Unless they repeat themselves, raise --max-tokens, with a new --out.",
+    "truncated": (
+        "Read them in answers.jsonl. Unless they repeat themselves, raise --max-tokens if you set it, or else the "
+        "server's context window, with a new --out."
+    ),
     "unreadable": "Read them in answers.jsonl, and check --kind.",
 }
 

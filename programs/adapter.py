@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 import dspy
 from dspy.adapters import Prompt
-from dspy.lm15 import Message
+from dspy.lm15 import CacheConfig, Message
 
 from signatures.answering import Answer
 from stepdial.answers import Kind, extract
+from stepdial.models.caching import cache_rules, takes_marks
 
 Layout = Literal["chat", "text"]
 CLOSING = "The answer is"
@@ -23,7 +24,10 @@ class PlainAdapter(dspy.Adapter):
 
     The question comes last, so that every call of a prompt shares one prefix for providers' caches.
     `cue` follows the question, as "Let's think step by step." does in a zero-shot prompt.
+    The first `cached_turns` are marked for a model that caches only what is marked.
     """
+
+    cached_turns = 0
 
     def __init__(
         self, kind: Kind, layout: Layout = "chat", cue: str = "", choices: Mapping[str, str] | None = None
@@ -42,12 +46,26 @@ class PlainAdapter(dspy.Adapter):
         asked = f"{inputs['question']}\n\n{self.cue}" if self.cue else inputs["question"]
         return Prompt(system=signature.instructions, messages=(*_turns(shots), Message.user(asked)))
 
+    def _call_preprocess(self, lm: dspy.BaseLM, lm_kwargs: dict[str, Any], *rest: Any) -> type[dspy.Signature]:
+        if self.cached_turns and _wants_marks(lm):
+            lm_kwargs.setdefault("prompt_cache", CacheConfig(prefix_until_index=self.cached_turns - 1))
+        return super()._call_preprocess(lm, lm_kwargs, *rest)
+
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
         reasoning, closing, _ = completion.rpartition(CLOSING)
         return {
             "reasoning": (reasoning if closing else completion).strip(),
             "answer": extract(completion, self.kind, self.choices) or "",
         }
+
+
+def _wants_marks(lm: dspy.BaseLM) -> bool:
+    """DSPy's own engine carries them to a few providers, and LiteLLM to none. An LM's own marks come first."""
+    if "prompt_cache" in lm.kwargs or lm.engine == "litellm":
+        return False
+    if isinstance(lm.engine, str):
+        return takes_marks(lm.model.partition("/")[0], lm.model)
+    return cache_rules(lm.model).mark is not None
 
 
 @lru_cache(maxsize=64)

@@ -16,6 +16,8 @@ from stepdial.errors import BadInput
 class PlainProgram(dspy.Module):
     calls_per_question = 1
     cue = ""
+    # Whether the end of the demos is marked for the prompt cache, on a model that needs that.
+    marks_demos = False
 
     def __init__(
         self,
@@ -38,7 +40,10 @@ class PlainProgram(dspy.Module):
         self.predict = dspy.Predict(Answer.with_instructions(instructions) if instructions else Answer, **config)
 
     def adapter(self, question: str = "") -> PlainAdapter:
-        return PlainAdapter(self.kind, self.layout, self.cue, self._choices(question))
+        adapter = PlainAdapter(self.kind, self.layout, self.cue, self._choices(question))
+        if self.marks_demos and self.layout == "chat":
+            adapter.cached_turns = 2 * len(self.predict.demos)
+        return adapter
 
     def forward(self, question: str) -> dspy.Prediction:
         # Bound here and not globally, where it would garble other optimizers' own prompts.

@@ -87,6 +87,7 @@ def program_state(program: dspy.Module) -> dict[str, Any]:
     ours: dict[str, Any] = {"format": FORMAT, "class": type(program).__name__, "predictors": predictors}
     if type(program) in _OUR_PROGRAMS.values():
         ours["options"] = {"kind": program.kind, "layout": program.layout, "cue": program.cue, "labels": program.labels}
+        ours["options"] |= {"marks_demos": True} if program.marks_demos else {}
     if isinstance(program, PromptFileProgram):
         ours["prompt_file"] = program.saved_form()
     state = copy.dump_state()
@@ -108,7 +109,7 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
     if into is None:
         options = ours["options"]
         program = _OUR_PROGRAMS[ours["class"]](kind=options["kind"], layout=options["layout"], labels=options["labels"])
-        program.cue = options["cue"]
+        program.cue, program.marks_demos = options["cue"], bool(options.get("marks_demos"))
     else:
         program = into.deepcopy()
     predictors = dict(program.named_predictors())

@@ -19,6 +19,7 @@ from programs.prompt_file.jinja import escaped
 from programs.prompt_file.nodes import Edit, Node, edited, json_nodes, separator, written_as, yaml_nodes
 from programs.prompt_file.shots import Asking, Shot, own_text
 from stepdial.errors import BadInput
+from stepdial.models.caching import CLAUDE_MARK, OPENAI_MARK, blocks_of
 
 Path = tuple[Any, ...]
 
@@ -37,7 +38,7 @@ class _Turn(NamedTuple):
     """A copy of the file's message number `source`, with new values at these paths."""
 
     source: int
-    values: Mapping[Path, str]
+    values: Mapping[Path, Any]
 
 
 def rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile:
@@ -52,9 +53,23 @@ def rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile:
         if not dropped & {index, index + 1}:
             text = _new_text(file, index, asking, rewrite, () if as_turns else rewrite.added)
             turns.append(_Turn(index, {} if text == own_text(message) else {_text_path(message): text}))
+    for index in sorted(set(range(len(file.messages))) - {turn.source for turn in turns}):
+        _hand_on_mark(file, index, turns)
     if file.syntax == "text":
         return file.with_text(turns[0].values.get(("content",), file.data) + file.text[len(file.data) :])
     return _with_turns(file, turns, rewrite.settings if isinstance(file.data, dict) else {})
+
+
+def _hand_on_mark(file: PromptFile, dropped: int, turns: list[_Turn]) -> None:
+    """The cache mark of a demo that is taken out goes to the one before it, or else to the system message."""
+    message = file.messages[dropped]
+    mark = {key: block[key] for block in blocks_of(message) for key in (CLAUDE_MARK, OPENAI_MARK) if key in block}
+    roles = (message["role"], "system", "developer")
+    heirs = [at for at, (source, _) in enumerate(turns) if source < dropped and file.messages[source]["role"] in roles]
+    if mark and heirs:
+        source, values = turns[heirs[-1]]
+        if blocks := blocks_of(_with_values(file.messages[source], values)):
+            turns[heirs[-1]] = _Turn(source, {("content",): [*blocks[:-1], blocks[-1] | mark]})
 
 
 def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite, added: Sequence[tuple[str, str]]) -> str:

@@ -37,7 +37,7 @@ class Overbilling:
             return self._surcharge
 
     def note_bill(self, record: Record, worst_cost: float) -> None:
-        if not (record.cost and record.reply_tokens):
+        if not (record.cost and record.reply_tokens and self._longest_reply):
             return
         surcharge = self.surcharge()
         with self._lock:

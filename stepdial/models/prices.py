@@ -1,7 +1,8 @@
 """What tokens cost, from the table that ships with genai-prices. Nothing here uses the network."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,21 +18,37 @@ _TABLE_NAMES = {
     "moonshot": "moonshotai",
     "bedrock": "aws",
 }
+# In times the standard price, for a model whose priority tier the table lacks.
+PRIORITY_RATE = 2.0
 
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars per million tokens. Tokens read from or written to a prompt cache cost `input` unless a rate is given."""
+    """Dollars per million tokens. Tokens read from or written to a prompt cache cost `input` unless a rate is given.
+
+    `tiers` has the prices of the service tiers that differ from this one.
+    """
 
     input: float
     output: float
     cached_input: float | None = None
     cache_write: float | None = None
+    tiers: Mapping[str, "Price"] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        for rate in (self.input, self.output, self.cached_input, self.cache_write):
+        for rate in self._rates:
             if rate is not None and not (math.isfinite(rate) and rate >= 0):
                 raise BadInput(f"A price is a number of dollars per million tokens, zero or more, not {rate}.")
+
+    @property
+    def _rates(self) -> tuple[Any, ...]:
+        return self.input, self.output, self.cached_input, self.cache_write
+
+    def at(self, tier: object) -> "Price":
+        return self.tiers.get(str(tier), self)
+
+    def times(self, factor: float) -> "Price":
+        return Price(*(rate and rate * factor for rate in self._rates))
 
     def cost(
         self, prompt_tokens: float, reply_tokens: float, cached_tokens: float = 0, cache_write_tokens: float = 0
@@ -79,9 +96,17 @@ def listed_price(model: str, *, provider: str | None = None, url: str | None = N
         _, entry = get_snapshot().find_provider_model(model, None, provider_id, None if provider else url)
     except LookupError:
         return None
+    if (standard := _price_of(entry)) is None:
+        return None
+    names = {variant.when.get("service_tier") for variant in entry.price_variants or ()} - {None}
+    tiers = {str(name): _price_of(entry, service_tier=name) or standard for name in names}
+    return replace(standard, tiers={"priority": standard.times(PRIORITY_RATE)} | tiers)
+
+
+def _price_of(entry: Any, **context: Any) -> Price | None:
     # A run can outlast an off-peak discount, so each rate is the day's highest.
     today = datetime.now(UTC)
-    hourly = [entry.get_prices(today.replace(hour=hour)) for hour in range(24)]
+    hourly = [entry.get_prices(today.replace(hour=hour), context) for hour in range(24)]
     input_rate, output_rate, cached, written = (
         _highest(hourly, name) for name in ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
     )

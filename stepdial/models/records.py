@@ -62,10 +62,13 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / CHARACTERS_A_TOKEN)
 
 
-def estimate_prompt_tokens(request: Request) -> int:
+def prompt_text(request: Request) -> str:
     system = request.system if isinstance(request.system, str) else ""
-    texts = [system, *(getattr(part, "text", "") or "" for message in request.messages for part in message.parts)]
-    return estimate_tokens("".join(texts)) + 4 * len(request.messages)
+    return system + "".join(getattr(part, "text", "") or "" for message in request.messages for part in message.parts)
+
+
+def estimate_prompt_tokens(request: Request) -> int:
+    return estimate_tokens(prompt_text(request)) + 4 * len(request.messages)
 
 
 def to_record(request: Request, response: Response) -> Record:
@@ -83,7 +86,7 @@ def to_record(request: Request, response: Response) -> Record:
         text, finish = text[: min(cuts)], "stop"
 
     usage = response.usage
-    prompt_tokens = usage.input_tokens or estimate_prompt_tokens(request)
+    prompt_tokens = usage.input_tokens or _counted_apart(response) or estimate_prompt_tokens(request)
     reply_tokens = usage.output_tokens or estimate_tokens(written if inline else written + thinking)
     record = Record(
         text=text,
@@ -103,6 +106,14 @@ def to_record(request: Request, response: Response) -> Record:
         has_text = bool(written) or finish == "length"
         return record._replace(extras=_extras(response, text if has_text else None, others))
     return record
+
+
+def _counted_apart(response: Response) -> int:
+    """Anthropic counts cached prompt tokens beside the rest, and DSPy gives no sum if a server leaves out a count."""
+    usage, reported = response.usage, (response.provider_data or {}).get("usage")
+    if not (isinstance(reported, dict) and isinstance(rest := reported.get("input_tokens"), int)):
+        return 0
+    return max(rest, 0) + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
 
 
 def _extras(response: Response, text: str | None, others: list[Any]) -> str:

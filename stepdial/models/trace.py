@@ -24,12 +24,13 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """`cost` is what the reply costs at the model's price, whether it was bought now or replayed."""
+    """`cost` is the reply's bill, whether it was bought now or replayed. `list_cost` leaves out any prompt cache."""
 
     request: "Request"
     reply: Reply
     replayed: bool
     cost: float | None
+    list_cost: float | None = None
 
 
 @dataclass

@@ -6,9 +6,10 @@ from typing import Any
 
 import dspy
 from dspy.adapters import Prompt
-from dspy.lm15 import Config, LM15Error, Message, Reasoning, Request, request_from_openai_chat
+from dspy.lm15 import CacheConfig, Config, LM15Error, Message, Reasoning, Request, request_from_openai_chat
 
 from stepdial.errors import BadInput
+from stepdial.models.caching import CLAUDE_MARK, blocks_of, has_marks, lasts_an_hour
 from stepdial.models.dspy_compat import build_request
 
 LIMITS = ("max_completion_tokens", "max_tokens")
@@ -25,7 +26,9 @@ def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
         config = replace(_config(settings), extensions={_BODY: dict(body)})
         return Request(lm.model, tuple(_text_turn(each, bool(engine.in_process)) for each in messages), config=config)  # type: ignore[union-attr]
     try:
-        read = request_from_openai_chat({"model": lm.model, "messages": messages})
+        if lm.model.startswith("anthropic/") and has_marks(body, CLAUDE_MARK):
+            messages, settings["prompt_cache"] = _with_cache_config(messages)
+        read = request_from_openai_chat({"model": lm.model, "messages": list(map(_without_claudes_marks, messages))})
         return build_request(lm, Prompt(read.messages, read.system), settings)
     except (LM15Error, dspy.LMError, ValueError, TypeError) as error:
         raise BadInput(
@@ -36,6 +39,29 @@ def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
 
 def body_in(request: Request) -> dict[str, Any] | None:
     return (request.config.extensions or {}).get(_BODY)
+
+
+def _with_cache_config(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], CacheConfig]:
+    """Claude's cache marks as DSPy takes them: at the end of the system message, and at the end of one turn.
+
+    A turn with a mark inside it is cut in two there, and Anthropic joins the two again.
+    """
+    first, blocks = int(messages[0]["role"] == "system"), list(map(blocks_of, messages))
+    marks = [(turn, at) for turn, own in enumerate(blocks) for at, block in enumerate(own) if CLAUDE_MARK in block]
+    turn, at = marks[-1]
+    end_of_system = (0, len(blocks[0]) - 1) if first else None
+    if any(mark != end_of_system for mark in (marks[:-1] if turn >= first else marks)):
+        raise ValueError("it carries one cache mark at the end of the system message, and one in the other messages")
+    halves = [messages[turn] | {"content": half} for half in (blocks[turn][: at + 1], blocks[turn][at + 1 :]) if half]
+    retention = "long" if lasts_an_hour(blocks[turn][at]) else None
+    cache = CacheConfig(prefix_until_index=turn - first if turn >= first else None, retention=retention)
+    return [*messages[:turn], *halves, *messages[turn + 1 :]], cache
+
+
+def _without_claudes_marks(message: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(blocks := message.get("content"), list):
+        return message
+    return message | {"content": [{key: block[key] for key in block if key != CLAUDE_MARK} for block in blocks]}
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from dspy.lm15 import CacheConfig, Config, Message, Request
+from dspy.lm15 import Config, Message, Request
 
 from stepdial.errors import BadInput
+from stepdial.models.caching import CLAUDE_MARK, cache_rules, mark_for_claude
 from stepdial.models.dspy_compat import request_kwargs
 from stepdial.models.records import sole_text
 from stepdial.models.thinking import EXTRA, thinking_asked
@@ -32,20 +33,6 @@ def reasons(model: str) -> bool:
 
 def asks_to_think(request: Request) -> bool:
     return thinking_asked(request).thinks
-
-
-def has_cache_breakpoints(model: str) -> bool:
-    """From GPT-5.6 on, an unmarked prompt is written to the cache whole, at a surcharge, and its demos never hit."""
-    version = re.match(r"gpt-(\d)(?!\d)(?:\.(\d+))?", model.lower())
-    return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
-
-
-def with_demos_marked(request: Request) -> Request:
-    """Ask the provider to cache everything before the last message."""
-    if request.config.cache is not None or len(request.messages) < 2:
-        return request
-    demos = CacheConfig(prefix_until_index=len(request.messages) - 2)
-    return replace(request, config=replace(request.config, cache=demos))
 
 
 @dataclass
@@ -86,10 +73,7 @@ class Dialect:
     def body(self, request: Request) -> dict[str, Any]:
         if (own := body_in(request)) is not None:
             return self._as_written(own, request.config)
-        request = self.fit(request)
-        if self.provider in ("openai", "azure") and self.api == "chat" and has_cache_breakpoints(self.model):
-            request = with_demos_marked(replace(request, model=self.model))
-        written = _chat_body(request)
+        written = self._with_marks(self.fit(request))
         extra = {key: value for key, value in (written.pop(EXTRA, None) or {}).items() if key not in self.rejected}
         body = {"model": self.model, **written}
         limit = body.pop("max_completion_tokens", None) or body.pop("max_tokens", None)
@@ -99,8 +83,8 @@ class Dialect:
             body["top_k"] = request.config.top_k
         if self.api == "completions":
             return {"model": self.model, "prompt": _prompt_text(body.pop("messages")), **body, **extra}
-        if self.provider == "openrouter":
-            self._adapt_to_openrouter(body)
+        if self.provider == "openrouter" and (effort := body.pop("reasoning_effort", None)):
+            body["reasoning"] = {"effort": effort}
         return body | extra
 
     def _as_written(self, own: dict[str, Any], config: Config) -> dict[str, Any]:
@@ -120,13 +104,16 @@ class Dialect:
         use_newer = self.api == "chat" and self.provider != "openrouter" and (newer or "max_tokens" in self.rejected)
         return "max_completion_tokens" if use_newer else "max_tokens"
 
-    def _adapt_to_openrouter(self, body: dict[str, Any]) -> None:
-        if effort := body.pop("reasoning_effort", None):
-            body["reasoning"] = {"effort": effort}
-        if self.model.startswith("anthropic/") and len(body["messages"]) > 1:
-            last_demo = body["messages"][-2]
-            if isinstance(text := last_demo.get("content"), str) and text:
-                last_demo["content"] = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+    def _with_marks(self, request: Request) -> dict[str, Any]:
+        """The chat body, with the request's own cache marks as this model spells them. None is ever added."""
+        config = request.config
+        if config.cache is None:
+            return _chat_body(request)
+        if cache_rules(self.model).mark != CLAUDE_MARK:
+            return _chat_body(replace(request, model=self.model))
+        body = _chat_body(replace(request, config=replace(config, cache=None)))
+        mark_for_claude(body["messages"], config.cache)
+        return body
 
 
 def _chat_body(request: Request) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from programs.references import REFERENCES, ZERO_SHOT_COT, reference
 from programs.rehearsal import rehearse
 from signatures.answering import Answer
 from stepdial.demos import Demo
+from stepdial.models.caching import takes_marks
 from stepdial.models.model import Model
+from stepdial.models.thinking import EXTRA
 from stepdial.tasks import Question, Task
 from sweeps.candidates.dial import Parts
 from sweeps.candidates.drafts import drafted_demo
@@ -38,10 +40,15 @@ class TaskTemplate(Template):
     def program(self, parts: Parts, model: Model) -> dspy.Module:
         options = self.options(model, parts.config)
         if parts.reference or not parts.demos:
-            return reference(parts.reference or ZERO_SHOT_COT, parts.demos, self.kind, hint=parts.hint, **options)
-        if parts.hint:
-            options["instructions"] = f"{self._instructions or Answer.instructions} {parts.hint}"
-        return FewShotCoT(parts.demos, self.kind, **options)
+            program = reference(parts.reference or ZERO_SHOT_COT, parts.demos, self.kind, hint=parts.hint, **options)
+        else:
+            if parts.hint:
+                options["instructions"] = f"{self._instructions or Answer.instructions} {parts.hint}"
+            program = FewShotCoT(parts.demos, self.kind, **options)
+        # DSPy sends more keys for the body only through LiteLLM, which carries no marks.
+        through_litellm = model.inner_lm is not None and EXTRA in parts.config
+        program.marks_demos = not through_litellm and takes_marks(model.client_hint["provider"] or "", model.served_as)
+        return program
 
     def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(question=question.text)

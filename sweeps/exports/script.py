@@ -51,7 +51,7 @@ _choice = _client.post(_route, body=_body, cast_to=object)["choices"][0]
 return _choice["message"]["content"] if "message" in _choice else _choice["text"]"""
 _ANTHROPIC_IMPORTS = "import json\nimport os\nimport sys\nimport urllib.request"
 _ANTHROPIC = """\
-# Anthropic's own API, as its OpenAI-compatible one ignores the effort.
+# Anthropic's own API, as its OpenAI-compatible one ignores the effort and the cache marks.
 _headers = {"anthropic-version": "2023-06-01", "content-type": "application/json"}
 _request = urllib.request.Request(BASE_URL + "/messages", json.dumps(_body).encode(), _headers)
 _request.add_unredirected_header("x-api-key", os.environ.get(KEY_VARIABLE, ""))

@@ -103,6 +103,7 @@ class Forecast:
         preview = model.preview(lambda: template.rehearse(template.program(Parts(demos, config), model)))
         # A call starts only if its worst case fits under the cap, so that many dollars can never be spent.
         self.reservation = model.worst_cost(preview)
+        self._prices = {each: each.billing.price_for(preview) for each in models.tested}
         self._judging = sum((self._call(*call) for call in judging), Load())
         self._asks_twice = not has_labels and models.samples(preview)
         request = model.request_body(preview)
@@ -176,5 +177,6 @@ class Forecast:
             seconds = (prompt - already_read) / self._speed.read_tokens_per_second
             seconds += reply / self._speed.write_tokens_per_second
             seconds *= (model.size or 1) / (self._model.size or 1)
-        cost = model.price.cost(round(prompt), round(reply)) if model.price else 0
+        price = self._prices.get(model, model.price)
+        cost = price.cost(round(prompt), round(reply)) if price else 0
         return Load(1, prompt, reply, cost, seconds, min(thinking, reply))

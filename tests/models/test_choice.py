@@ -3,7 +3,7 @@ import threading
 
 import dspy
 import pytest
-from dspy.lm15 import Message, Reasoning, Response, Usage
+from dspy.lm15 import CacheConfig, Message, Reasoning, Response, Usage
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.backends import in_process
@@ -197,14 +197,15 @@ def test_claude_gets_a_cached_prefix_and_the_settings_that_thinking_allows(conne
     with Loopback(lambda body: Raw({**message, "id": "1", "type": "message", "usage": usage})) as server:
         lm = dspy.LM("anthropic/claude-haiku-4-5", api_base=server.url, api_key="key")
         model = connect(name=lm, price=Price(1, 5, 0.1, 1.25))
-        call = ask_few_shot(model, max_tokens=50, temperature=0, stop=("\nQ:", "\n\n"))
+        marks = CacheConfig(prefix_until_index=1)
+        call = ask_few_shot(model, max_tokens=50, temperature=0, stop=("\nQ:", "\n\n"), cache=marks)
         thinking = ask_few_shot(model, max_tokens=50, temperature=0, reasoning=Reasoning("low"))
     plain_body, thinking_body = server.requests
     assert call.reply == Reply("4", "stop", 100, 80, 7, 0)
     assert call.cost == pytest.approx((10 + 8 + 12.5 + 35) / 1e6)
     assert ["cache_control" in turn["content"][0] for turn in plain_body["messages"]] == [False, True, False]
     assert (plain_body["temperature"], plain_body["stop_sequences"]) == (0, ["\nQ:"])
-    assert "thinking" in thinking_body
+    assert "thinking" in thinking_body and "cache_control" not in str(thinking_body)
     assert "temperature" not in thinking_body
     assert model.worst_cost(thinking.request) > thinking_body["max_tokens"] * 5 / 1e6
 

@@ -196,10 +196,11 @@ def test_reasoning_models_are_known_by_name():
     assert not any(map(reasons, ["gpt-4o", "gpt-35-turbo", "gpt-5.1-chat-latest", "olmo2", "Qwen3-4B-Instruct"]))
 
 
-def test_demos_are_marked_where_a_cache_needs_it():
-    claude = Dialect("openrouter", "anthropic/claude-haiku-4.5").body(few_shot())
+def test_cache_marks_are_spelled_for_the_model_and_never_added():
+    dialects = Dialect("openrouter", "anthropic/claude-haiku-4.5"), Dialect("openai", "gpt-5.6-luna")
+    assert not any("cache" in str(dialect.body(few_shot())) for dialect in dialects)
+    claude, gpt = (dialect.body(few_shot(cache=CacheConfig(prefix_until_index=1))) for dialect in dialects)
     assert claude["messages"][1]["content"][0]["cache_control"] == {"type": "ephemeral"}
-    gpt = Dialect("openai", "gpt-5.6-luna").body(few_shot())
     assert gpt["messages"][0]["content"][0]["prompt_cache_breakpoint"] == gpt["prompt_cache_options"]
     assert claude["messages"][2] == gpt["messages"][2] == {"role": "user", "content": "2 + 2?"}
 

@@ -67,6 +67,7 @@ class Settings:
     goal: Literal["accuracy", "cheapest"] = "accuracy"
     tolerance: float = 2.0
     min_accuracy: float | None = None
+    per_month: int | None = None
     seed: int = 0
     # Tests that another run has made on these held-out questions, and that steered what this one tests.
     earlier_looks: int = 0
@@ -81,7 +82,7 @@ class Settings:
     fresh: bool = False
 
     def __post_init__(self) -> None:
-        least = {"search": 2, "holdout": 2, "repeats": 1, "concurrency": 1, "max_tokens": 1}
+        least = {"search": 2, "holdout": 2, "repeats": 1, "concurrency": 1, "max_tokens": 1, "per_month": 1}
         least |= dict.fromkeys(("mixes", "seed", "max_calls", "max_cost", "max_minutes", "tolerance", "temperature"), 0)
         for name, bound in least.items():
             value = getattr(self, name)

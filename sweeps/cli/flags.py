@@ -73,6 +73,7 @@ GOAL = group(
         default="accuracy",
     ),
     min_accuracy=Flag(float, "With `cheapest`: a floor, in place of the baseline's accuracy.", "PERCENT"),
+    per_month=Flag(int, "Questions a month: gives dollars a month, and says whether a prompt cache stays warm.", "N"),
 )
 SCORING = group(
     "Scoring",

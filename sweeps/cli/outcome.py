@@ -35,6 +35,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     say(result.summary, "bold")
     if advice := explanations.advice(result):
         say("\n".join(advice))
+    if result.test and result.cost_basis:
+        say(result.cost_basis)
     for warning in (*result.warnings, *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
 

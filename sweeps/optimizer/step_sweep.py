@@ -43,6 +43,7 @@ class StepSweep(Teleprompter):
         *,
         goal: Literal["accuracy", "cheapest"] = "accuracy",
         min_accuracy: float | None = None,
+        per_month: int | None = None,
         steps: Sequence[int] | None = None,
         styles: Sequence[Style | str] | None = None,
         shots: Sequence[int] | None = None,
@@ -86,6 +87,7 @@ class StepSweep(Teleprompter):
             self._settings = Settings(
                 goal=goal,
                 min_accuracy=min_accuracy,
+                per_month=per_month,
                 dials=(
                     *_dials(styles=styles, shots=shots, hints=hints),
                     *_dials(thinking=thinking or None, reasoning_effort=reasoning_effort or None),

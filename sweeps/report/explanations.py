@@ -37,8 +37,10 @@ def terms(result: Result) -> str:
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
     if result.test and result.settings.held_out and result.settings.search:
         told.append("Held-out questions played no part in the search that picked the prompts.")
-    if result.saving and result.saving.cost_unit == "tokens":
-        told.append("With no price to go by, cost is the tokens that the model reads afresh or writes for a question.")
+    if result.cost_basis:
+        told.append(result.cost_basis)
+    elif result.saving:
+        told.append("The cost above allows for this run’s cache hits, and the costs below do not.")
     return " ".join(told)
 
 
@@ -81,7 +83,9 @@ def why_not(result: Result, row: PromptRow) -> str:
         told.append(f"{opening} {readings[result.verdict]} ({formats.gain_range(test.interval)}).")
     ours, theirs = (got.serving_cost or facts.cost(result, got) or 0.0 for got in (row.holdout, ship.holdout))
     is_higher = facts.accuracy(row.holdout) > facts.accuracy(ship.holdout)
-    if ours < (1 - WORTHWHILE_SAVING) * theirs:
+    if result.cost_basis and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
+        told.append(f"With no prices, its cost cannot be set against that of {ship.title}.")
+    elif ours < (1 - WORTHWHILE_SAVING) * theirs:
         luck = " A score can be higher by chance and still hide a loss that large." * is_higher
         told.append(f"It costs less, but was not shown to be {_bar(result)}.{luck}")
     elif result.recommendation and result.recommendation.cheapest_within_tolerance == ship.name and ours > theirs:

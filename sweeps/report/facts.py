@@ -141,7 +141,10 @@ def tokens(measures: MeasuresRow) -> float | None:
 
 
 def cost(result: Result, measures: MeasuresRow) -> float | None:
-    return measures.cost_per_1000 if priced(result) else tokens(measures)
+    """Dollars for 1,000 questions, or tokens for one. A result with no `cost_basis` has no cost for its search."""
+    if priced(result):
+        return measures.cost_per_1000
+    return measures.serving_cost if result.cost_basis else tokens(measures)
 
 
 def accuracy(measures: MeasuresRow | ScoreRow) -> float:

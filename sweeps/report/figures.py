@@ -119,8 +119,11 @@ def accuracy_by_cost(result: Result) -> Figure | None:
     def costs(rows: Sequence[MeasuresRow]) -> list[float]:
         return [facts.cost(result, row) or 0.0 for row in rows]
 
+    def with_a_cost(rows: Sequence[PromptRow]) -> list[PromptRow]:
+        return [row for row in rows if facts.cost(result, row.holdout or row) is not None]
+
     roles = ("length", "mix", "variant", "reference")
-    lengths, mixes, variants, references = (facts.searched(result, role) for role in roles)
+    lengths, mixes, variants, references = (with_a_cost(facts.searched(result, role)) for role in roles)
     groups: list[tuple[list[PromptRow], dict[str, Any]]] = [
         (lengths, {**_SEARCHED, "linestyle": "", "label": "search", "zorder": 3}),
         (mixes, {**_MIXES, "label": _others(result)}),
@@ -128,7 +131,7 @@ def accuracy_by_cost(result: Result) -> Figure | None:
         (references, {"color": GREY, "marker": "s", "markersize": 4, "linestyle": "", "label": "references"}),
     ]
     groups = [group for group in groups if group[0]]
-    finalists = _finalists(result)
+    finalists = with_a_cost(_finalists(result))
     axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + len(groups))
     legend: list[Artist] = []
     points = [*(row.holdout for row in finalists if row.holdout), *frontier]
@@ -147,7 +150,7 @@ def accuracy_by_cost(result: Result) -> Figure | None:
     crowding.name_points(axes, _names([(row, row) for row in frontier], on_frontier, BLUE))
     priced = facts.priced(result)
     canvas.round_ticks(axes.xaxis, 5, _money if priced else "{:,g}".format)
-    across = "Cost of 1,000 questions" if priced else "Tokens a question, prompt and reply"
+    across = "Cost of 1,000 questions" if priced else "Tokens of work a question"
     return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
 
 

@@ -33,18 +33,13 @@ def headline(result: Result) -> Headline | None:
         return None
     if saving := facts.saving_to_show(result) or result.saving:
         prompts = [base] if saving.name == base.name else [base, result.prompt(saving.name)]
-        sides, questions, priced = (
-            [saving.before, saving.after][: len(prompts)],
-            saving.n,
-            saving.cost_unit == "dollars",
-        )
-        cost = "Billed for 1,000" if priced else "Cost in tokens"
+        sides, questions = [saving.before, saving.after][: len(prompts)], saving.n
+        priced = saving.cost_unit == "dollars"
     else:
         # The first release stored no saving.
         prompts = [row for row in ([base] if ship is base else [base, ship]) if facts.measured(row.holdout)]
         sides = [_serving(result, row.holdout) for row in prompts if row.holdout]
         questions, priced = result.holdout.n, facts.priced(result)
-        cost = "List price of 1,000" if priced else "Prompt and reply tokens"
     if not sides:
         return None
     # The stored gain is the one in the sentence below the table. A difference of the two scores can round otherwise.
@@ -52,8 +47,12 @@ def headline(result: Result) -> Headline | None:
     lines = [
         HeadlineRow(facts.measure_name(result).capitalize(), [formats.percent(side.accuracy) for side in sides], gain),
         _amounts("Reply tokens", [side.reply_tokens for side in sides], formats.number),
-        _amounts(cost, [side.cost * (1000 if priced else 1) for side in sides], dollars if priced else formats.number),
     ]
+    if len(costs := [side.cost for side in sides if side.cost is not None]) == len(sides):
+        name, times, written = ("Cost of 1,000", 1000, dollars) if priced else ("Cost in tokens", 1, formats.number)
+        lines.append(_amounts(name, [times * cost for cost in costs], written))
+        if priced and (per_month := result.settings.per_month):
+            lines.append(_amounts("Cost a month", [per_month * cost for cost in costs], dollars))
     return Headline(prompts, questions, lines)
 
 

@@ -28,7 +28,7 @@ _INNER_FORMULA = re.compile(rf"(?<=[;\t\n])(?=\"*{_SIGN})")
 _PROMPT = ("trial", "role", "steps", "strategies", "reasoning_effort", "demo_steps", "steps_reached", "ruled_out")
 _MEASURES = (
     *("n", "accuracy", "low", "high", "replies", "unreadable", "truncated", "failed", "steps_written"),
-    *("prompt_tokens", "reply_tokens", "reasoning_tokens", "cost_per_1000", "cost_per_1000_as_billed"),
+    *("prompt_tokens", "reply_tokens", "reasoning_tokens", "cost_per_1000", "serving_cost"),
 )
 _ANSWER = (
     *("phase", "prompt", "trial", "steps", "question_id", "repeat", "question", "gold", "answer", "outcome", "score"),

@@ -28,6 +28,7 @@ class RunSummary:
     base_effort: str | None
     ship_accuracy: float | None
     ship_tokens: float | None
+    ship_cost: float | None
     ship_cost_per_1000: float | None
     saving: SavingRow | None
 
@@ -62,6 +63,7 @@ def _summary(number: int, name: str, run: Run) -> RunSummary:
         base_effort=result.base.reasoning_effort if base and result.base else None,
         ship_accuracy=ours.accuracy if ours else None,
         ship_tokens=facts.tokens(ours) if ours else None,
+        ship_cost=facts.cost(result, ours) if ours else None,
         ship_cost_per_1000=ours.cost_per_1000 if ours else None,
         saving=saving,
     )

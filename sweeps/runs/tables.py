@@ -17,7 +17,7 @@ from strategies.places import WORKING_ORIGINS
 from sweeps.candidates.dial_set import DialSet
 from sweeps.candidates.prompts import Prompt, mean_steps
 from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
-from sweeps.scoring.costs import dollars_at_list_price
+from sweeps.scoring.costs import ServingCost
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.statistics import Estimate, accuracy, strategy_effects
 from sweeps.verdict.findings import Findings
@@ -47,7 +47,7 @@ def best_row(findings: Findings) -> IdentityRow | None:
 def prompt_rows(findings: Findings) -> list[PromptRow]:
     if (book := findings.book) is None:
         return []
-    holdout, base_steps = findings.holdout, mean_steps(book.base)
+    holdout, cost_of, base_steps = findings.holdout, findings.cost_of, mean_steps(book.base)
     return [
         PromptRow(
             **identity_fields(prompt, book.dials),
@@ -56,21 +56,21 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
             ruled_out=prompt.ruled_out,
             demo_steps=rounded(mean_steps(prompt.demos)),
             steps_reached=rounded(mean_steps(prompt.demos) - base_steps) if prompt.role in ("length", "mix") else None,
-            **measures(prompt, findings.search),
-            holdout=MeasuresRow(**measures(prompt, holdout), serving_cost=rounded(fmean(costs), 9))
-            if (costs := findings.cost_of(prompt, holdout))
-            else None,
+            **measures(prompt, findings.search, cost_of),
+            holdout=MeasuresRow(**measures(prompt, holdout, cost_of)) if holdout.replies(prompt) else None,
         )
         for prompt in findings.prompts
     ]
 
 
-def measures(prompt: Prompt, board: Scoreboard) -> Row:
-    price = prompt.model.price
+def measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost | None = None) -> Row:
+    cost_of = cost_of or ServingCost([prompt.model])
     replies = [] if prompt.ruled_out else board.replies(prompt)
     estimate = accuracy([] if prompt.ruled_out else list(board.fair_scores(prompt).values()))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))
-    listed, billed = dollars_at_list_price(replies, price), [r.cost for r in replies if r.cost is not None]
+    cost = fmean(costs) if replies and (costs := cost_of(prompt, board)) else None
+    # A free model's cost is in tokens, and its dollars are 0.
+    dollars = cost if cost_of.unit == "dollars" else 0.0 if replies and prompt.model.price else None
     written: dict[int, list[int]] = {}
     for question, _, graded in board.rows(prompt):
         if replies and graded.outcome != "failed":
@@ -88,8 +88,8 @@ def measures(prompt: Prompt, board: Scoreboard) -> Row:
         },
         "steps_written": steps_written,
         "steps_written_interval": steps_interval,
-        "cost_per_1000": None if listed is None else round(1000 * listed, 6),
-        "cost_per_1000_as_billed": round(1000 * fmean(billed), 6) if billed else None,
+        "cost_per_1000": dollars and round(1000 * dollars, 6),
+        "serving_cost": cost and round(cost, 9),
     }
 
 

@@ -63,7 +63,7 @@ def test_cost_is_in_tokens_without_a_price(swept, price, axis):
         measures["cost_per_1000"] = price
     figure, held_out = figures.accuracy_by_cost(Result(**result)), shipped(result)["holdout"]
     assert figure.texts[0].get_text().startswith(axis)
-    assert lines_of(figure)["held out, to ship"][0] == [price or held_out["prompt_tokens"] + held_out["reply_tokens"]]
+    assert lines_of(figure)["held out, to ship"][0] == [price or held_out["serving_cost"]]
 
 
 def test_the_frontier_leaves_out_what_another_prompt_matches_for_less(swept):

@@ -40,7 +40,7 @@ def test_the_cheapest_prompt_that_holds_is_shipped_with_its_saving(stepdial, she
     assert saving["reply_tokens"] == pytest.approx(
         1 - held_out["notes"]["reply_tokens"] / held_out["0"]["reply_tokens"], abs=0.01
     )
-    billed = [held_out[name]["cost_per_1000_as_billed"] for name in ("notes", "0")]
+    billed = [held_out[name]["cost_per_1000"] for name in ("notes", "0")]
     assert saving["cost"] == pytest.approx(1 - billed[0] / billed[1], abs=1e-4)
     assert result["summary"].startswith('Ship the "notes" prompt: accuracy')
     assert result["summary"] in ran.out

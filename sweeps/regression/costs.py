@@ -1,0 +1,35 @@
+"""What a tested prompt costs to serve, as a sweep works it out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import fmean
+
+from stepdial.models.prices import Price
+from sweeps.regression.run import Retest
+from sweeps.runs.holdout_record import RecordedScore
+from sweeps.scoring.costs import ServingCost
+from sweeps.scoring.scoreboard import Graded
+
+
+def dollars_for_1000(test: Retest, recorded: Mapping[int, RecordedScore]) -> tuple[float | None, float | None]:
+    """With the recorded tokens and price, and with today's. Each is None where the price is unknown."""
+    shipped, model, own = test.shipped, test.prompt.model, test.shipped.prompt_file
+    cost_of = ServingCost([model], own.file.variables if own else ("question",), shipped.record.per_month)
+    cached = cost_of.cache_for(model, shipped.request | (own.settings if own else {}))
+
+    def dollars(replies: list[Graded], price: Price | None) -> float | None:
+        costs = (cost_of.of_reply(replace(graded, list_cost=0), price, cached) for graded in replies)
+        return 1000 * fmean(costs) if price else None
+
+    now = test.board.answered(test.prompt, recorded)
+    then = [
+        replace(graded, **recorded[place].model_dump(include={"prompt_tokens", "reply_tokens"}))
+        for place, graded in now
+    ]
+    measured = shipped.record.model and shipped.record.model.price
+    return (
+        dollars(then, Price(**measured.as_data()) if measured else None),
+        dollars([graded for _, graded in now], model.billing.serving_price(test.prompt.preview)),
+    )

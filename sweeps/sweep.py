@@ -22,7 +22,7 @@ from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
 from sweeps.runs.setup import Setup, set_up
 from sweeps.scoring.agreement import AgreementEvaluator
-from sweeps.scoring.costs import ListCost, ServingCost
+from sweeps.scoring.costs import ServingCost
 from sweeps.scoring.drafting import base_demos, own_reasonings
 from sweeps.scoring.evaluation import Evaluator
 from sweeps.scoring.first_replies import FEWEST_REPLIES, NearlyAllWrong
@@ -116,7 +116,7 @@ def _goal(setup: Setup) -> Goal:
 def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
     search, holdout = subject.splits.take(plan.search, plan.holdout)
-    cost_of = (ListCost if setup.by_first_rules else ServingCost)(setup.models.tested)
+    cost_of = ServingCost(setup.models.tested, subject.template.inputs, settings.per_month)
     findings = Findings(_goal(setup), cost_of, Scoreboard("search", search), Scoreboard("holdout", holdout))
     findings.measure = subject.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)

@@ -11,12 +11,13 @@ from dspy.lm15 import Request
 
 from stepdial.errors import ModelError, StepdialError, StorageError
 from stepdial.models.backends.base import Backend, Delivery
+from stepdial.models.billing import Billing
 from stepdial.models.deadline import within
 from stepdial.models.failures import Aborted, Refused, Rejected, Transient
 from stepdial.models.ledger import Ledger, Reservation, Spent
 from stepdial.models.overbilling import Overbilling
 from stepdial.models.prices import Price
-from stepdial.models.records import request_content, to_record
+from stepdial.models.records import request_content
 from stepdial.models.retry import RetryPolicy
 from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
@@ -58,6 +59,7 @@ class Client:
         self._throttle = Throttle(concurrency)
         self._retries = RetryPolicy(backend.describe)
         self.names = None if backend.embedded else ServedNames(store, self._identity)
+        self.billing = Billing(price, backend.dialect.model, store, None if backend.embedded else self._identity)
         self._overbilling = Overbilling(store, ledger, backend.name, price)
         self._learning = threading.Lock()
         # Paid attempts that were given up on. The provider may have finished and billed them.
@@ -85,19 +87,12 @@ class Client:
         if replayed and self.names:
             self.names.note_replay()
 
-    def cost(self, record: Record) -> float | None:
-        if self._price is None:
-            return None
-        return self._price.cost(
-            record.prompt_tokens, record.reply_tokens, record.cached_tokens, record.cache_write_tokens
-        )
-
     def worst_cost(self, request: Request) -> float:
         if self._price is None or not self._price.most(1, 1):
             return 0.0
         # No tokenizer makes more tokens than there are bytes, and the JSON around a message outweighs its framing.
         prompt_tokens = len(request_content(request)) + _TEMPLATE_TOKENS
-        return self._price.most(prompt_tokens, self._backend.most_reply_tokens(request))
+        return self.billing.most(request, prompt_tokens, self._backend.most_reply_tokens(request))
 
     def buy(self, key: str, request: Request) -> Record:
         """A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap."""
@@ -111,7 +106,8 @@ class Client:
                 try:
                     delivery = self._attempt(key, request)
                 except Refused as refusal:
-                    return self._keep(key, self._bill(Record(str(refusal), "refused"), worst, reservation))
+                    refused = Record(str(refusal), "refused", cost=0.0 if self._price else None)
+                    return self._keep(key, self._bill(refused, worst, reservation))
                 except Rejected as rejection:
                     if not rejection.setting or rejection.setting in known_rejections:
                         raise self._retries.error_for(rejection, _settings(request)) from None
@@ -119,7 +115,7 @@ class Client:
                 except Transient as fault:
                     self.timeouts += fault.kind == "timeout" and bool(worst)
                     if fault.billed is not None:
-                        wasted = self._bill(to_record(request, fault.billed), worst, reservation, calls=0)
+                        wasted = self._bill(self.billing.record(request, fault.billed), worst, reservation, calls=0)
                         self._store.charge(self._ledger.run_id, wasted.spent(calls=0))
                         reservation = None
                     self._wait(self._retries.wait_after(fault, key, failures, self._throttle.in_flight > 0))
@@ -156,7 +152,7 @@ class Client:
     def _accept(
         self, key: str, request: Request, delivery: Delivery, worst: float, reservation: Reservation | None
     ) -> Record:
-        record = self._bill(to_record(request, delivery.response), worst, reservation)
+        record = self._bill(self.billing.record(request, delivery.response), worst, reservation)
         try:
             if self.names:
                 self.names.check(delivery.server, delivery.response)
@@ -171,8 +167,7 @@ class Client:
             self._accept(key, request, delivery, self.worst_cost(request), None)
 
     def _bill(self, record: Record, worst: float, reservation: Reservation | None, calls: int = 1) -> Record:
-        """The record with its cost. The bill is learned from before the calls that wait for it are let go."""
-        record = record._replace(cost=self.cost(record))
+        """The bill is learned from before the calls that wait for it are let go."""
         try:
             self._overbilling.note_bill(record, worst)
         finally:

@@ -57,7 +57,8 @@ class Model:
         timeout: float | None = None,
     ) -> None:
         self.name = backend.name
-        self.price = price or backend.price
+        # Only the table's price has service tiers, and a run's record may give that same price.
+        self.price = backend.price if price in (None, backend.price) else price
         self.paid = backend.hosted or (self.price is not None and self.price.most(1, 1) > 0)
         self.embedded = backend.embedded
         self.in_process = backend.embedded is not None
@@ -69,6 +70,7 @@ class Model:
         self._store = store
         self._ledger = ledger
         self._client = Client(backend, store, ledger, self.price, self.concurrency, timeout)
+        self.billing = self._client.billing
         self._in_flight: dict[str, Future[Record]] = {}
         self._lock = threading.Lock()
         self._key_suffix = ""
@@ -272,7 +274,7 @@ class Model:
     def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
         self._client.note_reply(request, replayed)
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
-        return Call(request, Reply(record.text, finish, *counts), replayed, self._client.cost(record))
+        return Call(request, Reply(record.text, finish, *counts), replayed, *self.billing.costs(request, record))
 
     def _keys(self, request: Request, repeat: int, rollout_id: object) -> list[str]:
         content = request_content(request)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from dspy.adapters import Prompt
-from dspy.lm15 import Message, Request
+from dspy.lm15 import CacheConfig, Message, Request
 
 from programs.adapter import known_answers
 from programs.prompt_file.jinja import rendered
@@ -18,6 +18,7 @@ from programs.slots import fill
 from programs.transcript import text_of
 from stepdial.answers import KINDS, Kind, Reader, extract
 from stepdial.errors import BadInput
+from stepdial.models.caching import has_marks, takes_marks
 from stepdial.models.choice import open_model
 from stepdial.models.dspy_compat import build_request
 from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint, server_endpoint
@@ -123,7 +124,7 @@ def _is_a_budget(key: str, value: Any) -> bool:
 
 
 def request_from(body: Mapping[str, Any], model: Model) -> Request:
-    """Cache marks are left out, as the model's dialect puts them back."""
+    """A body with cache marks is marked as our own prompts are, up to its last message."""
     turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
     system = text_of(turns[0]) if turns[0]["role"] == "system" else None
     messages = [_SPEAKERS[turn["role"]](text_of(turn)) for turn in turns[system is not None :]]
@@ -139,4 +140,6 @@ def request_from(body: Mapping[str, Any], model: Model) -> Request:
         extra = {key: value for key, value in extra.items() if key == EXTRA}
     options = {key: value for key, value in options.items() if key in known and key not in extra}
     options |= {EXTRA: extra} if extra else {}
+    if has_marks(body) and len(messages) > 1 and takes_marks(model.client_hint["provider"] or "", model.served_as):
+        options["prompt_cache"] = CacheConfig(prefix_until_index=len(messages) - 2)
     return build_request(model.lm, Prompt(messages=tuple(messages), system=system), options)

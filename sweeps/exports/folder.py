@@ -76,6 +76,7 @@ def write_exports(
         exported.notes += _on_thinking(shipment, exported.files)
         if "request" in exported.files and needs_native_request(shipment):
             files[NATIVE], exported.files["anthropic"] = as_json(native_request(shipment)), folder / NATIVE
+            exported.notes.append(f"Send Anthropic {NATIVE}: its OpenAI-compatible endpoint has no effort or cache.")
     files |= {name: basic[name] for name in (ABOUT, HOLDOUT)}
     # The DSPy program reads the user's file from beside it.
     own_file = shipment.own_file()
@@ -96,8 +97,6 @@ def _on_thinking(shipment: Shipment, formats: Container[str]) -> Iterator[str]:
         yield f"There is no place in {' or '.join(bare)} for the measured thinking. Send {', '.join(keys)} too."
     if (own := shipment.prompt_file) and own.overrides.keys() & keys:
         yield f"There is no place in {own.file_name} for the measured thinking. Send {', '.join(keys)} beside it."
-    if needs_native_request(shipment) and "request" in formats:
-        yield f"Send Anthropic {NATIVE}. Its OpenAI-compatible endpoint would ignore the effort in messages.json."
     if shipment.model.in_process and shipment.settings.keys() & _BUDGETS:
         yield "vLLM and llama.cpp can keep the thinking budget, each in its own way. Other servers ignore it."
     if "dspy" in formats and EXTRA in json.dumps(shipment.program["metadata"]) and not shipment.model.in_process:

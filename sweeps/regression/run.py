@@ -138,7 +138,8 @@ def _asking(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
         read, written = fmean(each.prompt_tokens for each in recorded), fmean(each.reply_tokens for each in recorded)
     else:
         read, written = model.count_tokens(transcript(prompt.request)), FREE_REPLY_TOKENS
-    return _call(model, read, written)
+    price = model.billing.price_for(prompt.preview)
+    return Load(1, read, written, price.cost(round(read), round(written)) if price else 0)
 
 
 def _call(model: Model, read: float, written: float) -> Load:

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean
 
-from stepdial.models.prices import Price
 from stepdial.tasks.wording import counted, quoted
+from sweeps.regression.costs import dollars_for_1000
 from sweeps.regression.run import Retest
 from sweeps.report import formats
 from sweeps.runs.holdout_record import RecordedScore
-from sweeps.scoring.costs import dollars_at_list_price
 from sweeps.wording import dollars
 
 MOST_EXAMPLES = 3
@@ -42,11 +41,7 @@ def comparison_rows(test: Retest) -> list[list[str]]:
     for name, before in tokens.items():
         after = fmean(getattr(reply, name) for reply in now)
         rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _change(before, after)])
-    measured = test.shipped.record.model
-    price = Price(**measured.price.as_data()) if measured and measured.price else None
-    paid = 1000 * fmean(price.cost(round(r.prompt_tokens), round(r.reply_tokens)) for r in then) if price else None
-    cost = dollars_at_list_price(now, test.prompt.model.price)
-    pays = cost and 1000 * cost
+    paid, pays = dollars_for_1000(test, pairs)
     return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays)]]
 
 

@@ -45,6 +45,7 @@ class HoldoutRecord(Row):
     measure: str = "accuracy"
     scorer: str | None = None
     repeats: int = Field(default=1, ge=1)
+    per_month: int | None = Field(default=None, ge=1)
     files: dict[str, str] = Field(default_factory=dict)
     questions: dict[str, RecordedScore] = Field(default_factory=dict)
 
@@ -67,6 +68,7 @@ def holdout_record(run: Run, name: str, files: Mapping[str, bytes], **of_the_pro
         measure=result.measure,
         scorer=result.settings.scorer,
         repeats=result.settings.repeats,
+        per_month=result.settings.per_month,
         files={file: file_digest(content) for file, content in files.items()},
         **of_the_prompt,
     )

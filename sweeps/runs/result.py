@@ -53,7 +53,6 @@ class MeasuresRow(Row):
     steps_written: float | None
     steps_written_interval: Interval | None
     cost_per_1000: float | None
-    cost_per_1000_as_billed: float | None
     serving_cost: float | None = None
 
 
@@ -134,11 +133,11 @@ class RecommendationRow(IdentityRow):
 
 
 class ServingRow(Row):
-    """One prompt on the held-out questions. `cost` is that of one question."""
+    """One prompt on the held-out questions. `cost` is that of one question, or None if it is unknown."""
 
     accuracy: float
     reply_tokens: float
-    cost: float
+    cost: float | None
 
 
 class SavingRow(Row):
@@ -156,6 +155,7 @@ class SavingRow(Row):
     cost_unit: Literal["dollars", "tokens"]
     before: ServingRow
     after: ServingRow
+    dollars_a_month: float | None = None
 
 
 class LikelySavingRow(SavingRow):
@@ -291,6 +291,7 @@ class SettingsRow(Row):
     holdout: int
     exhaustive: bool
     min_accuracy: float | None = None
+    per_month: int | None = None
     scorer: str | None = None
 
 
@@ -307,6 +308,7 @@ class Result(Row):
     verdict: VerdictName
     summary: str
     certainty: str | None = None
+    cost_basis: str | None = None
     best: IdentityRow | None
     best_steps: int | None = None
     baseline: str | None

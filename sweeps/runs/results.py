@@ -22,6 +22,7 @@ from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
 from sweeps.runs.breakdown import breakdown_row, hidden_losses
+from sweeps.runs.cost_basis import cost_basis
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.format_warnings import format_warnings
 from sweeps.runs.result import (
@@ -147,6 +148,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         verdict=test.verdict if test else "incomplete",
         summary=narrator.summary() if narrator else sentences.no_verdict(findings),
         certainty=narrator.certainty() if narrator else None,
+        cost_basis=cost_basis(findings),
         best=tables.best_row(findings),
         best_steps=findings.best_steps,
         baseline=test.control if test else book.baseline.name if book else None,
@@ -176,8 +178,8 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             auto_cot=subject.auto_cot,
             sheet=settings.sheet.as_given(),
         ),
-        model=_model_row(model, settings.api),
-        more_models=[_model_row(other, settings.api) for other in setup.models.tested[1:]],
+        model=_model_row(model, settings.api, book),
+        more_models=[_model_row(other, settings.api, book) for other in setup.models.tested[1:]],
         settings=SettingsRow(
             writer=setup.models.writer_name,
             strategies=list(setup.dials.mix.strategies),
@@ -192,15 +194,17 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             holdout=plan.holdout,
             exhaustive=plan.exhaustive,
             min_accuracy=settings.min_accuracy,
+            per_month=settings.per_month,
             scorer=subject.scorer.name,
         ),
         made=made(),
     )
 
 
-def _model_row(model: Model, api: str) -> ModelRow:
+def _model_row(model: Model, api: str, book: PromptBook | None) -> ModelRow:
     known = {name: getattr(model, name) for name in ("name", "identity", "description", "in_process")}
-    price = model.price and asdict(model.price)
+    paid = model.billing.serving_price(book.baseline.preview) if book else model.price
+    price = paid and asdict(paid)
     return ModelRow.model_validate({**known, "api": api, "client": model.client_hint, "price": price})
 
 
@@ -272,5 +276,6 @@ def _saving_fields(findings: Findings, name: str) -> dict[str, Any]:
         "confidence": round(1 - saving.alpha, 6),
         "cost_unit": findings.cost_of.unit,
         "before": {key: round(pair.before, 9) for key, pair in measures.items()},
-        "after": {key: round(pair.after, 9) for key, pair in measures.items()},
+        "after": {key: tables.rounded(pair.after, 9) for key, pair in measures.items()},
+        "dollars_a_month": findings.cost_of.dollars_a_month(saving.cost.before - saving.cost.after),
     }

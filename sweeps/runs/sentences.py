@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from stepdial.models.ledger import Spent
 from sweeps.planning.budget import Caps
+from sweeps.runs.cost_basis import monthly_cost
 from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.settings import Settings
 from sweeps.statistics import Estimate, accuracy
@@ -67,7 +68,8 @@ class Narrator:
 
     def summary(self) -> str:
         """What to ship and what changes, and then how sure that is."""
-        return f"{self._change()} {self.certainty()}"
+        month = monthly_cost(self._findings.cost_of, self._findings.saving(self._decision.ship).cost)
+        return " ".join(filter(None, (self._change(), month, self.certainty())))
 
     def certainty(self) -> str:
         return self.verdict() if self._findings.goal.name == "accuracy" else self._proof()
@@ -127,9 +129,11 @@ class Narrator:
                 f"{self._cost(change.cost.after)}."
             )
         tokens, cost = change.reply_tokens, change.cost
+        is_known = self._findings.cost_of.knows(change.prompt.model)
+        costs = f"{self._cost(*cost)} ({_percent(cost)})" if is_known else "at a cost that is unknown"
         return (
             f"Ship {title}: {measure} {before:.1%} to {after:.1%}, reply tokens {tokens.before:,.0f} to "
-            f"{tokens.after:,.0f} ({_percent(tokens)}), {self._cost(*cost)} ({_percent(cost)})."
+            f"{tokens.after:,.0f} ({_percent(tokens)}), {costs}."
         )
 
     def _cost(self, *amounts: float) -> str:

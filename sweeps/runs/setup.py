@@ -25,6 +25,7 @@ from sweeps.runs import first_release
 from sweeps.runs.first_release import began_on_the_old_default
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
+from sweeps.scoring.costs import require_comparable_costs
 from sweeps.scoring.subject import Subject
 from sweeps.settings import Settings
 from sweeps.watcher import PlanSummary, Watcher
@@ -73,6 +74,8 @@ def set_up(
         notes.append(first_release.OLD_DEFAULT_NOTE)
     models = lent or _open_models(settings, closing, dry_run)
     model, ledger = models.model, models.ledger
+    if settings.goal == "cheapest":
+        require_comparable_costs(models.tested)
     template.attach(models.open)
     judging = subject.scorer.attach(models)
     notes += subject.scorer.notes

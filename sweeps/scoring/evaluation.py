@@ -21,6 +21,7 @@ from stepdial.models.failures import (
 )
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
+from stepdial.models.records import prompt_text
 from stepdial.models.thinking import NONE
 from stepdial.models.trace import CallTrace, recording
 from stepdial.tasks import Question
@@ -187,6 +188,8 @@ class Evaluator:
             reply_tokens=sum(reply.reply_tokens for reply in replies),
             reasoning_tokens=sum(reply.reasoning_tokens for reply in replies),
             cost=sum(costs) if len(costs) == len(replies) else None,
+            list_cost=sum(call.list_cost or 0.0 for call in seen.calls),
+            prompt_characters=sum(len(prompt_text(call.request)) for call in seen.calls),
         )
 
     def _not_judged(self, failure: BaseException) -> Graded:

@@ -37,6 +37,8 @@ class Graded:
     reply_tokens: int = 0
     reasoning_tokens: int = 0
     cost: float | None = None
+    list_cost: float = 0.0
+    prompt_characters: int = 0
 
     @property
     def usable_answer(self) -> str | None:

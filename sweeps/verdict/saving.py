@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -18,8 +19,8 @@ class BeforeAfter(NamedTuple):
 
     @property
     def saved(self) -> float:
-        """As a share of `before`. Negative if it grew."""
-        return 1 - self.after / self.before if self.before else 0.0
+        """As a share of `before`. Negative if it grew, and 0 if `after` is unknown."""
+        return 1 - self.after / self.before if self.before and not math.isnan(self.after) else 0.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def saving_of(prompt: Prompt, baseline: Prompt, board: Scoreboard, cost_of: Serv
         prompt=prompt,
         accuracy=BeforeAfter(fmean(theirs), fmean(ours)),
         reply_tokens=BeforeAfter(*(fmean(r.reply_tokens for r in board.replies(side, shared)) for side in sides)),
-        cost=BeforeAfter(*(fmean(cost_of(side, board, shared)) for side in sides)),
+        cost=BeforeAfter(*(fmean(cost_of(side, board, shared) or [math.nan]) for side in sides)),
         gain=Estimate(len(ours), 0.0, 0.0, 0.0) if prompt is baseline else paired_gain(ours, theirs, alpha=alpha),
         alpha=alpha,
     )

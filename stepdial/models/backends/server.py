@@ -16,6 +16,7 @@ from dspy.lm15 import LM15Error, Response, response_from_openai_chat
 
 from stepdial.errors import ModelError
 from stepdial.models.backends.faults import Speaker, read_error, read_retry_after, require_reply
+from stepdial.models.billing import reported_cost
 from stepdial.models.dspy_compat import repair_tool_arguments
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.failures import Transient
@@ -187,6 +188,7 @@ def _as_openai_usage(body: dict[str, Any]) -> dict[str, Any]:
     )
     written = min(prompt - cached, count("usage", "prompt_tokens_details", "cache_write_tokens"))
     return {
+        "cost": reported_cost(body),
         "prompt_tokens": prompt,
         "completion_tokens": reply,
         "prompt_tokens_details": {"cached_tokens": cached, "cache_write_tokens": written},

@@ -28,7 +28,7 @@ from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.prices import listed_price
 from stepdial.models.thinking import CONTROLS, EXTRA, Control, thinking_asked
-from stepdial.models.wire import Dialect, asks_to_think, has_cache_breakpoints, with_demos_marked
+from stepdial.models.wire import Dialect, asks_to_think
 
 CONCURRENCY = 8
 # Where these providers also answer the openai package, for exported scripts.
@@ -60,7 +60,6 @@ class ThroughDspy(Backend):
         prefix, _, model = lm.model.partition("/") if "/" in lm.model else ("", "", lm.model)
         self._owns_connection = not isinstance(lm.engine, str)
         self._url: str | None = None
-        self._marks_prefix = False
         self._speaker = Speaker(prefix or self.name, model, None)
         self.dialect = Dialect(prefix, model)
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
@@ -94,9 +93,6 @@ class ThroughDspy(Backend):
         endpoint = parse_endpoint(address, "api_base") if address else None
         self._url = endpoint.url if endpoint else None
         self.hosted = not (known and known.placeholder_key) and not (self._url and is_loopback(self._url))
-        self._marks_prefix = route.native and bool(
-            (known and known.dialect == "anthropic") or has_cache_breakpoints(model)
-        )
         table_name = prefix or provider.removesuffix("-chat")
         self.price = listed_price(model, provider=table_name) if self.hosted else None
         self.dialect.provider = table_name
@@ -164,8 +160,6 @@ class ThroughDspy(Backend):
 
     def send(self, request: Request, timeout: float) -> Delivery:
         request = replace(self._natively(self.dialect.fit(request)), model=self.inner_lm.model)
-        if self._marks_prefix:
-            request = with_demos_marked(request)
         token = _sending.set(True)
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):

@@ -15,7 +15,7 @@ from sweeps.cli.console import say
 from sweeps.cli.prompt_file import show_diff
 from sweeps.report import explanations, facts, formats, published
 from sweeps.runs.files import kept_files
-from sweeps.runs.result import BreakdownRow, MeasuresRow, PromptRow, Result
+from sweeps.runs.result import MeasuresRow, PartsRow, PromptRow, Result
 from sweeps.wording import confidence, dollars, replayed
 
 LONGEST_NAME = 36
@@ -23,8 +23,13 @@ LONGEST_NAME = 36
 
 def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
     _scores(result)
-    if result.breakdown:
-        _breakdown(result.breakdown, result)
+    if by := result.breakdown:
+        gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
+        _parts(by, result, f"Held-out {facts.measure_name(result)} by {by.column}", by.column, gain)
+    if result.fields:
+        _parts(result.fields, result, "How often each field is right", "field")
+    if result.unlabelled_fields:
+        _parts(result.unlabelled_fields, result, "How often each field agrees with the baseline", "field")
     _lengths(result)
     if result.goal == "accuracy" and result.task.dataset in published.DATASETS:
         _published(result.task.dataset)
@@ -54,10 +59,9 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
         say(f"Larger run  Too few unused questions are left: {more} would sharpen the verdict.")
 
 
-def _breakdown(by: BreakdownRow, result: Result) -> None:
-    say_plainly(f"\nHeld-out {facts.measure_name(result)} by {by.column}, for {result.prompt(by.name).title}.")
-    gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
-    heads = [by.column, "n", "baseline", "this prompt", gain, f"{confidence(1 - by.confidence)} interval", ""]
+def _parts(by: PartsRow, result: Result, title: str, heading: str, gain: str = "gain") -> None:
+    say_plainly(f"\n{title}, for {result.prompt(by.name).title}.")
+    heads = [heading, "n", "baseline", "this prompt", gain, f"{confidence(1 - by.confidence)} interval", ""]
     rows = [
         [
             group.value[:80],

@@ -84,6 +84,7 @@ class Forecast:
         auto_cot: bool = False,
         *,
         judging: Sequence[JudgeCall] = (),
+        judge_trials: int = 0,
         has_labels: bool = True,
     ) -> None:
         model, count = models.model, models.model.count_tokens
@@ -105,6 +106,7 @@ class Forecast:
         self.reservation = model.worst_cost(preview)
         self._prices = {each: each.billing.price_for(preview) for each in models.tested}
         self._judging = sum((self._call(*call) for call in judging), Load())
+        self.trying_the_judge = self._judging * judge_trials
         self._asks_twice = not has_labels and models.samples(preview)
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]

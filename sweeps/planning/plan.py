@@ -64,7 +64,7 @@ class Plan:
 
     def search_load(self, forecast: Forecast) -> Load:
         load = (forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))).as_opening()
-        load += forecast.answers_to_agree_with(min(self.search, self.search_cells))
+        load += forecast.trying_the_judge + forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
             load += forecast.asking_at_each_setting(at_length(length), self.share)
         if forecast.brought:

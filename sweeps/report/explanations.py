@@ -64,6 +64,7 @@ def tags(result: Result, row: PromptRow, *, held_out: bool) -> list[str]:
         "ship": row is result.shipped,
         "baseline": row is facts.baseline(result) and row is not result.shipped,
         "not proven": held_out and row is facts.likeliest(result),
+        "hides a loss": held_out and any(loss.name == row.name for loss in result.losses),
         "within chance": within_chance,
         "led the search": is_rival and not within_chance and result.settings.search > 0,
     }
@@ -75,6 +76,8 @@ def why_not(result: Result, row: PromptRow) -> str:
     ship, test, base = result.shipped, result.test, result.base
     if not (test and base and ship and ship.holdout and row.holdout) or row in (ship, facts.baseline(result)):
         return ""
+    if loss := next((loss for loss in result.losses if loss.name == row.name), None):
+        return f"Its mean hides a loss. {loss.sentence}"
     told = []
     if is_tested := (row is facts.leader(result) and row is not base):
         gap = f"its gap of {formats.gain(test.gain)} points to {base.title}"

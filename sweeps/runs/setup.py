@@ -119,6 +119,7 @@ def set_up(
         speed,
         subject.auto_cot,
         judging=judging,
+        judge_trials=subject.scorer.trials,
         has_labels=subject.has_labels,
     )
     sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent, folder.recalled("plans"))

@@ -81,7 +81,7 @@ def test_a_judge_is_forecast_and_one_that_never_grades_stops_the_sweep(stepdial,
         assert not server.requests
         ran = stepdial(*judged(server, out, wordy))
     without, with_it = (int(re.search(r"(\d+) calls", plan)[1]) for plan in plans)
-    assert with_it == 2 * without
+    assert with_it == 2 * without + 6
     assert ran.status == 2 and "did not accept the gold answer" in " ".join(ran.err.split())
 
 

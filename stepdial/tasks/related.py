@@ -28,11 +28,6 @@ class Relations:
         return [replace(row, group=self.groups[row.id]) if row.id in self.groups else row for row in questions]
 
 
-def grouped(questions: Sequence[Question]) -> list[Question]:
-    """The questions in the same order, each with its `group`. A group that they already have is kept together."""
-    return relations(questions).marked(questions)
-
-
 def relations(questions: Iterable[Question]) -> Relations:
     """How the questions are related, whatever their order. Of two with one id, the later stands for both."""
     rows = sorted({row.id: row for row in questions}.values(), key=lambda row: row.id)

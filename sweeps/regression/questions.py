@@ -10,7 +10,6 @@ from stepdial.errors import BadInput
 from stepdial.tasks import Question, SheetOptions, Task, load_task
 from stepdial.tasks.datasets import DATASETS, Dataset
 from stepdial.tasks.loading import locate
-from stepdial.tasks.related import grouped
 from stepdial.tasks.wording import counted, listed, quoted
 from sweeps.candidates.prompt_file_template import PromptFileTemplate
 from sweeps.regression.shipped import ShippedPrompt
@@ -48,7 +47,7 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
     own, cells = shipped.prompt_file, task.questions[0].fields
     if own and cells and (missing := [name for name in own.file.variables if name not in cells]):
         raise BadInput(f"{own.file_name} now has the variable {missing[0]}. Name a sheet that has that column.")
-    held_out = [replace(q, group=record.questions[q.id].group) for q in task.questions if q.id in record.questions]
+    held_out = [question for question in task.questions if question.id in record.questions]
     if record.scores_by_digest:
         held_out, changed = [replace(each, answer=record.questions[each.id].gold) for each in held_out], []
     else:
@@ -68,7 +67,7 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
         asked = [question for question in held_out if question.id in comparable]
     elif 2 * len(held_out) > len(record.questions):
         asked = held_out
-    elif not (asked := grouped(_without_demos(task.questions, shipped))):
+    elif not (asked := _without_demos(task.questions, shipped)):
         raise BadInput(f"Every question in {task.name} is one of the prompt's own demos. Give other questions.")
     # In the order of a hash, so that a test which is cut short has asked a random sample.
     asked.sort(key=lambda question: question.id)

@@ -107,7 +107,7 @@ def retest(
         cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
         scores, then = board.scores(prompt), [recorded.score if recorded else None for recorded in questions.recorded]
         now = [scores.get(place) for place in range(len(then))]
-        ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None, clusters=board.clusters)
+        ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)
         warnings += tuple(warning for model in models.all for warning in model.warnings)
         replays = models.store.replays.so_far()
         return Retest(shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings)

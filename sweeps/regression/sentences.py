@@ -71,10 +71,11 @@ def verdict(test: Retest) -> str:
         return f"Not finished: {asked}, so the prompt cannot be passed."
     found = []
     if (change := ruling.change).n:
-        shown = "scored" if ruling.status == "worse" else "is not shown to be"
+        shown, sure = (
+            ("is", ", and the fall is beyond chance") if ruling.status == "worse" else ("is not shown to be", "")
+        )
         found.append(
-            f"The prompt {shown} more than {test.limits.tolerance * 100:g} points worse"
-            f"{', and the fall is beyond chance' * (ruling.status == 'worse')}: the change is "
+            f"The prompt {shown} more than {test.limits.tolerance * 100:g} points worse{sure}: the change is "
             f"{formats.gain(change.value)} points on {counted(change.n, 'question')} "
             f"(95% interval {formats.gain_range((change.low, change.high))})."
         )

@@ -20,13 +20,12 @@ AnswerRow = Mapping[str, Any]
 
 
 class RecordedScore(Row):
-    """Means over one question's repeats. `gold` is a `gold_digest`, and related questions have the same `group`."""
+    """Means over one question's repeats. `gold` is a `gold_digest`."""
 
     gold: str
     score: float = Field(ge=0, le=1)
     prompt_tokens: float = Field(ge=0)
     reply_tokens: float = Field(ge=0)
-    group: str = ""
 
 
 class HoldoutRecord(Row):
@@ -95,7 +94,6 @@ def question_in(row: AnswerRow) -> Question:
         id=row["question_id"],
         aliases=tuple(row.get("aliases", ())),
         fields=row.get("inputs", {}),
-        group=row.get("group", ""),
     )
 
 
@@ -121,4 +119,4 @@ def _recorded(rows: Sequence[AnswerRow], by_digest: bool) -> RecordedScore:
         # A digest is stricter than the sweep's comparison, and both sides of a pair must be scored alike.
         rows = [{**row, "score": row["score"] * (answer_digest(question, row["answer"]) == gold)} for row in rows]
     means = {name: round(fmean(row[name] for row in rows), 6) for name in ("score", "prompt_tokens", "reply_tokens")}
-    return RecordedScore(gold=gold, group=question.group, **means)
+    return RecordedScore(gold=gold, **means)

@@ -124,7 +124,7 @@ def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
         "not_judged": "got no readable grade from the judge; run the same command to retry those that failed",
     }.items():
         if count := failed[failure]:
-            fate = "They are left out of the scores, as they favour no prompt."
+            fate = "They are left out of the scores and not counted as wrong, as that favours no prompt."
             if wrong[failure]:
                 some = "They" if wrong[failure] == count else f"Of those, {wrong[failure]}"
                 fate = f"{some} count as wrong, so that no prompt gains by failing."

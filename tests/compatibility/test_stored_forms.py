@@ -146,7 +146,8 @@ def test_the_reply_store_serves_a_new_folder(server, no_reports):
     before = outcome_of(folder_of("low"))
     shutil.rmtree("runs")
     assert run("low", "--out", "new") == 0
-    assert not server.requests
+    # A new folder buys its own held-out pairs, and nothing else.
+    assert len(server.requests) == sum(row["phase"] == "holdout" for row in answers_of("new")) > 0
     after = outcome_of(Path("new"))
     assert picked(after, "verdict", "answers", "prompt") == picked(before, "verdict", "answers", "prompt")
 

@@ -11,7 +11,7 @@ from sweeps.statistics import Estimate
 def cell(source, base_on_search=0.5, kind="number", **scores):
     sweep = SimpleNamespace(curve=[SimpleNamespace(steps=0, accuracy=base_on_search)])
     about = dict.fromkeys(("name", "source", "dataset", "questions"), source)
-    about |= {"kind": kind, "stopped_by": None, "chance": 0.1}
+    about |= {"kind": kind, "stopped_by": None, "chance": 0.1, "clusters": {}}
     return SimpleNamespace(**about, model=SimpleNamespace(name="m"), sweep=sweep, holdout=100, scores=scores)
 
 

@@ -22,9 +22,10 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
         bought = len(server.requests)
         assert len({json.dumps(body) for body in server.requests}) == bought == result["spent"]["calls"]
         assert paper("all", server, out, sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30) == result
-        # One experiment on its own asks nothing that `all` has not.
+        # Another folder replays the search, and buys its own held-out replies.
         alone = paper("questions", server, out / "again", sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30)
-        assert len(server.requests) == bought
+        assert len({json.dumps(body) for body in server.requests}) == bought
+        assert len({body["messages"][-1]["content"] for body in server.requests[bought:]}) == 30
 
     assert result["complete"] and [each["experiment"] for each in result["skipped"]] == ["sizes", "activations"]
     assert table(alone, "questions") == table(result, "questions")
@@ -138,7 +139,7 @@ def test_demos_auto_in_a_sweep_keeps_the_models_own_answers_and_its_pool_unscore
         assert int(demo["answer"]) == 1 + sum(int(word) for word in demo["question"].split() if word.isdigit())
 
 
-def test_refused_calls_are_left_out_and_not_counted_wrong(sheet, out):
+def test_calls_that_only_one_prompt_is_refused_count_against_it(sheet, out):
     usual = scripted(lambda **_: 1)
 
     def respond(body):
@@ -149,7 +150,7 @@ def test_refused_calls_are_left_out_and_not_counted_wrong(sheet, out):
     with Loopback(respond) as server:
         result = paper("wrong", server, out, sheet, *SMALL)
     row = table(result, "wrong")["wrong"]
-    assert row["accuracy"] == 1 and 0 < row["n"] == 10 - row["failed"] == row["comparisons"][0]["n"] < 10
+    assert row["accuracy"] == 1 - row["failed"] / 10 < 1 and row["n"] == row["comparisons"][0]["n"] == 10
 
 
 def test_a_two_stage_method_is_graded_on_its_second_reply_and_keeps_its_first(sheet, out):

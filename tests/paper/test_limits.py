@@ -125,7 +125,7 @@ def test_each_folder_has_its_own_account(sheet, out):
     with Loopback(scripted(as_the_paper_says)) as server:
         first = paper("steps", server, out / "a", sheet, "--steps=0,2", "--max-calls", 40)
         second = paper("steps", server, out / "b", sheet, "--steps=0,3", "--max-calls", 40)
-    assert second["complete"] and (first["spent"]["calls"], second["spent"]["calls"]) == (40, 20)
+    assert second["complete"] and (first["spent"]["calls"], second["spent"]["calls"]) == (40, 30)
 
 
 @pytest.mark.parametrize("at_once", [False, True])

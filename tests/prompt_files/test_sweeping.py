@@ -79,7 +79,21 @@ def test_the_baseline_is_the_request_word_for_word(stepdial, sorter, tickets, ed
     body["messages"][0] |= {"role": "developer", "name": "rules"}
     body["messages"][-1]["content"] = ask
     path.write_bytes(b"\xef\xbb\xbf" + json.dumps(body, indent=3).replace("\n", "\r\n").encode())
-    stepdial("sweep", tickets, "--prompt", path, "--base-url", sorter.url, "--writer", "template", "--out", out, *SMALL)
+    stepdial(
+        "sweep",
+        tickets,
+        "--prompt",
+        path,
+        "--base-url",
+        sorter.url,
+        "--writer",
+        "template",
+        "--out",
+        out,
+        *SMALL,
+        "--holdout",
+        30,
+    )
 
     held_out = [row for row in answers_of(out) if row["phase"] == "holdout"]
     assert {row["inputs"]["plan"] for row in held_out} > {"free"}

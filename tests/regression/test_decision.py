@@ -18,7 +18,6 @@ def scores(right, wrong=0, missing=0):
         (scores(71, 29), scores(94, 6), {"tolerance": 0.25}, "passed"),
         (scores(96, 4), scores(100), {"tolerance": 0.04}, "passed"),
         (scores(280, 20), scores(300), {"tolerance": 0.05}, "worse"),
-        (scores(280, 20), scores(300), {"clusters": [str(place // 20) for place in range(300)]}, "passed"),
         (scores(91, 9), scores(94, 6), {}, "passed"),
         (scores(100), scores(71, 29), {}, "passed"),
         (scores(89, 11), scores(90, 10), {"floor": 0.9}, "under_floor"),

@@ -166,8 +166,9 @@ def test_bad_scoring_is_refused_before_any_call(stepdial, tmp_path, out, source,
     assert (ran.status, server.requests) == (2, []) and message in " ".join(ran.err.split())
 
 
-def test_a_folder_may_name_a_judge_but_no_file_to_run():
-    assert scorer_to_reuse("judge:referee", None) == "judge:referee"
+def test_a_folder_names_neither_a_judge_to_ask_nor_a_file_to_run():
+    with pytest.raises(BadInput, match="--scorer judge:referee"):
+        scorer_to_reuse("judge:referee", None)
     assert scorer_to_reuse("mine.py:score", "lib/mine.py:score") == "lib/mine.py:score"
     with pytest.raises(BadInput, match="--scorer"):
         scorer_to_reuse("mine.py:score", None)

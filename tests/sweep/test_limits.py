@@ -1,6 +1,7 @@
 """stepdial's own limit on a reply never picks the prompt, and the user's is never passed."""
 
 import json
+import re
 
 import dspy
 import pytest
@@ -35,7 +36,10 @@ def test_a_prompt_whose_replies_pass_the_default_limit_wins_and_ships_with_room(
 
 def test_the_writer_and_the_judge_get_room(stepdial, sheet, out):
     def respond(body):
-        return f"{WORKING[:2000]}\nYes" if body["model"] != "planted" else planted(lambda steps: 0.5)(body)
+        if body["model"] == "planted":
+            return planted(lambda steps: 0.5)(body)
+        compared = re.findall(r'(?m)^(?:Reference|Answer): "(.*)"', prompt_text(body))
+        return f"{WORKING[:2000]}\n{'Yes' if len(set(compared)) < 2 else 'No'}"
 
     with Loopback(respond) as server:
         models = ("--model", "planted", "--writer", "writer", "--scorer", "judge:judge", "--base-url", server.url)

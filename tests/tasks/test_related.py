@@ -9,7 +9,7 @@ import pytest
 
 from stepdial import BadInput, Demo
 from stepdial.tasks import Question, SheetOptions, Task, load_task, split
-from stepdial.tasks.related import by_group, grouped
+from stepdial.tasks.related import by_group, relations
 from sweeps.scoring.auto_demos import _with_pool
 from tests.planted import ROOT, problem
 
@@ -37,7 +37,7 @@ def on_passages(passages=12, count=720):
 
 
 def partition(questions):
-    groups = by_group(replace(row, id=str(at)) for at, row in enumerate(grouped(questions)))
+    groups = by_group(replace(row, id=str(at)) for at, row in enumerate(relations(questions).marked(questions)))
     return {frozenset(int(row.id) for row in group) for group in groups}
 
 
@@ -122,7 +122,7 @@ def test_near_copies_make_a_group(variant, labelled):
     ],
 )
 def test_boilerplate_and_templates_make_no_group(rows):
-    assert not any(row.group for row in grouped(rows))
+    assert not relations(rows).groups
 
 
 def test_no_chain_swallows_a_sheet():

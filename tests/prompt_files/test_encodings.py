@@ -79,7 +79,7 @@ def test_a_named_encoding_is_sent_shipped_and_read_back(stepdial, sorter, ticket
 
 @pytest.mark.parametrize(
     ("names", "encoding"),
-    [("Dvořák and Jiří", "cp1250"), ("Győr", "cp1250"), ("Ayşe Yılmaz", "cp1254"), ("Иван", "koi8-r")],
+    [("Dvořák and Jiří", "cp1250"), ("Győr", "cp1250"), ("Doğan", "cp1254"), ("Иван", "koi8-r")],
 )
 def test_foreign_names_in_english_are_never_taken_for_western_letters(names, encoding):
     text = "".join(f"{names} has {number} red pens and buys three more. How many are there?\n" for number in range(40))

@@ -20,8 +20,9 @@ _WORD, _FIRST_LETTER = re.compile(rb"[A-Za-z\x8a-\x8f\x9a-\xff]+"), 0xB1
 _LINES_SAMPLED = 10_000
 # How far the best guess's confidence leads that of cp1252, which is what Excel writes in the West.
 _TIE, _CLEAR_LEAD = 0.015, 0.03
-# In these, a name among English words can pass for cp1252.
-_LOOKALIKES, _NEARLY = ("cp1250", "iso8859-2", "cp1254", "cp1251", "koi8-r", "koi8-u"), 0.8
+# In these, a name among English words can pass for cp1252. Each is a rival at this many times cp1252's confidence.
+# Turkish differs only where cp1252 has Icelandic letters.
+_LOOKALIKES = dict.fromkeys(("cp1250", "iso8859-2", "cp1251", "koi8-r", "koi8-u"), 3.5) | {"cp1254": 0.4}
 _ADVICE = "Save the file as UTF-8, or name its encoding with --encoding."
 
 
@@ -68,9 +69,9 @@ def _encoding_of(content: bytes, named: str | None) -> str:
     close = [name for name in rivals if leads[name] <= (_CLEAR_LEAD if name == "cp1252" else 0)]
     if "cp1252" in leads and (leads["cp1252"] < _TIE or "cp1252" not in rivals):
         # English fits every code page alike, so the few foreign words in it are weighed alone.
-        words = b" ".join(word for word in _WORD.findall(sample) if max(word) >= _FIRST_LETTER)
+        words = b" ".join(word for word in dict.fromkeys(_WORD.findall(sample)) if max(word) >= _FIRST_LETTER)
         best, guesses = "cp1252", _guesses(words, "cp1252")
-        likelier = [name for name in _LOOKALIKES if guesses.get(name, 0) > guesses.get(best, 0) * _NEARLY]
+        likelier = [name for name, times in _LOOKALIKES.items() if guesses.get(name, 0) > times * guesses.get(best, 0)]
         close = _reading_otherwise(words, best, likelier)
     if close:
         raise BadInput(f"It is not UTF-8, and has too little text to tell {best} from {close[0]}. {_ADVICE}")

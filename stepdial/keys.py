@@ -11,21 +11,22 @@ _KINDS = (
 # These three are for names in lower case, with only their letters left.
 _HOLDS_A_KEY = re.compile(
     rf"apikey|secret(?!ar)|passw|passphrase|credential|authorization|authentication|connectionstring"
-    rf"|(?:(?:{_KINDS})(?:key|token|keyid)|headers?|cookies?|auth|bearer|jwt|pwd|^token)$"
+    rf"|(?:(?:{_KINDS})(?:key|token|keyid)|headers|cookies?|auth|bearer|jwt|pwd|^token)$"
 )
-_MAY_HOLD_A_KEY = re.compile(r"(?<!cache)(?<!idempotency)(?:key|token)s?$")
+_MAY_HOLD_A_KEY = re.compile(r"(?<!cache)(?<!idempotency)(?:key|token|header)s?$")
 _KEY_WORDS = {"sk", "key", "keys", "apikey", "tok", "token", "secret", "password"}
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _PROVIDERS_KEY = re.compile(r"\b(?:sk-|sk_live_|gsk_|hf_|xai-|pplx-|nvapi-|AIza)[\w-]{20,}")
 _ASSIGNED_KEY = re.compile(
-    rf"""(?:(?:{_KINDS}|secret)[-_ ]?(?:key|token)|secret|authorization)[\\"']{{0,2}} ?[:=][\\"' ]{{0,4}}"""
+    rf"""(?:(?!license )(?:{_KINDS}|secret)[-_ ]?(?:key|token)|(?<!the )secret|authorization)"""
+    r"""[\\"']{0,2} ?[:=][\\"' ]{0,4}"""
     r"(?:bearer |basic )?([\w+/.-]{12,})",
     re.IGNORECASE,
 )
 # What follows one of these in a path is a name, however it looks.
 _COLLECTIONS = {"deployments", "models", "engines", "projects", "accounts", "endpoints", "serving-endpoints"}
 _SAID = ("content", "tool_calls", "prompt", "system")
-_ADDRESS = re.compile(r"://(?:[^\s/?#:]*:([^\s/?#]*)@)?[^\s/?#]*([^\s?#]*)(\S*)")
+_ADDRESS = re.compile(r"://(?:([^\s/?#]*)@)?[^\s/?#]*([^\s?#]*)(\S*)")
 
 
 def key_among(settings: Any) -> str | None:
@@ -56,6 +57,8 @@ def keys_in_path(path: str) -> list[str]:
 def _values(value: Any, place: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each text and number with the names that lead to it, apart from schemas and what the messages say."""
     if isinstance(value, Mapping) and not _is_schema(value):
+        if value.keys() == {"name", "value"}:
+            value = {value["name"] if isinstance(value["name"], str) else "name": value["value"]}
         for name, item in value.items():
             if not (name in _SAID and (not place or "role" in value)):
                 yield from _values(item, (*place, str(name)))
@@ -78,11 +81,13 @@ def _is_key(place: tuple[str, ...], text: str) -> bool:
         any(map(_HOLDS_A_KEY.search, names))
         or (any(map(_MAY_HOLD_A_KEY.search, names[-1:])) and _looks_like_a_key(text))
         or key_in_text(text) is not None
-        or any(
-            password or keys_in_path(path) or key_among(dict(re.findall(r"(\w[\w-]{0,40})=([^&]*)", query)))
-            for password, path, query in _ADDRESS.findall(text)
-        )
+        or any(_address_has_a_key(*parts) for parts in _ADDRESS.findall(text))
     )
+
+
+def _address_has_a_key(login: str, path: str, query: str) -> bool:
+    parameters = dict(re.findall(r"(\w[\w-]{0,40})=([^&]*)", query))
+    return bool(login or keys_in_path(path) or key_among(parameters) or any(map(_is_random, parameters.values())))
 
 
 def _looks_like_a_key(text: str) -> bool:
@@ -93,7 +98,9 @@ def _looks_like_a_key(text: str) -> bool:
 
 def _is_random(text: str) -> bool:
     """Whether it has a stretch of letters and digits that no word or model's name has."""
-    return any(
+    # A key in base64 or in groups may have no long stretch, but changes between cases and digits all the time.
+    is_choppy = len(text) >= 16 and re.fullmatch(r"[\w-]+", text) and len(_RUN.findall(text)) >= 0.45 * len(text)
+    return bool(is_choppy) or any(
         (len(piece) >= 20 and len(set(piece)) > 1)
         or (len(piece) >= 12 and (piece.isupper() or sum(map(str.isdigit, piece)) > 2))
         or (len(piece) >= 8 and len(_RUN.findall(piece)) > 4)

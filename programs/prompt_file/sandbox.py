@@ -195,7 +195,7 @@ def _whole(value: Any) -> Any:
 
 
 def _size(value: Any) -> int:
-    return len(value if isinstance(value, str) else repr(value))
+    return len(value if isinstance(value, str | range) else repr(value))
 
 
 def _require(is_within_limits: bool) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from dspy.lm15 import Request, Response
@@ -35,6 +36,13 @@ class Billing:
         self._reports_bills = bool(identity and store.recall(self._subject))
         # Of the calls that no cache had a part in: what each was billed, and what the price says.
         self._uncached: set[tuple[float, float]] = set()
+        # With no price: each bill, after its fresh, cached and reply tokens.
+        self._unpriced: set[tuple[float, ...]] = set()
+
+    @property
+    def billed_price(self) -> Price | None:
+        """For a model with no price, the one that best explains the bills that its provider has reported."""
+        return _fitted(frozenset(self._unpriced)) if self._unpriced else None
 
     @property
     def markup(self) -> float:
@@ -57,7 +65,7 @@ class Billing:
         return replace(price, cache_write=price.cache_write or WRITE_RATE * price.input)
 
     def serving_price(self, request: Request) -> Price | None:
-        return price.times(self.markup) if (price := self.price_for(request)) else None
+        return price.times(self.markup) if (price := self.price_for(request)) else self.billed_price
 
     def most(self, request: Request, prompt_tokens: int, reply_tokens: int) -> float:
         """The dearest that a call can be. A provider may serve it at the standard tier, whichever was asked for."""
@@ -82,7 +90,20 @@ class Billing:
             return _cost(record, price), listed
         if listed and not (record.cached_tokens or record.cache_write_tokens):
             self._uncached.add((record.cost, listed))
+        if price is None and record.prompt_tokens:
+            fresh = record.prompt_tokens - record.cached_tokens
+            self._unpriced.add((fresh, record.cached_tokens, record.reply_tokens, record.cost))
         return record.cost, listed
+
+
+@lru_cache(maxsize=8)
+def _fitted(bills: frozenset[tuple[float, ...]]) -> Price:
+    from scipy.optimize import nnls
+
+    rows = sorted(bills)
+    rates, _ = nnls([row[:-1] for row in rows], [1e6 * row[-1] for row in rows])
+    fresh, cached, reply = (round(float(rate), 6) for rate in rates)
+    return Price(fresh, reply, cached if any(row[1] for row in rows) else None)
 
 
 def _cost(record: Record, price: Price | None) -> float | None:

@@ -28,8 +28,9 @@ def dollars_for_1000(test: Retest, recorded: Mapping[int, RecordedScore]) -> tup
         replace(graded, **recorded[place].model_dump(include={"prompt_tokens", "reply_tokens"}))
         for place, graded in now
     ]
-    measured = shipped.record.model and shipped.record.model.price
-    return (
-        dollars(then, Price(**measured.as_data()) if measured else None),
-        dollars([graded for _, graded in now], model.billing.serving_price(test.prompt.preview)),
-    )
+    measured = shipped.record.model
+    paid = Price(**measured.price.as_data()) if measured and measured.price else None
+    # The caps may count a dearer price than the sweep's, which is no change in what the prompt costs.
+    is_same = measured and measured.identity == model.identity and not (test.given_price or any(shipped.notes()))
+    pays = paid if is_same and paid else model.billing.serving_price(test.prompt.preview)
+    return dollars(then, paid), dollars([graded for _, graded in now], pays)

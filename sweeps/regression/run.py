@@ -59,6 +59,7 @@ class Retest:
     spent: Spent
     replays: Replays
     warnings: tuple[str, ...]
+    given_price: Price | None
 
 
 def retest(
@@ -110,7 +111,9 @@ def retest(
         ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)
         warnings += tuple(warning for model in models.all for warning in model.warnings)
         replays = models.store.replays.so_far()
-        return Retest(shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings)
+        return Retest(
+            shipped, questions, limits, prompt, board, ruling, cap, ledger.spent, replays, warnings, settings.price
+        )
 
 
 def _as_measured(shipped: ShippedPrompt, settings: Settings, store: ReplyStore) -> Settings:

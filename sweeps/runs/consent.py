@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import dspy
@@ -62,12 +63,18 @@ def check_prompt_folder(path: Path, prompt: OpenedPrompt, settings: Settings, *,
 
 
 def known_price(model: Model, stated: Price | None, store: ReplyStore) -> Price | None:
-    """The dearer of the table's price and the one that the user swept with. `stated` is a folder's."""
+    """The dearer of the table's price and the one that the user swept with, at each tier. `stated` is a folder's."""
     if model.in_process:
         return stated or model.price
     given = store.recall(f"price of {model.identity}")
     own = [rates(stated)] if stated and rates(stated) in given else given[-1:]
-    return max(filter(None, [model.price, *map(parse_price, own)]), key=lambda price: price.most(1, 1), default=None)
+    swept_with = list(map(parse_price, own))
+
+    def dearest(listed: Price | None) -> Price | None:
+        return max(filter(None, [listed, *swept_with]), key=lambda price: price.most(1, 1), default=None)
+
+    tiers = {tier: dearest(price) or price for tier, price in model.price.tiers.items()} if model.price else {}
+    return replace(price, tiers=tiers) if (price := dearest(model.price)) else None
 
 
 def has_chosen_repeats(model: Model, repeats: int, store: ReplyStore) -> bool:

@@ -5,10 +5,12 @@ A field added to a released format needs a default, since the files that users a
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
+from stepdial.redaction import redact_url, redact_urls
 from sweeps.wording import in_steps
 
 # Too few questions leave an interval without ends.
@@ -264,6 +266,11 @@ class ClientRow(Row):
     key_variable: str | None
     provider: str | None
 
+    @field_validator("base_url")
+    @classmethod
+    def _without_keys(cls, url: str | None) -> str | None:
+        return url and redact_url(url)
+
 
 class PriceRow(Row):
     """Dollars per million tokens."""
@@ -282,6 +289,12 @@ class ModelRow(Row):
     in_process: bool
     client: ClientRow
     price: PriceRow | None
+
+    @field_validator("identity", "description")
+    @classmethod
+    def _without_keys(cls, text: str) -> str:
+        """An earlier release stored an address's path whole."""
+        return redact_urls(text, re.findall(r"https?://[^\s,]+", text))
 
 
 class CapsRow(Row):

@@ -25,7 +25,7 @@ _WORK = Price(1e6, 1e6, cached_input=0)
 
 
 class ServingCost:
-    """Dollars where a model has a price, and otherwise the tokens that it has to work through.
+    """Dollars where a model has a price or reports its bills, and otherwise the tokens that it has to work through.
 
     A prompt cache is cold unless `per_month` questions keep it warm. In process the demos are read only once, and a
     model that is half the size of the first counts half a token for each. `inputs` names the prompts' variables.
@@ -35,7 +35,11 @@ class ServingCost:
         self._first, self._inputs, self.per_month = models[0], inputs, per_month
         self._counters = {model: cache(model.count_tokens) for model in models}
         self._caches: dict[Prompt, PromptCache] = {}
-        self.unit: Unit = "dollars" if any(model.price and model.price.most(1, 1) for model in models) else "tokens"
+
+    @property
+    def unit(self) -> Unit:
+        prices = [model.price or model.billing.billed_price for model in self._counters]
+        return "dollars" if all(prices) and any(price and price.most(1, 1) for price in prices) else "tokens"
 
     def __call__(self, prompt: Prompt, board: Scoreboard, among: Container[int] | None = None) -> list[float]:
         """Of each reply. Empty if the cost of the prompt's model cannot be set against the first model's."""
@@ -43,7 +47,9 @@ class ServingCost:
         if model.in_process and self.unit == "tokens":
             size, count = (model.size or 1) / (self._first.size or 1), self._counters[model]
             return [size * (count(board.questions[place].text) + graded.reply_tokens) for place, graded in replies]
-        price = model.billing.price_for(prompt.preview) if self.unit == "dollars" else None
+        price = (
+            (model.billing.price_for(prompt.preview) or model.billing.billed_price) if self.unit == "dollars" else None
+        )
         markup, cached = model.billing.markup, self._cache_of(prompt)
         return [markup * self.of_reply(graded, price, cached) for _, graded in replies]
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from programs.prompt_file.file import NOT_SENT
 from programs.prompt_file.opening import OpenedPrompt
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import ReplyFormat
+from programs.prompt_file.sandbox import MOST_SECONDS
 from programs.prompt_file.shots import HOW_TO_MARK, shots_in
 from stepdial.demos import Demo
 from stepdial.digest import digest
@@ -29,6 +31,7 @@ from sweeps.scoring.scorer import Grade, Scorer
 from sweeps.scoring.subject import Subject
 
 _ROWS_TRIED = 20_000
+_MOST_SECONDS_A_ROW = 0.02
 
 
 @dataclass(frozen=True)
@@ -91,11 +94,7 @@ def prompt_file_subject(
         tuple(replace(row, rationale=None) if row.rationale else row for row in template.without_demos(rows))
         for rows in (task.questions, task.train)
     )
-    for question in (*test, *train)[:_ROWS_TRIED]:
-        try:
-            file.filled(given.values(question))
-        except BadInput as error:
-            raise BadInput(f"{error} The row is {quoted(question.text, 80)}.") from None
+    _try_to_fill(given, (*test, *train))
     _check_gold_fields(task, template)
     scored = replace(task, questions=test, train=train, demos=())
     if template.drafts:
@@ -107,6 +106,23 @@ def prompt_file_subject(
     sources = {"questions": digest([task.kind, [(q.text, q.answer) for q in (*task.questions, *task.train)]])}
     notes = [*task.notes, *_notes(template, len(task.questions) + len(task.train) - len(test) - len(train))]
     return Subject(splits, template, FormatScorer(given), task.kind, sources, [*notes, *splits.notes])
+
+
+def _try_to_fill(given: PromptFileProgram, rows: Sequence[Question]) -> None:
+    """With as many rows as a few seconds allow."""
+    started = time.thread_time()
+    for count, question in enumerate(rows[:_ROWS_TRIED], 1):
+        try:
+            given.file.filled(given.values(question))
+        except BadInput as error:
+            raise BadInput(f"{error} The row is {quoted(question.text, 80)}.") from None
+        if (seconds := time.thread_time() - started) > MOST_SECONDS:
+            if seconds / count > _MOST_SECONDS_A_ROW:
+                raise BadInput(
+                    f"The prompt's template does too much. It takes {seconds / count:.2f} seconds to fill in a row, "
+                    f"and the limit is {_MOST_SECONDS_A_ROW} on average. Shorten its loops and repeats."
+                )
+            return
 
 
 def _clues(task: Task, answer_field: str | None, reasoning_field: str | None) -> Clues:

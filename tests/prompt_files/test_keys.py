@@ -19,6 +19,10 @@ ASK = {"messages": [{"role": "user", "content": "{{ ticket }}"}]}
 NAMES = ("x-api-key", "X_API_KEY", "apiKey", "access_token", "token", "Authorization", "client_secret", "password")
 NAMES += ("Ocp-Apim-Subscription-Key", "aws_secret_access_key", "hfToken", "cookie", "auth", "vertex_credentials")
 WITH_A_KEY = [
+    {"api_base": f"http://127.0.0.1/v1?code={KEY}"},
+    {"api_base": f"http://{KEY}@127.0.0.1/v1"},
+    {"api_base": "http://127.0.0.1/a3f9-77bc-01de-42aa/v1"},
+    {"env": [{"name": "OPENAI_API_KEY", "value": KEY}]},
     *({name: "hunter2"} for name in NAMES),
     {"litellm_params": {"model": "m", "api_key": "hunter2"}},
     {"extra_body": {"a": [{"b": {"api-key": ["hunter2"]}}]}},
@@ -36,6 +40,9 @@ WITH_A_KEY = [
 FIELDS = {"password": {"type": "string"}, "token": {"enum": ["a"]}, "api_key": {"$ref": "#/$defs/Secret"}}
 SCHEMA = {"properties": FIELDS, "required": ["password"], "examples": [{"password": "pw"}]}
 ORDINARY = [
+    {"chat_template_kwargs": {"add_header": "yes"}},
+    {"api_base": "http://127.0.0.1/llama-3-1-70b-instruct/v1?api-version=2024-10-21"},
+    {"system": "License key: ABCD1234EFGH5678. The secret: internationalization2024"},
     {"max_tokens": 9, "max_completion_tokens": 9, "thinking": {"budget_tokens": 9}, "stop_token_ids": [151645]},
     {"response_format": {"type": "json_schema", "json_schema": {"name": "password_reset", "schema": SCHEMA}}},
     {"tools": [{"type": "function", "function": {"name": "get_token", "parameters": SCHEMA}}]},

@@ -1,5 +1,6 @@
 """Small prompt files that would take endless time or memory, and real ones that must stay as they are."""
 
+import itertools
 import json
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,7 @@ def aliases(form):
 
 
 ENDLESS = [
+    "{% for a in range(60) %}{% if range(99999)|max %}{% endif %}{% endfor %}",
     LOOPS,
     LOOPS.replace("c in range(9999)", "c in range(9999) if false"),
     "{% for a in range(99) recursive %}{{ loop(range(99)) if loop.depth < 9 }}{% endfor %}",
@@ -171,3 +173,10 @@ def test_check_refuses_a_file_and_a_folder_with_the_limits(stepdial, tickets, tm
     assert "1,000,000 characters" in stepdial("check", tickets, "--prompt", tmp_path / "p.txt", status=2)
     (tmp_path / "about.json").write_text("[" * 100_000)
     assert "damaged" in stepdial("check", tickets, "--prompt", tmp_path, status=2)
+
+
+def test_a_template_that_is_slow_on_every_row_is_refused(stepdial, tickets, tmp_path, monkeypatch):
+    clock = itertools.count(step=0.5)
+    monkeypatch.setattr("sweeps.scoring.prompt_file.time", SimpleNamespace(thread_time=lambda: next(clock)))
+    (path := tmp_path / "p.txt").write_text("Sort it: {{ ticket }}")
+    assert "does too much" in stepdial("check", tickets, "--prompt", path, status=2)

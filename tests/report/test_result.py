@@ -7,7 +7,7 @@ from stepdial.errors import StorageError
 from sweeps import Run
 from sweeps.cli.outcome import show_outcome
 from sweeps.report import figures, write_report
-from sweeps.runs.result import Result
+from sweeps.runs.result import ModelRow, Result
 from tests.planted import result_of, run_here
 from tests.report.papers import made_up, written
 from tests.report.runs import edited, row_named
@@ -105,3 +105,11 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
     assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
     assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]
     assert run_here("export", folder, "--trial", name, "--format", "text") == 0
+
+
+def test_a_key_in_an_address_that_an_earlier_release_stored_is_masked():
+    url = "https://gateway.example/v1/0f8fad5bd9cb469fa16570867728950e/openai"
+    client = {"base_url": url, "key_variable": None, "provider": None}
+    stored = {"name": "m", "identity": f"m at {url}", "description": f"m at {url}", "api": "chat", "price": None}
+    row = ModelRow.model_validate(stored | {"in_process": False, "client": client})
+    assert "0f8fad5b" not in str(row) and ModelRow.model_validate(row.as_data()) == row

@@ -297,3 +297,28 @@ def test_the_forecast_is_at_the_price_of_the_tier(stepdial, sheet):
         return float(re.search(r"about \$([\d.]+)", stepdial("sweep", sheet, *model, *SIZES, "--dry-run").out)[1])
 
     assert forecast("priority") == pytest.approx(2 * forecast("default"), rel=0.02)
+
+
+def test_a_model_with_no_listed_price_is_priced_by_its_bills(stepdial, sheet, out):
+    def respond(body):
+        read, written = (500, 250) if added_steps(body) else (900, 50)
+        return completion(body, read, written, usage={"cost": (3 * read + 15 * written) / 1e6})
+
+    with Loopback(respond) as server:
+        stepdial("sweep", sheet, *served(server, out), *CHEAPEST, "--steps=-2,0")
+    result = result_of(out)
+    assert result["recommendation"]["name"] == "0"
+    assert [row["cost_per_1000"] for row in result["curve"]] == pytest.approx([5.25, 3.45])
+
+
+def test_a_test_counts_its_tier_and_shows_its_own_price_whatever_else_was_swept(stepdial, sheet, out, monkeypatch):
+    with Loopback(lambda body: completion(body, 900, service_tier=body.get("service_tier"))) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+        sweep = ("sweep", sheet, "--model", "openai/gpt-5", "--max-tokens", 100, "--writer", "template", "--steps=0")
+        stepdial(*sweep, *SIZES, "--extra-body", '{"service_tier": "priority"}', "--out", out / "priority")
+        stepdial(*sweep, *SIZES, "--price", "0.5,4", "--out", out / "discount")
+        stepdial(*sweep, *SIZES, "--price", "1.3,10", "--out", out / "dearer")
+        at_priority = 16 * listed_price("gpt-5", provider="openai").at("priority").cost(900, 10)
+        assert "Raise --max-cost" in stepdial("test", out / "priority", "--max-cost", 0.8 * at_priority).err
+        assert re.search(r"To serve 1,000 +\$0.49 +\$0.49", stepdial("test", out / "discount").out)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from stepdial.digest import digest
 from stepdial.models.failures import Cap
 from sweeps.candidates.dials.thinking import Effort
 from sweeps.candidates.prompts import Prompt
+from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
-from sweeps.scoring.agreement import SAMPLE_TO_AGREE_WITH, AgreementEvaluator
+from sweeps.scoring.agreement import AgreementEvaluator
 from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.pairs import ask_together
+from sweeps.scoring.scoreboard import Graded
 from sweeps.verdict.breakdown import Breakdown
 from sweeps.verdict.comparison import can_compare, compare, on_what_changed
 from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Shortlist
+from sweeps.verdict.goal import Cards, Shortlist
 from sweeps.verdict.labelling import weigh_labels
 from sweeps.watcher import Watcher
 
@@ -45,10 +49,8 @@ class HeldOutTest:
         cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
         if not can_compare(shortlist, cards):
             return
+        self._measure_noise(findings.with_losses(cards, self._breakdown))
         held_out = findings.with_losses(cards, self._breakdown)
-        if any(part.aspect == "unlabelled_field" for card in held_out.values() for part in card.losses):
-            self._measure_the_baselines_noise()
-            held_out = findings.with_losses(cards, self._breakdown)
         look = self._look()
         test = compare(shortlist, held_out, look)
         # As released, --reasoning-effort leaves the verdict to length wherever another length was tested.
@@ -85,27 +87,35 @@ class HeldOutTest:
         return cap
 
     def _ask(self, prompts: Sequence[Prompt], places: range) -> Cap | None:
-        board, folder = self._board, self._setup.folder
+        board, evaluator = self._board, self._evaluator
+        if not self._findings.is_held_out:
+            return evaluator.measure(board, [(prompt, place) for prompt in prompts for place in places])
+        # A run from before pairs were bought together has its replies in no scope.
+        earlier = () if self._setup.folder.recalled("buys_pairs") else places
+        paid_for = {q for q in earlier if all(evaluator.is_stored(prompt, board.questions[q]) for prompt in prompts)}
+        return ask_together(evaluator.measure, board, prompts, places, self._setup.models, paid_for)
 
-        def is_paid_for(place: int) -> bool:
-            """A run from before pairs were bought together has its replies in no scope."""
-            question = board.questions[place]
-            return not folder.recalled("buys_pairs") and all(self._evaluator.is_stored(p, question) for p in prompts)
+    def _measure_noise(self, held_out: Cards) -> None:
+        """Where the baseline samples, second replies tell its own noise from a finalist's changes."""
+        board, baseline, tolerance = self._board, self._book.baseline, self._breakdown.tolerance
+        base, answered = held_out[baseline.name], list(board.by_question(baseline))
+        if not self._setup.models.samples(baseline.preview):
+            return
+        if not base.is_agreement:
+            if any(part.aspect == "unlabelled_field" for card in held_out.values() for part in card.losses):
+                board.references |= self._ask_again(baseline, answered)
+        elif 1 - fmean(base.scores.values()) > tolerance:
+            for name, card in held_out.items():
+                if card is not base and not card.losses and card.gain_over(base).value >= -tolerance:
+                    prompt = self._book.named(name)
+                    board.second_replies[prompt] = self._ask_again(prompt, answered[:ASKED_TWICE])
 
-        if self._findings.is_held_out:
-            board.buy_together(prompts, [place for place in places if not is_paid_for(place)], folder.id)
-        return self._evaluator.measure(board, [(prompt, place) for prompt in prompts for place in places])
-
-    def _measure_the_baselines_noise(self) -> None:
-        """A baseline that samples changes its own fields too, and a second reply shows how often."""
-        baseline, again = self._book.baseline, self._board.blank()
-        if isinstance(self._evaluator, Evaluator) and self._setup.models.samples(baseline.preview):
-            cells = [(baseline, place) for place in self._board.by_question(baseline)]
-            self._watcher.stage("Asking the baseline again, to see how much its fields vary")
-            self._watcher.expect(len(cells))
-            cap = self._evaluator.measure(again, cells, samples=[SAMPLE_TO_AGREE_WITH])
-            self._findings.stopped_by = cap or self._findings.stopped_by
-            self._board.references |= dict(again.answered(baseline))
+    def _ask_again(self, prompt: Prompt, places: Sequence[int]) -> dict[int, Graded]:
+        self._watcher.stage(f"Asking {prompt.title} again, to see how much its replies vary")
+        self._watcher.expect(len(places))
+        replies, cap = self._evaluator.ask_again(self._board, prompt, places)
+        self._findings.stopped_by = cap or self._findings.stopped_by
+        return replies
 
     def _look(self) -> int:
         rows = {prompt.fingerprint: self._board.rows(prompt) for prompt in self._finalists}

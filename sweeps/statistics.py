@@ -46,7 +46,8 @@ class Clustering:
     clusters: float = math.inf
 
     @classmethod
-    def of(cls, values: Scores, clusters: Sequence[str]) -> "Clustering":
+    def of(cls, values: Scores, clusters: Sequence[str], *, wary: bool = False) -> "Clustering":
+        """To show that nothing is lost, be `wary`: reckon with one more cluster, on which all is lost."""
         if not any(clusters):
             return cls()
         numbers: dict[str | int, int] = {}
@@ -59,7 +60,9 @@ class Clustering:
         sizes, centred = np.bincount(members), np.asarray(values) - np.mean(values)
         shifts = np.bincount(members, centred) / (n - sizes)
         clustered, independent = shifts @ shifts * (count - 1) / count, centred @ centred / (n * (n - 1))
-        return cls(float(clustered / independent) if independent > 1e-12 else 1.0, float(n**2 / (sizes @ sizes)))
+        size = sizes @ sizes / n
+        clustered, independent = clustered + wary * (size / n) ** 2, independent + wary * size / n**2
+        return cls(float(clustered / independent) if independent > 1e-12 else 1.0, float(n / size))
 
     def quantile(self, alpha: float) -> float:
         """What takes the place of the normal quantile of a two-sided `alpha`. It is never smaller."""
@@ -90,14 +93,14 @@ def accuracy(scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = (
 
 
 def paired_gain(
-    scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = ()
+    scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = (), wary: bool = False
 ) -> Estimate:
     """Mean of `scores` minus `baseline_scores`, on the same questions, with a two-sided 1 - alpha interval."""
     ours, theirs = _checked(scores), _checked(baseline_scores)
     if ours.size != theirs.size:
         raise BadInput(f"Got {ours.size} scores and {theirs.size} baseline scores. Give one of each per question.")
     gains = ours - theirs
-    z = Clustering.of(gains, clusters).quantile(alpha)
+    z = Clustering.of(gains, clusters, wary=wary).quantile(alpha)
     if not ours.size:
         return Estimate(0, math.nan, -1.0, 1.0)
     total, squares, n = gains.sum(), gains @ gains, gains.size
@@ -145,7 +148,7 @@ def within_tolerance(
         raise BadInput(f"The tolerance is a fraction from 0 to 1, not {tolerance}. Write two points as 0.02.")
     if comparisons < 1:
         raise BadInput(f"comparisons must be at least 1, not {comparisons}.")
-    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons, clusters=clusters)
+    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons, clusters=clusters, wary=True)
     return gain.n > 0 and gain.low >= -tolerance
 
 

@@ -198,7 +198,8 @@ def _notes(splits: Splits, related: Relations, withheld: int, left: int) -> Iter
         search, holdout = splits.search_order, splits.holdout_order
         yield (
             f"The search can have up to {counted(len(search), 'question')} in {counted(len(by_group(search)), 'group')}"
-            f", and the held-out test {len(holdout):,} in {len(by_group(holdout)):,}."
+            f", and the held-out test {len(holdout):,} in {len(by_group(holdout)):,}. To show that a saving holds "
+            "within 5 points takes about 60 held-out groups, however many rows each has."
         )
     if unscored := withheld + left - len(scored):
         yield f"{counted(unscored, 'row')} will not be scored, being related to a demo or to a held-out question."

@@ -29,6 +29,7 @@ from sweeps.runs import tables
 from sweeps.runs.paper_result import ActivationsRow, ModelNameRow, ScoredCell
 from sweeps.runs.results import Finished, json_lines, spent_row
 from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.pairs import ask_together
 from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.scoring.subject import Subject
 from sweeps.sweep import Host, open_book, sweep
@@ -171,8 +172,11 @@ class CellRun:
         self._watcher.expect(len(cells) * repeats + more_work)
         evaluator = Evaluator(subject, self._budget, repeats, self._watcher, subject.scorer.reader)
         if board is self._holdout and not self._grid.order.as_the_paper:
-            board.buy_together(prompts, range(len(board.questions)), self._models.ledger.run_id)
-        if cap := evaluator.measure(board, cells):
+            places = range(len(board.questions))
+            cap = ask_together(evaluator.measure, board, list(dict.fromkeys(prompts)), places, self._models)
+        else:
+            cap = evaluator.measure(board, cells)
+        if cap:
             raise BudgetSpent(cap)
 
     def _look_inside(self, book: PromptBook) -> ActivationsRow:

@@ -24,6 +24,8 @@ RACE_ROUNDS = {"accuracy": 3, "cheapest": 4}
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
 MOST_COMBINATIONS = 2
+# With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
+ASKED_TWICE = 200
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Plan:
     def holdout_load(self, forecast: Forecast) -> Load:
         usual = at_length(max(self.lengths) / 3)
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
-        return finalist * (self.finalists + self.bystanders) + forecast.answers_to_agree_with(self.holdout)
+        twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
+        return finalist * (self.finalists + self.bystanders) + forecast.answers_to_agree_with(twice)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)

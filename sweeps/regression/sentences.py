@@ -72,7 +72,9 @@ def verdict(test: Retest) -> str:
     found = []
     if (change := ruling.change).n:
         shown, sure = (
-            ("is", ", and the fall is beyond chance") if ruling.status == "worse" else ("is not shown to be", "")
+            ("is", " as measured, and the fall is beyond chance")
+            if ruling.status == "worse"
+            else ("is not shown to be", "")
         )
         found.append(
             f"The prompt {shown} more than {test.limits.tolerance * 100:g} points worse{sure}: the change is "

@@ -46,12 +46,13 @@ def loss_rows(findings: Findings, column: str | None) -> Iterator[LossRow]:
 def loss_in_words(part: Part, column: str | None) -> str:
     """A sentence about the prompt that was last named."""
     name, change = quoted(part.name), f"{part.before:.1%} to {part.after:.1%}"
-    field = "all the fields together" if part.name == ALL_FIELDS else f"the field {name}"
+    field = "the fields taken together" if part.name == ALL_FIELDS else f"the field {name}"
     value = "one of the rarest" if part.name == OTHERS else name
     what = {
         "group": f"It loses where {column} is {value}, from {change}",
         "class": f"It loses where the answer is {value}, from {change}",
         "share": f"It changes how often the answer is {value}, from {change}",
+        "steadiness": f"It answers otherwise than the baseline, as agreement with itself goes from {change}",
         "field": f"It loses on {field}, from {change}",
         "unlabelled_field": f"It changes {field}, where agreement with the baseline goes from {change}",
     }[part.aspect]

@@ -221,7 +221,7 @@ class LossRow(GroupRow):
     """A loss of the finalist `name` that its mean score hides. `value` is the group, the answer or the field."""
 
     name: str
-    aspect: Literal["group", "class", "share", "field", "unlabelled_field"]
+    aspect: Literal["group", "class", "share", "steadiness", "field", "unlabelled_field"]
     sentence: str
 
 

@@ -212,7 +212,8 @@ class Narrator:
             else:
                 cost = self._findings.dollars_to_settle()
                 price = f", for about {dollars(cost)}," if cost else ""
-                yield f"About {unproven.more_questions:,} more {self._kind} questions{price} would settle it."
+                groups = " in new groups" * bool(self._findings.holdout.clusters)
+                yield f"About {unproven.more_questions:,} more {self._kind} questions{groups}{price} would settle it."
         elif self._findings.goal.name == "accuracy" and decision.reason != "holds" and self._findings.search.questions:
             margin = f"within {self._settings.tolerance:g} points of {self._titles[decision.ship]}"
             if tested := ", ".join(self._titles[n] for n in decision.cheaper if not self._findings.losses[n]):

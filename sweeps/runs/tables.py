@@ -95,7 +95,9 @@ def measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost | None = No
 
 def effect_rows(findings: Findings) -> list[EffectRow]:
     """Only from prompts that differ from the base demos in their added steps, so nothing else is put down to those."""
-    if (book := findings.book) is None:
+    groups = {question.group or question.id for question in findings.search.questions}
+    # The fit takes the questions to be independent.
+    if (book := findings.book) is None or len(groups) < 0.9 * len(findings.search.questions):
         return []
     rows = [
         (_added(prompt.demos, book.base), findings.search.fair_scores(prompt))

@@ -10,11 +10,9 @@ from stepdial.models.failures import Cap
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from sweeps.candidates.prompts import Prompt
-from sweeps.scoring.evaluation import Evaluator
+from sweeps.scoring.evaluation import SAMPLE_TO_AGREE_WITH, Evaluator
 from sweeps.scoring.scoreboard import Cell, Graded, Outcome, Scoreboard
 
-# A baseline that samples is scored on replies other than the one that it is compared with. No repeat has this number.
-SAMPLE_TO_AGREE_WITH = 1_000_000
 FEWEST_UNREADABLE = 8
 _OUTCOMES: dict[Outcome, Outcome] = {"right": "agrees", "wrong": "disagrees"}
 
@@ -27,7 +25,7 @@ class AgreementEvaluator:
 
     def __init__(self, graded: Evaluator, baseline: Prompt, baseline_samples: bool) -> None:
         self._evaluator, self._baseline, self.baseline_samples = graded, baseline, baseline_samples
-        self.replies_for, self.is_stored = graded.replies_for, graded.is_stored
+        self.replies_for, self.is_stored, self.ask_again = graded.replies_for, graded.is_stored, graded.ask_again
 
     def measure(
         self,

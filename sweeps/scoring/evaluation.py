@@ -36,6 +36,8 @@ from sweeps.watcher import Watcher
 
 FAILURES_IN_A_ROW = 25
 UNJUDGED_IN_A_ROW = 10
+# A prompt that samples is scored on replies other than the one that it is compared with. No repeat has this number.
+SAMPLE_TO_AGREE_WITH = 1_000_000
 _FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
 
 
@@ -127,6 +129,14 @@ class Evaluator:
                 board.add(*job, graded)
         return caps[0] if caps else None
 
+    def ask_again(
+        self, board: Scoreboard, prompt: Prompt, places: Sequence[int]
+    ) -> tuple[dict[int, Graded], Cap | None]:
+        """One more sample of each question, which does not go on the board."""
+        again = board.blank(() if self._has_labels else [replace(each, answer="") for each in board.questions])
+        cap = self.measure(again, [(prompt, place) for place in places], samples=[SAMPLE_TO_AGREE_WITH])
+        return dict(again.answered(prompt)), cap
+
     def is_stored(self, prompt: Prompt, question: Question) -> bool:
         """Whether the store has a reply that belongs to no scope."""
         request = prompt.model.preview(partial(self._template.run, prompt.program, question))
@@ -163,13 +173,12 @@ class Evaluator:
                 if judging.failure is None:
                     raise
         self._budget.observe([*seen.calls, *judging.calls])
-        if judging.failure:
-            ungraded = self._not_judged(judging.failure)
-            if not isinstance(judging.failure, UnreadableGrade):
-                return ungraded, False
+        if isinstance(judging.failure, UnreadableGrade):
             # "Partly" is not yes.
-            graded = replace(self._answered(question, prediction, seen, judged=False), failure=ungraded.failure)
-        elif judging.calls:
+            graded = replace(self._answered(question, prediction, seen, judged=False), failure="not_judged")
+        elif judging.failure:
+            return self._not_judged(judging.failure), False
+        if judging.calls:
             self._unjudged_in_a_row = 0
         replayed = all(call.replayed for call in (*seen.calls, *judging.calls))
         if not replayed:
@@ -213,7 +222,7 @@ class Evaluator:
 
     def _not_judged(self, failure: BaseException) -> Graded:
         """Answers that match need no judge, so a judge that keeps failing would leave nothing but right ones."""
-        if not isinstance(failure, (UnreadableGrade, *_FAILURES)):
+        if not isinstance(failure, tuple(_FAILURES)):
             return self._failed(failure)
         self._unjudged_in_a_row += 1
         if self._unjudged_in_a_row >= UNJUDGED_IN_A_ROW:

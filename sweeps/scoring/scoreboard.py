@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
-from stepdial.digest import digest
 from stepdial.tasks import Question
 from sweeps.candidates.prompts import Prompt
 from sweeps.statistics import Estimate, accuracy, paired_gain
@@ -18,6 +18,8 @@ Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed", "agrees
 Cell = tuple[Prompt, int]
 # A question and a repeat.
 Sample = tuple[int, int]
+# Two prompts whose rates of lost calls are within this many standard errors have met one outage.
+ERRORS_OF_CHANCE = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,7 @@ class Scoreboard:
     """Every graded reply of one phase, by prompt, question and repeat.
 
     `references` are the baseline's replies that others are to agree with, where those are not its scored ones.
+    `second_replies` show how steady a prompt is, and `scopes` say which stored replies a question may replay.
     With `has_floor`, scores are held against a fixed bar and not against the baseline's.
     """
 
@@ -66,6 +69,7 @@ class Scoreboard:
         self.picked: set[Cell] = set()
         self.scopes: dict[int, str] = {}
         self.references: dict[int, Graded] = {}
+        self.second_replies: dict[Prompt, dict[int, Graded]] = {}
         self._rows: dict[Prompt, dict[int, dict[int, Graded]]] = defaultdict(lambda: defaultdict(dict))
 
     def blank(self, questions: Sequence[Question] = ()) -> Scoreboard:
@@ -74,12 +78,10 @@ class Scoreboard:
         board.scopes = self.scopes
         return board
 
-    def buy_together(self, prompts: Iterable[Prompt], questions: Iterable[int], run_id: str) -> None:
-        """Replay a reply to these questions only if this run bought it to compare these same prompts.
-
-        A served model can change at any time, and need not say so.
-        """
-        self.scopes |= dict.fromkeys(questions, digest([run_id, sorted({prompt.fingerprint for prompt in prompts})]))
+    def forget(self, question: int) -> None:
+        self.references.pop(question, None)
+        for by_question in self._rows.values():
+            by_question.pop(question, None)
 
     def add(self, prompt: Prompt, question: int, repeat: int, graded: Graded) -> None:
         self._rows[prompt][question][repeat] = graded
@@ -128,12 +130,19 @@ class Scoreboard:
     def counted_as_wrong(self, prompt: Prompt) -> set[Sample]:
         """The prompt's failed calls that score 0. Missing replies never help, and an outage changes nothing."""
         failed = self._failed(prompt)
-        wrong = {sample for sample, graded in failed.items() if not self._hit_all(sample, graded)}
-        if self._has_floor or self.baseline is None:
-            return wrong
+        # With no labels, a question has no gold until the baseline has answered it.
+        scored = (sample for sample in failed if self.questions[sample[0]].answer or not self.references)
+        wrong = {sample for sample in scored if not self._hit_all(sample, failed[sample])}
         lost = sorted(sample for sample in wrong if failed[sample].may_pass)
-        # No gain is claimed from replies that the baseline may yet give.
-        return wrong - set(lost if prompt is self.baseline else self._offset(prompt, self.baseline, lost))
+        if not lost or self.baseline is None:
+            return wrong
+        if prompt is not self.baseline:
+            return wrong - self._lost_to_an_outage(prompt, self.baseline, lost)
+        # No gain is claimed from replies that the baseline may yet give, but a floor is a claim of its own.
+        if not self._has_floor:
+            return wrong - set(lost)
+        excused = (self._lost_to_an_outage(prompt, other, lost) for other in self._rows if other is not prompt)
+        return wrong - min(excused, key=len, default=set())
 
     def _failed(self, prompt: Prompt) -> dict[Sample, Graded]:
         return {(q, repeat): graded for q, repeat, graded in self.rows(prompt) if graded.outcome == "failed"}
@@ -142,20 +151,20 @@ class Scoreboard:
         return self._rows[prompt].get(sample[0], {}).get(sample[1]) if prompt in self._rows else None
 
     def _hit_all(self, sample: Sample, failed: Graded) -> bool:
-        """Whether no prompt got a score there. Against a floor, that excuses only an outage that several met."""
+        """Whether no prompt got a reply there. Against a floor, that excuses only an outage that several met."""
         replies = [graded for prompt in self._rows if (graded := self._graded(prompt, sample))]
         is_excused = not self._has_floor or (failed.may_pass and len(replies) > 1)
-        return is_excused and all(graded.score is None for graded in replies)
+        return is_excused and all(graded.outcome == "failed" for graded in replies)
 
-    def _offset(self, prompt: Prompt, baseline: Prompt, lost: Sequence[Sample]) -> Iterator[Sample]:
-        """Those of the `lost` calls that the baseline's own make up for, both in number and in points."""
-        mirrored = (self._graded(prompt, sample) for sample, its in self._failed(baseline).items() if its.may_pass)
-        scores = [graded.score for graded in mirrored if graded and graded.score is not None]
-        calls, points = len(scores), sum(scores)
-        for sample in lost:
-            theirs = self._graded(baseline, sample)
-            if theirs and theirs.may_pass:
-                yield sample
-            elif theirs and calls and (left := points - (theirs.score or 0.0)) >= 0:
-                calls, points = calls - 1, left
-                yield sample
+    def _lost_to_an_outage(self, prompt: Prompt, other: Prompt, lost: Sequence[Sample]) -> set[Sample]:
+        """Those of the prompt's `lost` calls that the other's explain: all, unless it lost more beyond chance."""
+        theirs = {sample for sample, graded in self._failed(other).items() if graded.may_pass}
+        if not theirs:
+            return set()
+        own, mirrored = [sample for sample in lost if sample not in theirs], theirs - self._failed(prompt).keys()
+        asked, their_asked = (len(list(self.rows(side))) for side in (prompt, other))
+        rate = (len(own) + len(mirrored)) / (asked + their_asked)
+        error = math.sqrt(rate * (1 - rate) * (1 / asked + 1 / their_asked))
+        usual = len(mirrored) / their_asked
+        is_alike = len(own) / asked - usual <= ERRORS_OF_CHANCE * error
+        return theirs | set(own if is_alike else own[: round(usual * asked)])

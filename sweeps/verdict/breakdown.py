@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from sweeps.verdict.scorecard import Aspect, Part, Scorecard
 ALPHA = 0.05
 MOST_GROUPS = 20
 FEWEST_IN_A_CLASS = 5
-EMPTY, OTHERS, ALL_FIELDS = "(empty)", "(all others)", "(all fields)"
+EMPTY, OTHERS, ALL_FIELDS = "(empty)", "(all others)", "(all of these)"
 
 Scores = Mapping[int, float]
 # The prompt's scores and the baseline's, by the name of the part.
@@ -80,6 +81,11 @@ class Breakdown:
             yield "class", among(classes)
             if card.is_agreement:
                 yield "share", {name: self._share(prompt, name) for name in classes if name != OTHERS}
+        if card.is_agreement and (again := self.board.second_replies.get(prompt)):
+            yield (
+                "steadiness",
+                {"": (self._steadiness(prompt, again), self._steadiness(self.baseline, self.board.references))},
+            )
         yield "field", self._fields(prompt, lambda _, reply: reply.field_scores)
         yield "unlabelled_field", self._unlabelled_fields(prompt)
 
@@ -89,11 +95,19 @@ class Breakdown:
 
         return self._scored(prompt, gives_it)[label], self._scored(self.baseline, gives_it)[label]
 
+    def _steadiness(self, prompt: Prompt, again: Mapping[int, Graded]) -> Scores:
+        """How often a prompt agrees with itself. One that keeps to the baseline's commonest answer always does."""
+
+        def repeats_it(place: int, reply: Graded) -> dict[str, float]:
+            return {"": reply.usable_answer == again[place].usable_answer} if place in again else {}
+
+        return self._scored(prompt, repeats_it)[""]
+
     def _unlabelled_fields(self, prompt: Prompt) -> Sides:
         """By agreement with the baseline's reply, wherever the answer is the same, as other fields follow from it."""
         own = self.board.by_question(self.baseline)
         references = {place: self.board.references.get(place, replies[0]) for place, replies in own.items()}
-        names = _data_fields(list(references.values()))
+        names = self._data_fields(prompt, references)
 
         def agrees(place: int, reply: Graded) -> dict[str, float]:
             if not (theirs := references.get(place)) or not theirs.fields:
@@ -104,6 +118,22 @@ class Breakdown:
             return {name: reply.fields.get(name) == theirs.fields.get(name) for name in unlabelled}
 
         return self._fields(prompt, agrees)
+
+    def _data_fields(self, prompt: Prompt, references: Mapping[int, Graded]) -> list[str]:
+        """All but prose. A long value is data if it is copied from the question, or if most replies agree on it."""
+        ours = dict(self.board.answered(prompt))
+
+        def is_data(name: str) -> bool:
+            values = {place: reply.fields[name] for place, reply in references.items() if name in reply.fields}
+            if is_free_text(name, ()):
+                return False
+            if not is_free_text(name, values.values()):
+                return True
+            asked = (_words(value) <= _words(self.board.questions[place].text) for place, value in values.items())
+            agreed = (place in ours and ours[place].fields.get(name) == value for place, value in values.items())
+            return max(fmean(asked), fmean(agreed)) >= 0.5
+
+        return list(filter(is_data, dict.fromkeys(name for reply in references.values() for name in reply.fields)))
 
     def _fields(self, prompt: Prompt, grade: Callable[[int, Graded], Mapping[str, float]]) -> Sides:
         """Each field, and all of them together, where small losses add up."""
@@ -143,14 +173,10 @@ def _spelled(value: str) -> str:
     return " ".join(value.casefold().split())
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
 def _label(question: Question, answer: str | None) -> str:
     """An option's letter is no class, though its text may be."""
     return (question.choices or {}).get(answer or "", answer or "")
-
-
-def _data_fields(replies: Sequence[Graded]) -> list[str]:
-    values: dict[str, list[str]] = defaultdict(list)
-    for reply in replies:
-        for name, value in reply.fields.items():
-            values[name].append(value)
-    return [name for name, held in values.items() if not is_free_text(name, held)]

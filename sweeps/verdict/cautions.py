@@ -40,6 +40,7 @@ def cautions(
         *_shortfalls(with_demos, base),
         *(() if chance is None else _no_room(measured, search, holdout, chance)),
         *failures(prompts, search, holdout),
+        *_unanswered_baseline(prompts, holdout),
     ]
 
 
@@ -124,8 +125,21 @@ def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
         "not_judged": "got no readable grade from the judge; run the same command to retry those that failed",
     }.items():
         if count := failed[failure]:
-            fate = "They are left out of the scores and not counted as wrong, as that favours no prompt."
+            fate = "They are left out of the scores, not counted as wrong."
             if wrong[failure]:
                 some = "They" if wrong[failure] == count else f"Of those, {wrong[failure]}"
                 fate = f"{some} count as wrong, so that no prompt gains by failing."
             yield f"{count} of the calls {what}. {fate}"
+
+
+def _unanswered_baseline(prompts: Sequence[Prompt], board: Scoreboard) -> Iterator[str]:
+    if board.baseline is None:
+        return
+    asked = {question for question, _, _ in board.rows(board.baseline)}
+    answered = {question for prompt in prompts for question in board.by_question(prompt)}
+    lacking = (asked & answered) - board.by_question(board.baseline).keys() - board.scores(board.baseline).keys()
+    if len(lacking) >= COMMON_LOSS * len(asked) > 0:
+        yield (
+            f"The baseline got no reply to {len(lacking)} of its {len(asked)} held-out questions, which another prompt "
+            "answered. Its score and the verdict are only for the rest. Raise --timeout if it is slow."
+        )

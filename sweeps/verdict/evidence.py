@@ -35,7 +35,7 @@ class Evidence:
     @classmethod
     def of(cls, values: Sequence[float], bar: float, *, paired: bool, clusters: Sequence[str] = ()) -> Evidence:
         squares = math.fsum(value * value for value in values)
-        return cls(len(values), math.fsum(values), squares, bar, paired, Clustering.of(values, clusters))
+        return cls(len(values), math.fsum(values), squares, bar, paired, Clustering.of(values, clusters, wary=True))
 
     @property
     def mean(self) -> float:

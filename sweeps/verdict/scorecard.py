@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from sweeps.statistics import Estimate, paired_gain
 
-# The questions with one value of --by or one answer, how often an answer is given, and a field of the reply.
-Aspect = Literal["group", "class", "share", "field", "unlabelled_field"]
+# The questions with one value of --by or one answer, how often an answer is given or repeated, and a reply's field.
+Aspect = Literal["group", "class", "share", "steadiness", "field", "unlabelled_field"]
 
 
 @dataclass(frozen=True)

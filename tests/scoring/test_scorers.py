@@ -93,6 +93,20 @@ def test_a_judge_that_always_says_the_same_is_refused_before_any_question_is_ask
     assert {body["model"] for body in server.requests} == {"referee"}
 
 
+def test_a_judge_that_says_partly_makes_no_wrong_answer_vanish(stepdial, wordy, out):
+    def verdict(red, gold, answer):
+        return "Partly." if abs(int(gold) - int(answer)) == 1 else "Yes." if gold == answer else "No."
+
+    def respond(body):
+        if body["model"] == "referee":
+            return with_a_judge(verdict)(body)
+        return f"The answer is {sum(pens(body['messages'][-1]['content'])) + 1} or so."
+
+    with Loopback(respond) as server:
+        ran = stepdial(*judged(server, out, wordy))
+    assert not ran.status and result_of(out)["saving"]["after"]["accuracy"] == 0
+
+
 def test_a_cap_that_stops_a_judge_stops_the_sweep(stepdial, tmp_path, out):
     (tmp_path / "greedy.py").write_text(
         "import dspy\n"

@@ -1,8 +1,8 @@
 """A served model can change under its name, so each test buys both sides of its pairs."""
 
-from tests.loopback import Loopback
+from tests.loopback import Fault, Loopback
 from tests.planted import added_steps, planted, result_of, served, write_sheet
-from tests.scoring.test_no_labels import erring
+from tests.scoring.test_no_labels import erring, pens
 
 SIZES = ("--no-references", "--mixes", 0, "--search", 24, "--holdout", 100)
 
@@ -39,3 +39,25 @@ def test_more_held_out_questions_for_the_same_finalists_buy_only_the_new_pairs(s
         server.requests.clear()
         stepdial("sweep", sheet, *served(server, out), *SIZES[:-1], 30, "--steps=0,1")
     assert len(server.requests) == 2 * 10
+
+
+def test_a_failed_call_that_is_asked_again_is_not_set_against_an_old_reply(stepdial, sheet, out, monkeypatch):
+    monkeypatch.setattr("stepdial.models.client.Client._wait", lambda *_: None)
+    is_mended = [False]
+
+    def respond(body):
+        red, *others = pens(body["messages"][-1]["content"])
+        if red % 3 == 0 and added_steps(body) and not is_mended[0]:
+            raise Fault("server_error")
+        return f"The answer is {red + sum(others) + (red % 3 == 0 and not is_mended[0])}."
+
+    def bought():
+        before = server.answered
+        stepdial("sweep", sheet, *served(server, out), *SIZES[:3], "--search", 6, "--holdout", 30, "--steps=0,2")
+        return server.answered - before
+
+    with Loopback(respond) as server:
+        assert bought() and not bought()
+        is_mended[0] = True
+        assert bought() and not bought()
+    assert [row["holdout"]["accuracy"] for row in result_of(out)["prompts"]] == [1, 1]

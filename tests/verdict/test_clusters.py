@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sweeps.statistics import accuracy, paired_gain
+from sweeps.statistics import accuracy, paired_gain, within_tolerance
 from sweeps.verdict.evidence import Evidence
 
 PASSAGES = [f"passage {place // 50}" for place in range(400)]
@@ -36,3 +36,10 @@ def test_copies_of_each_question_do_not_narrow_the_interval():
     ours, theirs = np.random.default_rng(0).random((2, 100)) < 0.7
     copied = paired_gain(np.repeat(ours, 6), np.repeat(theirs, 6), clusters=[str(row // 6) for row in range(600)])
     assert copied.high - copied.low == pytest.approx((once := paired_gain(ours, theirs)).high - once.low, rel=0.05)
+
+
+@pytest.mark.parametrize(("passages", "holds"), [(7, False), (70, True)])
+def test_equal_answers_on_a_few_passages_say_little_of_the_next(passages, holds):
+    clusters, scores = [str(row % passages) for row in range(420)], [1.0] * 420
+    assert Evidence.of([0.0] * 420, -0.05, paired=True, clusters=clusters).proves(0.045) == holds
+    assert within_tolerance(scores, scores, 0.05, alpha=0.09, clusters=clusters) == holds

@@ -111,8 +111,8 @@ def careless(number, is_short):
 def test_fields_with_no_gold_must_agree_with_the_baseline(sweep, labels):
     result = sweep(vendor, careless, *CHEAPEST, "--answer-field", "vendor", *labels)
     assert not ships(result)
-    assert (result["losses"][0]["aspect"], result["losses"][0]["value"]) == ("unlabelled_field", "(all fields)")
-    assert [row["value"] for row in result["unlabelled_fields"]["groups"]] == [*OTHER_FIELDS, "(all fields)"]
+    assert (result["losses"][0]["aspect"], result["losses"][0]["value"]) == ("unlabelled_field", "(all of these)")
+    assert [row["value"] for row in result["unlabelled_fields"]["groups"]] == [*OTHER_FIELDS, "(all of these)"]
 
 
 def test_each_field_of_a_gold_object_is_reported(sweep, out):
@@ -122,7 +122,7 @@ def test_each_field_of_a_gold_object_is_reported(sweep, out):
     result = sweep(gold, careless, *CHEAPEST, "--answer-field", "vendor")
     rows = {row["value"]: row for row in result["fields"]["groups"]}
     assert not ships(result) and set(OTHER_FIELDS) < rows.keys()
-    assert (rows["(all fields)"]["before"], rows["(all fields)"]["after"]) == (1, pytest.approx(2 / 3, abs=0.03))
+    assert (rows["(all of these)"]["before"], rows["(all of these)"]["after"]) == (1, pytest.approx(2 / 3, abs=0.03))
     assert re.search(r"carrier \d+ 100.0% 9\d.\d%", result["printed"])
     assert "<bdi>carrier</bdi>" in report_files(Run(out), redraw=True)["report.html"].decode()
 
@@ -152,3 +152,27 @@ def test_a_prompt_that_steadily_gives_the_baselines_commonest_answer_is_no_gain_
     held_out = {row["name"]: row["holdout"]["accuracy"] for row in result["prompts"]}
     assert held_out.pop("0") < min(held_out.values())
     assert result["verdict"] != "better" and result["holdout"]["gain"] <= 0 and not ships(result)
+
+
+@pytest.mark.parametrize("is_steady", [True, False])
+def test_a_steadier_prompt_is_a_loss_even_where_its_agreement_holds(sweep, is_steady):
+    asked = Counter()
+
+    def reply(number, is_short):
+        asked[number, is_short] += 1
+        draw = random.Random(f"{number} {is_short} {asked[number, is_short]}").random()
+        wavers = number % 2 == 0 and not (is_short and is_steady)
+        return {"label": f"case {number}{'b' * (wavers and draw < 0.45)}"}
+
+    result = sweep(fraud, reply, "--no-labels", "--tolerance", 15, temperature=1)
+    assert [loss["aspect"] for loss in result["losses"]] == ["steadiness"] * is_steady
+    assert ships(result) != is_steady
+
+
+def test_a_long_field_that_most_replies_agree_on_is_data(sweep):
+    def reply(number, is_short):
+        door = number + (is_short and number % 3 == 0)
+        return {"vendor": vendor(number), "address": f"Unit {door}, The Old Mill, 4 Long Lane, Little Town"}
+
+    result = sweep(vendor, reply, *CHEAPEST, "--answer-field", "vendor")
+    assert not ships(result) and result["losses"][0]["value"] == "address"

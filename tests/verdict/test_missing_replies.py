@@ -37,9 +37,8 @@ def scored(baseline, rival, **options):
         ("1tt0", "1110", ("1..0", "1110")),
         ("1rt0", "1rt0", ("1..0", "1..0")),
         ("1t11", "11t1", ("1.11", "11.1")),
-        ("1t11", "11tt", ("1.11", "11.0")),
-        # The baseline's lost call cost it nothing, so it makes up for nothing.
-        ("1t11", "10t1", ("1.11", "1001")),
+        ("1t11", "11tt", ("1.11", "11..")),
+        ("t" + "1" * 19, "1" + "t" * 12 + "1" * 7, ("." + "1" * 19, "1." + "0" * 11 + "1" * 7)),
     ],
 )
 def test_which_failed_calls_count_as_wrong(baseline, rival, expected):
@@ -47,7 +46,8 @@ def test_which_failed_calls_count_as_wrong(baseline, rival, expected):
 
 
 def test_against_a_floor_only_an_outage_that_hit_several_prompts_is_left_out():
-    assert scored("1rtt", "1rt1", has_floor=True) == ("10.0", "10.1")
+    assert scored("1rt1", "1r1t", has_floor=True) == ("10.1", "101.")
+    assert scored("1tt1", "1111", has_floor=True) == ("1001", "1111")
     assert scored("1tt1", "", has_floor=True)[0] == "1001"
 
 
@@ -88,5 +88,15 @@ def test_questions_that_are_refused_under_every_prompt_change_nothing(stepdial, 
     with Loopback(failing("content_filter", lambda red, _: red % 3 == 0, erring())) as server:
         sheet = write_sheet(tmp_path / "pens.csv", 130)
         stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--goal", "cheapest", "--tolerance", 10)
+    saving = result_of(out)["saving"]
+    assert (saving["proven"], saving["before"]["accuracy"], saving["after"]["accuracy"]) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("goal", [("--tolerance", 5), ("--min-accuracy", 90), ("--tolerance", 5, "--no-labels")])
+def test_calls_that_fail_at_one_rate_under_every_prompt_change_nothing(stepdial, tmp_path, out, monkeypatch, goal):
+    monkeypatch.setattr("stepdial.models.client.Client._wait", lambda *_: None)
+    with Loopback(failing("server_error", lambda red, is_short: red % 15 == 3 + is_short, erring())) as server:
+        sheet = write_sheet(tmp_path / "pens.csv", 140)
+        stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--goal", "cheapest", "--kind", "number", *goal)
     saving = result_of(out)["saving"]
     assert (saving["proven"], saving["before"]["accuracy"], saving["after"]["accuracy"]) == (True, 1, 1)

@@ -52,13 +52,15 @@ def loss_in_words(part: Part, column: str | None) -> str:
         "group": f"It loses where {column} is {value}, from {change}",
         "class": f"It loses where the answer is {value}, from {change}",
         "share": f"It changes how often the answer is {value}, from {change}",
-        "steadiness": f"It answers otherwise than the baseline, as agreement with itself goes from {change}",
+        "steadiness": f"It answers differently from the baseline: its agreement with itself goes from {change}",
         "field": f"It loses on {field}, from {change}",
         "unlabelled_field": f"It changes {field}, where agreement with the baseline goes from {change}",
     }[part.aspect]
+    # A shift either way is scored as a loss, but is told here as it was measured.
+    low, high = (-part.gain.high, -part.gain.low) if part.after > part.before else (part.gain.low, part.gain.high)
     return (
         f"{what} on {part.gain.n} held-out questions ({confidence(part.alpha)} interval "
-        f"{100 * part.gain.low:+.1f} to {100 * part.gain.high:+.1f} points)."
+        f"{100 * low:+.1f} to {100 * high:+.1f} points)."
     )
 
 

@@ -122,7 +122,7 @@ def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
         "no_reply": "failed even after retries; run the same command to ask them again",
         "refused": "were refused by a content filter",
         "too_long": "had a question too long for the context window",
-        "not_judged": "got no readable grade from the judge; run the same command to retry those that failed",
+        "not_judged": "got neither a yes nor a no from the judge",
     }.items():
         if count := failed[failure]:
             fate = "They are left out of the scores, not counted as wrong."

@@ -53,7 +53,8 @@ def test_against_a_floor_only_an_outage_that_hit_several_prompts_is_left_out():
 
 def failing(fault, fails, respond):
     def unreliable(body):
-        if fails(pens(body["messages"][-1]["content"])[0], any("\n" not in demo for demo in demo_replies(body))):
+        demos = demo_replies(body)
+        if demos and fails(pens(body["messages"][-1]["content"])[0], "\n" not in demos[0]):
             raise Fault(fault)
         return respond(body)
 

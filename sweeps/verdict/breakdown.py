@@ -18,6 +18,7 @@ from sweeps.verdict.scorecard import Aspect, Part, Scorecard
 ALPHA = 0.05
 MOST_GROUPS = 20
 FEWEST_IN_A_CLASS = 5
+FEWEST_CLUSTERS = 20
 EMPTY, OTHERS, ALL_FIELDS = "(empty)", "(all others)", "(all of these)"
 
 Scores = Mapping[int, float]
@@ -64,9 +65,9 @@ class Breakdown:
         return losses if card.gain_over(base).value >= -self.tolerance else []
 
     def _clusters(self, places: Sequence[int]) -> Sequence[str]:
-        """A part that is only a few clusters is about those very ones, so there each question counts."""
+        """Over a few clusters no loss could ever be shown, so there each question counts."""
         count = len({self.board.questions[place].group or place for place in places})
-        return self.board.clusters if count >= FEWEST_IN_A_CLASS else ()
+        return self.board.clusters if count >= FEWEST_CLUSTERS else ()
 
     def _aspects(self, prompt: Prompt, card: Scorecard, base: Scorecard) -> Iterator[tuple[Aspect, Sides]]:
         questions = {place: self.board.questions[place] for place in sorted(card.scores.keys() & base.scores.keys())}

@@ -39,11 +39,12 @@ class Clustering:
     """How much less related questions tell than independent ones would.
 
     `design_effect` is the leave-one-cluster-out variance of the mean, over its variance for independent questions.
-    `clusters` is their effective number, by Kish's rule.
+    `clusters` is their effective number, by Kish's rule. `feared_effect` is the design effect with an imagined cluster.
     """
 
     design_effect: float = 1.0
     clusters: float = math.inf
+    feared_effect: float = 1.0
 
     @classmethod
     def of(cls, values: Scores, clusters: Sequence[str], *, wary: bool = False) -> "Clustering":
@@ -61,8 +62,8 @@ class Clustering:
         shifts = np.bincount(members, centred) / (n - sizes)
         clustered, independent = shifts @ shifts * (count - 1) / count, centred @ centred / (n * (n - 1))
         size = sizes @ sizes / n
-        clustered, independent = clustered + wary * (size / n) ** 2, independent + wary * size / n**2
-        return cls(float(clustered / independent) if independent > 1e-12 else 1.0, float(n / size))
+        feared = (clustered + (size / n) ** 2) / (independent + size / n**2) if wary else 1.0
+        return cls(float(clustered / independent) if independent > 1e-12 else 1.0, float(n / size), float(feared))
 
     def quantile(self, alpha: float) -> float:
         """What takes the place of the normal quantile of a two-sided `alpha`. It is never smaller."""
@@ -71,7 +72,7 @@ class Clustering:
         from scipy.special import stdtrit
 
         student = -float(stdtrit(max(self.clusters - 1, 1), alpha / 2))
-        return max(_quantile(alpha), student * math.sqrt(self.design_effect))
+        return max(_quantile(alpha) * math.sqrt(max(self.feared_effect, 1)), student * math.sqrt(self.design_effect))
 
     def effective(self, n: int) -> int:
         """How many independent questions would tell as much as these `n`."""
@@ -93,14 +94,14 @@ def accuracy(scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = (
 
 
 def paired_gain(
-    scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = (), wary: bool = False
+    scores: Scores, baseline_scores: Scores, *, alpha: float = 0.05, clusters: Sequence[str] = ()
 ) -> Estimate:
     """Mean of `scores` minus `baseline_scores`, on the same questions, with a two-sided 1 - alpha interval."""
     ours, theirs = _checked(scores), _checked(baseline_scores)
     if ours.size != theirs.size:
         raise BadInput(f"Got {ours.size} scores and {theirs.size} baseline scores. Give one of each per question.")
     gains = ours - theirs
-    z = Clustering.of(gains, clusters, wary=wary).quantile(alpha)
+    z = Clustering.of(gains, clusters).quantile(alpha)
     if not ours.size:
         return Estimate(0, math.nan, -1.0, 1.0)
     total, squares, n = gains.sum(), gains @ gains, gains.size
@@ -132,13 +133,7 @@ def alpha_for_look(look: int) -> float:
 
 
 def within_tolerance(
-    scores: Scores,
-    best_scores: Scores,
-    tolerance: float,
-    *,
-    alpha: float,
-    comparisons: int = 1,
-    clusters: Sequence[str] = (),
+    scores: Scores, best_scores: Scores, tolerance: float, *, alpha: float, comparisons: int = 1
 ) -> bool:
     """Whether the data show `scores` to be at most `tolerance` (0.02 is two points) below `best_scores`.
 
@@ -148,7 +143,7 @@ def within_tolerance(
         raise BadInput(f"The tolerance is a fraction from 0 to 1, not {tolerance}. Write two points as 0.02.")
     if comparisons < 1:
         raise BadInput(f"comparisons must be at least 1, not {comparisons}.")
-    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons, clusters=clusters, wary=True)
+    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons)
     return gain.n > 0 and gain.low >= -tolerance
 
 

@@ -10,6 +10,7 @@ from sweeps.racing.contest import Contest
 from sweeps.racing.waves import AccuracyRace, WaveRace
 from sweeps.statistics import alpha_for_look, within_tolerance
 from sweeps.verdict.comparison import compare
+from sweeps.verdict.evidence import Evidence
 from sweeps.verdict.goal import LEADERS, Cards, Decision, Goal, Shortlist
 from sweeps.verdict.scorecard import Scorecard
 
@@ -56,12 +57,18 @@ class Accuracy(Goal):
         leader = held_out[decision.ship]
         cheaper = _cheaper_than(leader, held_out)
         for card in cheaper:
-            ours, theirs, clusters = card.paired(leader)
             alpha = decision.alpha / len(cheaper)
-            if not card.losses and within_tolerance(ours, theirs, self.tolerance, alpha=alpha, clusters=clusters):
+            if not card.losses and self._holds(card, leader, alpha):
                 decision = Decision(card.name, "holds", leader.name, alpha, leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def _holds(self, card: Scorecard, leader: Scorecard, alpha: float) -> bool:
+        pairs = card.paired(leader)
+        if not within_tolerance(pairs.ours, pairs.theirs, self.tolerance, alpha=alpha):
+            return False
+        by_clusters = Evidence.of(pairs.gains, -self.tolerance, paired=True, clusters=pairs.clusters)
+        return not any(pairs.clusters) or by_clusters.proves(alpha / 2)
 
     def _others(self, ranked: Sequence[str]) -> Sequence[str]:
         """Whom the baseline meets if it wins a search of crossed dials alone."""

@@ -15,7 +15,9 @@ def test_two_machines_share_replies_and_studies(stepdial, sheet, tmp_path, monke
             ran = stepdial("sweep", sheet, *served(server, tmp_path / machine), *SMALL, "--storage", postgres_url)
             assert ran.status == 0, ran.err
     one, two = result_of(tmp_path / "one"), result_of(tmp_path / "two")
-    assert (one["spent"]["calls"], two["spent"]["calls"]) == (server.answered, 0)
+    # The second machine replays the search, and buys only its own held-out pairs.
+    pairs = 2 * two["holdout"]["n"]
+    assert (one["spent"]["calls"], two["spent"]["calls"]) == (server.answered - pairs, pairs)
     assert one["holdout"] == two["holdout"]
     assert not list(tmp_path.glob("home */*.db"))
 

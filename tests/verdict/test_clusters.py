@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 
-from sweeps.statistics import accuracy, paired_gain, within_tolerance
+from sweeps.statistics import accuracy, paired_gain
+from sweeps.verdict.accuracy import Accuracy
+from sweeps.verdict.cheapest import Cheapest
 from sweeps.verdict.evidence import Evidence
+from sweeps.verdict.goal import Shortlist
+from sweeps.verdict.scorecard import Scorecard
 
 PASSAGES = [f"passage {place // 50}" for place in range(400)]
 
@@ -38,8 +42,10 @@ def test_copies_of_each_question_do_not_narrow_the_interval():
     assert copied.high - copied.low == pytest.approx((once := paired_gain(ours, theirs)).high - once.low, rel=0.05)
 
 
-@pytest.mark.parametrize(("passages", "holds"), [(7, False), (70, True)])
+@pytest.mark.parametrize(("passages", "holds"), [(7, False), (105, True)])
 def test_equal_answers_on_a_few_passages_say_little_of_the_next(passages, holds):
-    clusters, scores = [str(row % passages) for row in range(420)], [1.0] * 420
-    assert Evidence.of([0.0] * 420, -0.05, paired=True, clusters=clusters).proves(0.045) == holds
-    assert within_tolerance(scores, scores, 0.05, alpha=0.09, clusters=clusters) == holds
+    clusters, scores = [str(row % passages) for row in range(420)], dict.fromkeys(range(420), 1.0)
+    cards = {name: Scorecard(name, scores, cost, clusters=clusters) for name, cost in (("base", 1.0), ("short", 0.5))}
+    for goal in Cheapest(0.05), Accuracy(0.05):
+        decision = goal.decide(Shortlist("short", "base", tuple(cards), 420), cards, 1)
+        assert (decision.ship == "short") == holds

@@ -49,7 +49,8 @@ class HeldOutTest:
         cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
         if not can_compare(shortlist, cards):
             return
-        self._measure_noise(findings.with_losses(cards, self._breakdown))
+        if self._setup.models.samples(self._book.baseline.preview):
+            self._measure_noise(findings.with_losses(cards, self._breakdown))
         held_out = findings.with_losses(cards, self._breakdown)
         look = self._look()
         test = compare(shortlist, held_out, look)
@@ -96,11 +97,9 @@ class HeldOutTest:
         return ask_together(evaluator.measure, board, prompts, places, self._setup.models, paid_for)
 
     def _measure_noise(self, held_out: Cards) -> None:
-        """Where the baseline samples, second replies tell its own noise from a finalist's changes."""
+        """Second replies tell a sampling baseline's own noise from a finalist's changes."""
         board, baseline, tolerance = self._board, self._book.baseline, self._breakdown.tolerance
         base, answered = held_out[baseline.name], list(board.by_question(baseline))
-        if not self._setup.models.samples(baseline.preview):
-            return
         if not base.is_agreement:
             if any(part.aspect == "unlabelled_field" for card in held_out.values() for part in card.losses):
                 board.references |= self._ask_again(baseline, answered)

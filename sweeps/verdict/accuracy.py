@@ -57,18 +57,17 @@ class Accuracy(Goal):
         leader = held_out[decision.ship]
         cheaper = _cheaper_than(leader, held_out)
         for card in cheaper:
-            alpha = decision.alpha / len(cheaper)
-            if not card.losses and self._holds(card, leader, alpha):
-                decision = Decision(card.name, "holds", leader.name, alpha, leader.name)
+            if not card.losses and self._holds(card, leader, decision.alpha, len(cheaper)):
+                decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
 
-    def _holds(self, card: Scorecard, leader: Scorecard, alpha: float) -> bool:
+    def _holds(self, card: Scorecard, leader: Scorecard, alpha: float, comparisons: int) -> bool:
         pairs = card.paired(leader)
-        if not within_tolerance(pairs.ours, pairs.theirs, self.tolerance, alpha=alpha):
+        if not within_tolerance(pairs.ours, pairs.theirs, self.tolerance, alpha=alpha, comparisons=comparisons):
             return False
         by_clusters = Evidence.of(pairs.gains, -self.tolerance, paired=True, clusters=pairs.clusters)
-        return not any(pairs.clusters) or by_clusters.proves(alpha / 2)
+        return not any(pairs.clusters) or by_clusters.proves(alpha / comparisons / 2)
 
     def _others(self, ranked: Sequence[str]) -> Sequence[str]:
         """Whom the baseline meets if it wins a search of crossed dials alone."""

@@ -76,9 +76,9 @@ class Breakdown:
             return {name: ({q: card.scores[q] for q in places}, base.scores) for name, places in groups.items()}
 
         if self.by:
-            yield "group", among(grouped({place: each.fields[self.by] for place, each in questions.items()}))
+            yield "group", among(_grouped({place: each.fields[self.by] for place, each in questions.items()}))
         answers = {place: _label(each, self.labels.get(each.id, each.answer)) for place, each in questions.items()}
-        if len(classes := grouped(answers, FEWEST_IN_A_CLASS)) > 1:
+        if len(classes := _grouped(answers, FEWEST_IN_A_CLASS)) > 1:
             yield "class", among(classes)
             if card.is_agreement:
                 yield "share", {name: self._share(prompt, name) for name in classes if name != OTHERS}
@@ -156,7 +156,7 @@ class Breakdown:
         return defaultdict(dict, means)
 
 
-def grouped(values: Mapping[int, str], fewest: int = 1) -> dict[str, list[int]]:
+def _grouped(values: Mapping[int, str], fewest: int = 1) -> dict[str, list[int]]:
     """The questions with each value, the largest group first. The rarest values are pooled."""
     spelling: dict[str, str] = {}
     groups: dict[str, list[int]] = {}

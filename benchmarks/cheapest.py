@@ -27,10 +27,10 @@ from simulated import (
     with_outage,
 )
 
+from sweeps.goals.cheapest import Cheapest, search_cost
+from sweeps.goals.goal import Decision
+from sweeps.goals.scorecard import Scorecard
 from sweeps.statistics import paired_gain
-from sweeps.verdict.cheapest import Cheapest, search_cost
-from sweeps.verdict.goal import Decision
-from sweeps.verdict.scorecard import Scorecard
 
 BASELINE = "0"
 JUST = 1e-4

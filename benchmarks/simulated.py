@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepdial.tasks import Question
+from sweeps.evaluate.scoreboard import Graded, Scoreboard
 from sweeps.racing import Race
-from sweeps.scoring.scoreboard import Graded, Scoreboard
 
 Matrix = NDArray[np.float64]
 

@@ -23,6 +23,7 @@ from simulated import (
     with_outage,
 )
 
+from sweeps.goals.scorecard import Scorecard
 from sweeps.statistics import (
     accuracy,
     alpha_for_look,
@@ -32,7 +33,6 @@ from sweeps.statistics import (
     verdict,
     within_tolerance,
 )
-from sweeps.verdict.scorecard import Scorecard
 
 SIZES = (30, 100, 1000)
 BASE = STEPS.tolist().index(0)

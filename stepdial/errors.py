@@ -1,5 +1,10 @@
 """Errors that a user can act on. Each message names the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_are_flags = False
+
 
 class StepdialError(Exception):
     """Base of the errors that the command line prints as one message, with no traceback."""
@@ -19,6 +24,24 @@ class ModelError(StepdialError):
 
 class StorageError(StepdialError):
     """The reply store or the run folder cannot be read or written."""
+
+
+def setting(name: str, value: object = None) -> str:
+    """A setting as the user would write it: `--max-cost 5` on the command line, and `max_cost=5` in Python."""
+    if _are_flags:
+        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {value}")
+    return f"`{name}`" if value is None else f"{name}={value!r}"
+
+
+@contextmanager
+def settings_as_flags() -> Iterator[None]:
+    """Spell settings for the command line. It holds for the whole process, as worker threads raise errors too."""
+    global _are_flags
+    before, _are_flags = _are_flags, True
+    try:
+        yield
+    finally:
+        _are_flags = before
 
 
 def first_line(error: BaseException) -> str:

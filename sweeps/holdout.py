@@ -8,43 +8,41 @@ from statistics import fmean
 
 from stepdial.digest import digest
 from stepdial.models.failures import Cap
-from sweeps.candidates.dials.thinking import Effort
-from sweeps.candidates.prompts import Prompt
+from sweeps.callback import Callback
+from sweeps.evaluate.agreement import AgreementEvaluator
+from sweeps.evaluate.evaluator import Evaluator
+from sweeps.evaluate.pairs import ask_together
+from sweeps.evaluate.scoreboard import Graded
+from sweeps.goals.breakdown import Breakdown
+from sweeps.goals.comparison import can_compare, compare, on_what_changed
+from sweeps.goals.findings import Findings
+from sweeps.goals.goal import Cards, Shortlist
+from sweeps.goals.labelling import weigh_labels
 from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
-from sweeps.scoring.agreement import AgreementEvaluator
-from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.pairs import ask_together
-from sweeps.scoring.scoreboard import Graded
-from sweeps.verdict.breakdown import Breakdown
-from sweeps.verdict.comparison import can_compare, compare, on_what_changed
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Cards, Shortlist
-from sweeps.verdict.labelling import weigh_labels
-from sweeps.watcher import Watcher
+from sweeps.space.dials.thinking import Effort
+from sweeps.space.prompts import Prompt
 
 
 class HeldOutTest:
     """The finalists are frozen before any held-out question is asked."""
 
     def __init__(
-        self, setup: Setup, findings: Findings, evaluator: Evaluator | AgreementEvaluator, watcher: Watcher
+        self, setup: Setup, findings: Findings, evaluator: Evaluator | AgreementEvaluator, callback: Callback
     ) -> None:
         assert findings.book is not None
-        self._setup, self._findings, self._evaluator, self._watcher = setup, findings, evaluator, watcher
+        self._setup, self._findings, self._evaluator, self._callback = setup, findings, evaluator, callback
         self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
         self._shortlist = self._shortlisted()
         self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
-        subject, settings = setup.subject, setup.settings
+        task, settings = setup.task, setup.settings
         tolerance, floor = settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100
-        self._breakdown = Breakdown(
-            self._board, self._book.baseline, subject.by, tolerance, floor, subject.kind == "object"
-        )
+        self._breakdown = Breakdown(self._board, self._book.baseline, task.by, tolerance, floor, task.kind == "object")
 
     def run(self, labels: Mapping[str, str], further: Sequence[Prompt]) -> None:
         """The `further` prompts answer beside the finalists, and play no part in the verdict."""
         findings, shortlist, board = self._findings, self._shortlist, self._board
-        self._watcher.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
+        self._callback.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
         findings.stopped_by = self._ask_the_finalists(further) or findings.stopped_by
         cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
         if not can_compare(shortlist, cards):
@@ -81,7 +79,7 @@ class HeldOutTest:
             if not names:
                 break
             prompts = list(dict.fromkeys([*map(book.named, names), *further, *everyone]))
-            self._watcher.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
+            self._callback.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
             cap, asked = self._ask(prompts, range(asked, upto)), upto
         if everyone and not cap:
             return self._ask(everyone, range(asked, self._setup.sizing.plan.holdout))
@@ -110,8 +108,8 @@ class HeldOutTest:
                     board.second_replies[prompt] = self._ask_again(prompt, answered[:ASKED_TWICE])
 
     def _ask_again(self, prompt: Prompt, places: Sequence[int]) -> dict[int, Graded]:
-        self._watcher.stage(f"Asking {prompt.title} again, to see how much its replies vary")
-        self._watcher.expect(len(places))
+        self._callback.stage(f"Asking {prompt.title} again, to see how much its replies vary")
+        self._callback.expect(len(places))
         replies, cap = self._evaluator.ask_again(self._board, prompt, places)
         self._findings.stopped_by = cap or self._findings.stopped_by
         return replies

@@ -21,11 +21,11 @@ from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import EXTRA
 from stepdial.models.wire import asks_to_think
-from sweeps.candidates.dial import THINKING_LIMIT, Parts, Sampler, Writers
-from sweeps.candidates.dials.thinking import Thinking
-from sweeps.candidates.template import Template
+from sweeps.callback import Callback
 from sweeps.settings import TEMPLATE, Settings
-from sweeps.watcher import Watcher
+from sweeps.space.dial import THINKING_LIMIT, Parts, Sampler, Writers
+from sweeps.space.dials.thinking import Thinking
+from sweeps.space.template import Template
 
 DEFAULT_DOLLARS = 5.0
 WRITER_LIMIT = 256
@@ -34,12 +34,12 @@ _NOT_ON_THE_SERVER = ("hf/", "openai/", "azure/", "openrouter/", "anthropic/", "
 
 
 class _Announcer(BaseCallback):
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
+    def __init__(self, callback: Callback) -> None:
+        self._callback = callback
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
         if exception is None:
-            self._watcher.written()
+            self._callback.written()
 
 
 class Models:
@@ -100,13 +100,13 @@ class Models:
     def writer_name(self) -> str:
         return self.writer.name if self.writer else TEMPLATE
 
-    def writers(self, sample: Sampler | None = None, watcher: Watcher | None = None) -> Writers:
+    def writers(self, sample: Sampler | None = None, callback: Callback | None = None) -> Writers:
         lm = None
         if writer := self.writer:
             limit = self.own_limit(writer, THINKING_LIMIT if self.thinks(writer) else WRITER_LIMIT)
             lm = writer.lm.copy(**self.for_writing(writer, {"max_tokens": limit}))
-            if watcher:
-                lm.callbacks.append(_Announcer(watcher))
+            if callback:
+                lm.callbacks.append(_Announcer(callback))
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:

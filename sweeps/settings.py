@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from stepdial.models.prices import Price
     from strategies import Strategy
-    from sweeps.candidates.dial import Dial
+    from sweeps.space.dial import Dial
 
 DEFAULT_STEPS = tuple(range(-2, 9))
 # Added steps never save anything, so a few are enough to show the long end of the curve.

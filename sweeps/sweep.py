@@ -10,9 +10,19 @@ from functools import partial
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.failures import BudgetSpent, ThinkingRejected
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.prompts import Prompt, PromptBook
+from sweeps.callback import Callback
+from sweeps.evaluate.agreement import AgreementEvaluator
+from sweeps.evaluate.costs import ServingCost
+from sweeps.evaluate.drafting import base_demos, own_reasonings
+from sweeps.evaluate.evaluator import Evaluator
+from sweeps.evaluate.first_replies import FEWEST_REPLIES, NearlyAllWrong
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.evaluate.task import EvalTask
+from sweeps.goals.accuracy import Accuracy, AccuracyAsFirstReleased
+from sweeps.goals.agreement import CheapestByAgreement
+from sweeps.goals.cheapest import Cheapest
+from sweeps.goals.findings import Findings
+from sweeps.goals.goal import Goal
 from sweeps.holdout import HeldOutTest
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
@@ -21,24 +31,14 @@ from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
 from sweeps.runs.setup import Setup, set_up
-from sweeps.scoring.agreement import AgreementEvaluator
-from sweeps.scoring.costs import ServingCost
-from sweeps.scoring.drafting import base_demos, own_reasonings
-from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.first_replies import FEWEST_REPLIES, NearlyAllWrong
-from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.scoring.subject import Subject
 from sweeps.search.outlook import Outlook
 from sweeps.search.stages import Search
 from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
-from sweeps.verdict.accuracy import Accuracy, AccuracyAsFirstReleased
-from sweeps.verdict.agreement import CheapestByAgreement
-from sweeps.verdict.cheapest import Cheapest
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Goal
-from sweeps.watcher import Watcher
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial_set import DialSet
+from sweeps.space.prompts import Prompt, PromptBook
 
 
 @dataclass(frozen=True)
@@ -54,26 +54,26 @@ class Host:
     further: Callable[[Findings], Sequence[Prompt]]
 
 
-def show_plan(subject: Subject, settings: Settings, watcher: Watcher) -> None:
+def show_plan(task: EvalTask, settings: Settings, callback: Callback) -> None:
     with ExitStack() as closing:
-        watcher.planned(set_up(subject, settings, watcher, closing, dry_run=True).summary)
+        callback.planned(set_up(task, settings, callback, closing, dry_run=True).summary)
 
 
-def sweep(subject: Subject, settings: Settings, watcher: Watcher, host: Host | None = None) -> Finished:
+def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | None = None) -> Finished:
     """Search, test on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
     same path and buys only what is missing.
     """
     with ExitStack() as closing, optuna_quiet():
-        setup = set_up(subject, settings, watcher, closing, dry_run=False, lent=host.models if host else None)
-        labels = {} if subject.has_labels else read_labels(setup.folder.path, subject)
-        watcher.planned(setup.summary)
+        setup = set_up(task, settings, callback, closing, dry_run=False, lent=host.models if host else None)
+        labels = {} if task.has_labels else read_labels(setup.folder.path, task)
+        callback.planned(setup.summary)
         findings, log = _begin(setup)
         try:
             while setup.sizing.affordable:
                 try:
-                    _measure(setup, findings, log, watcher, host, labels)
+                    _measure(setup, findings, log, callback, host, labels)
                     break
                 except ThinkingRejected as rejection:
                     # The setting may have been the baseline's or the writer's, so all is replayed without it.
@@ -92,7 +92,7 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher, host: Host | N
             with suppress(StepdialError):
                 _save(setup, findings, log)
             raise
-        watcher.stage("Writing the report")
+        callback.stage("Writing the report")
         finished = _save(setup, findings, log)
         if findings.comparison:
             setup.folder.record_verdict()
@@ -100,18 +100,18 @@ def sweep(subject: Subject, settings: Settings, watcher: Watcher, host: Host | N
 
 
 def open_book(
-    subject: Subject, dials: DialSet, models: Models, watcher: Watcher, brought: Candidate | None = None
+    task: EvalTask, dials: DialSet, models: Models, callback: Callback, brought: Candidate | None = None
 ) -> PromptBook:
     """Where candidates become prompts. The base demos are bought here, if a model must write them."""
-    config = models.decoding(subject.template, subject.splits.demos, models.model)
-    base = base_demos(subject, models, watcher)
-    writers = models.writers(partial(own_reasonings, subject, models), watcher)
-    return PromptBook(subject.template, dials, models.model, config, base, writers, brought or Candidate())
+    config = models.decoding(task.template, task.splits.demos, models.model)
+    base = base_demos(task, models, callback)
+    writers = models.writers(partial(own_reasonings, task, models), callback)
+    return PromptBook(task.template, dials, models.model, config, base, writers, brought or Candidate())
 
 
 def _goal(setup: Setup) -> Goal:
     settings = setup.settings
-    if not setup.subject.has_labels:
+    if not setup.task.has_labels:
         return CheapestByAgreement(settings.tolerance / 100, exhaustive=settings.exhaustive)
     if settings.goal == "cheapest":
         return Cheapest(
@@ -121,37 +121,37 @@ def _goal(setup: Setup) -> Goal:
 
 
 def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
-    subject, settings, plan, model = setup.subject, setup.settings, setup.sizing.plan, setup.models.model
-    search, holdout = subject.splits.take(plan.search, plan.holdout)
-    cost_of = ServingCost(setup.models.tested, subject.template.inputs, settings.per_month)
+    task, settings, plan, model = setup.task, setup.settings, setup.sizing.plan, setup.models.model
+    search, holdout = task.splits.take(plan.search, plan.holdout)
+    cost_of = ServingCost(setup.models.tested, task.template.inputs, settings.per_month)
     board = partial(Scoreboard, has_floor=settings.min_accuracy is not None)
     findings = Findings(_goal(setup), cost_of, board("search", search), board("holdout", holdout))
-    findings.measure = subject.measure
-    plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, subject.scorer.reader], 4)
-    file, title = setup.folder.path / "study.db", f"{subject.name} on {model.name}"
-    return findings, StudyLog(file, settings.storage, title, setup.folder.id, plan_id, subject.measure)
+    findings.measure = task.measure
+    plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, task.scorer.reader], 4)
+    file, title = setup.folder.path / "study.db", f"{task.name} on {model.name}"
+    return findings, StudyLog(file, settings.storage, title, setup.folder.id, plan_id, task.measure)
 
 
 def _measure(
-    setup: Setup, findings: Findings, log: StudyLog, watcher: Watcher, host: Host | None, labels: Mapping[str, str]
+    setup: Setup, findings: Findings, log: StudyLog, callback: Callback, host: Host | None, labels: Mapping[str, str]
 ) -> None:
-    subject, settings, models, sizing = setup.subject, setup.settings, setup.models, setup.sizing
+    task, settings, models, sizing = setup.task, setup.settings, setup.models, setup.sizing
     budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
     budget.hold_back_for_holdout()
-    subject.scorer.check(findings.search.questions)
-    if subject.splits.to_draft and not subject.splits.demos:
-        watcher.stage("Drafting rationales for the demos")
-    brought = None if setup.by_first_rules else subject.template.brought
-    findings.book = open_book(subject, setup.dials, models, watcher, setup.pair.baseline if setup.pair else brought)
-    if (made := len(findings.book.base)) < subject.splits.wanted_demos:
-        findings.notes.append(f"Only {made} of the {subject.splits.wanted_demos} demos could be made.")
-    grader = Evaluator(subject, budget, settings.repeats, watcher, setup.steering_reader)
+    task.scorer.check(findings.search.questions)
+    if task.splits.to_draft and not task.splits.demos:
+        callback.stage("Drafting rationales for the demos")
+    brought = None if setup.by_first_rules else task.template.brought
+    findings.book = open_book(task, setup.dials, models, callback, setup.pair.baseline if setup.pair else brought)
+    if (made := len(findings.book.base)) < task.splits.wanted_demos:
+        findings.notes.append(f"Only {made} of the {task.splits.wanted_demos} demos could be made.")
+    grader = Evaluator(task, budget, settings.repeats, callback, setup.steering_reader)
     baseline = findings.search.baseline = findings.holdout.baseline = findings.book.baseline
-    evaluator = grader if subject.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
-    outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, watcher)
+    evaluator = grader if task.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
+    outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, callback)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
     is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
-    search = Search(sizing.plan, findings, evaluator, budget, log, watcher, outlook, checks_first_replies=is_first)
+    search = Search(sizing.plan, findings, evaluator, budget, log, callback, outlook, checks_first_replies=is_first)
     if setup.pair:
         search.skip_to(setup.pair.rival)
     else:
@@ -160,13 +160,13 @@ def _measure(
     if findings.ranked:
         budget.release()
         further = host.further(findings) if host else ()
-        HeldOutTest(setup, findings, evaluator, watcher).run(labels, further)
+        HeldOutTest(setup, findings, evaluator, callback).run(labels, further)
 
 
 def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
     from sweeps.report import write_report
 
-    write_disagreements(setup.folder.path, setup.subject, findings)
+    write_disagreements(setup.folder.path, setup.task, findings)
     finished = save(setup, findings, log)
     if finished.is_saved:
         write_report(Run(finished.folder))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from stepdial.errors import StepdialError
+from stepdial.errors import StepdialError, settings_as_flags
 from stepdial.redaction import redact_urls
 from stepdial.shadowing import check_not_shadowed
 from sweeps.cli.ask import ask
@@ -72,6 +72,7 @@ def sweep_only() -> None:
 
 
 @lasting_streams()
+@settings_as_flags()
 def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
     # Or DSPy fetches a price table on its first call.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stepdial.tasks import Task
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.sheets.reader import Reading
-    from sweeps.scoring.subject import Subject
+    from sweeps.evaluate.task import EvalTask
 
 _PREVIEWED = 5
 _ROWS_NAMED = 200
@@ -54,8 +54,8 @@ def check(
     else:
         reading = read_sheet(found, options)
         task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
-    subject = prompt_file.subject_for(task, prompt, given) if prompt else None
-    notes += tuple(subject.notes[len(task.notes) :]) if subject else ()
+    eval_task = prompt_file.eval_task_for(task, prompt, given) if prompt else None
+    notes += tuple(eval_task.notes[len(task.notes) :]) if eval_task else ()
 
     if as_json:
         questions = [
@@ -65,11 +65,11 @@ def check(
         sys.stdout.write(json.dumps({"kind": task.kind, "questions": questions}, indent=2) + "\n")
     else:
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
-        for name, value in (facts | {"Kind": _kind(task)} | _fields(task) | _sets(task, subject)).items():
+        for name, value in (facts | {"Kind": _kind(task)} | _fields(task) | _sets(task, eval_task)).items():
             say(f"  {name:<10} {value}")
         show(_preview(task, rows))
-        if subject:
-            prompt_file.show_prompt(subject, task)
+        if eval_task:
+            prompt_file.show_prompt(eval_task, task)
     for text in notes:
         (note if as_json else say)(text, "yellow")
 
@@ -124,24 +124,24 @@ def _fields(task: "Task") -> dict[str, str]:
     return {"Fields": f"graded one by one: {listed(graded, 30)}"} if graded else {}
 
 
-def _sets(task: "Task", subject: "Subject | None") -> dict[str, str]:
+def _sets(task: "Task", eval_task: "EvalTask | None") -> dict[str, str]:
     from stepdial.tasks import split
 
     try:
-        splits = subject.splits if subject else split(task)
+        splits = eval_task.splits if eval_task else split(task)
     except BadInput as error:
         return {"Too small": str(error)}
     if splits.to_draft:
         demos = f"{splits.wanted_demos}, which a model drafts from {len(splits.to_draft)} rows set aside"
-    elif subject:
+    elif eval_task:
         demos = f"{len(splits.demos)}, from the prompt"
     else:
         demos = f"{len(splits.demos)}, " + ("built in" if task.demos else "from the sheet's rationales")
     scored = f"up to {splits.max_search:,} search and {splits.max_holdout:,} held-out"
     if splits.shared_pool:
         scored = f"up to {splits.capacity:,}, divided into search and held-out"
-    # With a prompt, these are among the subject's notes.
-    related = {"Related": " ".join(splits.notes)} if splits.notes and not subject else {}
+    # With a prompt, these are among the task's notes.
+    related = {"Related": " ".join(splits.notes)} if splits.notes and not eval_task else {}
     return {"Demos": demos, "Scored": scored} | related
 
 

@@ -32,23 +32,23 @@ def demos(
 ) -> None:
     """Show the demos in one style or at one length as a sweep would send them, with added steps marked."""
     from stepdial.tasks import load_task
-    from sweeps.cli.progress import TerminalWatcher
+    from sweeps.cli.progress import TerminalCallback
+    from sweeps.evaluate.auto_demos import with_auto_demos
+    from sweeps.evaluate.rewriting import demos_at
+    from sweeps.evaluate.task import few_shot_task
     from sweeps.runs.tables import demo_row
-    from sweeps.scoring.auto_demos import with_auto_demos
-    from sweeps.scoring.rewriting import demos_at
-    from sweeps.scoring.subject import task_subject
 
     settings = flags.settings_from(given, steps=(steps,))
     task = load_task(source, flags.sheet_options(given))
     own_demos = flags.demos_in_file(given["demos"])
-    subject = task_subject(task, seed=given["seed"], demos=own_demos, instruction=given["instruction"])
-    with TerminalWatcher() as watcher:
+    eval_task = few_shot_task(task, seed=given["seed"], demos=own_demos, instruction=given["instruction"])
+    with TerminalCallback() as callback:
         if given["demos"] == "auto":
-            subject = with_auto_demos(subject)
-            watcher.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
-        elif not subject.splits.demos:
-            watcher.stage("The sheet has no rationales, so a model is drafting them")
-        written, shortfalls = demos_at(steps, style, subject, settings, watcher)
+            eval_task = with_auto_demos(eval_task)
+            callback.stage("Auto-CoT is choosing the demos, and the model is writing their reasoning")
+        elif not eval_task.splits.demos:
+            callback.stage("The sheet has no rationales, so a model is drafting them")
+        written, shortfalls = demos_at(steps, style, eval_task, settings, callback)
     if as_json:
         sys.stdout.write(json.dumps({"demos": [demo_row(demo) for demo in written]}, indent=2) + "\n")
     else:

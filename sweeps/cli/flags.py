@@ -15,8 +15,8 @@ from sweeps.cli.groups import Flag, group
 
 if TYPE_CHECKING:
     from stepdial.demos import Demo
-    from sweeps.candidates.dial import Dial
     from sweeps.settings import Settings
+    from sweeps.space.dial import Dial
 
 MODEL = group(
     "Model",
@@ -175,10 +175,10 @@ def _json_object(text: str) -> Any:
 
 
 def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
-    from sweeps.candidates.dials.hint import Hint
-    from sweeps.candidates.dials.shots import Shots
-    from sweeps.candidates.dials.style import Styles
-    from sweeps.candidates.dials.thinking import Effort, Thinking
+    from sweeps.space.dials.hint import Hint
+    from sweeps.space.dials.shots import Shots
+    from sweeps.space.dials.style import Styles
+    from sweeps.space.dials.thinking import Effort, Thinking
 
     if efforts := listed(given.get("reasoning_effort")):
         yield Effort(efforts)

@@ -63,7 +63,7 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
     settings = flags.settings_from(given, model=None, exhaustive=False, repeats=repeats)
     with resumable():
         from sweeps.cli.paper_outcome import show_paper_outcome
-        from sweeps.cli.progress import TerminalWatcher
+        from sweeps.cli.progress import TerminalCallback
         from sweeps.paper.cells import Order
         from sweeps.paper.run import run_paper, show_plan
 
@@ -80,11 +80,11 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
             layout=given["layout"],
             sheet=flags.sheet_options(given),
         )
-        with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
+        with TerminalCallback(plan_is_the_result=given["dry_run"]) as callback:
             if given["dry_run"]:
-                show_plan(order, watcher)
+                show_plan(order, callback)
                 return
-            result, folder, replayed = run_paper(order, watcher)
+            result, folder, replayed = run_paper(order, callback)
     show_paper_outcome(result, folder, replayed)
     if any(cell.stopped_by == "error" for cell in result.cells):
         raise typer.Exit(ModelError.exit_status)

@@ -11,8 +11,8 @@ from typing import Self
 from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
 
+from sweeps.callback import Callback, PlanSummary
 from sweeps.cli.console import err, note, plain, say
-from sweeps.watcher import PlanSummary, Watcher
 
 SECONDS_BETWEEN_LINES = 30
 # The first replies of a batch have waited for the whole batch's reading, so they say little about the pace.
@@ -28,7 +28,7 @@ class _Bar(Progress):
         yield self.make_tasks_table(self.tasks)
 
 
-class TerminalWatcher(Watcher):
+class TerminalCallback(Callback):
     """A bar in a terminal; in a log, a line for each stage and twice a minute."""
 
     def __init__(self, plan_is_the_result: bool = False) -> None:

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from programs.prompt_file.file import PromptFile
     from programs.prompt_file.opening import OpenedPrompt
     from stepdial.tasks import SheetOptions, Task
-    from sweeps.candidates.dial import Dial
-    from sweeps.scoring.subject import Subject
+    from sweeps.evaluate.task import EvalTask
     from sweeps.settings import Settings
+    from sweeps.space.dial import Dial
 
 MOST_DIFF_LINES = 60
 _NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
@@ -37,7 +37,7 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     if clash := [name for name, default in _NOT_WITH_A_PROMPT.items() if given.get(name, default) != default]:
         raise BadInput(f"--{clash[0]} is for stepdial's own prompt, and --prompt replaces that. Drop one of them.")
     from programs.prompt_file.opening import open_prompt
-    from sweeps.scoring.prompt_file import reply_fields
+    from sweeps.evaluate.prompt_file import reply_fields
 
     opened = open_prompt(given["prompt"], options.encoding)
     if not options.encoding and not (file := opened.file).encoding.startswith("utf"):
@@ -48,23 +48,23 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     return opened, options.with_variables(opened.file.variables, replies)
 
 
-def subject_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Subject:
-    from sweeps.scoring.prompt_file import prompt_file_subject
+def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> EvalTask:
+    from sweeps.evaluate.prompt_file import prompt_file_task
 
     fields = {name: given[name] for name in ("answer_field", "reasoning_field")}
     decoding = {name: given.get(name) for name in ("max_tokens", "temperature")}
-    build = partial(prompt_file_subject, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
-    subject = build(task=task)
+    build = partial(prompt_file_task, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
+    eval_task = build(task=task)
     if given.get("no_labels") and not given["kind"]:
-        told = task.answered_like(subject.splits.demos)
-        return subject if told.kind == task.kind else build(task=told)
-    return subject
+        told = task.answered_like(eval_task.splits.demos)
+        return eval_task if told.kind == task.kind else build(task=told)
+    return eval_task
 
 
-def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> Settings:
+def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) -> Settings:
     """With the file's model, and only the dials that its format leaves something to."""
-    from sweeps.candidates.dials.shots import Shots
-    from sweeps.candidates.prompt_file_template import PromptFileTemplate
+    from sweeps.space.dials.shots import Shots
+    from sweeps.space.prompt_file_template import PromptFileTemplate
 
     if settings.model is None and opened.model:
         if "/" not in opened.model and not settings.base_urls:
@@ -76,10 +76,10 @@ def settings_for(settings: Settings, opened: OpenedPrompt, subject: Subject) -> 
     if opened.file.is_for_completions:
         settings = replace(settings, api="completions")
     settings = replace(settings, dials=tuple(_beside_the_file(dial, opened.file) for dial in settings.dials))
-    assert isinstance(subject.template, PromptFileTemplate)
-    if subject.template.given.replies.has_room:
+    assert isinstance(eval_task.template, PromptFileTemplate)
+    if eval_task.template.given.replies.has_room:
         return settings
-    demos = len(subject.splits.demos)
+    demos = len(eval_task.splits.demos)
     dials = [dial for dial in settings.dials if dial.name not in ("style", "hint")]
     if demos and not any(isinstance(dial, Shots) for dial in dials):
         dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
@@ -100,7 +100,7 @@ def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
     """A file's own effort stays the baseline's, and a budget must not clash with what the file sets."""
     from stepdial.models.thinking import EFFORTS
     from stepdial.models.verbatim import LIMITS
-    from sweeps.candidates.dials.thinking import Thinking
+    from sweeps.space.dials.thinking import Thinking
 
     if not isinstance(dial, Thinking):
         return dial
@@ -113,15 +113,15 @@ def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
     return dial.starting_at(effort)
 
 
-def show_prompt(subject: Subject, task: Task) -> None:
+def show_prompt(eval_task: EvalTask, task: Task) -> None:
     """The demos that were found, how a reply is read, and the first request."""
     import json
 
     from programs.transcript import transcript
     from stepdial.tasks.wording import counted, quoted
-    from sweeps.candidates.prompt_file_template import PromptFileTemplate
+    from sweeps.space.prompt_file_template import PromptFileTemplate
 
-    template = subject.template
+    template = eval_task.template
     assert isinstance(template, PromptFileTemplate)
     given, file = template.given, template.given.file
     say(f"{file.name}: {counted(len(file.messages), 'message')}, {counted(len(template.demos), 'demo')}", "bold")

@@ -41,26 +41,26 @@ def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
 
         from sweeps import sweep as library
         from sweeps.cli.outcome import show_outcome
-        from sweeps.cli.progress import TerminalWatcher
+        from sweeps.cli.progress import TerminalCallback
+        from sweeps.evaluate.auto_demos import with_auto_demos
+        from sweeps.evaluate.choice import with_scoring
+        from sweeps.evaluate.task import few_shot_task
         from sweeps.runs.consent import check_prompt_folder
-        from sweeps.scoring.auto_demos import with_auto_demos
-        from sweeps.scoring.choice import with_scoring
-        from sweeps.scoring.subject import task_subject
 
         if prompt:
-            subject = prompt_file.subject_for(task, prompt, given)
-            settings = prompt_file.settings_for(settings, prompt, subject)
+            eval_task = prompt_file.eval_task_for(task, prompt, given)
+            settings = prompt_file.settings_for(settings, prompt, eval_task)
             check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
         else:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
-            subject = task_subject(task, demos=own_demos, **prompting)
-        subject = with_auto_demos(subject) if given["demos"] == "auto" else subject
-        subject = with_scoring(subject, **{name: given[name] for name in flags.SCORING})
-        with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
+            eval_task = few_shot_task(task, demos=own_demos, **prompting)
+        eval_task = with_auto_demos(eval_task) if given["demos"] == "auto" else eval_task
+        eval_task = with_scoring(eval_task, **{name: given[name] for name in flags.SCORING})
+        with TerminalCallback(plan_is_the_result=given["dry_run"]) as callback:
             if given["dry_run"]:
-                library.show_plan(subject, settings, watcher)
+                library.show_plan(eval_task, settings, callback)
                 return
-            finished = library.sweep(subject, settings, watcher)
+            finished = library.sweep(eval_task, settings, callback)
     show_outcome(finished.result, finished.folder, context, finished.replays)
     if finished.findings.wrong_replies:
         raise typer.Exit(1)

@@ -43,16 +43,16 @@ def test(folder: Shipped, source: Source = None, **given: Any) -> None:
         raise BadInput(f"--min-accuracy is a percentage from 1 to 100, such as 85, not {floor:g}.")
     settings = flags.settings_from(given)
     with resumable("Interrupted, so the test has no result."):
-        from sweeps.cli.progress import TerminalWatcher
+        from sweeps.cli.progress import TerminalCallback
         from sweeps.regression.questions import choose_questions
         from sweeps.regression.run import Limits, retest
         from sweeps.regression.shipped import open_shipped
 
         shipped, limits = open_shipped(folder), Limits(settings.tolerance / 100, floor and floor / 100)
         questions = choose_questions(shipped, source, settings.sheet, has_floor=floor is not None)
-        with TerminalWatcher(plan_is_the_result=given["dry_run"]) as watcher:
+        with TerminalCallback(plan_is_the_result=given["dry_run"]) as callback:
             done = retest(
-                shipped, questions, limits, settings, watcher, scorer=given["scorer"], dry_run=given["dry_run"]
+                shipped, questions, limits, settings, callback, scorer=given["scorer"], dry_run=given["dry_run"]
             )
     if done:
         _show(done)

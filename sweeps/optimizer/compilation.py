@@ -11,13 +11,13 @@ import dspy
 from stepdial.errors import BadInput
 from stepdial.models.limits import as_measured
 from stepdial.tasks import Splits
-from sweeps.candidates.examples import Examples
-from sweeps.candidates.program_template import ProgramTemplate, all_predictors
-from sweeps.candidates.rival_template import RivalTemplate
+from sweeps.evaluate.metric import CheckedMetric, Metric
+from sweeps.evaluate.task import EvalTask, program_task
 from sweeps.runs.results import Finished
-from sweeps.scoring.metric import CheckedMetric, Metric
-from sweeps.scoring.subject import Subject, program_subject
 from sweeps.settings import TEMPLATE, Settings
+from sweeps.space.examples import Examples
+from sweeps.space.program_template import ProgramTemplate, all_predictors
+from sweeps.space.rival_template import RivalTemplate
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,17 @@ class Compilation:
     def examples(self) -> Examples:
         return self._template(self.student).examples
 
-    def as_a_sweep(self) -> tuple[Subject, Settings]:
+    def as_a_sweep(self) -> tuple[EvalTask, Settings]:
         template = self._template(self.student)
-        return program_subject(template, CheckedMetric(self.metric)), replace(self.settings, model=template.lm)
+        return program_task(template, CheckedMetric(self.metric)), replace(self.settings, model=template.lm)
 
-    def as_a_test(self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()) -> tuple[Subject, Settings]:
+    def as_a_test(
+        self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()
+    ) -> tuple[EvalTask, Settings]:
         """Of `tuned` against the student, on the held-out examples that are related to no demo of either."""
         original = self._template(self.student)
-        subject, examples = program_subject(original, CheckedMetric(self.metric)), original.examples
-        questions = subject.splits.holdout_order[: self.settings.holdout]
+        task, examples = program_task(original, CheckedMetric(self.metric)), original.examples
+        questions = task.splits.holdout_order[: self.settings.holdout]
         if leaked := examples.shown_in(tuned).intersection(questions):
             raise BadInput(
                 f"The program's demos show {len(leaked)} of the held-out examples, so a test would flatter it. Tune it "
@@ -52,15 +54,15 @@ class Compilation:
         if len(questions) < 2:
             raise BadInput("The program's demos are related to all of valset. Give it examples on other passages.")
         rival = self._template(tuned)
-        splits = Splits(subject.name, rival.own_demos, (), 0, True, questions, questions)
-        subject = replace(subject, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
+        splits = Splits(task.name, rival.own_demos, (), 0, True, questions, questions)
+        task = replace(task, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
         unturned = replace(self.settings, compare=(), steps=(0,), dials=(), search=None, strategies=None)
         unturned = replace(unturned, writer=TEMPLATE, model=original.lm, out=folder)
-        return subject, replace(unturned, holdout=self.settings.holdout and len(questions))
+        return task, replace(unturned, holdout=self.settings.holdout and len(questions))
 
-    def recommended(self, subject: Subject, finished: Finished) -> dspy.Module:
+    def recommended(self, task: EvalTask, finished: Finished) -> dspy.Module:
         """A copy of the program to ship, under the user's own LMs."""
-        template, chosen = subject.template, finished.findings.recommended
+        template, chosen = task.template, finished.findings.recommended
         if chosen is None:
             return self.student.deepcopy()
         assert isinstance(template, RivalTemplate | ProgramTemplate)

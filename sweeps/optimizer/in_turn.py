@@ -15,15 +15,15 @@ import dspy
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.ledger import Spent
+from sweeps.evaluate.task import EvalTask
 from sweeps.optimizer.compilation import Compilation
-from sweeps.optimizer.messages import LogWatcher
+from sweeps.optimizer.messages import LogCallback
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
 from sweeps.runs.account import recorded_spending
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
 from sweeps.runs.setup import Setup, set_up
-from sweeps.scoring.subject import Subject
 from sweeps.settings import Settings
 from sweeps.sweep import sweep
 
@@ -34,8 +34,8 @@ PARTS_FOR_A_SWEEP = 2
 class InTurn:
     """Making one plans everything with no call, so that the last predictor is not refused after the first is paid."""
 
-    def __init__(self, given: Compilation, predictors: Sequence[str], watcher: LogWatcher) -> None:
-        self._predictors, self._watcher = predictors, watcher
+    def __init__(self, given: Compilation, predictors: Sequence[str], callback: LogCallback) -> None:
+        self._predictors, self._callback = predictors, callback
         self._sweeping, self.testing = _apart(replace(given, predictor=predictors[-1]))
         whole = self._rehearsed(*self.testing.as_a_test(given.student, given.settings.out, predictors))
         self._folder, self._caps = whole.folder.path, whole.sizing.caps
@@ -46,44 +46,44 @@ class InTurn:
     def show_plans(self) -> None:
         stages = [*(f"The sweep of {name}" for name in self._predictors), "The test of the whole program"]
         for stage, plan in zip(stages, self._plans, strict=True):
-            self._watcher.stage(stage)
-            self._watcher.planned(plan)
+            self._callback.stage(stage)
+            self._callback.planned(plan)
 
     def run(self) -> tuple[Finished, dspy.Module]:
         """The final test, and the program that it recommends."""
         program, notes = self._sweeping.student, []
         for name in self._predictors:
-            self._watcher.stage(f"The sweep of {name}")
-            subject, settings = self._sweep_of(name, program)
-            finished = sweep(subject, settings, self._watcher)
-            self._watcher.finished(finished)
+            self._callback.stage(f"The sweep of {name}")
+            task, settings = self._sweep_of(name, program)
+            finished = sweep(task, settings, self._callback)
+            self._callback.finished(finished)
             if finished.changes_the_prompt:
-                program = self._sweeping.recommended(subject, finished)
+                program = self._sweeping.recommended(task, finished)
             notes.append(f"The sweep of {name}, in {finished.folder}: {finished.result.summary}")
-        self._watcher.stage("The test of the whole program")
-        subject, settings = self._test_of(program)
-        finished = sweep(replace(subject, notes=notes), settings, self._watcher)
-        return finished, self.testing.recommended(subject, finished)
+        self._callback.stage("The test of the whole program")
+        task, settings = self._test_of(program)
+        finished = sweep(replace(task, notes=notes), settings, self._callback)
+        return finished, self.testing.recommended(task, finished)
 
-    def _rehearsed(self, subject: Subject, settings: Settings) -> Setup:
+    def _rehearsed(self, task: EvalTask, settings: Settings) -> Setup:
         with ExitStack() as closing:
-            return set_up(subject, settings, self._watcher, closing, dry_run=True)
+            return set_up(task, settings, self._callback, closing, dry_run=True)
 
-    def _test_of(self, program: dspy.Module) -> tuple[Subject, Settings]:
-        subject, settings = self.testing.as_a_test(program, self._folder, self._predictors)
-        return subject, _within(settings, self._share(1))
+    def _test_of(self, program: dspy.Module) -> tuple[EvalTask, Settings]:
+        task, settings = self.testing.as_a_test(program, self._folder, self._predictors)
+        return task, _within(settings, self._share(1))
 
-    def _sweep_of(self, name: str, program: dspy.Module) -> tuple[Subject, Settings]:
-        subject, settings = replace(self._sweeping, student=program, predictor=name).as_a_sweep()
-        folder = self._folder / "predictors" / f"{name}-{digest(subject.identity(), 6)}"
+    def _sweep_of(self, name: str, program: dspy.Module) -> tuple[EvalTask, Settings]:
+        task, settings = replace(self._sweeping, student=program, predictor=name).as_a_sweep()
+        folder = self._folder / "predictors" / f"{name}-{digest(task.identity(), 6)}"
         # Higher caps may change what an earlier predictor gives, and this one then starts again in another folder.
         lost = Spent()
         for earlier in set(folder.parent.glob(f"{name}-*")) - {folder}:
             with suppress(StepdialError):
                 lost += recorded_spending(Run(earlier).result.spent.as_data())
         caps = self._share(PARTS_FOR_A_SWEEP).less(Load(lost.calls, cost=lost.known_cost))
-        holdout = settings.holdout and min(settings.holdout, subject.splits.max_holdout, subject.splits.capacity // 2)
-        return subject, _within(replace(settings, holdout=holdout, out=folder), caps)
+        holdout = settings.holdout and min(settings.holdout, task.splits.max_holdout, task.splits.capacity // 2)
+        return task, _within(replace(settings, holdout=holdout, out=folder), caps)
 
     def _share(self, parts: int) -> Caps:
         caps, share = self._caps, parts / self._parts

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 from stepdial.errors import StepdialError
 from stepdial.terminal import printable
+from sweeps.callback import Callback, PlanSummary
 from sweeps.runs.files import kept_files
 from sweeps.runs.results import Finished
-from sweeps.watcher import PlanSummary, Watcher
 from sweeps.wording import replayed
 
 # Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
@@ -20,7 +20,7 @@ log = logging.getLogger("dspy.teleprompt.stepsweep")
 _FLAG_AND_WORD = re.compile(r"(?<![\w-])--([a-z][a-z-]*)(?: ([a-z]+))?")
 
 
-class LogWatcher(Watcher):
+class LogCallback(Callback):
     """`optimizer` is the class whose arguments stand in for the flags."""
 
     def __init__(self, optimizer: type) -> None:

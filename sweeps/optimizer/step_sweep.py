@@ -14,19 +14,19 @@ from stepdial.errors import BadInput
 from stepdial.models.prices import Price
 from strategies import Strategy, Style
 from strategies.binding import predictors_that_reason
-from sweeps.candidates.dial import Dial
-from sweeps.candidates.dials.hint import Hint
-from sweeps.candidates.dials.shots import Shots
-from sweeps.candidates.dials.style import Styles
-from sweeps.candidates.dials.thinking import Effort, Thinking
+from sweeps.evaluate.metric import CheckedMetric, Metric
 from sweeps.optimizer.compilation import Compilation
 from sweeps.optimizer.in_turn import InTurn
-from sweeps.optimizer.messages import LogWatcher
+from sweeps.optimizer.messages import LogCallback
 from sweeps.runs import tables
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
-from sweeps.scoring.metric import CheckedMetric, Metric
 from sweeps.settings import Settings
+from sweeps.space.dial import Dial
+from sweeps.space.dials.hint import Hint
+from sweeps.space.dials.shots import Shots
+from sweeps.space.dials.style import Styles
+from sweeps.space.dials.thinking import Effort, Thinking
 from sweeps.sweep import show_plan, sweep
 
 
@@ -83,7 +83,7 @@ class StepSweep(Teleprompter):
         self._last: tuple[Compilation, Path] | None = None
         if isinstance(strategies, str | Strategy):
             raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
-        with LogWatcher(StepSweep).wording_errors():
+        with LogCallback(StepSweep).wording_errors():
             self._settings = Settings(
                 goal=goal,
                 min_accuracy=min_accuracy,
@@ -126,22 +126,22 @@ class StepSweep(Teleprompter):
         reasoning_field: str | None = None,
     ) -> Any:
         """A copy of `student` with the recommended demos. With no shown gain or saving, those are its own."""
-        self.result, self._last, self.plan, watcher = None, None, "", LogWatcher(StepSweep)
+        self.result, self._last, self.plan, callback = None, None, "", LogCallback(StepSweep)
         if teacher is not None:
             raise BadInput("StepSweep takes no teacher. Run dspy.BootstrapFewShot with it first, or pass writer=.")
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
-        with watcher.wording_errors():
+        with callback.wording_errors():
             named: Sequence[str | None] = [predictor] if isinstance(predictor, str) else predictor or [None]
             paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
             examples = list(trainset), None if valset is None else list(valset)
             # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
             given = Compilation(student, *examples, named[0], reasoning_field, self.metric, self._settings)
-            finished, best = self._sweep(given, list(dict.fromkeys(paths)), watcher)
-        self.plan = watcher.plans
+            finished, best = self._sweep(given, list(dict.fromkeys(paths)), callback)
+        self.plan = callback.plans
         if finished:
             self.result = _ThisRun(finished)
-            watcher.finished(finished)
+            callback.finished(finished)
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
@@ -156,28 +156,28 @@ class StepSweep(Teleprompter):
                 "compile held out examples of trainset, which another optimizer may have tuned on. Compile with a "
                 "valset, and tune on trainset alone."
             )
-        watcher = LogWatcher(StepSweep)
-        with watcher.wording_errors():
-            finished = sweep(*given.as_a_test(program, folder / "test"), watcher)
-        watcher.finished(finished)
+        callback = LogCallback(StepSweep)
+        with callback.wording_errors():
+            finished = sweep(*given.as_a_test(program, folder / "test"), callback)
+        callback.finished(finished)
         return _ThisRun(finished)
 
     def _sweep(
-        self, given: Compilation, predictors: list[str], watcher: LogWatcher
+        self, given: Compilation, predictors: list[str], callback: LogCallback
     ) -> tuple[Finished | None, dspy.Module]:
-        in_turn = InTurn(given, predictors, watcher) if len(predictors) > 1 else None
+        in_turn = InTurn(given, predictors, callback) if len(predictors) > 1 else None
         if self._dry_run:
             if in_turn:
                 in_turn.show_plans()
             else:
-                show_plan(*given.as_a_sweep(), watcher)
+                show_plan(*given.as_a_sweep(), callback)
             return None, given.student.deepcopy()
         if in_turn:
             finished, best = in_turn.run()
         else:
-            subject, settings = given.as_a_sweep()
-            finished = sweep(subject, settings, watcher)
-            best = given.recommended(subject, finished)
+            task, settings = given.as_a_sweep()
+            finished = sweep(task, settings, callback)
+            best = given.recommended(task, finished)
         if test := finished.result.test:
             # If the held-out examples chose a change, they have steered whatever is tuned on top of it.
             looks = test.look * finished.changes_the_prompt

@@ -9,7 +9,7 @@ from stepdial.demos import Demo
 from strategies import AlterQuestion, Filler, WrongStep
 from strategies.corruptions.change import Change
 from strategies.writing import NothingWritten
-from sweeps.candidates.dial import Dial, Parts, Writers
+from sweeps.space.dial import Dial, Parts, Writers
 
 
 class Ablation(Dial[str]):

@@ -14,13 +14,13 @@ from stepdial.errors import BadInput
 from stepdial.models.model import Model
 from stepdial.models.probing import why_not_measurable
 from stepdial.tasks import SheetOptions, Task, load_task
+from sweeps.evaluate.auto_demos import with_auto_demos
+from sweeps.evaluate.task import EvalTask, few_shot_task
 from sweeps.models import Models
 from sweeps.paper.experiments import ALL, EXPERIMENTS, Condition, conditions_of
 from sweeps.paper.template import PaperTemplate, with_the_papers_methods
 from sweeps.runs.identity import folder_name
 from sweeps.runs.paper_result import SkippedRow
-from sweeps.scoring.auto_demos import with_auto_demos
-from sweeps.scoring.subject import Subject, task_subject
 from sweeps.settings import Settings
 
 PAPER_LENGTHS = tuple(range(7))
@@ -85,7 +85,7 @@ class Cell:
     name: str
     model: str | None
     experiments: tuple[str, ...]
-    subjects: dict[str, Subject]
+    subjects: dict[str, EvalTask]
     notes: tuple[str, ...] = ()
 
     @property
@@ -101,7 +101,7 @@ class Cell:
         return any(condition.needs_sweep for condition in self.conditions.values())
 
     @property
-    def swept(self) -> Subject:
+    def swept(self) -> EvalTask:
         return self.subjects["swept"]
 
 
@@ -144,8 +144,8 @@ def _obstacle(experiment: str, model: Model, models: int) -> str | None:
     return why_not_measurable(model)
 
 
-def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> tuple[dict[str, Subject], tuple[str, ...]]:
-    manual = task_subject(task, seed=order.settings.seed, demos=order.demos, reader=order.reader)
+def _subjects(order: Order, task: Task, experiments: tuple[str, ...]) -> tuple[dict[str, EvalTask], tuple[str, ...]]:
+    manual = few_shot_task(task, seed=order.settings.seed, demos=order.demos, reader=order.reader)
     manual = with_the_papers_methods(manual, task, PaperTemplate(task, order.instruction, order.layout))
     if order.as_the_paper:
         on_the_test_set = replace(manual.splits, search_order=manual.splits.holdout_order, shared_pool=False)

@@ -10,9 +10,9 @@ from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from strategies.corruptions.change import Change
 from strategies.writing import NothingWritten
-from sweeps.candidates.prompts import Prompt, PromptBook
 from sweeps.paper.ablation import Ablation
 from sweeps.paper.experiments import Condition
+from sweeps.space.prompts import Prompt, PromptBook
 
 MILD_COMPRESSION = 0.75
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stepdial.tasks.datasets import DATASETS
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dials.reference import reference
-from sweeps.candidates.dials.steps import at_length
+from sweeps.space.candidate import Candidate
+from sweeps.space.dials.reference import reference
+from sweeps.space.dials.steps import at_length
 
 Demos = Literal["manual", "auto", "swept"]
 Length = Literal["base", "best", "best added", "one step"]

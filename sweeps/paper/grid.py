@@ -11,6 +11,7 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
+from sweeps.callback import PlanSummary
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
 from sweeps.paper.folder import PaperFolder, default_folder, grids_on_the_old_default
@@ -23,7 +24,6 @@ from sweeps.runs import first_release
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import run_identity
 from sweeps.statistics import detectable_gain
-from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
 
 

@@ -15,8 +15,13 @@ from stepdial.files import write_atomically
 from stepdial.models.failures import BudgetSpent
 from stepdial.models.probing import active_neurons
 from strategies.writing import NothingWritten
-from sweeps.candidates.dials.steps import at_length
-from sweeps.candidates.prompts import Prompt, PromptBook
+from sweeps.callback import Callback, PlanSummary
+from sweeps.evaluate.evaluator import Evaluator
+from sweeps.evaluate.pairs import ask_together
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.evaluate.task import EvalTask
+from sweeps.goals.cautions import chance_of
+from sweeps.goals.findings import Findings
 from sweeps.models import Models
 from sweeps.paper import rows
 from sweeps.paper.ablation import Ablation
@@ -28,23 +33,18 @@ from sweeps.planning.whole_range import dials_of
 from sweeps.runs import tables
 from sweeps.runs.paper_result import ActivationsRow, ModelNameRow, ScoredCell
 from sweeps.runs.results import Finished, json_lines, spent_row
-from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.pairs import ask_together
-from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.scoring.subject import Subject
+from sweeps.space.dials.steps import at_length
+from sweeps.space.prompts import Prompt, PromptBook
 from sweeps.sweep import Host, open_book, sweep
-from sweeps.verdict.cautions import chance_of
-from sweeps.verdict.findings import Findings
-from sweeps.watcher import PlanSummary, Watcher
 
 
-class _CellWatcher(Watcher):
+class _CellCallback(Callback):
     """Shows one cell's progress as part of the whole.
 
     `regraded` replies are bought in the search and graded again after it. They take no time, so they count once.
     """
 
-    def __init__(self, whole: Watcher, title: str, replies_later: int, knows_pace: bool) -> None:
+    def __init__(self, whole: Callback, title: str, replies_later: int, knows_pace: bool) -> None:
         self._whole, self._title, self.replies_later, self._knows_pace = whole, title, replies_later, knows_pace
         self.regraded, self.has_searched, self._lock = 0, False, threading.Lock()
 
@@ -83,20 +83,20 @@ class _CellWatcher(Watcher):
 
 
 class CellRun:
-    def __init__(self, grid: Grid, sized: Sized, models: Models, watcher: Watcher, replies_later: int) -> None:
+    def __init__(self, grid: Grid, sized: Sized, models: Models, callback: Callback, replies_later: int) -> None:
         self._grid, self._cell, self._models = grid, sized.cell, models
         self._ablation = Ablation(models.model.exact_token_counter)
         settings, out = grid.order.sweep_of(sized.cell.model, sized.search, sized.holdout), grid.folder
         self._settings = replace(
             settings, dials=(*settings.dials, self._ablation), out=out.sweep_folder(sized.cell.name)
         )
-        self._watcher = _CellWatcher(watcher, sized.cell.name, replies_later, grid.summary.seconds_a_reply > 0)
+        self._callback = _CellCallback(callback, sized.cell.name, replies_later, grid.summary.seconds_a_reply > 0)
         self._replies_later = replies_later
         self._budget = sized.budget(models.ledger)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
         self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
         self._finished: Finished | None = None
-        self._books: dict[Subject, PromptBook] = {}
+        self._books: dict[EvalTask, PromptBook] = {}
         self._written: dict[str, WrittenCondition] = {}
         self._activations: ActivationsRow | None = None
         self._warnings: list[str] = []
@@ -130,16 +130,16 @@ class CellRun:
     def _sweep(self) -> None:
         further = max(len(self._cell.conditions) - 2, 0)
         a_prompt = len(self._holdout.questions) * self._settings.repeats
-        self._watcher.replies_later += further * a_prompt
-        self._watcher.regraded = 2 * a_prompt * self._grid.order.as_the_paper
+        self._callback.replies_later += further * a_prompt
+        self._callback.regraded = 2 * a_prompt * self._grid.order.as_the_paper
         host = Host(self._models, self._budget, self._after_the_search)
-        self._finished = sweep(self._cell.swept, self._settings, self._watcher, host)
+        self._finished = sweep(self._cell.swept, self._settings, self._callback, host)
         self._stopped_by = self._stopped_by or self._finished.findings.stopped_by
 
     def _after_the_search(self, swept: Findings) -> list[Prompt]:
         assert swept.book is not None
         self._books[self._cell.swept], self._holdout = swept.book.branch(), swept.holdout
-        self._watcher.replies_later, self._watcher.has_searched = self._replies_later, True
+        self._callback.replies_later, self._callback.has_searched = self._replies_later, True
         # Out of its dollars, the search leaves some to compare its leader with. Other caps leave nothing.
         if swept.stopped_by in (None, "cost"):
             with self._noting_a_stop():
@@ -149,28 +149,28 @@ class CellRun:
     def _write(self, swept: Findings | None) -> list[Prompt]:
         conditions, lengths = self._cell.conditions, rows.best_lengths(swept)
         with_auto = any(condition.demos == "auto" for condition in conditions.values())
-        self._watcher.stage("Writing the prompts" + ", and having the model write Auto-CoT's demos" * with_auto)
+        self._callback.stage("Writing the prompts" + ", and having the model write Auto-CoT's demos" * with_auto)
         self._written = write_conditions(conditions, self._book, lengths, self._ablation, self._warnings)
         return [each.prompt for each in self._written.values()]
 
     def _book(self, demos: str) -> PromptBook:
-        subject = self._cell.subjects[demos]
-        if subject not in self._books:
-            book = self._books[subject] = open_book(subject, dials_of(self._settings), self._models, self._watcher)
-            if subject.auto_cot and len(book.base) < (wanted := subject.splits.wanted_demos):
+        task = self._cell.subjects[demos]
+        if task not in self._books:
+            book = self._books[task] = open_book(task, dials_of(self._settings), self._models, self._callback)
+            if task.auto_cot and len(book.base) < (wanted := task.splits.wanted_demos):
                 self._warnings.append(
                     f"Auto-CoT made {len(book.base)} of {wanted} demos: in the other clusters no rationale that was "
                     "tried passed its limits."
                 )
-        return self._books[subject]
+        return self._books[task]
 
     def _ask(self, stage: str, prompts: list[Prompt], board: Scoreboard, more_work: int = 0) -> None:
         """For prompts that no search chooses among."""
-        subject, repeats = self._cell.swept, self._settings.repeats
+        task, repeats = self._cell.swept, self._settings.repeats
         cells = [(prompt, question) for prompt in dict.fromkeys(prompts) for question in range(len(board.questions))]
-        self._watcher.stage(stage)
-        self._watcher.expect(len(cells) * repeats + more_work)
-        evaluator = Evaluator(subject, self._budget, repeats, self._watcher, subject.scorer.reader)
+        self._callback.stage(stage)
+        self._callback.expect(len(cells) * repeats + more_work)
+        evaluator = Evaluator(task, self._budget, repeats, self._callback, task.scorer.reader)
         if board is self._holdout and not self._grid.order.as_the_paper:
             places = range(len(board.questions))
             cap = ask_together(evaluator.measure, board, list(dict.fromkeys(prompts)), places, self._models)
@@ -195,8 +195,8 @@ class CellRun:
         return ActivationsRow.model_validate({"steps": {"short": 0, "long": longest}, **counted})
 
     def _tick(self) -> None:
-        self._watcher.advance(replayed=False)
-        self._watcher.tick()
+        self._callback.advance(replayed=False)
+        self._callback.tick()
         self._models.ledger.check_time(0.0)
 
     def _save_prompts_and_answers(self) -> None:
@@ -223,29 +223,29 @@ class CellRun:
 
     def _row(self) -> ScoredCell:
         cell, models, order, board = self._cell, self._models, self._grid.order, self._holdout
-        subject, model, swept = cell.swept, models.model, self._finished.findings if self._finished else None
+        task, model, swept = cell.swept, models.model, self._finished.findings if self._finished else None
         warnings = [*rows.sweep_warnings(self._finished), *self._warnings, *rows.cautions(self._written, board)]
         return ScoredCell(
             name=cell.name,
-            source=subject.name,
-            dataset=subject.dataset,
-            kind=subject.kind,
-            chance=round(chance_of(subject.splits), 6),
-            questions=subject.identity()["questions"],
+            source=task.name,
+            dataset=task.dataset,
+            kind=task.kind,
+            chance=round(chance_of(task.splits), 6),
+            questions=task.identity()["questions"],
             model=ModelNameRow(name=model.name, identity=model.identity, description=model.description),
             experiments=list(cell.experiments),
             stopped_by=self._stopped_by,
             search=len(self._search.questions) if cell.needs_sweep or "activations" in cell.experiments else 0,
             holdout=len(board.questions) if cell.conditions else 0,
-            demos="auto" if subject.auto_cot else "file" if order.demos else "manual",
+            demos="auto" if task.auto_cot else "file" if order.demos else "manual",
             writer=models.writer_name,
-            decoding=models.decoding(subject.template, subject.splits.demos, model),
+            decoding=models.decoding(task.template, task.splits.demos, model),
             sweep=rows.sweep_row(self._finished),
             tables=rows.experiment_tables(cell, self._written, board),
-            optimism=optimism(subject, swept, self._written, board) if order.as_the_paper else None,
+            optimism=optimism(task, swept, self._written, board) if order.as_the_paper else None,
             activations=self._activations,
             warnings=list(dict.fromkeys(warnings)),
-            notes=list(dict.fromkeys([*subject.notes, *cell.notes, *(swept.notes if swept else ())])),
+            notes=list(dict.fromkeys([*task.notes, *cell.notes, *(swept.notes if swept else ())])),
             spent=spent_row(models.ledger.spent),
             scores=rows.scores(swept, self._written, board),
             clusters={"search": self._search.clusters, "holdout": board.clusters},

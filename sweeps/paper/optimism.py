@@ -7,28 +7,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from sweeps.candidates.prompts import Prompt
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.evaluate.task import EvalTask
+from sweeps.goals.findings import Findings
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS
 from sweeps.paper.rows import by_length, gain_beside_accuracy
 from sweeps.runs import tables
 from sweeps.runs.paper_result import OptimismRow
-from sweeps.scoring.scoreboard import Scoreboard
-from sweeps.scoring.subject import Subject
+from sweeps.space.prompts import Prompt
 from sweeps.statistics import accuracy, paired_gain
-from sweeps.verdict.findings import Findings
 
 FOLDS = 10
 Scores = dict[int, float]
 
 
 def optimism(
-    subject: Subject, swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
+    task: EvalTask, swept: Findings | None, written: Mapping[str, WrittenCondition], board: Scoreboard
 ) -> list[OptimismRow]:
-    found = list(_of_the_best_length(subject, swept)) if swept and 0 in by_length(swept) else []
+    found = list(_of_the_best_length(task, swept)) if swept and 0 in by_length(swept) else []
     for name in ("manual", "auto"):
         if name in written:
-            stages = _stages(subject, [written[name].prompt], board)
+            stages = _stages(task, [written[name].prompt], board)
             found += [_row(CONDITIONS[name].label, how, scores, None) for how, (scores,) in stages]
     return [row for row in found if row.n]
 
@@ -44,20 +44,20 @@ def chosen_elsewhere(lengths: Sequence[Scores]) -> Scores:
     return found
 
 
-def _of_the_best_length(subject: Subject, swept: Findings) -> Iterator[OptimismRow]:
+def _of_the_best_length(task: EvalTask, swept: Findings) -> Iterator[OptimismRow]:
     """Among the lengths above 0, as in Table 2's rows with added steps."""
     prompts = by_length(swept)
     if not (added := [prompt for steps, prompt in prompts.items() if steps > 0]):
         return
     label, board = "Added steps, against the base demos", swept.search
-    stages = list(_stages(subject, [prompts[0], *sorted(added, key=lambda prompt: prompt.size)], board))
+    stages = list(_stages(task, [prompts[0], *sorted(added, key=lambda prompt: prompt.size)], board))
     yield _row(label, stages[0][0], board.scores(added[0]), board.scores(prompts[0]))
     stages[0] = "with the length chosen on other questions", stages[0][1]
     for how, (base, *lengths) in stages:
         yield _row(label, how, chosen_elsewhere(lengths), base)
 
 
-def _stages(subject: Subject, prompts: list[Prompt], board: Scoreboard) -> Iterator[tuple[str, list[Scores]]]:
+def _stages(task: EvalTask, prompts: list[Prompt], board: Scoreboard) -> Iterator[tuple[str, list[Scores]]]:
     scores = [board.scores(prompt) for prompt in prompts]
     yield "as the paper scored it", scores
     shown = {demo.question for demo in prompts[0].demos}
@@ -65,14 +65,14 @@ def _stages(subject: Subject, prompts: list[Prompt], board: Scoreboard) -> Itera
     if leaked:
         scores = [{q: score for q, score in own.items() if q not in leaked} for own in scores]
         yield f"and without the questions that are demos ({len(leaked)})", scores
-    if subject.scorer.reader != "commit":
-        regraded = [_regraded(subject, prompt, board) for prompt in prompts]
+    if task.scorer.reader != "commit":
+        regraded = [_regraded(task, prompt, board) for prompt in prompts]
         scores = [{q: score for q, score in own.items() if q not in leaked} for own in regraded]
         yield "and by the answer that each reply commits to", scores
 
 
-def _regraded(subject: Subject, prompt: Prompt, board: Scoreboard) -> Scores:
-    grader = subject.scorer.with_reader("commit")
+def _regraded(task: EvalTask, prompt: Prompt, board: Scoreboard) -> Scores:
+    grader = task.scorer.with_reader("commit")
     found: dict[int, list[float]] = defaultdict(list)
     for place, _, graded in board.rows(prompt):
         if graded.outcome == "truncated":

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweeps.candidates.prompts import Prompt, mean_steps
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.goals.cautions import COMMON_LOSS, failures
+from sweeps.goals.findings import Findings
 from sweeps.paper.cells import Cell
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS
@@ -13,10 +15,8 @@ from sweeps.report import published
 from sweeps.runs import tables
 from sweeps.runs.paper_result import ComparisonRow, ConditionRow, PointRow, SweepRow
 from sweeps.runs.results import Finished
-from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.space.prompts import Prompt, mean_steps
 from sweeps.statistics import Estimate, verdict
-from sweeps.verdict.cautions import COMMON_LOSS, failures
-from sweeps.verdict.findings import Findings
 
 ALPHA = 0.05
 

@@ -13,6 +13,7 @@ from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore, open_store
 from strategies.registry import resolve
+from sweeps.callback import Callback
 from sweeps.models import Models
 from sweeps.paper.cells import Order
 from sweeps.paper.claims import judge
@@ -26,29 +27,28 @@ from sweeps.runs.paper_result import ExperimentRow, PaperResult, PaperSettingsRo
 from sweeps.runs.result import CapsRow
 from sweeps.runs.results import made, spent_row
 from sweeps.runs.sentences import caps_passed
-from sweeps.watcher import Watcher
 from sweeps.wording import replayed
 
 
-def show_plan(order: Order, watcher: Watcher) -> None:
+def show_plan(order: Order, callback: Callback) -> None:
     with open_store(order.settings.storage) as store:
-        watcher.planned(open_grid(order, store, dry_run=True).summary)
+        callback.planned(open_grid(order, store, dry_run=True).summary)
 
 
-def run_paper(order: Order, watcher: Watcher) -> tuple[PaperResult, Path, str]:
+def run_paper(order: Order, callback: Callback) -> tuple[PaperResult, Path, str]:
     """The result, its folder, and what was replayed. Like a sweep, it is resumed by calling it again."""
     with open_store(order.settings.storage) as store:
         grid = open_grid(order, store, dry_run=False)
-        watcher.planned(grid.summary)
+        callback.planned(grid.summary)
         # Workers may share a folder, so they lock it only to write.
         with nullcontext() if order.settings.storage else locked(grid.folder.path):
-            run = _Run(grid, store, watcher)
+            run = _Run(grid, store, callback)
             return run.to_the_end(), grid.folder.path, run.what_was_replayed()
 
 
 class _Run:
-    def __init__(self, grid: Grid, store: ReplyStore, watcher: Watcher) -> None:
-        self._grid, self._store, self._watcher = grid, store, watcher
+    def __init__(self, grid: Grid, store: ReplyStore, callback: Callback) -> None:
+        self._grid, self._store, self._callback = grid, store, callback
         self._url = grid.order.settings.storage
         self._clock = Ledger("", max_minutes=grid.caps.minutes)
         self._names = [each.cell.name for each in grid.sized]
@@ -69,7 +69,7 @@ class _Run:
             with suppress(StepdialError):
                 self._save("interrupt" if isinstance(error, KeyboardInterrupt) else "error")
             raise
-        self._watcher.stage("Writing the report")
+        self._callback.stage("Writing the report")
         return self._save(None)
 
     def what_was_replayed(self) -> str:
@@ -104,7 +104,7 @@ class _Run:
         self._clock.check_time(0.0)
         if running != self._waiting_for:
             self._waiting_for = running
-            self._watcher.stage(f"Waiting for other workers, which hold {running} of {len(self._names)} cells")
+            self._callback.stage(f"Waiting for other workers, which hold {running} of {len(self._names)} cells")
 
     def _run_cell(self, name: str) -> ScoredCell:
         grid, place = self._grid, self._names.index(name)
@@ -119,7 +119,7 @@ class _Run:
             models = Models(grid.order.on_model(sized.cell.model), self._store, ledger, stack, dry_run=False)
             every = (Models(grid.order.on_model(m), self._store, ledger, stack, True) for m in grid.order.model_names)
             models.compare_with(each.model for each in every)
-            row = self._done[name] = CellRun(grid, sized, models, self._watcher, later).run()
+            row = self._done[name] = CellRun(grid, sized, models, self._callback, later).run()
         if row.stopped_by == "minutes":
             raise BudgetSpent("minutes")
         return row

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from programs.references import ZERO_SHOT
 from stepdial.models.ledger import Ledger, Spent
-from sweeps.candidates.dials.steps import at_length
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order
 from sweeps.paper.experiments import Condition
@@ -17,6 +16,7 @@ from sweeps.planning.forecast import ASSUMED_SPEED, Forecast, Load
 from sweeps.planning.plan import DEFAULT_QUESTIONS, wished_plan
 from sweeps.planning.whole_range import dials_of
 from sweeps.settings import MOST_STEPS
+from sweeps.space.dials.steps import at_length
 
 EMBEDDED_QUESTIONS = 64
 FEWEST_QUESTIONS = 10
@@ -97,8 +97,8 @@ class Sizer:
         if cell.needs_sweep and not self._order.as_the_paper:
             for length in ("base", "best"):
                 load += self._forecasts[cell.swept].asking(at_length(self._length(length)), holdout)
-        for subject in {cell.subjects[each.demos] for each in cell.conditions.values() if each.demos} - {cell.swept}:
-            load += self._forecasts[subject].drafting()
+        for task in {cell.subjects[each.demos] for each in cell.conditions.values() if each.demos} - {cell.swept}:
+            load += self._forecasts[task].drafting()
         for name, condition in cell.conditions.items():
             if not self._is_in_the_sweep(condition):
                 load += self._condition_load(name, condition, holdout)
@@ -111,8 +111,8 @@ class Sizer:
         return cell.subjects[condition.demos] is cell.swept
 
     def _condition_load(self, name: str, condition: Condition, holdout: int) -> Load:
-        subject = self._cell.subjects[condition.demos or "manual"]
-        forecast = self._forecasts[subject]
+        task = self._cell.subjects[condition.demos or "manual"]
+        forecast = self._forecasts[task]
         if condition.demos is None and name != ZERO_SHOT:
             return forecast.asking_in_two_stages(holdout)
         length = self._length(condition.length)

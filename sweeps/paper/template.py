@@ -10,11 +10,11 @@ from programs.triggers import read_triggered
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.models.model import Model
 from stepdial.tasks import Question, Task
-from sweeps.candidates.dial import Parts
-from sweeps.candidates.task_template import TaskTemplate
-from sweeps.candidates.template import Trace
-from sweeps.scoring.scorer import AnswerScorer, Grade
-from sweeps.scoring.subject import Subject
+from sweeps.evaluate.scorer import AnswerScorer, Grade
+from sweeps.evaluate.task import EvalTask
+from sweeps.space.dial import Parts
+from sweeps.space.task_template import TaskTemplate
+from sweeps.space.template import Trace
 
 METHODS = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
 
@@ -53,6 +53,6 @@ class PaperScorer(AnswerScorer):
         return Grade(answer, float(question.accepts(answer, self.kind)), reasoning, shown, cut_off)
 
 
-def with_the_papers_methods(subject: Subject, task: Task, template: PaperTemplate) -> Subject:
-    scorer = PaperScorer(task.kind, template.labels).with_reader(subject.scorer.reader)
-    return replace(subject, template=template, scorer=scorer)
+def with_the_papers_methods(eval_task: EvalTask, task: Task, template: PaperTemplate) -> EvalTask:
+    scorer = PaperScorer(task.kind, template.labels).with_reader(eval_task.scorer.reader)
+    return replace(eval_task, template=template, scorer=scorer)

@@ -12,13 +12,13 @@ from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
 from stepdial.tasks import Splits
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dial import Parts, Size
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.reference import CLOSING_TOKENS, FREE_REPLY_TOKENS
-from sweeps.candidates.dials.steps import TOKENS_AN_ADDED_STEP
-from sweeps.candidates.template import Template
 from sweeps.models import Models
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Parts, Size
+from sweeps.space.dial_set import DialSet
+from sweeps.space.dials.reference import CLOSING_TOKENS, FREE_REPLY_TOKENS
+from sweeps.space.dials.steps import TOKENS_AN_ADDED_STEP
+from sweeps.space.template import Template
 
 # For a dry run on a machine where the model has never run.
 ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=40)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from stepdial.tasks import Splits
-from sweeps.candidates.candidate import Candidate, Pair
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.reference import reference
-from sweeps.candidates.dials.steps import at_length
 from sweeps.planning.forecast import Forecast, Load
 from sweeps.settings import Settings
+from sweeps.space.candidate import Candidate, Pair
+from sweeps.space.dial_set import DialSet
+from sweeps.space.dials.reference import reference
+from sweeps.space.dials.steps import at_length
 
 DEFAULT_QUESTIONS = 300
 # By goal. Proving that a small loss is all there is takes more held-out questions than showing a gain.

@@ -7,12 +7,12 @@ from typing import Any
 
 from stepdial.digest import digest
 from stepdial.models.ledger import Spent
-from sweeps.candidates.candidate import Candidate
 from sweeps.planning.budget import Caps
 from sweeps.planning.fitting import fit, largest
 from sweeps.planning.forecast import Forecast, Load
 from sweeps.planning.plan import Plan
 from sweeps.settings import Settings
+from sweeps.space.candidate import Candidate
 
 # A new search cannot count on the old one's replies, so it must be this much larger to be worth starting.
 WORTH_A_NEW_SEARCH = 1.5

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sweeps.candidates.candidate import Pair
-from sweeps.candidates.dial_set import DialSet
+from sweeps.callback import PlanSummary
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
 from sweeps.planning.plan import Plan
 from sweeps.planning.sizing import Sizing
 from sweeps.settings import Settings
+from sweeps.space.candidate import Pair
+from sweeps.space.dial_set import DialSet
 from sweeps.statistics import detectable_gain, provable_tolerance
-from sweeps.watcher import PlanSummary
 from sweeps.wording import dollars, power_sentence
 
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from strategies.registry import resolve
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dial import Dial
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.hint import BRIEF, Hint
-from sweeps.candidates.dials.shots import Shots
-from sweeps.candidates.dials.style import Styles
 from sweeps.settings import Settings
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Dial
+from sweeps.space.dial_set import DialSet
+from sweeps.space.dials.hint import BRIEF, Hint
+from sweeps.space.dials.shots import Shots
+from sweeps.space.dials.style import Styles
 
 USUAL_SHOTS = (2, 4)
 USUAL_HINTS = (BRIEF, 30)

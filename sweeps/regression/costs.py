@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import fmean
 
 from stepdial.models.prices import Price
+from sweeps.evaluate.costs import ServingCost
+from sweeps.evaluate.scoreboard import Graded
 from sweeps.regression.run import Retest
 from sweeps.runs.holdout_record import RecordedScore
-from sweeps.scoring.costs import ServingCost
-from sweeps.scoring.scoreboard import Graded
 
 
 def dollars_for_1000(test: Retest, recorded: Mapping[int, RecordedScore]) -> tuple[float | None, float | None]:

@@ -11,10 +11,10 @@ from stepdial.tasks import Question, SheetOptions, Task, load_task
 from stepdial.tasks.datasets import DATASETS, Dataset
 from stepdial.tasks.loading import locate
 from stepdial.tasks.wording import counted, listed, quoted
-from sweeps.candidates.prompt_file_template import PromptFileTemplate
+from sweeps.goals.comparison import FEWEST_FOR_A_VERDICT
 from sweeps.regression.shipped import ShippedPrompt
 from sweeps.runs.holdout_record import HoldoutRecord, RecordedScore, gold_digest
-from sweeps.verdict.comparison import FEWEST_FOR_A_VERDICT
+from sweeps.space.prompt_file_template import PromptFileTemplate
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from stepdial.models.prices import Price
 from stepdial.models.store import ReplyStore, open_store
 from stepdial.models.store.replays import Replays
 from stepdial.tasks.wording import counted
-from sweeps.candidates.dials.reference import FREE_REPLY_TOKENS
-from sweeps.candidates.prompts import Prompt
+from sweeps.callback import Callback, PlanSummary
+from sweeps.evaluate.evaluator import Evaluator
+from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.exports.asking import route
 from sweeps.models import Models
 from sweeps.planning.budget import Budget, Caps, caps_for
@@ -26,13 +27,12 @@ from sweeps.planning.summary import caps_in_words, expected
 from sweeps.regression.decision import Ruling, decide
 from sweeps.regression.questions import QuestionSet
 from sweeps.regression.shipped import ShippedPrompt
-from sweeps.regression.subject import subject_and_prompt
+from sweeps.regression.task import task_and_prompt
 from sweeps.runs.consent import has_chosen_repeats, known_price, look_up, rates, require_chosen
-from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.scoreboard import Scoreboard
 from sweeps.settings import TEMPLATE, Settings
+from sweeps.space.dials.reference import FREE_REPLY_TOKENS
+from sweeps.space.prompts import Prompt
 from sweeps.statistics import detectable_loss
-from sweeps.watcher import PlanSummary, Watcher
 from sweeps.wording import dollars
 
 # The share of questions on which the same prompt is assumed to change its score, before any is asked.
@@ -67,7 +67,7 @@ def retest(
     questions: QuestionSet,
     limits: Limits,
     settings: Settings,
-    watcher: Watcher,
+    callback: Callback,
     *,
     scorer: str | None = None,
     dry_run: bool = False,
@@ -78,33 +78,33 @@ def retest(
         store = closing.enter_context(open_store())
         models = Models(_as_measured(shipped, settings, store), store, ledger, closing, dry_run)
         models.ask_afresh()
-        subject, prompt = subject_and_prompt(shipped, questions.task, models.model, scorer)
-        judging = sum((_call(*call) for call in subject.scorer.attach(models)), Load())
+        task, prompt = task_and_prompt(shipped, questions.task, models.model, scorer)
+        judging = sum((_call(*call) for call in task.scorer.attach(models)), Load())
         caps, notes = caps_for(settings, [models])
         ledger.max_cost, repeats = caps.cost, shipped.record.repeats
         load = (_asking(questions, prompt, models.model) + judging) * (len(questions.recorded) * repeats)
-        load += judging * subject.scorer.trials
+        load += judging * task.scorer.trials
         warnings = (*shipped.notes(), *questions.warnings)
         lines = {
             "Prompt": f"{shipped.folder}, from {shipped.record.date}",
             "Model": models.model.description,
-            "Questions": f"{len(questions.recorded):,} of {subject.name}, {questions.pairs:,} with a recorded score"
+            "Questions": f"{len(questions.recorded):,} of {task.name}, {questions.pairs:,} with a recorded score"
             + f", {repeats} samples each" * (repeats > 1),
             "Expected": ", ".join(expected([models], load, is_bound=True)),
             "Caps": ", ".join(caps_in_words(caps)),
             "Power": _power(questions.pairs, limits.tolerance),
         }
         shown = tuple((label, text) for label, text in lines.items() if text)
-        watcher.planned(PlanSummary(shown, (*subject.notes, *notes, *(warnings if dry_run else ())), 0.0))
+        callback.planned(PlanSummary(shown, (*task.notes, *notes, *(warnings if dry_run else ())), 0.0))
         _check_caps(caps, load)
         _check_repeats(models, repeats, caps, load)
         if dry_run:
             return None
 
         board = Scoreboard("holdout", questions.task.questions)
-        evaluator = Evaluator(subject, Budget(ledger, caps, load), repeats, watcher, subject.scorer.reader)
-        watcher.stage("Asking afresh")
-        watcher.expect(evaluator.replies_for(len(board.questions)))
+        evaluator = Evaluator(task, Budget(ledger, caps, load), repeats, callback, task.scorer.reader)
+        callback.stage("Asking afresh")
+        callback.expect(evaluator.replies_for(len(board.questions)))
         cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
         scores, then = board.scores(prompt), [recorded.score if recorded else None for recorded in questions.recorded]
         now = [scores.get(place) for place in range(len(then))]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from sweeps.goals.accuracy import WORTHWHILE_SAVING
 from sweeps.report import facts, formats
 from sweeps.runs.result import PromptRow, Result
-from sweeps.verdict.accuracy import WORTHWHILE_SAVING
 
 
 def how_sure(result: Result) -> list[str]:

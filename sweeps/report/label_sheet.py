@@ -17,10 +17,10 @@ from stepdial.files import OutputFolder, inside
 from stepdial.tasks import Question, SheetOptions
 from stepdial.tasks.sheets.reader import named_rows
 from stepdial.tasks.wording import quoted
+from sweeps.evaluate.task import EvalTask
+from sweeps.goals.findings import Findings
 from sweeps.report.spreadsheets import CsvRow, as_csv
 from sweeps.runs.agreement import LABEL_COLUMN
-from sweeps.scoring.subject import Subject
-from sweeps.verdict.findings import Findings
 
 _STEM, _ID = "disagreements", "id"
 # A letter before the id keeps a spreadsheet from taking it for a number.
@@ -28,11 +28,11 @@ _ID_PREFIX = "q"
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
-def read_labels(folder: Path, subject: Subject) -> dict[str, str]:
+def read_labels(folder: Path, task: EvalTask) -> dict[str, str]:
     """In canonical form, by question id."""
     labels: dict[str, str] = {}
     for path in _sheets(folder):
-        for row, question, label in _read(path, subject):
+        for row, question, label in _read(path, task):
             if label and labels.setdefault(question.id, label) != label:
                 raise BadInput(
                     f"{path}: row {row} has the label {quoted(label)}, but the same question was also labelled "
@@ -41,14 +41,14 @@ def read_labels(folder: Path, subject: Subject) -> dict[str, str]:
     return labels
 
 
-def write_disagreements(folder: Path, subject: Subject, findings: Findings) -> None:
+def write_disagreements(folder: Path, task: EvalTask, findings: Findings) -> None:
     """A sheet that the user has saved is never written again: the rows that it lacks go into a new one."""
     if not (agreement := findings.agreement):
         return
     shared = OutputFolder(folder, manifest=f".{_STEM}.json")
     sheets = {path.name: path for path in _sheets(folder)}
     untouched = (sheets.keys() & shared.written()) - set(shared.edited())
-    theirs = {name: list(_read(path, subject)) for name, path in sheets.items() if name not in untouched}
+    theirs = {name: list(_read(path, task)) for name, path in sheets.items() if name not in untouched}
     listed = {_ID_PREFIX + question.id for rows in theirs.values() for _, question, _ in rows}
     unfinished = [name for name, rows in theirs.items() if not all(label for _, _, label in rows)]
     contents: dict[str, bytes | None] = dict.fromkeys(untouched)
@@ -78,8 +78,8 @@ def _sheets(folder: Path) -> list[Path]:
     return sorted(inside(folder, path.name) for path in folder.glob(f"{_STEM}*") if path.suffix in (".csv", ".xlsx"))
 
 
-def _read(path: Path, subject: Subject) -> Iterator[tuple[int, Question, str]]:
-    kind, questions = cast("Kind", subject.kind), {question.id: question for question in subject.splits.holdout_order}
+def _read(path: Path, task: EvalTask) -> Iterator[tuple[int, Question, str]]:
+    kind, questions = cast("Kind", task.kind), {question.id: question for question in task.splits.holdout_order}
     try:
         separator, rows = named_rows(path, SheetOptions(question_column=_ID, answer_column=LABEL_COLUMN))
     except BadInput as error:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from stepdial.tasks.wording import counted
+from sweeps.goals.agreement import Agreement
+from sweeps.goals.findings import Findings
 from sweeps.runs import tables
 from sweeps.runs.result import AgreementRow, TrueGainRow
 from sweeps.statistics import Estimate
-from sweeps.verdict.agreement import Agreement
-from sweeps.verdict.findings import Findings
 from sweeps.wording import confidence
 
 LABEL_COLUMN = "right_answer"

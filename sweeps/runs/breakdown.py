@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepdial.tasks.wording import quoted
+from sweeps.goals.breakdown import ALL_FIELDS, OTHERS
+from sweeps.goals.findings import Findings
+from sweeps.goals.scorecard import Aspect, Part
 from sweeps.runs import tables
 from sweeps.runs.result import BreakdownRow, GroupRow, LossRow, PartsRow
 from sweeps.statistics import Estimate
-from sweeps.verdict.breakdown import ALL_FIELDS, OTHERS
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.scorecard import Aspect, Part
 from sweeps.wording import confidence
 
 

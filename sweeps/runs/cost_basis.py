@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from sweeps.scoring.costs import ServingCost
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.saving import BeforeAfter
+from sweeps.evaluate.costs import ServingCost
+from sweeps.goals.findings import Findings
+from sweeps.goals.saving import BeforeAfter
 from sweeps.wording import dollars
 
 

@@ -19,7 +19,7 @@ OLD_DEFAULT_NOTE = "This run began on an earlier default model, and goes on with
 
 
 def began_on_the_old_default(task: str, identity: Mapping[str, Any], settings: Settings) -> bool:
-    """Whether this command, which names no model, made a folder under 0.1. `identity` is that of the subject."""
+    """Whether this command, which names no model, made a folder under 0.1. `identity` is that of the task."""
     if settings.model is not None:
         return False
     folders: Iterable[Path] = []

@@ -7,8 +7,8 @@ from statistics import median
 
 from programs.prompt_file.program import PromptFileProgram
 from stepdial.models.verbatim import LIMITS
-from sweeps.scoring.scoreboard import Graded
-from sweeps.verdict.findings import Findings
+from sweeps.evaluate.scoreboard import Graded
+from sweeps.goals.findings import Findings
 
 BARE_REPLY_WORDS = 6
 

@@ -11,16 +11,16 @@ from typing import Any
 from stepdial.digest import digest
 from stepdial.files import inside
 from strategies.registry import resolve
+from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
-from sweeps.scoring.subject import Subject
 from sweeps.settings import TEMPLATE, Settings
 
 
-def run_identity(subject: Subject, settings: Settings, models: Models) -> dict[str, Any]:
+def run_identity(eval_task: EvalTask, settings: Settings, models: Models) -> dict[str, Any]:
     """What must stay the same for a run to be resumed or extended."""
-    config = models.decoding(subject.template, subject.splits.demos, models.model)
+    config = models.decoding(eval_task.template, eval_task.splits.demos, models.model)
     return {
-        **subject.identity(),
+        **eval_task.identity(),
         "--model": models.model.identity,
         "--api": settings.api,
         "--writer": models.writer.identity if models.writer else TEMPLATE,

@@ -17,7 +17,9 @@ from stepdial.models.ledger import Spent
 from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
-from sweeps.candidates.prompts import PromptBook
+from sweeps.goals.cautions import cautions, chance_of
+from sweeps.goals.comparison import Comparison
+from sweeps.goals.findings import Findings
 from sweeps.planning.extension import larger_run
 from sweeps.runs import sentences, tables
 from sweeps.runs.agreement import agreement_row
@@ -44,9 +46,7 @@ from sweeps.runs.sentences import Narrator
 from sweeps.runs.setup import Setup
 from sweeps.runs.shipping import write_recommended
 from sweeps.search.study import StudyLog
-from sweeps.verdict.cautions import cautions, chance_of
-from sweeps.verdict.comparison import Comparison
-from sweeps.verdict.findings import Findings
+from sweeps.space.prompts import PromptBook
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
         # A reference that did not race has no trial, and the dashboard must be able to show the prompt to ship.
         log.begin(ship, findings.book.dials)
         log.end(ship, findings.search, completed=True)
-    narrator = Narrator(findings, test, decision, setup.settings, setup.subject.by) if test and decision else None
+    narrator = Narrator(findings, test, decision, setup.settings, setup.task.by) if test and decision else None
     warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
     result = _result(setup, findings, narrator, warnings)
     keep_earlier = False
@@ -117,7 +117,7 @@ def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
 
 def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
     base = findings.book.base if findings.book else ()
-    chance = chance_of(setup.subject.splits) if setup.subject.has_labels else None
+    chance = chance_of(setup.task.splits) if setup.task.has_labels else None
     yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance)
     yield from (warning for model in setup.models.all for warning in model.warnings)
     yield from findings.warnings
@@ -136,7 +136,7 @@ def _questions_to_settle(findings: Findings) -> int | None:
 
 
 def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
-    subject, settings, book, test = setup.subject, setup.settings, findings.book, findings.comparison
+    task, settings, book, test = setup.task, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
     needed = _questions_to_settle(findings)
     spent = setup.models.ledger.spent
@@ -156,10 +156,10 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         saving=_saving(findings),
         likeliest_saving=_likeliest_saving(findings),
         agreement=agreement_row(findings),
-        breakdown=breakdown_row(findings, subject.by, settings.tolerance),
+        breakdown=breakdown_row(findings, task.by, settings.tolerance),
         fields=parts_row(findings, "field"),
         unlabelled_fields=parts_row(findings, "unlabelled_field"),
-        losses=list(loss_rows(findings, subject.by)),
+        losses=list(loss_rows(findings, task.by)),
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
         strategy_effects=tables.effect_rows(findings),
@@ -168,16 +168,16 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         stopped_by=findings.stopped_by,
         spent=spent_row(spent),
         larger_run=larger_run(
-            setup.sizing, settings, subject.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
+            setup.sizing, settings, task.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
         ),
         task=TaskRow(
-            name=subject.name,
-            dataset=subject.dataset,
-            kind=subject.kind,
-            inputs=list(subject.template.inputs),
+            name=task.name,
+            dataset=task.dataset,
+            kind=task.kind,
+            inputs=list(task.template.inputs),
             demos=len(book.base) if book else 0,
-            drafted=bool(subject.splits.to_draft) and not subject.splits.demos,
-            auto_cot=subject.auto_cot,
+            drafted=bool(task.splits.to_draft) and not task.splits.demos,
+            auto_cot=task.auto_cot,
             sheet=settings.sheet.as_given(),
         ),
         model=_model_row(model, settings.api, book),
@@ -185,10 +185,10 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
         settings=SettingsRow(
             writer=setup.models.writer_name,
             strategies=list(setup.dials.mix.strategies),
-            reader=subject.scorer.reader,
+            reader=task.scorer.reader,
             seed=settings.seed,
             repeats=settings.repeats,
-            decoding=_as_sent(setup.models.decoding(subject.template, subject.splits.demos, model), book),
+            decoding=_as_sent(setup.models.decoding(task.template, task.splits.demos, model), book),
             caps=CapsRow(**asdict(setup.sizing.caps)),
             held_out=findings.is_held_out,
             lengths=list(plan.lengths),
@@ -197,7 +197,7 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             exhaustive=plan.exhaustive,
             min_accuracy=settings.min_accuracy,
             per_month=settings.per_month,
-            scorer=subject.scorer.name,
+            scorer=task.scorer.name,
         ),
         made=made(),
     )

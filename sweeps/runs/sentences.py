@@ -6,16 +6,16 @@ import textwrap
 from collections.abc import Iterator
 
 from stepdial.models.ledger import Spent
+from sweeps.evaluate.first_replies import NearlyAllWrong
+from sweeps.goals.comparison import Comparison
+from sweeps.goals.findings import Findings
+from sweeps.goals.goal import Decision
+from sweeps.goals.saving import BeforeAfter, Saving
 from sweeps.planning.budget import Caps
 from sweeps.runs.breakdown import loss_in_words
 from sweeps.runs.cost_basis import monthly_cost
-from sweeps.scoring.first_replies import NearlyAllWrong
 from sweeps.settings import Settings
 from sweeps.statistics import Estimate
-from sweeps.verdict.comparison import Comparison
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import Decision
-from sweeps.verdict.saving import BeforeAfter, Saving
 from sweeps.wording import confidence, dollars, power_sentence
 
 _STOPS = {

@@ -11,9 +11,9 @@ from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
-from sweeps.candidates.candidate import Pair
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.model import ModelChoice
+from sweeps.callback import Callback, PlanSummary
+from sweeps.evaluate.costs import require_comparable_costs
+from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
@@ -26,10 +26,10 @@ from sweeps.runs.consent import remember_terms
 from sweeps.runs.first_release import began_on_the_old_default
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
-from sweeps.scoring.costs import require_comparable_costs
-from sweeps.scoring.subject import Subject
 from sweeps.settings import Settings
-from sweeps.watcher import PlanSummary, Watcher
+from sweeps.space.candidate import Pair
+from sweeps.space.dial_set import DialSet
+from sweeps.space.dials.model import ModelChoice
 
 _NO_LABELS = "With no labels, a prompt is scored by how often it agrees with the baseline, which is asked first."
 _NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is cheapest."
@@ -39,7 +39,7 @@ _NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is che
 class Setup:
     """The search steers by `steering_reader`, which the run began with. A run from 0.1 goes on `by_first_rules`."""
 
-    subject: Subject
+    task: EvalTask
     settings: Settings
     models: Models
     dials: DialSet
@@ -53,9 +53,9 @@ class Setup:
 
 
 def set_up(
-    subject: Subject,
+    task: EvalTask,
     settings: Settings,
-    watcher: Watcher,
+    callback: Callback,
     closing: ExitStack,
     *,
     dry_run: bool,
@@ -65,12 +65,12 @@ def set_up(
 
     Models are `lent` when the sweep is part of something larger, which has sized it and keeps the accounts.
     """
-    subject = replace(subject, pass_mark=settings.metric_threshold)
-    template, splits, notes = subject.template, subject.splits, list(subject.notes)
-    if not subject.has_labels:
+    task = replace(task, pass_mark=settings.metric_threshold)
+    template, splits, notes = task.template, task.splits, list(task.notes)
+    if not task.has_labels:
         notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.goal == "accuracy"))
         settings = _by_agreement(settings)
-    if not lent and began_on_the_old_default(subject.name, subject.identity(), settings):
+    if not lent and began_on_the_old_default(task.name, task.identity(), settings):
         settings = replace(settings, model=first_release.DEFAULT_MODEL)
         notes.append(first_release.OLD_DEFAULT_NOTE)
     models = lent or _open_models(settings, closing, dry_run)
@@ -78,11 +78,11 @@ def set_up(
     if settings.goal == "cheapest":
         require_comparable_costs(models.tested)
     template.attach(models.open)
-    judging = subject.scorer.attach(models)
-    notes += subject.scorer.notes
+    judging = task.scorer.attach(models)
+    notes += task.scorer.notes
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
-    identity = run_identity(subject, settings, models)
-    path = settings.out or default_folder(subject.name, model.name, identity, settings)
+    identity = run_identity(task, settings, models)
+    path = settings.out or default_folder(task.name, model.name, identity, settings)
     folder = RunFolder(path, identity, models.store, ledger.run_id, fresh=settings.fresh)
 
     by_first_rules = folder.is_from_first_release and settings.goal == "accuracy"
@@ -104,12 +104,12 @@ def set_up(
     if folder.is_fresh:
         models.ask_afresh()
     if folder.earlier_run and not dry_run:
-        watcher.note(f"This is a fresh run. The earlier one is kept in {folder.earlier_run}.")
+        callback.note(f"This is a fresh run. The earlier one is kept in {folder.earlier_run}.")
 
     minutes = None
     if aims_at_a_short_run(settings, caps, model.profile.slow):
         minutes = first_release.SHORT_RUN_MINUTES if by_first_rules else SHORT_RUN_MINUTES
-    speed = _speed(model, folder, watcher, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)
+    speed = _speed(model, folder, callback, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)
     forecast = Forecast(
         template,
         splits,
@@ -117,14 +117,14 @@ def set_up(
         models,
         settings.repeats,
         speed,
-        subject.auto_cot,
+        task.auto_cot,
         judging=judging,
-        judge_trials=subject.scorer.trials,
-        has_labels=subject.has_labels,
+        judge_trials=task.scorer.trials,
+        has_labels=task.has_labels,
     )
     sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent, folder.recalled("plans"))
     folder.check_questions(splits, sizing.plan.search, sizing.plan.holdout)
-    reader = steering_reader = subject.scorer.reader
+    reader = steering_reader = task.scorer.reader
     if not dry_run:
         steering_reader = folder.remember("reader", reader)
         folder.remember("buys_pairs", not folder.recalled("plans"))
@@ -140,9 +140,9 @@ def set_up(
             f'Re-graded with the "{reader}" reader. The winner and the finalists are still those chosen with '
             f'"{steering_reader}".'
         )
-    summary = summarise(_task_line(subject), dials, models, sizing, settings, path, notes, pair)
+    summary = summarise(_task_line(task), dials, models, sizing, settings, path, notes, pair)
     return Setup(
-        subject, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary, pair
+        task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary, pair
     )
 
 
@@ -157,7 +157,7 @@ def _open_models(settings: Settings, closing: ExitStack, dry_run: bool) -> Model
     return Models(settings, closing.enter_context(open_store(settings.storage)), ledger, closing, dry_run)
 
 
-def _speed(model: Model, folder: RunFolder, watcher: Watcher, *, dry_run: bool, is_timed: bool) -> Speed | None:
+def _speed(model: Model, folder: RunFolder, callback: Callback, *, dry_run: bool, is_timed: bool) -> Speed | None:
     """Measured once for a run, as a plan that followed the machine's moods could not be resumed."""
     if not model.profile.slow:
         return None
@@ -167,13 +167,13 @@ def _speed(model: Model, folder: RunFolder, watcher: Watcher, *, dry_run: bool, 
         return known
     if dry_run:
         return ASSUMED_SPEED
-    watcher.note("Loading the model and measuring its speed on this machine.")
+    callback.note("Loading the model and measuring its speed on this machine.")
     return Speed(**folder.remember("speed", asdict(model.measure_speed())))
 
 
-def _task_line(subject: Subject) -> str:
-    splits = subject.splits
-    making = f"by Auto-CoT, from {len(splits.to_draft)} questions" if subject.auto_cot else "to be drafted"
+def _task_line(task: EvalTask) -> str:
+    splits = task.splits
+    making = f"by Auto-CoT, from {len(splits.to_draft)} questions" if task.auto_cot else "to be drafted"
     demos = f"{splits.wanted_demos} {making}" if splits.to_draft and not splits.demos else len(splits.demos)
-    kind = f"{subject.kind}, scored by {subject.scorer.name}" if subject.scorer.name else subject.kind
-    return f"{subject.name} (answers: {kind}; demos: {demos})"
+    kind = f"{task.kind}, scored by {task.scorer.name}" if task.scorer.name else task.kind
+    return f"{task.name} (answers: {kind}; demos: {demos})"

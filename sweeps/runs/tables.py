@@ -14,13 +14,13 @@ from programs.saving import program_state
 from stepdial.demos import Demo
 from stepdial.tasks import Question
 from strategies.places import WORKING_ORIGINS
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.prompts import Prompt, mean_steps
+from sweeps.evaluate.costs import ServingCost
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.goals.findings import Findings
 from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
-from sweeps.scoring.costs import ServingCost
-from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.space.dial_set import DialSet
+from sweeps.space.prompts import Prompt, mean_steps
 from sweeps.statistics import Estimate, strategy_effects
-from sweeps.verdict.findings import Findings
 
 Row = dict[str, Any]
 

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from stepdial.models.ledger import Ledger
-from sweeps.candidates.prompts import Prompt
+from sweeps.callback import Callback
+from sweeps.goals.findings import Findings
 from sweeps.planning.plan import Plan
-from sweeps.verdict.findings import Findings
-from sweeps.watcher import Watcher
+from sweeps.space.prompts import Prompt
 from sweeps.wording import dollars
 
 WORTH_SAYING = 0.2
 
 
 class Outlook:
-    def __init__(self, planned_cost: float, plan: Plan, ledger: Ledger, watcher: Watcher) -> None:
-        self._said, self._plan, self._ledger, self._watcher = planned_cost, plan, ledger, watcher
+    def __init__(self, planned_cost: float, plan: Plan, ledger: Ledger, callback: Callback) -> None:
+        self._said, self._plan, self._ledger, self._callback = planned_cost, plan, ledger, callback
         self._calls = ledger.spent.calls
 
     def revise(self, findings: Findings, racing: Sequence[Prompt], cells_left: int) -> None:
@@ -42,7 +42,7 @@ class Outlook:
         thinking = f", {spent.reasoning_tokens / spent.calls:,.0f} of them thinking" * bool(spent.reasoning_tokens)
         cap = self._ledger.max_cost
         capped = f" The cap of {dollars(cap)} will cut it short." if cap is not None and expected > cap else ""
-        self._watcher.note(
+        self._callback.note(
             f"Replies average {spent.reply_tokens / spent.calls:,.0f} tokens{thinking}. The run is now expected to "
             f"cost about {dollars(expected)} in all, not {dollars(self._said)}.{capped}"
         )

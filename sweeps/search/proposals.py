@@ -10,9 +10,9 @@ import optuna
 from optuna.distributions import IntDistribution
 from optuna.trial import TrialState
 
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.dials.steps import at_length, length_of
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial_set import DialSet
+from sweeps.space.dials.steps import at_length, length_of
 
 MOST_TRIES = 200
 

@@ -9,25 +9,25 @@ from itertools import islice
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
 from strategies.writing import NothingWritten
-from sweeps.candidates.candidate import Candidate
-from sweeps.candidates.dials.reference import reference
-from sweeps.candidates.dials.steps import at_length
-from sweeps.candidates.dials.thinking import Thinking
-from sweeps.candidates.prompts import Prompt, mean_steps
+from sweeps.callback import Callback
+from sweeps.evaluate.agreement import AgreementEvaluator
+from sweeps.evaluate.evaluator import Evaluator
+from sweeps.evaluate.first_replies import FirstReplies
+from sweeps.evaluate.scoreboard import Cell
+from sweeps.goals.findings import Findings
+from sweeps.goals.goal import LEADERS
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
 from sweeps.racing.waves import WAVE
-from sweeps.scoring.agreement import AgreementEvaluator
-from sweeps.scoring.evaluation import Evaluator
-from sweeps.scoring.first_replies import FirstReplies
-from sweeps.scoring.scoreboard import Cell
 from sweeps.search import proposals
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import StudyLog
 from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings
-from sweeps.verdict.findings import Findings
-from sweeps.verdict.goal import LEADERS
-from sweeps.watcher import Watcher
+from sweeps.space.candidate import Candidate
+from sweeps.space.dials.reference import reference
+from sweeps.space.dials.steps import at_length
+from sweeps.space.dials.thinking import Thinking
+from sweeps.space.prompts import Prompt, mean_steps
 
 KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
@@ -44,7 +44,7 @@ class Search:
         evaluator: Evaluator | AgreementEvaluator,
         budget: Budget,
         log: StudyLog,
-        watcher: Watcher,
+        callback: Callback,
         outlook: Outlook,
         *,
         checks_first_replies: bool,
@@ -52,7 +52,7 @@ class Search:
         assert findings.book is not None
         self._plan, self._findings, self._evaluator, self._budget = plan, findings, evaluator, budget
         self._book, self._board, self._goal = findings.book, findings.search, findings.goal
-        self._log, self._watcher, self._checks_first_replies = log, watcher, checks_first_replies
+        self._log, self._callback, self._checks_first_replies = log, callback, checks_first_replies
         self._left, self._outlook = plan.search_cells, outlook
         self._references: list[Prompt] | None = None
         self._reference_cells: list[Cell] = []
@@ -85,7 +85,7 @@ class Search:
 
     def skip_to(self, candidate: Candidate) -> None:
         """The candidate meets the baseline on the held-out questions, and nothing is searched."""
-        self._watcher.stage("Writing the demos")
+        self._callback.stage("Writing the demos")
         baseline, (rival, _) = self._book.baseline, self._book.enter(candidate)
         self._findings.ranked = list(dict.fromkeys((rival, baseline)))
         ours, theirs = mean_steps(rival.demos), mean_steps(baseline.demos)
@@ -101,7 +101,7 @@ class Search:
 
     def _race_the_plan(self) -> None:
         plan, book = self._plan, self._book
-        self._watcher.stage("Writing the demos")
+        self._callback.stage("Writing the demos")
         # However many steps the guards turn down, the writer may not use up the calls that would measure them.
         racing = KEPT_FROM_THE_WRITER * plan.share * plan.entrants
         self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(round(racing)))
@@ -115,7 +115,7 @@ class Search:
             self._write(f"Length {length:+d}", crossed, is_needed)
         entrants, calls = book.prompts, plan.share * len(book.prompts)
 
-        self._watcher.stage("Searching the lengths")
+        self._callback.stage("Searching the lengths")
         if self._goal.races_references:
             raced = self._enter_references()
             entrants, calls, self._references = entrants + raced, calls + plan.side_share * len(raced), []
@@ -160,12 +160,12 @@ class Search:
 
     def _measure_references(self) -> None:
         if references := self._queue_references():
-            self._watcher.stage("Measuring the references")
+            self._callback.stage("Measuring the references")
             if cap := self._measure(self._take_reference_cells(len(self._reference_cells)), references):
                 raise BudgetSpent(cap)
 
     def _race_newcomers(self, stage: str, candidates: Iterator[Candidate], count: int) -> None:
-        self._watcher.stage(stage)
+        self._callback.stage(stage)
         self._budget.hold_back_for_holdout()
         newcomers: list[Prompt] = []
         for candidate in candidates:
@@ -219,7 +219,7 @@ class Search:
     def _measure(self, cells: Sequence[Cell], judged: Iterable[Prompt]) -> Cap | None:
         """Ask the cells, then rule out those of `judged` that do not fit the context window."""
         self._budget.hold_back_for_holdout()
-        self._watcher.expect(self._replies_left())
+        self._callback.expect(self._replies_left())
         cap = self._evaluator.measure(self._board, cells, self._log.catch_up, self._first_replies.add)
         self._left = max(self._left - len(cells), 0)
         for prompt in dict.fromkeys(judged):
@@ -265,4 +265,4 @@ class Search:
 
     def _note(self, text: str) -> None:
         self._findings.notes.append(text)
-        self._watcher.note(text)
+        self._callback.note(text)

@@ -21,11 +21,11 @@ from optuna_dashboard import save_note
 
 from programs.transcript import transcript
 from stepdial.errors import StorageError
-from sweeps.candidates.dial_set import DialSet
-from sweeps.candidates.prompts import Prompt
-from sweeps.scoring.scoreboard import Graded, Scoreboard
+from sweeps.evaluate.scoreboard import Graded, Scoreboard
 from sweeps.search import notes
 from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
+from sweeps.space.dial_set import DialSet
+from sweeps.space.prompts import Prompt
 
 _UNFINISHED = "The sweep has not ended, so no prompt is recommended yet."
 

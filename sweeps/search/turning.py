@@ -8,9 +8,9 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from stepdial.models.thinking import NONE
-from sweeps.candidates.dials.thinking import Thinking
-from sweeps.candidates.prompts import Prompt
-from sweeps.scoring.scoreboard import Scoreboard
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.space.dials.thinking import Thinking
+from sweeps.space.prompts import Prompt
 
 FEWEST_PAIRS = 4
 # While the search goes on, there is time for more evidence.

@@ -30,9 +30,9 @@ import numpy
 import typer
 
 from tests.loopback import Loopback, prompt_text
-from tests.optimizer import scripted as for_programs
-from tests.paper import scripted as for_paper
 from tests.planted import ROOT, peak_at, planted, run_here, write_sheet
+from tests.sweeps.optimizer import scripted as for_programs
+from tests.sweeps.paper import scripted as for_paper
 
 COMMIT = "2e7343f"
 ARCHIVE = Path(__file__).resolve().with_name("stored.tar.xz")

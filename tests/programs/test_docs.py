@@ -12,8 +12,8 @@ import pytest
 from programs import FewShotCoT, export
 from stepdial.tasks.datasets import DATASETS
 from tests.loopback import Loopback, prompt_text
-from tests.optimizer.scripted import demo_steps
 from tests.planted import ROOT
+from tests.sweeps.optimizer.scripted import demo_steps
 
 with (ROOT / "examples/word_problems.csv").open(encoding="utf-8") as file:
     WORD_PROBLEMS = list(csv.DictReader(file))

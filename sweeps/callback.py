@@ -1,0 +1,46 @@
+"""How a sweep tells whoever started it what it is doing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PlanSummary:
+    """The plan in words, as labelled lines."""
+
+    lines: tuple[tuple[str, str], ...]
+    notes: tuple[str, ...]
+    seconds_a_reply: float
+    replies_at_once: int = 0
+
+
+class Callback:
+    """Ignores everything. The command line and the optimizer override what they show."""
+
+    def planned(self, summary: PlanSummary) -> None:
+        pass
+
+    def stage(self, doing: str) -> None:
+        pass
+
+    def drafted(self, tries: int) -> None:
+        """A model has tried this many questions so far, to make demos of them."""
+
+    def written(self) -> None:
+        """The writer gave one more reply. Called from worker threads."""
+
+    def expect(self, replies_left: int) -> None:
+        """How many more graded replies the sweep expects, from now to its end."""
+
+    def advance(self, replayed: bool) -> None:
+        """One reply was graded. Called from worker threads."""
+
+    def tick(self) -> None:
+        """Called a few times a second while calls are in flight."""
+
+    def waiting(self, cause: str | None) -> None:
+        """What keeps the calls from going out, or None once nothing does."""
+
+    def note(self, text: str) -> None:
+        pass

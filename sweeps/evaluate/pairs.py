@@ -1,0 +1,55 @@
+"""Buying all sides of a comparison together, since a served model can change at any time and need not say so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+
+from stepdial.digest import digest
+from stepdial.models.failures import Cap
+from sweeps.evaluate.scoreboard import Cell, Scoreboard
+from sweeps.models import Models
+from sweeps.space.prompts import Prompt
+
+Measure = Callable[[Scoreboard, Sequence[Cell]], Cap | None]
+
+
+def ask_together(
+    measure: Measure,
+    board: Scoreboard,
+    prompts: Sequence[Prompt],
+    places: Sequence[int],
+    models: Models,
+    unscoped: Container[int] = (),
+) -> Cap | None:
+    """Ask every prompt these questions. A reply is replayed only if this run bought it to compare these same prompts.
+
+    If a call that failed in an earlier invocation now gets its reply, that question is bought anew for every prompt.
+    """
+    store, run_id = models.store, models.ledger.run_id
+    broken, renewed = f"pairs that lacked a reply in {run_id}", f"pairs that were bought anew in {run_id}"
+    scope, outdated = digest([run_id, sorted({prompt.fingerprint for prompt in prompts})]), set(store.recall(renewed))
+
+    def pair(place: int) -> str:
+        return f"{board.scopes.get(place, '')} {board.questions[place].id}"
+
+    def ask(places: Sequence[int]) -> Cap | None:
+        for place in places:
+            while pair(place) in outdated:
+                board.scopes[place] = digest([board.scopes.get(place), run_id])
+        cap = measure(board, [(prompt, place) for prompt in prompts for place in places])
+        for place in lacking(places):
+            store.remember(broken, pair(place))
+        return cap
+
+    def lacking(places: Sequence[int]) -> set[int]:
+        return {place for prompt in prompts for place, _, reply in board.rows(prompt) if reply.may_pass} & {*places}
+
+    board.scopes |= {place: scope for place in places if place not in unscoped}
+    was_broken, cap = set(store.recall(broken)), ask(places)
+    if not (mended := sorted({place for place in places if pair(place) in was_broken} - lacking(places))):
+        return cap
+    for place in mended:
+        store.remember(renewed, pair(place))
+        outdated.add(pair(place))
+        board.forget(place)
+    return cap or ask(mended)

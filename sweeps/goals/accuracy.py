@@ -1,0 +1,132 @@
+"""The goal of accuracy: ship what is shown to beat the baseline, or else something cheaper that is shown to hold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from sweeps.goals.comparison import compare
+from sweeps.goals.evidence import Evidence
+from sweeps.goals.goal import LEADERS, Cards, Decision, Goal, Shortlist
+from sweeps.goals.scorecard import Scorecard
+from sweeps.racing.contest import Contest
+from sweeps.racing.waves import AccuracyRace, WaveRace
+from sweeps.statistics import alpha_for_look, within_tolerance
+
+WORTHWHILE_SAVING = 0.05
+# A cheaper prompt earns a held-out test if the search leaves it within about one standard error of the tolerance.
+PLAUSIBLE = 0.32
+
+
+@dataclass(frozen=True)
+class Accuracy(Goal):
+    """`tolerance` is the loss, as a fraction, that a cheaper prompt is worth."""
+
+    tolerance: float
+    name = "accuracy"
+    races_references = False
+    isolates_length = True
+    _race: ClassVar[type[AccuracyRace]] = WaveRace
+
+    def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
+        return list(ranked[:LEADERS])
+
+    def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
+        known = {(place, q): score for place, card in enumerate(entrants) for q, score in card.scores.items()}
+        positions = [card.position for card in entrants]
+        return self._race(len(entrants), questions, calls, known=known, positions=positions)
+
+    def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
+        """In the order of their claim on the places.
+
+        The winner and its control (or the runner-up, if they are one), the baseline, a reference that led the winner,
+        and the savings still in reach.
+        """
+        winner = search[ranked[0]]
+        control = winner.control or baseline
+        rivals = [name for name in ranked[1:] if search[name].control == winner.control] or self._others(ranked)
+        leads = {card.name: card.gain_over(winner).value for card in search.values() if card.is_reference}
+        ahead = sorted((name for name in leads if leads[name] > 0), key=lambda name: -leads[name])
+        claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline, *ahead[:1]]
+        finalists = tuple(dict.fromkeys([*claims, *self._savings(search, winner, search[baseline])]))
+        return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
+
+    def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        decision = self._most_accurate(shortlist, held_out, look)
+        leader = held_out[decision.ship]
+        cheaper = _cheaper_than(leader, held_out)
+        for card in cheaper:
+            if not card.losses and self._holds(card, leader, decision.alpha, len(cheaper)):
+                decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
+                break
+        return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def _holds(self, card: Scorecard, leader: Scorecard, alpha: float, comparisons: int) -> bool:
+        pairs = card.paired(leader)
+        if not within_tolerance(pairs.ours, pairs.theirs, self.tolerance, alpha=alpha, comparisons=comparisons):
+            return False
+        by_clusters = Evidence.of(pairs.gains, -self.tolerance, paired=True, clusters=pairs.clusters)
+        return not any(pairs.clusters) or by_clusters.proves(alpha / comparisons / 2)
+
+    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
+        """Whom the baseline meets if it wins a search of crossed dials alone."""
+        return ranked[1:]
+
+    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
+        """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
+
+        The cheapest come first, but one that scored below the tolerance comes after all that did not.
+        """
+        gaps = {card.name: card.gain_over(baseline, PLAUSIBLE) for card in _cheaper_than(baseline, search)}
+        in_reach = [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+        return sorted(in_reach, key=lambda name: gaps[name].value < -self.tolerance)
+
+    def _most_accurate(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        """Nothing takes the baseline's place for its accuracy unless the gain is shown."""
+        alpha, test, baseline = alpha_for_look(look), compare(shortlist, held_out, look), shortlist.baseline
+        leader, against = baseline, baseline
+        barred = [card.name for card in held_out.values() if _loses_more_than_it_gains(card, held_out[baseline])]
+        for name in (test.winner, test.control) if test.verdict == "better" else (test.control, test.winner):
+            if name not in barred and held_out[name].gain_over(held_out[baseline], alpha).low > 0:
+                leader = name
+                break
+        challengers = [test.runner_up[0]] if test.runner_up else []
+        challengers += [
+            card.name
+            for card in held_out.values()
+            if card.is_reference and card.scores and card.name not in (baseline, test.winner)
+        ]
+        for name in challengers:
+            if name not in barred and held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
+                leader, against = name, leader
+        return Decision(leader, "unbeaten" if leader == baseline else "more_accurate", against, alpha, leader)
+
+
+class AccuracyAsFirstReleased(Accuracy):
+    """For a run that 0.1 began, which must find the rungs and finalists that it has paid for."""
+
+    _race = AccuracyRace
+
+    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
+        return ()
+
+    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
+        gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}
+        return [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+
+
+def _loses_more_than_it_gains(card: Scorecard, baseline: Scorecard) -> bool:
+    """Whether some part falls by more points than the whole rises. A field with no label may have changed for good."""
+    whole = card.gain_over(baseline).value
+    return any(-part.gain.value > whole for part in card.losses if part.aspect != "unlabelled_field")
+
+
+def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:
+    """By enough to be worth a change. Cheapest first."""
+    limit = (dearer.cost or 0) * (1 - WORTHWHILE_SAVING)
+    return sorted((card for card in cards.values() if card.cost is not None and card.cost < limit), key=_cost)
+
+
+def _cost(card: Scorecard) -> float:
+    return card.cost or 0.0

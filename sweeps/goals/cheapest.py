@@ -1,0 +1,323 @@
+"""The goal `cheapest`: the least cost that held-out questions show to be accurate enough.
+
+The search prices each cheaper prompt at its saving times the chance of proving it. The best get the held-out places,
+and share the risk of a false proof by those prices (Holm's weighted test). The cheapest that is proven ships.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist, fmean
+
+from stepdial.errors import BadInput
+from sweeps.goals.evidence import Evidence
+from sweeps.goals.goal import Cards, Decision, Goal, Reason, Shortlist, Unproven
+from sweeps.goals.scorecard import Scorecard
+from sweeps.racing.contest import Contest
+from sweeps.racing.edge import BATCH, EdgeRace, Prospect
+from sweeps.statistics import POWER
+
+# One-sided levels: of the first look, of all later looks together, and at which a finalist is shown to fall short.
+# Such a finalist frees its share. Over all batches that befalls 2% of those on the bar, and 4.9% / 0.98 is 5%.
+FIRST_LOOK, LATER_LOOKS, REFUTATION = 0.045, 0.004, 0.005
+WORTHWHILE_SAVING = 0.05
+# Before it is measured, a prompt that saves everything is expected to lose this much, give or take as much again.
+# The prior steers calls and places, and has no part in a proof.
+EXPECTED_LOSS = 0.1
+# The race keeps a prompt that would lead if it were this many standard errors better, and the leader as many worse.
+BENEFIT_OF_DOUBT = 1.5
+# A further place must add this share of what the first is expected to save.
+WORTH_A_PLACE = 0.01
+PLANNED_POWER = 0.95
+HOPELESS, SHARE_WORTH_FREEING = 0.005, 0.1
+RUNAWAY_REPLIES = 2
+FIRST_BATCH = 2 * BATCH
+# With fewer, `stepdial test` would miss a later fall of 5 points, and a rare class would have too few rows to show one.
+FEWEST_HELD_OUT = 20 * BATCH
+
+
+def level_for_look(look: int) -> float:
+    """The one-sided level of the `look`-th test."""
+    if look < 1:
+        raise BadInput(f"Looks are counted from 1, not {look}.")
+    return FIRST_LOOK if look == 1 else LATER_LOOKS / (look * (look - 1))
+
+
+def search_cost(costs: Sequence[float]) -> float | None:
+    """The cost for a scorecard of the search: the mean, with the two dearest replies counted as the next.
+
+    One reply that runs on to the token limit can otherwise hide a saving for good. Held-out costs are plain means.
+    """
+    if not costs:
+        return None
+    most = sorted(costs)[max(len(costs) - 1 - RUNAWAY_REPLIES, len(costs) // 2)]
+    return fmean(min(cost, most) for cost in costs)
+
+
+@dataclass(frozen=True)
+class Bet:
+    """A prompt that might be shipped: what is believed of its true mean, and the chance that the test proves it."""
+
+    name: str
+    cost: float
+    evidence: Evidence
+    belief: NormalDist
+    chance: float
+
+
+@dataclass(frozen=True)
+class Odds:
+    """The bets against the baseline. `failure` is the cost put on ending with no prompt that is accurate enough."""
+
+    baseline: Bet
+    rivals: tuple[Bet, ...]
+    failure: float
+
+    def saving(self, *bets: Bet) -> float:
+        """The expected fall in cost from testing these beside the baseline, were their proofs independent."""
+        return self._expected_cost([self.baseline]) - self._expected_cost([self.baseline, *bets])
+
+    def ranked(self) -> list[Bet]:
+        """The likeliest saving first. A baseline that will probably do goes before all that are no cheaper."""
+        rivals = sorted(self.rivals, key=lambda bet: (-self.saving(bet), bet.cost))
+        ahead = [bet for bet in rivals if self.baseline.chance < 0.5 or _saves(bet.cost, self.baseline.cost)]
+        return [*ahead, self.baseline, *(bet for bet in rivals if bet not in ahead)]
+
+    def _expected_cost(self, bets: Iterable[Bet]) -> float:
+        expected = self.failure
+        for bet in sorted(bets, key=lambda bet: -bet.cost):
+            expected += bet.chance * (bet.cost - expected)
+        return expected
+
+
+@dataclass(frozen=True)
+class Cheapest(Goal):
+    """Accurate enough is at most `tolerance` below the baseline or, in its place, above `min_accuracy`."""
+
+    name = "cheapest"
+    tolerance: float
+    min_accuracy: float | None = None
+    exhaustive: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tolerance <= 1:
+            raise BadInput(f"The tolerance is a fraction from 0 to 1, not {self.tolerance}. Write two points as 0.02.")
+        if self.min_accuracy is not None and not 0 < self.min_accuracy < 1:
+            raise BadInput(f"The least accuracy must lie above 0% and below 100%, not at {self.min_accuracy:.0%}.")
+
+    def steering_cost(self, costs: Sequence[float]) -> float | None:
+        return search_cost(costs)
+
+    def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
+        places = {card.name: place for place, card in enumerate(entrants)}
+
+        def appraise(scores: Sequence[Mapping[int, float]], costs: Sequence[float | None]) -> list[Prospect]:
+            cards = {name: Scorecard(name, scores[place], costs[place]) for name, place in places.items()}
+            odds = self._odds(cards, baseline, holdout)
+
+            def worth(bet: Bet, errors: float) -> float:
+                shifted = bet.belief + errors * bet.belief.stdev
+                if shifted.mean <= bet.evidence.bar:
+                    return 0.0
+                return odds.saving(replace(bet, chance=bet.evidence.chance(shifted, holdout, FIRST_LOOK)))
+
+            return [
+                Prospect(places[bet.name], worth(bet, -BENEFIT_OF_DOUBT), worth(bet, BENEFIT_OF_DOUBT))
+                for bet in odds.ranked()
+            ]
+
+        scores, costs = [card.scores for card in entrants], [card.cost for card in entrants]
+        return EdgeRace(scores, costs, places[baseline], questions, calls, appraise, exhaustive=self.exhaustive)
+
+    def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
+        odds = self._odds({name: search[name] for name in (*ranked, *search)}, baseline, holdout)
+        chosen = _best_set(odds, places - 1)
+        worths = {bet.name: odds.saving(bet) for bet in chosen}
+        if self.min_accuracy is not None:
+            worths[baseline] = odds.baseline.chance * (odds.failure - odds.baseline.cost)
+        if not worths:
+            return Shortlist(baseline, baseline, (baseline,), min(holdout, FEWEST_HELD_OUT))
+        weights = _weights(worths)
+        bets = [bet for bet in odds.ranked() if bet.name in weights]
+        needed = [self._questions_for(bet, FIRST_LOOK * weights[bet.name]) or holdout for bet in bets]
+        questions = min(BATCH * math.ceil(max(*needed, FEWEST_HELD_OUT) / BATCH), holdout)
+        finalists = tuple(dict.fromkeys([bets[0].name, baseline, *weights]))
+        return Shortlist(bets[0].name, baseline, finalists, questions, weights)
+
+    def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
+        """Each batch doubles the questions. A test never ends early on a proof, which would add to the risk."""
+        if asked >= shortlist.questions:
+            return (), shortlist.questions
+        tested = self._tested(shortlist)
+        if not tested:
+            return shortlist.finalists, shortlist.questions
+        cards = _cards(shortlist, held_out)
+        baseline = cards[shortlist.baseline]
+        evidence = {name: self._evidence(cards[name], baseline) for name in tested if cards[name].scores or not asked}
+        left = [name for name in evidence if not _is_hopeless(evidence[name], shortlist.questions)]
+        if not left:
+            # The baseline will ship, and a later test of it needs its scores.
+            recorded = min(shortlist.questions, FEWEST_HELD_OUT)
+            return ((shortlist.baseline,), recorded) if asked < recorded else ((), asked)
+        # A hopeless finalist with a large share goes on until it is refuted, which frees that share for the others.
+        left += [n for n in evidence if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
+        end = max(2 * asked, FIRST_BATCH)
+        names = tuple(name for name in shortlist.finalists if name in left or name == shortlist.baseline)
+        return names, end if 1.25 * end <= shortlist.questions else shortlist.questions
+
+    def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        cards, tested = _cards(shortlist, held_out), self._tested(shortlist)
+        baseline = cards[shortlist.baseline]
+        proven, levels = self._test(tested, cards, baseline, level_for_look(look))
+        eligible = [name for name in tested if not cards[name].losses]
+        proven = [name for name in proven if name in eligible]
+        savings = [name for name in tested if _saves(cards[name].cost, baseline.cost)]
+        # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
+        baseline_will_do = self.min_accuracy is None or baseline.name in proven
+        fit = [name for name in proven if name in savings or not baseline_will_do]
+        ship = min(fit, key=lambda name: cards[name].cost or 0.0, default=baseline.name)
+        reason: Reason = "holds" if fit else "unbeaten"
+        if self.min_accuracy is not None:
+            reason = "meets_floor" if proven else "none_meets_floor"
+
+        unproven = None
+        if not fit:
+            hopes = [name for name in eligible if (name in savings if baseline_will_do else name != baseline.name)]
+            unproven = self._unproven({name: levels[name] for name in hopes}, cards, baseline, look)
+        reported = unproven.name if unproven and ship not in proven else ship
+        return Decision(
+            ship,
+            reason,
+            against=baseline.name,
+            alpha=2 * levels.get(reported, level_for_look(look)),
+            cheaper=tuple(savings),
+            dropped=tuple(name for name in tested if self._was_dropped(name, shortlist, cards)),
+            unproven=unproven,
+        )
+
+    def _evidence(self, card: Scorecard, baseline: Scorecard) -> Evidence:
+        if self.min_accuracy is not None:
+            scores, _, clusters = card.paired(card)
+            return Evidence.of(scores, self.min_accuracy, paired=False, clusters=clusters)
+        return _gains(card, baseline, self.tolerance)
+
+    def _odds(self, cards: Cards, name: str, questions: int) -> Odds:
+        baseline = cards[name]
+
+        def bet_on(card: Scorecard) -> Bet:
+            cost, evidence = card.cost or 0.0, self._evidence(card, baseline)
+            saving = max(1 - cost / baseline.cost, 0) if baseline.cost else 0
+            # The prior is for near misses. It must not keep alive a prompt that has plainly failed.
+            doubt = 1.0 if evidence.refutes(FIRST_LOOK / 2) else EXPECTED_LOSS
+            belief = evidence.belief(NormalDist((self.min_accuracy or 0) - EXPECTED_LOSS * saving, doubt))
+            return Bet(card.name, cost, evidence, belief, evidence.chance(belief, questions, FIRST_LOOK))
+
+        own = replace(bet_on(baseline), chance=1.0) if self.min_accuracy is None else bet_on(baseline)
+        measured = [card for card in cards.values() if card is not baseline and card.scores and card.cost is not None]
+        in_doubt = own.chance < PLANNED_POWER
+        rivals = tuple(bet_on(card) for card in measured if in_doubt or _saves(card.cost, baseline.cost))
+        return Odds(own, rivals, failure=2 * max(bet.cost for bet in (own, *rivals)))
+
+    def _questions_for(self, bet: Bet, level: float) -> int | None:
+        """Enough for a prompt that equals the baseline, unless the search shows it to be better or hints at worse."""
+        likely, error = bet.belief.mean, bet.belief.stdev
+        if self.min_accuracy is None:
+            truth = min(max(likely, -self.tolerance / 2), max(likely - 2 * error, 0))
+        else:
+            truth = likely - error
+        return bet.evidence.questions_needed(truth, PLANNED_POWER, level)
+
+    def _tested(self, shortlist: Shortlist) -> dict[str, float]:
+        """The finalists that have something to prove, with their weights."""
+        names = [name for name in shortlist.finalists if name != shortlist.baseline or self.min_accuracy is not None]
+        return {name: shortlist.weights.get(name, 1 / len(names)) for name in names}
+
+    def _was_dropped(self, name: str, shortlist: Shortlist, cards: Cards) -> bool:
+        # A failed call among the last few questions is not an early end.
+        ended_early = 1.2 * (max(cards[name].scores, default=0) + 1) <= shortlist.questions
+        return ended_early and _is_hopeless(self._evidence(cards[name], cards[shortlist.baseline]), shortlist.questions)
+
+    def _test(
+        self, weights: Mapping[str, float], cards: Cards, baseline: Scorecard, level: float
+    ) -> tuple[list[str], dict[str, float]]:
+        """Holm's weighted test: who is proven, and the last level that each met. The settled free their shares."""
+        proven: list[str] = []
+        levels = dict.fromkeys(weights, level)
+        refuted = [name for name in weights if self._evidence(cards[name], baseline).refutes(REFUTATION)]
+        while left := [name for name in weights if name not in (*proven, *refuted)]:
+            levels |= {name: level * weights[name] / sum(weights[other] for other in left) for name in left}
+            passed = [name for name in left if self._proves(cards[name], baseline, levels[name])]
+            if not passed:
+                break
+            proven += passed
+        return proven, levels
+
+    def _proves(self, card: Scorecard, baseline: Scorecard, level: float) -> bool:
+        if not self._evidence(card, baseline).proves(level):
+            return False
+        # The interval that is reported beside a proof must not contradict it.
+        return self.min_accuracy is not None or card.gain_over(baseline, 2 * level).low >= -self.tolerance
+
+    def _unproven(self, levels: Mapping[str, float], cards: Cards, baseline: Scorecard, look: int) -> Unproven | None:
+        """The likeliest saving by the held-out scores, judged on a test long enough to settle most of them."""
+        longer = 10 * max(len(card.scores) for card in cards.values())
+        odds = self._odds({name: cards[name] for name in (*levels, baseline.name)}, baseline.name, longer)
+        bet = next((bet for bet in odds.ranked() if bet is not odds.baseline and bet.evidence.n), None)
+        if bet is None:
+            return None
+        level, evidence = levels[bet.name], bet.evidence
+        next_level = level * level_for_look(look + 1) / level_for_look(look)
+        needed = evidence.questions_needed(evidence.mean, POWER, next_level, so_far=True)
+        gain = _gains(cards[bet.name], baseline, self.tolerance).interval(level)
+        return Unproven(bet.name, gain, needed and _rounded_up(needed - evidence.n))
+
+
+def _rounded_up(questions: int) -> int:
+    """To two figures, since it is an estimate."""
+    unit = 10 ** max(len(str(questions)) - 2, 0)
+    return -(-questions // unit) * unit
+
+
+def _is_hopeless(evidence: Evidence, questions: int) -> bool:
+    """One whose estimate clears the bar goes on whatever its chance, as its answers count toward a later look."""
+    if not evidence.mean < evidence.bar:
+        return False
+    truth = NormalDist(evidence.mean, math.sqrt(evidence.variance / evidence.n))
+    return evidence.chance(truth, questions, FIRST_LOOK, so_far=True) < HOPELESS
+
+
+def _best_set(odds: Odds, places: int) -> list[Bet]:
+    """Each place goes to the prompt that adds most to those already chosen, so a long shot gets a safe companion."""
+    chosen: list[Bet] = []
+    waiting = list(odds.rivals)
+    while waiting and len(chosen) < places:
+        best = max(waiting, key=lambda bet: (odds.saving(*chosen, bet), bet.belief.mean))
+        if chosen and odds.saving(*chosen, best) - odds.saving(*chosen) <= WORTH_A_PLACE * odds.saving(chosen[0]):
+            break
+        chosen.append(best)
+        waiting.remove(best)
+    return chosen
+
+
+def _weights(worths: Mapping[str, float]) -> dict[str, float]:
+    """Shares by the square of the worth, which leaves a clear favourite nearly the whole level. None gets nothing."""
+    most = max(worths.values())
+    squares = {name: max((worth / most) ** 2, 0.01) if most > 0 else 1.0 for name, worth in worths.items()}
+    return {name: square / sum(squares.values()) for name, square in squares.items()}
+
+
+def _gains(card: Scorecard, baseline: Scorecard, tolerance: float) -> Evidence:
+    pairs = card.paired(baseline)
+    return Evidence.of(pairs.gains, -tolerance, paired=True, clusters=pairs.clusters)
+
+
+def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:
+    return {name: held_out.get(name) or Scorecard(name, {}) for name in shortlist.finalists}
+
+
+def _saves(cost: float | None, baseline_cost: float | None) -> bool:
+    if cost is None or not baseline_cost:
+        return False
+    return cost <= (1 - WORTHWHILE_SAVING) * baseline_cost

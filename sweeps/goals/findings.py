@@ -1,0 +1,134 @@
+"""What a sweep has found so far. It is filled in as the sweep goes, so that a stopped run can still be written out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+from sweeps.evaluate.costs import ServingCost
+from sweeps.evaluate.first_replies import NearlyAllWrong
+from sweeps.evaluate.scoreboard import Scoreboard
+from sweeps.evaluate.scorer import Measure
+from sweeps.goals.agreement import Agreement
+from sweeps.goals.breakdown import Breakdown
+from sweeps.goals.comparison import Comparison
+from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
+from sweeps.goals.saving import Saving, saving_of
+from sweeps.goals.scorecard import Part, Scorecard
+from sweeps.space.prompts import Prompt, PromptBook
+from sweeps.statistics import Estimate
+
+_ROLES = ("length", "variant", "mix", "reference")
+
+
+@dataclass
+class Findings:
+    goal: Goal
+    cost_of: ServingCost
+    search: Scoreboard
+    holdout: Scoreboard
+    book: PromptBook | None = None
+    ranked: list[Prompt] = field(default_factory=list)
+    comparison: Comparison | None = None
+    decision: Decision | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    stopped_by: str | None = None
+    wrong_replies: NearlyAllWrong | None = None
+    measure: Measure = "accuracy"
+    agreement: Agreement | None = None
+    # Each finalist against the baseline, part by part, and those of the parts whose loss its mean hides.
+    parts: dict[str, list[Part]] = field(default_factory=dict)
+    losses: dict[str, list[Part]] = field(default_factory=dict)
+
+    @property
+    def labels_decide(self) -> bool:
+        """Whether a run with no labels was given enough of them afterwards. Its gains are then the true ones."""
+        return bool(self.agreement and self.agreement.labels_decide)
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        """Lengths in order, then variants, mixes and references."""
+        return sorted(self.book.prompts if self.book else [], key=lambda p: (_ROLES.index(p.role), p.steps))
+
+    @property
+    def is_held_out(self) -> bool:
+        """False under the paper's protocol, which tests on the search questions."""
+        return self.search.questions != self.holdout.questions
+
+    @property
+    def recommended(self) -> Prompt | None:
+        """With no verdict, nothing has been shown to beat the baseline."""
+        if self.book is None:
+            return None
+        return self.book.named(self.decision.ship) if self.decision else self.book.baseline
+
+    @property
+    def best_steps(self) -> int | None:
+        """The most accurate step count on the paper's own axis, whatever the goal ranked first."""
+        lengths = [prompt for prompt in self.ranked if prompt.role in ("length", "mix")]
+        if not self.goal.isolates_length:
+            # Such a search cuts the dearer prompts early, so they are compared on the questions that all were asked.
+            scores = {prompt: self.search.scores(prompt) for prompt in lengths}
+            shared = [q for q in range(len(self.search.questions)) if all(q in own for own in scores.values())]
+            lengths.sort(key=lambda prompt: (-sum(scores[prompt][q] for q in shared), prompt.size))
+        return lengths[0].steps if lengths else None
+
+    def scorecard(self, prompt: Prompt, board: Scoreboard, *, steering: bool = False) -> Scorecard:
+        assert self.book is not None
+        control = self.book.control_of(prompt) if self.goal.isolates_length else self.book.baseline
+        costs = self.cost_of(prompt, board)
+        return Scorecard(
+            name=prompt.name,
+            scores=board.scores(prompt, steering=steering),
+            cost=self.goal.steering_cost(costs) if board is self.search else fmean(costs) if costs else None,
+            control=None if control is self.book.baseline else control.name,
+            position=prompt.steps if prompt.role == "length" else None,
+            is_reference=prompt.role == "reference",
+            clusters=board.clusters,
+            is_agreement=self.measure == "agreement" and board is self.holdout,
+        )
+
+    def shortlist(self, places: int, holdout: int) -> Shortlist:
+        """The goal's finalists, were the search to end here."""
+        assert self.book is not None
+        search = {p.name: self.scorecard(p, self.search, steering=True) for p in self.book.prompts if not p.ruled_out}
+        return self.goal.shortlist([p.name for p in self.ranked], search, self.book.baseline.name, places, holdout)
+
+    def with_losses(self, cards: Cards, breakdown: Breakdown) -> dict[str, Scorecard]:
+        """The finalists' cards with the losses that their means hide. All their parts are kept for the report."""
+        assert self.book is not None
+        base = cards[self.book.baseline.name]
+        self.parts = {name: breakdown.parts(self.book.named(name), card, base) for name, card in cards.items()}
+        self.losses = {name: breakdown.hidden_losses(self.parts[name], card, base) for name, card in cards.items()}
+        return {name: replace(card, losses=self.losses[name]) for name, card in cards.items()}
+
+    def held_out(self, name: str) -> Scorecard:
+        """A finalist's scores, as the decision saw them."""
+        assert self.book is not None
+        if self.agreement and self.labels_decide:
+            return self.agreement.cards[name]
+        return self.scorecard(self.book.named(name), self.holdout)
+
+    def gain(self, name: str, over: str, alpha: float) -> Estimate:
+        return self.held_out(name).gain_over(self.held_out(over), alpha)
+
+    def saving(self, name: str) -> Saving:
+        """Of a finalist against the baseline, at the level of the decision."""
+        assert self.book and self.decision
+        baseline, alpha = self.book.baseline, self.decision.alpha
+        gain = self.gain(name, baseline.name, alpha)
+        if name == baseline.name:
+            gain = Estimate(gain.n, 0.0, 0.0, 0.0)
+        elif (unproven := self.decision.unproven) and unproven.name == name and unproven.gain.n:
+            # The interval of the test that it failed, as the usual one can lie just inside the tolerance.
+            gain = unproven.gain
+        return saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, gain, alpha)
+
+    def dollars_to_settle(self) -> float | None:
+        """What asking the likeliest saving and the baseline the further questions would cost."""
+        unproven = self.decision and self.decision.unproven
+        if not (unproven and unproven.more_questions) or self.cost_of.unit != "dollars":
+            return None
+        samples = len(self.holdout.replies(self.saving(unproven.name).prompt)) / unproven.gain.n
+        return round(unproven.more_questions * samples * sum(self.saving(unproven.name).cost), 6)

@@ -1,0 +1,109 @@
+"""What a goal decides: how to rank, whom to hold out, and what to ship. It sees only scores and costs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import ClassVar, Literal
+
+from sweeps.goals.scorecard import Scorecard
+from sweeps.racing.contest import Contest
+from sweeps.statistics import Estimate
+
+LEADERS = 2
+Cards = Mapping[str, Scorecard]
+Reason = Literal[
+    "unbeaten",  # The baseline: nothing was shown to be better, or cheaper and as good.
+    "more_accurate",  # It was shown to beat the prompt named in `Decision.against`.
+    "holds",  # It is cheaper, and was shown to be within the tolerance of `Decision.against`.
+    "meets_floor",  # It is the cheapest that was shown to reach the least accuracy.
+    "none_meets_floor",  # The baseline, though it was not shown to reach the least accuracy either.
+]
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The held-out test, frozen before its first question: the finalists by name, and the most questions for each.
+
+    `weights` divides the risk of a false proof among the finalists. Without it they have equal shares.
+    """
+
+    winner: str
+    baseline: str
+    finalists: tuple[str, ...]
+    questions: int
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Unproven:
+    """The likeliest saving that was not shown to hold.
+
+    `more_questions` further held-out questions would settle it four times in five, or None if no number would.
+    """
+
+    name: str
+    gain: Estimate
+    more_questions: int | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`alpha` is two-sided, and is the level at which `ship` was tested: its interval there agrees with `reason`.
+
+    `cheaper` lists the finalists that were tested as savings, and `dropped` those given up before the test's end.
+    """
+
+    ship: str
+    reason: Reason
+    against: str
+    alpha: float
+    most_accurate: str | None = None
+    cheaper: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    unproven: Unproven | None = None
+
+
+class Goal(ABC):
+    """Every method is a pure function of its arguments, so that a sweep stays a replay."""
+
+    name: ClassVar[str]
+    # Whether a reference can win the search, or is only measured beside it.
+    races_references: ClassVar[bool] = True
+    # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
+    isolates_length: ClassVar[bool] = False
+
+    def steering_cost(self, costs: Sequence[float]) -> float | None:
+        """A prompt's cost as the search sees it, from those of its replies."""
+        return fmean(costs) if costs else None
+
+    def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
+        """Whom newcomers must meet in a later race."""
+        return list(dict.fromkeys([*ranked[:LEADERS], baseline]))
+
+    @abstractmethod
+    def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
+        """A race of at most `calls` new cells. The entrants bring any scores from an earlier race.
+
+        `holdout` is the most questions that the test to come can ask.
+        """
+
+    @abstractmethod
+    def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
+        """At most `places` finalists, the baseline counted, and at most `holdout` questions.
+
+        `ranked` is the race's order, best first. `search` also has the prompts that were measured outside the race.
+        """
+
+    def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
+        """Whom to ask next, and up to which question, once the first `asked` were put. Nobody, to end the test."""
+        return shortlist.finalists if asked < shortlist.questions else (), shortlist.questions
+
+    @abstractmethod
+    def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        """`look` counts from 1 the different tests that this run has made on its held-out questions.
+
+        A cap may have ended the test early, so a finalist may have few scores or none.
+        """

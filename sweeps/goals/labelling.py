@@ -1,0 +1,62 @@
+"""Deciding again by the labels that the user gave to the held-out disagreements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from stepdial.tasks.wording import listed, quoted
+from sweeps.evaluate.agreement import AgreementEvaluator
+from sweeps.goals.agreement import Agreement, at_worst, disagreements
+from sweeps.goals.breakdown import Breakdown
+from sweeps.goals.comparison import compare
+from sweeps.goals.findings import Findings
+from sweeps.goals.goal import Shortlist
+
+
+def weigh_labels(
+    findings: Findings,
+    evaluator: AgreementEvaluator,
+    shortlist: Shortlist,
+    breakdown: Breakdown,
+    labels: Mapping[str, str],
+    look: int,
+) -> None:
+    """Labels take the decision from agreement once none is missing, or sooner if they prove a saving even so."""
+    book, board = findings.book, findings.holdout
+    assert book is not None
+    baseline, finalists = book.baseline, [book.named(name) for name in shortlist.finalists]
+    differing = {prompt: disagreements(board, prompt, baseline) for prompt in finalists if prompt is not baseline}
+    cells = {(side, place): None for own, places in differing.items() for place in places for side in (own, baseline)}
+    labelled = evaluator.against_labels(board, list(cells), labels)
+    truth = {prompt: labelled.scores(prompt) for prompt in finalists}
+    known = {prompt: truth[prompt].keys() & truth[baseline].keys() for prompt in finalists}
+    cards = {
+        prompt.name: replace(
+            findings.scorecard(prompt, board), scores=at_worst(board, labelled, prompt, baseline), is_agreement=False
+        )
+        for prompt in finalists
+    }
+    unlabelled = {prompt.name: sorted({*places} - known[prompt]) for prompt, places in differing.items()}
+    by_agreement = findings.parts, findings.losses
+    cards = findings.with_losses(cards, replace(breakdown, labels=labels))
+    decision = findings.goal.decide(shortlist, cards, look)
+    decides = bool(truth[baseline]) and (decision.reason == "holds" or not any(unlabelled.values()))
+    if decides:
+        findings.comparison, findings.decision = compare(shortlist, cards, look), decision
+    else:
+        findings.parts, findings.losses = by_agreement
+    matchless = [place for place in truth[baseline] if not any(own.get(place) for own in truth.values())]
+    given = {graded.answer for prompt in finalists for graded in board.replies(prompt)}
+    if unheard := sorted({labelled.questions[place].answer for place in matchless} - given):
+        findings.warnings.append(
+            f"No reply in this run gave the answer {listed([*map(quoted, unheard)], 5)}, so every prompt counts as "
+            "wrong where that is your label. If it is misspelt, correct it in the sheet and run this again."
+        )
+    findings.agreement = Agreement(
+        baseline_samples=evaluator.baseline_samples,
+        differing={prompt.name: places for prompt, places in differing.items()},
+        unlabelled=unlabelled,
+        cards=cards,
+        labels_decide=decides,
+    )

@@ -1,0 +1,128 @@
+"""What a dial is: its name, its values in order of length, and how a value changes a program."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+from stepdial.demos import Demo
+from sweeps.space.candidate import Candidate
+
+if TYPE_CHECKING:
+    import dspy
+    from optuna.distributions import BaseDistribution
+
+    from stepdial.models.model import Model
+    from strategies import Strategy
+
+# The limit on a reply of a model that thinks, unless the user gives one.
+THINKING_LIMIT = 16000
+Value = TypeVar("Value")
+# For each demo, the reasonings that reached its answer among this many samples of the model under test.
+Sampler = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a template makes a program from. `config` is the decoding, and `hint` is added to the instruction.
+
+    `reference` names a prompt that the template builds in a way of its own, such as one with no demos.
+    `ruled_out` says why the program cannot be run, if it cannot.
+    """
+
+    demos: tuple[Demo, ...]
+    config: Mapping[str, Any] = field(default_factory=dict)
+    strategies: tuple[Strategy, ...] = ()
+    hint: str = ""
+    reference: str | None = None
+    model: Model | None = None
+    changes_model: bool = False
+    ruled_out: str | None = None
+
+
+@dataclass(frozen=True)
+class Writers:
+    """Who rewrites demos. `lm` is None for the templates."""
+
+    lm: dspy.LM | None = None
+    seed: int = 0
+    sample: Sampler | None = None
+
+
+@dataclass(frozen=True)
+class Size:
+    """A prompt's usual size before it is written. `reasoning` (of one demo), `reply` and `thinking` are in tokens.
+
+    With None, `model` is the baseline's, and `thinking` is what that model does unasked.
+    """
+
+    demos: float
+    steps: float
+    reasoning: float
+    reply: float
+    thinking: float | None = None
+    model: Model | None = None
+
+
+class Dial(ABC, Generic[Value]):
+    """A subclass needs only `name` and `apply`. Each value is measured on its own against the baseline."""
+
+    name: ClassVar[str]
+    # Dials apply in rising order: those that rewrite the demos come before those that pick among them.
+    order: ClassVar[int] = 50
+    # Every length is measured at each value of a crossed dial, and the baseline has the first.
+    crossed: ClassVar[bool] = False
+    # The model then thinks before it answers, and needs the room for it.
+    thinks: ClassVar[bool] = False
+    # What stands before the label in a prompt's name.
+    separator: ClassVar[str] = ", "
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        self.values = tuple(dict.fromkeys(values))
+
+    @property
+    def largest_budget(self) -> int:
+        """The most tokens of thinking that a value names."""
+        return 0
+
+    @abstractmethod
+    def apply(self, value: Value, parts: Parts, writers: Writers) -> Parts: ...
+
+    def check(self, model: Model, writers: Writers) -> None:
+        """Raise BadInput, before any call, if the dial cannot be turned with these."""
+
+    def variants(self) -> list[Candidate]:
+        return [self.at(value) for value in self.values]
+
+    def longest_first(self) -> Self:
+        turned = copy(self)
+        turned.values = self.values[::-1]
+        return turned
+
+    def at(self, value: Value) -> Candidate:
+        return Candidate() | {self.name: value}
+
+    def label(self, value: Value) -> str:
+        """Its part of a prompt's name."""
+        return f"{self.name}={value}"
+
+    def resize(self, value: Value, size: Size) -> Size:
+        """For the forecast."""
+        return size
+
+    def calls_a_demo(self, value: Value, has_writer: bool) -> float:
+        """The calls that applying the value takes, for the forecast."""
+        return 0.0
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        """The dial as Optuna parameters."""
+        from optuna.distributions import CategoricalDistribution
+
+        choices: tuple[Any, ...] = self.values if self.crossed else (None, *self.values)
+        return {self.name: CategoricalDistribution(choices)} if len(choices) > 1 else {}
+
+    def params(self, candidate: Candidate) -> dict[str, Any]:
+        return {name: candidate.get(name) for name in self.distributions()}

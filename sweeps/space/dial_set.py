@@ -1,0 +1,111 @@
+"""The dials of one sweep, which together turn a candidate into a name, a size and the parts of a program."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, Literal
+
+from optuna.distributions import BaseDistribution
+
+from strategies import Strategy
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Dial, Parts, Size, Writers
+from sweeps.space.dials.mix import Mix
+from sweeps.space.dials.reference import Reference
+from sweeps.space.dials.steps import Steps, length_of
+from sweeps.wording import in_steps
+
+Role = Literal["length", "mix", "variant", "reference"]
+
+
+class DialSet:
+    """Every sweep has the paper's three dials. `others` are those that its settings add."""
+
+    def __init__(
+        self,
+        lengths: Sequence[int],
+        strategies: Mapping[str, Strategy],
+        references: Sequence[str],
+        others: Sequence[Dial[Any]] = (),
+    ) -> None:
+        self.steps, self.mix = Steps(lengths), Mix(strategies)
+        self.crossed = [dial for dial in others if dial.crossed]
+        self.uncrossed = [dial for dial in others if not dial.crossed]
+        self._dials: list[Dial[Any]] = [self.steps, self.mix, *self.uncrossed, Reference(references), *self.crossed]
+        names, settings = [dial.name for dial in self.crossed], product(*(dial.values for dial in self.crossed))
+        # The base demos at each setting of the crossed dials, the baseline's first.
+        self.controls = [Candidate(**dict(zip(names, values, strict=True))) for values in settings]
+
+    def __iter__(self) -> Iterator[Dial[Any]]:
+        return iter(self._dials)
+
+    @property
+    def variants(self) -> list[Candidate]:
+        """The other dials, each turned on its own."""
+        return [variant for dial in self.uncrossed for variant in dial.variants()]
+
+    def control_of(self, candidate: Candidate) -> Candidate:
+        return Candidate(**{dial.name: candidate.get(dial.name) for dial in self.crossed})
+
+    def parts(self, candidate: Candidate, base: Parts, writers: Writers) -> Parts:
+        parts = replace(base, strategies=tuple(self.mix.strategies.values()))
+        for dial, value in self._in_order(candidate):
+            parts = dial.apply(value, parts, writers)
+        return parts
+
+    def size(self, candidate: Candidate, size: Size) -> Size:
+        for dial, value in self._in_order(candidate):
+            size = dial.resize(value, size)
+        return size
+
+    def calls_a_demo(self, candidate: Candidate, has_writer: bool) -> float:
+        return sum(dial.calls_a_demo(value, has_writer) for dial, value in self._in_order(candidate))
+
+    def role(self, candidate: Candidate) -> Role:
+        """A length is on the curve: it has the default mix, and the baseline's setting of every other dial."""
+        if Reference.name in candidate:
+            return "reference"
+        if any(dial.name in candidate for dial in self.uncrossed):
+            return "variant"
+        return "mix" if Mix.name in candidate or self.control_of(candidate) != self.controls[0] else "length"
+
+    def name(self, candidate: Candidate) -> str:
+        """Such as "+3", "0 effort=low" or "notes, 2 demos"."""
+        return self._labels(candidate, self._length(candidate))
+
+    def title(self, candidate: Candidate) -> str:
+        """What a sentence calls it."""
+        if not (length := self._length(candidate)):
+            return f'the "{self.name(candidate)}" prompt'
+        return (in_steps(length) if length_of(candidate) else "the base demos") + self.setting(candidate)
+
+    def setting(self, candidate: Candidate) -> str:
+        """What follows the length in a title, such as " (thinking=256)"."""
+        rest = ", ".join(part.strip() for part in self._labels(candidate, "").split(","))
+        return f" ({rest})" if rest else ""
+
+    def params(self, candidate: Candidate) -> dict[str, Any]:
+        return {name: value for dial in self for name, value in dial.params(candidate).items()}
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {name: each for dial in self for name, each in dial.distributions().items()}
+
+    def _length(self, candidate: Candidate) -> str:
+        if steps := length_of(candidate):
+            return self.steps.label(steps)
+        return "0" if self.role(candidate) in ("length", "mix") else ""
+
+    def _labels(self, candidate: Candidate, name: str) -> str:
+        for dial in self._dials[1:]:
+            # A reference goes by its own name at the baseline's setting.
+            is_usual = Reference.name in candidate and candidate.get(dial.name) == self.controls[0].get(dial.name)
+            shown = dial.name in candidate and not is_usual
+            if shown and (label := dial.label(candidate[dial.name])):
+                name += dial.separator + label if name else label
+        return name
+
+    def _in_order(self, candidate: Candidate) -> list[tuple[Dial[Any], Any]]:
+        turned = sorted((dial for dial in self if dial.name in candidate), key=lambda dial: dial.order)
+        return [(dial, candidate[dial.name]) for dial in turned]

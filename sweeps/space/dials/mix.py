@@ -1,0 +1,65 @@
+"""Which strategies add the steps: those that are switched on, as a cycle that starts at the first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+
+from stepdial.demos import Demo
+from stepdial.models.model import Model
+from strategies import Strategy
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Dial, Parts, Writers
+from sweeps.space.dials.steps import length_of
+
+Names = tuple[str, ...]
+
+
+class Mix(Dial[Names]):
+    """Its values are too many to list, so TPE proposes them. Left unset, it is every strategy in the order given."""
+
+    name = "mix"
+    order = 0
+    separator = " "
+
+    def __init__(self, strategies: Mapping[str, Strategy]) -> None:
+        super().__init__(())
+        self.strategies, self._all = strategies, tuple(strategies)
+
+    def apply(self, value: Names, parts: Parts, writers: Writers) -> Parts:
+        return replace(parts, strategies=tuple(self.strategies[name] for name in value))
+
+    def check(self, model: Model, writers: Writers) -> None:
+        for strategy in self.strategies.values():
+            strategy.require(writers.lm)
+
+    def label(self, value: Names) -> str:
+        return ",".join(value)
+
+    def used_by(self, candidate: Candidate) -> Names:
+        return candidate.get(self.name, self._all) if length_of(candidate) > 0 else ()
+
+    def as_written(self, candidate: Candidate, demos: Sequence[Demo]) -> Candidate:
+        """Without the strategies of its mix whose turn never came."""
+        origins = {step.origin for demo in demos for step in demo.steps}
+        present = tuple(name for name in candidate.get(self.name, ()) if name in origins)
+        return candidate | self.at(present) if present else candidate
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        switches = {f"use {name}": CategoricalDistribution((True, False)) for name in self._all}
+        return {"first": CategoricalDistribution(self._all), **switches} if len(self._all) > 1 else {}
+
+    def params(self, candidate: Candidate) -> dict[str, Any]:
+        used = self.used_by(candidate)
+        if not used or len(self._all) < 2:
+            return {}
+        return {"first": used[0], **{f"use {name}": name in used for name in self._all}}
+
+    def from_params(self, params: Mapping[str, Any]) -> Candidate:
+        start = self._all.index(params["first"])
+        first, *others = self._all[start:] + self._all[:start]
+        mix = (first, *(name for name in others if params[f"use {name}"]))
+        return Candidate() if mix == self._all else self.at(mix)

@@ -1,0 +1,49 @@
+"""The paper's dial: steps added to each demo, or merged if negative."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from optuna.distributions import BaseDistribution, IntDistribution
+
+from strategies import Compress, Expand
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Dial, Parts, Size, Writers
+
+TOKENS_AN_ADDED_STEP = 19
+TOKENS_SAVED_BY_A_MERGE = 4
+
+
+def at_length(steps: float) -> Candidate:
+    """A forecast may ask about a mean length, which is no whole number."""
+    return Candidate(steps=steps or None)
+
+
+def length_of(candidate: Candidate) -> int:
+    return candidate.get(Steps.name, 0)
+
+
+class Steps(Dial[int]):
+    name = "steps"
+    order = 20
+
+    def apply(self, value: int, parts: Parts, writers: Writers) -> Parts:
+        if value < 0:
+            rewrite = Compress(value, writer=writers.lm, seed=writers.seed)
+        else:
+            rewrite = Expand(parts.strategies, value, writer=writers.lm)
+        return replace(parts, demos=rewrite(demos=parts.demos).demos)
+
+    def label(self, value: int) -> str:
+        return f"{value:+d}"
+
+    def resize(self, value: int, size: Size) -> Size:
+        change = value * TOKENS_AN_ADDED_STEP if value > 0 else max(value, 1 - size.steps) * TOKENS_SAVED_BY_A_MERGE
+        return replace(size, reasoning=size.reasoning + change, reply=size.reply + change)
+
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {self.name: IntDistribution(min(self.values), max(self.values))}
+
+    def params(self, candidate: Candidate) -> dict[str, Any]:
+        return {self.name: length_of(candidate)}

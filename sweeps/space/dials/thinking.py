@@ -1,0 +1,124 @@
+"""How much a model thinks before it answers: an effort, a budget of tokens, none, or as much as it likes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from stepdial.errors import BadInput
+from stepdial.models.limits import OwnLimit
+from stepdial.models.thinking import EFFORTS, EXTRA, FULL, NONE, Options, with_options
+from sweeps.space.dial import THINKING_LIMIT, Dial, Parts, Size, Writers
+
+if TYPE_CHECKING:
+    from stepdial.models.model import Model
+
+# For the plan, until replies have been measured. These also put efforts and budgets in one order.
+USUAL_TOKENS = dict(zip(EFFORTS, (0, 100, 400, 1000, 2500, 5000, 8000), strict=True)) | {FULL: 1500}
+FULL_IN_PROCESS = 4096
+_ALIASES = {"0": NONE, "off": NONE}
+
+
+class Thinking(Dial[str]):
+    name = "thinking"
+    crossed = thinks = True
+    separator = " "
+    # Whether a setting that does not change the amount of thinking is left out of the verdict, or only warned of.
+    must_turn = True
+    _keeps_first = False
+
+    def __init__(self, values: Iterable[int | str]) -> None:
+        words = (str(value).strip().lower() for value in values)
+        super().__init__(_ALIASES.get(word, word) for word in words)
+        if bad := [word for word in self.values if word not in USUAL_TOKENS and not (word.isdecimal() and int(word))]:
+            raise BadInput(self._refusal(bad[0]))
+
+    @property
+    def largest_budget(self) -> int:
+        return max((int(value) for value in self.values if value.isdecimal()), default=0)
+
+    def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
+        assert parts.model is not None
+        config, profile = with_options(parts.config, self._options(value, parts.model)), parts.model.profile
+        if isinstance(own := config.get("max_tokens"), OwnLimit):
+            budget = int(value) if value.isdecimal() else 0 if value == NONE else FULL_IN_PROCESS
+            # A server may ignore the budget, and must not be cut off for it. In process, a runaway reply costs minutes.
+            limit = max(budget + profile.reply_limit, 0 if profile.slow else THINKING_LIMIT)
+            config["max_tokens"] = OwnLimit(limit, own.most)
+        is_rejected = value in parts.model.ruled_out_thinking
+        return replace(parts, config=config, ruled_out="the model rejects this thinking" if is_rejected else None)
+
+    def check(self, model: Model, writers: Writers) -> None:
+        if model.takes_text:
+            raise BadInput("--thinking needs a chat model. Drop it, or drop --api completions.")
+        for value in self.values:
+            model.check(self._options(value, model))
+
+    def least(self, model: Model) -> str:
+        return min(self._taken_by(model), key=_amount)
+
+    def can_do_without(self, value: str, model: Model, *, is_baselines: bool) -> bool:
+        """Whether the model has another setting left, and the value is not the one that the user runs today."""
+        taken, is_todays = self._taken_by(model), is_baselines and self._keeps_first and value == self.values[0]
+        return value in taken and len(taken) > 1 and not is_todays
+
+    def longest_first(self) -> Self:
+        return self if self._keeps_first else type(self)(sorted(self.values, key=_amount, reverse=True))
+
+    def starting_at(self, value: str) -> Self:
+        """With the setting that the user runs today as the baseline's, under either goal."""
+        dial = type(self)(dict.fromkeys([value, *self.values]))
+        dial._keeps_first = True
+        return dial
+
+    def label(self, value: str) -> str:
+        return f"thinking={value}" if len(self.values) > 1 else ""
+
+    def resize(self, value: str, size: Size) -> Size:
+        return replace(size, thinking=min(int(value), USUAL_TOKENS[FULL]) if value.isdecimal() else USUAL_TOKENS[value])
+
+    def _taken_by(self, model: Model) -> list[str]:
+        return [value for value in self.values if value not in model.ruled_out_thinking]
+
+    def _options(self, value: str, model: Model) -> Options:
+        return model.thinking.options(value)
+
+    def _refusal(self, value: str) -> str:
+        return (
+            f"--thinking takes efforts ({', '.join(EFFORTS)}), budgets of tokens such as 256,1024, or {FULL}, not "
+            f"{value!r}."
+        )
+
+
+class Effort(Thinking):
+    """`--reasoning-effort`, which has its own names for prompts and sends a server nothing but the effort."""
+
+    name = "reasoning_effort"
+    must_turn = False
+
+    def __init__(self, values: Iterable[str]) -> None:
+        super().__init__(values)
+        if others := [value for value in self.values if value not in EFFORTS]:
+            raise BadInput(self._refusal(others[0]))
+
+    def check(self, model: Model, writers: Writers) -> None:
+        if model.thinking.effort is None:
+            raise BadInput(
+                "--reasoning-effort needs a hosted or served reasoning model. In process, give --thinking budgets of "
+                "tokens, such as none,256,1024."
+            )
+
+    def label(self, value: str) -> str:
+        return f"effort={value}" if len(self.values) > 1 else ""
+
+    def _options(self, value: str, model: Model) -> Options:
+        return {name: option for name, option in super()._options(value, model).items() if name != EXTRA}
+
+    def _refusal(self, value: str) -> str:
+        return f"--reasoning-effort takes a list of {', '.join(EFFORTS)}, not {value!r}."
+
+
+def _amount(value: str) -> float:
+    return math.inf if value == FULL else int(value) if value.isdecimal() else USUAL_TOKENS[value]

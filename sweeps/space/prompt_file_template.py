@@ -1,0 +1,176 @@
+"""A user's own prompt file, in which the dials change the demos' reasoning, their number and a hint, and no more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import dspy
+
+from programs.prompt_file.jinja import rendered, variables
+from programs.prompt_file.program import PromptFileProgram
+from programs.prompt_file.rewriting import Rewrite, rewritten
+from programs.prompt_file.shots import Shot, asking_in, shots_in
+from programs.references import AS_GIVEN, ZERO_SHOT, ZERO_SHOT_COT
+from programs.transcript import transcript
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.models.model import Model
+from stepdial.models.thinking import EXTRA, with_options
+from stepdial.models.verbatim import LIMITS
+from stepdial.tasks import Question
+from stepdial.tasks.task import variables_as_text
+from sweeps.space.dial import Parts
+from sweeps.space.dials.reference import reference
+from sweeps.space.drafts import drafted_demo
+from sweeps.space.template import Template, Trace
+
+DRAFTING_HINT = "Reason step by step before you answer, briefly, in plain sentences."
+# They are for measuring, and so are sent but not written into the file.
+_DECODING = ("max_tokens", "temperature")
+
+
+class PromptFileTemplate(Template):
+    """`given` is the program that sends the file as it is. `demos` are those found in it."""
+
+    is_users_own = True
+    baseline_title = "the prompt as given"
+    needs_drafts = False
+
+    def __init__(self, given: PromptFileProgram) -> None:
+        self.given, self.inputs = given, given.file.variables
+        self.asking = asking_in(given.file)
+        self.shots = {shot: demo for shot in shots_in(given.file, self.asking) if (demo := self._demo_in(shot))}
+        self.demos = tuple(self.shots.values())
+        self.references = (ZERO_SHOT_COT if given.replies.has_room else ZERO_SHOT,)
+        self.drafts = given.replies.has_room and not any(demo.steps for demo in self.demos)
+        if self.drafts:
+            self.brought = reference(AS_GIVEN)
+        self._drafts: dict[str, tuple[Question, Demo, str]] = {}
+
+    def identity(self) -> dict[str, Any]:
+        file, saved = self.given.file, self.given.saved_form()
+        return {
+            "--prompt": digest([file.messages, self.given.settings]),
+            "--answer-field": saved["replies"]["answer"],
+            "--reasoning-field": saved["replies"]["reasoning"],
+        }
+
+    def program(self, parts: Parts, model: Model) -> PromptFileProgram:
+        given = self.given
+        # Repeats need a temperature above 0, and the file may have one of its own.
+        overrides = {name: parts.config[name] for name in _DECODING if name in parts.config and not self._has(name)}
+        settings = {name: value for name, value in parts.config.items() if name not in (*_DECODING, EXTRA)}
+        extra = parts.config.get(EXTRA, {})
+        settings |= with_options({name: given.settings[name] for name in extra if name in given.settings}, extra)
+        if model.in_process and not self._has("max_tokens"):
+            limit = model.own_limit(model.profile.reply_limit + settings.get("thinking_token_budget", 0))
+            overrides.setdefault("max_tokens", limit)
+        replies, added = ({}, []) if parts.reference == AS_GIVEN else self._demo_changes(parts.demos)
+        hint = given.replies.hint(parts.hint) if parts.hint else ""
+        # Of several models, a file that names one comes back with the name of the one that was measured.
+        renamed = {"model": model.served_as} if given.file.model and parts.changes_model else {}
+        file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings | renamed))
+        # A list of messages, or a text, has no place for a setting.
+        overrides |= {name: value for name, value in settings.items() if file.settings.get(name) != value}
+        kept = {name: value for name, value in given.overrides.items() if name not in settings}
+        return PromptFileProgram(file, given.replies, given.kind, given.labels, kept | overrides, given.file)
+
+    def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
+        return program.ask(self.given.values(question))
+
+    def rehearse(self, program: dspy.Module) -> None:
+        """Unfilled, since a placeholder would decide the template's conditions."""
+        program.send(program.file.messages)
+
+    def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
+        return self.program(Parts((), config, hint=DRAFTING_HINT), model)
+
+    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
+        parts = self.given.replies.parts(reply)
+        demo = drafted_demo(question.text, parts.reasoning, question.answer) if parts and parts.span else None
+        if demo and self.drafts:
+            self._drafts.setdefault(demo.question, (question, demo, reply.strip()))
+        return demo
+
+    def question_of(self, demo: Demo) -> Question | None:
+        if demo.question in self._drafts:
+            return self._drafts[demo.question][0]
+        shot = next((shot for shot, own in self.shots.items() if own.question == demo.question), None)
+        values = self.asking.values_in(shot.asked) if shot else None
+        return Question(demo.question, demo.answer, fields=values) if values and {*values} >= {*self.inputs} else None
+
+    def fixed_tokens(self, model: Model) -> float:
+        return model.count_tokens(transcript({"messages": self.program(Parts(()), model).file.messages}))
+
+    def notes_on(self, model: Model) -> Iterator[str]:
+        name, settings = self.given.file.name, self.given.settings
+        yield f"A reply is read as {self.given.replies.describe()}."
+        if model.in_process:
+            if unused := [key for key in settings if key not in (*LIMITS, *model.supported_params, "top_k")]:
+                held = ", so nothing holds a reply to the format" * ("response_format" in unused)
+                yield f"The in-process model takes no {' or '.join(unused)}{held}. The shipped file keeps the setting."
+        elif model.inner_lm:
+            yield f"DSPy translates {name} into the provider's own API. With --base-url, it is sent as it is."
+        if not self._has("max_tokens") and (model.paid or model.in_process):
+            yield f"{name} sets no limit on a reply, so one is added while measuring. --max-tokens sets it."
+
+    def without_demos(self, questions: Sequence[Question]) -> list[Question]:
+        """Without those that the prompt shows with their answers."""
+        names = variables(self.asking.template)
+        shown = [(_squeezed(shot.asked), self.asking.values_in(shot.asked)) for shot in self.shots]
+
+        def is_shown(question: Question) -> bool:
+            values = self.given.values(question)
+            texts = {name: _squeezed(values[name]) for name in names}
+            for asked, known in shown:
+                if not all(text in asked for text in texts.values()):
+                    continue
+                if known is not None and all(_squeezed(known[name]) == text for name, text in texts.items()):
+                    return True
+                # A demo that is worded in its own way is the row if it is mostly made of the row's cells.
+                if known is None and (
+                    2 * sum(map(len, texts.values())) >= len(asked)
+                    or _squeezed(rendered(self.asking.template, values)) == asked
+                ):
+                    return True
+            return False
+
+        return [question for question in questions if not (names and shown and is_shown(question))]
+
+    def _has(self, setting: str) -> bool:
+        return any(map(self.given.settings.get, LIMITS if setting == "max_tokens" else [setting]))
+
+    def _demo_in(self, shot: Shot) -> Demo | None:
+        """A turn in another format, such as "Understood.", is no demo and stays where it is."""
+        if (parts := self.given.replies.parts(shot.reply)) is None:
+            return None
+        values = self.asking.values_in(shot.asked)
+        question = variables_as_text(values) if values else shot.asked
+        answer = self.given.answer_in(parts, self.given.choices_in(shot.asked))
+        return Demo.from_text(question, parts.reasoning, answer) if answer else None
+
+    def _demo_changes(self, demos: Sequence[Demo]) -> tuple[dict[Shot, str | None], list[tuple[str, str]]]:
+        replies: dict[Shot, str | None] = dict.fromkeys(self.shots)
+        added = []
+        for demo in demos:
+            same = (s for s, own in self.shots.items() if (own.question, own.answer) == (demo.question, demo.answer))
+            if shot := next((shot for shot in same if replies[shot] is None), None):
+                replies[shot] = self._with_steps(shot.reply, self.shots[shot], demo)
+            elif demo.question in self._drafts:
+                question, draft, reply = self._drafts[demo.question]
+                added.append(
+                    (rendered(self.asking.template, self.given.values(question)), self._with_steps(reply, draft, demo))
+                )
+            else:
+                added.append((demo.question, self._with_steps(self.given.replies.bare_reply(demo.answer), None, demo)))
+        return replies, added
+
+    def _with_steps(self, reply: str, before: Demo | None, demo: Demo) -> str:
+        if before and before.reasoning == demo.reasoning:
+            return reply
+        return self.given.replies.with_steps(reply, [step.text for step in demo.steps])
+
+
+def _squeezed(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

@@ -1,0 +1,147 @@
+"""The prompts of one sweep. A prompt is known by the request it sends, so none is measured twice under two names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any
+
+import dspy
+from dspy.lm15 import Request
+
+from programs.transcript import transcript
+from stepdial.demos import Demo
+from stepdial.digest import digest
+from stepdial.errors import BadInput, ModelError
+from stepdial.models.failures import CallFailed, PromptTooLong, Refused
+from stepdial.models.limits import OwnLimit
+from stepdial.models.model import Model
+from stepdial.models.records import request_content
+from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Parts, Writers
+from sweeps.space.dial_set import DialSet, Role
+from sweeps.space.dials.steps import length_of
+from sweeps.space.template import Template
+
+
+@dataclass(eq=False)
+class Prompt:
+    """A candidate once it is written. `title` is what a sentence calls it."""
+
+    candidate: Candidate
+    name: str
+    title: str
+    role: Role
+    demos: tuple[Demo, ...]
+    program: dspy.Module = field(repr=False)
+    preview: Request = field(repr=False)
+    model: Model = field(repr=False)
+    trial: int | None = None
+    ruled_out: str | None = None
+    beyond_the_request: str = ""
+
+    @property
+    def steps(self) -> int:
+        return length_of(self.candidate)
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The body as it is sent now, with a placeholder for the question. A model may have rejected a setting."""
+        return self.model.request_body(self.preview)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(request_content(self.preview)) + self.beyond_the_request
+
+    @property
+    def size(self) -> int:
+        """Characters sent: an order of cost that needs no reply."""
+        return len(transcript(self.request))
+
+
+class PromptBook:
+    """`base` is the base demos, and `brought` the candidate that the others are compared with."""
+
+    def __init__(
+        self,
+        template: Template,
+        dials: DialSet,
+        model: Model,
+        config: Mapping[str, Any],
+        base: tuple[Demo, ...],
+        writers: Writers,
+        brought: Candidate,
+    ) -> None:
+        self._template, self._model, self._writers = template, model, writers
+        self.base, self._first_parts = base, Parts(base, config, model=model)
+        self.dials = dials = copy(dials)
+        # If the first setting cannot be run, the next is the baseline's.
+        dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
+        self._by_fingerprint: dict[str, Prompt] = {}
+        self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
+        self.baseline = self._controls[dials.controls[0]]
+        if brought == template.brought and (brought or template.baseline_title):
+            for control, prompt in self._controls.items():
+                is_plain = prompt is self.baseline and not any(dial.thinks for dial in dials.crossed)
+                setting = "" if is_plain else dials.setting(control)
+                prompt.title = (template.baseline_title or "the program as given") + setting
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        return list(self._by_fingerprint.values())
+
+    def named(self, name: str) -> Prompt:
+        return next(prompt for prompt in self._by_fingerprint.values() if prompt.name == name)
+
+    def control_of(self, prompt: Prompt) -> Prompt:
+        """The baseline at the prompt's own setting of the crossed dials, so that the two differ in length alone."""
+        return self._controls[self.dials.control_of(prompt.candidate)]
+
+    def branch(self) -> PromptBook:
+        """A book with these same prompts, whose new ones do not appear in this one."""
+        branch = copy(self)
+        branch._by_fingerprint = dict(self._by_fingerprint)
+        return branch
+
+    def enter(self, candidate: Candidate) -> tuple[Prompt, bool]:
+        """The prompt, and whether it is new. Crossed dials that the candidate leaves unset are as in the baseline."""
+        prompt = self._written(self.dials.controls[0] | candidate)
+        entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
+        if prompt.steps and entered.demos == self.base and _text(prompt.demos) != _text(self.base):
+            raise BadInput(
+                "The demos' reasoning never reaches the model: the request is the same at every length. "
+                "Use an adapter that shows the reasoning field of the demos."
+            )
+        return entered, entered is prompt
+
+    def _parts(self, candidate: Candidate) -> Parts:
+        try:
+            parts = self.dials.parts(candidate, self._first_parts, self._writers)
+        except (CallFailed, Refused, PromptTooLong) as error:
+            raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
+        if isinstance(limit := parts.config.get("max_tokens"), OwnLimit):
+            # Each prompt ships with the room that its own replies needed.
+            return replace(parts, config={**parts.config, "max_tokens": OwnLimit(limit, limit.most)})
+        return parts
+
+    def _written(self, candidate: Candidate) -> Prompt:
+        dials, parts = self.dials, self._parts(candidate)
+        model = parts.model or self._model
+        program = self._template.program(parts, model)
+        preview = model.preview(lambda: self._template.rehearse(program))
+        name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
+        if any(prompt.title == title for prompt in self.prompts):
+            title = dials.title(candidate)
+        rest = self._template.beyond_the_request(parts) + model.name * (model is not self._model)
+        role = dials.role(candidate)
+        return Prompt(candidate, name, title, role, parts.demos, program, preview, model, None, parts.ruled_out, rest)
+
+
+def mean_steps(demos: Sequence[Demo]) -> float:
+    return fmean(len(demo.steps) for demo in demos) if demos else 0.0
+
+
+def _text(demos: tuple[Demo, ...]) -> list[str]:
+    return [demo.reasoning for demo in demos]

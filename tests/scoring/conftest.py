@@ -1,1 +1,0 @@
-from tests.sweep.conftest import no_report, out, sheet, stepdial  # noqa: F401

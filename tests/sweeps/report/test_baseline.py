@@ -1,0 +1,37 @@
+from sweeps.report import write_report
+from sweeps.report.summary import summaries
+from sweeps.runs.files import Run
+from tests.loopback import Loopback
+from tests.planted import planted, run_here
+from tests.sweeps.report.runs import sweep
+from tests.sweeps.report.test_page import text_of
+
+
+def swept_with(respond, folder, *options):
+    with Loopback(respond) as server:
+        assert sweep(server, folder, *options) == 0
+    return Run(folder)
+
+
+def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, no_drawing, capsys):
+    def respond(body):
+        high = body.get("reasoning_effort") == "high"
+        return planted(lambda steps: 0.0 if not high else 1.0 if steps == 2 else 0.3)(body)
+
+    run = swept_with(respond, tmp_path / "run", "--reasoning-effort=low,high")
+    text = text_of(write_report(run))
+    score = run.result.base.holdout.accuracy
+    assert f"base demos (effort=high) {score:.1%}" in text
+    assert "better than the base demos (effort=high)" in text
+    (row,) = summaries([run])
+    assert (row.base_effort, row.base_accuracy) == ("high", score)
+    assert run_here("report", run.folder, swept, "--out", tmp_path / "both.html") == 0
+    assert f"{score:.1%} (effort=high)" in capsys.readouterr().out
+
+
+def test_base_demos_that_won_are_not_compared_with_themselves(tmp_path, no_drawing):
+    run = swept_with(planted(lambda steps: 1.0 if steps == 0 else 0.2), tmp_path / "run")
+    text = text_of(write_report(run))
+    assert "the base demos won the search, and the runner-up" in text
+    assert "fixed and broke" not in text and "base demos 100.0%" not in text.partition("The prompt to ship")[0]
+    assert summaries([run])[0].gain is None

@@ -1,0 +1,115 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from stepdial.errors import StorageError
+from sweeps import Run
+from sweeps.cli.outcome import show_outcome
+from sweeps.report import figures, write_report
+from sweeps.runs.result import ModelRow, Result
+from tests.planted import result_of, run_here
+from tests.sweeps.report.papers import made_up, written
+from tests.sweeps.report.runs import edited, row_named
+from tests.sweeps.report.test_page import lines_of, text_of
+
+PUBLISHED = sorted((Path(__file__).parents[3] / "docs/results").glob("sweep-*.json"))
+
+
+def test_the_typed_result_dumps_as_the_file_that_it_was_read_from(swept):
+    run = Run(swept)
+    assert run.result.as_data() == run.data
+    assert run.result.prompt(run.result.baseline).steps == 0
+
+
+@pytest.mark.parametrize("file", PUBLISHED, ids=lambda file: file.stem)
+def test_a_released_result_validates_and_a_later_field_is_ignored(file):
+    data = json.loads(file.read_text(encoding="utf-8"))
+    result = Result.model_validate({**data, "later": 1})
+    assert result.test.gain == data["holdout"]["gain"]
+    assert "later" not in result.as_data()
+
+
+def outcome_of(run, capsys):
+    capsys.readouterr()
+    show_outcome(run.result.model_copy(update={"larger_run": {}}), run.folder, None)
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (lambda result: result.pop("spent"), "`spent` is missing"),
+        (lambda result: result["holdout"].pop("power"), "`holdout.power` is missing"),
+        (lambda result: result["prompts"][1].update(accuracy="0.5"), "`prompts.1.accuracy` has a wrong value"),
+        (lambda result: result["prompts"][0].update(interval=[0.5]), "`prompts.0.interval"),
+        (lambda result: result["best"].update(name="+9"), "no prompt is named '+9'"),
+    ],
+)
+def test_a_damaged_result_gets_one_message_that_names_the_field(folder, capsys, damage, said):
+    damage(result := result_of(folder))
+    (folder / "result.json").write_text(json.dumps(result))
+    for command in (("report",), ("export",), ("ask", "Why?")):
+        assert run_here(command[0], folder, *command[1:]) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        assert "result.json is damaged" in line and said in line
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (lambda result: result.pop("findings"), "`findings` is missing"),
+        (lambda result: result["cells"][0]["sweep"].update(best="4"), "`cells.0.sweep.best` has a wrong value"),
+        (lambda result: result["cells"][0]["activations"]["per_token"]["long"].pop(), "activations.per_token`"),
+    ],
+)
+def test_a_damaged_result_of_the_papers_experiments_does_too(tmp_path, capsys, damage, said):
+    damage(result := made_up())
+    assert run_here("report", written(tmp_path / "paper", result), "--csv") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert said in line
+
+
+@pytest.mark.parametrize("kept", [0, -1])
+@pytest.mark.parametrize("name", ["answers.jsonl", "prompts.jsonl"])
+def test_a_file_cut_at_a_lines_end_is_noticed(folder, no_drawing, capsys, name, kept):
+    (folder / name).write_bytes(b"".join((folder / name).read_bytes().splitlines(keepends=True)[:kept]))
+    assert (run_here("report", folder), run_here("export", folder, "--format", "text")) == (1, 1)
+    assert capsys.readouterr().err.count(f"{name} is damaged: it lacks") == 2
+    if name == "answers.jsonl":
+        with pytest.raises(StorageError, match=r"lacks \d+ of the replies"):
+            _ = Run(folder).answers
+
+
+def test_an_effect_outside_its_own_interval_is_left_out(folder, no_drawing, capsys):
+    impossible = {"strategy": "MakeEquation", "n": 3, "gain": -1.167, "interval": [-1, 1]}
+    run = edited(folder, lambda result: result["strategy_effects"].append(impossible))
+    assert list(run.effects["strategy"]) == ["ReadAgain", "SelfVerify"]
+    assert "116.7" not in outcome_of(run, capsys) + write_report(run).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["notes", "2 demos"])
+def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_drawing, capsys, name):
+    def rename(result):
+        row_named(result, "+2").update(name=name, role="variant", steps=0, strategies=[], cost_per_1000=None)
+        row_named(result, name)["title"] = f'the "{name}" prompt'
+        result["best"]["name"] = result["recommendation"]["name"] = result["saving"]["name"] = name
+        result["holdout"]["name"] = result["recommendation"]["most_accurate"] = name
+
+    for file in (folder / "answers.jsonl", folder / "prompts.jsonl"):
+        file.write_text(file.read_text().replace('"+2"', f'"{name}"'))
+    run = edited(folder, rename)
+    page = text_of(write_report(run))
+    assert f'Ship the "{name}" prompt' in page and f'"{name}" prompt did better than the base demos' in page
+    assert f"\n{name} * " in outcome_of(run, capsys)
+    assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
+    assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]
+    assert run_here("export", folder, "--trial", name, "--format", "text") == 0
+
+
+def test_a_key_in_an_address_that_an_earlier_release_stored_is_masked():
+    url = "https://gateway.example/v1/0f8fad5bd9cb469fa16570867728950e/openai"
+    client = {"base_url": url, "key_variable": None, "provider": None}
+    stored = {"name": "m", "identity": f"m at {url}", "description": f"m at {url}", "api": "chat", "price": None}
+    row = ModelRow.model_validate(stored | {"in_process": False, "client": client})
+    assert "0f8fad5b" not in str(row) and ModelRow.model_validate(row.as_data()) == row

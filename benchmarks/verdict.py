@@ -23,15 +23,14 @@ from simulated import (
     with_outage,
 )
 
+from sweeps.goals.evidence import is_non_inferior
 from sweeps.goals.scorecard import Scorecard
 from sweeps.statistics import (
     accuracy,
     alpha_for_look,
     detectable_gain,
     paired_gain,
-    strategy_effects,
     verdict,
-    within_tolerance,
 )
 
 SIZES = (30, 100, 1000)
@@ -136,7 +135,8 @@ def other_promises(trials: int, rng: np.random.Generator) -> Rows:
         return estimate.low <= truth <= estimate.high
 
     def passes(n: int, loss: float) -> bool:
-        return within_tolerance(*outcomes(np.array([0.7 - loss, 0.7]), n, rng), 0.02, alpha=0.05)
+        ours, base = (Scorecard("", own) for own in as_scored(outcomes(np.array([0.7 - loss, 0.7]), n, rng)))
+        return is_non_inferior(ours, base, 0.02, 0.025)
 
     def finds(n: int, gain: float) -> bool:
         differences = rng.choice([1, -1, 0], n, p=[(d := max(0.25, gain)) / 2 + gain / 2, (d - gain) / 2, 1 - d])
@@ -149,28 +149,6 @@ def other_promises(trials: int, rng: np.random.Generator) -> Rows:
     gains = {n: detectable_gain(n) or 1.0 for n in SIZES}
     yield ["detectable gain (points)", *(f"{100 * gain:.1f}" for gain in gains.values())]
     yield rates("that gain is called better", [[finds(n, gain) for _ in range(trials)] for n, gain in gains.items()])
-
-
-def effect_coverage(trials: int, rng: np.random.Generator) -> Rows:
-    """Three strategies in a cycle and four other mixes. Questions are nested, or are a real race's fair ones."""
-    effects = {"a": 0.02, "b": 0.0, "c": -0.01}
-    added = [[(k + 2 - i) // 3 for i in range(3)] for k in range(7)] + [[3, 0, 0], [0, 3, 0], [0, 0, 3], [2, 0, 2]]
-    truth = 0.65 + np.array(added) @ list(effects.values())
-    for design, n in ("nested", 30), ("nested", 100), ("nested", 1000), ("after a race", 100), ("after a race", 300):
-        covered = []
-        for _ in range(trials // 4):
-            matrix = outcomes(truth, n, rng)
-            if design == "nested":
-                seen = [list(range(n // share)) for share in rng.choice([1, 2, 4], len(added))]
-            else:
-                contest = replay(matrix, matrix.size // 5, range(len(added)))
-                seen = [contest.fair_questions(prompt) for prompt in range(len(added))]
-            rows = [
-                (dict(zip(effects, steps, strict=True)), dict(zip(questions, row[questions], strict=True)))
-                for steps, row, questions in zip(added, matrix, seen, strict=True)
-            ]
-            covered += [e.low <= effects[name] <= e.high for name, e in strategy_effects(rows).items()]
-        yield [design, str(n), str(len(covered)), f"{np.mean(covered):.1%}"]
 
 
 def main() -> None:
@@ -189,7 +167,6 @@ def main() -> None:
     header = ["questions", "lowest coverage", "highest false `better`", "summed over five looks"]
     print_table("Exact worst cases", header, exact_worst_cases())
     print_table("Accuracy, tolerance and power", ["", *sizes], other_promises(sweeps, rng))
-    print_table("Strategy effects", ["design", "questions", "intervals", "covered"], effect_coverage(sweeps, rng))
 
 
 if __name__ == "__main__":

@@ -7,11 +7,10 @@ from dataclasses import replace
 from statistics import fmean
 
 from stepdial.digest import digest
-from stepdial.models.failures import Cap
+from stepdial.models.failures import BudgetSpent, Cap
+from strategies.writing import NothingWritten
 from sweeps.callback import Callback
-from sweeps.evaluate.agreement import AgreementEvaluator
-from sweeps.evaluate.evaluator import Evaluator
-from sweeps.evaluate.pairs import ask_together
+from sweeps.evaluate.evaluator import SAMPLE_TO_AGREE_WITH, Evaluator
 from sweeps.evaluate.scoreboard import Graded
 from sweeps.goals.breakdown import Breakdown
 from sweeps.goals.comparison import can_compare, compare, on_what_changed
@@ -20,24 +19,22 @@ from sweeps.goals.goal import Cards, Shortlist
 from sweeps.goals.labelling import weigh_labels
 from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
-from sweeps.space.dials.thinking import Effort
 from sweeps.space.prompts import Prompt
 
 
 class HeldOutTest:
-    """The finalists are frozen before any held-out question is asked."""
+    """Tests the search's finalists, which are frozen before any held-out question is asked."""
 
-    def __init__(
-        self, setup: Setup, findings: Findings, evaluator: Evaluator | AgreementEvaluator, callback: Callback
-    ) -> None:
+    def __init__(self, setup: Setup, findings: Findings, evaluator: Evaluator, callback: Callback) -> None:
         assert findings.book is not None
         self._setup, self._findings, self._evaluator, self._callback = setup, findings, evaluator, callback
         self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
         self._shortlist = self._shortlisted()
         self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
-        task, settings = setup.task, setup.settings
-        tolerance, floor = settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100
-        self._breakdown = Breakdown(self._board, self._book.baseline, task.by, tolerance, floor, task.kind == "object")
+        goal, task = self._goal, setup.task
+        self._breakdown = Breakdown(
+            self._board, self._book.baseline, task.by, goal.tolerance, goal.min_accuracy, task.kind == "object"
+        )
 
     def run(self, labels: Mapping[str, str], further: Sequence[Prompt]) -> None:
         """The `further` prompts answer beside the finalists, and play no part in the verdict."""
@@ -51,19 +48,14 @@ class HeldOutTest:
             self._measure_noise(findings.with_losses(cards, self._breakdown))
         held_out = findings.with_losses(cards, self._breakdown)
         look = self._look()
-        test = compare(shortlist, held_out, look)
-        # As released, --reasoning-effort leaves the verdict to length wherever another length was tested.
-        tested_a_length = test.winner != test.control or test.runner_up is not None
-        on_length = tested_a_length and all(isinstance(dial, Effort) for dial in self._book.dials.crossed)
-        keeps = self._setup.by_first_rules or on_length
-        findings.comparison = test if keeps else on_what_changed(test, shortlist, held_out)
+        findings.comparison = on_what_changed(compare(shortlist, held_out, look), shortlist, held_out)
         findings.decision = self._goal.decide(shortlist, held_out, look)
-        if isinstance(self._evaluator, AgreementEvaluator):
+        if board.lacks_golds:
             weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
 
     def _shortlisted(self) -> Shortlist:
         plan, ranked = self._setup.sizing.plan, tuple(prompt.name for prompt in self._findings.ranked)
-        if self._setup.pair:
+        if self._setup.settings.contenders is not None:
             return Shortlist(ranked[0], self._book.baseline.name, ranked, plan.holdout)
         shortlist = self._findings.shortlist(plan.finalists, plan.holdout)
         # A size that was asked for by name is kept, or an extended run would ask nothing new.
@@ -71,7 +63,7 @@ class HeldOutTest:
 
     def _ask_the_finalists(self, further: Sequence[Prompt]) -> Cap | None:
         book, shortlist = self._book, self._shortlist
-        everyone = [prompt for prompt in book.prompts if self._setup.settings.hold_out_all and not prompt.ruled_out]
+        everyone = self._bystanders()
         asked, cap = 0, None
         while not cap:
             so_far = {p.name: self._findings.scorecard(p, self._board, steering=True) for p in self._finalists}
@@ -85,14 +77,24 @@ class HeldOutTest:
             return self._ask(everyone, range(asked, self._setup.sizing.plan.holdout))
         return cap
 
+    def _bystanders(self) -> list[Prompt]:
+        """The prompts that answer beside the finalists, and play no part in the verdict."""
+        findings, bystanders_of = self._findings, self._setup.sizing.plan.bystanders_of
+        if bystanders_of is None:
+            return []
+        ranked = dict.fromkeys(prompt for prompt in (*findings.ranked, *self._book.prompts) if not prompt.ruled_out)
+        prompts = []
+        for candidate in bystanders_of([prompt.candidate for prompt in ranked]):
+            try:
+                prompts.append(self._book.enter(candidate)[0])
+            except NothingWritten as error:
+                findings.notes.append(f'The "{self._book.dials.name(candidate)}" prompt is left out. {error}')
+            except BudgetSpent as spent:
+                findings.stopped_by = spent.cap
+        return list(dict.fromkeys(prompts))
+
     def _ask(self, prompts: Sequence[Prompt], places: range) -> Cap | None:
-        board, evaluator = self._board, self._evaluator
-        if not self._findings.is_held_out:
-            return evaluator.measure(board, [(prompt, place) for prompt in prompts for place in places])
-        # A run from before pairs were bought together has its replies in no scope.
-        earlier = () if self._setup.folder.recalled("buys_pairs") else places
-        paid_for = {q for q in earlier if all(evaluator.is_stored(prompt, board.questions[q]) for prompt in prompts)}
-        return ask_together(evaluator.measure, board, prompts, places, self._setup.models, paid_for)
+        return self._evaluator.evaluate(self._board, [(prompt, place) for prompt in prompts for place in places])
 
     def _measure_noise(self, held_out: Cards) -> None:
         """Second replies tell a sampling baseline's own noise from a finalist's changes."""
@@ -110,9 +112,11 @@ class HeldOutTest:
     def _ask_again(self, prompt: Prompt, places: Sequence[int]) -> dict[int, Graded]:
         self._callback.stage(f"Asking {prompt.title} again, to see how much its replies vary")
         self._callback.expect(len(places))
-        replies, cap = self._evaluator.ask_again(self._board, prompt, places)
+        board = self._board
+        again = board.blank([replace(each, answer="") for each in board.questions] if board.lacks_golds else ())
+        cap = self._evaluator.evaluate(again, [(prompt, place) for place in places], samples=[SAMPLE_TO_AGREE_WITH])
         self._findings.stopped_by = cap or self._findings.stopped_by
-        return replies
+        return dict(again.answered(prompt))
 
     def _look(self) -> int:
         rows = {prompt.fingerprint: self._board.rows(prompt) for prompt in self._finalists}

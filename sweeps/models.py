@@ -127,7 +127,7 @@ class Models:
 
     def for_writing(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
         """A model under test writes demos with the least thinking that is listed, not with its own default."""
-        dial = next((dial for dial in self._settings.dials if type(dial) is Thinking), None)
+        dial = next((dial for dial in self._settings.dials if isinstance(dial, Thinking)), None)
         if dial is None or model not in self.tested:
             return dict(config)
         return dict(dial.apply(dial.least(model), Parts((), config, model=model), Writers(None, 0)).config)

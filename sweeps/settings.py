@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.keys import key_among
 from stepdial.tasks import SheetOptions
+from sweeps.goals.accuracy import Accuracy
+from sweeps.goals.cheapest import Cheapest
+from sweeps.goals.goal import Goal
 
 if TYPE_CHECKING:
     import dspy
+    from optuna.samplers import BaseSampler
 
     from stepdial.models.prices import Price
     from strategies import Strategy
+    from sweeps.space.candidate import Candidate
     from sweeps.space.dial import Dial
 
-DEFAULT_STEPS = tuple(range(-2, 9))
-# Added steps never save anything, so a few are enough to show the long end of the curve.
-CHEAPEST_STEPS = (-2, -1, 0, 1, 3, 6)
+GOALS: dict[str, type[Goal]] = {goal.name: goal for goal in (Accuracy, Cheapest)}
 MOST_STEPS = 30
 TEMPLATE = "template"
 _NOT_EXTRA = re.compile(r"model|messages|prompt|stream.*|n|max_(completion_)?tokens", re.IGNORECASE)
@@ -50,10 +53,16 @@ class Settings:
     writer: str | dspy.LM | None = None
     strategies: Sequence[str | Strategy] | None = None
     steps: tuple[int, ...] | None = None
+    # How many prompts the sampler proposes.
     mixes: int | None = None
+    sampler: BaseSampler | None = None
     references: bool | None = None
     dials: tuple[Dial[Any], ...] = ()
     compare: Sequence[str | Strategy] = ()
+    # Unless this is None there is no search, and these meet the baseline on the held-out questions.
+    contenders: tuple[Candidate, ...] | None = None
+    # From the search's ranking, the candidates that also answer the held-out questions, with no part in the verdict.
+    bystanders: Callable[[Sequence[Candidate]], Iterable[Candidate]] | None = None
     metric_threshold: float = 1.0
 
     search: int | None = None
@@ -85,40 +94,42 @@ class Settings:
         for name, bound in least.items():
             value = getattr(self, name)
             if value is not None and not (math.isfinite(value) and value >= bound):
-                raise BadInput(f"--{name.replace('_', '-')} must be {bound} or more, not {value}.")
+                raise BadInput(f"{setting(name)} must be {bound} or more, not {value}.")
         if (self.temperature or 0) > 2:
             raise BadInput(f"--temperature must be from 0 to 2, not {self.temperature:g}.")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise BadInput(f"--timeout is in seconds and must be more than 0, not {self.timeout}.")
         if self.steps is not None:
             _check_reach(self.steps)
-        if self.tolerance > 100:
-            raise BadInput(f"--tolerance is in points of accuracy, from 0 to 100, not {self.tolerance:g}.")
-        if self.goal not in ("accuracy", "cheapest"):
-            raise BadInput(f"--goal is accuracy or cheapest, not {self.goal!r}.")
-        if self.min_accuracy is not None:
-            if self.goal != "cheapest":
-                raise BadInput("--min-accuracy is the floor of --goal cheapest. Add that, or drop it.")
-            if not 1 <= self.min_accuracy < 100:
-                raise BadInput(
-                    f"--min-accuracy is a percentage from 1 to below 100, such as 85, not {self.min_accuracy:g}."
-                )
-        if self.goal == "cheapest" and self.min_accuracy is None and not self.tolerance:
-            raise BadInput("No saving can be proven with a --tolerance of 0. Give the loss in points that you accept.")
         if self.repeats > 1 and self.temperature == 0:
             raise BadInput("--repeats at --temperature 0 would buy the same reply again and again. Drop one of them.")
         if not 0 < self.metric_threshold <= 1:
-            raise BadInput(f"--metric-threshold is a score above 0 and up to 1, not {self.metric_threshold:g}.")
+            raise BadInput(
+                f"{setting('metric_threshold')} is a score above 0 and up to 1, not {self.metric_threshold:g}."
+            )
+        self._check_goal()
         self._check_thinking()
         if self.compare:
             self._check_comparison()
         if self.exhaustive and self.mixes:
-            raise BadInput("--exhaustive runs the default mix only. Drop it, or drop --mixes.")
+            raise BadInput(f"{setting('exhaustive')} runs the default mix only. Drop it, or drop {setting('mixes')}.")
+
+    def _check_goal(self) -> None:
+        if self.tolerance > 100:
+            raise BadInput(f"{setting('tolerance')} is in points of accuracy, from 0 to 100, not {self.tolerance:g}.")
+        if self.goal not in GOALS:
+            raise BadInput(f"{setting('goal')} is {' or '.join(GOALS)}, not {self.goal!r}.")
+        if self.policy.min_accuracy is not None and not 0.01 <= self.policy.min_accuracy < 1:
+            raise BadInput(
+                f"{setting('min_accuracy')} is a percentage from 1 to below 100, such as 85, not {self.min_accuracy:g}."
+            )
 
     def _check_thinking(self) -> None:
         thinking = [dial for dial in self.dials if dial.thinks]
         if len(thinking) > 1:
-            raise BadInput("--thinking takes the efforts of --reasoning-effort too. Give one of the two.")
+            raise BadInput(
+                f"{setting('thinking')} takes the efforts of {setting('reasoning_effort')} too. Give one of the two."
+            )
         budget = max((dial.largest_budget for dial in thinking), default=0)
         if self.max_tokens is not None and self.max_tokens <= budget:
             raise BadInput(f"--max-tokens counts thinking too, so it must be above the budget of {budget:,}.")
@@ -133,15 +144,22 @@ class Settings:
             )
 
     def _check_comparison(self) -> None:
+        compare = setting("compare")
         if isinstance(self.compare, str) or len(self.compare) != 2:
-            raise BadInput("--compare takes two strategies: the one to test, and then the one to test it against.")
+            raise BadInput(f"{compare} takes two strategies: the one to test, and then the one to test it against.")
         if len(self.lengths) != 2 or min(self.lengths) < 0:
-            raise BadInput("--compare tests at one length. Give the number of steps to add, such as --steps=2.")
-        if self.strategies or self.dials or self.search or self.mixes or self.goal != "accuracy":
+            raise BadInput(f"{compare} tests at one length. Give one number of steps to add in {setting('steps')}.")
+        if self.strategies or self.dials or self.search or self.mixes or self.policy.claim != "gain":
+            others = ", ".join(map(setting, ("strategies", "search", "goal")))
             raise BadInput(
-                "--compare tests the accuracy of two strategies, with no search. Drop --strategies, --search, --goal "
-                "and the other dials."
+                f"{compare} tests the accuracy of two strategies, with no search. Drop {others} and the other dials."
             )
+
+    @property
+    def policy(self) -> Goal:
+        """The goal that `goal` names."""
+        floor = None if self.min_accuracy is None else self.min_accuracy / 100
+        return GOALS[self.goal](self.tolerance / 100, floor, self.exhaustive)
 
     @property
     def strategy_names(self) -> Sequence[str | Strategy] | None:
@@ -157,7 +175,7 @@ class Settings:
     def lengths(self) -> tuple[int, ...]:
         """The lengths asked for. 0 is always among them, as the verdict is a comparison with it."""
         if self.steps is None:
-            return CHEAPEST_STEPS if self.goal == "cheapest" else DEFAULT_STEPS
+            return GOALS[self.goal].defaults.lengths
         return tuple(sorted({0, *self.steps}))
 
 
@@ -175,4 +193,4 @@ def parse_steps(text: str) -> tuple[int, ...]:
 
 def _check_reach(lengths: Sequence[int]) -> None:
     if any(abs(length) > MOST_STEPS for length in lengths):
-        raise BadInput(f"--steps must stay between -{MOST_STEPS} and {MOST_STEPS}.")
+        raise BadInput(f"{setting('steps')} must stay between -{MOST_STEPS} and {MOST_STEPS}.")

@@ -132,21 +132,6 @@ def alpha_for_look(look: int) -> float:
     return 0.05 if look == 1 else 0.05 / (look * (look - 1))
 
 
-def within_tolerance(
-    scores: Scores, best_scores: Scores, tolerance: float, *, alpha: float, comparisons: int = 1
-) -> bool:
-    """Whether the data show `scores` to be at most `tolerance` (0.02 is two points) below `best_scores`.
-
-    `alpha` is two-sided, as in `paired_gain`, and is shared among the `comparisons` prompts that are tested.
-    """
-    if not 0 <= tolerance <= 1:
-        raise BadInput(f"The tolerance is a fraction from 0 to 1, not {tolerance}. Write two points as 0.02.")
-    if comparisons < 1:
-        raise BadInput(f"comparisons must be at least 1, not {comparisons}.")
-    gain = paired_gain(scores, best_scores, alpha=alpha / comparisons)
-    return gain.n > 0 and gain.low >= -tolerance
-
-
 def detectable_gain(n: int, *, disagreement: float = 0.25, alpha: float = 0.05) -> float | None:
     """The smallest true gain that `n` held-out questions call "better" 80% of the time, or None if there is none.
 
@@ -175,24 +160,6 @@ def provable_tolerance(n: int, *, disagreement: float = 0.1, alpha: float = 0.09
     """About the least tolerance within which `n` questions prove an equally good prompt to be, 80% of the time."""
     variance = (n * disagreement + _IMAGINED_FOR + _IMAGINED_AGAINST) / n**2
     return min((_quantile(alpha) + NormalDist().inv_cdf(POWER)) * math.sqrt(variance), 1.0)
-
-
-def questions_needed(gain: float, *, disagreement: float = 0.25) -> int:
-    """How many held-out questions call a true `gain` (a fraction) "better" 80% of the time."""
-    _check_disagreement(disagreement)
-    if not 0 < gain <= 1:
-        raise BadInput(f"The gain is a fraction above 0 and at most 1, not {gain}. Write five points as 0.05.")
-    z = _quantile(0.05)
-    by_normal_theory = (z + NormalDist().inv_cdf(POWER)) ** 2 * max(disagreement, gain) / gain**2
-    if by_normal_theory > 1e5:  # the exact sum grows slow here, and agrees to 0.1%
-        return math.ceil(by_normal_theory)
-    too_few, enough = 0, 2 * math.ceil(by_normal_theory)
-    while _power(enough, gain, disagreement, z) < POWER:
-        enough *= 2
-    while enough - too_few > 1:
-        n = (too_few + enough) // 2
-        too_few, enough = (too_few, n) if _power(n, gain, disagreement, z) >= POWER else (n, enough)
-    return enough
 
 
 def strategy_effects(rows: Sequence[tuple[Mapping[str, float], Mapping[int, float]]]) -> dict[str, Estimate]:

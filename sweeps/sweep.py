@@ -8,21 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from stepdial.digest import digest
-from stepdial.errors import StepdialError
+from stepdial.errors import BadInput, StepdialError, setting
 from stepdial.models.failures import BudgetSpent, ThinkingRejected
 from sweeps.callback import Callback
-from sweeps.evaluate.agreement import AgreementEvaluator
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.drafting import base_demos, own_reasonings
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FEWEST_REPLIES, NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.accuracy import Accuracy, AccuracyAsFirstReleased
-from sweeps.goals.agreement import CheapestByAgreement
-from sweeps.goals.cheapest import Cheapest
 from sweeps.goals.findings import Findings
-from sweeps.goals.goal import Goal
 from sweeps.holdout import HeldOutTest
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
@@ -38,7 +33,7 @@ from sweeps.search.study import StudyLog
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
-from sweeps.space.prompts import Prompt, PromptBook
+from sweeps.space.prompts import Prompt, PromptBook, mean_steps
 
 
 @dataclass(frozen=True)
@@ -54,9 +49,14 @@ class Host:
     further: Callable[[Findings], Sequence[Prompt]]
 
 
-def show_plan(task: EvalTask, settings: Settings, callback: Callback) -> None:
+def plan_of(task: EvalTask, settings: Settings, callback: Callback) -> Setup:
+    """The dry run of a sweep: no model is loaded or called, and no folder is made."""
     with ExitStack() as closing:
-        callback.planned(set_up(task, settings, callback, closing, dry_run=True).summary)
+        return set_up(task, settings, callback, closing, dry_run=True)
+
+
+def show_plan(task: EvalTask, settings: Settings, callback: Callback) -> None:
+    callback.planned(plan_of(task, settings, callback).summary)
 
 
 def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | None = None) -> Finished:
@@ -100,32 +100,23 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | N
 
 
 def open_book(
-    task: EvalTask, dials: DialSet, models: Models, callback: Callback, brought: Candidate | None = None
+    task: EvalTask, dials: DialSet, models: Models, callback: Callback, baseline: Candidate | None = None
 ) -> PromptBook:
     """Where candidates become prompts. The base demos are bought here, if a model must write them."""
     config = models.decoding(task.template, task.splits.demos, models.model)
     base = base_demos(task, models, callback)
     writers = models.writers(partial(own_reasonings, task, models), callback)
-    return PromptBook(task.template, dials, models.model, config, base, writers, brought or Candidate())
-
-
-def _goal(setup: Setup) -> Goal:
-    settings = setup.settings
-    if not setup.task.has_labels:
-        return CheapestByAgreement(settings.tolerance / 100, exhaustive=settings.exhaustive)
-    if settings.goal == "cheapest":
-        return Cheapest(
-            settings.tolerance / 100, settings.min_accuracy and settings.min_accuracy / 100, settings.exhaustive
-        )
-    return (AccuracyAsFirstReleased if setup.by_first_rules else Accuracy)(settings.tolerance / 100)
+    return PromptBook(task.template, dials, models.model, config, base, writers, baseline or Candidate())
 
 
 def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
     task, settings, plan, model = setup.task, setup.settings, setup.sizing.plan, setup.models.model
     search, holdout = task.splits.take(plan.search, plan.holdout)
     cost_of = ServingCost(setup.models.tested, task.template.inputs, settings.per_month)
-    board = partial(Scoreboard, has_floor=settings.min_accuracy is not None)
-    findings = Findings(_goal(setup), cost_of, board("search", search), board("holdout", holdout))
+    board = partial(Scoreboard, has_floor=settings.min_accuracy is not None, lacks_golds=not task.has_labels)
+    findings = Findings(
+        settings.policy, cost_of, board("search", search), board("holdout", holdout, is_paired=search != holdout)
+    )
     findings.measure = task.measure
     plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, task.scorer.reader], 4)
     file, title = setup.folder.path / "study.db", f"{task.name} on {model.name}"
@@ -141,26 +132,47 @@ def _measure(
     task.scorer.check(findings.search.questions)
     if task.splits.to_draft and not task.splits.demos:
         callback.stage("Drafting rationales for the demos")
-    brought = None if setup.by_first_rules else task.template.brought
-    findings.book = open_book(task, setup.dials, models, callback, setup.pair.baseline if setup.pair else brought)
+    findings.book = open_book(task, setup.dials, models, callback, setup.baseline)
     if (made := len(findings.book.base)) < task.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {task.splits.wanted_demos} demos could be made.")
-    grader = Evaluator(task, budget, settings.repeats, callback, setup.steering_reader)
-    baseline = findings.search.baseline = findings.holdout.baseline = findings.book.baseline
-    evaluator = grader if task.has_labels else AgreementEvaluator(grader, baseline, models.samples(baseline.preview))
+    findings.search.baseline = findings.holdout.baseline = findings.book.baseline
+    evaluator = Evaluator(
+        task,
+        models,
+        budget,
+        settings.repeats,
+        callback,
+        steering_reader=setup.steering_reader,
+        unscoped_pairs=bool(setup.folder.recalled("unscoped_holdout")),
+    )
     outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, callback)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
     is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
     search = Search(sizing.plan, findings, evaluator, budget, log, callback, outlook, checks_first_replies=is_first)
-    if setup.pair:
-        search.skip_to(setup.pair.rival)
-    else:
+    if settings.contenders is None:
         search.run(settings.seed)
+    else:
+        callback.stage("Writing the demos")
+        findings.ranked = _contenders(findings.book, settings.contenders)
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
         further = host.further(findings) if host else ()
         HeldOutTest(setup, findings, evaluator, callback).run(labels, further)
+
+
+def _contenders(book: PromptBook, candidates: Sequence[Candidate]) -> list[Prompt]:
+    """The prompts of a run with no search, and then the baseline. Two at one length must really be as long."""
+    prompts, baseline = [book.enter(candidate)[0] for candidate in candidates], book.baseline
+    for prompt in prompts:
+        ours, theirs = mean_steps(prompt.demos), mean_steps(baseline.demos)
+        if prompt.steps and prompt.steps == baseline.steps and ours != theirs:
+            raise BadInput(
+                f"The two are not of equal length: a demo has {ours:.1f} steps with {prompt.title}, and {theirs:.1f} "
+                f"with {baseline.title}. `stepdial demos` shows which steps did not fit. Lower {setting('steps')}, or "
+                f"change {setting('writer')}."
+            )
+    return list(dict.fromkeys([*prompts, baseline]))
 
 
 def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:

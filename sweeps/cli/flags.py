@@ -178,10 +178,10 @@ def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
     from sweeps.space.dials.hint import Hint
     from sweeps.space.dials.shots import Shots
     from sweeps.space.dials.style import Styles
-    from sweeps.space.dials.thinking import Effort, Thinking
+    from sweeps.space.dials.thinking import Thinking
 
     if efforts := listed(given.get("reasoning_effort")):
-        yield Effort(efforts)
+        yield Thinking(efforts)
     if settings := listed(given.get("thinking")):
         yield Thinking(settings)
     kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}

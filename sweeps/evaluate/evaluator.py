@@ -1,4 +1,4 @@
-"""Running prompts' programs on questions and grading the replies. A call that fails has no score of its own."""
+"""The one way to ask prompts questions and grade the replies. A call that fails has no score of its own."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import dspy
 
-from stepdial.errors import ModelError
+from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import (
     Aborted,
     BudgetSpent,
@@ -26,19 +26,28 @@ from stepdial.models.records import prompt_text
 from stepdial.models.thinking import NONE
 from stepdial.models.trace import CallTrace, recording
 from stepdial.tasks import Question
+from stepdial.tasks.wording import quoted
 from stepdial.text.sentences import split_steps
 from sweeps.callback import Callback
+from sweeps.evaluate.pairs import ask_together
 from sweeps.evaluate.scoreboard import Cell, Graded, Outcome, Scoreboard
 from sweeps.evaluate.task import EvalTask
+from sweeps.models import Models
 from sweeps.planning.budget import Budget
 from sweeps.space.dials.thinking import Thinking
 from sweeps.space.prompts import Prompt
 
 FAILURES_IN_A_ROW = 25
 UNJUDGED_IN_A_ROW = 10
+FEWEST_UNREADABLE = 8
 # A prompt that samples is scored on replies other than the one that it is compared with. No repeat has this number.
 SAMPLE_TO_AGREE_WITH = 1_000_000
+# With labels, and without.
+_OUTCOMES: dict[bool, tuple[Outcome, Outcome]] = {True: ("right", "wrong"), False: ("agrees", "disagrees")}
 _FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
+
+# Is told of each new reply, from any thread.
+OnBought = Callable[[Prompt, Question, Graded], None]
 
 
 class _Job(NamedTuple):
@@ -62,28 +71,91 @@ def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
 
 
 class Evaluator:
-    """The search steers by `steering_reader`: the one that the run began with."""
+    """Asks and grades for the search, the held-out test and `stepdial test`, through the models' store and ledger.
 
-    def __init__(self, task: EvalTask, budget: Budget, repeats: int, callback: Callback, steering_reader: str) -> None:
-        self._template, self._scorer, self._budget = task.template, task.scorer, budget
-        self._steerer = None if steering_reader == self._scorer.reader else self._scorer.with_reader(steering_reader)
+    The search steers by `steering_reader`, the one that the run began with. A run with `unscoped_pairs` has bought
+    held-out replies that belong to no scope.
+    """
+
+    def __init__(
+        self,
+        task: EvalTask,
+        models: Models,
+        budget: Budget,
+        repeats: int,
+        callback: Callback,
+        *,
+        steering_reader: str | None = None,
+        unscoped_pairs: bool = False,
+    ) -> None:
+        self.models, self._template, self._scorer, self._budget = models, task.template, task.scorer, budget
+        reader = steering_reader or task.scorer.reader
+        self._steerer = None if reader == task.scorer.reader else task.scorer.with_reader(reader)
         self._repeats, self._callback, self._has_labels = repeats, callback, task.has_labels
+        self._unscoped_pairs = unscoped_pairs
         self._failures_in_a_row = self._unjudged_in_a_row = 0
         self._last_was_stored = True
 
-    def measure(
+    def evaluate(
         self,
         board: Scoreboard,
         cells: Sequence[Cell],
-        meanwhile: Callable[[], None] = lambda: None,
-        on_bought: Callable[[Prompt, Question, Graded], None] = lambda *_: None,
+        *,
+        on_bought: OnBought = lambda *_: None,
         samples: Sequence[int] = (),
     ) -> Cap | None:
-        """Put the cells' grades on the board. Returns the cap that left some of them unasked, if one did.
+        """Ask each cell's prompt its question, and put the grades on the board. Returns the cap that cut it short.
 
-        `meanwhile` is called a few times a second while calls are in flight, and `on_bought` with each new reply.
         `samples` are the numbers of the replies to ask for, where those are not the run's repeats.
         """
+
+        def ask(cells: Sequence[Cell]) -> Cap | None:
+            if not board.lacks_golds:
+                return self._ask(board, cells, on_bought, samples)
+            unasked, cap = self._record_golds(board, cells)
+            return self._ask(board, unasked, samples=samples) or cap
+
+        def is_stored(prompt: Prompt, place: int) -> bool:
+            run = partial(self._template.run, prompt.program, board.questions[place])
+            return self._unscoped_pairs and prompt.model.stored_call(prompt.model.preview(run)) is not None
+
+        return ask_together(ask, board, cells, self.models, is_stored) if board.is_paired else ask(cells)
+
+    def replies_for(self, cells: int) -> int:
+        return cells * self._repeats
+
+    def _record_golds(self, board: Scoreboard, cells: Sequence[Cell]) -> tuple[list[Cell], Cap | None]:
+        """Make the baseline's answers the gold ones. Returns the cells that are still to be asked.
+
+        A question where it gives no readable answer has no score. The others still answer it, for a later label.
+        """
+        baseline = board.baseline
+        assert baseline is not None
+        known, asked, varies = board.references, board.blank(), self.models.samples(baseline.preview)
+        new = [(baseline, place) for place in sorted({place for _, place in cells} - known.keys())]
+        cap = self._ask(asked, new, samples=[SAMPLE_TO_AGREE_WITH if varies else 0])
+        known |= {place: graded for place, _, graded in asked.rows(baseline)}
+        board.questions = tuple(
+            replace(each, answer=known[place].usable_answer or "") if place in known else each
+            for place, each in enumerate(board.questions)
+        )
+        _check_readable([graded for graded in known.values() if graded.outcome != "failed"])
+        for place, _, graded in asked.rows(baseline):
+            if graded.outcome == "failed":
+                board.add(baseline, place, 0, graded)
+        cells = [cell for cell in cells if cell[1] in known]
+        for place in () if varies else [place for prompt, place in cells if prompt is baseline]:
+            agreeing = replace(known[place], outcome="agrees", score=1.0, steering=1.0)
+            board.add(baseline, place, 0, agreeing if known[place].usable_answer else known[place])
+        return [cell for cell in cells if varies or cell[0] is not baseline], cap
+
+    def _ask(
+        self,
+        board: Scoreboard,
+        cells: Sequence[Cell],
+        on_bought: OnBought = lambda *_: None,
+        samples: Sequence[int] = (),
+    ) -> Cap | None:
         caps: list[Cap] = []
         done: list[tuple[_Job, Graded]] = []
 
@@ -113,37 +185,17 @@ class Evaluator:
                     self._last_was_stored = False
                 yield job
 
-        def tick(model: Model) -> None:
-            self._tick(model)
-            meanwhile()
-
         try:
             self._scorer.check(board.questions)
         except BudgetSpent as spent:
             return spent.cap
         try:
             for model in dict.fromkeys(prompt.model for prompt, _ in cells):
-                run_all(work, unstored(model), model, partial(tick, model))
+                run_all(work, unstored(model), model, partial(self._tick, model))
         finally:
             for job, graded in list(done):
                 board.add(*job, graded)
         return caps[0] if caps else None
-
-    def ask_again(
-        self, board: Scoreboard, prompt: Prompt, places: Sequence[int]
-    ) -> tuple[dict[int, Graded], Cap | None]:
-        """One more sample of each question, which does not go on the board."""
-        again = board.blank(() if self._has_labels else [replace(each, answer="") for each in board.questions])
-        cap = self.measure(again, [(prompt, place) for place in places], samples=[SAMPLE_TO_AGREE_WITH])
-        return dict(again.answered(prompt)), cap
-
-    def is_stored(self, prompt: Prompt, question: Question) -> bool:
-        """Whether the store has a reply that belongs to no scope."""
-        request = prompt.model.preview(partial(self._template.run, prompt.program, question))
-        return prompt.model.stored_call(request) is not None
-
-    def replies_for(self, cells: int) -> int:
-        return cells * self._repeats
 
     def _tick(self, model: Model) -> None:
         self._callback.waiting(model.waiting_for)
@@ -199,7 +251,8 @@ class Evaluator:
             self._steerer.grade(question, prediction, text).score if self._steerer and needs_a_grade else grade.score
         )
         truncated = any(reply.finish == "length" for reply in replies) if grade.cut_off is None else grade.cut_off
-        read: Outcome = "unscored" if not has_gold else "right" if grade.score >= 0.5 else "wrong"
+        right, wrong = _OUTCOMES[self._has_labels]
+        read: Outcome = "unscored" if not has_gold else right if grade.score >= 0.5 else wrong
         outcome: Outcome = "unreadable" if grade.answer is None else read
         return Graded(
             outcome="truncated" if truncated else outcome,
@@ -242,3 +295,14 @@ class Evaluator:
         if type(failure) not in _FAILURES:
             raise failure
         return Graded("failed", failure=_FAILURES[type(failure)], may_pass=isinstance(failure, CallFailed))
+
+
+def _check_readable(replies: Sequence[Graded]) -> None:
+    """Refuse a baseline whose replies give nothing to agree with."""
+    if len(replies) >= FEWEST_UNREADABLE and not any(graded.usable_answer for graded in replies):
+        cut_off = replies[0].outcome == "truncated"
+        raise BadInput(
+            f"No answer could be read in the baseline's first {len(replies)} replies, so there is nothing to agree "
+            f"with. One ends {quoted(replies[0].reply[-200:], 200)}. "
+            + ("Raise --max-tokens." if cut_off else "Check --kind, and how the prompt asks for the answer.")
+        )

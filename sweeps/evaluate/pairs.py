@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 
 from stepdial.digest import digest
 from stepdial.models.failures import Cap
@@ -10,21 +10,20 @@ from sweeps.evaluate.scoreboard import Cell, Scoreboard
 from sweeps.models import Models
 from sweeps.space.prompts import Prompt
 
-Measure = Callable[[Scoreboard, Sequence[Cell]], Cap | None]
-
 
 def ask_together(
-    measure: Measure,
+    ask_cells: Callable[[Sequence[Cell]], Cap | None],
     board: Scoreboard,
-    prompts: Sequence[Prompt],
-    places: Sequence[int],
+    cells: Sequence[Cell],
     models: Models,
-    unscoped: Container[int] = (),
+    is_stored: Callable[[Prompt, int], bool],
 ) -> Cap | None:
-    """Ask every prompt these questions. A reply is replayed only if this run bought it to compare these same prompts.
+    """Ask the cells. A reply is replayed only if this run bought it to compare these same prompts.
 
     If a call that failed in an earlier invocation now gets its reply, that question is bought anew for every prompt.
+    A question for which every prompt's reply `is_stored` with no scope keeps those replies.
     """
+    prompts, places = list(dict.fromkeys(cell[0] for cell in cells)), list(dict.fromkeys(cell[1] for cell in cells))
     store, run_id = models.store, models.ledger.run_id
     broken, renewed = f"pairs that lacked a reply in {run_id}", f"pairs that were bought anew in {run_id}"
     scope, outdated = digest([run_id, sorted({prompt.fingerprint for prompt in prompts})]), set(store.recall(renewed))
@@ -36,7 +35,7 @@ def ask_together(
         for place in places:
             while pair(place) in outdated:
                 board.scopes[place] = digest([board.scopes.get(place), run_id])
-        cap = measure(board, [(prompt, place) for prompt in prompts for place in places])
+        cap = ask_cells([(prompt, place) for prompt in prompts for place in places])
         for place in lacking(places):
             store.remember(broken, pair(place))
         return cap
@@ -44,7 +43,7 @@ def ask_together(
     def lacking(places: Sequence[int]) -> set[int]:
         return {place for prompt in prompts for place, _, reply in board.rows(prompt) if reply.may_pass} & {*places}
 
-    board.scopes |= {place: scope for place in places if place not in unscoped}
+    board.scopes |= {place: scope for place in places if not all(is_stored(prompt, place) for prompt in prompts)}
     was_broken, cap = set(store.recall(broken)), ask(places)
     if not (mended := sorted({place for place in places if pair(place) in was_broken} - lacking(places))):
         return cap

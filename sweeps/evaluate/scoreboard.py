@@ -59,11 +59,21 @@ class Scoreboard:
 
     `references` are the baseline's replies that others are to agree with, where those are not its scored ones.
     `second_replies` show how steady a prompt is, and `scopes` say which stored replies a question may replay.
-    With `has_floor`, scores are held against a fixed bar and not against the baseline's.
+    With `has_floor`, scores are held against a fixed bar and not against the baseline's. On a board that `is_paired`,
+    the prompts that are asked together are bought together. Where it `lacks_golds`, the baseline's answers stand in.
     """
 
-    def __init__(self, phase: Phase, questions: Sequence[Question], *, has_floor: bool = False) -> None:
+    def __init__(
+        self,
+        phase: Phase,
+        questions: Sequence[Question],
+        *,
+        has_floor: bool = False,
+        is_paired: bool = False,
+        lacks_golds: bool = False,
+    ) -> None:
         self.phase, self.questions, self._has_floor = phase, questions, has_floor
+        self.is_paired, self.lacks_golds = is_paired, lacks_golds
         self.clusters = [each.group for each in questions] if any(each.group for each in questions) else []
         self.baseline: Prompt | None = None
         self.picked: set[Cell] = set()

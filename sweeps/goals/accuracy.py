@@ -4,30 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
+from stepdial.errors import BadInput, setting
 from sweeps.goals.comparison import compare
-from sweeps.goals.evidence import Evidence
-from sweeps.goals.goal import LEADERS, Cards, Decision, Goal, Shortlist
+from sweeps.goals.evidence import is_non_inferior
+from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.contest import Contest
-from sweeps.racing.waves import AccuracyRace, WaveRace
-from sweeps.statistics import alpha_for_look, within_tolerance
+from sweeps.racing.waves import WaveRace
+from sweeps.statistics import alpha_for_look
 
-WORTHWHILE_SAVING = 0.05
 # A cheaper prompt earns a held-out test if the search leaves it within about one standard error of the tolerance.
 PLAUSIBLE = 0.32
 
 
 @dataclass(frozen=True)
 class Accuracy(Goal):
-    """`tolerance` is the loss, as a fraction, that a cheaper prompt is worth."""
+    """The most accurate prompt."""
 
-    tolerance: float
     name = "accuracy"
+    claim = "gain"
+    defaults = Defaults(
+        lengths=tuple(range(-2, 9)),
+        search=300,
+        holdout=300,
+        search_part_of_a_sheet=0.4,
+        holdout_part_of_a_budget=0.45,
+        race_rounds=3,
+        proposals=8,
+        places_for_references=1,
+    )
     races_references = False
     isolates_length = True
-    _race: ClassVar[type[AccuracyRace]] = WaveRace
+
+    def __post_init__(self) -> None:
+        if self.min_accuracy is not None:
+            raise BadInput(
+                f"{setting('min_accuracy')} is the floor of {setting('goal', 'cheapest')}. Add that, or drop it."
+            )
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         return list(ranked[:LEADERS])
@@ -35,7 +49,7 @@ class Accuracy(Goal):
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         known = {(place, q): score for place, card in enumerate(entrants) for q, score in card.scores.items()}
         positions = [card.position for card in entrants]
-        return self._race(len(entrants), questions, calls, known=known, positions=positions)
+        return WaveRace(len(entrants), questions, calls, known=known, positions=positions)
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.
@@ -45,7 +59,7 @@ class Accuracy(Goal):
         """
         winner = search[ranked[0]]
         control = winner.control or baseline
-        rivals = [name for name in ranked[1:] if search[name].control == winner.control] or self._others(ranked)
+        rivals = [name for name in ranked[1:] if search[name].control == winner.control] or ranked[1:]
         leads = {card.name: card.gain_over(winner).value for card in search.values() if card.is_reference}
         ahead = sorted((name for name in leads if leads[name] > 0), key=lambda name: -leads[name])
         claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline, *ahead[:1]]
@@ -57,21 +71,11 @@ class Accuracy(Goal):
         leader = held_out[decision.ship]
         cheaper = _cheaper_than(leader, held_out)
         for card in cheaper:
-            if not card.losses and self._holds(card, leader, decision.alpha, len(cheaper)):
-                decision = Decision(card.name, "holds", leader.name, decision.alpha / len(cheaper), leader.name)
+            alpha = decision.alpha / len(cheaper)
+            if not card.losses and is_non_inferior(card, leader, self.tolerance, alpha / 2):
+                decision = Decision(self.claim, card.name, "holds", leader.name, alpha, leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
-
-    def _holds(self, card: Scorecard, leader: Scorecard, alpha: float, comparisons: int) -> bool:
-        pairs = card.paired(leader)
-        if not within_tolerance(pairs.ours, pairs.theirs, self.tolerance, alpha=alpha, comparisons=comparisons):
-            return False
-        by_clusters = Evidence.of(pairs.gains, -self.tolerance, paired=True, clusters=pairs.clusters)
-        return not any(pairs.clusters) or by_clusters.proves(alpha / comparisons / 2)
-
-    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
-        """Whom the baseline meets if it wins a search of crossed dials alone."""
-        return ranked[1:]
 
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
@@ -100,20 +104,8 @@ class Accuracy(Goal):
         for name in challengers:
             if name not in barred and held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
                 leader, against = name, leader
-        return Decision(leader, "unbeaten" if leader == baseline else "more_accurate", against, alpha, leader)
-
-
-class AccuracyAsFirstReleased(Accuracy):
-    """For a run that 0.1 began, which must find the rungs and finalists that it has paid for."""
-
-    _race = AccuracyRace
-
-    def _others(self, ranked: Sequence[str]) -> Sequence[str]:
-        return ()
-
-    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
-        gaps = {card.name: card.gain_over(winner, PLAUSIBLE) for card in _cheaper_than(winner, search)}
-        return [name for name, gap in gaps.items() if gap.n and gap.high >= -self.tolerance]
+        reason: Reason = "unbeaten" if leader == baseline else "more_accurate"
+        return Decision(self.claim, leader, reason, against, alpha, leader)
 
 
 def _loses_more_than_it_gains(card: Scorecard, baseline: Scorecard) -> bool:

@@ -13,15 +13,8 @@ from pathlib import Path
 from statistics import fmean
 
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.cheapest import Cheapest
-from sweeps.goals.goal import Cards, Goal, Shortlist
+from sweeps.goals.goal import Cards
 from sweeps.space.prompts import Prompt
-
-
-class CheapestByAgreement(Cheapest):
-    def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
-        """No finalist is dropped for disagreeing, as labels may yet show that it was right."""
-        return Goal.next_batch(self, shortlist, held_out, asked)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
-from stepdial.errors import BadInput
-from sweeps.goals.evidence import Evidence
-from sweeps.goals.goal import Cards, Decision, Goal, Reason, Shortlist, Unproven
+from stepdial.errors import BadInput, setting
+from sweeps.goals.evidence import Evidence, gains_over, is_non_inferior
+from sweeps.goals.goal import WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.contest import Contest
 from sweeps.racing.edge import BATCH, EdgeRace, Prospect
@@ -22,7 +22,6 @@ from sweeps.statistics import POWER
 # One-sided levels: of the first look, of all later looks together, and at which a finalist is shown to fall short.
 # Such a finalist frees its share. Over all batches that befalls 2% of those on the bar, and 4.9% / 0.98 is 5%.
 FIRST_LOOK, LATER_LOOKS, REFUTATION = 0.045, 0.004, 0.005
-WORTHWHILE_SAVING = 0.05
 # Before it is measured, a prompt that saves everything is expected to lose this much, give or take as much again.
 # The prior steers calls and places, and has no part in a proof.
 EXPECTED_LOSS = 0.1
@@ -97,15 +96,26 @@ class Cheapest(Goal):
     """Accurate enough is at most `tolerance` below the baseline or, in its place, above `min_accuracy`."""
 
     name = "cheapest"
-    tolerance: float
-    min_accuracy: float | None = None
-    exhaustive: bool = False
+    claim = "saving"
+    defaults = Defaults(
+        # Added steps never save anything, so a few are enough to show the long end of the curve.
+        lengths=(-2, -1, 0, 1, 3, 6),
+        search=200,
+        # Proving that a small loss is all there is takes more questions than showing a gain.
+        holdout=600,
+        search_part_of_a_sheet=0.2,
+        holdout_part_of_a_budget=0.65,
+        race_rounds=4,
+        proposals=4,
+        places_for_references=0,
+    )
+    starts_from_dearest = needs_costs = True
 
     def __post_init__(self) -> None:
-        if not 0 <= self.tolerance <= 1:
-            raise BadInput(f"The tolerance is a fraction from 0 to 1, not {self.tolerance}. Write two points as 0.02.")
-        if self.min_accuracy is not None and not 0 < self.min_accuracy < 1:
-            raise BadInput(f"The least accuracy must lie above 0% and below 100%, not at {self.min_accuracy:.0%}.")
+        if self.min_accuracy is None and not self.tolerance:
+            raise BadInput(
+                f"No saving can be proven with a {setting('tolerance')} of 0. Give the loss in points that you accept."
+            )
 
     def steering_cost(self, costs: Sequence[float]) -> float | None:
         return search_cost(costs)
@@ -151,7 +161,8 @@ class Cheapest(Goal):
         if asked >= shortlist.questions:
             return (), shortlist.questions
         tested = self._tested(shortlist)
-        if not tested:
+        # No finalist is dropped for disagreeing with the baseline, as labels may yet show that it was right.
+        if not tested or any(card.is_agreement for card in held_out.values()):
             return shortlist.finalists, shortlist.questions
         cards = _cards(shortlist, held_out)
         baseline = cards[shortlist.baseline]
@@ -188,6 +199,7 @@ class Cheapest(Goal):
             unproven = self._unproven({name: levels[name] for name in hopes}, cards, baseline, look)
         reported = unproven.name if unproven and ship not in proven else ship
         return Decision(
+            self.claim,
             ship,
             reason,
             against=baseline.name,
@@ -197,11 +209,16 @@ class Cheapest(Goal):
             unproven=unproven,
         )
 
+    def questions_to_settle(self, decision: Decision) -> int | None:
+        if (unproven := decision.unproven) is None:
+            return None
+        return 0 if unproven.more_questions is None else unproven.gain.n + unproven.more_questions
+
     def _evidence(self, card: Scorecard, baseline: Scorecard) -> Evidence:
         if self.min_accuracy is not None:
             scores, _, clusters = card.paired(card)
             return Evidence.of(scores, self.min_accuracy, paired=False, clusters=clusters)
-        return _gains(card, baseline, self.tolerance)
+        return gains_over(card, baseline, self.tolerance)
 
     def _odds(self, cards: Cards, name: str, questions: int) -> Odds:
         baseline = cards[name]
@@ -255,10 +272,9 @@ class Cheapest(Goal):
         return proven, levels
 
     def _proves(self, card: Scorecard, baseline: Scorecard, level: float) -> bool:
-        if not self._evidence(card, baseline).proves(level):
-            return False
-        # The interval that is reported beside a proof must not contradict it.
-        return self.min_accuracy is not None or card.gain_over(baseline, 2 * level).low >= -self.tolerance
+        if self.min_accuracy is None:
+            return is_non_inferior(card, baseline, self.tolerance, level)
+        return self._evidence(card, baseline).proves(level)
 
     def _unproven(self, levels: Mapping[str, float], cards: Cards, baseline: Scorecard, look: int) -> Unproven | None:
         """The likeliest saving by the held-out scores, judged on a test long enough to settle most of them."""
@@ -270,7 +286,7 @@ class Cheapest(Goal):
         level, evidence = levels[bet.name], bet.evidence
         next_level = level * level_for_look(look + 1) / level_for_look(look)
         needed = evidence.questions_needed(evidence.mean, POWER, next_level, so_far=True)
-        gain = _gains(cards[bet.name], baseline, self.tolerance).interval(level)
+        gain = gains_over(cards[bet.name], baseline, self.tolerance).interval(level)
         return Unproven(bet.name, gain, needed and _rounded_up(needed - evidence.n))
 
 
@@ -306,11 +322,6 @@ def _weights(worths: Mapping[str, float]) -> dict[str, float]:
     most = max(worths.values())
     squares = {name: max((worth / most) ** 2, 0.01) if most > 0 else 1.0 for name, worth in worths.items()}
     return {name: square / sum(squares.values()) for name, square in squares.items()}
-
-
-def _gains(card: Scorecard, baseline: Scorecard, tolerance: float) -> Evidence:
-    pairs = card.paired(baseline)
-    return Evidence.of(pairs.gains, -tolerance, paired=True, clusters=pairs.clusters)
 
 
 def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
+from sweeps.goals.scorecard import Scorecard
 from sweeps.statistics import Clustering, Estimate
 
 _NORMAL, _INDEPENDENT = NormalDist(), Clustering()
@@ -96,6 +97,18 @@ class Evidence:
         else:
             correction, variance = _ACCURACY_CORRECTION, self.bar * (1 - self.bar)
         return questions * self.bar + correction + self.clustering.quantile(2 * level) * math.sqrt(questions * variance)
+
+
+def gains_over(card: Scorecard, baseline: Scorecard, tolerance: float) -> Evidence:
+    """The evidence that the prompt is at most `tolerance` below the baseline."""
+    pairs = card.paired(baseline)
+    return Evidence.of(pairs.gains, -tolerance, paired=True, clusters=pairs.clusters)
+
+
+def is_non_inferior(card: Scorecard, baseline: Scorecard, tolerance: float, level: float) -> bool:
+    """Whether the prompt is shown to be at most `tolerance` below the baseline, at a one-sided `level`."""
+    # The interval that is reported beside a proof must not contradict it.
+    return gains_over(card, baseline, tolerance).proves(level) and card.gain_over(baseline, 2 * level).low >= -tolerance
 
 
 def _variance_of_gain(gain: float, mean: float, mean_square: float) -> float:

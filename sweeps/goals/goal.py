@@ -1,4 +1,4 @@
-"""What a goal decides: how to rank, whom to hold out, and what to ship. It sees only scores and costs."""
+"""A goal's policy: its default sizes, how it ranks, whom it holds out and what it ships, by scores and costs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from sweeps.racing.contest import Contest
 from sweeps.statistics import Estimate
 
 LEADERS = 2
+# A smaller share of the cost is not worth a change.
+WORTHWHILE_SAVING = 0.05
 Cards = Mapping[str, Scorecard]
+Claim = Literal["gain", "saving"]
 Reason = Literal[
     "unbeaten",  # The baseline: nothing was shown to be better, or cheaper and as good.
     "more_accurate",  # It was shown to beat the prompt named in `Decision.against`.
@@ -21,6 +24,23 @@ Reason = Literal[
     "meets_floor",  # It is the cheapest that was shown to reach the least accuracy.
     "none_meets_floor",  # The baseline, though it was not shown to reach the least accuracy either.
 ]
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The sizes of a sweep where no setting gives them."""
+
+    lengths: tuple[int, ...]
+    search: int
+    holdout: int
+    # Of a sheet that is too small for both, and of a cap that is too low for both.
+    search_part_of_a_sheet: float
+    holdout_part_of_a_budget: float
+    # However many prompts there are, the first race takes no more calls than this many rounds of the search questions.
+    race_rounds: int
+    proposals: int
+    # Held-out places, besides three, for a reference that leads the winner.
+    places_for_references: int
 
 
 @dataclass(frozen=True)
@@ -51,11 +71,13 @@ class Unproven:
 
 @dataclass(frozen=True)
 class Decision:
-    """`alpha` is two-sided, and is the level at which `ship` was tested: its interval there agrees with `reason`.
+    """What to ship, and why. `claim` is what the goal set out to show.
 
+    `alpha` is two-sided, and is the level at which `ship` was tested: its interval there agrees with `reason`.
     `cheaper` lists the finalists that were tested as savings, and `dropped` those given up before the test's end.
     """
 
+    claim: Claim
     ship: str
     reason: Reason
     against: str
@@ -66,10 +88,25 @@ class Decision:
     unproven: Unproven | None = None
 
 
+@dataclass(frozen=True)
 class Goal(ABC):
-    """Every method is a pure function of its arguments, so that a sweep stays a replay."""
+    """What a sweep looks for. Every method is a pure function of its arguments, so that a sweep can be replayed.
+
+    `tolerance` is the loss that a cheaper prompt is worth, and `min_accuracy` a floor in its place, as fractions.
+    An `exhaustive` race drops no prompt.
+    """
+
+    tolerance: float
+    min_accuracy: float | None = None
+    exhaustive: bool = False
 
     name: ClassVar[str]
+    claim: ClassVar[Claim]
+    defaults: ClassVar[Defaults]
+    # Whether the baseline has the dearest setting of thinking, as for someone who wants to spend less, or the first.
+    starts_from_dearest: ClassVar[bool] = False
+    # Whether the costs of all the models must be in one unit.
+    needs_costs: ClassVar[bool] = False
     # Whether a reference can win the search, or is only measured beside it.
     races_references: ClassVar[bool] = True
     # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
@@ -107,3 +144,7 @@ class Goal(ABC):
 
         A cap may have ended the test early, so a finalist may have few scores or none.
         """
+
+    def questions_to_settle(self, decision: Decision) -> int | None:
+        """How many held-out questions in all would settle the decision: 0 if no number would, and None if unknown."""
+        return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from stepdial.tasks.wording import listed, quoted
-from sweeps.evaluate.agreement import AgreementEvaluator
+from sweeps.evaluate.evaluator import Evaluator
 from sweeps.goals.agreement import Agreement, at_worst, disagreements
 from sweeps.goals.breakdown import Breakdown
 from sweeps.goals.comparison import compare
@@ -16,7 +16,7 @@ from sweeps.goals.goal import Shortlist
 
 def weigh_labels(
     findings: Findings,
-    evaluator: AgreementEvaluator,
+    evaluator: Evaluator,
     shortlist: Shortlist,
     breakdown: Breakdown,
     labels: Mapping[str, str],
@@ -28,7 +28,8 @@ def weigh_labels(
     baseline, finalists = book.baseline, [book.named(name) for name in shortlist.finalists]
     differing = {prompt: disagreements(board, prompt, baseline) for prompt in finalists if prompt is not baseline}
     cells = {(side, place): None for own, places in differing.items() for place in places for side in (own, baseline)}
-    labelled = evaluator.against_labels(board, list(cells), labels)
+    labelled = board.blank([replace(each, answer=labels.get(each.id, "")) for each in board.questions])
+    evaluator.evaluate(labelled, [cell for cell in cells if labelled.questions[cell[1]].answer])
     truth = {prompt: labelled.scores(prompt) for prompt in finalists}
     known = {prompt: truth[prompt].keys() & truth[baseline].keys() for prompt in finalists}
     cards = {
@@ -54,7 +55,7 @@ def weigh_labels(
             "wrong where that is your label. If it is misspelt, correct it in the sheet and run this again."
         )
     findings.agreement = Agreement(
-        baseline_samples=evaluator.baseline_samples,
+        baseline_samples=evaluator.models.samples(baseline.preview),
         differing={prompt.name: places for prompt, places in differing.items()},
         unlabelled=unlabelled,
         cards=cards,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import dspy
 
+from programs.references import TUNED
 from stepdial.errors import BadInput
 from stepdial.models.limits import as_measured
 from stepdial.tasks import Splits
@@ -15,6 +16,7 @@ from sweeps.evaluate.metric import CheckedMetric, Metric
 from sweeps.evaluate.task import EvalTask, program_task
 from sweeps.runs.results import Finished
 from sweeps.settings import TEMPLATE, Settings
+from sweeps.space.dials.reference import reference
 from sweeps.space.examples import Examples
 from sweeps.space.program_template import ProgramTemplate, all_predictors
 from sweeps.space.rival_template import RivalTemplate
@@ -57,7 +59,7 @@ class Compilation:
         splits = Splits(task.name, rival.own_demos, (), 0, True, questions, questions)
         task = replace(task, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
         unturned = replace(self.settings, compare=(), steps=(0,), dials=(), search=None, strategies=None)
-        unturned = replace(unturned, writer=TEMPLATE, model=original.lm, out=folder)
+        unturned = replace(unturned, contenders=(reference(TUNED),), writer=TEMPLATE, model=original.lm, out=folder)
         return task, replace(unturned, holdout=self.settings.holdout and len(questions))
 
     def recommended(self, task: EvalTask, finished: Finished) -> dspy.Module:

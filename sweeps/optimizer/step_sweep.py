@@ -26,7 +26,7 @@ from sweeps.space.dial import Dial
 from sweeps.space.dials.hint import Hint
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
-from sweeps.space.dials.thinking import Effort, Thinking
+from sweeps.space.dials.thinking import Thinking
 from sweeps.sweep import show_plan, sweep
 
 
@@ -189,7 +189,7 @@ class StepSweep(Teleprompter):
 
 def _dials(**named: Any) -> Iterator[Dial[Any]]:
     kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
-    kinds |= {"thinking": Thinking, "reasoning_effort": Effort}
+    kinds |= {"thinking": Thinking, "reasoning_effort": Thinking}
     for name, values in named.items():
         if isinstance(values, int | str | Style):
             raise BadInput(f"{name} is a list, such as [{values!r}]. An empty one turns that dial off.")

@@ -17,7 +17,6 @@ from stepdial.models.probing import active_neurons
 from strategies.writing import NothingWritten
 from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.evaluator import Evaluator
-from sweeps.evaluate.pairs import ask_together
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
 from sweeps.goals.cautions import chance_of
@@ -94,7 +93,10 @@ class CellRun:
         self._replies_later = replies_later
         self._budget = sized.budget(models.ledger)
         search, holdout = sized.cell.swept.splits.take(sized.search, sized.holdout)
-        self._search, self._holdout = Scoreboard("search", search), Scoreboard("holdout", holdout)
+        self._search, self._holdout = (
+            Scoreboard("search", search),
+            Scoreboard("holdout", holdout, is_paired=not grid.order.as_the_paper),
+        )
         self._finished: Finished | None = None
         self._books: dict[EvalTask, PromptBook] = {}
         self._written: dict[str, WrittenCondition] = {}
@@ -170,13 +172,7 @@ class CellRun:
         cells = [(prompt, question) for prompt in dict.fromkeys(prompts) for question in range(len(board.questions))]
         self._callback.stage(stage)
         self._callback.expect(len(cells) * repeats + more_work)
-        evaluator = Evaluator(task, self._budget, repeats, self._callback, task.scorer.reader)
-        if board is self._holdout and not self._grid.order.as_the_paper:
-            places = range(len(board.questions))
-            cap = ask_together(evaluator.measure, board, list(dict.fromkeys(prompts)), places, self._models)
-        else:
-            cap = evaluator.measure(board, cells)
-        if cap:
+        if cap := Evaluator(task, self._models, self._budget, repeats, self._callback).evaluate(board, cells):
             raise BudgetSpent(cap)
 
     def _look_inside(self, book: PromptBook) -> ActivationsRow:

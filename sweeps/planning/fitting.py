@@ -19,20 +19,19 @@ ENOUGH_A_PROMPT = 20
 # Below this, a race would drop lengths on a handful of questions and leave no curve worth drawing.
 WORTH_RACING = 32
 FEWEST_OF_ANYTHING = 3
-HOLDOUT_PART_OF_A_BUDGET = {"accuracy": 0.45, "cheapest": 0.65}
 # Ever smaller numbers of lengths and of other prompts, and the references that stay (None: all).
 _LEANER = ((7, 5, None), (5, 5, None), (5, 4, [ANSWER_ONLY]), (4, 3, [ANSWER_ONLY]), (2, 3, [ANSWER_ONLY]))
 
 
 def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Plan | None:
     """The richest plan within the caps, or None if they allow not even the smallest."""
-    fitted = None
+    fitted, holdout_part = None, settings.policy.defaults.holdout_part_of_a_budget
     for shape in _leaner_shapes(wished, settings):
-        fitted = _sized(shape, forecast, caps, settings.goal)
+        fitted = _sized(shape, forecast, caps, holdout_part)
         if fitted and fitted.share >= min(wished.share, ENOUGH_A_PROMPT):
             break
     if fitted is None:
-        fitted = _sized(smallest(wished), forecast, caps, settings.goal)
+        fitted = _sized(smallest(wished), forecast, caps, holdout_part)
     if fitted and settings.search is None and fitted.share < wished.share:
         search = fitted.share if fitted.share < WORTH_RACING else math.ceil(fitted.share / RACE_SHARE)
         fitted = replace(fitted, search=min(fitted.search, search))
@@ -84,7 +83,7 @@ def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
     yield replace(shape, references=shape.references if settings.references else ())
 
 
-def _sized(shape: Plan, forecast: Forecast, caps: Caps, goal: str) -> Plan | None:
+def _sized(shape: Plan, forecast: Forecast, caps: Caps, holdout_part: float) -> Plan | None:
     """The held-out test is paid for first, up to its part of the budget; the search gets the rest."""
     if caps.allow(shape.load(forecast)):
         return shape
@@ -94,7 +93,7 @@ def _sized(shape: Plan, forecast: Forecast, caps: Caps, goal: str) -> Plan | Non
         return caps.allow(replace(shape.with_share(share), holdout=holdout).load(forecast))
 
     def within_its_part(holdout: int) -> bool:
-        return caps.allow(replace(shape, holdout=holdout).holdout_load(forecast) * (1 / HOLDOUT_PART_OF_A_BUDGET[goal]))
+        return caps.allow(replace(shape, holdout=holdout).holdout_load(forecast) * (1 / holdout_part))
 
     if not affordable(least_share, least_holdout):
         return None

@@ -91,7 +91,7 @@ class Forecast:
         config = models.decoding(template, splits.demos, model)
         self._model, self._writer, self._thinks, self._speed = model, models.writer, models.thinks, speed
         self._dials, self._repeats, self._calls_a_question = dials, repeats, repeats * template.calls_per_question
-        self.brought = template.brought
+        self.baseline = template.baseline
         self._most_reply_tokens = config.get("max_tokens", math.inf)
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)

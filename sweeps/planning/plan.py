@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from stepdial.tasks import Splits
 from sweeps.planning.forecast import Forecast, Load
 from sweeps.settings import Settings
-from sweeps.space.candidate import Candidate, Pair
+from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
 from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
 
 DEFAULT_QUESTIONS = 300
-# By goal. Proving that a small loss is all there is takes more held-out questions than showing a gain.
-USUAL_QUESTIONS = {"accuracy": (DEFAULT_QUESTIONS, DEFAULT_QUESTIONS), "cheapest": (200, 600)}
-SEARCH_PART_OF_A_SHEET = {"accuracy": 0.4, "cheapest": 0.2}
-# With more dials, the first race still takes no more calls than this many rounds of the search questions.
-RACE_ROUNDS = {"accuracy": 3, "cheapest": 4}
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
 MOST_COMBINATIONS = 2
@@ -48,8 +43,8 @@ class Plan:
     holdout: int = 0
     finalists: int = 2
     exhaustive: bool = False
-    # Prompts that answer the held-out questions and have no part in the verdict.
-    bystanders: int = 0
+    # From the search's ranking, those that answer the held-out questions with no part in the verdict.
+    bystanders_of: Callable[[Sequence[Candidate]], Iterable[Candidate]] | None = field(default=None, compare=False)
 
     @property
     def entrants(self) -> int:
@@ -60,6 +55,19 @@ class Plan:
     def search_cells(self) -> int:
         return self.share * self.entrants + self.side_share * (self.combinations + self.mixes + len(self.references))
 
+    @property
+    def bystanders(self) -> list[Candidate]:
+        """Those to forecast, from a ranking that a middling length leads. The finalists are left out."""
+        if self.bystanders_of is None:
+            return []
+        lengths = sorted(self.lengths, key=lambda length: abs(length - (1 + max(self.lengths)) / 2))
+        ranked = [*map(at_length, lengths), *self.variants, *map(reference, self.references)]
+        # Of the other settings of the crossed dials, and of the proposals, only the number is known.
+        unknown = len(lengths) * (self.crossings - 1) + self.combinations + self.mixes
+        ranked += [ranked[0] | {"unknown": number} for number in range(unknown)]
+        finalists = [Candidate(), *filter(None, ranked)][: self.finalists]
+        return [each for each in dict.fromkeys(self.bystanders_of(ranked)) if each not in finalists]
+
     def with_share(self, share: int) -> Plan:
         search = share if self.exhaustive else self.search
         return replace(self, search=search, share=share, side_share=min(self.side_share, share))
@@ -69,8 +77,8 @@ class Plan:
         load += forecast.trying_the_judge + forecast.answers_to_agree_with(min(self.search, self.search_cells))
         for length in self.lengths:
             load += forecast.asking_at_each_setting(at_length(length), self.share)
-        if forecast.brought:
-            load += forecast.asking_at_each_setting(forecast.brought, self.share)
+        if forecast.baseline:
+            load += forecast.asking_at_each_setting(forecast.baseline, self.share)
         for variant in self.variants:
             load += forecast.rewriting(variant).as_opening() + forecast.asking(variant, self.share)
         for name in self.references:
@@ -85,7 +93,8 @@ class Plan:
         usual = at_length(max(self.lengths) / 3)
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
         twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
-        return finalist * (self.finalists + self.bystanders) + forecast.answers_to_agree_with(twice)
+        bystanders = sum((forecast.asking(each, self.holdout) for each in self.bystanders), Load())
+        return finalist * self.finalists + bystanders + forecast.answers_to_agree_with(twice)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)
@@ -93,24 +102,29 @@ class Plan:
 
 def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: Sequence[str], slow: bool) -> Plan:
     """The plan with no budget in the way."""
+    defaults, bystanders_of = settings.policy.defaults, list if settings.hold_out_all else settings.bystanders
+    if settings.contenders is not None:
+        held_out = splits.take(0, settings.holdout or min(defaults.holdout, splits.max_holdout))[1]
+        finalists = 1 + len(settings.contenders)
+        return Plan(settings.lengths, holdout=len(held_out), finalists=finalists, bystanders_of=bystanders_of)
     search, holdout = _questions(settings, splits, slow)
     lengths, crossings, variants = settings.lengths, len(dials.controls), tuple(dials.variants)
     entrants = len(lengths) * crossings + len(variants)
     side_share = math.ceil(RACE_SHARE * search)
     if variants:
-        side_share = min(side_share, RACE_ROUNDS[settings.goal] * search // entrants)
+        side_share = min(side_share, defaults.race_rounds * search // entrants)
     side_share = min(search, max(FEWEST_IN_A_RACE, side_share))
     # However few the prompts, the race can afford to take two of them through every search question.
     share = min(search, max(side_share, math.ceil(2 * search / entrants)))
     mixes = settings.mixes
     if mixes is None:
-        is_wasted = settings.exhaustive or settings.goal == "cheapest" or search < 24
+        is_wasted = settings.exhaustive or settings.policy.claim == "saving" or search < 24
         mixes = 0 if is_wasted else 4 if search < 100 or variants else 8
     with_references = not settings.exhaustive if settings.references is None else settings.references
-    finalists = settings.finalists or (4 if with_references and references and settings.goal == "accuracy" else 3)
+    finalists = settings.finalists or 3 + defaults.places_for_references * bool(with_references and references)
     turned = sum(bool(dial.variants()) for dial in dials.uncrossed) + (crossings > 1 and bool(variants))
     named = {dials.name(variant) for variant in variants}
-    plan = Plan(
+    return Plan(
         lengths=lengths,
         crossings=crossings,
         variants=variants,
@@ -123,31 +137,19 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         holdout=holdout,
         finalists=min(finalists, entrants + 4 * with_references),
         exhaustive=settings.exhaustive,
+        bystanders_of=bystanders_of,
     )
-    everyone = plan.entrants + plan.combinations + plan.mixes + len(plan.references)
-    return replace(plan, bystanders=max(everyone - plan.finalists, 0)) if settings.hold_out_all else plan
-
-
-def pair_to_test(settings: Settings, dials: DialSet) -> Pair | None:
-    """Each of the two strategies to compare, alone and at the same length."""
-    if not settings.compare:
-        return None
-    return Pair(*(at_length(max(settings.lengths)) | dials.mix.at((name,)) for name in dials.mix.strategies))
-
-
-def plan_for_a_pair(settings: Settings, splits: Splits) -> Plan:
-    holdout = settings.holdout or min(USUAL_QUESTIONS[settings.goal][1], splits.max_holdout)
-    return Plan(lengths=settings.lengths, holdout=len(splits.take(0, holdout)[1]))
 
 
 def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:
     """For the search, and held out. On a `slow` model one size given sets the scale of the other."""
-    usual_search, usual_holdout = USUAL_QUESTIONS[settings.goal]
+    defaults = settings.policy.defaults
+    usual_search, usual_holdout = defaults.search, defaults.holdout
     ratio = usual_holdout / usual_search
     search = settings.search or (slow and math.ceil((settings.holdout or 0) / ratio)) or usual_search
     holdout = settings.holdout or (slow and round((settings.search or 0) * ratio)) or usual_holdout
     if settings.search is None:
-        part = splits.capacity * SEARCH_PART_OF_A_SHEET[settings.goal] if splits.shared_pool else splits.max_search
+        part = splits.capacity * defaults.search_part_of_a_sheet if splits.shared_pool else splits.max_search
         search = max(min(search, round(part), splits.capacity - min(settings.holdout or 0, splits.max_holdout)), 2)
     if settings.holdout is None:
         holdout = max(min(holdout, splits.max_holdout, splits.capacity - min(search, splits.max_search)), 2)

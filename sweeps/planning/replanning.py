@@ -19,19 +19,15 @@ WORTH_A_NEW_SEARCH = 1.5
 
 
 def plan_record(plan: Plan, wished: Plan, settings: Settings, caps: Caps) -> dict[str, Any]:
-    search = [stored_form(replace(wished, holdout=0)), settings.crossed, settings.repeats]
-    search += [settings.goal] if settings.goal != "accuracy" else []
-    asked = digest([search, wished.holdout, asdict(caps)])
+    search = [stored_form(replace(wished, holdout=0)), settings.crossed, settings.repeats, settings.goal]
+    asked = digest([search, wished.holdout, len(wished.bystanders), asdict(caps)])
     return {"search": digest(search), "asked": asked, "plan": stored_form(plan)}
 
 
 def stored_form(plan: Plan) -> dict[str, Any]:
-    """As `run.json` keeps it. A plan is found again by its digest, so a field that 0.1 lacked appears only in use."""
-    form = {**vars(plan), "variants": [dict(variant) for variant in plan.variants]}
-    form["efforts"] = form.pop("crossings")
-    return {
-        name: value for name, value in form.items() if value or name not in ("variants", "combinations", "bystanders")
-    }
+    """The plan as `run.json` keeps it."""
+    form = {name: value for name, value in vars(plan).items() if name != "bystanders_of"}
+    return form | {"variants": [dict(variant) for variant in plan.variants]}
 
 
 def choose_plan(
@@ -61,10 +57,9 @@ def choose_plan(
 
 def _plan(record: dict[str, Any], wished: Plan) -> Plan:
     """The recorded plan, with nothing that the command does not ask for, as anyone may have written the record."""
-    form = {"variants": (), "combinations": 0, **record["plan"]}
-    form |= {"crossings": form.pop("efforts"), "variants": [Candidate(**variant) for variant in form["variants"]]}
+    form = {**record["plan"], "variants": [Candidate(**variant) for variant in record["plan"]["variants"]]}
     most = {name: getattr(wished, name) for name in form}
     form |= {name: min(form[name], size) for name, size in most.items() if isinstance(size, int)}
     for name in ("lengths", "variants", "references"):
         form[name] = tuple(each for each in most[name] if each in form[name])
-    return Plan(**form)
+    return replace(wished, **form)

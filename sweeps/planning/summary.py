@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from stepdial.errors import setting
 from sweeps.callback import PlanSummary
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
@@ -12,7 +13,7 @@ from sweeps.planning.forecast import Load
 from sweeps.planning.plan import Plan
 from sweeps.planning.sizing import Sizing
 from sweeps.settings import Settings
-from sweeps.space.candidate import Pair
+from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
 from sweeps.statistics import detectable_gain, provable_tolerance
 from sweeps.wording import dollars, power_sentence
@@ -26,19 +27,20 @@ def summarise(
     settings: Settings,
     folder: Path,
     notes: Sequence[str],
-    pair: Pair | None,
+    baseline: Candidate,
 ) -> PlanSummary:
     plan, load, repeats = sizing.plan, sizing.load, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
-    held_out = f"up to {plan.holdout}" if settings.goal == "cheapest" else plan.holdout
+    held_out = f"up to {plan.holdout}" if settings.policy.claim == "saving" else plan.holdout
     is_bound = not (models.writer or sizing.writes_with_the_model)
+    compared = [] if settings.contenders is None else [*settings.contenders, baseline]
     lines = {
         "Task": task,
         "Goal": _goal(settings),
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
-        "Prompts": " against ".join(map(dials.name, pair)) if pair else "; ".join(_prompts(plan, dials)),
-        "Questions": f"{plan.search} for the search ({how}), " * (not pair)
+        "Prompts": " against ".join(map(dials.name, compared)) or "; ".join(_prompts(plan, dials)),
+        "Questions": f"{plan.search} for the search ({how}), " * (not compared)
         + f"{held_out} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
         "Expected": ", ".join(expected([models], load, is_bound=is_bound)),
@@ -52,7 +54,7 @@ def summarise(
 
 
 def _goal(settings: Settings) -> str:
-    if settings.goal == "accuracy":
+    if settings.policy.claim == "gain":
         return ""
     if settings.min_accuracy is not None:
         return f"the least cost that is shown to be at least {settings.min_accuracy:g}% accurate"
@@ -60,12 +62,16 @@ def _goal(settings: Settings) -> str:
 
 
 def _power(settings: Settings, holdout: int) -> str:
-    if settings.goal == "accuracy":
+    if settings.policy.claim == "gain":
         return power_sentence(holdout, detectable_gain(holdout))
     if settings.min_accuracy is not None:
         return ""
     provable = 100 * provable_tolerance(holdout)
-    enough = "" if provable <= settings.tolerance else f" Your --tolerance of {settings.tolerance:g} may need more."
+    enough = (
+        ""
+        if provable <= settings.tolerance
+        else f" Your {setting('tolerance')} of {settings.tolerance:g} may need more."
+    )
     return (
         f"{holdout} held-out questions prove an equally good prompt to be within {provable:.1f} points four times in "
         f"five, if it differs from the baseline on one question in ten.{enough}"
@@ -90,7 +96,7 @@ def about_the_size(sizing: Sizing) -> Iterator[str]:
     """What the caps, or the aim of a short run, took from the plan."""
     load = sizing.load
     if not sizing.affordable:
-        reserved = f"{dollars(sizing.reservation)} that a call must reserve at this --max-tokens"
+        reserved = f"{dollars(sizing.reservation)} that a call must reserve at this token limit"
         cost = f" and about {dollars(load.cost)}, besides the {reserved}" if load.cost else ""
         yield f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}."
     elif sizing.was_cut:
@@ -105,7 +111,7 @@ def expected(model_sets: Sequence[Models], load: Load, *, is_bound: bool) -> Ite
     if load.thinking_tokens:
         yield f"about {round(load.thinking_tokens, -2):,.0f} of those for thinking"
     if any(model.price is None for models in model_sets for model in models.all):
-        yield "cost unknown (give --price IN,OUT in dollars a million tokens)"
+        yield f"cost unknown (give {setting('price')} IN,OUT in dollars a million tokens)"
     else:
         yield f"about {dollars(load.cost)}" if load.cost else "no cost"
     if load.seconds:

@@ -40,8 +40,7 @@ def dials_of(
         usual = (Styles(), Shots(shots for shots in USUAL_SHOTS if shots < demos), Hint(USUAL_HINTS))
         dials = {dial.name: dial for dial in usual}
     for dial in (*settings.dials, *more):
-        # Someone who wants to spend less runs the dearest setting today.
-        dials[dial.name] = dial.longest_first() if dial.crossed and settings.goal == "cheapest" else dial
+        dials[dial.name] = dial.longest_first() if dial.crossed and settings.policy.starts_from_dearest else dial
     if Hint.name in dials:
         dials.setdefault(Shots.name, Shots(()))
     others = sorted(dials.values(), key=lambda dial: dial.order)

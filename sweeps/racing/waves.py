@@ -10,15 +10,11 @@ WAVE = 64
 WAVES_A_RUNG = 3
 
 
-class AccuracyRace(Race):
-    """A `Contest` in which costs play no part."""
+class WaveRace(Race):
+    """A `Contest` whose rungs are whole waves of calls, and fewer, since a server stands idle while each rung ends."""
 
     def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None:
         super().record(scores)
-
-
-class WaveRace(AccuracyRace):
-    """Its rungs are whole waves of calls, and fewer, since a server stands idle while each rung ends."""
 
     def _rung_size(self, left: int, alive: int) -> int:
         size = super()._rung_size(left, alive)

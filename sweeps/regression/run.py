@@ -102,10 +102,10 @@ def retest(
             return None
 
         board = Scoreboard("holdout", questions.task.questions)
-        evaluator = Evaluator(task, Budget(ledger, caps, load), repeats, callback, task.scorer.reader)
+        evaluator = Evaluator(task, models, Budget(ledger, caps, load), repeats, callback)
         callback.stage("Asking afresh")
         callback.expect(evaluator.replies_for(len(board.questions)))
-        cap = evaluator.measure(board, [(prompt, place) for place in range(len(board.questions))])
+        cap = evaluator.evaluate(board, [(prompt, place) for place in range(len(board.questions))])
         scores, then = board.scores(prompt), [recorded.score if recorded else None for recorded in questions.recorded]
         now = [scores.get(place) for place in range(len(then))]
         ruling = decide(now, then, limits.tolerance, limits.floor, stopped=cap is not None)

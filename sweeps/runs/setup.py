@@ -17,19 +17,18 @@ from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
-from sweeps.planning.plan import pair_to_test, plan_for_a_pair, wished_plan
+from sweeps.planning.plan import wished_plan
 from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing, aims_at_a_short_run, size_up
 from sweeps.planning.summary import about_the_size, summarise
 from sweeps.planning.whole_range import dials_of
-from sweeps.runs import first_release
 from sweeps.runs.consent import remember_terms
-from sweeps.runs.first_release import began_on_the_old_default
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
 from sweeps.settings import Settings
-from sweeps.space.candidate import Pair
+from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
 from sweeps.space.dials.model import ModelChoice
+from sweeps.space.dials.steps import at_length
 
 _NO_LABELS = "With no labels, a prompt is scored by how often it agrees with the baseline, which is asked first."
 _NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is cheapest."
@@ -37,7 +36,7 @@ _NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is che
 
 @dataclass(frozen=True)
 class Setup:
-    """The search steers by `steering_reader`, which the run began with. A run from 0.1 goes on `by_first_rules`."""
+    """All that is settled before the first call. The search steers by `steering_reader`, which the run began with."""
 
     task: EvalTask
     settings: Settings
@@ -47,9 +46,8 @@ class Setup:
     sizing: Sizing
     spent_before: Spent
     steering_reader: str
-    by_first_rules: bool
     summary: PlanSummary
-    pair: Pair | None
+    baseline: Candidate
 
 
 def set_up(
@@ -68,14 +66,11 @@ def set_up(
     task = replace(task, pass_mark=settings.metric_threshold)
     template, splits, notes = task.template, task.splits, list(task.notes)
     if not task.has_labels:
-        notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.goal == "accuracy"))
+        notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.policy.claim == "gain"))
         settings = _by_agreement(settings)
-    if not lent and began_on_the_old_default(task.name, task.identity(), settings):
-        settings = replace(settings, model=first_release.DEFAULT_MODEL)
-        notes.append(first_release.OLD_DEFAULT_NOTE)
     models = lent or _open_models(settings, closing, dry_run)
     model, ledger = models.model, models.ledger
-    if settings.goal == "cheapest":
+    if settings.policy.needs_costs:
         require_comparable_costs(models.tested)
     template.attach(models.open)
     judging = task.scorer.attach(models)
@@ -85,17 +80,17 @@ def set_up(
     path = settings.out or default_folder(task.name, model.name, identity, settings)
     folder = RunFolder(path, identity, models.store, ledger.run_id, fresh=settings.fresh)
 
-    by_first_rules = folder.is_from_first_release and settings.goal == "accuracy"
-    whole_range = settings.steps is None and not by_first_rules
+    whole_range = settings.steps is None
     decodings = {each: models.decoding(template, splits.demos, each) for each in models.tested}
     choice = [ModelChoice(decodings)] if settings.more_models else []
     dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos, more=choice)
     for dial, each in product(dials, models.tested):
         dial.check(each, models.writers())
-    if pair := template.pair or pair_to_test(settings, dials):
-        wished = plan_for_a_pair(settings, splits)
-    else:
-        wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
+    baseline = template.baseline
+    if settings.compare:
+        rival, baseline = (at_length(max(settings.lengths)) | dials.mix.at((name,)) for name in dials.mix.strategies)
+        settings = replace(settings, contenders=(rival,))
+    wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
     if not dry_run:
         closing.enter_context(folder.claimed())
         remember_terms(models, settings.repeats)
@@ -106,9 +101,7 @@ def set_up(
     if folder.earlier_run and not dry_run:
         callback.note(f"This is a fresh run. The earlier one is kept in {folder.earlier_run}.")
 
-    minutes = None
-    if aims_at_a_short_run(settings, caps, model.profile.slow):
-        minutes = first_release.SHORT_RUN_MINUTES if by_first_rules else SHORT_RUN_MINUTES
+    minutes = SHORT_RUN_MINUTES if aims_at_a_short_run(settings, caps, model.profile.slow) else None
     speed = _speed(model, folder, callback, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)
     forecast = Forecast(
         template,
@@ -127,7 +120,6 @@ def set_up(
     reader = steering_reader = task.scorer.reader
     if not dry_run:
         steering_reader = folder.remember("reader", reader)
-        folder.remember("buys_pairs", not folder.recalled("plans"))
         if sizing.affordable:
             folder.begin(sizing.record, sizing.plan.search, sizing.plan.holdout)
 
@@ -140,10 +132,8 @@ def set_up(
             f'Re-graded with the "{reader}" reader. The winner and the finalists are still those chosen with '
             f'"{steering_reader}".'
         )
-    summary = summarise(_task_line(task), dials, models, sizing, settings, path, notes, pair)
-    return Setup(
-        task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, by_first_rules, summary, pair
-    )
+    summary = summarise(_task_line(task), dials, models, sizing, settings, path, notes, baseline)
+    return Setup(task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary, baseline)
 
 
 def _by_agreement(settings: Settings) -> Settings:

@@ -10,7 +10,6 @@ from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
 from strategies.writing import NothingWritten
 from sweeps.callback import Callback
-from sweeps.evaluate.agreement import AgreementEvaluator
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FirstReplies
 from sweeps.evaluate.scoreboard import Cell
@@ -27,7 +26,7 @@ from sweeps.space.candidate import Candidate
 from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
 from sweeps.space.dials.thinking import Thinking
-from sweeps.space.prompts import Prompt, mean_steps
+from sweeps.space.prompts import Prompt
 
 KEPT_FROM_THE_WRITER = 0.6
 MIXES_A_ROUND = 4
@@ -41,7 +40,7 @@ class Search:
         self,
         plan: Plan,
         findings: Findings,
-        evaluator: Evaluator | AgreementEvaluator,
+        evaluator: Evaluator,
         budget: Budget,
         log: StudyLog,
         callback: Callback,
@@ -82,19 +81,6 @@ class Search:
             saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
             self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
         self._log.catch_up()
-
-    def skip_to(self, candidate: Candidate) -> None:
-        """The candidate meets the baseline on the held-out questions, and nothing is searched."""
-        self._callback.stage("Writing the demos")
-        baseline, (rival, _) = self._book.baseline, self._book.enter(candidate)
-        self._findings.ranked = list(dict.fromkeys((rival, baseline)))
-        ours, theirs = mean_steps(rival.demos), mean_steps(baseline.demos)
-        if rival.steps and ours != theirs:
-            raise BadInput(
-                f"The two are not of equal length: a demo has {ours:.1f} steps with {rival.title}, and {theirs:.1f} "
-                f"with {baseline.title}. `stepdial demos` shows which steps did not fit. Lower --steps, or change "
-                "--writer."
-            )
 
     def _ranked(self) -> list[Candidate]:
         return [prompt.candidate for prompt in self._findings.ranked]
@@ -220,7 +206,8 @@ class Search:
         """Ask the cells, then rule out those of `judged` that do not fit the context window."""
         self._budget.hold_back_for_holdout()
         self._callback.expect(self._replies_left())
-        cap = self._evaluator.measure(self._board, cells, self._log.catch_up, self._first_replies.add)
+        self._log.catch_up()
+        cap = self._evaluator.evaluate(self._board, cells, on_bought=self._first_replies.add)
         self._left = max(self._left - len(cells), 0)
         for prompt in dict.fromkeys(judged):
             if self._is_too_long(prompt):
@@ -230,12 +217,11 @@ class Search:
     def _check_that_thinking_turned(self, fewest_pairs: int) -> None:
         dial = next((dial for dial in self._book.dials.crossed if isinstance(dial, Thinking)), None)
         for stuck in stuck_settings(dial, self._book.prompts, self._board, fewest_pairs) if dial else ():
-            ruled_out = stuck.prompts if dial and dial.must_turn else []
-            for prompt in ruled_out:
+            for prompt in stuck.prompts:
                 prompt.ruled_out = "the thinking dial did not turn"
             if stuck.setting not in self._stuck:
                 self._stuck.add(stuck.setting)
-                outcome = "so there is no verdict on that" if ruled_out else "so the setting itself earns no credit"
+                outcome = "so there is no verdict on that" if stuck.prompts else "so the setting itself earns no credit"
                 self._findings.warnings.append(
                     f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or "
                     "may need less than the budget. --extra-body sends a server's own control."
@@ -243,7 +229,7 @@ class Search:
 
     def _replies_left(self) -> int:
         return self._evaluator.replies_for(
-            self._left + self._plan.holdout * (self._plan.finalists + self._plan.bystanders)
+            self._left + self._plan.holdout * (self._plan.finalists + len(self._plan.bystanders))
         )
 
     def _is_too_long(self, prompt: Prompt) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 
 class Candidate(Mapping[str, Any]):
@@ -29,10 +29,3 @@ class Candidate(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"Candidate({self._values})"
-
-
-class Pair(NamedTuple):
-    """Two candidates that go straight to the held-out test, with no search."""
-
-    rival: Candidate
-    baseline: Candidate

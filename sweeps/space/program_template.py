@@ -67,7 +67,7 @@ class ProgramTemplate(Template):
         self._calling = dry_run(self._student, *self._which, inputs=dict(self.examples.sample.inputs()))
         self.calls_per_question = self._calling.calls
         self.inputs = self._checked_inputs()
-        self.brought = self._as_a_candidate()
+        self.baseline = self._as_a_candidate()
         if self._calling.given is None:
             self.notes.append(
                 "A dry run of forward did not reach the predictor, so the saved prompts assume the configured adapter."

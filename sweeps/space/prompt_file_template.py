@@ -45,7 +45,7 @@ class PromptFileTemplate(Template):
         self.references = (ZERO_SHOT_COT if given.replies.has_room else ZERO_SHOT,)
         self.drafts = given.replies.has_room and not any(demo.steps for demo in self.demos)
         if self.drafts:
-            self.brought = reference(AS_GIVEN)
+            self.baseline = reference(AS_GIVEN)
         self._drafts: dict[str, tuple[Question, Demo, str]] = {}
 
     def identity(self) -> dict[str, Any]:

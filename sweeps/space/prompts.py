@@ -62,7 +62,7 @@ class Prompt:
 
 
 class PromptBook:
-    """`base` is the base demos, and `brought` the candidate that the others are compared with."""
+    """Writes candidates into prompts. `base` is the base demos, and `baseline` is what the others are compared with."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class PromptBook:
         config: Mapping[str, Any],
         base: tuple[Demo, ...],
         writers: Writers,
-        brought: Candidate,
+        baseline: Candidate,
     ) -> None:
         self._template, self._model, self._writers = template, model, writers
         self.base, self._first_parts = base, Parts(base, config, model=model)
@@ -80,9 +80,9 @@ class PromptBook:
         # If the first setting cannot be run, the next is the baseline's.
         dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
         self._by_fingerprint: dict[str, Prompt] = {}
-        self._controls = {control: self.enter(control | brought)[0] for control in dials.controls}
+        self._controls = {control: self.enter(control | baseline)[0] for control in dials.controls}
         self.baseline = self._controls[dials.controls[0]]
-        if brought == template.brought and (brought or template.baseline_title):
+        if baseline == template.baseline and (baseline or template.baseline_title):
             for control, prompt in self._controls.items():
                 is_plain = prompt is self.baseline and not any(dial.thinks for dial in dials.crossed)
                 setting = "" if is_plain else dials.setting(control)

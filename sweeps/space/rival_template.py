@@ -1,4 +1,4 @@
-"""Two whole DSPy programs side by side: the one that the user brought, and a tuned one."""
+"""Two whole DSPy programs side by side: the user's own, and a tuned one."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.model import Model
 from stepdial.tasks import Question
-from sweeps.space.candidate import Pair
 from sweeps.space.dial import Parts
 from sweeps.space.dials.reference import reference
 from sweeps.space.program_template import ProgramTemplate
@@ -27,8 +26,7 @@ class RivalTemplate(Template):
 
     references = ()
     is_users_own = True
-    brought = reference(AS_GIVEN)
-    pair = Pair(reference(TUNED), brought)
+    baseline = reference(AS_GIVEN)
 
     def __init__(self, original: ProgramTemplate, tuned: ProgramTemplate, swept: Sequence[str] = ()) -> None:
         if (tuned.lm.model, tuned.lm.kwargs) != (original.lm.model, original.lm.kwargs):

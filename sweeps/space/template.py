@@ -11,7 +11,7 @@ import dspy
 from stepdial.demos import Demo
 from stepdial.models.model import Model
 from stepdial.tasks import Question
-from sweeps.space.candidate import Candidate, Pair
+from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts
 
 # DSPy's record of a program's run: each predictor with its inputs and outputs.
@@ -26,9 +26,8 @@ class Template(ABC):
     # Whether the program has its own token limit, temperature and models.
     is_users_own = False
     # What the user runs today, where that is not the base demos.
-    brought = Candidate()
+    baseline = Candidate()
     baseline_title: str | None = None
-    pair: Pair | None = None
     # Whether a sweep stops if no demos can be drafted. Otherwise the hints are still swept.
     needs_drafts = True
 

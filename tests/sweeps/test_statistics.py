@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 from scipy.stats import multinomial
 
 from stepdial.errors import BadInput
+from sweeps.goals.evidence import is_non_inferior
+from sweeps.goals.scorecard import Scorecard
 from sweeps.statistics import (
     accuracy,
     alpha_for_look,
     detectable_gain,
     paired_gain,
-    questions_needed,
-    strategy_effects,
     verdict,
-    within_tolerance,
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -84,7 +83,7 @@ def test_verdicts_agree_with_the_exact_sign_test_at_its_threshold(wins, losses, 
 def test_no_questions_show_nothing():
     assert (accuracy([]).low, accuracy([]).high) == (0, 1)
     assert verdict(paired_gain([], [])) == "no_detectable_gain"
-    assert not within_tolerance([], [], 1.0, alpha=0.05)
+    assert not holds(([], []), 1.0, 0.025)
 
 
 def test_all_looks_together_risk_five_percent():
@@ -92,11 +91,15 @@ def test_all_looks_together_risk_five_percent():
     assert 0.0499 < sum(alpha_for_look(look) / 2 for look in range(1, 1000)) <= 0.05
 
 
-def test_tolerance_needs_evidence_and_pays_for_each_comparison():
-    assert not within_tolerance(*pair(0, 0, 100), 0.02, alpha=0.05)
-    assert within_tolerance(*pair(0, 0, 180), 0.02, alpha=0.05)
-    assert not within_tolerance(*pair(0, 0, 180), 0.02, alpha=0.05, comparisons=5)
-    assert not within_tolerance(*pair(0, 50, 950), 0.02, alpha=0.05)
+def holds(scores, tolerance, level):
+    return is_non_inferior(*(Scorecard("", dict(enumerate(side))) for side in scores), tolerance, level)
+
+
+def test_tolerance_needs_evidence_and_more_of_it_at_a_stricter_level():
+    assert not holds(pair(0, 0, 100), 0.02, 0.025)
+    assert holds(pair(0, 0, 220), 0.02, 0.025)
+    assert not holds(pair(0, 0, 220), 0.02, 0.005)
+    assert not holds(pair(0, 50, 950), 0.02, 0.025)
 
 
 @pytest.mark.parametrize(("n", "disagreement", "alpha"), [(30, 0.25, 0.05), (100, 0.25, 0.025), (200, 0.0, 0.05)])
@@ -113,40 +116,6 @@ def test_too_few_questions_detect_nothing():
     assert detectable_gain(3) is None
 
 
-@pytest.mark.parametrize("gain", [0.002, 0.02, 0.1, 0.4])
-def test_questions_needed_inverts_the_detectable_gain(gain):
-    assert detectable_gain(questions_needed(gain)) == pytest.approx(gain, rel=0.06)
-
-
-def test_strategy_effects_are_not_misled_by_which_questions_a_prompt_saw():
-    ease = np.linspace(0.8, 0.2, 60)
-    designs = [({}, 60), ({"a": 1}, 10), ({"a": 2, "b": 1}, 60), ({"b": 3}, 30)]
-    rows = [(d, dict(enumerate(ease[:n] + 0.03 * d.get("a", 0) - 0.02 * d.get("b", 0)))) for d, n in designs]
-    assert {name: e.value for name, e in strategy_effects(rows).items()} == pytest.approx({"a": 0.03, "b": -0.02})
-
-
-def test_strategies_that_cannot_be_told_apart_are_left_out():
-    scores = dict.fromkeys(range(30), 1.0)
-    rows = [({}, scores), ({"a": 1}, scores), ({"b": 1, "c": 1}, scores), ({"d": 1}, {0: 1.0}), ({"e": 1}, {99: 0.0})]
-    effects = strategy_effects(rows)
-    assert list(effects) == ["a"]
-    assert effects["a"].low < -0.05 < 0.05 < effects["a"].high
-    assert strategy_effects([]) == strategy_effects([({"a": 1}, {})]) == strategy_effects([({"a": 1}, scores)]) == {}
-
-
-def test_strategy_intervals_cover_when_questions_respond_differently():
-    rng, covered, widths = np.random.default_rng(0), [], []
-    designs = [(0, 0, 80), (1, 0, 20), (1, 1, 40), (2, 1, 80), (3, 0, 80), (0, 3, 40), (3, 1, 80)]
-    for _ in range(300):
-        slopes = 0.02 + rng.choice([-0.14, 0.14], 80)
-        rows = [({"a": a, "b": b}, dict(enumerate(rng.random(n) < 0.5 + a * slopes[:n]))) for a, b, n in designs]
-        effect = strategy_effects(rows)["a"]
-        covered.append(effect.low <= 0.02 <= effect.high)
-        widths.append(effect.high - effect.low)
-    assert np.mean(covered) >= 0.93
-    assert np.mean(widths) < 0.12
-
-
 @pytest.mark.parametrize(
     "misuse",
     [
@@ -155,10 +124,7 @@ def test_strategy_intervals_cover_when_questions_respond_differently():
         lambda: paired_gain([1], [1, 0]),
         lambda: paired_gain([1], [1], alpha=95),
         lambda: alpha_for_look(0),
-        lambda: within_tolerance([1], [1], 2, alpha=0.05),
-        lambda: within_tolerance([1], [1], 0.02, alpha=0.05, comparisons=0),
         lambda: detectable_gain(100, disagreement=25),
-        lambda: questions_needed(0),
     ],
 )
 def test_misuse_is_refused(misuse):

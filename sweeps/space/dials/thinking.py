@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.models.limits import OwnLimit
-from stepdial.models.thinking import EFFORTS, EXTRA, FULL, NONE, Options, with_options
+from stepdial.models.thinking import EFFORTS, FULL, NONE, with_options
 from sweeps.space.dial import THINKING_LIMIT, Dial, Parts, Size, Writers
 
 if TYPE_CHECKING:
@@ -25,15 +25,16 @@ class Thinking(Dial[str]):
     name = "thinking"
     crossed = thinks = True
     separator = " "
-    # Whether a setting that does not change the amount of thinking is left out of the verdict, or only warned of.
-    must_turn = True
     _keeps_first = False
 
     def __init__(self, values: Iterable[int | str]) -> None:
         words = (str(value).strip().lower() for value in values)
         super().__init__(_ALIASES.get(word, word) for word in words)
         if bad := [word for word in self.values if word not in USUAL_TOKENS and not (word.isdecimal() and int(word))]:
-            raise BadInput(self._refusal(bad[0]))
+            raise BadInput(
+                f"{setting('thinking')} takes efforts ({', '.join(EFFORTS)}), budgets of tokens such as 256,1024, or "
+                f"{FULL}, not {bad[0]!r}."
+            )
 
     @property
     def largest_budget(self) -> int:
@@ -41,7 +42,7 @@ class Thinking(Dial[str]):
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         assert parts.model is not None
-        config, profile = with_options(parts.config, self._options(value, parts.model)), parts.model.profile
+        config, profile = with_options(parts.config, parts.model.thinking.options(value)), parts.model.profile
         if isinstance(own := config.get("max_tokens"), OwnLimit):
             budget = int(value) if value.isdecimal() else 0 if value == NONE else FULL_IN_PROCESS
             # A server may ignore the budget, and must not be cut off for it. In process, a runaway reply costs minutes.
@@ -52,9 +53,9 @@ class Thinking(Dial[str]):
 
     def check(self, model: Model, writers: Writers) -> None:
         if model.takes_text:
-            raise BadInput("--thinking needs a chat model. Drop it, or drop --api completions.")
+            raise BadInput(f"{setting('thinking')} needs a chat model. Drop it, or drop --api completions.")
         for value in self.values:
-            model.check(self._options(value, model))
+            model.check(model.thinking.options(value))
 
     def least(self, model: Model) -> str:
         return min(self._taken_by(model), key=_amount)
@@ -64,12 +65,12 @@ class Thinking(Dial[str]):
         taken, is_todays = self._taken_by(model), is_baselines and self._keeps_first and value == self.values[0]
         return value in taken and len(taken) > 1 and not is_todays
 
-    def longest_first(self) -> Self:
-        return self if self._keeps_first else type(self)(sorted(self.values, key=_amount, reverse=True))
+    def longest_first(self) -> Thinking:
+        return self if self._keeps_first else Thinking(sorted(self.values, key=_amount, reverse=True))
 
-    def starting_at(self, value: str) -> Self:
+    def starting_at(self, value: str) -> Thinking:
         """With the setting that the user runs today as the baseline's, under either goal."""
-        dial = type(self)(dict.fromkeys([value, *self.values]))
+        dial = Thinking(dict.fromkeys([value, *self.values]))
         dial._keeps_first = True
         return dial
 
@@ -81,43 +82,6 @@ class Thinking(Dial[str]):
 
     def _taken_by(self, model: Model) -> list[str]:
         return [value for value in self.values if value not in model.ruled_out_thinking]
-
-    def _options(self, value: str, model: Model) -> Options:
-        return model.thinking.options(value)
-
-    def _refusal(self, value: str) -> str:
-        return (
-            f"--thinking takes efforts ({', '.join(EFFORTS)}), budgets of tokens such as 256,1024, or {FULL}, not "
-            f"{value!r}."
-        )
-
-
-class Effort(Thinking):
-    """`--reasoning-effort`, which has its own names for prompts and sends a server nothing but the effort."""
-
-    name = "reasoning_effort"
-    must_turn = False
-
-    def __init__(self, values: Iterable[str]) -> None:
-        super().__init__(values)
-        if others := [value for value in self.values if value not in EFFORTS]:
-            raise BadInput(self._refusal(others[0]))
-
-    def check(self, model: Model, writers: Writers) -> None:
-        if model.thinking.effort is None:
-            raise BadInput(
-                "--reasoning-effort needs a hosted or served reasoning model. In process, give --thinking budgets of "
-                "tokens, such as none,256,1024."
-            )
-
-    def label(self, value: str) -> str:
-        return f"effort={value}" if len(self.values) > 1 else ""
-
-    def _options(self, value: str, model: Model) -> Options:
-        return {name: option for name, option in super()._options(value, model).items() if name != EXTRA}
-
-    def _refusal(self, value: str) -> str:
-        return f"--reasoning-effort takes a list of {', '.join(EFFORTS)}, not {value!r}."
 
 
 def _amount(value: str) -> float:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeps.goals.accuracy import Accuracy, AccuracyAsFirstReleased
+from sweeps.goals.accuracy import Accuracy
 from sweeps.goals.comparison import can_compare, compare
 from sweeps.goals.goal import Shortlist
 from sweeps.goals.scorecard import Scorecard
@@ -65,7 +65,6 @@ def test_places_go_to_the_winner_the_baseline_and_savings_in_reach():
     ranked = ["+3", "base", "notes", "hopeless"]
     assert GOAL.shortlist(ranked, search, "base", 4, 50) == Shortlist("+3", "base", ("+3", "base", "notes"), 50)
     assert GOAL.shortlist(ranked, search, "base", 2, 50).finalists == ("+3", "base")
-    assert AccuracyAsFirstReleased(0.05).shortlist(ranked, search, "base", 4, 50).finalists == ("+3", "base")
 
 
 def test_when_the_baseline_wins_the_search_the_runner_up_is_compared_with_it():

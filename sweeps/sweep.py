@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from stepdial.digest import digest
@@ -27,9 +27,10 @@ from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
 from sweeps.runs.setup import Setup, set_up
 from sweeps.search.outlook import Outlook
-from sweeps.search.stages import Search
+from sweeps.search.saving import StudyStorage
+from sweeps.search.search import Search
 from sweeps.search.storage import optuna_quiet
-from sweeps.search.study import StudyLog
+from sweeps.search.study import SweepStudy
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
@@ -69,17 +70,17 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | N
         setup = set_up(task, settings, callback, closing, dry_run=False, lent=host.models if host else None)
         labels = {} if task.has_labels else read_labels(setup.folder.path, task)
         callback.planned(setup.summary)
-        findings, log = _begin(setup)
+        findings = _begin(setup)
+        storage = _open_study(setup, findings)
         try:
             while setup.sizing.affordable:
                 try:
-                    _measure(setup, findings, log, callback, host, labels)
+                    _measure(setup, findings, storage, callback, host, labels)
                     break
                 except ThinkingRejected as rejection:
                     # The setting may have been the baseline's or the writer's, so all is replayed without it.
                     setup.models.rule_out(rejection)
-                    log.close("", {}, finished=False)
-                    findings, log = _begin(setup)
+                    findings = _begin(setup)
             else:
                 findings.stopped_by = "caps"
         except BudgetSpent as spent:
@@ -90,10 +91,10 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | N
             findings.stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
             # The first error is the one to show, and a full disk would fail here too.
             with suppress(StepdialError):
-                _save(setup, findings, log)
+                _save(setup, findings, storage)
             raise
         callback.stage("Writing the report")
-        finished = _save(setup, findings, log)
+        finished = _save(setup, findings, storage)
         if findings.comparison:
             setup.folder.record_verdict()
         return finished
@@ -109,8 +110,8 @@ def open_book(
     return PromptBook(task.template, dials, models.model, config, base, writers, baseline or Candidate())
 
 
-def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
-    task, settings, plan, model = setup.task, setup.settings, setup.sizing.plan, setup.models.model
+def _begin(setup: Setup) -> Findings:
+    task, settings, plan = setup.task, setup.settings, setup.sizing.plan
     search, holdout = task.splits.take(plan.search, plan.holdout)
     cost_of = ServingCost(setup.models.tested, task.template.inputs, settings.per_month)
     board = partial(Scoreboard, has_floor=settings.min_accuracy is not None, lacks_golds=not task.has_labels)
@@ -118,13 +119,29 @@ def _begin(setup: Setup) -> tuple[Findings, StudyLog]:
         settings.policy, cost_of, board("search", search), board("holdout", holdout, is_paired=search != holdout)
     )
     findings.measure = task.measure
-    plan_id = digest([stored_form(plan), settings.crossed, settings.repeats, task.scorer.reader], 4)
-    file, title = setup.folder.path / "study.db", f"{task.name} on {model.name}"
-    return findings, StudyLog(file, settings.storage, title, setup.folder.id, plan_id, task.measure)
+    return findings
+
+
+def _open_study(setup: Setup, findings: Findings) -> StudyStorage:
+    name = f"{setup.task.name} on {setup.models.model.name} {setup.folder.id}"
+    objectives = (f"search {findings.measure}", f"{findings.cost_of.unit} a question")
+    return StudyStorage(setup.folder.path / "study.db", setup.settings.storage, name, objectives)
+
+
+def _search_id(setup: Setup) -> str:
+    """The same wherever the first race is the same, so that an extension keeps the proposals that it has paid for."""
+    settings, first_race = setup.settings, replace(setup.sizing.plan, holdout=0, finalists=0, proposals=0)
+    sampler = settings.sampler and type(settings.sampler).__name__
+    return digest([stored_form(first_race), settings.crossed, settings.repeats, settings.goal, sampler], 4)
 
 
 def _measure(
-    setup: Setup, findings: Findings, log: StudyLog, callback: Callback, host: Host | None, labels: Mapping[str, str]
+    setup: Setup,
+    findings: Findings,
+    storage: StudyStorage,
+    callback: Callback,
+    host: Host | None,
+    labels: Mapping[str, str],
 ) -> None:
     task, settings, models, sizing = setup.task, setup.settings, setup.models, setup.sizing
     budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
@@ -148,9 +165,12 @@ def _measure(
     outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, callback)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
     is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
-    search = Search(sizing.plan, findings, evaluator, budget, log, callback, outlook, checks_first_replies=is_first)
     if settings.contenders is None:
-        search.run(settings.seed)
+        study = SweepStudy(storage, findings, settings.sampler, settings.seed)
+        search = Search(
+            sizing.plan, findings, evaluator, budget, study, callback, outlook, checks_first_replies=is_first
+        )
+        search.run(_search_id(setup))
     else:
         callback.stage("Writing the demos")
         findings.ranked = _contenders(findings.book, settings.contenders)
@@ -175,11 +195,23 @@ def _contenders(book: PromptBook, candidates: Sequence[Candidate]) -> list[Promp
     return list(dict.fromkeys([*prompts, baseline]))
 
 
-def _save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
+def _save(setup: Setup, findings: Findings, storage: StudyStorage) -> Finished:
     from sweeps.report import write_report
 
     write_disagreements(setup.folder.path, setup.task, findings)
-    finished = save(setup, findings, log)
+    finished = save(setup, findings)
+    _close_study(storage, finished)
     if finished.is_saved:
         write_report(Run(finished.folder))
     return finished
+
+
+def _close_study(storage: StudyStorage, finished: Finished) -> None:
+    """The study tells of the result that the folder holds."""
+    result, is_over = finished.result, finished.findings.stopped_by is None
+    if not finished.is_saved:
+        storage.close(None, {}, is_over=is_over)
+        return
+    told = [result.summary, *(result.recommendation.sentences if result.recommendation else ()), *result.warnings]
+    attributes = {"summary": result.summary, "ship": result.shipped and result.shipped.name, "verdict": result.verdict}
+    storage.close("\n".join(told), attributes, is_over=is_over)

@@ -31,11 +31,11 @@ class Accuracy(Goal):
         search_part_of_a_sheet=0.4,
         holdout_part_of_a_budget=0.45,
         race_rounds=3,
-        proposals=8,
+        proposals=6,
         places_for_references=1,
     )
     races_references = False
-    isolates_length = True
+    tries_mixes = isolates_length = True
 
     def __post_init__(self) -> None:
         if self.min_accuracy is not None:
@@ -47,7 +47,8 @@ class Accuracy(Goal):
         return list(ranked[:LEADERS])
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        known = {(place, q): score for place, card in enumerate(entrants) for q, score in card.scores.items()}
+        # A leader of an earlier race is asked nothing more.
+        known = {(p, q): card.scores.get(q) for p, card in enumerate(entrants) if card.scores for q in range(questions)}
         positions = [card.position for card in entrants]
         return WaveRace(len(entrants), questions, calls, known=known, positions=positions)
 

@@ -105,6 +105,8 @@ class Goal(ABC):
     defaults: ClassVar[Defaults]
     # Whether the baseline has the dearest setting of thinking, as for someone who wants to spend less, or the first.
     starts_from_dearest: ClassVar[bool] = False
+    # Whether other mixes of added steps can serve the goal, and so are proposed unasked.
+    tries_mixes: ClassVar[bool] = False
     # Whether the costs of all the models must be in one unit.
     needs_costs: ClassVar[bool] = False
     # Whether a reference can win the search, or is only measured beside it.
@@ -122,7 +124,7 @@ class Goal(ABC):
 
     @abstractmethod
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        """A race of at most `calls` new cells. The entrants bring any scores from an earlier race.
+        """A race of at most `calls` new cells. Leaders of an earlier race bring their scores, and get no more.
 
         `holdout` is the most questions that the test to come can ask.
         """

@@ -40,9 +40,7 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
 
 def smallest(wished: Plan) -> Plan:
     """Two lengths, and no extras."""
-    return replace(
-        wished, lengths=thinned(wished.lengths, 2), variants=(), combinations=0, mixes=0, references=(), finalists=2
-    )
+    return replace(wished, lengths=thinned(wished.lengths, 2), variants=(), proposals=0, references=(), finalists=2)
 
 
 def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
@@ -65,8 +63,8 @@ def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
     yield shape
     shape = replace(shape, finalists=min(shape.finalists, 3))
     if settings.mixes is None:
-        yield replace(shape, mixes=shape.mixes // 2)
-        shape = replace(shape, mixes=0)
+        yield replace(shape, proposals=shape.proposals // 2)
+        shape = replace(shape, proposals=0)
     yield shape
     named = [variant for dial in settings.dials for variant in dial.variants()]
     for count, others, references in _LEANER if wished.variants else _LEANER[:-1]:
@@ -75,7 +73,6 @@ def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
             shape,
             lengths=thinned(wished.lengths, count) if settings.steps is None else wished.lengths,
             variants=tuple(each for each in shape.variants if each in named or each in LIKELIEST[:others]),
-            combinations=0,
             references=kept,
             finalists=min(shape.finalists, 3 if count > 5 else 2),
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice, product
 from statistics import fmean
 
 from stepdial.tasks import Splits
@@ -18,24 +19,25 @@ from sweeps.space.dials.steps import at_length
 DEFAULT_QUESTIONS = 300
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
-MOST_COMBINATIONS = 2
+# With fewer search questions there are half as many proposals, and with fewer still no strategy mixes.
+MANY_QUESTIONS, FEW_QUESTIONS = 100, 24
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`share` is the mean number of search questions that a length gets, `side_share` that of any other prompt.
+    """The prompts to measure, and the questions for each.
 
-    Each length is measured at `crossings` settings of the crossed dials. A variant turns one other dial, and a
-    combination joins the variants that did best.
+    The first race has each length at `crossings` settings of the crossed dials, and the `variants`, which each turn
+    one other dial. Each gets `share` search questions on average. The sampler's `proposals` and the references get
+    `side_share`.
     """
 
     lengths: tuple[int, ...]
     crossings: int = 1
     variants: tuple[Candidate, ...] = ()
-    combinations: int = 0
-    mixes: int = 0
+    proposals: int = 0
     references: tuple[str, ...] = ()
     search: int = 0
     share: int = 0
@@ -53,7 +55,7 @@ class Plan:
 
     @property
     def search_cells(self) -> int:
-        return self.share * self.entrants + self.side_share * (self.combinations + self.mixes + len(self.references))
+        return self.share * self.entrants + self.side_share * (self.proposals + len(self.references))
 
     @property
     def bystanders(self) -> list[Candidate]:
@@ -63,7 +65,7 @@ class Plan:
         lengths = sorted(self.lengths, key=lambda length: abs(length - (1 + max(self.lengths)) / 2))
         ranked = [*map(at_length, lengths), *self.variants, *map(reference, self.references)]
         # Of the other settings of the crossed dials, and of the proposals, only the number is known.
-        unknown = len(lengths) * (self.crossings - 1) + self.combinations + self.mixes
+        unknown = len(lengths) * (self.crossings - 1) + self.proposals
         ranked += [ranked[0] | {"unknown": number} for number in range(unknown)]
         finalists = [Candidate(), *filter(None, ranked)][: self.finalists]
         return [each for each in dict.fromkeys(self.bystanders_of(ranked)) if each not in finalists]
@@ -83,11 +85,9 @@ class Plan:
             load += forecast.rewriting(variant).as_opening() + forecast.asking(variant, self.share)
         for name in self.references:
             load += forecast.asking(reference(name), self.side_share)
-        if self.mixes:
-            usual = fmean(length for length in self.lengths if length > 0)
-            asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
-            load += (forecast.writing(usual) + asking) * self.mixes
-        return load + forecast.asking(Candidate(), self.side_share) * self.combinations
+        usual = fmean([length for length in self.lengths if length > 0] or [0])
+        asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
+        return load + (forecast.writing(usual) + asking) * self.proposals
 
     def holdout_load(self, forecast: Forecast) -> Load:
         usual = at_length(max(self.lengths) / 3)
@@ -116,20 +116,14 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
     side_share = min(search, max(FEWEST_IN_A_RACE, side_share))
     # However few the prompts, the race can afford to take two of them through every search question.
     share = min(search, max(side_share, math.ceil(2 * search / entrants)))
-    mixes = settings.mixes
-    if mixes is None:
-        is_wasted = settings.exhaustive or settings.policy.claim == "saving" or search < 24
-        mixes = 0 if is_wasted else 4 if search < 100 or variants else 8
     with_references = not settings.exhaustive if settings.references is None else settings.references
     finalists = settings.finalists or 3 + defaults.places_for_references * bool(with_references and references)
-    turned = sum(bool(dial.variants()) for dial in dials.uncrossed) + (crossings > 1 and bool(variants))
     named = {dials.name(variant) for variant in variants}
     return Plan(
         lengths=lengths,
         crossings=crossings,
         variants=variants,
-        combinations=0 if settings.exhaustive else min(max(turned - 1, 0), MOST_COMBINATIONS),
-        mixes=mixes if len(dials.mix.strategies) > 1 and max(lengths) > 0 else 0,
+        proposals=_proposals(settings, dials, search, splits.wanted_demos),
         references=tuple(name for name in references if with_references and name not in named),
         search=search,
         share=search if settings.exhaustive else share,
@@ -139,6 +133,24 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         exhaustive=settings.exhaustive,
         bystanders_of=bystanders_of,
     )
+
+
+def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> int:
+    """How many prompts the sampler proposes: no more than there are beyond the first race."""
+    goal, most = settings.policy, settings.mixes
+    with_mixes = most is not None or (goal.tries_mixes and search >= FEW_QUESTIONS)
+    if most is None:
+        most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if search >= MANY_QUESTIONS else 2)
+    if with_mixes and dials.mix.distributions() and max(settings.lengths) > 0:
+        return most
+    listed = [dial for dial in dials.searched if dial is not dials.mix]
+    points = (
+        dials.controls[0] | {dial.name: value for dial, value in zip(listed, values, strict=True)}
+        for values in product(*(dial.choices for dial in listed))
+    )
+    ladder = {at_length(length) | control for length in settings.lengths for control in dials.controls}
+    raced = ladder | {dials.controls[0] | variant for variant in dials.variants}
+    return len(list(islice((each for each in points if each not in raced and dials.all_matter(each, demos)), most)))
 
 
 def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:

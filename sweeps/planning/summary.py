@@ -84,10 +84,8 @@ def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
         if len(dial.values) > 1:
             yield f"each at {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
     yield from map(dials.name, plan.variants)
-    if plan.combinations:
-        yield f"up to {plan.combinations} combinations of those"
-    if plan.mixes:
-        yield f"{plan.mixes} strategy mixes"
+    if plan.proposals:
+        yield f"up to {plan.proposals} more that the sampler proposes"
     if plan.references:
         yield f"references: {', '.join(plan.references)}"
 
@@ -134,10 +132,8 @@ def _cuts(wished: Plan, plan: Plan) -> str:
         lost.append(f"{len(plan.lengths)} of the {len(wished.lengths)} lengths")
     if plan.variants != wished.variants:
         lost.append(f"{len(plan.variants)} of the {len(wished.variants)} other prompts")
-    if plan.combinations != wished.combinations:
-        lost.append("no combinations")
-    if plan.mixes != wished.mixes:
-        lost.append(f"{plan.mixes or 'no'} strategy mixes")
+    if plan.proposals != wished.proposals:
+        lost.append(f"{plan.proposals} of the {wished.proposals} proposals")
     if plan.references != wished.references:
         lost.append(f"{len(plan.references)} of the {len(wished.references)} references")
     if plan.share != wished.share:

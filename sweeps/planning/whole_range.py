@@ -41,7 +41,8 @@ def dials_of(
         dials = {dial.name: dial for dial in usual}
     for dial in (*settings.dials, *more):
         dials[dial.name] = dial.longest_first() if dial.crossed and settings.policy.starts_from_dearest else dial
-    if Hint.name in dials:
-        dials.setdefault(Shots.name, Shots(()))
+    if Hint.name in dials and dials[Hint.name].values:
+        # A hint is also tried with no demos.
+        dials[Shots.name] = Shots(dials[Shots.name].values if Shots.name in dials else ()).down_to_none()
     others = sorted(dials.values(), key=lambda dial: dial.order)
     return DialSet(settings.lengths, resolve(settings.strategy_names), references, others)

@@ -45,7 +45,6 @@ from sweeps.runs.result import (
 from sweeps.runs.sentences import Narrator
 from sweeps.runs.setup import Setup
 from sweeps.runs.shipping import write_recommended
-from sweeps.search.study import StudyLog
 from sweeps.space.prompts import PromptBook
 
 
@@ -66,14 +65,10 @@ class Finished:
         return book is not None and self.findings.recommended is not book.baseline
 
 
-def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
+def save(setup: Setup, findings: Findings) -> Finished:
     """`result.json` goes after the files that it speaks of. A run with no verdict never replaces one that has one."""
     folder, test, decision = setup.folder.path, findings.comparison, findings.decision
     setup.folder.record_spending()
-    if (ship := findings.recommended) and findings.book and ship.trial is None and findings.search.fair_scores(ship):
-        # A reference that did not race has no trial, and the dashboard must be able to show the prompt to ship.
-        log.begin(ship, findings.book.dials)
-        log.end(ship, findings.search, completed=True)
     narrator = Narrator(findings, test, decision, setup.settings, setup.task.by) if test and decision else None
     warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
     result = _result(setup, findings, narrator, warnings)
@@ -87,7 +82,6 @@ def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
         write_atomically(folder / "answers.jsonl", json_lines(tables.graded_rows(findings.prompts, boards)))
         write_atomically(folder / "prompts.jsonl", json_lines(tables.saved_prompt_rows(findings)))
         write_json(folder / "result.json", result.as_data())
-    _close_study(log, result, finished=not keep_earlier)
     if findings.recommended and not keep_earlier:
         write_recommended(Run(folder))
     return Finished(findings, result, folder, not keep_earlier, warnings, setup.models.store.replays.so_far())
@@ -104,15 +98,6 @@ def made() -> MadeRow:
 def json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     # Escaped to ASCII, since readers that split on Unicode line separators would tear a row in two.
     return (json.dumps(row) + "\n" for row in rows)
-
-
-def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
-    told = [result.summary, *(result.recommendation.sentences if result.recommendation else ()), *result.warnings]
-    data = result.as_data()
-    references = {row.name: row.as_data() for row in result.prompts if row.role == "reference"}
-    attributes = {name: data[name] for name in ("verdict", "best", "holdout", "saving", "spent")}
-    ours = {"references": references, "ship": result.shipped and result.shipped.name, "summary": result.summary}
-    log.close("\n".join(told), attributes | ours, finished=finished)
 
 
 def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:

@@ -83,7 +83,8 @@ def set_up(
     whole_range = settings.steps is None
     decodings = {each: models.decoding(template, splits.demos, each) for each in models.tested}
     choice = [ModelChoice(decodings)] if settings.more_models else []
-    dials = dials_of(settings, template.references, whole_range=whole_range, demos=splits.wanted_demos, more=choice)
+    references = [*template.references, *template.baseline.values()]
+    dials = dials_of(settings, references, whole_range=whole_range, demos=splits.wanted_demos, more=choice)
     for dial, each in product(dials, models.tested):
         dial.check(each, models.writers())
     baseline = template.baseline

@@ -12,6 +12,7 @@ from programs.adapter import choices_in
 from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
 from stepdial.demos import Demo
+from stepdial.models.thinking import EFFORTS
 from stepdial.tasks import Question
 from strategies.places import WORKING_ORIGINS
 from sweeps.evaluate.costs import ServingCost
@@ -31,7 +32,7 @@ def identity_fields(prompt: Prompt, dials: DialSet) -> Row:
         "trial": prompt.trial,
         "steps": _steps(prompt),
         "strategies": list(dials.mix.used_by(prompt.candidate)),
-        "reasoning_effort": prompt.candidate.get("reasoning_effort"),
+        "reasoning_effort": thinking if (thinking := prompt.candidate.get("thinking")) in EFFORTS else None,
         "dials": dict(prompt.candidate),
     }
 

@@ -1,1 +1,1 @@
-"""Spending the search questions: racing the candidates, proposing mixes, and keeping the Optuna study."""
+"""The search: the run's Optuna study, the sampler that proposes its trials, and the race that prunes them."""

@@ -1,4 +1,4 @@
-"""Opening the database that holds Optuna studies: a run's `study.db`, or the PostgreSQL named by --storage."""
+"""Opens the database that holds Optuna studies: a run's `study.db`, or the PostgreSQL named by --storage."""
 
 from __future__ import annotations
 

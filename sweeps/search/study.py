@@ -1,223 +1,144 @@
-"""The run's Optuna study: one trial a raced prompt, for the dashboard and for Optuna's own analysis."""
+"""The run's one Optuna study. A trial is a prompt, and its objectives are accuracy and cost."""
 
 from __future__ import annotations
 
-import textwrap
-import warnings
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution
-from optuna.storages import RDBStorage
-from optuna.trial import TrialState
-from optuna_dashboard import save_note
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial, Trial, TrialState
 
 from programs.transcript import transcript
-from stepdial.errors import StorageError
-from sweeps.evaluate.scoreboard import Graded, Scoreboard
-from sweeps.search import notes
-from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
-from sweeps.space.dial_set import DialSet
+from sweeps.goals.findings import Findings
+from sweeps.search.parameters import Parameters
+from sweeps.search.sampler import RANKING, LeaderSampler
+from sweeps.search.saving import DIRECTIONS, StudyStorage
+from sweeps.space.candidate import Candidate
 from sweeps.space.prompts import Prompt
 
-_UNFINISHED = "The sweep has not ended, so no prompt is recommended yet."
 
+class SweepStudy:
+    """Asks and tells the trials of one invocation, on top of those that the run already has.
 
-@dataclass
-class _Changes:
-    """What has happened to one trial since the study was last written."""
-
-    opening: tuple[dict[str, Any], dict[str, BaseDistribution], str] | None = None
-    attributes: dict[str, Any] = field(default_factory=dict)
-    accuracies: dict[int, float] = field(default_factory=dict)
-    ending: tuple[TrialState, float | None] | None = None
-
-
-@dataclass
-class _Progress:
-    questions: int = 0
-    accuracy: float | None = None
-    replies: list[Graded] = field(default_factory=list)
-
-
-class StudyLog:
-    """The study follows from the stored replies, so it is written anew each time a run starts or resumes.
-
-    That is what leaves no RUNNING trial after a crash. Its name holds the plan, so that the study of a finished run
-    stays until a larger run has finished in its turn.
-
-    Optuna takes milliseconds for each value, so changes wait for `catch_up` and are written while calls are in flight.
+    A replay finds its trials in the study and adds none. A finished trial never changes: a prompt whose outcome now
+    differs, as it does on more questions, gets another. The study is worked on in memory and written behind, since
+    a database would keep every call waiting.
     """
 
-    def __init__(self, file: Path, shared_url: str | None, title: str, run_id: str, plan_id: str, measure: str) -> None:
-        self._file, self._shared_url, self._run_id = file, shared_url, run_id
-        self._begun = 0
-        self._running: dict[Prompt, _Progress] = {}
-        self._unwritten: dict[Prompt, _Changes] = defaultdict(_Changes)
-        self._trial_ids: dict[Prompt, int] = {}
-        # A thread of its own, where Ctrl-C cannot cut a write in half.
-        self._writer = ThreadPoolExecutor(1)
-        self._writing = self._writer.submit(self._write, {})
-        self.name = f"{title} {run_id}-{plan_id}"
-        with self._storing():
-            self._storage = open_storage(shared_url or file)
-            self._users_notes = notes.users_notes(self._storage, _studies(self._storage, f" {run_id}-"))
-            _delete_studies(self._storage, self.name)
-            self._study = optuna.create_study(
-                storage=self._storage,
-                study_name=self.name,
-                direction="maximize",
-                sampler=optuna.samplers.RandomSampler(0),
-                pruner=optuna.pruners.NopPruner(),
-            )
-            self._study_id = self._storage.get_study_id_from_name(self.name)
-            notes.keep(self._storage, self._study_id, self._users_notes)
-            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-                self._study.set_metric_names([f"search {measure}"])
-            save_note(self._study, notes.note(_UNFINISHED, self._users_notes.get(notes.OF_THE_STUDY, "")))
-
-    def begin(self, prompt: Prompt, dials: DialSet) -> None:
-        point, space = dials.params(prompt.candidate), dials.distributions()
-        recipe = {"steps": prompt.steps, "strategies": list(dials.mix.used_by(prompt.candidate))}
-        note = notes.note(
-            f"Prompt {prompt.name}\n\n{transcript(prompt.request)}", self._users_notes.get(prompt.name, "")
+    def __init__(self, storage: StudyStorage, findings: Findings, sampler: BaseSampler | None, seed: int) -> None:
+        assert findings.book is not None
+        self._storage, self._findings, self._board = storage, findings, findings.search
+        self._parameters = Parameters(findings.book.dials, storage.trials)
+        self._study = optuna.create_study(
+            study_name=storage.name,
+            directions=DIRECTIONS,
+            sampler=sampler or LeaderSampler(self._parameters, len(findings.book.base), seed),
         )
-        self._unwritten[prompt] = _Changes(
-            (point, {name: space[name] for name in point}, note),
-            {"name": prompt.name, "recipe": recipe, "questions": 0},
-        )
-        prompt.trial = self._begun
-        self._begun += 1
-        self._running[prompt] = _Progress()
+        self._study.add_trials(storage.trials)
+        self._running: dict[Prompt, Trial] = {}
+        self._declined: list[int] = []
+        self._entered: list[Prompt] = []
 
-    def report(self, prompt: Prompt, board: Scoreboard) -> None:
-        """The running accuracy, with the number of questions as the step."""
-        progress = self._running.get(prompt)
-        if progress is None or not (scores := board.fair_scores(prompt)):
-            return
-        progress.replies = board.replies(prompt)
-        if len(scores) > progress.questions:
-            progress.questions, progress.accuracy = len(scores), fmean(scores.values())
-            self._unwritten[prompt].accuracies[progress.questions] = progress.accuracy
-            self._unwritten[prompt].attributes["questions"] = progress.questions
-
-    def end(self, prompt: Prompt, board: Scoreboard, *, completed: bool) -> None:
-        self.report(prompt, board)
-        if (progress := self._running.get(prompt)) is None:
-            return
-        if prompt.ruled_out or not progress.questions:
-            self._finish(prompt, TrialState.FAIL, failed=prompt.ruled_out or "no question was answered")
-        elif completed:
-            self._finish(prompt, TrialState.COMPLETE, fmean(board.fair_scores(prompt).values()))
+    def enqueue(self, prompt: Prompt) -> None:
+        """Give the prompt a trial: one that awaits it, its last finished one, or a new one."""
+        self._entered.append(prompt)
+        earlier = self._trials_of(prompt)
+        if unfinished := [trial for trial in earlier if not trial.state.is_finished()]:
+            self._start(prompt, self._resumed(unfinished[-1].number))
+        elif earlier:
+            prompt.trial = earlier[-1].number
         else:
-            self._finish(prompt, TrialState.PRUNED, progress.accuracy)
+            self._ask_for(prompt)
 
-    def catch_up(self) -> None:
-        """Start writing the changes so far, unless earlier ones are being written. Raises if those failed."""
-        if self._writing.done():
-            self._writing.result()
-            changes, self._unwritten = self._unwritten, defaultdict(_Changes)
-            self._writing = self._writer.submit(self._write, changes)
+    def proposals(self, batch: str) -> Iterator[tuple[int, Candidate]]:
+        """The trials that this `batch` was given before, and then as many new ones from the sampler as are taken."""
+        space = self._parameters.distributions.items()
+        for earlier in self._study.get_trials(deepcopy=False):
+            if earlier.user_attrs.get("batch") == batch and earlier.distributions.items() <= space:
+                yield earlier.number, self._parameters.candidate(earlier.params)
+        while True:
+            ranked = dict.fromkeys(prompt.trial for prompt in (*self._findings.ranked, *self._entered))
+            self._study.set_user_attr(RANKING, [*ranked, *self._declined])
+            trial = self._study.ask()
+            candidate = self._parameters.suggest(trial)
+            trial.set_user_attr("batch", batch)
+            self.save()
+            yield trial.number, candidate
 
-    def close(self, note: str, attributes: Mapping[str, Any], *, finished: bool) -> None:
-        for prompt in list(self._running):
-            self._finish(prompt, TrialState.FAIL, failed="the run stopped before this trial ended")
-        self._writer.shutdown()
-        self._writing.result()
-        self._write(self._unwritten)
-        with self._storing():
-            for name, value in attributes.items():
-                self._study.set_user_attr(name, value)
-            self._close_note(note, finished)
-            storages = [self._storage]
-            if self._shared_url:
-                # The run folder stays whole without the shared database.
-                storages.append(open_storage(self._file))
-                _delete_studies(storages[-1], self.name)
-                optuna.copy_study(from_study_name=self.name, from_storage=self._storage, to_storage=storages[-1])
-                notes.copy_notes(self._storage, storages[-1], self.name)
-            for storage in storages:
-                if finished:
-                    _delete_studies(storage, f" {self._run_id}-", keep=self.name)
-                storage.remove_session()
-                storage.engine.dispose()
+    def decline(self, number: int, reason: str) -> None:
+        """Prune a proposal before any question is asked."""
+        self._declined.append(number)
+        if not self._study.get_trials(deepcopy=False)[number].state.is_finished():
+            self._tell(self._resumed(number), TrialState.PRUNED, None, {"questions": 0, "reason": reason})
 
-    def _close_note(self, ours: str, finished: bool) -> None:
-        """A user's notes on prompts that this plan left out move to the study's note."""
-        theirs = [notes.users_notes(self._storage, [self.name]).get(notes.OF_THE_STUDY, "")]
-        if finished:
-            placed = {notes.OF_THE_STUDY, *(prompt.name for prompt in self._trial_ids)}
-            theirs += [f"On `{name}`: {text}" for name, text in self._users_notes.items() if name not in placed]
-        save_note(self._study, notes.note(_wrapped(ours), "\n\n".join(filter(None, theirs))))
-        if finished:
-            notes.keep(self._storage, self._study_id, {})
+    def report(self, prompt: Prompt) -> None:
+        """Show the prompt's scores so far. Optuna keeps no intermediate values for several objectives."""
+        measures = self._measures(prompt)
+        earlier = max((trial.user_attrs.get("questions", 0) for trial in self._trials_of(prompt)), default=0)
+        if prompt not in self._running and measures["questions"] > earlier:
+            self._ask_for(prompt)
+        if trial := self._running.get(prompt):
+            for name, value in measures.items():
+                trial.set_user_attr(name, value)
 
-    def _finish(self, prompt: Prompt, state: TrialState, score: float | None = None, **attributes: str) -> None:
-        changes = self._unwritten[prompt]
-        changes.ending = state, score
-        changes.attributes |= attributes
-        if replies := self._running.pop(prompt).replies:
-            changes.attributes |= {
-                "replies": len(replies),
-                "prompt_tokens": round(fmean(reply.prompt_tokens for reply in replies), 6),
-                "reply_tokens": round(fmean(reply.reply_tokens for reply in replies), 6),
-            }
+    def finish(self, prompt: Prompt, *, pruned: bool) -> None:
+        """End the prompt's trial. Only one that was not `pruned` has values."""
+        measures, values = self._measures(prompt), None
+        if prompt.ruled_out or not measures["questions"]:
+            state, measures["reason"] = TrialState.FAIL, prompt.ruled_out or "no question was answered"
+        elif pruned:
+            state = TrialState.PRUNED
+        else:
+            # A cost that cannot be set against the others' is no saving.
+            state, values = TrialState.COMPLETE, [measures["accuracy"], measures.get("cost", math.inf)]
+        if prompt not in self._running:
+            for trial in self._trials_of(prompt):
+                if trial.state == state and measures.items() <= trial.user_attrs.items():
+                    prompt.trial = trial.number
+                    return
+            self._ask_for(prompt)
+        self._tell(self._running.pop(prompt), state, values, measures)
 
-    def _write(self, unwritten: Mapping[Prompt, _Changes]) -> None:
-        with self._storing():
-            for prompt, changes in unwritten.items():
-                if changes.opening:
-                    point, space, note = changes.opening
-                    # One transaction, where `study.ask` would take one for each parameter.
-                    template = optuna.trial.create_trial(
-                        state=TrialState.RUNNING,
-                        params=point,
-                        distributions=space,
-                        user_attrs=changes.attributes,
-                        intermediate_values=changes.accuracies,
-                    )
-                    trial_id = self._trial_ids[prompt] = self._storage.create_new_trial(self._study_id, template)
-                    save_note(optuna.Trial(self._study, trial_id), note)
-                else:
-                    trial_id = self._trial_ids[prompt]
-                    for name, value in changes.attributes.items():
-                        self._storage.set_trial_user_attr(trial_id, name, value)
-                    for questions, accuracy in changes.accuracies.items():
-                        self._storage.set_trial_intermediate_value(trial_id, questions, accuracy)
-                if changes.ending:
-                    state, score = changes.ending
-                    self._storage.set_trial_state_values(trial_id, state, None if score is None else [score])
+    def save(self) -> None:
+        self._storage.save(self._study.get_trials(deepcopy=False))
 
-    @contextmanager
-    def _storing(self) -> Iterator[None]:
-        try:
-            yield
-        except DATABASE_ERRORS as error:
-            cause = cause_of(error)
-            where, fix = self._file, "Free some space or, if the file is damaged, move it away"
-            raise StorageError(
-                f"Cannot write the Optuna study to {'the --storage database' if self._shared_url else where}: {cause}. "
-                f"{'Check the database' if self._shared_url else fix}, then run the same command: the study is "
-                "rebuilt from the stored replies at no cost."
-            ) from error
+    def _trials_of(self, prompt: Prompt) -> Sequence[FrozenTrial]:
+        params = self._parameters.of(prompt.candidate)
+        return [trial for trial in self._study.get_trials(deepcopy=False) if trial.params == params]
 
+    def _ask_for(self, prompt: Prompt) -> None:
+        self._study.enqueue_trial(self._parameters.of(prompt.candidate))
+        trial = self._study.ask()
+        self._parameters.suggest(trial)
+        self._start(prompt, trial)
 
-def _studies(storage: RDBStorage, part_of_name: str) -> list[str]:
-    return [name for name in optuna.get_all_study_names(storage) if part_of_name in name]
+    def _resumed(self, number: int) -> Trial:
+        # In memory, a lone study's trial ids are its trials' numbers.
+        return Trial(self._study, number)
 
+    def _start(self, prompt: Prompt, trial: Trial) -> None:
+        prompt.trial, self._running[prompt] = trial.number, trial
+        trial.set_user_attr("name", prompt.name)
+        self._storage.trial_notes[trial.number] = f"Prompt {prompt.name}\n\n{transcript(prompt.request)}"
 
-def _delete_studies(storage: RDBStorage, part_of_name: str, keep: str | None = None) -> None:
-    for name in _studies(storage, part_of_name):
-        if name != keep:
-            optuna.delete_study(study_name=name, storage=storage)
+    def _tell(self, trial: Trial, state: TrialState, values: list[float] | None, attributes: Mapping[str, Any]) -> None:
+        for name, value in attributes.items():
+            trial.set_user_attr(name, value)
+        # A sampler that has run out of points stops the study, which raises outside `optimize`. The trial is stored.
+        with suppress(RuntimeError):
+            self._study.tell(trial, values, state)
 
-
-def _wrapped(text: str) -> str:
-    return "\n".join(textwrap.fill(line, 100) for line in text.splitlines())
+    def _measures(self, prompt: Prompt) -> dict[str, Any]:
+        scores, replies = self._board.fair_scores(prompt), self._board.replies(prompt)
+        measures: dict[str, Any] = {"questions": len(scores)}
+        if scores:
+            measures["accuracy"] = round(fmean(scores.values()), 6)
+        if replies:
+            measures["reply_tokens"] = round(fmean(reply.reply_tokens for reply in replies), 6)
+        if costs := self._findings.cost_of(prompt, self._board):
+            measures["cost"] = round(fmean(costs), 9)
+        return measures

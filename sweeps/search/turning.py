@@ -1,4 +1,4 @@
-"""Whether the thinking dial turned. Servers take a setting that they do not know, and ignore it without a word."""
+"""Checks that the thinking dial turned. Servers take a setting that they do not know, and ignore it without a word."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from stepdial.models.thinking import NONE
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.space.dials.thinking import Thinking
 from sweeps.space.prompts import Prompt
+from sweeps.statistics import verdict
 
 FEWEST_PAIRS = 4
 # While the search goes on, there is time for more evidence.
@@ -53,7 +54,9 @@ def stuck_settings(
         for value in others:
             for earlier in distinct:
                 pairs = [(own, tokens[earlier][cell]) for cell, own in tokens[value].items() if cell in tokens[earlier]]
-                if len(pairs) >= fewest_pairs and not (differ(pairs) or _cuts(pairs, value, earlier)):
+                if len(pairs) < fewest_pairs or differ(pairs) or _cuts(pairs, value, earlier):
+                    continue
+                if not _scores_differ(at[value], at[earlier], dial.name, board):
                     ours, theirs = (fmean(side) for side in zip(*pairs, strict=True))
                     seen = f'{model.name} took {ours:,.0f} {kind} tokens at "{value}" and {theirs:,.0f} at "{earlier}"'
                     yield Stuck((model.name, value), at[value], f"{seen}, which is no measurable difference")
@@ -81,6 +84,12 @@ def differ(pairs: Sequence[tuple[float, float]]) -> bool:
     gap, larger = abs(fmean(gaps)), max(fmean(side) for side in zip(*pairs, strict=True))
     is_beyond_chance = gap > 2 * stdev(gaps) / math.sqrt(len(gaps))
     return gap > larger * (LEAST_CHANGE if is_beyond_chance else PLAIN_CHANGE)
+
+
+def _scores_differ(ours: Sequence[Prompt], theirs: Sequence[Prompt], dial: str, board: Scoreboard) -> bool:
+    """Whether a prompt scores differently beyond chance. A server may hide its thinking, and count none of it."""
+    twins = [(a, b) for a in ours for b in theirs if a.candidate | {dial: None} == b.candidate | {dial: None}]
+    return any(verdict(board.gain(*pair, alpha=0.05 / len(twins))) != "no_detectable_gain" for pair in twins)
 
 
 def _tokens(prompts: Sequence[Prompt], dial: str, board: Scoreboard, is_counted: bool) -> dict[object, float]:

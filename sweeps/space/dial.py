@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -68,7 +68,10 @@ class Size:
 
 
 class Dial(ABC, Generic[Value]):
-    """A subclass needs only `name` and `apply`. Each value is measured on its own against the baseline."""
+    """One way to vary a prompt. A subclass needs only `name` and `apply`.
+
+    Each value is measured on its own against the baseline, and the sampler then combines it with other dials' values.
+    """
 
     name: ClassVar[str]
     # Dials apply in rising order: those that rewrite the demos come before those that pick among them.
@@ -77,11 +80,18 @@ class Dial(ABC, Generic[Value]):
     crossed: ClassVar[bool] = False
     # The model then thinks before it answers, and needs the room for it.
     thinks: ClassVar[bool] = False
+    # The dial then changes nothing in a prompt that has no demos.
+    rewrites_demos: ClassVar[bool] = False
     # What stands before the label in a prompt's name.
     separator: ClassVar[str] = ", "
 
     def __init__(self, values: Iterable[Value]) -> None:
         self.values = tuple(dict.fromkeys(values))
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """What a sampler chooses among. None leaves the dial alone."""
+        return self.values if self.crossed else (None, *self.values)
 
     @property
     def largest_budget(self) -> int:
@@ -110,7 +120,7 @@ class Dial(ABC, Generic[Value]):
         return f"{self.name}={value}"
 
     def resize(self, value: Value, size: Size) -> Size:
-        """For the forecast."""
+        """The size of a prompt with this value, for the forecast."""
         return size
 
     def calls_a_demo(self, value: Value, has_writer: bool) -> float:
@@ -121,8 +131,20 @@ class Dial(ABC, Generic[Value]):
         """The dial as Optuna parameters."""
         from optuna.distributions import CategoricalDistribution
 
-        choices: tuple[Any, ...] = self.values if self.crossed else (None, *self.values)
-        return {self.name: CategoricalDistribution(choices)} if len(choices) > 1 else {}
+        return {self.name: CategoricalDistribution(self.choices)} if len(self.choices) > 1 else {}
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
+        """The values of those parameters in a candidate."""
         return {name: candidate.get(name) for name in self.distributions()}
+
+    def choose(self, param: Callable[[str], Any], so_far: Candidate) -> Value | None:
+        """The value that the parameters stand for. `param` is asked only for those that matter, given `so_far`."""
+        return param(self.name) if len(self.choices) > 1 else self.choices[0]
+
+    def has_untried(self, tried: Sequence[Candidate]) -> bool:
+        """Whether the dial has a value that none of these candidates has."""
+        return not {*self.choices} <= {candidate.get(self.name) for candidate in tried}
+
+    def effect(self, candidate: Candidate) -> Hashable:
+        """The same for two candidates in which the dial does the same."""
+        return candidate.get(self.name)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
-
-from optuna.distributions import BaseDistribution
 
 from strategies import Strategy
 from sweeps.space.candidate import Candidate
@@ -45,6 +43,11 @@ class DialSet:
     def variants(self) -> list[Candidate]:
         """The other dials, each turned on its own."""
         return [variant for dial in self.uncrossed for variant in dial.variants()]
+
+    @property
+    def searched(self) -> list[Dial[Any]]:
+        """The dials that a sampler can turn."""
+        return [dial for dial in self if dial.name != Reference.name and dial.distributions()]
 
     def control_of(self, candidate: Candidate) -> Candidate:
         return Candidate(**{dial.name: candidate.get(dial.name) for dial in self.crossed})
@@ -86,11 +89,18 @@ class DialSet:
         rest = ", ".join(part.strip() for part in self._labels(candidate, "").split(","))
         return f" ({rest})" if rest else ""
 
-    def params(self, candidate: Candidate) -> dict[str, Any]:
-        return {name: value for dial in self for name, value in dial.params(candidate).items()}
+    def effect(self, candidate: Candidate) -> Hashable:
+        """The same for two candidates that will give the same prompt, as far as can be told before they are written."""
+        return tuple(dial.effect(candidate) for dial in self)
 
-    def distributions(self) -> dict[str, BaseDistribution]:
-        return {name: each for dial in self for name, each in dial.distributions().items()}
+    def all_matter(self, candidate: Candidate, demos: int) -> bool:
+        """False if a dial rewrites reasoning that is not shown. `demos` is the number of base demos."""
+        size, rewrites = Size(demos, steps=2, reasoning=100, reply=100), False
+        for dial, value in self._in_order(candidate):
+            if dial.rewrites_demos and not size.reasoning:
+                return False
+            size, rewrites = dial.resize(value, size), rewrites or dial.rewrites_demos
+        return bool(size.demos) or not rewrites
 
     def _length(self, candidate: Candidate) -> str:
         if steps := length_of(candidate):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Dial, Parts, Size, Writers
 
@@ -23,7 +23,9 @@ class Hint(Dial[str]):
     def __init__(self, values: Iterable[int | str]) -> None:
         super().__init__(str(value).strip().lower() for value in values)
         if bad := [text for text in self.values if text != BRIEF and not (text.isdecimal() and int(text))]:
-            raise BadInput(f"--hints takes `{BRIEF}` and budgets of words, such as {BRIEF},30, not {bad[0]!r}.")
+            raise BadInput(
+                f"{setting('hints')} takes `{BRIEF}` and budgets of words, such as {BRIEF},30, not {bad[0]!r}."
+            )
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         if value == BRIEF:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution
@@ -19,7 +20,7 @@ Names = tuple[str, ...]
 
 
 class Mix(Dial[Names]):
-    """Its values are too many to list, so TPE proposes them. Left unset, it is every strategy in the order given."""
+    """Its values are too many to list, so the sampler proposes them. Left unset, it is every strategy in turn."""
 
     name = "mix"
     order = 0
@@ -58,8 +59,17 @@ class Mix(Dial[Names]):
             return {}
         return {"first": used[0], **{f"use {name}": name in used for name in self._all}}
 
-    def from_params(self, params: Mapping[str, Any]) -> Candidate:
-        start = self._all.index(params["first"])
+    def choose(self, param: Callable[[str], Any], so_far: Candidate) -> Names | None:
+        if length_of(so_far) <= 0 or len(self._all) < 2:
+            return None
+        start = self._all.index(param("first"))
         first, *others = self._all[start:] + self._all[:start]
-        mix = (first, *(name for name in others if params[f"use {name}"]))
-        return Candidate() if mix == self._all else self.at(mix)
+        mix = (first, *(name for name in others if param(f"use {name}")))
+        return None if mix == self._all else mix
+
+    def has_untried(self, tried: Sequence[Candidate]) -> bool:
+        return len(self._all) > 1
+
+    def effect(self, candidate: Candidate) -> Names:
+        """The strategy of each added step."""
+        return tuple(islice(cycle(self.used_by(candidate)), max(length_of(candidate), 0)))

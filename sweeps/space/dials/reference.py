@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -35,5 +36,6 @@ class Reference(Dial[str]):
             return replace(size, reasoning=0, reply=CLOSING_TOKENS)
         return replace(size, demos=0, reply=2 * CLOSING_TOKENS if value == ZERO_SHOT else FREE_REPLY_TOKENS)
 
-    def params(self, candidate: Candidate) -> dict[str, Any]:
-        return super().params(candidate) if candidate.get(self.name) in self.values else {}
+    def choose(self, param: Callable[[str], Any], so_far: Candidate) -> str | None:
+        """A reference stands alone. `so_far` has no crossed dial yet."""
+        return None if so_far else super().choose(param, so_far)

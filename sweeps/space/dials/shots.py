@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution
-
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from sweeps.space.dial import Dial, Parts, Size, Writers
 from sweeps.space.dials.reference import FREE_REPLY_TOKENS
 
 
 class Shots(Dial[int]):
     name = "shots"
+    _unraced: tuple[int, ...] = ()
 
     def __init__(self, values: Iterable[int | str]) -> None:
         given = [str(value).strip() for value in values]
         if bad := [text for text in given if not text.isdecimal()]:
-            raise BadInput(f"--shots takes numbers of demos, such as 0,2,4, not {bad[0]!r}.")
+            raise BadInput(f"{setting('shots')} takes numbers of demos, such as 0,2,4, not {bad[0]!r}.")
         super().__init__(sorted(map(int, given)))
 
     def apply(self, value: int, parts: Parts, writers: Writers) -> Parts:
@@ -33,6 +32,12 @@ class Shots(Dial[int]):
     def resize(self, value: int, size: Size) -> Size:
         return replace(size, demos=min(value, size.demos), reply=size.reply if value else FREE_REPLY_TOKENS)
 
-    def distributions(self) -> dict[str, BaseDistribution]:
-        # A hint is also tried with no demos.
-        return {self.name: CategoricalDistribution((None, *dict.fromkeys((0, *self.values))))}
+    @property
+    def choices(self) -> tuple[int | None, ...]:
+        return (None, *dict.fromkeys((*self._unraced, *self.values)))
+
+    def down_to_none(self) -> Shots:
+        """With no demos as one more choice, which is not measured on its own."""
+        dial = Shots(self.values)
+        dial._unraced = (0,)
+        return dial

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
-from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 from strategies import Compress, Expand
 from sweeps.space.candidate import Candidate
@@ -27,6 +29,7 @@ def length_of(candidate: Candidate) -> int:
 class Steps(Dial[int]):
     name = "steps"
     order = 20
+    rewrites_demos = True
 
     def apply(self, value: int, parts: Parts, writers: Writers) -> Parts:
         if value < 0:
@@ -42,8 +45,18 @@ class Steps(Dial[int]):
         change = value * TOKENS_AN_ADDED_STEP if value > 0 else max(value, 1 - size.steps) * TOKENS_SAVED_BY_A_MERGE
         return replace(size, reasoning=size.reasoning + change, reply=size.reply + change)
 
+    @property
+    def choices(self) -> tuple[int | None, ...]:
+        return tuple(length or None for length in self.values)
+
     def distributions(self) -> dict[str, BaseDistribution]:
-        return {self.name: IntDistribution(min(self.values), max(self.values))}
+        gaps = {longer - shorter for shorter, longer in pairwise(self.values)} or {1}
+        if len(gaps) > 1:
+            return {self.name: CategoricalDistribution(self.values)}
+        return {self.name: IntDistribution(self.values[0], self.values[-1], step=gaps.pop())}
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
         return {self.name: length_of(candidate)}
+
+    def choose(self, param: Callable[[str], Any], so_far: Candidate) -> int | None:
+        return param(self.name) or None

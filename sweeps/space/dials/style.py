@@ -16,6 +16,7 @@ from sweeps.space.dials.reference import CLOSING_TOKENS
 class Styles(Dial[str]):
     name = "style"
     order = 10
+    rewrites_demos = True
 
     def __init__(self, styles: Sequence[str | Style] | None = None) -> None:
         self._styles = resolve_styles(styles) if styles is None or styles else {}

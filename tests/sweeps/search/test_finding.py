@@ -33,7 +33,7 @@ def test_the_command_finds_a_planted_length(sheet, out):
     assert [row["steps"] for row in result["curve"]] == list(range(-2, 9))
     assert [row["steps_written"] for row in result["curve"]] == list(range(2, 13))
     roles = Counter(row["role"] for row in result["prompts"])
-    assert (roles["length"], roles["mix"], roles["reference"], result["best_steps"]) == (11, 4, 3, 3)
+    assert (roles["length"], roles["reference"], result["best_steps"]) == (11, 3, 3)
     assert {"answer-only demos", "notes", "2 demos"} <= {row["name"] for row in result["prompts"]}
     greedy = [json.dumps(body) for body in server.requests if not body["temperature"]]
     assert (result["spent"]["calls"], len(greedy)) == (server.answered, len(set(greedy)))
@@ -48,19 +48,17 @@ def test_the_command_finds_a_planted_length(sheet, out):
     assert sum(row["phase"] == "search" for row in answers) <= 0.2 * roles.total() * 100
 
     trials = trials_of(out)
-    assert len(trials) == roles.total() - roles["reference"]
+    assert (len(trials), sum("batch" in trial.user_attrs for trial in trials)) == (roles.total(), 6)
     assert trials[result["best"]["trial"]].state == TrialState.COMPLETE
     assert {trial.state for trial in trials} == {TrialState.COMPLETE, TrialState.PRUNED}
     for row in result["prompts"]:
-        if row["trial"] is not None:
-            trial = trials[row["trial"]]
-            assert trial.value == pytest.approx(row["accuracy"], abs=1e-5)
-            assert trial.params["steps"] == row["steps"]
-            assert trial.user_attrs["recipe"] == {"steps": row["steps"], "strategies": row["strategies"]}
-            assert trial.user_attrs["questions"] == row["n"]
-            assert trial.user_attrs["reply_tokens"] == row["reply_tokens"]
-            own = [a["reply_tokens"] for a in answers if (a["prompt"], a["phase"]) == (row["name"], "search")]
-            assert row["reply_tokens"] == pytest.approx(sum(own) / len(own), abs=1e-6)
+        trial = trials[row["trial"]]
+        objectives = [row["accuracy"], pytest.approx(row["serving_cost"])]
+        assert trial.values == (objectives if trial.state == TrialState.COMPLETE else None)
+        assert trial.params["steps"] == (row["steps"] or 0)
+        assert [trial.user_attrs[key] for key in ("name", "questions")] == [row["name"], row["n"]]
+        own = [a["reply_tokens"] for a in answers if (a["prompt"], a["phase"]) == (row["name"], "search")]
+        assert trial.user_attrs["reply_tokens"] == row["reply_tokens"] == pytest.approx(sum(own) / len(own), abs=1e-6)
 
     assert (out / "report.html").is_file()
     assert "Expected" in ran.stderr
@@ -178,8 +176,8 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
         sizes = ("--exhaustive", "--search", 20, "--holdout", 30)
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
     result = result_of(out)
-    assert (result["best"]["name"], result["verdict"]) == ("+2 effort=high", "no_detectable_gain")
-    assert result["recommendation"]["name"] == result["baseline"] == "0 effort=high"
+    assert (result["best"]["name"], result["verdict"]) == ("+2 thinking=high", "no_detectable_gain")
+    assert result["recommendation"]["name"] == result["baseline"] == "0 thinking=high"
     assert "against low, high scored +100.0 points" in ran.out
 
 

@@ -106,7 +106,7 @@ def test_the_baseline_of_cheapest_thinks_the_most(stepdial, sheet, out):
         flags = ("--steps=0", "--reasoning-effort", "low,high", "--search", 10, "--holdout", 48, "--tolerance", 10)
         stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     saving = result_of(out)["saving"]
-    assert (saving["name"], saving["against"], saving["proven"]) == ("0 effort=low", "0 effort=high", True)
+    assert (saving["name"], saving["against"], saving["proven"]) == ("0 thinking=low", "0 thinking=high", True)
 
 
 def test_each_dial_changes_only_its_own_part_of_the_request(stepdial, sheet, out):

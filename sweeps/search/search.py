@@ -1,9 +1,9 @@
-"""The search: race the lengths and variants, measure the references, then race new proposals against the leaders."""
+"""The search: race the ladder of lengths and each dial on its own, and then the sampler's proposals."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from stepdial.errors import BadInput, ModelError
@@ -14,13 +14,12 @@ from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FirstReplies
 from sweeps.evaluate.scoreboard import Cell
 from sweeps.goals.findings import Findings
-from sweeps.goals.goal import LEADERS
+from sweeps.goals.scorecard import Scorecard
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
 from sweeps.racing.waves import WAVE
-from sweeps.search import proposals
 from sweeps.search.outlook import Outlook
-from sweeps.search.study import StudyLog
+from sweeps.search.study import SweepStudy
 from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dials.reference import reference
@@ -29,12 +28,13 @@ from sweeps.space.dials.thinking import Thinking
 from sweeps.space.prompts import Prompt
 
 KEPT_FROM_THE_WRITER = 0.6
-MIXES_A_ROUND = 4
-WRITTEN_TRIES_A_MIX = 4
+PROPOSALS_A_RACE = 4
+# A sampler may propose a prompt that has been measured.
+TRIES_A_PROPOSAL = 4
 
 
 class Search:
-    """With `checks_first_replies`, it stops if nearly all of them are wrong."""
+    """Fills in the findings' ranking. With `checks_first_replies`, it stops if nearly all of them are wrong."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Search:
         findings: Findings,
         evaluator: Evaluator,
         budget: Budget,
-        log: StudyLog,
+        study: SweepStudy,
         callback: Callback,
         outlook: Outlook,
         *,
@@ -51,39 +51,30 @@ class Search:
         assert findings.book is not None
         self._plan, self._findings, self._evaluator, self._budget = plan, findings, evaluator, budget
         self._book, self._board, self._goal = findings.book, findings.search, findings.goal
-        self._log, self._callback, self._checks_first_replies = log, callback, checks_first_replies
+        self._study, self._callback, self._checks_first_replies = study, callback, checks_first_replies
         self._left, self._outlook = plan.search_cells, outlook
         self._references: list[Prompt] | None = None
         self._reference_cells: list[Cell] = []
         self._first_replies = FirstReplies(())
+        self._finished: set[Prompt] = set()
         self._stuck: set[tuple[str, str]] = set()
 
-    def run(self, seed: int) -> None:
-        plan, dials, findings = self._plan, self._book.dials, self._findings
+    def run(self, search_id: str) -> None:
+        """A search with the same `search_id` is given the proposals that the study holds for it."""
+        findings, proposals = self._findings, self._plan.proposals
         try:
             self._race_the_plan()
             self._measure_references()
-            if plan.combinations:
-                joined = proposals.combinations(dials, self._ranked(), self._book.baseline.candidate)
-                self._race_newcomers("Combining what did best", joined, plan.combinations)
-            for done in range(0, plan.mixes, MIXES_A_ROUND):
-                count = min(MIXES_A_ROUND, plan.mixes - done)
-                mixes = islice(
-                    proposals.mixes(dials, plan.lengths, self._ranked(), seed + done), count * WRITTEN_TRIES_A_MIX
+            for done in range(0, proposals, PROPOSALS_A_RACE):
+                self._race_proposals(
+                    f"{search_id}-{done // PROPOSALS_A_RACE + 1}", min(PROPOSALS_A_RACE, proposals - done)
                 )
-                self._race_newcomers("Searching the strategy mixes", mixes, count)
         except BudgetSpent as spent:
-            self._findings.stopped_by = spent.cap
-        self._check_that_thinking_turned(FEWEST_PAIRS)
+            findings.stopped_by = spent.cap
         if findings.ranked:
             findings.ranked = [prompt for prompt in findings.ranked if not prompt.ruled_out] or [self._book.baseline]
-        for prompt in self._book.prompts:
-            saw_all = len(self._board.scores(prompt)) == len(self._board.questions)
-            self._log.end(prompt, self._board, completed=saw_all or prompt in self._findings.ranked[:1])
-        self._log.catch_up()
-
-    def _ranked(self) -> list[Candidate]:
-        return [prompt.candidate for prompt in self._findings.ranked]
+        self._finish([prompt for prompt in self._book.prompts if prompt.trial is not None], pruned=False)
+        self._study.save()
 
     def _race_the_plan(self) -> None:
         plan, book = self._plan, self._book
@@ -105,13 +96,16 @@ class Search:
         if self._goal.races_references:
             raced = self._enter_references()
             entrants, calls, self._references = entrants + raced, calls + plan.side_share * len(raced), []
+        for prompt in entrants:
+            if not prompt.ruled_out:
+                self._study.enqueue(prompt)
         # Near a cap the race comes first. A slow model has no waiting to fill.
         longest = max(entrants, key=lambda prompt: prompt.size)
         if not longest.model.profile.slow and longest.model.has_room_for(longest.preview, self._replies_left()):
             self._queue_references()
         if self._checks_first_replies:
             self._first_replies = FirstReplies(entrants)
-        self._race(entrants, calls)
+        self._race(entrants, [], calls)
 
     def _write(self, what: str, candidates: Sequence[Candidate], is_needed: bool) -> None:
         try:
@@ -137,6 +131,8 @@ class Search:
     def _queue_references(self) -> list[Prompt]:
         if self._references is None:
             self._references, questions = self._enter_references(), range(self._plan.side_share)
+            for prompt in self._references:
+                self._study.enqueue(prompt)
             self._reference_cells = [(prompt, question) for question in questions for prompt in self._references]
         return self._references
 
@@ -149,64 +145,113 @@ class Search:
             self._callback.stage("Measuring the references")
             if cap := self._measure(self._take_reference_cells(len(self._reference_cells)), references):
                 raise BudgetSpent(cap)
+            self._finish(references, pruned=False)
 
-    def _race_newcomers(self, stage: str, candidates: Iterator[Candidate], count: int) -> None:
-        self._callback.stage(stage)
+    def _race_proposals(self, batch: str, count: int) -> None:
+        self._callback.stage("Racing the sampler's proposals")
         self._budget.hold_back_for_holdout()
-        newcomers: list[Prompt] = []
-        for candidate in candidates:
-            with suppress(NothingWritten):
-                prompt, is_new = self._book.enter(candidate)
-                newcomers += [prompt] if is_new else []
+        book, newcomers = self._book, list[Prompt]()
+        for number, candidate in islice(self._study.proposals(batch), count * TRIES_A_PROPOSAL):
+            if isinstance(written := self._written(candidate), str):
+                self._study.decline(number, written)
+            else:
+                self._study.enqueue(written)
+                newcomers.append(written)
             if len(newcomers) == count:
                 break
         if newcomers:
-            leaders = self._goal.leaders([prompt.name for prompt in self._findings.ranked], self._book.baseline.name)
-            self._race([*map(self._book.named, leaders), *newcomers], self._plan.side_share * len(newcomers))
+            leaders = self._goal.leaders([prompt.name for prompt in self._findings.ranked], book.baseline.name)
+            self._race(newcomers, list(map(book.named, leaders)), self._plan.side_share * len(newcomers))
 
-    def _race(self, entrants: Sequence[Prompt], calls: int) -> None:
+    def _written(self, candidate: Candidate) -> Prompt | str:
+        """A proposal's prompt, or why it is not worth a question."""
+        book = self._book
+        if not book.dials.all_matter(candidate, len(book.base)):
+            return "it rewrites reasoning that it does not show"
+        if book.dials.role(candidate) == "reference":
+            return "the plan names the references"
+        try:
+            prompt, is_new = book.enter(candidate)
+        except NothingWritten as error:
+            return str(error)
+        return (prompt.ruled_out or prompt) if is_new else f"it is the same prompt as {prompt.title}"
+
+    def _race(self, newcomers: Sequence[Prompt], leaders: Sequence[Prompt], calls: int) -> None:
+        """The `leaders` have finished their trials, so the newcomers meet them on questions that they have answered."""
         findings, board = self._findings, self._board
         # An exact tie goes to the earlier entrant, which should be the cheaper.
-        entrants = sorted((prompt for prompt in entrants if not prompt.ruled_out), key=lambda prompt: prompt.size)
-        for prompt in entrants:
-            if prompt.trial is None:
-                self._log.begin(prompt, self._book.dials)
-        cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
-        race = self._goal.race(cards, self._book.baseline.name, len(board.questions), calls, self._plan.holdout)
+        entrants = sorted((p for p in (*leaders, *newcomers) if not p.ruled_out), key=lambda prompt: prompt.size)
+        questions, picked = self._questions_of(leaders)
+        cards = self._cards(entrants, questions)
+        race = self._goal.race(cards, self._book.baseline.name, len(questions), calls, self._plan.holdout)
         earlier = [prompt for prompt in findings.ranked if prompt not in entrants]
         while rung := race.next_rung():
-            cells = [(entrants[place], question) for place, question in rung]
+            cells = [(entrants[place], questions[turn]) for place, turn in rung if entrants[place] not in leaders]
             # The references' calls top the rung up to whole waves, and so need no wait of their own.
             spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
             cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
             self._check_that_thinking_turned(FEWEST_PAIRS_EARLY)
-            cards = [findings.scorecard(prompt, board, steering=True) for prompt in entrants]
+            cards = self._cards(entrants, questions)
             for place, prompt in enumerate(entrants):
                 if prompt.ruled_out:
                     race.withdraw(place)
-            scores = {(place, question): cards[place].scores.get(question) for place, question in rung}
-            race.record(scores, [card.cost for card in cards])
+            race.record({(place, turn): cards[place].scores.get(turn) for place, turn in rung}, [c.cost for c in cards])
             board.picked |= set(cells)
-            board.picked -= {(p, q) for place, p in enumerate(entrants) for q in race.fair_questions(place)}
-            ranking = [place for place in race.ranking() if cards[place].scores and not entrants[place].ruled_out]
-            findings.ranked = [entrants[place] for place in ranking] + earlier
+            # One that was dropped comes back if the rest are ruled out.
+            self._finished -= {prompt for prompt, _ in cells}
             for place, prompt in enumerate(entrants):
-                self._log.report(prompt, board)
-                if place not in race.alive and prompt not in findings.ranked[:LEADERS]:
-                    self._log.end(prompt, board, completed=False)
+                if prompt not in self._finished:
+                    fair = {questions[turn] for turn in race.fair_questions(place)} - picked
+                    board.picked -= {(prompt, question) for question in fair}
+                    self._study.report(prompt)
+            ranking = [entrants[at] for at in race.ranking() if cards[at].scores and not entrants[at].ruled_out]
+            # A newcomer that beat no leader has not been shown to beat anyone.
+            cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in leaders), default=0)
+            findings.ranked = [*ranking[:cut], *earlier, *ranking[cut:]]
+            alive, is_over = [entrants[place] for place in race.alive], cap or not race.next_rung()
+            if is_over:
+                self._check_that_thinking_turned(FEWEST_PAIRS)
+            for prompt in entrants:
+                if prompt not in alive or is_over:
+                    saw_all = len(board.scores(prompt)) == len(board.questions)
+                    self._finish([prompt], pruned=prompt not in alive and not saw_all)
             if cap:
                 raise BudgetSpent(cap)
-            self._outlook.revise(findings, [entrants[place] for place in race.alive], self._left)
+            self._outlook.revise(findings, alive, self._left)
         if not findings.ranked:
             if any(row[2].failure == "not_judged" for prompt in entrants for row in board.rows(prompt)):
                 raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
+    def _questions_of(self, leaders: Sequence[Prompt]) -> tuple[list[int], set[int]]:
+        """The questions of a race, and those of them that are no random sample, which come last."""
+        board = self._board
+        if not leaders:
+            return list(range(len(board.questions))), set()
+        anchor = max(leaders, key=lambda prompt: len(board.scores(prompt)))
+        fair = board.fair_scores(anchor)
+        picked = board.scores(anchor).keys() - fair.keys()
+        return [*sorted(fair), *sorted(picked)], picked
+
+    def _cards(self, entrants: Sequence[Prompt], questions: Sequence[int]) -> list[Scorecard]:
+        """The entrants' cards, with the scores numbered as the race numbers its questions."""
+        cards = (self._findings.scorecard(prompt, self._board, steering=True) for prompt in entrants)
+        return [
+            replace(card, scores={turn: card.scores[q] for turn, q in enumerate(questions) if q in card.scores})
+            for card in cards
+        ]
+
+    def _finish(self, prompts: Iterable[Prompt], *, pruned: bool) -> None:
+        for prompt in prompts:
+            if prompt not in self._finished:
+                self._finished.add(prompt)
+                self._study.finish(prompt, pruned=pruned)
+
     def _measure(self, cells: Sequence[Cell], judged: Iterable[Prompt]) -> Cap | None:
         """Ask the cells, then rule out those of `judged` that do not fit the context window."""
         self._budget.hold_back_for_holdout()
         self._callback.expect(self._replies_left())
-        self._log.catch_up()
+        self._study.save()
         cap = self._evaluator.evaluate(self._board, cells, on_bought=self._first_replies.add)
         self._left = max(self._left - len(cells), 0)
         for prompt in dict.fromkeys(judged):
@@ -243,8 +288,8 @@ class Search:
     def _rule_out(self, prompt: Prompt) -> None:
         if prompt is self._book.control_of(prompt):
             raise BadInput(
-                "Even the base demos do not fit the model's context window. Lower --max-tokens, pass fewer or "
-                "shorter --demos, or give the server a larger window."
+                "Even the base demos do not fit the model's context window. Lower the token limit, give fewer or "
+                "shorter demos, or give the server a larger window."
             )
         prompt.ruled_out = "past the context window"
         self._note(f"The model's context window is too small for {prompt.title}, which is ruled out.")

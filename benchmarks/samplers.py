@@ -41,8 +41,8 @@ class World(NamedTuple):
 
 
 def is_the_mix(prompt: Prompt) -> bool:
-    origins = {step.origin for demo in prompt.demos for step in demo.steps}
-    return prompt.steps == 3 and "SelfVerify" in origins and "ThinkAboutWord" not in origins
+    mix = prompt.candidate.get("mix", ())[:3]
+    return prompt.steps == 3 and "SelfVerify" in mix and "RepeatState" not in mix
 
 
 def is_the_pair(prompt: Prompt) -> bool:

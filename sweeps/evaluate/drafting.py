@@ -10,7 +10,7 @@ import dspy
 
 from programs.auto_cot import TooFewDemos
 from stepdial.demos import Demo
-from stepdial.errors import ModelError
+from stepdial.errors import ModelError, setting
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
@@ -67,7 +67,7 @@ def _draft_demos(task: EvalTask, model: Model, config: Mapping[str, Any], callba
         if task.template.is_users_own:
             fix = "or give the predictor demos with reasoning"
         if task.measure == "score":
-            fix = f"lower --metric-threshold from {task.pass_mark:g}, {fix}"
+            fix = f"lower {setting('metric_threshold')} from {task.pass_mark:g}, {fix}"
         reached = "the right answer" if task.has_labels else "a readable answer"
         raise TooFewDemos(
             f"{model.name} reached {reached} in {len(demos)} of {len(task.splits.to_draft)} drafts, too few "

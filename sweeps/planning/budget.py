@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.models.ledger import Ledger
 from stepdial.models.trace import Call
 from sweeps.models import DEFAULT_DOLLARS, Models
@@ -46,11 +46,11 @@ def caps_for(settings: Settings, model_sets: Sequence[Models]) -> tuple[Caps, li
     unpriced = [model for model in models if model.price is None]
     for model in unpriced:
         tested = any(model in each.tested for each in model_sets)
-        fix = "Give --price IN,OUT in dollars a million tokens" if tested else "Choose another --writer or judge"
+        fix = f"Give {setting('price')} IN,OUT in dollars a million tokens"
         if cost is not None and (tested or model.paid):
             raise BadInput(
-                f"--max-cost cannot be kept, as the price of {model.name} is unknown. {fix}, or cap the run with "
-                "--max-calls."
+                f"{setting('max_cost')} cannot be kept, as the price of {model.name} is unknown. "
+                f"{fix if tested else 'Choose another writer or judge'}, or cap the run with {setting('max_calls')}."
             )
         if any(each.paid for each in models):
             notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")

@@ -269,7 +269,7 @@ class Search:
                 outcome = "so there is no verdict on that" if stuck.prompts else "so the setting itself earns no credit"
                 self._findings.warnings.append(
                     f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or "
-                    "may need less than the budget. --extra-body sends a server's own control."
+                    "may need less than the budget. A server's own control can be sent in the request's extra body."
                 )
 
     def _replies_left(self) -> int:

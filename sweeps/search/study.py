@@ -104,7 +104,7 @@ class SweepStudy:
         self._tell(self._running.pop(prompt), state, values, measures)
 
     def save(self) -> None:
-        self._storage.save(self._study.get_trials(deepcopy=False))
+        self._storage.save(self._study.trials)
 
     def _trials_of(self, prompt: Prompt) -> Sequence[FrozenTrial]:
         params = self._parameters.of(prompt.candidate)

@@ -14,7 +14,7 @@ from dspy.lm15 import Request
 from programs.transcript import transcript
 from stepdial.demos import Demo
 from stepdial.digest import digest
-from stepdial.errors import BadInput, ModelError
+from stepdial.errors import BadInput, ModelError, setting
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
 from stepdial.models.limits import OwnLimit
 from stepdial.models.model import Model
@@ -120,7 +120,9 @@ class PromptBook:
         try:
             parts = self.dials.parts(candidate, self._first_parts, self._writers)
         except (CallFailed, Refused, PromptTooLong) as error:
-            raise ModelError(f"The writer failed. {error} Run this again, or use --writer template.") from None
+            raise ModelError(
+                f"The writer failed. {error} Run this again, or use {setting('writer', 'template')}."
+            ) from None
         if isinstance(limit := parts.config.get("max_tokens"), OwnLimit):
             # Each prompt ships with the room that its own replies needed.
             return replace(parts, config={**parts.config, "max_tokens": OwnLimit(limit, limit.most)})

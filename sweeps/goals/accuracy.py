@@ -47,10 +47,14 @@ class Accuracy(Goal):
         return list(ranked[:LEADERS])
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        # A leader of an earlier race is asked nothing more.
-        known = {(p, q): card.scores.get(q) for p, card in enumerate(entrants) if card.scores for q in range(questions)}
-        positions = [card.position for card in entrants]
-        return WaveRace(len(entrants), questions, calls, known=known, positions=positions)
+        total = max(questions, *(max(card.scores, default=0) + 1 for card in entrants))
+        # A cell that is known, if only as None, is not asked.
+        known = {
+            (place, question): card.scores.get(question)
+            for place, card in enumerate(entrants)
+            for question in range(0 if card.scores else questions, total)
+        }
+        return WaveRace(len(entrants), total, calls, known=known, positions=[card.position for card in entrants])
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.

@@ -124,8 +124,9 @@ class Goal(ABC):
 
     @abstractmethod
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        """A race of at most `calls` new cells. Leaders of an earlier race bring their scores, and get no more.
+        """A race of at most `calls` new cells, on the first `questions`.
 
+        Leaders of an earlier race bring their scores, on later questions too, and are asked nothing more.
         `holdout` is the most questions that the test to come can ask.
         """
 

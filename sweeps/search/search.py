@@ -181,9 +181,9 @@ class Search:
         findings, board = self._findings, self._board
         # An exact tie goes to the earlier entrant, which should be the cheaper.
         entrants = sorted((p for p in (*leaders, *newcomers) if not p.ruled_out), key=lambda prompt: prompt.size)
-        questions, picked = self._questions_of(leaders)
+        questions, to_ask = self._questions_of(leaders)
         cards = self._cards(entrants, questions)
-        race = self._goal.race(cards, self._book.baseline.name, len(questions), calls, self._plan.holdout)
+        race = self._goal.race(cards, self._book.baseline.name, to_ask, calls, self._plan.holdout)
         earlier = [prompt for prompt in findings.ranked if prompt not in entrants]
         while rung := race.next_rung():
             cells = [(entrants[place], questions[turn]) for place, turn in rung if entrants[place] not in leaders]
@@ -201,8 +201,9 @@ class Search:
             self._finished -= {prompt for prompt, _ in cells}
             for place, prompt in enumerate(entrants):
                 if prompt not in self._finished:
-                    fair = {questions[turn] for turn in race.fair_questions(place)} - picked
-                    board.picked -= {(prompt, question) for question in fair}
+                    has_had_all = len({question for question, _, _ in board.rows(prompt)}) == to_ask
+                    fair = range(to_ask) if has_had_all else race.fair_questions(place)
+                    board.picked -= {(prompt, questions[turn]) for turn in fair}
                     self._study.report(prompt)
             ranking = [entrants[at] for at in race.ranking() if cards[at].scores and not entrants[at].ruled_out]
             # A newcomer that beat no leader has not been shown to beat anyone.
@@ -223,15 +224,14 @@ class Search:
                 raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
-    def _questions_of(self, leaders: Sequence[Prompt]) -> tuple[list[int], set[int]]:
-        """The questions of a race, and those of them that are no random sample, which come last."""
+    def _questions_of(self, leaders: Sequence[Prompt]) -> tuple[list[int], int]:
+        """The questions of a race, and how many of the first may be asked. Those are a random sample."""
         board = self._board
         if not leaders:
-            return list(range(len(board.questions))), set()
+            return list(range(len(board.questions))), len(board.questions)
         anchor = max(leaders, key=lambda prompt: len(board.scores(prompt)))
         fair = board.fair_scores(anchor)
-        picked = board.scores(anchor).keys() - fair.keys()
-        return [*sorted(fair), *sorted(picked)], picked
+        return [*sorted(fair), *sorted(board.scores(anchor).keys() - fair.keys())], len(fair)
 
     def _cards(self, entrants: Sequence[Prompt], questions: Sequence[int]) -> list[Scorecard]:
         """The entrants' cards, with the scores numbered as the race numbers its questions."""

@@ -8,12 +8,12 @@ import dspy
 
 from stepdial.errors import BadInput
 from stepdial.models.backends.base import Backend
+from stepdial.models.dialect import Api
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, Endpoint, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.prices import Price
 from stepdial.models.store import ReplyStore
-from stepdial.models.wire import Api
 
 
 def open_model(

@@ -13,18 +13,18 @@ from stepdial.errors import ModelError, StepdialError, StorageError
 from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.billing import Billing
 from stepdial.models.deadline import within
+from stepdial.models.dialect import Rejections, settings_of
 from stepdial.models.failures import Aborted, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.ledger import Ledger, Reservation, Spent
 from stepdial.models.overbilling import Overbilling
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content
-from stepdial.models.rejections import Rejections, settings_of
 from stepdial.models.retry import RetryPolicy
 from stepdial.models.served_names import ServedNames
 from stepdial.models.store import Record, ReplyStore
+from stepdial.models.thinking import asks_to_think
 from stepdial.models.throttle import Throttle
 from stepdial.models.window import Window
-from stepdial.models.wire import asks_to_think
 
 # Room for what a chat template adds that the request does not show, such as a default system prompt.
 _TEMPLATE_TOKENS = 128
@@ -59,7 +59,6 @@ class Client:
         self._window = Window(lambda probe: self.buy(_PROBE + secrets.token_hex(), probe).prompt_tokens)
         self.billing = Billing(price, backend.dialect.model, store, None if backend.embedded else self._identity)
         self._overbilling = Overbilling(store, ledger, backend.name, price)
-        self._learning = threading.Lock()
         # Paid attempts that were given up on. The provider may have finished and billed them.
         self.timeouts = 0
         self._stopped = threading.Event()
@@ -73,7 +72,7 @@ class Client:
         """What is known of a served model. A `suffix` keeps that apart from what other runs have learned."""
         if not self._backend.embedded:
             self.names = ServedNames(self._store, self._identity + suffix, self._backend.dialect.model)
-            self._backend.rejections = Rejections(self._store, self._identity + suffix)
+            self._backend.dialect.rejections = Rejections(self._store, self._identity + suffix)
 
     @property
     def waiting_for(self) -> str | None:
@@ -106,18 +105,17 @@ class Client:
         try:
             while True:
                 reservation = reservation or self._ledger.reserve(worst, self._check_stop, surcharge)
-                known_rejections = self._backend.dialect_for(request).rejected
+                known_rejections = self._backend.dialect.rejected(request)
                 try:
                     delivery = self._attempt(key, request)
                 except Refused as refusal:
                     refused = Record(str(refusal), "refused", cost=0.0 if self._price else None)
                     return self._keep(key, self._bill(refused, worst, reservation))
                 except Rejected as rejection:
-                    rejections = self._backend.rejections
+                    rejections = self._backend.dialect.rejections
                     if not (rejections and rejection.setting) or rejection.setting in known_rejections:
                         raise self._retries.error_for(rejection, settings_of(request)) from None
-                    with self._learning:
-                        rejections.learn(request, rejection.setting)
+                    rejections.learn(request, rejection.setting)
                 except Transient as fault:
                     self.timeouts += fault.kind == "timeout" and bool(worst)
                     if fault.billed is not None:
@@ -137,7 +135,6 @@ class Client:
             self._ledger.settle(reservation, Spent())
 
     def _attempt(self, key: str, request: Request) -> Delivery:
-        self._backend.get_ready()
         with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
             send = partial(self._backend.send, request, timeout)

@@ -1,11 +1,16 @@
 """Every name that stepdial takes from DSPy's private modules. When DSPy moves one, only this file changes."""
 
+# ruff: noqa: F401
+
 import json
 from traceback import walk_tb
 from typing import Any
 
+from dspy._vendor.lm15 import transports
 from dspy._vendor.lm15.providers.anthropic import anthropic_adaptive_class
 from dspy._vendor.lm15.providers.base import HttpResponse
+from dspy._vendor.lm15.providers.base import _retry_after_seconds as retry_after_seconds
+from dspy._vendor.lm15.rate_limits import milliseconds_seconds
 from dspy._vendor.lm15.registry import lookup as lookup_provider
 from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
@@ -15,28 +20,6 @@ from dspy.clients.lm15_boundary import repair_tool_arguments, request_kwargs, sn
 from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
 from dspy.utils.callback import BaseCallback, with_callbacks
 from dspy.utils.saving import get_dependency_versions
-
-__all__ = [
-    "CLIENT_KEYS",
-    "EFFORT_THINKING_BUDGETS",
-    "BaseCallback",
-    "anthropic_adaptive_class",
-    "build_request",
-    "convenience_output",
-    "error_body",
-    "generation_options",
-    "get_dependency_versions",
-    "lookup_provider",
-    "repair_tool_arguments",
-    "request_kwargs",
-    "response_from_dict",
-    "response_text",
-    "response_to_dict",
-    "select_backend",
-    "snapshot_request",
-    "usage_dict",
-    "with_callbacks",
-]
 
 
 def error_body(error: BaseException) -> Any:

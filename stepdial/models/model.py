@@ -20,6 +20,7 @@ from stepdial.errors import BadInput
 from stepdial.files import home, write_json
 from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
+from stepdial.models.dialect import settings_of
 from stepdial.models.dspy_compat import build_request, usage_dict
 from stepdial.models.embedded import Speed
 from stepdial.models.failures import NotStored, Refused, ThinkingRejected
@@ -28,7 +29,6 @@ from stepdial.models.limits import MOST_TOKENS, OwnLimit, with_limit
 from stepdial.models.lm import StoredLM
 from stepdial.models.prices import Price
 from stepdial.models.records import CHARACTERS_A_TOKEN, reply_key, request_content, to_response
-from stepdial.models.rejections import settings_of
 from stepdial.models.room import Room
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.thinking import Control, thinking_asked, thinking_setting
@@ -251,7 +251,7 @@ class Model:
         if isinstance(limit, OwnLimit) and limit.needed:
             request = with_limit(request, OwnLimit(limit.needed, limit.most))
         sent = self._bounded(request)
-        return self._backend.dialect_for(sent).body(sent)
+        return self._backend.dialect.body(sent)
 
     @property
     def exact_token_counter(self) -> Callable[[str], int] | None:
@@ -338,8 +338,8 @@ class Model:
         return self._room.reply(request, self.limit_for(request), fetch, stored_only)
 
     def _note_unsent(self, request: Request) -> None:
-        dialect = self._backend.dialect_for(request)
-        unsent = set(dialect.rejected - {"max_tokens"})
+        dialect = self._backend.dialect
+        unsent = set(dialect.rejected(request) - {"max_tokens"})
         # Of what a model is known not to take, only a prompt's own settings are news. A temperature of 1 is its own.
         if body_in(request) is None and settings_of(request) in self._previewed:
             given, fitted = request.config, dialect.fit(request).config

@@ -118,7 +118,7 @@ class Room:
         if record.finish == "length":
             return can_widen and (self._has_thought or not record.text.strip())
         is_whole = bool(record.text and record.reasoning_tokens)
-        as_named = replace(self._dialect, thinks_unasked=False)
+        as_named = replace(self._dialect, rejections=None, thinks_unasked=False)
         return self._has_thought and not is_whole and bool(as_named.fit(request).config.stop)
 
     def _learn_that_it_thinks(self) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from dspy.lm15 import Request
 
 from stepdial.errors import BadInput
-from stepdial.models.verbatim import body_in
+from stepdial.models.verbatim import body_in, value_at
 
 Options = dict[str, Any]
 NONE, FULL = "none", "full"
@@ -114,17 +115,15 @@ def thinking_setting(request: Request) -> str:
     return str(asked.budget or effort or (FULL if asked.thinks else NONE if is_disabled else ""))
 
 
+def asks_to_think(request: Request) -> bool:
+    return thinking_asked(request).thinks
+
+
 def thinking_asked(request: Request) -> Asked:
     """What a request asks for, in any provider's spelling."""
     extensions, reasoning = request.config.extensions or {}, request.config.reasoning
     body = {**extensions, **extensions.get(EXTRA, {}), **(body_in(request) or {})}
-
-    def at(*path: str) -> Any:
-        value: Any = body
-        for name in path:
-            value = value.get(name) if isinstance(value, dict) else None
-        return value
-
+    at = partial(value_at, body)
     if at("thinking", "type") == "disabled" or at("chat_template_kwargs", "enable_thinking") is False:
         return Asked(False)
     places = [(_VLLM,), (_LLAMA_CPP,), ("thinking", "budget_tokens"), ("reasoning", "max_tokens")]

@@ -41,6 +41,13 @@ def body_in(request: Request) -> dict[str, Any] | None:
     return (request.config.extensions or {}).get(_BODY)
 
 
+def value_at(body: Any, *path: str) -> Any:
+    """The value under these nested keys of a JSON body, or None."""
+    for name in path:
+        body = body.get(name) if isinstance(body, dict) else None
+    return body
+
+
 def _with_cache_config(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], CacheConfig]:
     """Claude's cache marks as DSPy takes them: at the end of the system message, and at the end of one turn.
 

@@ -1,15 +1,14 @@
 """What lies behind a Model: something that makes one attempt at one request."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dspy.lm15 import Request, Response
 
+from stepdial.models.dialect import Dialect
 from stepdial.models.prices import Price
-from stepdial.models.rejections import Rejections
 from stepdial.models.thinking import CONTROLS, OTHER_PROVIDER, Control
-from stepdial.models.wire import Dialect
 
 if TYPE_CHECKING:
     import dspy
@@ -50,7 +49,6 @@ class Backend(ABC):
     default_timeout: float | None = None
     embedded: "EmbeddedEngine | None" = None
     inner_lm: "dspy.BaseLM | None" = None
-    rejections: Rejections | None = None
 
     @abstractmethod
     def identities(self) -> list[str]:
@@ -78,16 +76,9 @@ class Backend(ABC):
     def check(self, request: Request) -> None:  # noqa: B027
         """Raise BadInput, with no call, if one of the request's settings cannot be sent."""
 
-    def dialect_for(self, request: Request) -> Dialect:
-        rejected = self.rejections and self.rejections.of(request)
-        return replace(self.dialect, rejected=rejected) if rejected else self.dialect
-
     def within_limit(self, request: Request) -> Request:
         """The request in a form whose `max_tokens` is all that the provider may write."""
         return request
-
-    def get_ready(self) -> None:  # noqa: B027
-        """Slow set-up that a run which only replays can do without. Called before each purchase, and not timed."""
 
     def abort(self) -> None:  # noqa: B027
         """Stop the work in progress, if that loses nothing paid for."""

@@ -2,15 +2,14 @@
 
 import math
 import re
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from dspy.lm15 import Response
 
 from stepdial.errors import ModelError
+from stepdial.models.dspy_compat import milliseconds_seconds, retry_after_seconds
 from stepdial.models.failures import PromptTooLong, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.records import storable
 from stepdial.redaction import mask_secrets
@@ -55,8 +54,8 @@ _DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens|chat_template_kwa
 
 
 @dataclass(frozen=True)
-class Speaker:
-    """Who sent an error, as messages name it, and the secrets that it might echo."""
+class ErrorReader:
+    """Turns one server's errors into ours. Messages call the server `place`, and never repeat its `secrets`."""
 
     place: str
     model: str
@@ -64,6 +63,7 @@ class Speaker:
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     def quote(self, text: object) -> str:
+        """The server's words, made safe and short enough for a message."""
         said = printable(storable(" ".join(mask_secrets(str(text), self.secrets).split())))
         return (said if len(said) <= 300 else f"{said[:300]}…").rstrip(".")
 
@@ -134,20 +134,9 @@ def _stated_wait(clues: str) -> float | None:
     return float(found[1]) * (0.001 if found[2] else 1.0) if found else None
 
 
-def read_retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if not (value := headers.get(name)):
-            continue
-        try:
-            seconds = float(value) * unit
-        except ValueError:
-            try:
-                seconds = parsedate_to_datetime(value).timestamp() - time.time()
-            except (ValueError, OverflowError):
-                continue
-        if math.isfinite(seconds):
-            return max(0.0, seconds)
-    return None
+def read_retry_after(headers: Iterable[tuple[str, str]]) -> float | None:
+    value_of = {name.lower(): value for name, value in headers}.get
+    return milliseconds_seconds(value_of("retry-after-ms")) or retry_after_seconds(value_of("retry-after"))
 
 
 def require_reply(response: Response) -> Response:

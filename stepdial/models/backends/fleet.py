@@ -7,21 +7,19 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from dspy.lm15 import Request
 
 from stepdial.errors import ModelError
 from stepdial.models.backends.base import Backend, Delivery
+from stepdial.models.backends.server import Server
+from stepdial.models.chat import ChatCompletions
+from stepdial.models.dialect import Api
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.failures import Rejected, Transient
 from stepdial.models.prices import listed_price
 from stepdial.models.retry import back_off
 from stepdial.models.store import ReplyStore
-from stepdial.models.wire import Api, Dialect
-
-if TYPE_CHECKING:
-    from stepdial.models.backends.server import Server
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +29,10 @@ SERVER_CONCURRENCY = 8
 
 @dataclass
 class _Member:
-    endpoint: Endpoint
-    server: "Server | None" = None
+    """A server, with its load and its health."""
+
+    server: Server
+    url: str
     in_flight: int = 0
     last_chosen: float = 0.0
     failures: int = 0
@@ -48,11 +48,11 @@ class Fleet(Backend):
         self, name: str, model: str, endpoints: Sequence[Endpoint], api: Api, store: ReplyStore, *, enrol: bool = True
     ) -> None:
         self._endpoints = list({endpoint.url: endpoint for endpoint in endpoints}.values())
-        self._members = [_Member(endpoint) for endpoint in self._endpoints]
         self._lock = threading.Lock()
         first = self._endpoints[0]
         self.name = name
-        self.dialect = Dialect(first.provider, model, api)
+        self.dialect = ChatCompletions(first.provider, model, api)
+        self._members = [_Member(Server(endpoint, self.dialect), endpoint.url) for endpoint in self._endpoints]
         self.hosted = any(endpoint.hosted for endpoint in self._endpoints)
         self.concurrency = sum(HOSTED_CONCURRENCY if each.hosted else SERVER_CONCURRENCY for each in self._endpoints)
         self.client_hint = {"base_url": first.url, "key_variable": first.key_variable, "provider": first.provider}
@@ -84,18 +84,8 @@ class Fleet(Backend):
         where = ", ".join(endpoint.url for endpoint in self._endpoints)
         return f"{self.dialect.model} at {where}{' (completions API)' if self.takes_text else ''}"
 
-    def get_ready(self) -> None:
-        """Importing the openai package takes a second."""
-        with self._lock:
-            for member in self._members:
-                if member.server is None:
-                    from stepdial.models.backends.server import Server
-
-                    member.server = Server(member.endpoint, self.dialect.model)
-
     def send(self, request: Request, timeout: float) -> Delivery:
-        body, member = self.dialect_for(request).body(request), self._choose()
-        assert member.server, "get_ready comes first"
+        body, member = self.dialect.body(request), self._choose()
         try:
             response = member.server.post(body, timeout)
         except Transient as fault:
@@ -113,12 +103,11 @@ class Fleet(Backend):
             if member.rests_until < math.inf:
                 member.failures, member.rests_until = 0, 0.0
         self._check_name(member, response.model)
-        return Delivery(response, member.endpoint.url)
+        return Delivery(response, member.url)
 
     def close(self) -> None:
         for member in self._members:
-            if member.server:
-                member.server.close()
+            member.server.close()
 
     def _check_name(self, member: _Member, answered_as: str) -> None:
         """llama.cpp answers with the model that it has loaded, whichever is asked for."""
@@ -126,8 +115,9 @@ class Fleet(Backend):
             checked, member.name_checked = member.name_checked, True
         asked, given = self.dialect.model.lower(), answered_as.lower()
         if not (checked or self.hosted or asked in given or given in asked):
-            url = member.endpoint.url
-            log.warning("%s answers as %r, not %r. Check that it is the model you mean.", url, answered_as, asked)
+            log.warning(
+                "%s answers as %r, not %r. Check that it is the model you mean.", member.url, answered_as, asked
+            )
 
     def _choose(self) -> _Member:
         with self._lock:
@@ -155,7 +145,7 @@ class Fleet(Backend):
             others_ready = any(other is not member and other.rests_until <= now for other in self._members)
             if others_ready and fault.kind == "unreachable" and not member.loss_reported:
                 member.loss_reported = True
-                log.warning("%s cannot be reached. The other servers carry on.", member.endpoint.url)
+                log.warning("%s cannot be reached. The other servers carry on.", member.url)
             return others_ready
 
     def _retire(self, member: _Member, error: ModelError) -> bool:

@@ -6,10 +6,11 @@ import threading
 from dspy.lm15 import Request
 
 from stepdial.models.backends.base import Backend, Delivery, Profile
+from stepdial.models.chat import ChatCompletions
+from stepdial.models.dialect import Api
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
-from stepdial.models.wire import Api, Dialect
 
 
 class InProcess(Backend):
@@ -22,7 +23,7 @@ class InProcess(Backend):
         model = model or DEFAULT_MODEL
         self.embedded = EmbeddedEngine(model, raw_text=api == "completions")
         self.name = f"hf/{model}"
-        self.dialect = Dialect("hf", model, api)
+        self.dialect = ChatCompletions("hf", model, api)
         self.concurrency = self.embedded.concurrency
         self.client_hint = {"base_url": None, "key_variable": None, "provider": "hf"}
         self._cut_offs = 0

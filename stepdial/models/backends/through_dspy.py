@@ -15,7 +15,8 @@ from dspy.lm15 import AnthropicLM, Reasoning, Request
 
 from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backends.base import Backend, Delivery
-from stepdial.models.backends.faults import Speaker, read_error, require_reply
+from stepdial.models.backends.faults import ErrorReader, read_error, require_reply
+from stepdial.models.chat import ChatCompletions
 from stepdial.models.dspy_compat import (
     EFFORT_THINKING_BUDGETS,
     anthropic_adaptive_class,
@@ -29,8 +30,7 @@ from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.limits import OwnLimit
 from stepdial.models.prices import listed_price
-from stepdial.models.thinking import CONTROLS, EXTRA, Control, thinking_asked
-from stepdial.models.wire import Dialect, asks_to_think
+from stepdial.models.thinking import CONTROLS, EXTRA, Control, asks_to_think, thinking_asked
 
 CONCURRENCY = 8
 # Where these providers also answer the openai package, for exported scripts.
@@ -63,8 +63,8 @@ class ThroughDspy(Backend):
         self._owns_connection = not isinstance(lm.engine, str)
         self._url: str | None = None
         self._adds_budget = isinstance(lm.engine, AnthropicLM)
-        self._speaker = Speaker(prefix or self.name, model, None)
-        self.dialect = Dialect(prefix, model)
+        self._errors = ErrorReader(prefix or self.name, model, None)
+        self.dialect = ChatCompletions(prefix, model)
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
         if self._owns_connection:
             self.default_timeout = math.inf  # The engine may be a slow model in this process.
@@ -108,7 +108,7 @@ class ThroughDspy(Backend):
             *headers.values(),
             *(endpoint.secrets if endpoint else ()),
         )
-        self._speaker = Speaker(
+        self._errors = ErrorReader(
             self._url or table_name,
             model,
             None if given_key else variable,
@@ -171,7 +171,7 @@ class ThroughDspy(Backend):
         return replace(request, config=replace(config, max_tokens=limit, reasoning=None, extensions=extensions))
 
     def send(self, request: Request, timeout: float) -> Delivery:
-        request = replace(self._natively(self.dialect_for(request).fit(request)), model=self.inner_lm.model)
+        request = replace(self._natively(self.dialect.fit(request)), model=self.inner_lm.model)
         token = _sending.set(True)
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):
@@ -198,7 +198,7 @@ class ThroughDspy(Backend):
     def _fault(self, error: dspy.LMError) -> Exception:
         # DSPy adds advice of its own, which may contradict ours.
         message = str(getattr(error, "message", None) or error).partition("To fix:")[0]
-        said = self._speaker.quote(message)
+        said = self._errors.quote(message)
         if isinstance(error, dspy.ContextWindowExceededError):
             return PromptTooLong(f"The prompt does not fit the context window of {self.name} ({said}).")
         if isinstance(error, dspy.LMTimeoutError | dspy.LMLockTimeoutError):
@@ -216,4 +216,4 @@ class ThroughDspy(Backend):
             status = 400 if isinstance(error, dspy.LMInvalidRequestError) else 500
         # Gemini tells a daily quota from one for each minute only in the body's details.
         codes = f"{error.provider_code or ''} {read_error(error_body(error))[1]}"
-        return self._speaker.fault(status, message, codes, error.retry_after)
+        return self._errors.fault(status, message, codes, error.retry_after)

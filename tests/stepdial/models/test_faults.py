@@ -5,7 +5,7 @@ import pytest
 
 from stepdial.errors import ModelError
 from stepdial.models import retry
-from stepdial.models.backends.faults import Speaker, read_error, read_retry_after
+from stepdial.models.backends.faults import ErrorReader, read_error, read_retry_after
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, Transient, cause_of
 from stepdial.models.ledger import Ledger
 from stepdial.models.throttle import Throttle
@@ -151,9 +151,9 @@ def test_retry_after_is_obeyed(connect):
 
 
 def test_every_form_of_retry_after_is_read():
-    assert read_retry_after({"retry-after-ms": "250", "retry-after": "1"}) == 0.25
-    assert read_retry_after({"retry-after": formatdate(time.time() + 100, usegmt=True)}) == pytest.approx(100, abs=5)
-    assert [read_retry_after({"retry-after": value}) for value in ("soon", "nan", "-1")] == [None, None, 0]
+    assert read_retry_after([("Retry-After-Ms", "250"), ("Retry-After", "1")]) == 0.25
+    assert read_retry_after([("retry-after", formatdate(time.time() + 100, usegmt=True))]) == pytest.approx(100, abs=5)
+    assert not any(read_retry_after([("retry-after", value)]) for value in ("soon", "nan", "-1"))
 
 
 def test_concurrency_settles_near_what_the_server_allows(connect):
@@ -192,11 +192,11 @@ def test_the_throttle_recovers():
     ],
 )
 def test_each_servers_way_of_saying_it_is_understood(status, body, expected):
-    assert type(Speaker("here", "tiny", "KEY").fault(status, *read_error(body))) is expected
+    assert type(ErrorReader("here", "tiny", "KEY").fault(status, *read_error(body))) is expected
 
 
 def test_a_quota_that_resets_in_hours_is_not_waited_for():
-    assert "wait 120 minutes" in str(Speaker("here", "tiny", "KEY").fault(429, "Daily limit", retry_after=7200))
+    assert "wait 120 minutes" in str(ErrorReader("here", "tiny", "KEY").fault(429, "Daily limit", retry_after=7200))
 
 
 def test_an_echoed_key_and_control_characters_are_not_passed_on(connect, monkeypatch):

@@ -8,11 +8,12 @@ from dspy.clients.lm15_boundary import request_kwargs
 from dspy.lm15 import CacheConfig, Config, FunctionTool, Message, Reasoning, Request
 
 from stepdial.errors import BadInput
+from stepdial.models.chat import ChatCompletions
+from stepdial.models.dialect import reasons
 from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content
 from stepdial.models.trace import Reply, recording
 from stepdial.models.verbatim import request_for
-from stepdial.models.wire import Dialect, reasons
 from tests.loopback import Loopback
 from tests.stepdial.models.asking import FEW_SHOT, ask, ask_all, ask_few_shot, completion, echo, error, in_turn
 
@@ -170,7 +171,7 @@ def test_the_quick_message_writer_agrees_with_dspys():
     ]
     for variation in variations * 2:
         request = Request(model="tiny", messages=FEW_SHOT, **variation)
-        body = Dialect("server", "tiny").body(request)
+        body = ChatCompletions("server", "tiny").body(request)
         assert body == {"model": "tiny", **request_kwargs(request, "chat")}
         body["messages"][0].clear()
 
@@ -188,7 +189,7 @@ def test_the_quick_message_writer_agrees_with_dspys():
 )
 def test_each_model_gets_the_settings_that_it_accepts(provider, name, effort, settings):
     request = few_shot(max_tokens=9, temperature=0, stop=("\nQ:",), reasoning=effort and Reasoning(effort))
-    body = Dialect(provider, name).body(request)
+    body = ChatCompletions(provider, name).body(request)
     assert {key: value for key, value in body.items() if key not in ("model", "messages")} == settings
 
 
@@ -198,7 +199,7 @@ def test_reasoning_models_are_known_by_name():
 
 
 def test_cache_marks_are_spelled_for_the_model_and_never_added():
-    dialects = Dialect("openrouter", "anthropic/claude-haiku-4.5"), Dialect("openai", "gpt-5.6-luna")
+    dialects = ChatCompletions("openrouter", "anthropic/claude-haiku-4.5"), ChatCompletions("openai", "gpt-5.6-luna")
     assert not any("cache" in str(dialect.body(few_shot())) for dialect in dialects)
     claude, gpt = (dialect.body(few_shot(cache=CacheConfig(prefix_until_index=1))) for dialect in dialects)
     assert claude["messages"][1]["content"][0]["cache_control"] == {"type": "ephemeral"}

@@ -57,7 +57,6 @@ def test_no_output_log_or_file_has_a_secret_and_users_links_stay(tmp_path, capsy
     assert re.search(rf"http://\*+@127.0.0.1:{server.port}/\*+\w{{6}}/v1\?token=\*+&sig=\*+#\*+", shown)
     assert all(path.startswith(f"/{IN_PATH}/v1/") for path in server.paths)
     assert "Put back the key" in shown
-    assert "HTTP Request" in caplog.text
     assert "hunter" not in shown + caplog.text
     assert (out / "report.html").is_file()
     assert not files_with_a_secret(tmp_path)

@@ -50,7 +50,7 @@ def secrets_in(url: str) -> tuple[str, ...]:
 
 
 def mask_secrets(text: str, secrets: Iterable[str]) -> str:
-    """For the words of a server or a driver, which may repeat a secret apart from its address."""
+    """Mask the secrets wherever they stand, as a server or a driver may repeat one apart from its address."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, MASK)
     # Providers echo a wrong key with only its middle masked.

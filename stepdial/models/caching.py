@@ -24,7 +24,7 @@ WARM = 0.9
 
 @dataclass(frozen=True)
 class CacheRules:
-    """A cache with no `mark` holds every prefix unasked, in whole steps of tokens, and at no surcharge."""
+    """How a provider caches. With no `mark`, it holds every prefix, in whole steps of tokens and at no surcharge."""
 
     least_tokens: int
     step: int = 1
@@ -47,7 +47,7 @@ _ANY_PREFIX = CacheRules(0)
 
 
 def cache_rules(model: str, *, self_hosted: bool = False) -> CacheRules:
-    """An unknown model has OpenAI's rules, or those of vLLM on the user's own server."""
+    """The model's rules. An unknown one has OpenAI's, or vLLM's on the user's own server."""
     known = (rules for pattern, rules in _RULES.items() if re.search(pattern, model.lower()))
     return next(known, _ANY_PREFIX if self_hosted else _OPENAI)
 

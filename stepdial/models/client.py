@@ -1,33 +1,28 @@
-"""Buying one reply: reserve its cost, try until it arrives, store it, and settle the bill."""
+"""Getting one reply: from the store if it is there, and otherwise by buying it within the run's caps."""
 
 import math
 import secrets
 import threading
 from collections import Counter
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 from dspy.lm15 import Request
 
 from stepdial.errors import ModelError, StepdialError, StorageError
 from stepdial.models.backends.base import Backend, Delivery
-from stepdial.models.billing import Billing
-from stepdial.models.deadline import within
+from stepdial.models.billing import Billing, Overbilling
+from stepdial.models.checks import ServedNames, Window
 from stepdial.models.dialect import Rejections, settings_of
-from stepdial.models.failures import Aborted, Refused, Rejected, ThinkingRejected, Transient
+from stepdial.models.failures import Aborted, NotStored, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.ledger import Ledger, Reservation, Spent
-from stepdial.models.overbilling import Overbilling
 from stepdial.models.prices import Price
-from stepdial.models.records import request_content
-from stepdial.models.retry import RetryPolicy
-from stepdial.models.served_names import ServedNames
+from stepdial.models.records import reply_key, request_content
+from stepdial.models.retry import Deadlines, RetryPolicy, Throttle
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.thinking import asks_to_think
-from stepdial.models.throttle import Throttle
-from stepdial.models.window import Window
 
-# Room for what a chat template adds that the request does not show, such as a default system prompt.
-_TEMPLATE_TOKENS = 128
 TIMEOUT = 180.0
 REASONING_TIMEOUT = 600.0
 # A call with a larger limit than this gets more time in proportion.
@@ -47,32 +42,44 @@ class Client:
         concurrency: int,
         timeout: float | None,
     ) -> None:
-        self._backend = backend
-        self._store = store
-        self._ledger = ledger
-        self._price = price
-        self._timeout = timeout
+        self._backend, self._store, self._ledger = backend, store, ledger
+        self._price, self._timeout = price, timeout
+        self.served_identity = None if backend.embedded else backend.identities[0]
+        self.billing = Billing(price, backend.dialect.model, store, self.served_identity)
+        self._overbilling = Overbilling(store, ledger, backend.name, price)
         self._throttle = Throttle(concurrency)
         self._retries = RetryPolicy(backend.describe)
-        self.names: ServedNames | None = None
-        self.recall_facts()
-        self._window = Window(lambda probe: self.buy(_PROBE + secrets.token_hex(), probe).prompt_tokens)
-        self.billing = Billing(price, backend.dialect.model, store, None if backend.embedded else self._identity)
-        self._overbilling = Overbilling(store, ledger, backend.name, price)
-        # Paid attempts that were given up on. The provider may have finished and billed them.
-        self.timeouts = 0
+        self._deadlines = Deadlines()
+        self._window = Window(lambda probe: self._buy(_PROBE + secrets.token_hex(), probe).prompt_tokens)
+        self._in_flight: dict[str, Future[Record]] = {}
         self._stopped = threading.Event()
         self._stop_reason: StepdialError = Aborted("The run was stopped.")
+        # Paid attempts that were given up on. The provider may have finished and billed them.
+        self.timeouts = 0
+        self.names: ServedNames | None = None
+        self.store_under("")
 
-    @cached_property
-    def _identity(self) -> str:
-        return self._backend.identities()[0]
+    def store_under(self, suffix: str) -> None:
+        """Keep the replies, and what is learned of a served model, under its identity with this added."""
+        self._suffix = suffix
+        if identity := self.served_identity:
+            self.names = ServedNames(self._store, identity + suffix, self._backend.dialect.model)
+            self._backend.dialect.rejections = Rejections(self._store, identity + suffix)
 
-    def recall_facts(self, suffix: str = "") -> None:
-        """What is known of a served model. A `suffix` keeps that apart from what other runs have learned."""
-        if not self._backend.embedded:
-            self.names = ServedNames(self._store, self._identity + suffix, self._backend.dialect.model)
-            self._backend.dialect.rejections = Rejections(self._store, self._identity + suffix)
+    def keys(self, request: Request, repeat: int, rollout: object) -> list[str]:
+        """Where the store may have the request's reply. A new one goes under the first."""
+        content = request_content(request)
+        return [reply_key(each + self._suffix, content, repeat, rollout) for each in self._backend.identities]
+
+    def fetch(self, request: Request, keys: list[str], stored_only: bool) -> tuple[Record, bool]:
+        """The reply, and whether it came without a call of its own."""
+        record, replayed = (self._look_up(keys), True) if stored_only else self._look_up_or_buy(request, keys)
+        if record is None:
+            raise NotStored
+        self._retries.note_reply(settings_of(request))
+        if replayed and self.names:
+            self.names.note_replay()
+        return record, replayed
 
     @property
     def waiting_for(self) -> str | None:
@@ -85,21 +92,36 @@ class Client:
             self._stop_reason = reason
         self._stopped.set()
 
-    def note_reply(self, request: Request, replayed: bool) -> None:
-        self._retries.note_reply(settings_of(request))
-        if replayed and self.names:
-            self.names.note_replay()
+    def close(self) -> None:
+        self.stop()
+        self._deadlines.close()
+        self._backend.close()
 
-    def worst_cost(self, request: Request) -> float:
-        if self._price is None or not self._price.most(1, 1):
-            return 0.0
-        # No tokenizer makes more tokens than there are bytes, and the JSON around a message outweighs its framing.
-        prompt_tokens = len(request_content(request)) + _TEMPLATE_TOKENS
-        return self.billing.most(request, prompt_tokens, request.config.max_tokens or 0)
+    def _look_up(self, keys: list[str]) -> Record | None:
+        return next(filter(None, map(self._store.get, keys)), None)
 
-    def buy(self, key: str, request: Request) -> Record:
-        """A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap."""
-        worst, reservation = self.worst_cost(request), None
+    def _look_up_or_buy(self, request: Request, keys: list[str]) -> tuple[Record, bool]:
+        """Threads that want the same reply at the same time share one call."""
+        mine: Future[Record] = Future()
+        if (shared := self._in_flight.setdefault(keys[0], mine)) is not mine:
+            return shared.result(), True
+        try:
+            stored = self._look_up(keys)
+            record = stored or self._buy(keys[0], request)
+            mine.set_result(record)
+            return record, stored is not None
+        except BaseException as error:
+            mine.set_exception(error)
+            raise
+        finally:
+            del self._in_flight[keys[0]]
+
+    def _buy(self, key: str, request: Request) -> Record:
+        """Reserve the cost, try until the reply arrives, settle the bill and store the reply.
+
+        A call keeps its reservation between attempts, so that faults do not change which calls fit under a cap.
+        """
+        worst, reservation = self.billing.worst_cost(request), None
         surcharge = self._overbilling.surcharge()
         failures: Counter[str] = Counter()
         try:
@@ -138,10 +160,12 @@ class Client:
         with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
             send = partial(self._backend.send, request, timeout)
-            return send() if self._backend.embedded else within(timeout, send, partial(self._accept_late, key, request))
+            if self._backend.embedded:
+                return send()
+            return self._deadlines.within(timeout, send, partial(self._accept_late, key, request))
 
     def _timeout_for(self, request: Request) -> float:
-        """Raises if the call would end too late to be worth starting."""
+        """The seconds that an attempt may take. Raises if it would end too late to be worth starting."""
         backend, ledger = self._backend, self._ledger
         default = REASONING_TIMEOUT if backend.is_reasoning or asks_to_think(request) else TIMEOUT
         default = max(default, REASONING_TIMEOUT * (request.config.max_tokens or 0) / _TOKENS_IN_THAT_TIME)
@@ -170,12 +194,12 @@ class Client:
         return self._keep(key, record)
 
     def _accept_late(self, key: str, request: Request, delivery: Delivery) -> None:
-        """A reply that comes after its deadline is still paid for. By then the store may be closed."""
+        """Keep a reply that came after its deadline, as it is paid for. By then the store may be closed."""
         with suppress(StepdialError):
-            self._accept(key, request, delivery, self.worst_cost(request), None)
+            self._accept(key, request, delivery, self.billing.worst_cost(request), None)
 
     def _bill(self, record: Record, worst: float, reservation: Reservation | None, calls: int = 1) -> Record:
-        """The bill is learned from before the calls that wait for it are let go."""
+        """Settle a bill, after any surcharge has risen, so that the calls that wait for the money see that too."""
         try:
             self._overbilling.note_bill(record, worst)
         finally:
@@ -184,7 +208,7 @@ class Client:
 
     def _keep(self, key: str, record: Record) -> Record:
         self._retries.note_answer()
-        return self._store.put(key, record, run_id=self._ledger.run_id, model=self._identity)
+        return self._store.put(key, record, run_id=self._ledger.run_id, model=self._backend.identities[0])
 
     def _wait(self, seconds: float) -> None:
         self._check_stop()

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.redaction import MASK, redact_url, secrets_in
 
 SERVER_KEY_VARIABLE = "STEPDIAL_API_KEY"
+HOW_TO_NAME_A_SERVER = "with --base-url, or with api_base on a dspy.LM"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ PROVIDERS = {
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`url` is fit to show and to store: a key in its path is masked, and its login and query are kept apart."""
+    """An address. `url` is safe to show and store: a key in its path is masked, and it has no login or query."""
 
     url: str
     provider: str = "server"
@@ -62,9 +63,11 @@ class Endpoint:
 
     @property
     def target(self) -> str:
-        """Where requests go."""
+        """The address with any key in its path, which is where requests go."""
         if MASK in self.unmasked:
-            raise BadInput(f"{self.url} had a key in its path, which is never stored. Give it whole, with --base-url.")
+            raise BadInput(
+                f"{self.url} had a key in its path, which is never stored. Give it whole, with {setting('base_url')}."
+            )
         return self.unmasked
 
     @property
@@ -82,11 +85,12 @@ def read_key(variable: str) -> str | None:
 
 def server_endpoint(url: str) -> Endpoint:
     """A server named by --base-url. It gets a provider's key only if it is that provider's own host, over HTTPS."""
-    endpoint = parse_endpoint(url, "--base-url")
+    source = setting("base_url")
+    endpoint = parse_endpoint(url, source)
     parts = urlsplit(endpoint.url)
     for provider in PROVIDERS.values():
         if provider.own_hosts and parts.scheme == "https" and re.fullmatch(provider.own_hosts, parts.netloc):
-            return parse_endpoint(url, "--base-url", provider)
+            return parse_endpoint(url, source, provider)
     return endpoint
 
 

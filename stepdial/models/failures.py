@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from stepdial.errors import ModelError, StepdialError
+from stepdial.errors import ModelError, StepdialError, setting
 
 if TYPE_CHECKING:
     from dspy.lm15 import Response
@@ -33,8 +33,8 @@ class UnreadableGrade(StepdialError):
 class BudgetSpent(StepdialError):
     """The call would pass a cap, so it was not made."""
 
-    def __init__(self, cap: Cap, message: str | None = None) -> None:
-        super().__init__(message or f"The budget is spent. Raise --max-{cap} and run the same command to go on.")
+    def __init__(self, cap: Cap) -> None:
+        super().__init__(f"The budget is spent. Raise {setting(f'max_{cap}')} and run the same command to go on.")
         self.cap: Cap = cap
 
 

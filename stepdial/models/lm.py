@@ -1,7 +1,11 @@
-"""The dspy.LM through which programs reach a Model."""
+"""The dspy.LM through which programs reach a Model, and the trace of the calls that they make through it."""
 
 import asyncio
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import dspy
 from dspy.lm15 import Request, Response
@@ -19,8 +23,65 @@ from stepdial.models.dspy_compat import (
 from stepdial.models.verbatim import body_in
 
 
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A reply's text and size. The cached tokens are part of the prompt's, and the reasoning ones of the reply's."""
+
+    text: str
+    finish: Literal["stop", "length"]
+    prompt_tokens: int
+    cached_tokens: int
+    reply_tokens: int
+    reasoning_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One call. `cost` is its bill, even if it was replayed, and `list_cost` leaves out any prompt cache."""
+
+    request: Request
+    reply: Reply
+    replayed: bool
+    cost: float | None
+    list_cost: float | None = None
+
+
+@dataclass
+class CallTrace:
+    """The calls made under `recording`. `failure` is the last one's error, as it was before DSPy wrapped it."""
+
+    repeat: int = 0
+    stored_only: bool = False
+    scope: str = ""
+    calls: list[Call] = field(default_factory=list)
+    failure: BaseException | None = None
+
+
+_running: ContextVar[CallTrace | None] = ContextVar("stepdial_trace", default=None)
+
+
+@contextmanager
+def recording(repeat: int = 0, *, stored_only: bool = False, scope: str = "") -> Iterator[CallTrace]:
+    """Record this thread's calls. Each `repeat` number gets its own replies to the same requests.
+
+    With `stored_only`, a call that would have to be bought raises `NotStored`. Within a `scope`, a served model
+    replays only what was bought in that scope, as it may have changed since any other reply.
+    """
+    trace = CallTrace(repeat, stored_only, scope)
+    token = _running.set(trace)
+    try:
+        yield trace
+    finally:
+        _running.reset(token)
+
+
+def running_trace() -> CallTrace:
+    """The trace being recorded, or a blank one that nobody will read."""
+    return _running.get() or CallTrace()
+
+
 class StoredLM(dspy.LM):
-    """Goes straight to its engine, past DSPy's cache, retries, history, pricing and truncation warnings.
+    """An LM that calls its engine directly, without DSPy's cache, retries, history, pricing or truncation warnings.
 
     Errors arrive as stepdial's own. With `like`, it has that LM's settings and builds requests as that LM would.
     """

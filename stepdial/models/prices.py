@@ -53,7 +53,7 @@ class Price:
     def cost(
         self, prompt_tokens: float, reply_tokens: float, cached_tokens: float = 0, cache_write_tokens: float = 0
     ) -> float:
-        """Both kinds of cache token are part of `prompt_tokens`, and hidden reasoning is part of `reply_tokens`."""
+        """Dollars for a call. Cache tokens are part of `prompt_tokens`, and hidden reasoning of `reply_tokens`."""
         read = min(cached_tokens, prompt_tokens)
         written = min(cache_write_tokens, prompt_tokens - read)
         return (

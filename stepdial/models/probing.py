@@ -6,6 +6,7 @@ from typing import Any
 
 from dspy.lm15 import Request
 
+from stepdial.models.embedded import activations
 from stepdial.models.model import Model
 from stepdial.models.store import ReplyStore
 
@@ -15,18 +16,14 @@ Exchanges = Sequence[tuple[Request, str]]
 def why_not_measurable(model: Model) -> str | None:
     if model.embedded is None:
         return f"`activations` looks inside the model, and {model.name} is not run in process: use --model hf/REPO."
-    from stepdial.models.embedded.activations import supports_activations
-
-    return supports_activations(model.embedded)
+    return activations.supports_activations(model.embedded)
 
 
 def active_neurons(
     model: Model, short: Exchanges, long: Exchanges, tick: Callable[[], None], store: ReplyStore, key: str
 ) -> dict[str, Any]:
-    """It takes minutes, so it is kept under `key` with the replies that it follows from."""
-    from stepdial.models.embedded.activations import measure_activations
-
+    """The share of neurons that the replies engage. Measuring takes minutes, so it is stored under `key`."""
     assert model.embedded is not None
     if not store.recall(key):
-        store.remember(key, json.dumps(measure_activations(model.embedded, short, long, tick)))
+        store.remember(key, json.dumps(activations.measure_activations(model.embedded, short, long, tick)))
     return dict(json.loads(store.recall(key)[0]))

@@ -32,7 +32,7 @@ def request_content(request: Request) -> str:
 
 @lru_cache(maxsize=1024)
 def _text_turn(role: str, text: str) -> str:
-    """Cached, as the demos are the same for every question."""
+    """A plain turn as JSON. It is cached, as the demos are the same for every question."""
     return _as_json([role, text])
 
 
@@ -48,7 +48,7 @@ def sole_text(message: Message) -> str | None:
 
 
 def _set_fields(value: Any) -> dict[str, Any]:
-    """Unset fields are left out, so that a field added by a later DSPy does not change the keys."""
+    """A dataclass's fields that are set. A field that a later DSPy adds then leaves the keys as they are."""
     found = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
     return {name: item for name, item in found if item is not None and item != ()}
 
@@ -58,7 +58,7 @@ _as_json = json.JSONEncoder(default=_set_fields, separators=(",", ":")).encode
 
 
 def estimate_tokens(text: str) -> int:
-    """Bytes stand in for characters, as other scripts take more of both bytes and tokens."""
+    """A rough count. It goes by bytes, as other scripts take more of both bytes and tokens."""
     return math.ceil(len(text.encode(errors="replace")) / CHARACTERS_A_TOKEN)
 
 
@@ -86,7 +86,7 @@ def to_record(request: Request, response: Response) -> Record:
         text, finish = text[: min(cuts)], "stop"
 
     usage = response.usage
-    prompt_tokens = usage.input_tokens or _counted_apart(response) or estimate_prompt_tokens(request)
+    prompt_tokens = usage.input_tokens or _anthropic_prompt_tokens(response) or estimate_prompt_tokens(request)
     reply_tokens = usage.output_tokens or estimate_tokens(written if inline else written + thinking)
     record = Record(
         text=text,
@@ -108,8 +108,8 @@ def to_record(request: Request, response: Response) -> Record:
     return record
 
 
-def _counted_apart(response: Response) -> int:
-    """Anthropic counts cached prompt tokens beside the rest, and DSPy gives no sum if a server leaves out a count."""
+def _anthropic_prompt_tokens(response: Response) -> int:
+    """The sum of the fresh and cached tokens, which Anthropic counts apart. DSPy gives none if one is missing."""
     usage, reported = response.usage, (response.provider_data or {}).get("usage")
     if not (isinstance(reported, dict) and isinstance(rest := reported.get("input_tokens"), int)):
         return 0
@@ -140,5 +140,5 @@ def to_response(record: Record, model: str) -> Response:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and no UTF-8 file can hold half of a surrogate pair."""
+    """The text without NUL, which PostgreSQL refuses, or half of a surrogate pair, which UTF-8 cannot hold."""
     return _UNSTORABLE.sub("\ufffd", text)

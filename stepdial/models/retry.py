@@ -1,14 +1,23 @@
-"""The one retry policy: how long to wait before another attempt, when a call has failed, and when the run has."""
+"""Coping with a server that fails or is overrun: retries, a limit on the calls in flight, and deadlines."""
 
 import math
 import random
+import statistics
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from stepdial.errors import ModelError
+from stepdial.errors import ModelError, setting
 from stepdial.models.failures import CallFailed, Refused, Rejected, Transient
+
+Result = TypeVar("Result")
 
 ATTEMPTS = 8
 RATE_LIMITED_ATTEMPTS = 20
@@ -24,7 +33,6 @@ RATE_LIMITED_SECONDS = 65.0
 # While replies come more often than this, the run is not waiting for the calls that are being retried.
 QUIET_SECONDS = 2.0
 
-_FIXES = {"rate_limit": "Lower --concurrency or raise the account's limit", "timeout": "Raise --timeout"}
 _AWAITED = {
     "rate_limit": "a rate limit to lift",
     "unreachable": "a connection",
@@ -42,7 +50,10 @@ def back_off(failures: int, retry_after: float | None = None) -> float:
 
 
 class RetryPolicy:
-    """Sees all of one model's calls, to tell a server that is down from one that fails at times or on one prompt."""
+    """Decides whether to try a call again, to give it up, or to stop the run.
+
+    It sees all of one model's calls, to tell a server that is down from one that fails at times or on one prompt.
+    """
 
     def __init__(self, describe_model: Callable[[], str]) -> None:
         self._describe_model = describe_model
@@ -64,21 +75,21 @@ class RetryPolicy:
             return next(iter(self._awaited.values()), None) if quiet else None
 
     def note_answer(self) -> None:
-        """The server has just answered."""
+        """Note that the server has just answered, which ends any outage."""
         with self._lock:
             self._reached, self._answered_at = True, time.monotonic()
             self._outage_failures = 0
             self._failing_prompts.clear()
 
     def note_reply(self, settings: str) -> None:
-        """Any reply, bought or replayed, shows that the model is of use with these settings."""
+        """Note that these settings work, as any reply shows, whether it was bought or replayed."""
         with self._lock:
             self._working_settings.add(settings)
             self._failed_calls = 0
             self._rate_limited_at.clear()
 
     def note_end(self, key: str) -> None:
-        """The call is over, with or without a reply."""
+        """Note that a call is over, with or without a reply."""
         with self._lock:
             self._awaited.pop(key, None)
 
@@ -104,7 +115,10 @@ class RetryPolicy:
         stuck_prompts = self._prompts_stuck_at_rate_limit(key) if fault.kind == "rate_limit" else 0
         used_up = failures[tally] >= most or (hopeless and stuck_prompts == 1)
         if self._is_dead(fault, key) or (hopeless and stuck_prompts > 1) or (used_up and self._too_many_failed_calls()):
-            fix = _FIXES.get(fault.kind, "Check that the server is running and that its address is right")
+            fix = {
+                "rate_limit": f"Lower {setting('concurrency')} or raise the account's limit",
+                "timeout": f"Raise {setting('timeout')}",
+            }.get(fault.kind, "Check that the server is running and that its address is right")
             raise ModelError(
                 f"No replies are coming from {self._describe_model()} ({fault}). "
                 f"{fix}, then run the same command again."
@@ -114,7 +128,7 @@ class RetryPolicy:
         return back_off(failures[tally], fault.retry_after)
 
     def error_for(self, rejection: Rejected, settings: str) -> Exception:
-        """If these settings have worked, the fault lies with this one prompt, which must not block the run."""
+        """The error to raise for a rejection. If its settings have worked, only this one call fails."""
         if settings in self._working_settings and not self._too_many_failed_calls():
             return CallFailed(str(rejection))
         return rejection
@@ -148,3 +162,108 @@ class RetryPolicy:
         with self._lock:
             self._failed_calls += 1
             return self._failed_calls >= FAILED_CALLS_IN_A_ROW
+
+
+class Throttle:
+    """A limit on calls in flight that shrinks when the server is overrun and grows back while it is not."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self.limit = float(most)
+        self._in_flight = 0
+        self._answered = 0
+        self._last_cut = self._busy_since = self._busy_seconds = 0.0
+        self._durations: deque[float] = deque(maxlen=32)
+        self._freed = threading.Condition()
+
+    @property
+    def usual_seconds(self) -> float:
+        """The median time of recent calls, or 0 before the first."""
+        with self._freed:
+            return statistics.median(self._durations) if self._durations else 0.0
+
+    @property
+    def queue_seconds(self) -> float:
+        """How long the calls in flight will take at the rate achieved so far."""
+        with self._freed:
+            return self._in_flight * self._busy_seconds / self._answered if self._answered else 0.0
+
+    @property
+    def in_flight(self) -> int:
+        return self._in_flight
+
+    @property
+    def silent_seconds(self) -> float:
+        """How long calls have been in flight with none answered."""
+        return time.monotonic() - self._busy_since if self._in_flight else 0.0
+
+    @contextmanager
+    def slot(self, check_stop: Callable[[], None]) -> Iterator[None]:
+        with self._freed:
+            check_stop()
+            while self._in_flight >= int(self.limit):
+                self._freed.wait(0.1)
+                check_stop()
+            if not self._in_flight:
+                self._busy_since = time.monotonic()
+            self._in_flight += 1
+        started = time.monotonic()
+        try:
+            yield
+        except Transient as fault:
+            with self._freed:
+                # Calls sent before the last cut say nothing about the limit that followed it.
+                if fault.kind in ("rate_limit", "timeout") and started > self._last_cut:
+                    self.limit, self._last_cut = max(1.0, self.limit * 0.7), time.monotonic()
+            raise
+        else:
+            with self._freed:
+                now = time.monotonic()
+                self._durations.append(now - started)
+                self._busy_seconds += now - self._busy_since
+                self._busy_since = now
+                self._answered += 1
+                self.limit = min(float(self._most), self.limit + 1 / self.limit)
+        finally:
+            with self._freed:
+                self._in_flight -= 1
+                self._freed.notify(max(0, int(self.limit) - self._in_flight))
+
+
+class Deadlines:
+    """Limits the time of a whole call. An HTTP client's timeout starts again at every byte, so a server can outlast it.
+
+    Calls run in threads that are reused. They are daemons, unlike an executor's, so a hung call cannot delay the exit.
+    """
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._idle_threads = threading.Semaphore(0)
+
+    def within(self, seconds: float, call: Callable[[], Result], if_late: Callable[[Result], None]) -> Result:
+        """The call's result, or a timeout. A call cannot be killed, so `if_late` gets what it returns after that."""
+        if math.isinf(seconds):
+            return call()
+        outcome: Future[Result] = Future()
+        self._calls.put((partial(copy_context().run, call), outcome))
+        if not self._idle_threads.acquire(blocking=False):
+            threading.Thread(target=self._serve, daemon=True).start()
+        try:
+            outcome.exception(min(seconds, threading.TIMEOUT_MAX))
+        except TimeoutError:
+            outcome.add_done_callback(lambda late: None if late.exception() else if_late(late.result()))
+            raise Transient("timeout", "a timeout") from None
+        return outcome.result()
+
+    def close(self) -> None:
+        """End each thread once it is idle."""
+        self._calls.put(None)
+
+    def _serve(self) -> None:
+        for call, outcome in iter(self._calls.get, None):
+            try:
+                outcome.set_result(call())
+            except BaseException as error:
+                outcome.set_exception(error)
+            self._idle_threads.release()
+        self.close()  # For the next thread.

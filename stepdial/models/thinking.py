@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dspy.lm15 import Request
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.models.verbatim import body_in, value_at
 
 Options = dict[str, Any]
@@ -27,7 +27,7 @@ def _template_switch(thinks: bool, **budgets: int) -> Options:
 
 @dataclass(frozen=True)
 class Control:
-    """What a provider lacks is None. `full` is thinking with no budget."""
+    """The ways in which one provider can be told to think. One that it lacks is None, and `full` has no budget."""
 
     place: str
     off: Callable[[], Options] = lambda: _effort(NONE)
@@ -36,19 +36,22 @@ class Control:
     full: Callable[[], Options] | None = None
     least_budget: int = 1
 
-    def options(self, setting: str) -> Options:
-        if setting == NONE:
+    def options(self, amount: str) -> Options:
+        """The predictor's options for one setting of thinking, such as "low" or "1024"."""
+        if amount == NONE:
             return self.off()
-        if setting == FULL and self.full:
+        if amount == FULL and self.full:
             return self.full()
-        if setting in EFFORTS and self.effort:
-            return self.effort(setting)
-        if setting.isdecimal() and self.budget and int(setting) >= self.least_budget:
-            return self.budget(int(setting))
+        if amount in EFFORTS and self.effort:
+            return self.effort(amount)
+        if amount.isdecimal() and self.budget and int(amount) >= self.least_budget:
+            return self.budget(int(amount))
         budgets = f"budgets of {self.least_budget:,} tokens or more" if self.least_budget > 1 else "token budgets"
         kinds = {"efforts such as low and high": self.effort, budgets: self.budget, FULL: self.full}
         taken = ", ".join([NONE, *(kind for kind, way in kinds.items() if way)])
-        raise BadInput(f"{self.place} has no thinking setting {setting!r}. Give --thinking some of these: {taken}.")
+        raise BadInput(
+            f"{self.place} has no thinking setting {amount!r}. Give {setting('thinking')} some of these: {taken}."
+        )
 
 
 def _own_server(place: str, *budget_keys: str, efforts: bool = True) -> Control:
@@ -103,6 +106,8 @@ def with_options(config: Mapping[str, Any], options: Mapping[str, Any]) -> Optio
 
 
 class Asked(NamedTuple):
+    """The thinking that a request asks for."""
+
     thinks: bool
     budget: int | None = None
 

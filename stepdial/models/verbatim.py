@@ -19,7 +19,7 @@ _SAMPLING = ("temperature", "top_p", "top_k", "seed", "stop")
 
 
 def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
-    """A chat body, less its model, as a request. Where DSPy makes the connection, it also has to write the request."""
+    """The request that sends a chat body to `lm`: as it is written, or through DSPy where DSPy connects."""
     messages, settings = body["messages"], {key: value for key, value in body.items() if key != "messages"}
     engine = getattr(lm, "engine", None)
     if getattr(engine, "takes_bodies", False):
@@ -33,12 +33,28 @@ def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
     except (LM15Error, dspy.LMError, ValueError, TypeError) as error:
         raise BadInput(
             f"DSPy cannot send this prompt to {lm.model}: {error}. An OpenAI-compatible server, named with "
-            "--base-url, is sent it as it is."
+            "--base-url on the command line, is sent it as it is."
         ) from None
 
 
 def body_in(request: Request) -> dict[str, Any] | None:
+    """The body that the user wrote, or None if DSPy made the request."""
     return (request.config.extensions or {}).get(_BODY)
+
+
+def with_limit(request: Request, limit: int) -> Request:
+    """The request with another limit on its reply, in its written body too."""
+    body = body_in(request) or {}
+    limited = with_body_keys(request, {name: limit for name in LIMITS if name in body})
+    return replace(limited, config=replace(limited.config, max_tokens=limit))
+
+
+def with_body_keys(request: Request, keys: Mapping[str, Any]) -> Request:
+    """The request with these keys set in its written body. One with no such body stays as it is."""
+    if (body := body_in(request)) is None:
+        return request
+    extensions = {name: {**body, **keys} if each is body else each for name, each in request.config.extensions.items()}
+    return replace(request, config=replace(request.config, extensions=extensions))
 
 
 def value_at(body: Any, *path: str) -> Any:
@@ -79,7 +95,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 
 
 def _config(settings: Mapping[str, Any]) -> Config:
-    """What the caps and the in-process model need to know."""
+    """The settings of a body that the caps and the in-process model read."""
     sampling = {name: settings[name] for name in _SAMPLING if settings.get(name) is not None}
     # Some servers take 0 or -1 for no limit.
     if isinstance(sampling.get("top_k"), int) and sampling["top_k"] < 1:

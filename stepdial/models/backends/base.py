@@ -39,20 +39,18 @@ class Delivery(NamedTuple):
 
 class Backend(ABC):
     name: str
+    # The model's names in the store. New replies go under the first, and those under the others are its too.
+    identities: list[str]
     dialect: Dialect
     concurrency: int
     client_hint: dict[str, Any]
     hosted = False
     profile = Profile()
     price: Price | None = None
-    # Seconds for a call when --timeout is not given, if the usual default does not suit.
+    # Seconds for a call when no timeout is given, if the usual default does not suit.
     default_timeout: float | None = None
     embedded: "EmbeddedEngine | None" = None
     inner_lm: "dspy.BaseLM | None" = None
-
-    @abstractmethod
-    def identities(self) -> list[str]:
-        """New replies are stored under the first. Replies under the others are this model's too."""
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -83,5 +81,5 @@ class Backend(ABC):
     def abort(self) -> None:  # noqa: B027
         """Stop the work in progress, if that loses nothing paid for."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Free the connections or the memory that the backend owns."""

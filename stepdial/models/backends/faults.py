@@ -8,7 +8,7 @@ from typing import Any
 
 from dspy.lm15 import Response
 
-from stepdial.errors import ModelError
+from stepdial.errors import ModelError, setting
 from stepdial.models.dspy_compat import milliseconds_seconds, retry_after_seconds
 from stepdial.models.failures import PromptTooLong, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.records import storable
@@ -89,7 +89,9 @@ class ErrorReader:
         if status == 413 or (status in (400, 422) and _TOO_LONG.search(clues)):
             return PromptTooLong(f"The prompt does not fit the context window of {self.model} ({said}).")
         if status in (400, 422) and _LIMIT_TOO_HIGH.search(clues):
-            return PromptTooLong(f"The token limit is more than {self.model} allows ({said}). Lower --max-tokens.")
+            return PromptTooLong(
+                f"The token limit is more than {self.model} allows ({said}). Lower {setting('max_tokens')}."
+            )
         if status == 400 and _FLAGGED.search(clues):
             return Transient("flagged", self.quote(message))
         if status in (400, 403, 422) and _FILTERED.search(clues):
@@ -100,15 +102,18 @@ class ErrorReader:
         if status >= 500 or status in (408, 409, 425):
             return Transient("unavailable" if status in (502, 503, 504) else "garbled", said, retry_after=retry_after)
         if "not a chat model" in clues:
-            return ModelError(f"{self.model} is not a chat model ({said}). Use --api completions.")
+            return ModelError(
+                f"{self.model} is not a chat model ({said}). Use --api completions, or completions_lm in Python."
+            )
         if status in (404, 405) or status < 400 or _NO_MODEL.search(clues):
             return ModelError(
-                f"{self.place} does not serve {self.model} ({said}). Check --model against the server's list of "
-                "models, and check the address, which usually ends in /v1."
+                f"{self.place} does not serve {self.model} ({said}). Check {setting('model')} against the server's "
+                "list of models, and check the address, which usually ends in /v1."
             )
-        rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
-        if _UNSUPPORTED.search(clues) and (setting := _DROPPABLE.search(clues)):
-            return Rejected(rejection, setting[1])
+        fix = f"Change that setting, or choose another {setting('model')}."
+        rejection = f"{self.place} rejected the request ({said}). {fix}"
+        if _UNSUPPORTED.search(clues) and (culprit := _DROPPABLE.search(clues)):
+            return Rejected(rejection, culprit[1])
         return ThinkingRejected(rejection, said) if _ABOUT_THINKING.search(clues) else Rejected(rejection)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from dspy.lm15 import Request
 
-from stepdial.errors import ModelError
+from stepdial.errors import BadInput, ModelError
 from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.backends.server import Server
 from stepdial.models.chat import ChatCompletions
@@ -45,8 +45,11 @@ class Fleet(Backend):
     """Sends each call to the least busy server. One that fails is rested, for longer each time."""
 
     def __init__(
-        self, name: str, model: str, endpoints: Sequence[Endpoint], api: Api, store: ReplyStore, *, enrol: bool = True
+        self, name: str, model: str, endpoints: Sequence[Endpoint], api: Api, store: ReplyStore, dry_run: bool
     ) -> None:
+        for endpoint in endpoints:
+            if endpoint.hosted and not (dry_run or endpoint.key):
+                raise BadInput(f"{name} needs a key. Set {endpoint.key_variable}.")
         self._endpoints = list({endpoint.url: endpoint for endpoint in endpoints}.values())
         self._lock = threading.Lock()
         first = self._endpoints[0]
@@ -60,13 +63,13 @@ class Fleet(Backend):
             self.price = listed_price(model, provider=first.provider)
         elif first.url.startswith("https://"):
             self.price = listed_price(model, url=first.url)
-        self._identities = self._find_identities(store, enrol)
+        self.identities = self._find_identities(store, dry_run)
 
-    def _find_identities(self, store: ReplyStore, enrol: bool) -> list[str]:
-        """Servers once listed together are one model from then on, so the list can change and keep its replies."""
+    def _find_identities(self, store: ReplyStore, dry_run: bool) -> list[str]:
+        """The model's names in the store. Servers once listed together stay one model, so the list can change."""
         servers = sorted(self._name_of(endpoint, store) for endpoint in self._endpoints)
         identities = store.recall(*servers) or servers[:1]
-        for server in servers if enrol else ():
+        for server in () if dry_run else servers:
             if identities[0] not in store.recall(server):
                 store.remember(server, identities[0])
         return identities
@@ -76,9 +79,6 @@ class Fleet(Backend):
         if store.spans_machines and is_loopback(endpoint.url):
             name += f" on {socket.gethostname()}"
         return f"{name} (completions)" if self.dialect.api == "completions" else name
-
-    def identities(self) -> list[str]:
-        return self._identities
 
     def describe(self) -> str:
         where = ", ".join(endpoint.url for endpoint in self._endpoints)
@@ -110,7 +110,7 @@ class Fleet(Backend):
             member.server.close()
 
     def _check_name(self, member: _Member, answered_as: str) -> None:
-        """llama.cpp answers with the model that it has loaded, whichever is asked for."""
+        """Warn once if a server answers under another name. llama.cpp serves what it has loaded, whatever is asked."""
         with self._lock:
             checked, member.name_checked = member.name_checked, True
         asked, given = self.dialect.model.lower(), answered_as.lower()
@@ -136,7 +136,7 @@ class Fleet(Backend):
             return chosen
 
     def _rest(self, member: _Member, fault: Transient) -> bool:
-        """Returns whether another server is ready."""
+        """Keep calls away from a server that has failed, for a while. Returns whether another server is ready."""
         with self._lock:
             now = time.monotonic()
             member.failures += 1

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import cached_property
 
 from dspy.lm15 import Request
 
@@ -28,7 +29,8 @@ class InProcess(Backend):
         self.client_hint = {"base_url": None, "key_variable": None, "provider": "hf"}
         self._cut_offs = 0
 
-    def identities(self) -> list[str]:
+    @cached_property
+    def identities(self) -> list[str]:  # type: ignore[override]
         return [self.embedded.identity]
 
     def describe(self) -> str:

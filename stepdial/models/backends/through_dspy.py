@@ -26,7 +26,7 @@ from stepdial.models.dspy_compat import (
     select_backend,
 )
 from stepdial.models.embedded import EmbeddedEngine
-from stepdial.models.endpoints import is_loopback, parse_endpoint, read_key
+from stepdial.models.endpoints import HOW_TO_NAME_A_SERVER, is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.limits import OwnLimit
 from stepdial.models.prices import listed_price
@@ -34,7 +34,7 @@ from stepdial.models.thinking import CONTROLS, EXTRA, Control, asks_to_think, th
 
 CONCURRENCY = 8
 # Where these providers also answer the openai package, for exported scripts.
-_OPENAI_DOORS = {
+_COMPATIBLE_URLS = {
     "anthropic": "https://api.anthropic.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
 }
@@ -53,27 +53,29 @@ logging.getLogger("dspy.clients.lm").addFilter(lambda line: not (_sending.get() 
 class ThroughDspy(Backend):
     inner_lm: dspy.BaseLM
 
-    def __init__(self, lm: dspy.BaseLM, *, check_key: bool = True) -> None:
+    def __init__(self, lm: dspy.BaseLM, dry_run: bool) -> None:
         # Otherwise DSPy downloads a price table at the first call.
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
         self.inner_lm = lm.copy(cache=False, num_retries=0)
         self.name = lm.model
         self.concurrency = lm.engine.concurrency if isinstance(lm.engine, EmbeddedEngine) else CONCURRENCY
         prefix, _, model = lm.model.partition("/") if "/" in lm.model else ("", "", lm.model)
-        self._owns_connection = not isinstance(lm.engine, str)
+        self._has_own_engine = not isinstance(lm.engine, str)
         self._url: str | None = None
         self._adds_budget = isinstance(lm.engine, AnthropicLM)
         self._errors = ErrorReader(prefix or self.name, model, None)
         self.dialect = ChatCompletions(prefix, model)
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
-        if self._owns_connection:
+        if self._has_own_engine:
             self.default_timeout = math.inf  # The engine may be a slow model in this process.
         else:
             own_timeout = lm.kwargs.get("timeout")
             self.default_timeout = own_timeout if isinstance(own_timeout, int | float) else None
-            self._read_route(prefix, model, check_key)
+            self._read_route(prefix, model, check_key=not dry_run)
+        self.identities = [self._identity()]
 
     def _read_route(self, prefix: str, model: str, check_key: bool) -> None:
+        """Learn the provider, its address, its price and its key from the route that DSPy would take."""
         try:
             route = select_backend(self.inner_lm)
         except Exception as error:
@@ -81,8 +83,8 @@ class ThroughDspy(Backend):
         if not route.native and find_spec("litellm") is None:
             raise BadInput(
                 f"DSPy has no built-in route to {self.name}. For a model on the Hugging Face hub, write "
-                f"hf/{self.name}. For an OpenAI-compatible server, add --base-url. For another provider, run: "
-                "pip install 'dspy[litellm]'"
+                f"hf/{self.name}. Name an OpenAI-compatible server {HOW_TO_NAME_A_SERVER}. For another provider, "
+                "run: pip install 'dspy[litellm]'"
             )
         provider = route.resolution.provider if route.resolution else prefix
         known = lookup_provider(provider)
@@ -114,18 +116,18 @@ class ThroughDspy(Backend):
             None if given_key else variable,
             tuple(secret for secret in secrets if isinstance(secret, str)),
         )
-        door = self._url or _OPENAI_DOORS.get(provider) or (known.access.base_url if known else None)
-        self.client_hint = {"base_url": door, "key_variable": variable, "provider": table_name}
+        compatible_url = self._url or _COMPATIBLE_URLS.get(provider) or (known.access.base_url if known else None)
+        self.client_hint = {"base_url": compatible_url, "key_variable": variable, "provider": table_name}
 
-    def identities(self) -> list[str]:
+    def _identity(self) -> str:
         lm = self.inner_lm
-        if self._owns_connection:
+        if self._has_own_engine:
             engine = getattr(lm.engine, "identity", None) or type(lm.engine).__qualname__
-            return [f"{lm.model} through {engine}"]
+            return f"{lm.model} through {engine}"
         settings = {name: lm.kwargs[name] for name in ("api_version", "custom_llm_provider") if lm.kwargs.get(name)}
         if lm.model_type != "auto":
             settings["model_type"] = lm.model_type
-        return [f"{self.describe()} {json.dumps(settings)}" if settings else self.describe()]
+        return f"{self.describe()} {json.dumps(settings)}" if settings else self.describe()
 
     def describe(self) -> str:
         return f"{self.name} at {self._url}" if self._url else self.name
@@ -140,13 +142,13 @@ class ThroughDspy(Backend):
 
     def check(self, request: Request) -> None:
         extra = (self._natively(request).config.extensions or {}).get(EXTRA)
-        if extra and not self._owns_connection and find_spec("litellm") is None:
+        if extra and not self._has_own_engine and find_spec("litellm") is None:
             raise BadInput(
                 f"DSPy sends {', '.join(extra)} to {self.name} only through LiteLLM. Run: pip install 'dspy[litellm]'"
             )
 
     def _natively(self, request: Request) -> Request:
-        """DSPy has a place for Gemini's budget, but no option that fills it."""
+        """The request with Gemini's thinking budget in DSPy's own field for it, which no option fills."""
         config, budget = request.config, thinking_asked(request).budget
         if self.dialect.provider != "gemini" or not budget or not config.extensions:
             return request
@@ -156,7 +158,7 @@ class ThroughDspy(Backend):
         return replace(request, config=replace(config, reasoning=reasoning, extensions=extensions or None))
 
     def within_limit(self, request: Request) -> Request:
-        """For an older Claude, DSPy turns an effort into a budget and adds that to the limit. Here it stays inside."""
+        """Keep an older Claude's thinking inside the limit. DSPy would turn an effort into a budget and add that."""
         config, name = request.config, self.name.lower()
         limit, reasoning = config.max_tokens, config.reasoning
         has_budgets = self._adds_budget and "claude" in name and not anthropic_adaptive_class(name)
@@ -186,11 +188,8 @@ class ThroughDspy(Backend):
             _sending.reset(token)
         return Delivery(require_reply(response), self.describe())
 
-    def close(self) -> None:
-        """The connections belong to the LM, which its owner may go on using."""
-
     def _timeout_option(self, timeout: float) -> dict[str, Any]:
-        if self._owns_connection or self.inner_lm.kwargs.get("timeout"):
+        if self._has_own_engine or self.inner_lm.kwargs.get("timeout"):
             return {}
         # DSPy keeps a connection pool for each value, so the countdown to a deadline is rounded.
         return {"timeout": timeout if timeout == int(timeout) else 2 ** (math.floor(2 * math.log2(timeout)) / 2)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
-from stepdial.errors import BadInput, ModelError
+from stepdial.errors import BadInput, ModelError, setting
 from stepdial.models.embedded.arithmetic import FLOAT_COSTS, Arithmetic, Precision, choose_arithmetic
 from stepdial.models.embedded.job import Job, ThinkingBlock
 from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
@@ -135,7 +135,7 @@ class EmbeddedEngine:
                 if missing := [package for package in _LOCAL_EXTRA if find_spec(package) is None]:
                     raise ModelError(
                         f"Running a model in process needs {', '.join(missing)}. In the stepdial folder, run "
-                        '`pip install ".[local]"`, or name a hosted or served model with --model.'
+                        f'`pip install ".[local]"`, or name a hosted or served model with {setting("model")}.'
                     )
                 source = locate(self.name)
                 self._located = ModelOutline(
@@ -176,7 +176,7 @@ class EmbeddedEngine:
         )
 
     def _thinking(self, request: "Request") -> ThinkingBlock | None:
-        """An effort means nothing here, and has always been ignored."""
+        """The block of thinking that the request asks for, if any. An effort means nothing here."""
         from stepdial.models.thinking import thinking_asked
 
         asked = thinking_asked(replace(request, config=replace(request.config, reasoning=None)))

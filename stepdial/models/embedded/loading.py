@@ -10,7 +10,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig
 from transformers.utils import logging as transformers_logging
 
-from stepdial.errors import ModelError, StepdialError, first_line
+from stepdial.errors import ModelError, StepdialError, first_line, setting
 from stepdial.models.embedded import memory
 from stepdial.models.embedded.arithmetic import FLOAT_COSTS, PLAIN_ATTENTION, Arithmetic
 from stepdial.models.embedded.batcher import SharedPrefixBatcher
@@ -19,6 +19,7 @@ from stepdial.models.embedded.passes import shape_of
 from stepdial.models.embedded.plain import PlainBatcher
 from stepdial.models.embedded.scheduler import Batcher
 from stepdial.models.embedded.source import Source
+from stepdial.models.endpoints import HOW_TO_NAME_A_SERVER
 
 log = logging.getLogger(__name__)
 
@@ -82,11 +83,14 @@ def load_model(source: Source, arithmetic: Arithmetic, check: Callable[[], None]
 def _check_fit(name: str, config: Any, arithmetic: Arithmetic) -> None:
     """Refuse a model that cannot run here, and warn of one that will run slowly, before its weights are fetched."""
     if getattr(config, "quantization_config", None):
-        raise ModelError(f"{name} is already quantized. Name the original model, or serve this one with --base-url.")
+        raise ModelError(
+            f"{name} is already quantized. Name the original model, "
+            f"or serve this one and name the server {HOW_TO_NAME_A_SERVER}."
+        )
     if arithmetic.format == "int8" and not int8_works():
         raise ModelError(
             "The int8 operator of this torch does not work, though its release has one. "
-            "Install torch again, or choose a hosted or served model with --model."
+            f"Install torch again, or choose a hosted or served model with {setting('model')}."
         )
     needed, free = _bytes_needed(config, arithmetic), memory.free_bytes(arithmetic.device)
     kind = "GPU memory" if arithmetic.device == "cuda" else "memory"
@@ -96,7 +100,7 @@ def _check_fit(name: str, config: Any, arithmetic: Arithmetic) -> None:
     if needed > free:
         raise ModelError(
             f"{needs}, and {free / memory.GB:.1f} GB is free.{fallback} "
-            "Close other programs, or choose a smaller or hosted model with --model."
+            f"Close other programs, or choose a smaller or hosted model with {setting('model')}."
         )
     if fallback:
         log.warning("%s.%s", needs, fallback)
@@ -130,7 +134,7 @@ def _quietly(name: str) -> Iterator[None]:
     except Exception as error:
         raise ModelError(
             f"Cannot load {name}: {first_line(error)}. It must be a whole causal language model that transformers runs "
-            "without the model's own code. Serve any other and pass --base-url."
+            f"without the model's own code. Serve any other, and name the server {HOW_TO_NAME_A_SERVER}."
         ) from error
     finally:
         transformers_logging.set_tqdm_hook(hook)

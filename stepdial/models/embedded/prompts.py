@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from stepdial.errors import BadInput, ModelError, first_line
+from stepdial.errors import BadInput, ModelError, first_line, setting
 from stepdial.models.embedded.job import ThinkingBlock
 from stepdial.models.embedded.source import Source
 
@@ -76,7 +76,7 @@ class Prompter:
             if not (self.has_chat_template and _END_OF_THINKING in self._tokenizer.get_chat_template()):
                 raise BadInput(
                     f"{self._source.name} has no thinking to turn on: its chat template has no {_THINK} block. Drop "
-                    "--thinking, or use a model such as hf/HuggingFaceTB/SmolLM3-3B."
+                    f"{setting('thinking')}, or use a model such as hf/HuggingFaceTB/SmolLM3-3B."
                 )
             end, cut = (self._encode(text, add_start=False) for text in (_END_OF_THINKING, f"\n{_END_OF_THINKING}\n"))
         return ThinkingBlock(tuple(end), tuple(cut), budget)

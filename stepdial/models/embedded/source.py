@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from stepdial.errors import BadInput, ModelError, first_line
+from stepdial.models.endpoints import HOW_TO_NAME_A_SERVER
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 # The revisions to look for in the cache, in order, and the last is the one to download. None is the hub's main branch.
-# SmolLM3 was once unpinned, and replies may be stored under the revision that was cached then.
+# A revision is part of a reply's key, so a copy of SmolLM3 that is already cached comes before the pinned one.
 _REVISIONS: dict[str, list[str | None]] = {
     DEFAULT_MODEL: [None, "fcdab600285a1a9288ed2b08a38e2499bb9cca79"],
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": ["31b70e2e869a7173562077fd711b654946d38674"],
@@ -74,7 +75,7 @@ class Source:
         if first is None:
             raise ModelError(
                 f"{self.name} has no safetensors or PyTorch weights. "
-                "Serve other formats, such as GGUF, with their own server and pass --base-url."
+                f"Serve other formats, such as GGUF, with their own server, and name it {HOW_TO_NAME_A_SERVER}."
             )
         if first.endswith(".json"):
             for shard in sorted(set(self.settings(first).get("weight_map", {}).values())):
@@ -111,7 +112,7 @@ def locate(name: str) -> Source:
     if not (folder / "config.json").exists():
         raise BadInput(
             f"{name} is not a transformers model: it has no config.json. "
-            "Serve other formats, such as GGUF, with their own server and pass --base-url."
+            f"Serve other formats, such as GGUF, with their own server, and name it {HOW_TO_NAME_A_SERVER}."
         )
     return Source(name, folder.name, folder, on_hub=True)
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dspy.lm15 import Config, Message, Request
 
 from stepdial.errors import StepdialError
-from stepdial.models.trace import recording
+from stepdial.models.lm import recording
 from tests.loopback import Raw, prompt_text
 
 FEW_SHOT = (Message.user("1 + 1?"), Message.assistant("It is 2."), Message.user("2 + 2?"))

@@ -5,8 +5,8 @@ import pytest
 
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
+from stepdial.models.lm import Call
 from stepdial.models.prices import Price
-from stepdial.models.trace import Call
 from tests.loopback import Fault, Faults, Loopback, prompt_text
 from tests.stepdial.models.asking import ask, ask_all, completion, echo, error, in_turn
 
@@ -59,7 +59,7 @@ def test_two_models_share_the_caps_and_replays_stay_free(connect, ledger):
     with Loopback(echo) as server:
         tested, writer = connect(server), connect(server, name="writer")
         ask(tested), ask(writer)
-        with pytest.raises(BudgetSpent, match="--max-calls"):
+        with pytest.raises(BudgetSpent, match="`max_calls`"):
             ask(tested, "more")
         ledger.max_minutes = 0
         assert ask(tested).replayed

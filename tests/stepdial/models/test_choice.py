@@ -10,8 +10,8 @@ from stepdial.models.backends import in_process
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.endpoints import server_endpoint
 from stepdial.models.failures import Aborted, BudgetSpent, PromptTooLong, Refused
+from stepdial.models.lm import Reply
 from stepdial.models.prices import Price
-from stepdial.models.trace import Reply
 from tests.loopback import Faults, Loopback, Raw
 from tests.stepdial.models.asking import ask, ask_all, ask_few_shot, echo, error, in_turn
 
@@ -70,8 +70,8 @@ def test_embedded_generation_stops_at_the_deadline(connect, ledger, scripted_emb
         (None, {"base_urls": ["http://localhost:1"]}, "needs --model"),
         ("tiny", {"base_urls": ["localhost:8000"]}, "http://"),
         ("tiny", {"base_urls": ["http://localhost:port"]}, "http://"),
-        ("ollama/tiny", {"concurrency": 0}, "--concurrency"),
-        ("ollama/tiny", {"timeout": -1}, "--timeout"),
+        ("ollama/tiny", {"concurrency": 0}, "`concurrency`"),
+        ("ollama/tiny", {"timeout": -1}, "`timeout`"),
     ],
 )
 def test_bad_input_is_refused_with_its_fix(connect, name, options, fix):

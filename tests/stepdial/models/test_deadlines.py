@@ -75,3 +75,11 @@ def test_a_reply_that_is_long_in_coming_is_what_the_model_waits_for(connect, mon
     with Loopback(lambda body: eventually(lambda: model.waiting_for)) as server:
         model = connect(server)
         assert (ask(model).reply.text, model.waiting_for) == ("a slow reply", None)
+
+
+def test_calls_share_threads_that_end_with_the_model():
+    deadlines = retry.Deadlines()
+    threads = {deadlines.within(60, threading.current_thread, print) for _ in range(200)}
+    assert len(threads) < 50
+    deadlines.close()
+    assert eventually(lambda: not any(thread.is_alive() for thread in threads))

@@ -8,8 +8,8 @@ from stepdial.models import retry
 from stepdial.models.backends.faults import ErrorReader, read_error, read_retry_after
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, Transient, cause_of
 from stepdial.models.ledger import Ledger
-from stepdial.models.throttle import Throttle
-from stepdial.models.trace import Call, recording
+from stepdial.models.lm import Call, recording
+from stepdial.models.retry import Throttle
 from tests.loopback import TRANSIENT, Fault, Faults, Loopback, Raw, prompt_text
 from tests.stepdial.models.asking import ask, ask_all, completion, echo, error, in_turn
 
@@ -90,7 +90,7 @@ def test_a_rejection_is_fatal_unless_the_same_settings_have_worked(connect):
 
 
 @pytest.mark.parametrize(
-    ("kind", "fix"), [("bad_key", "STEPDIAL_API_KEY"), ("unknown_model", "Check --model"), ("quota", "Add credit")]
+    ("kind", "fix"), [("bad_key", "STEPDIAL_API_KEY"), ("unknown_model", "Check `model`"), ("quota", "Add credit")]
 )
 def test_a_fatal_fault_is_met_once_and_names_its_fix(connect, ledger, kind, fix):
     with Loopback(failing(kind)) as server:

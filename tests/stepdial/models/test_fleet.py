@@ -1,6 +1,6 @@
 from stepdial.errors import ModelError
 from stepdial.models.failures import CallFailed
-from stepdial.models.trace import Call
+from stepdial.models.lm import Call
 from tests.loopback import Loopback, prompt_text
 from tests.stepdial.models.asking import ask, ask_all, completion, echo, error
 

@@ -5,8 +5,8 @@ import pytest
 
 from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger
+from stepdial.models.lm import Call
 from stepdial.models.prices import Price
-from stepdial.models.trace import Call
 from tests.loopback import Loopback
 from tests.stepdial.models.asking import ask, ask_all, completion
 

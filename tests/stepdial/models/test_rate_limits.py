@@ -6,7 +6,7 @@ import pytest
 from stepdial.errors import ModelError
 from stepdial.models import retry
 from stepdial.models.failures import CallFailed
-from stepdial.models.trace import Call
+from stepdial.models.lm import Call
 from tests.loopback import Loopback, prompt_text
 from tests.stepdial.models.asking import ask_all, error, in_turn
 from tests.waiting import eventually
@@ -32,7 +32,7 @@ def test_endless_rate_limits_stop_the_run(connect, short_minute, threads, retry_
     with Loopback(lambda body: limited(retry_after)) as server:
         outcomes = ask_all(connect(server), range(9), threads)
     assert isinstance(outcomes[-1], ModelError)
-    assert "Lower --concurrency" in str(outcomes[-1])
+    assert "Lower `concurrency`" in str(outcomes[-1])
 
 
 def test_a_longer_retry_after_is_waited_out(connect, short_minute):

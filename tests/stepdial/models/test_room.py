@@ -2,8 +2,8 @@
 
 import pytest
 
+from stepdial.models.lm import recording
 from stepdial.models.prices import Price
-from stepdial.models.trace import recording
 from stepdial.models.verbatim import request_for
 from tests.loopback import Fault, Loopback
 from tests.stepdial.models.asking import ask, completion

@@ -4,16 +4,16 @@ import dspy
 import pytest
 
 from stepdial.errors import ModelError
-from stepdial.models import served_names
-from stepdial.models.served_names import same_model
-from stepdial.models.trace import Call
+from stepdial.models import checks
+from stepdial.models.checks import same_model
+from stepdial.models.lm import Call
 from tests.loopback import Loopback
 from tests.stepdial.models.asking import ask, ask_all, completion, in_turn
 
 
 @pytest.fixture(autouse=True)
 def short_opening(monkeypatch):
-    monkeypatch.setattr(served_names, "OPENING_REPLIES", 3)
+    monkeypatch.setattr(checks, "OPENING_REPLIES", 3)
 
 
 def answering_as(*names):

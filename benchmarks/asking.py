@@ -11,9 +11,9 @@ import dspy
 from stepdial.answers import Kind, extract
 from stepdial.models.choice import open_model
 from stepdial.models.ledger import Ledger
+from stepdial.models.lm import recording
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
-from stepdial.models.trace import recording
 from stepdial.tasks import Question
 from sweeps.statistics import Estimate, accuracy
 

@@ -26,8 +26,8 @@ import dspy
 from benchmarks.asking import as_data, ask_all, is_right, measures, stored_model
 from stepdial.digest import digest
 from stepdial.files import write_json
+from stepdial.models.lm import recording
 from stepdial.models.records import request_content
-from stepdial.models.trace import recording
 from stepdial.tasks import Question, load_task
 from sweeps import StepSweep
 from sweeps.statistics import paired_gain

@@ -8,8 +8,8 @@ from typing import Any, Self
 import dspy
 from dspy.lm15 import Request, Response
 
+from stepdial.models.chat import ChatCompletions
 from stepdial.models.endpoints import server_endpoint
-from stepdial.models.wire import Dialect
 
 TIMEOUT_SECONDS = 600.0
 
@@ -28,7 +28,8 @@ class _Completions:
 
         endpoint = server_endpoint(base_url)
         self.identity = f"{endpoint.url}/completions"
-        self._server, self._dialect = Server(endpoint, model), Dialect(endpoint.provider, model, "completions")
+        self._dialect = ChatCompletions(endpoint.provider, model, "completions")
+        self._server = Server(endpoint, self._dialect)
 
     def complete(self, request: Request) -> Response:
         from stepdial.models.failures import Transient

@@ -15,8 +15,8 @@ from dspy.lm15 import Request, Response
 
 from programs.slots import fill, last_text, placeholder
 from stepdial.errors import BadInput
+from stepdial.models.chat import ChatCompletions
 from stepdial.models.lm import StoredLM
-from stepdial.models.wire import Dialect
 from strategies.binding import find_predictor
 
 # Text that an adapter which escapes, trims or repeats its inputs would not pass on as it is.
@@ -109,7 +109,7 @@ def unsent_request(
     try:
         calling.call(copy, values)
     except _Reached as reached:
-        body = Dialect(provider, name or provider).body(reached.args[0])
+        body = ChatCompletions(provider, name or provider).body(reached.args[0])
         return {key: value for key, value in body.items() if lm or key != "model"}
     raise BadInput("The predictor made no call to a model, so it has no prompt.")
 

@@ -15,7 +15,7 @@ from programs.plain import PlainProgram
 from programs.triggers import read_triggered, trigger
 from signatures.answering import Answer, StateAnswer
 from stepdial.answers import Kind
-from stepdial.models.wire import reasons
+from stepdial.models.dialect import reasons
 from stepdial.text.thinking import split_thinking
 
 NO_REASONING = "Give only the answer, with no reasoning."

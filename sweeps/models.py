@@ -19,8 +19,7 @@ from stepdial.models.limits import OwnLimit
 from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
-from stepdial.models.thinking import EXTRA
-from stepdial.models.wire import asks_to_think
+from stepdial.models.thinking import EXTRA, asks_to_think
 from sweeps.callback import Callback
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.space.dial import THINKING_LIMIT, Parts, Sampler, Writers

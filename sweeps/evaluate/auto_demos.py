@@ -15,9 +15,9 @@ from stepdial import embeddings
 from stepdial.demos import Demo
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused
+from stepdial.models.lm import recording
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
-from stepdial.models.trace import recording
 from stepdial.tasks import Question, Splits
 from stepdial.tasks.related import by_group
 from stepdial.tasks.splits import MIN_SCORED

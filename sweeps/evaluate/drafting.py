@@ -12,9 +12,9 @@ from programs.auto_cot import TooFewDemos
 from stepdial.demos import Demo
 from stepdial.errors import ModelError
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
+from stepdial.models.lm import recording
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
-from stepdial.models.trace import recording
 from stepdial.tasks import Question
 from sweeps.callback import Callback
 from sweeps.evaluate.auto_demos import auto_demos

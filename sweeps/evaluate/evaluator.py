@@ -20,11 +20,11 @@ from stepdial.models.failures import (
     Refused,
     UnreadableGrade,
 )
+from stepdial.models.lm import CallTrace, recording
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.records import prompt_text
 from stepdial.models.thinking import NONE
-from stepdial.models.trace import CallTrace, recording
 from stepdial.tasks import Question
 from stepdial.text.sentences import split_steps
 from sweeps.callback import Callback

@@ -13,7 +13,7 @@ from signatures.judging import JudgeAnswer
 from stepdial.answers import extract, same_answer
 from stepdial.errors import BadInput
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
-from stepdial.models.trace import recording, running_trace
+from stepdial.models.lm import recording, running_trace
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from strategies.writing import LabelledLines

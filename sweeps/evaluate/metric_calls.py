@@ -13,10 +13,9 @@ from dspy.lm15 import Request, Response
 from programs.rehearsal import blank_value
 from stepdial.models.dspy_compat import BaseCallback
 from stepdial.models.failures import UnreadableGrade
-from stepdial.models.lm import StoredLM
+from stepdial.models.lm import StoredLM, running_trace
 from stepdial.models.model import Model
 from stepdial.models.records import request_content
-from stepdial.models.trace import running_trace
 from sweeps.models import Models
 from sweeps.planning.forecast import JudgeCall
 

@@ -23,15 +23,15 @@ from stepdial.answers import KINDS, Kind, Reader, extract
 from stepdial.errors import BadInput
 from stepdial.models.caching import has_marks, takes_marks
 from stepdial.models.choice import open_model
+from stepdial.models.dialect import Api
 from stepdial.models.dspy_compat import build_request
 from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
+from stepdial.models.lm import Call, recording
 from stepdial.models.model import Model
 from stepdial.models.store import open_store
 from stepdial.models.thinking import EXTRA
-from stepdial.models.trace import Call, recording
 from stepdial.models.verbatim import request_for
-from stepdial.models.wire import Api
 from stepdial.redaction import redact_url
 from sweeps.models import DEFAULT_DOLLARS
 from sweeps.runs.consent import require_chosen

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger
-from stepdial.models.trace import Call
+from stepdial.models.lm import Call
 from sweeps.models import DEFAULT_DOLLARS, Models
 from sweeps.planning.forecast import Load
 from sweeps.settings import Settings

@@ -8,7 +8,7 @@ from programs import AutoCoT, ManualCoT, MustThinkMoreSteps, ZeroShot, ZeroShotC
 from programs.rehearsal import dry_run, rehearse
 from programs.triggers import read_triggered
 from stepdial import BadInput
-from stepdial.models.wire import Dialect
+from stepdial.models.chat import ChatCompletions
 from strategies import Expand
 
 OPTIONS = "Which?\nAnswer Choices: (A) 1 (B) 2 (C) 3"
@@ -23,7 +23,7 @@ class Scripted:
 
     def complete(self, request):
         text = self.replies[len(self.bodies) % len(self.replies)]
-        self.bodies.append(Dialect("local", "m").body(request))
+        self.bodies.append(ChatCompletions("local", "m").body(request))
         usage = Usage(input_tokens=1, output_tokens=1)
         return Response(id=None, model="m", message=Message.assistant(text), finish_reason=self.finish, usage=usage)
 

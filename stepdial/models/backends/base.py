@@ -1,15 +1,14 @@
 """What lies behind a Model: something that makes one attempt at one request."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dspy.lm15 import Request, Response
 
+from stepdial.models.dialect import Dialect
 from stepdial.models.prices import Price
-from stepdial.models.rejections import Rejections
 from stepdial.models.thinking import CONTROLS, OTHER_PROVIDER, Control
-from stepdial.models.wire import Dialect
 
 if TYPE_CHECKING:
     import dspy
@@ -40,21 +39,18 @@ class Delivery(NamedTuple):
 
 class Backend(ABC):
     name: str
+    # The model's names in the store. New replies go under the first, and those under the others are its too.
+    identities: list[str]
     dialect: Dialect
     concurrency: int
     client_hint: dict[str, Any]
     hosted = False
     profile = Profile()
     price: Price | None = None
-    # Seconds for a call when --timeout is not given, if the usual default does not suit.
+    # Seconds for a call when no timeout is given, if the usual default does not suit.
     default_timeout: float | None = None
     embedded: "EmbeddedEngine | None" = None
     inner_lm: "dspy.BaseLM | None" = None
-    rejections: Rejections | None = None
-
-    @abstractmethod
-    def identities(self) -> list[str]:
-        """New replies are stored under the first. Replies under the others are this model's too."""
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -78,19 +74,12 @@ class Backend(ABC):
     def check(self, request: Request) -> None:  # noqa: B027
         """Raise BadInput, with no call, if one of the request's settings cannot be sent."""
 
-    def dialect_for(self, request: Request) -> Dialect:
-        rejected = self.rejections and self.rejections.of(request)
-        return replace(self.dialect, rejected=rejected) if rejected else self.dialect
-
     def within_limit(self, request: Request) -> Request:
         """The request in a form whose `max_tokens` is all that the provider may write."""
         return request
 
-    def get_ready(self) -> None:  # noqa: B027
-        """Slow set-up that a run which only replays can do without. Called before each purchase, and not timed."""
-
     def abort(self) -> None:  # noqa: B027
         """Stop the work in progress, if that loses nothing paid for."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Free the connections or the memory that the backend owns."""

@@ -2,15 +2,14 @@
 
 import math
 import re
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from dspy.lm15 import Response
 
-from stepdial.errors import ModelError
+from stepdial.errors import ModelError, setting
+from stepdial.models.dspy_compat import milliseconds_seconds, retry_after_seconds
 from stepdial.models.failures import PromptTooLong, Refused, Rejected, ThinkingRejected, Transient
 from stepdial.models.records import storable
 from stepdial.redaction import mask_secrets
@@ -55,8 +54,8 @@ _DROPPABLE = re.compile(r"\b(temperature|top_p|stop|max_tokens|chat_template_kwa
 
 
 @dataclass(frozen=True)
-class Speaker:
-    """Who sent an error, as messages name it, and the secrets that it might echo."""
+class ErrorReader:
+    """Turns one server's errors into ours. Messages call the server `place`, and never repeat its `secrets`."""
 
     place: str
     model: str
@@ -64,6 +63,7 @@ class Speaker:
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     def quote(self, text: object) -> str:
+        """The server's words, made safe and short enough for a message."""
         said = printable(storable(" ".join(mask_secrets(str(text), self.secrets).split())))
         return (said if len(said) <= 300 else f"{said[:300]}…").rstrip(".")
 
@@ -89,7 +89,9 @@ class Speaker:
         if status == 413 or (status in (400, 422) and _TOO_LONG.search(clues)):
             return PromptTooLong(f"The prompt does not fit the context window of {self.model} ({said}).")
         if status in (400, 422) and _LIMIT_TOO_HIGH.search(clues):
-            return PromptTooLong(f"The token limit is more than {self.model} allows ({said}). Lower --max-tokens.")
+            return PromptTooLong(
+                f"The token limit is more than {self.model} allows ({said}). Lower {setting('max_tokens')}."
+            )
         if status == 400 and _FLAGGED.search(clues):
             return Transient("flagged", self.quote(message))
         if status in (400, 403, 422) and _FILTERED.search(clues):
@@ -100,15 +102,18 @@ class Speaker:
         if status >= 500 or status in (408, 409, 425):
             return Transient("unavailable" if status in (502, 503, 504) else "garbled", said, retry_after=retry_after)
         if "not a chat model" in clues:
-            return ModelError(f"{self.model} is not a chat model ({said}). Use --api completions.")
+            return ModelError(
+                f"{self.model} is not a chat model ({said}). Use --api completions, or completions_lm in Python."
+            )
         if status in (404, 405) or status < 400 or _NO_MODEL.search(clues):
             return ModelError(
-                f"{self.place} does not serve {self.model} ({said}). Check --model against the server's list of "
-                "models, and check the address, which usually ends in /v1."
+                f"{self.place} does not serve {self.model} ({said}). Check {setting('model')} against the server's "
+                "list of models, and check the address, which usually ends in /v1."
             )
-        rejection = f"{self.place} rejected the request ({said}). Change that setting, or choose another --model."
-        if _UNSUPPORTED.search(clues) and (setting := _DROPPABLE.search(clues)):
-            return Rejected(rejection, setting[1])
+        fix = f"Change that setting, or choose another {setting('model')}."
+        rejection = f"{self.place} rejected the request ({said}). {fix}"
+        if _UNSUPPORTED.search(clues) and (culprit := _DROPPABLE.search(clues)):
+            return Rejected(rejection, culprit[1])
         return ThinkingRejected(rejection, said) if _ABOUT_THINKING.search(clues) else Rejected(rejection)
 
 
@@ -134,20 +139,9 @@ def _stated_wait(clues: str) -> float | None:
     return float(found[1]) * (0.001 if found[2] else 1.0) if found else None
 
 
-def read_retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if not (value := headers.get(name)):
-            continue
-        try:
-            seconds = float(value) * unit
-        except ValueError:
-            try:
-                seconds = parsedate_to_datetime(value).timestamp() - time.time()
-            except (ValueError, OverflowError):
-                continue
-        if math.isfinite(seconds):
-            return max(0.0, seconds)
-    return None
+def read_retry_after(headers: Iterable[tuple[str, str]]) -> float | None:
+    value_of = {name.lower(): value for name, value in headers}.get
+    return milliseconds_seconds(value_of("retry-after-ms")) or retry_after_seconds(value_of("retry-after"))
 
 
 def require_reply(response: Response) -> Response:

@@ -2,14 +2,16 @@
 
 import math
 import threading
+from functools import cached_property
 
 from dspy.lm15 import Request
 
 from stepdial.models.backends.base import Backend, Delivery, Profile
+from stepdial.models.chat import ChatCompletions
+from stepdial.models.dialect import Api
 from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
-from stepdial.models.wire import Api, Dialect
 
 
 class InProcess(Backend):
@@ -22,12 +24,13 @@ class InProcess(Backend):
         model = model or DEFAULT_MODEL
         self.embedded = EmbeddedEngine(model, raw_text=api == "completions")
         self.name = f"hf/{model}"
-        self.dialect = Dialect("hf", model, api)
+        self.dialect = ChatCompletions("hf", model, api)
         self.concurrency = self.embedded.concurrency
         self.client_hint = {"base_url": None, "key_variable": None, "provider": "hf"}
         self._cut_offs = 0
 
-    def identities(self) -> list[str]:
+    @cached_property
+    def identities(self) -> list[str]:  # type: ignore[override]
         return [self.embedded.identity]
 
     def describe(self) -> str:

@@ -1,7 +1,5 @@
 """The plain prompt: questions and worked answers, with no field markers around them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -60,7 +58,7 @@ class PlainAdapter(dspy.Adapter):
 
 
 def _wants_marks(lm: dspy.BaseLM) -> bool:
-    """DSPy's own engine carries them to a few providers, and LiteLLM to none. An LM's own marks come first."""
+    """Whether to add cache marks: the LM sets none itself, and its engine carries them, which LiteLLM does not."""
     if "prompt_cache" in lm.kwargs or lm.engine == "litellm":
         return False
     if isinstance(lm.engine, str):
@@ -70,7 +68,7 @@ def _wants_marks(lm: dspy.BaseLM) -> bool:
 
 @lru_cache(maxsize=64)
 def _turns(shots: tuple[tuple[str, str], ...]) -> tuple[Message, ...]:
-    """Cached, as building them anew for each question is a third of a replay's time."""
+    """The demos as chat turns. Building them anew for each question would be a third of a replay's time."""
     return tuple(turn for question, answer in shots for turn in (Message.user(question), Message.assistant(answer)))
 
 
@@ -80,7 +78,7 @@ def _worked_answer(demo: Mapping[str, Any]) -> str:
 
 
 def known_answers(kind: str, question: str, labels: Sequence[str]) -> dict[str, str] | None:
-    """What `extract` takes as its `choices`."""
+    """The answers that a reply may name, as `extract` takes them: the question's options, or else the `labels`."""
     return choices_in(question) if kind == "choice" else {label: label for label in labels} or None
 
 

@@ -1,7 +1,6 @@
 """Auto-CoT (Zhang et al., 2022): demos from unlabelled questions, with the model's own reasoning and answers."""
 
-from __future__ import annotations
-
+import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,18 +13,29 @@ from typing import Any, Self
 import dspy
 
 from programs.few_shot import FewShotCoT
-from programs.rationales import MOST_WORDS, demo_or_fault, fault_of, is_short
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
-from stepdial.answers import Kind
+from stepdial.answers import Kind, same_answer
 from stepdial.answers.kinds import require_kind
+from stepdial.answers.markup import plain
+from stepdial.answers.scope import answering_part
 from stepdial.demos import Demo
 from stepdial.errors import BadInput, ModelError
+from stepdial.text.numbers import NUMBER, canonical_form
+from stepdial.text.sentences import sentences, split_steps
 
 Reason = Callable[[Sequence[str]], Sequence[tuple[str, str] | None]]
 
 MOST_TRIES_A_CLUSTER = 10
 FEWEST_DEMOS = 2
+
+MOST_WORDS = 60
+LAST_WORDS = 10
+
+_HEADING = re.compile(
+    r"#{1,6} (?![-$\d.,]+$).*|(?:\d+\. |[-*] )?\*\*[^*=]*[^*=.]\*\*|\**Step \d+\b[^=]*", re.IGNORECASE
+)
+_ENDED = re.compile(r"(?:[.!。][*_\"'”’)]*|\\boxed\{.*\}[\s$\\\])]*|\\\]|\$\$)\Z")
 
 
 class TooFewDemos(ModelError):
@@ -64,7 +74,7 @@ class AutoCoT(FewShotCoT):
 
     @classmethod
     def for_task(cls, source: str | Path, *, seed: int = 0, **options: Any) -> Self:
-        """Refused, as the inherited method would give a task's base demos under this method's name."""
+        """Raise BadInput, as the inherited method would pass a task's base demos off as Auto-CoT's."""
         raise BadInput(
             "Auto-CoT has a model write its demos. Use AutoCoT.from_questions(questions, kind) with questions that "
             "you will not score it on, or ManualCoT.for_task for a task's base demos."
@@ -107,7 +117,7 @@ def choose_demos(questions: Sequence[str], kind: Kind, count: int, seed: int, re
 
 
 def _usable(questions: Sequence[str], count: int, seed: int) -> list[str]:
-    """Sorted, so that the order in which they came does not change the demos."""
+    """Check the arguments, and give the distinct questions sorted, so that their order does not change the demos."""
     for name, value, least in (("count", count, 1), ("seed", seed, 0)):
         if not isinstance(value, int) or value < least:
             raise BadInput(f"Auto-CoT's {name} is a whole number, {least} or more, not {value!r}.")
@@ -124,16 +134,80 @@ def _usable(questions: Sequence[str], count: int, seed: int) -> list[str]:
 
 
 def rationale_and_answer(program: ZeroShotCoT, question: str) -> tuple[str, str] | None:
-    """None if the rationale was empty or cut off. One that fails the limits is not asked for its answer."""
+    """Ask for a rationale and, if it passes the limits, its answer. None if the rationale was empty or cut off."""
     try:
-        found = program._forward_if(question, lambda text, cut_off: not (cut_off or fault_of(text, program.kind)))
+        found = program._forward_if(question, lambda text, cut_off: not (cut_off or _fault_of(text, program.kind)))
     except dspy.AdapterParseError:
         return None
     return None if found.cut_off else (found.reasoning, found.answer)
 
 
 def _reason_with(program: ZeroShotCoT, questions: Sequence[str]) -> list[tuple[str, str] | None]:
-    """Not `dspy.Parallel`, which would turn an outage into rationales that failed the limits."""
+    """Ask the questions side by side. `dspy.Parallel` would turn an outage into rationales that failed the limits."""
     with ThreadPoolExecutor(min(len(questions), dspy.settings.num_threads)) as pool:
         calls = [pool.submit(copy_context().run, rationale_and_answer, program, question) for question in questions]
         return [call.result() for call in calls]
+
+
+def _most_steps(kind: Kind) -> int:
+    return 7 if kind == "letters" else 5
+
+
+def is_short(question: str) -> bool:
+    return len(question.split()) <= MOST_WORDS
+
+
+def demo_or_fault(question: str, rationale: str, answer: str, kind: Kind) -> Demo | str:
+    """The demo, or what is wrong with it, worded to follow a count: "3 had no answer"."""
+    if fault := _fault_of(rationale, kind):
+        return fault
+    if not answer.strip():
+        return "had no answer"
+    text = "\n".join(_lines(answering_part(rationale)))
+    if kind == "number" and not _ends_with_number(text, answer):
+        return "did not end on their answer"
+    return Demo.from_text(question, text, answer)
+
+
+def _fault_of(rationale: str, kind: Kind) -> str | None:
+    """What rules a rationale out whatever its answer."""
+    rationale = answering_part(rationale)
+    lines = _lines(rationale)
+    steps = len(split_steps("\n".join(lines)))
+    if not steps:
+        return "had no reasoning"
+    if _counted(lines, steps) > _most_steps(kind):
+        return f"had more than {_most_steps(kind)} steps"
+    closes_with_the_answer = steps < sum(len(sentences(line)) for line in lines)
+    return None if closes_with_the_answer or _ENDED.search(rationale) else "stopped inside a sentence"
+
+
+def _lines(rationale: str) -> list[str]:
+    """The lines without markup. A heading, or a line that ends in a colon, is one with the line that it introduces."""
+    lines: list[str] = []
+    for written in map(str.strip, rationale.splitlines()):
+        line = " ".join(sentences(plain(written)))
+        if not any(map(str.isalnum, line)):
+            continue
+        if _HEADING.fullmatch(written):
+            line = line.rstrip(":.") + ":"
+        if lines and lines[-1].endswith(":"):
+            line = f"{lines.pop()} {line}"
+        lines.append(line)
+    if lines:
+        lines[-1] = lines[-1].removesuffix(":")
+    return lines
+
+
+def _counted(lines: list[str], kept_sentences: int) -> int:
+    """Count the lines that hold the kept sentences, as Zhang et al.'s steps are lines."""
+    count = 0
+    while kept_sentences > 0 and count < len(lines):
+        kept_sentences -= len(sentences(lines[count]))
+        count += 1
+    return count
+
+
+def _ends_with_number(text: str, answer: str) -> bool:
+    ends = (sentences(text)[-1], " ".join(text.split()[-LAST_WORDS:]))
+    return any(same_answer(canonical_form(number), answer, "number") for end in ends for number in NUMBER.finditer(end))

@@ -1,7 +1,5 @@
 """A dspy.LM for base models. DSPy's own `model_type="text"` appends "BEGIN RESPONSE:" to every prompt."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Few-shot chain of thought."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self

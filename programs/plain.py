@@ -1,7 +1,5 @@
 """What the programs that answer questions share: their options, and one predictor behind the plain prompt."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +7,13 @@ import dspy
 
 from programs.adapter import Layout, PlainAdapter, known_answers
 from signatures.answering import Answer
-from stepdial.answers import KINDS, Kind
+from stepdial.answers.kinds import Kind, require_kind
 from stepdial.errors import BadInput
 
 
 class PlainProgram(dspy.Module):
-    calls_per_question = 1
+    """The base of the programs that answer a question through `PlainAdapter`. `FewShotCoT` describes the options."""
+
     cue = ""
     # Whether the end of the demos is marked for the prompt cache, on a model that needs that.
     marks_demos = False
@@ -29,8 +28,7 @@ class PlainProgram(dspy.Module):
         **config: Any,
     ) -> None:
         super().__init__()
-        if kind not in KINDS:
-            raise BadInput(f"kind={kind!r} is not a kind of answer. Use one of: {', '.join(KINDS)}.")
+        require_kind(kind)
         if layout not in ("chat", "text"):
             raise BadInput(f'layout={layout!r} is not a layout. Use "chat" or "text".')
         self.kind, self.layout, self.labels = kind, layout, list(labels)

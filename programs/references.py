@@ -1,7 +1,5 @@
 """Prompts with no worked demos, which a sweep measures to see whether the demos earn their cost."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,7 +41,7 @@ def reference(
     hint: str = "",
     **config: Any,
 ) -> FewShotCoT:
-    """One call a question, as it would be served: the answer is read from the reply, with no second stage.
+    """The reference prompt of this name. It makes one call a question, as it would be served, with no second stage.
 
     A `hint` on the length of the reasoning ends the instruction. In a chat it also takes the place of the cue.
     """

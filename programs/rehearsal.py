@@ -1,7 +1,5 @@
 """Finding the request that a program's predictor would send, without calling any model."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,7 +24,7 @@ _MOST_DRY_CALLS = 50
 
 
 class _Reached(BaseException):
-    """Not an Exception, so that a program's own error handling lets it through."""
+    """Ends a dry run. It is no Exception, so that a program's own error handling lets it through."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ A demo or an instruction may itself contain "{question}", so the slot is the las
 filling it is no `str.format` or `str.replace`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +11,11 @@ import dspy
 from dspy.adapters import Prompt
 from dspy.lm15 import Message, Response
 
-from programs.adapter import Layout, PlainAdapter
+from programs.adapter import CLOSING, Layout, PlainAdapter
 from programs.plain import PlainProgram
-from programs.triggers import read_triggered, trigger
 from signatures.answering import Answer, StateAnswer
-from stepdial.answers import Kind
+from stepdial.answers import Kind, Reader, extract
+from stepdial.answers.scope import answering_part
 from stepdial.models.wire import reasons
 from stepdial.text.thinking import split_thinking
 
@@ -24,13 +25,17 @@ ANSWER_TOKENS = 64
 THINKING_TOKENS = 16000
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
+_FORMATS = {"number": " (arabic numerals)", "yes_no": " (Yes or No)"}
+# A chat model may say the trigger again, and the "A" in "among A through E" is no answer.
+_ECHO = re.compile(r"\A(?:therefore,? )?(?:among \w through \w,? )?the answer (?:\([a-z ]+\) )?is\b", re.IGNORECASE)
+
 
 class ZeroShot(PlainProgram):
     """Asks for the answer at once, in one call. It takes the options of `FewShotCoT`, and its `reasoning` is empty."""
 
     def adapter(self, question: str = "") -> PlainAdapter:
         choices = self._choices(question)
-        words = trigger(self.kind, choices)
+        words = _trigger(self.kind, choices)
         return _Answering(self.kind, self.layout, _asking(words[0].upper() + words[1:], self.layout), choices)
 
 
@@ -46,19 +51,10 @@ class ZeroShotCoT(PlainProgram):
     is the one that the reply commits to.
     """
 
-    calls_per_question = 2
     cue = "Let's think step by step."
 
-    def __init__(
-        self,
-        kind: Kind = "number",
-        *,
-        instructions: str | None = None,
-        layout: Layout = "chat",
-        labels: Sequence[str] = (),
-        **config: Any,
-    ) -> None:
-        super().__init__(kind, instructions=instructions, layout=layout, labels=labels, **config)
+    def __init__(self, kind: Kind = "number", **options: Any) -> None:
+        super().__init__(kind, **options)
         self.conclude = dspy.Predict(StateAnswer, **self.predict.config)
 
     def adapter(self, question: str = "") -> _Reasoning:
@@ -68,7 +64,7 @@ class ZeroShotCoT(PlainProgram):
         return self._forward_if(question, lambda reasoning, cut_off: True)
 
     def _forward_if(self, question: str, is_wanted: Callable[[str, bool], bool]) -> dspy.Prediction:
-        """The second call is not bought for reasoning that the caller would throw away."""
+        """Reason, and buy the second call for the answer only if the reasoning `is_wanted`."""
         with dspy.context(adapter=(first := self.adapter(question))):
             reasoning, answer = self.predict(question=question).reasoning, ""
         if is_wanted(reasoning.strip(), first.cut_off):
@@ -101,12 +97,12 @@ class MustThinkMoreSteps(ZeroShotCoT):
 
 
 def _asking(words: str, layout: Layout) -> str:
-    """A chat model does not finish the user's sentence, so it is told what is wanted."""
+    """The trigger as a layout needs it. A chat model does not finish the user's sentence, so it is told what to do."""
     return words if layout == "text" else f"{NO_REASONING} {words}"
 
 
 class _Uninstructed(PlainAdapter):
-    """These methods have no instruction, so only one that a user or an optimizer set is shown."""
+    """The plain prompt with no instruction, unless a user or an optimizer has set one."""
 
     def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
         prompt = super().format(signature, demos, inputs)
@@ -119,7 +115,7 @@ class _Answering(_Uninstructed):
 
 
 class _Reasoning(_Uninstructed):
-    """Serves one call, and remembers how it ended."""
+    """The adapter of the first call. It serves one call, and remembers how that ended."""
 
     cut_off = thought = False
 
@@ -135,7 +131,7 @@ class _Reasoning(_Uninstructed):
 
 
 class _Concluding(dspy.Adapter):
-    """The first call's prompt, its reply, and the trigger."""
+    """The adapter of the second call, which sends the first call's prompt, its reply, and the trigger."""
 
     def __init__(self, first: PlainAdapter, predictor: dspy.Predict) -> None:
         super().__init__()
@@ -144,7 +140,7 @@ class _Concluding(dspy.Adapter):
     def format(self, signature: type[dspy.Signature], demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
         first, reasoning = self._first, inputs["reasoning"]
         prompt = first.format(self._signature, self._demos, inputs)
-        asking = _asking(f"Therefore, {trigger(first.kind, first.choices)}", first.layout)
+        asking = _asking(f"Therefore, {_trigger(first.kind, first.choices)}", first.layout)
         if first.layout == "text":
             gap = "" if reasoning[:1].isspace() else " "
             return Prompt(messages=(Message.user(f"{prompt.messages[-1].text}{gap}{reasoning.rstrip()}\n{asking}"),))
@@ -152,3 +148,21 @@ class _Concluding(dspy.Adapter):
 
     def parse(self, signature: type[dspy.Signature], completion: str) -> dict[str, Any]:
         return {"answer": read_triggered(completion, self._first.kind, self._first.choices) or ""}
+
+
+def _trigger(kind: Kind, choices: Mapping[str, str] | None) -> str:
+    """The words with which Kojima et al. ask for the answer alone, as they stand after "Therefore, "."""
+    if kind == "choice" and choices:
+        return f"among {min(choices)} through {max(choices)}, the answer is"
+    return f"the answer{_FORMATS.get(kind, '')} is"
+
+
+def read_triggered(
+    reply: str, kind: Kind, choices: Mapping[str, str] | None = None, *, reader: Reader = "commit"
+) -> str | None:
+    """The answer in a reply to a trigger. The words that mark it are in the prompt, where `extract` cannot see them."""
+    reply = _ECHO.sub("", answering_part(reply))
+    if reader == "commit" and "=" in reply.strip().partition("\n")[0].partition(". ")[0]:
+        # It began to work the question out anyway, so its answer comes at the end.
+        return extract(reply, kind, choices)
+    return extract(f"{CLOSING} {reply}", kind, choices, reader=reader)

@@ -1,4 +1,4 @@
-"""What a model is asked when it writes one added step. Each docstring is the instruction that it reads."""
+"""What a model is asked when it adds a step or merges two. Each docstring is the instruction that it reads."""
 
 import dspy
 
@@ -30,3 +30,12 @@ class VerifyResult(WriteStep):
 
 class WriteEquation(WriteStep):
     """Write the latest calculation in the steps as an equation, with a letter for the quantity that it finds."""
+
+
+class MergeSteps(dspy.Signature):
+    """Merge the two sentences into one that is as short as possible. Keep every number and lose no information."""
+
+    first: str = dspy.InputField()
+    second: str = dspy.InputField()
+    note: str = dspy.InputField(desc="why any earlier attempt was rejected")
+    merged: str = dspy.OutputField(desc="one sentence")

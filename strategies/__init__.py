@@ -8,7 +8,6 @@ from strategies.corruptions.wrong_step import WrongStep
 from strategies.expand import Expand
 from strategies.make_equation import MakeEquation
 from strategies.read_again import ReadAgain
-from strategies.recipe import Recipe
 from strategies.repeat_state import RepeatState
 from strategies.self_verify import SelfVerify
 from strategies.strategy import Strategy
@@ -31,7 +30,6 @@ __all__ = [
     "Notes",
     "Own",
     "ReadAgain",
-    "Recipe",
     "RepeatState",
     "SelfVerify",
     "Strategy",

@@ -89,7 +89,7 @@ def find_predictor(
 def predictors_that_reason(
     program: dspy.Module, name: str | None = None, reasoning: str | None = None
 ) -> dict[str, tuple[dspy.Predict, DemoFields]]:
-    """At least one. The name "solve" finds "solve.predict", as ChainOfThought names it."""
+    """The predictors that have a reasoning field, by name, or BadInput. "solve" also finds "solve.predict"."""
     predictors = dict(program.named_predictors())
     if name is not None:
         named = {path: each for path, each in predictors.items() if path == name or path.startswith(f"{name}.")}

@@ -1,25 +1,18 @@
 """Shortening demos by merging neighbouring steps, as in section 4.1 of the paper."""
 
-from __future__ import annotations
-
 import random
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from threading import Event
-from typing import TypeVar
 
 import dspy
 
-from signatures.merging import MergeSteps
+from signatures.steps import MergeSteps
 from stepdial.demos import MERGED, Demo, Step
 from stepdial.errors import BadInput
-from strategies.binding import rewrite_demos
 from strategies.guards import merge_fault
 from strategies.merging import is_shorter, merge
-from strategies.writing import Rejection, require_model, rewrite_each, write_checked
-
-Program = TypeVar("Program", bound=dspy.Module)
+from strategies.writing import Rejection, Resizer, write_checked
 
 _PAIRS_OFFERED_TO_A_MODEL = 3
 _EXAMPLE = {
@@ -29,29 +22,18 @@ _EXAMPLE = {
 }
 
 
-class Compress(dspy.Module):
+class Compress(Resizer):
     """Merges `steps` seeded pairs of neighbours in each demo, stopping at one step. `steps` may have either sign."""
 
-    def __init__(self, steps: int = 1, *, writer: dspy.LM | None = None, seed: int = 0) -> None:
-        super().__init__()
+    def __init__(self, steps: int = 1, *, writer: dspy.LM | str | None = None, seed: int = 0) -> None:
         if not isinstance(steps, int):
             raise BadInput(f"Compress makes a whole number of merges, not {steps!r}.")
-        require_model(writer)
-        self.steps = abs(steps)
-        self.writer = writer
+        super().__init__(abs(steps), writer)
         self.seed = seed
         self.write = dspy.Predict(MergeSteps, temperature=0.0)
         self.write.demos = [dict(_EXAMPLE)]
 
-    def forward(self, demos: Sequence[Demo]) -> dspy.Prediction:
-        """Gives `demos`, rewritten, and `rejected`: each merge turned down and each demo that ran out of steps."""
-        return rewrite_each(demos, self._shorten, self.writer)
-
-    def rewrite(self, program: Program, *, predictor: str | None = None) -> Program:
-        """A copy of the program with shorter demos. Name the `predictor` if it has several."""
-        return rewrite_demos(program, lambda demos: self(demos=demos).demos, predictor=predictor)
-
-    def _shorten(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
+    def _resize(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
         rejected: list[Rejection] = []
         for _ in range(self.steps):
             if len(demo.steps) < 2:
@@ -71,7 +53,7 @@ class Compress(dspy.Module):
         return demo, rejected
 
     def _from_template(self, demo: Demo, pairs: list[int], rejected: list[Rejection]) -> tuple[int, str] | None:
-        """The first pair that gets shorter. Steps with nothing left to cut are joined only when no pair does."""
+        """Merge the first pair that gets shorter, or else the first that can be joined at all."""
         joined = None
         for at in pairs:
             first, second = demo.steps[at].text, demo.steps[at + 1].text

@@ -1,32 +1,26 @@
 """Shortening demos by writing their reasoning again in a style."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import dspy
 
 from stepdial.demos import Demo, Step
-from strategies.binding import find_predictor, rewrite_demos
+from strategies.binding import Program, find_predictor, rewrite_demos
 from strategies.places import WORKING_ORIGINS
 from strategies.registry import instantiate_style
 from strategies.styles.style import Style
-from strategies.writing import NothingWritten, Rejection
-
-Program = TypeVar("Program", bound=dspy.Module)
+from strategies.writing import NothingWritten, Rejection, model_of
 
 
 class Condense(dspy.Module):
     """Rewrites each demo in a style: "notes", "equations", "answer", "own", or a `Style`."""
 
-    def __init__(self, style: str | Style = "notes", *, writer: dspy.LM | None = None) -> None:
+    def __init__(self, style: str | Style = "notes", *, writer: dspy.LM | str | None = None) -> None:
         super().__init__()
-        self.style = instantiate_style(style)
-        self.style.require(writer)
-        self.writer = writer
+        self.style, self.writer = instantiate_style(style), model_of(writer)
+        self.style.require(self.writer)
         WORKING_ORIGINS.add(self.style.name)
 
     def forward(self, demos: Sequence[Demo], task: str = "") -> dspy.Prediction:
@@ -53,5 +47,5 @@ class Condense(dspy.Module):
 
 
 def _of_a_demo(reason: str) -> str:
-    """A guard says "it" of the text that it turned down."""
+    """A guard's reason with "the rewrite" for its "it", so that it reads well in an error."""
     return f"the rewrite {reason.removeprefix('it ')}" if reason.startswith("it ") else reason

@@ -1,32 +1,26 @@
 """Lengthening demos, one step at a time, from a cycle of strategies."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
 from threading import Event
-from typing import TypeVar
 
 import dspy
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
-from strategies.binding import rewrite_demos
 from strategies.registry import instantiate, resolve
 from strategies.strategy import Strategy
-from strategies.writing import Rejection, rewrite_each
-
-Program = TypeVar("Program", bound=dspy.Module)
+from strategies.writing import Rejection, Resizer
 
 
-class Expand(dspy.Module):
+class Expand(Resizer):
     """Adds `steps` steps to each demo, taking the strategies in turn. With no `writer`, templates write them."""
 
     def __init__(
-        self, strategies: Sequence[Strategy] | None = None, steps: int = 1, *, writer: dspy.LM | None = None
+        self, strategies: Sequence[Strategy] | None = None, steps: int = 1, *, writer: dspy.LM | str | None = None
     ) -> None:
-        super().__init__()
+        super().__init__(steps, writer)
         if not isinstance(steps, int) or steps < 0:
             raise BadInput(f"Expand adds a whole number of steps, 0 or more, not {steps!r}. Compress removes steps.")
         if isinstance(strategies, Strategy | str):
@@ -35,19 +29,9 @@ class Expand(dspy.Module):
         if not self.strategies:
             raise BadInput("Expand needs at least one strategy. Leave the list out to use all five.")
         for strategy in self.strategies:
-            strategy.require(writer)
-        self.steps = steps
-        self.writer = writer
+            strategy.require(self.writer)
 
-    def forward(self, demos: Sequence[Demo]) -> dspy.Prediction:
-        """Gives `demos`, rewritten, and `rejected`: each sentence turned down and each strategy that did not fit."""
-        return rewrite_each(demos, self._lengthen, self.writer)
-
-    def rewrite(self, program: Program, *, predictor: str | None = None) -> Program:
-        """A copy of the program with longer demos. Name the `predictor` if it has several."""
-        return rewrite_demos(program, lambda demos: self(demos=demos).demos, predictor=predictor)
-
-    def _lengthen(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
+    def _resize(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
         # Turns that an earlier Expand took are skipped, so two steps and then three are the same as five.
         taken = Counter(step.origin for step in demo.steps)
         target = len(demo.steps) + self.steps

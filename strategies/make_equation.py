@@ -8,11 +8,10 @@ import dspy
 
 from signatures.steps import WriteEquation
 from stepdial.demos import Demo
-from strategies.places import following, working
+from strategies.places import following, text_above, working
 from strategies.reading import numbers
 from strategies.reading.calculations import Calculation, calculations
-from strategies.reading.equations import sides
-from strategies.reading.expressions import Expression
+from strategies.reading.equations import Expression, sides
 from strategies.reading.questions import read_question
 from strategies.strategy import Strategy
 
@@ -22,7 +21,7 @@ _HAS_VARIABLE = re.compile(r"(?<![\w'’/])(?<!\d )[A-Za-z] ?=")
 
 
 class MakeEquation(Strategy):
-    """Sets each calculation up just ahead of the step that makes it, the last one first. Needs arithmetic."""
+    """Sets each calculation up as an equation just ahead of the step that makes it, the last one first."""
 
     place = "inside"
     signature = WriteEquation
@@ -33,7 +32,7 @@ class MakeEquation(Strategy):
     )
 
     def positions(self, demo: Demo) -> list[int]:
-        """For a model, which sees nothing further down: under each step that calculates, the closing step last."""
+        """The places under each step that calculates, the closing step last. A model sees nothing further down."""
         steps = working(demo)
         calculating = {each.step for each in calculations(demo)}
         calculating |= {index for index in steps if re.search(r"\d.*=|=.*\d", demo.steps[index].text)}
@@ -71,8 +70,8 @@ class MakeEquation(Strategy):
         return None
 
     def _set_up(self, demo: Demo, calculation: Calculation, letter: str, expression: Expression) -> tuple[int, str]:
-        """Ahead of the step and unsolved, if its numbers are all known by then. Otherwise under it, with the result."""
-        above = "\n".join((demo.question, *(step.text for step in demo.steps[: calculation.step])))
+        """The equation and its position: unsolved ahead of the step if its numbers are known by then, else under it."""
+        above = text_above(demo.question, demo, calculation.step)
         if numbers.stated(str(calculation.expression)) <= numbers.usable(above):
             return calculation.step, f"{letter} = {expression}"
         return following(demo, calculation.step, self.name), f"{letter} = {expression} = {calculation.result}"

@@ -1,18 +1,16 @@
-"""The template writer's merge: join two steps, then cut the least that makes them clearly shorter."""
-
-from __future__ import annotations
+"""The template writer's merge: join two steps, then make the mildest cuts that leave them clearly shorter."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from stepdial.text import latex
-from strategies.fusing import fused
 from strategies.places import OPENER
 from strategies.reading import numbers, words
 from strategies.reading.clauses import without_inner_units, without_lead_in, without_premise
-from strategies.reading.equations import equations
+from strategies.reading.equations import equations, sides
 
 # A merge stops cutting at this share of the characters, which leaves the next merge something to cut.
 _ENOUGH = 0.85
@@ -38,9 +36,19 @@ _TAIL = re.compile(r" (?:to|in|on|at|for|from|of) (?:the|his|her|their|its) (?:[
 
 Clauses = list[str]
 
+_VERB = re.compile(
+    r"there|is|are|was|were|has|have|had|will|would|costs?|takes?|took|amounts?|weighs?|earn(?:s|ed)?|spends?|spent"
+    r"|makes?|made|pays?|paid|buys?|bought|gets?|got|needs?|sells?|sold|eats?|ate|uses?|used|receive[sd]?",
+)
+_ANOTHER_CLAUSE = re.compile(r"\b(?:he|she|they|it|there|which|because|if|but|is|are|was|were|has|have|had|not)\b|n't")
+_OF_PHRASE = re.compile(r"(?:the )?((?:[a-z]+ ){1,3})(of \S+(?: \S+)? (?:is|are|was|were) .+)", re.IGNORECASE)
+_NO_SUBJECT = words.FUNCTION_WORDS - {"back", "out", "first", "second", "third"}
+_LONGEST_VERB = 2
+_LONGEST_SUBJECT = 5
+
 
 def merge(first: str, second: str, context: str) -> str:
-    """One sentence with every number of the two. `context` is the demo's text, which tells names from other words."""
+    """Two steps as one sentence that keeps every number. `context` is the demo's text, which tells names apart."""
     shield = latex.Shield()
     return shield.restore(_merged(*map(shield.hide, (first, second, context))))
 
@@ -87,7 +95,7 @@ def _linked(text: str, link: str, source: str) -> str:
 
 def _fusions(clauses: Clauses, context: str) -> Iterator[Clauses]:
     for at in range(len(clauses) - 1):
-        if both := fused(clauses[at], clauses[at + 1], context):
+        if both := _fused(clauses[at], clauses[at + 1], context):
             yield [*clauses[:at], both, *clauses[at + 2 :]]
 
 
@@ -107,12 +115,6 @@ def _all(change: Callable[[str], str]) -> Callable[[Clauses], Iterator[Clauses]]
     return lambda clauses: iter([[change(clause) for clause in clauses]])
 
 
-def _plainer(clause: str) -> str:
-    for wordy, plain in _WORDY.items():
-        clause = re.sub(wordy, plain, clause, flags=re.IGNORECASE)
-    return clause
-
-
 def _repeats(clauses: Clauses) -> Iterator[Clauses]:
     """Drop what an earlier clause has said: a closing "to her journal", or a second "the coin"."""
     for at in range(1, len(clauses)):
@@ -124,18 +126,8 @@ def _repeats(clauses: Clauses) -> Iterator[Clauses]:
             yield [*clauses[:at], re.sub(r"\b[Tt]he coin\b(?=,|$| (?:is|was))", "it", clause), *clauses[at + 1 :]]
 
 
-def _intermediate_sums(clauses: Clauses) -> Iterator[Clauses]:
-    """A result that the next clause only uses needs no more than its sum and its unit."""
-    for at in range(len(clauses) - 1):
-        bare = _bare_sum(clauses[at])
-        results = {equation.right.expression.value for equation in equations(bare)}
-        leans_on_it = re.match(r"(?:he|she|they|it|his|her|their|its)\b", clauses[at + 1], re.IGNORECASE)
-        if re.search(r"\d [a-z]+s\b", bare) and results & numbers.stated(clauses[at + 1]) and not leans_on_it:
-            yield [*clauses[:at], bare, *clauses[at + 1 :]]
-
-
 def _repeated_units(clauses: Clauses, anywhere: bool = False) -> Iterator[Clauses]:
-    """Drop a unit where the amount before it has the same one. At the end of a clause it is hardly missed."""
+    """Drop a unit that the amount before it has too: at the end of a clause, or else `anywhere`."""
     text = "; ".join(clauses)
     for earlier, later in pairwise(re.finditer(r"(?<=\d) (?:years old|[a-z]{2,})\b", text)):
         rest = text[later.end() :]
@@ -174,13 +166,13 @@ def _terser(clause: str) -> str:
 
 
 def _cuts(context: str) -> tuple[tuple[Callable[[Clauses], Iterator[Clauses]], float], ...]:
-    """Mildest first, each with the share of the characters at which it is no longer needed."""
+    """The cuts to try, mildest first, each with the share of the characters at which it is no longer needed."""
     if not words.is_english(context):
         return ((_each(without_inner_units), _ENOUGH), (_all(_tight), _ENOUGH), (_each(_bare_sum), 1))
     fusions = partial(_fusions, context=context)
     return (
         (_each(without_lead_in), 0),
-        (_each(_plainer), 0),
+        (_each(partial(words.replaced, replacements=_WORDY)), 0),
         (_each(without_inner_units), _ENOUGH),
         (fusions, _ENOUGH),
         (_each(without_premise), _ENOUGH),
@@ -189,8 +181,76 @@ def _cuts(context: str) -> tuple[tuple[Callable[[Clauses], Iterator[Clauses]], f
         (_repeated_units, 1),
         (_all(_without_articles), 1),
         (_all(_tight), 1),
-        (_intermediate_sums, 1),
         (_each(_bare_sum), 1),
         (_each(_terser), 1),
         (partial(_repeated_units, anywhere=True), 1),
     )
+
+
+class _Parts(NamedTuple):
+    """A clause cut where its amount begins: "The ride back takes" and "36 / 18 = 2 hours"."""
+
+    head: list[str]
+    rest: str
+    unit: str
+
+
+def _fused(first: str, second: str, context: str) -> str | None:
+    """Two clauses as one that says their shared words once, or None if they share none that can safely go."""
+    ours, theirs = _OF_PHRASE.fullmatch(first), _OF_PHRASE.fullmatch(second)
+    if ours and theirs and ours[1].lower() == theirs[1].lower() and not re.search(r", (?!of )", first):
+        return f"{first}, {theirs[2]}"
+    one, two = _parts(first), _parts(second)
+    if not one or not two or _ANOTHER_CLAUSE.search(one.rest):
+        return None
+    same_unit = bool(one.unit) and one.unit == two.unit
+    rest = two.rest.removesuffix(f" {two.unit}") if same_unit else two.rest
+    if _same_head(one.head, two.head, context) and ", " not in one.rest.replace(", then", "").replace(", so", ""):
+        results = {equation.right.expression.value for equation in equations(one.rest)}
+        if results & numbers.stated(two.rest.partition("=")[0]) and (same_unit or (one.unit and two.unit)):
+            return f"{first}, {'then' if same_unit and rest != two.rest else 'so'} {rest}"
+        return f"{first} and {rest}" if one.unit and two.unit and not same_unit else None
+    if subject := _without_shared_verb(one.head, two.head):
+        return f"{first}{';' if ',' in subject else ','} {words.uncapitalized(subject, context)} {rest}"
+    return None
+
+
+def _parts(clause: str) -> _Parts | None:
+    amounts = [equation.left for equation in equations(clause)] or sides(clause)
+    if not amounts or not amounts[0].whole or not clause[: amounts[0].start].endswith(" "):
+        return None
+    head, rest = clause[: amounts[0].start].split(), clause[amounts[0].start :]
+    unit = re.search(r"\d ([a-z]+)", rest.partition("=")[2] or rest)
+    return _Parts(head, rest, unit[1] if unit and unit[1] not in words.FUNCTION_WORDS else "") if head else None
+
+
+def _same_head(ours: list[str], theirs: list[str], context: str) -> bool:
+    if len(ours) < 2 or ours[1:] != theirs[1:] or numbers.stated(" ".join(ours)):
+        return False
+    names = {
+        re.sub("['’]s$", "", word)
+        for word in set(words.words(context))
+        if word.istitle() and words.uncapitalized(word, context) == word
+    }
+    # "She" can only be the subject before it when the demo names nobody else.
+    return ours[0].lower() == theirs[0].lower() or (theirs[0].lower() in ("he", "she") and names == {ours[0]})
+
+
+def _without_shared_verb(ours: list[str], theirs: list[str]) -> str | None:
+    """The second subject, less a shared verb: "The ride back takes" after "The ride out takes" is "The ride back"."""
+    for shared in range(min(len(ours) - 1, len(theirs) - 1, _LONGEST_VERB), 0, -1):
+        if ours[-shared:] != theirs[-shared:] or not _VERB.fullmatch(theirs[-shared]):
+            continue
+        earlier, subject = ours[:-shared], theirs[:-shared]
+        if subject[-1].endswith(","):
+            return " ".join(subject)
+        # "The cost of the pens is" and "The cost of the ink is" leave "of the ink".
+        alike = len(
+            list(takewhile(lambda pair: pair[0].lower() == pair[1].lower(), zip(earlier, subject, strict=False)))
+        )
+        subject = subject[max((n for n in range(1, alike) if subject[n] in ("of", "for")), default=0) :]
+        has_verb = any(_VERB.fullmatch(word) and word not in ("cost", "amount") for word in subject)
+        ends_in_noun = words.WORD.fullmatch(subject[-1]) and words.plain(subject[-1]) not in _NO_SUBJECT
+        fits = ends_in_noun and not has_verb and len(subject) <= _LONGEST_SUBJECT and alike < len(theirs) - shared
+        return " ".join(subject) if fits else None
+    return None

@@ -21,7 +21,7 @@ def working(demo: Demo) -> list[int]:
 
 
 def before(demo: Demo, origin: str) -> list[int]:
-    """Ahead of the working, next to the strategy's earlier steps so that they read as one passage."""
+    """The position ahead of the working, next to the strategy's earlier steps so that they read as one passage."""
     steps, origins = demo.steps, WORKING_ORIGINS | _BESIDE_WORKING
     ends = (n for n, step in enumerate(steps) if step.origin in origins and not OPENER.fullmatch(step.text))
     end = next(ends, len(steps))
@@ -29,7 +29,7 @@ def before(demo: Demo, origin: str) -> list[int]:
 
 
 def inside(demo: Demo, origin: str) -> list[int]:
-    """Between working steps, latest first. A working of one step has only the place ahead of it."""
+    """The positions between working steps, latest first. A working of one step has only the place ahead of it."""
     steps = working(demo)
     if len(steps) > 1:
         return [following(demo, index, origin) for index in reversed(steps[:-1])]
@@ -50,6 +50,10 @@ def following(demo: Demo, index: int, origin: str) -> int:
     while position < len(demo.steps) and demo.steps[position].origin == origin:
         position += 1
     return position
+
+
+def text_above(question: str, demo: Demo, position: int) -> str:
+    return "\n".join((question, *(step.text for step in demo.steps[:position])))
 
 
 PLACES = {"before": before, "inside": inside, "after": after}

@@ -15,7 +15,7 @@ from strategies.strategy import Strategy
 
 
 class ReadAgain(Strategy):
-    """First what is asked, then each fact in order, then the choices and the numbers, then a second reading."""
+    """Restates the question: first what is asked, then each fact, the choices and the numbers, then all once more."""
 
     place = "before"
     signature = RestateQuestion
@@ -56,7 +56,7 @@ class ReadAgain(Strategy):
 
 
 def _facts(parts: QuestionParts) -> list[str]:
-    """In order, except that a word problem's scene-setting waits until its numbers have been read."""
+    """The question's facts in order, except that a word problem's scene-setting comes after its numbers."""
     first = next((n for n, fact in enumerate(parts.facts) if numbers.known(fact)), 0) if parts.ask else 0
     return [*parts.facts[first:], *parts.facts[:first]]
 
@@ -78,11 +78,7 @@ def _excerpt(sentence: str) -> str:
     """The sentence, or its two ends if it is too long to quote."""
     if words.length(sentence) <= LONGEST_QUOTE:
         return sentence
-    return latex.around_formulas(_two_ends, sentence)
-
-
-def _two_ends(sentence: str) -> str:
-    pieces = sentence.split()
-    if len(pieces) <= 30:
-        return f"{sentence[:30]} […] {sentence[-30:]}"
-    return " ".join((*pieces[:15], "[…]", *pieces[-15:]))
+    shield = latex.Shield()
+    pieces = (hidden := shield.hide(sentence)).split()
+    ends = (hidden[:30], "[…]", hidden[-30:]) if len(pieces) <= 30 else (*pieces[:15], "[…]", *pieces[-15:])
+    return shield.restore(" ".join(ends))

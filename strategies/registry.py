@@ -1,7 +1,5 @@
 """Finding strategies and styles by name: those built in, or a user's own as file.py:Class or package.module:Class."""
 
-from __future__ import annotations
-
 import importlib
 import re
 import runpy

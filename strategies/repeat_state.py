@@ -8,7 +8,8 @@ import dspy
 
 from signatures.steps import SummarizeState
 from stepdial.demos import Demo, Step
-from strategies.places import working
+from stepdial.tasks.wording import counted
+from strategies.places import text_above, working
 from strategies.reading import numbers, words
 from strategies.reading.calculations import calculations, written_in
 from strategies.reading.clauses import statement, without_lead_in
@@ -21,7 +22,7 @@ _LONGEST_SUMMARY = 26
 
 
 class RepeatState(Strategy):
-    """First what is known, ahead of the last step and then ahead of earlier ones; then what is still open."""
+    """Sums up the working so far: what is known ahead of each step, latest first, and then what is still open."""
 
     place = "inside"
     signature = SummarizeState
@@ -48,7 +49,7 @@ class RepeatState(Strategy):
                 yield f"What is still open is this: {parts.ask}"
 
     def check(self, text: str, demo: Demo, position: int) -> str | None:
-        above = "\n".join((demo.question, *(step.text for step in demo.steps[:position])))
+        above = text_above(demo.question, demo, position)
         if any(
             each.result.value not in numbers.known(above) and each.result.operands == () for each in written_in(text)
         ):
@@ -80,7 +81,7 @@ def _known(parts: QuestionParts, done: list[str]) -> Iterator[str]:
 
 
 def _can_stand_together(earlier: str, latest: str, latest_step: str, parts: QuestionParts) -> bool:
-    """Two facts make a summary, unless the new result replaces the older one: "she has 9 and she has 5"."""
+    """Whether two facts make one summary. They do not if the later replaces the earlier: "she has 9", "she has 5"."""
     if re.search(r", | and ", f"{earlier} {latest}") or words.length(f"{earlier} {latest}") > _LONGEST_SUMMARY:
         return False
     if written_in(latest_step):
@@ -147,7 +148,7 @@ def _letters_state(names: list[str], done: list[str]) -> Iterator[str]:
     if seen:
         letters = words.quoted([name[-1] for name in seen])
         yield f"So far, the {'letters are' if len(seen) > 1 else 'only letter is'} {letters}."
-        yield f"That covers {len(seen)} of the {numbers.counted(len(names), 'word')}."
+        yield f"That covers {len(seen)} of the {counted(len(names), 'word')}."
     if waiting := [name for name in names if name not in seen]:
         yield (
             f"That leaves {words.quoted(waiting)} still to do."

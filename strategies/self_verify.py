@@ -8,12 +8,12 @@ import dspy
 
 from signatures.steps import VerifyResult
 from stepdial.demos import Demo
+from stepdial.tasks.wording import counted
 from stepdial.text.numbers import DIGITS
 from strategies.places import working
 from strategies.reading import numbers, words
 from strategies.reading.calculations import Calculation, calculations, written_in
-from strategies.reading.equations import readable, sides
-from strategies.reading.expressions import Expression
+from strategies.reading.equations import Expression, readable, sides
 from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import CoinFlips, coin_flips, last_letter_words
 from strategies.reading.questions import QuestionParts, read_question
@@ -23,7 +23,7 @@ _INVERSE = {"+": "-", "-": "+", "*": "/", "/": "*"}
 
 
 class SelfVerify(Strategy):
-    """Inverse operations for arithmetic and counting for the symbolic tasks. Otherwise, what the steps cover."""
+    """Checks the result: by inverse operations, by counting in the symbolic tasks, or else by what the steps cover."""
 
     place = "after"
     signature = VerifyResult
@@ -54,7 +54,7 @@ class SelfVerify(Strategy):
 
 
 def _other_ending(text: str, demo: Demo) -> str | None:
-    """A check of a puzzle that arrives somewhere else than the puzzle does."""
+    """What is wrong with a check of a puzzle that arrives at another side of the coin, or at other letters."""
     faces = re.findall(r"\b(?:coin|it) (?:ends|finishes)(?: up)? (heads|tails)", text)
     if faces and (coin := coin_flips(demo.question)) and faces[-1] != (face := coin.face_after(len(coin.flippers))):
         return f"the coin ends {face} up"
@@ -146,7 +146,7 @@ def _only_number(choice: str) -> Expression | None:
 
 
 def _coverage_checks(parts: QuestionParts, answer: str, steps: list[str]) -> Iterator[str]:
-    """With nothing to recompute, a template can still check that the steps deal with what was asked."""
+    """Checks that the steps deal with what was asked, for a demo that has nothing to recompute."""
     text = "\n".join(steps)
     covered = [word for word in key_words(parts, main=True) if set() < words.content(word) <= words.content(text)]
     if covered:
@@ -180,13 +180,13 @@ def _coin_checks(coin: CoinFlips, demo: Demo) -> Iterator[str]:
     people, idle = len(coin.turns), len(coin.bystanders)
     yield f"To check that no one was missed, {flips} flipping and {idle} not flipping make {people} in all."
     if flips:
-        undone = numbers.counted(flips, "flip")
+        undone = counted(flips, "flip")
         yield f"To check backwards, undoing {undone} from {face} up gives {coin.start} up, as at the start."
 
 
 def _letter_checks(names: list[str], answer: str) -> Iterator[str]:
     if answer.lower() != "".join(name[-1] for name in names).lower():
         return
-    yield f'To check, "{answer}" has {numbers.counted(len(answer), "letter")}, one for each of the words.'
+    yield f'To check, "{answer}" has {counted(len(answer), "letter")}, one for each of the words.'
     for place, name in enumerate(names, 1):
         yield f'To check letter {place} of "{answer}", "{name}" does end in "{name[-1]}".'

@@ -1,21 +1,18 @@
 """The base of every strategy: a DSPy module that inserts one step into a demo."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import dspy
 
-from stepdial.demos import BASE, MERGED, Demo, Step
-from stepdial.errors import BadInput
+from stepdial.demos import Demo, Step
+from stepdial.errors import BadInput, setting
 from strategies import guards
 from strategies.places import PLACES
 from strategies.reading.words import stopped
-from strategies.writing import Refusal, Rejection, require_model, write_checked, writing_predictor
+from strategies.writing import Refusal, Rejection, WritingMethod, model_of, write_checked
 
-_INPUTS = ("question", "steps", "note")
 # A template may be an endless generator.
 _MOST_DRAFTS = 200
 
@@ -23,7 +20,7 @@ _MOST_DRAFTS = 200
 Draft = tuple[int, str]
 
 
-class Strategy(dspy.Module):
+class Strategy(WritingMethod):
     """Subclass it with a `place`, and a `template` method, a `signature` or both.
 
     Attributes:
@@ -34,15 +31,9 @@ class Strategy(dspy.Module):
         skip_guards: The shared guards that do not suit it, among "length", "arithmetic", "numbers" and "answer".
     """
 
-    name: str = "Strategy"
     place: ClassVar[str] = "before"
-    signature: ClassVar[type[dspy.Signature] | None] = None
-    example: ClassVar[dspy.Example | None] = None
     skip_guards: ClassVar[Collection[str]] = ()
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.name = cls.__dict__.get("name", cls.__name__)
+    _inputs = ("question", "steps", "note")
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,14 +41,10 @@ class Strategy(dspy.Module):
             raise BadInput(f'{self.name}.place is {self.place!r}. Set it to "before", "inside" or "after".')
         if not set(self.skip_guards) <= set(guards.OPTIONAL):
             raise BadInput(f"{self.name}.skip_guards is {self.skip_guards!r}. List some of {list(guards.OPTIONAL)}.")
-        if self.name in (BASE, MERGED):
-            raise BadInput(f'"{self.name}" marks steps that no strategy added. Give the strategy another name.')
-        if self.signature is not None:
-            self.write = writing_predictor(self.name, dspy.ensure_signature(self.signature), self.example, _INPUTS)
 
     def forward(self, demo: Demo, writer: dspy.LM | None = None) -> dspy.Prediction:
         """Gives `demo`, one step longer or unchanged; `step`, the new step or None; and `rejected`, the reasons."""
-        self.require(writer)
+        self.require(writer := model_of(writer))
         positions = self.positions(demo)
         refused: list[Refusal] = []
         if not positions:
@@ -103,16 +90,15 @@ class Strategy(dspy.Module):
 
     def require(self, writer: dspy.LM | None) -> None:
         """Raise BadInput unless this writer can write the strategy's steps. One never stands in for the other."""
-        require_model(writer)
         if writer is None and type(self).template is Strategy.template and type(self).drafts is Strategy.drafts:
             raise BadInput(
                 f"{self.name} has no template method, so the template writer cannot write its steps. Add one, or give "
-                "it a signature and name a model with --writer (writer= in Python)."
+                f"it a signature and name a model with {setting('writer')}."
             )
         if writer is not None and self.signature is None:
             raise BadInput(
-                f"{self.name} has no signature, so a model cannot write its steps. Add one, or use --writer template "
-                "(writer=None in Python)."
+                f"{self.name} has no signature, so a model cannot write its steps. Add one, or use "
+                f"{setting('writer', 'template')}."
             )
 
     def _fault(self, text: str, demo: Demo, position: int) -> str | None:

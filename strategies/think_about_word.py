@@ -10,7 +10,6 @@ from stepdial.demos import Demo, Step
 from stepdial.text.numbers import CARDINAL, DIGITS
 from strategies.reading import words
 from strategies.reading.equations import equations
-from strategies.reading.glossary import meanings
 from strategies.reading.key_words import key_words
 from strategies.reading.puzzles import coin_flips, last_letter_words
 from strategies.reading.questions import QuestionParts, read_question
@@ -18,9 +17,48 @@ from strategies.strategy import Strategy
 
 _CLAUSE_BREAK = re.compile(r"[,;:](?!\d)|\n|\b(?:and|but|while|then)\b")
 
+_AMOUNT = r"(?:\d[\d,.]*|two|three|four|five|six|seven|eight|nine|ten)"
+# "Do they have left" is about what remains, and "how many have left" is about leaving.
+_HOLDS = r"(?:(?:do|does|did|will|would) [^.?]* have|are|is|be|were|was)"
+_THEN_ENDS = r"(?=\?| (?:over|in|on|at|after|for|to|if)\b)"
+# The terms that questions turn on. A pattern matches a term only where its meaning is safe.
+_MEANINGS = {
+    r"(concatenate)": "it means to join things end to end, in order",
+    r"(last letters?) of": "a word's last letter is the one at its very end",
+    r"(flip)s? the coin": "it means to turn the coin over, so that the other side is up",
+    r"coin (still) (?:heads|tails)": "it asks whether the coin ends the way it started",
+    r"(does not flip)": "it means that the coin stays as it is",
+    r"((?:heads|tails) up)": "it names the side of the coin that is showing",
+    r"(twice) (?:as|the|that|his|her|their)": "it means two times as much",
+    r"(thrice) (?:as|the|that|his|her|their)": "it means three times as much",
+    rf"{_AMOUNT} (times as (?:many|much|old|long))": "it compares amounts by multiplying",
+    r"(half) (?:of|as|the|an?|his|her|their)": "it means one of two equal parts",
+    r"(?<![\d.])(([\d.]+) ?(?:%|percent))": r"it means \2 out of every hundred",
+    r"what (percent(?:age)?)": "it means parts out of a hundred",
+    r"(?<!baker['’]s )(dozen)": "it means a group of twelve",
+    r"(ratio)": "it compares amounts by how many equal parts each has",
+    r"(average speed)": "it means the whole distance divided by the whole time",
+    r"(average|(?<=the )mean)(?! speed| person)(?= \w+ of| of|\?)": "it means the total shared out equally",
+    r"(probability)": "it measures how likely something is",
+    r"(perimeter)": "it means the distance all the way round a shape",
+    r"the (area) of": "it measures the surface that a shape covers",
+    r"(profit)": "it means what is taken in, less what is spent",
+    r"(discount)": "it means an amount taken off the price",
+    r"(consecutive)": "it means following one after another",
+    rf"how m[^.?]*\b{_HOLDS} (left){_THEN_ENDS}": "it means what remains",
+    r"(remaining|remainder|the rest)(?! stop| area| room)": "it means what is left once a part is taken away",
+    r"(how (?:many|much) (?:more|fewer|less))": "it asks for the difference between amounts",
+    rf"{_AMOUNT} (more) (?:\w+ ){{0,2}}than": "it says how far one amount is above another",
+    rf"{_AMOUNT} (fewer|less) (?:\w+ ){{0,2}}than": "it says how far one amount is below another",
+    r"(altogether|in total|in all(?=[?.,])|combined(?=[?.,]))": "it means all the parts counted together",
+    r"(?:shar|split|divid|distribut)\w* [^.?]{0,40}?(equally|evenly)": "it means that every share is the same size",
+    r"\d[^.?]{0,40}?\b(each)(?! other)": "it means every one, taken separately",
+    r"\d[^.?]{0,30}?\b(per (?!cent)[a-z]+)": "it gives a rate, the amount for each one",
+}
+
 
 class ThinkAboutWord(Strategy):
-    """First the key words, then what the question's terms mean, then how it uses each key word."""
+    """Dwells on the question's words: names the key words, explains its terms, then says how each word is used."""
 
     place = "before"
     signature = ExplainWord
@@ -36,7 +74,7 @@ class ThinkAboutWord(Strategy):
         keys = sorted(_key_words(question, main=True), key=lambda word: question.lower().find(word.lower()))
         if keys:
             yield f"The key {'words are' if len(keys) > 1 else 'word is'} {words.quoted(keys)}."
-        explained = dict(meanings(parts.prose))
+        explained = dict(_meanings(parts.prose))
         for word, meaning in explained.items():
             yield f'Think about "{word}": {meaning}.'
         for name in last_letter_words(question):
@@ -89,3 +127,10 @@ def _use(word: str, parts: QuestionParts) -> str | None:
         if re.search(pattern, clause) and 0 < len(beside) <= 3:
             return f"the question mentions this together with {words.listed(beside)}"
     return None
+
+
+def _meanings(text: str) -> Iterator[tuple[str, str]]:
+    """Each term of the glossary that the text uses, with its meaning."""
+    for pattern, meaning in _MEANINGS.items():
+        if match := re.search(rf"(?:\b|(?=\d)){pattern}(?:(?<=%)|\b)", text, re.IGNORECASE):
+            yield match[1].lower(), match.expand(meaning)

@@ -1,6 +1,4 @@
-"""Having a model write: a plain prompt, a bounded retry, and demos written side by side."""
-
-from __future__ import annotations
+"""Having a model write: a plain prompt, a bounded retry, and the base classes of the modules that use a writer."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,11 +12,12 @@ import dspy
 from dspy.adapters import Prompt
 from dspy.lm15 import Message
 
-from stepdial.demos import Demo
-from stepdial.errors import BadInput, ModelError
+from stepdial.demos import BASE, MERGED, Demo
+from stepdial.errors import BadInput, ModelError, setting
 from stepdial.terminal import printable
 from stepdial.text import latex
 from stepdial.text.thinking import without_thinking
+from strategies.binding import Program, rewrite_demos
 from strategies.reading.words import stopped
 
 ATTEMPTS = 3
@@ -44,7 +43,7 @@ class Rejection:
 
 
 class LabelledLines(dspy.Adapter):
-    """Labelled lines in, plain text out. Unlike DSPy's own adapters it never makes a second call."""
+    """An adapter that sends labelled lines and reads plain text. Unlike DSPy's own, it never makes a second call."""
 
     labels: ClassVar[dict[str, str]] = {}
     closing = ""
@@ -79,22 +78,6 @@ class OneSentence(LabelledLines):
         return stopped(re.sub(r"[^\S\n]+", " ", text)) if text else ""
 
 
-def writing_predictor(
-    owner: str, signature: type[dspy.Signature], example: dspy.Example | None, inputs: Sequence[str]
-) -> dspy.Predict:
-    """The predictor of the strategy or style named `owner`, whose signature may take any of `inputs`."""
-    outputs = list(signature.output_fields)
-    if not set(signature.input_fields) <= set(inputs) or len(outputs) != 1:
-        raise BadInput(f"{owner}.signature needs one output field, and inputs among {', '.join(inputs)}.")
-    if example and outputs[0] not in example:
-        raise BadInput(f'{owner}.example needs a value for the output field "{outputs[0]}".')
-    if "note" not in signature.input_fields:
-        signature = signature.append("note", dspy.InputField(), str)
-    predictor = dspy.Predict(signature, temperature=0.0)
-    predictor.demos = [dict(example)] if example else []
-    return predictor
-
-
 def write_checked(
     predictor: dspy.Predict,
     writer: dspy.LM,
@@ -124,9 +107,13 @@ def write_checked(
     return None, refused
 
 
-def require_model(writer: object) -> None:
-    if writer is not None and not isinstance(writer, dspy.BaseLM):
-        raise BadInput(f"writer must be a dspy.LM, or None for the template writer, not {writer!r}.")
+def model_of(writer: object) -> dspy.LM | None:
+    """The model that a `writer` argument names, or None for the template writer."""
+    if writer is None or writer == "template":
+        return None
+    if not isinstance(writer, dspy.BaseLM):
+        raise BadInput(f'writer must be a dspy.LM, or "template" or None for the template writer, not {writer!r}.')
+    return writer
 
 
 def run_each(demos: Sequence[Demo], turns: Callable[[Demo, Event], Result], writer: dspy.LM | None) -> list[Result]:
@@ -150,19 +137,61 @@ def run_each(demos: Sequence[Demo], turns: Callable[[Demo, Event], Result], writ
             given_up.set()
 
 
-def rewrite_each(
-    demos: Sequence[Demo], turns: Callable[[Demo, Event], tuple[Demo, list[Rejection]]], writer: dspy.LM | None
-) -> dspy.Prediction:
-    """Gives `demos` and `rejected`, or raises NothingWritten if a model wrote nothing that could be used."""
-    results = run_each(demos, turns, writer)
-    rewritten = tuple(demo for demo, _ in results)
-    rejected = tuple(rejection for _, rejections in results for rejection in rejections)
-    written = [rejection for rejection in rejected if rejection.text is not None]
-    if writer is not None and written and rewritten == tuple(demos):
-        last = written[-1]
-        raise NothingWritten(
-            f"{writer.model} wrote no usable step in {len(written)} attempts. The last was "
-            f'"{printable((last.text or "")[:120])}", rejected because {last.reason.partition(";")[0]}. '
-            "Use --writer template (writer=None in Python), or name a stronger model with --writer."
-        )
-    return dspy.Prediction(demos=rewritten, rejected=rejected)
+class WritingMethod(dspy.Module):
+    """The base of `Strategy` and `Style`: a name, and the predictor through which a model writes for it."""
+
+    name: str
+    signature: ClassVar[type[dspy.Signature] | None] = None
+    example: ClassVar[dspy.Example | None] = None
+    _inputs: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.name = cls.__dict__.get("name", cls.__name__)
+
+    def __init__(self) -> None:
+        super().__init__()
+        if self.name in (BASE, MERGED):
+            raise BadInput(f'"{self.name}" marks steps that no strategy or style wrote. Give yours another name.')
+        if self.signature is None:
+            return
+        signature = dspy.ensure_signature(self.signature)
+        outputs = list(signature.output_fields)
+        if not set(signature.input_fields) <= set(self._inputs) or len(outputs) != 1:
+            raise BadInput(f"{self.name}.signature needs one output field, and inputs among {', '.join(self._inputs)}.")
+        if self.example and outputs[0] not in self.example:
+            raise BadInput(f'{self.name}.example needs a value for the output field "{outputs[0]}".')
+        if "note" not in signature.input_fields:
+            signature = signature.append("note", dspy.InputField(), str)
+        self.write = dspy.Predict(signature, temperature=0.0)
+        self.write.demos = [dict(self.example)] if self.example else []
+
+
+class Resizer(dspy.Module):
+    """The base of `Expand` and `Compress`, which change the length of each demo by `steps`."""
+
+    def __init__(self, steps: int, writer: dspy.LM | str | None) -> None:
+        super().__init__()
+        self.steps, self.writer = steps, model_of(writer)
+
+    def forward(self, demos: Sequence[Demo]) -> dspy.Prediction:
+        """Gives `demos`, rewritten, and `rejected`: each sentence turned down, and why any demo fell short."""
+        results = run_each(demos, self._resize, self.writer)
+        rewritten = tuple(demo for demo, _ in results)
+        rejected = tuple(rejection for _, rejections in results for rejection in rejections)
+        written = [rejection for rejection in rejected if rejection.text is not None]
+        if self.writer is not None and written and rewritten == tuple(demos):
+            last = written[-1]
+            raise NothingWritten(
+                f"{self.writer.model} wrote no usable step in {len(written)} attempts. The last was "
+                f'"{printable((last.text or "")[:120])}", rejected because {last.reason.partition(";")[0]}. '
+                f"Use {setting('writer', 'template')}, or name a stronger model with {setting('writer')}."
+            )
+        return dspy.Prediction(demos=rewritten, rejected=rejected)
+
+    def rewrite(self, program: Program, *, predictor: str | None = None) -> Program:
+        """A copy of the program with its demos rewritten. Name the `predictor` if it has several."""
+        return rewrite_demos(program, lambda demos: self(demos=demos).demos, predictor=predictor)
+
+    def _resize(self, demo: Demo, given_up: Event) -> tuple[Demo, list[Rejection]]:
+        raise NotImplementedError

@@ -5,16 +5,16 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
 import dspy
 
 from programs.adapter import known_answers
-from programs.prompt_file.diff import diff_lines
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, ReplyParts
-from programs.transcript import text_of
+from programs.transcript import text_of, transcript
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
 from stepdial.files import inside
@@ -112,7 +112,9 @@ class PromptFileProgram(dspy.Module):
         return known_answers(self.kind, question, self.labels)
 
     def diff(self) -> list[str]:
-        return diff_lines(self.original, self.file)
+        """The changed lines of the messages as the model reads them, since JSON keeps a whole message on one line."""
+        lines = unified_diff(_lines(self.original), _lines(self.file), lineterm="", n=1)
+        return ["…" if line.startswith("@@") else line for line in list(lines)[3:]]
 
     def saved_form(self) -> dict[str, Any]:
         name = next(name for name, each in FORMATS.items() if type(self.replies) is each)
@@ -141,3 +143,8 @@ def prompt_file_in(state: Mapping[str, Any], folder: Path | None = None) -> Prom
     """The program in the content of a `program.json`, if it is that of a prompt file."""
     saved = state["metadata"]["stepdial"].get("prompt_file")
     return PromptFileProgram.from_saved(saved, folder) if saved else None
+
+
+def _lines(file: PromptFile) -> list[str]:
+    settings = [f"{name}: {value}" for name, value in file.settings.items()]
+    return [*transcript({"messages": file.messages}).split("\n"), *settings]

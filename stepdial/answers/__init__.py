@@ -1,7 +1,5 @@
 """Reading the answer in a reply, and comparing it with the gold label."""
 
-from __future__ import annotations
-
 from stepdial.answers.kinds import KINDS, READERS, Choices, Kind, Reader, require_kind, require_reader
 from stepdial.answers.labels import canonical, same_answer
 from stepdial.answers.paper import read_as_paper

@@ -1,15 +1,12 @@
 """Reading one of several options, given by its label, its text or its value."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
 from stepdial.answers import number
 from stepdial.answers.cues import CONCLUSION, OR, WITHHELD
-from stepdial.answers.equivalence import same_number
 from stepdial.answers.kinds import Choices
-from stepdial.answers.labels import label_named, normalised, option_key
+from stepdial.answers.labels import label_named, normalised, option_key, same_number
 from stepdial.answers.languages import with_english_endorsements
 from stepdial.answers.markup import plain
 from stepdial.text.numbers import NUMBER, canonical_form

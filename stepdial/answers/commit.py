@@ -1,13 +1,10 @@
 """The answer that a reply commits to: its last statement of one, any correction to that, or else its conclusion."""
 
-from __future__ import annotations
-
 import re
 from itertools import islice
 from typing import Protocol
 
 from stepdial.answers import choice, letters, math, number, text, yes_no
-from stepdial.answers.conclusion import closing_sentences
 from stepdial.answers.cues import (
     ADMISSION,
     CHECK,
@@ -21,15 +18,14 @@ from stepdial.answers.cues import (
     WITHHELD,
 )
 from stepdial.answers.kinds import Choices, Kind
-from stepdial.answers.latex import expression_of, with_boxes_joined
-from stepdial.answers.markup import braced, lowered, plain, plain_characters
-from stepdial.answers.scope import answering_part
+from stepdial.answers.markup import braced, expression_of, lowered, plain, plain_characters, with_boxes_joined
+from stepdial.answers.scope import answering_part, closing_sentences
 from stepdial.answers.statements import WINDOW, Statement, statements
 from stepdial.text.sentences import sentences
 
 
 class KindReader(Protocol):
-    """Each method returns an answer, WITHHELD, or None when the words say nothing either way."""
+    """A module that reads one kind of answer. It gives the answer, WITHHELD, or None if the words say nothing."""
 
     def stated(self, words: str, choices: Choices | None) -> str | None: ...
 
@@ -179,7 +175,7 @@ def _asks_something_new(between: str) -> bool:
 
 
 def _is_cut_off_repeat(statement: Statement, reply: str, said: str, earlier: str | None) -> bool:
-    """A model that loops until its tokens run out may end on "The answer is 12" after "The answer is 125."."""
+    """Whether a looping model ran out of tokens in a repeat: "The answer is 12" after "The answer is 125."."""
     at_end = statement.end + len(statement.words) == len(reply) and reply[-1].isalnum()
     return bool(at_end and said and earlier and earlier.startswith(said) and not ADMISSION.search(reply[-200:].lower()))
 
@@ -220,7 +216,7 @@ def _corrected(answer: str, rest: str, kind: Kind, choices: Choices | None) -> s
 
 
 def _may_replace(words: str, phrase: str, kind: Kind, choices: Choices | None) -> bool:
-    """After a bare "Sorry," or "it is", only a few words can be a new answer; more are the explanation."""
+    """Whether `words` can be a new answer. After a bare "Sorry," or "it is", more than a few are an explanation."""
     if not words or words.endswith("?") or _COMMENT.match(words.lower()):
         return False
     if phrase.endswith(("be", "been", "read", "meant", "mean", "say", "to", "get")) or phrase.startswith(

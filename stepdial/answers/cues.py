@@ -1,7 +1,5 @@
 """Words that show what a sentence is doing. Each pattern is for lower-case text."""
 
-from __future__ import annotations
-
 import re
 
 # What a reader returns when the reply speaks of its answer and gives no single one. Unlike None, it ends the search.

@@ -1,7 +1,5 @@
 """The kinds of answer, and the readers that find one in a reply."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal, get_args
 

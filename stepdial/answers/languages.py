@@ -1,7 +1,5 @@
 """How replies in other languages than English label a question and state an answer. All words are in lower case."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
@@ -85,7 +83,7 @@ _ENDORSEMENT = re.compile(
 
 
 def is_plain_english(lower: str) -> bool:
-    """A quick test that spares most replies the search for all these words."""
+    """Whether the reply is plainly English, which spares most replies the search for all these words."""
     return lower.isascii() and "the " in lower
 
 

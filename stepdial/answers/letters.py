@@ -1,7 +1,5 @@
 """Reading a run of letters, such as the last letters of some names."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers.cues import CONCLUSION, FILLER, OR, WITHHELD

@@ -1,12 +1,10 @@
 """Reading a mathematical expression, in LaTeX or as it is typed."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers.cues import CONCLUSION, FILLER, NO_ANSWER, WITHHELD
 from stepdial.answers.kinds import Choices
-from stepdial.answers.latex import FUNCTIONS, expression_of
+from stepdial.answers.markup import FUNCTIONS, expression_of
 
 _MOST_WORDS = 2
 # Inside these, a full stop, a line break or a word is part of the expression.

@@ -1,12 +1,10 @@
 """Reading a number."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers.cues import FILLER, OR, WITHHELD
-from stepdial.answers.equivalence import same_number
 from stepdial.answers.kinds import Choices
+from stepdial.answers.labels import same_number
 from stepdial.answers.markup import plain
 from stepdial.text.numbers import CURRENCY, NUMBER, SPELLED, canonical_form, number_at, with_decimal_points
 
@@ -147,7 +145,7 @@ def _result(sentence: str, earlier: list[str]) -> str | None:
 
 
 def _chosen(numbers: list[re.Match[str]], earlier: list[str]) -> str | None:
-    """Of "After 10 years he has 91 trees", the number that is the result and not the setting."""
+    """Choose the result among a sentence's numbers: 91, and not the setting, in "After 10 years he has 91 trees"."""
     text = numbers[0].string
     values = [stated(text[number.start() :]) for number in numbers]
     if len(numbers) == 1:

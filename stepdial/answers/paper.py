@@ -4,8 +4,6 @@ It follows `answer_cleansing` in amazon-science/auto-cot at 63469b8, faults incl
 answer is" counts, and an option's letter is found even inside a word. The paper has no text or math; a line fits those.
 """
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers.kinds import Choices, Kind

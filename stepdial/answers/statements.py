@@ -1,7 +1,5 @@
 """The places where a reply says what its answer is: "The answer is", "Answer:", a box, "####"."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -10,8 +8,7 @@ from typing import Literal, NamedTuple
 
 from stepdial.answers import languages
 from stepdial.answers.cues import CHECK
-from stepdial.answers.latex import LONGEST
-from stepdial.answers.markup import BRACKET_SEQUENCE, braced
+from stepdial.answers.markup import BRACKET_SEQUENCE, LONGEST, braced
 
 Form = Literal["phrase", "label", "box", "hashes"]
 WINDOW = 400

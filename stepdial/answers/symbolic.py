@@ -1,7 +1,5 @@
 """Math-Verify, in a process of its own: its time limit works only on a main thread, and SymPy can hang for good."""
 
-from __future__ import annotations
-
 import cmath
 import faulthandler
 import logging
@@ -22,7 +20,7 @@ _TURN = threading.Lock()
 
 
 def equivalent(given: str, gold: str) -> bool:
-    """False too if the comparison takes more than MOST_SECONDS. Threads take turns, so a hang fails only its own."""
+    """Whether Math-Verify finds the two equal within MOST_SECONDS. Threads take turns, so a hang fails only its own."""
     with _TURN:
         return _ask(given, gold)
 
@@ -42,7 +40,7 @@ def _ask(given: str, gold: str) -> bool:
 
 @cache
 def _worker() -> ProcessPoolExecutor:
-    """One that has made a comparison, so that a failure to start is an error and never a wrong answer."""
+    """Start the worker and have it compare once, so that a failure to start is an error and never a wrong answer."""
     worker = ProcessPoolExecutor(max_workers=1)
     worker.submit(_prepare, os.getpid()).result()
     return worker
@@ -90,7 +88,7 @@ def _compare(given: str, gold: str) -> bool:
 
 
 def _far_apart(ours: list[Any], theirs: list[Any]) -> bool:
-    """Math-Verify's tolerance is absolute, so it takes any two tiny numbers for the same."""
+    """Whether both are tiny numbers that differ. Math-Verify's tolerance is absolute, so it takes them for the same."""
     try:
         first, second = (complex(parsed[0].doit().evalf(chop=False)) for parsed in (ours, theirs))
     except Exception:  # not a number, in any of SymPy's many ways to say so

@@ -1,7 +1,5 @@
 """Reading a label or a short answer."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers import choice

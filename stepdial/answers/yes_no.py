@@ -1,7 +1,5 @@
 """Reading yes or no."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.answers.cues import CONCLUSION, FILLER, WITHHELD

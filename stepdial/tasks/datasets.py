@@ -1,20 +1,71 @@
-"""The eight datasets of Jin et al. (2024)."""
+"""The eight datasets of Jin et al. (2024), and the readers of their published files."""
 
-from __future__ import annotations
-
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
+from stepdial.answers import Kind, canonical
 from stepdial.demos import Demo, Step
-from stepdial.tasks import dataset_formats as formats
 from stepdial.tasks import generated, written_demos
 from stepdial.tasks.downloads import PinnedFile
-from stepdial.tasks.task import Question, Task
+from stepdial.tasks.task import Question, Task, with_choices
 from stepdial.tasks.wording import counted
+from stepdial.text.sentences import without_calculator_marks
 
-if TYPE_CHECKING:
-    from stepdial.answers import Kind
+_OPTION_LABEL = re.compile(r"^([A-E])\)\s*(?:\1\)\s*)?")
+# Labelled 1 upstream, although its own equation, (4 - 2) + 3, gives 5.
+_SVAMP_CORRECTIONS = {"chal-680": 5}
+
+
+def gsm8k(content: str) -> Iterator[Question]:
+    for row in _json_lines(content):
+        working, _, gold = row["answer"].rpartition("####")
+        steps = [_tidy(line) for line in without_calculator_marks(working).strip().split("\n")]
+        yield Question(_tidy(row["question"]), _number(gold), "\n".join(steps))
+
+
+def aqua(content: str) -> Iterator[Question]:
+    """Read AQuA without its rationales: most are fragments, and some do not reach their answer."""
+    for row in _json_lines(content):
+        choices = {option[0]: _tidy(_OPTION_LABEL.sub("", option)) for option in row["options"]}
+        stem = "\n".join(_tidy(line) for line in row["question"].split("\n") if line.strip())
+        yield Question(with_choices(stem, choices), row["correct"], choices=choices)
+
+
+def svamp(content: str) -> Iterator[Question]:
+    for row in json.loads(content):
+        body, question = _tidy(row["Body"]), _tidy(row["Question"])
+        # Many bodies stop in mid-sentence ("If he had $ 4 at the start") and the question completes them.
+        text = f"{body} {question}" if body.endswith(".") else f"{body}, {question[0].lower()}{question[1:]}"
+        yield Question(text, _number(_SVAMP_CORRECTIONS.get(row["ID"], row["Answer"])))
+
+
+def mawps(content: str) -> Iterator[Question]:
+    """Read MultiArith or SingleEq."""
+    for row in json.loads(content):
+        yield Question(_tidy(row["sQuestion"]), _number(row["lSolutions"][0]))
+
+
+def strategyqa(content: str) -> Iterator[Question]:
+    for row in json.loads(content):
+        yield Question(_tidy(row["question"]), "yes" if row["answer"] else "no")
+
+
+def _json_lines(content: str) -> Iterator[Any]:
+    return (json.loads(line) for line in content.split("\n") if line.strip())
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _number(gold: object) -> str:
+    number = canonical(str(gold).strip(), "number")
+    if number is None:
+        raise ValueError(f"A pinned dataset has the gold answer {gold!r}, which is not a number.")
+    return number
 
 
 @dataclass(frozen=True)
@@ -31,7 +82,7 @@ class Files:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`size` and `train_size` count distinct questions, so that they can be listed without a download."""
+    """A built-in dataset. `size` and `train_size` count distinct questions, so that listing it needs no download."""
 
     name: str
     kind: Kind
@@ -123,9 +174,9 @@ _CATALOGUE = (
         "Cobbe et al. 2021",
         "MIT",
         size=1319,
-        test=_files(formats.gsm8k, "gsm8k/test.jsonl"),
+        test=_files(gsm8k, "gsm8k/test.jsonl"),
         train_size=7465,
-        train=_files(formats.gsm8k, "gsm8k/train.jsonl"),
+        train=_files(gsm8k, "gsm8k/train.jsonl"),
         # Short problems whose rationales are three to five full sentences, each with one true equation.
         demo_rows=(357, 421, 100, 440, 133, 478, 368, 561),
     ),
@@ -135,7 +186,7 @@ _CATALOGUE = (
         "Roy and Roth 2015",
         "none stated",
         size=580,
-        test=_files(formats.mawps, "multiarith/MultiArith.json"),
+        test=_files(mawps, "multiarith/MultiArith.json"),
         demos=lambda: written_demos.ARITHMETIC,
     ),
     Dataset(
@@ -144,9 +195,9 @@ _CATALOGUE = (
         "Ling et al. 2017",
         "Apache-2.0",
         size=254,
-        test=_files(formats.aqua, "aqua/test.json"),
+        test=_files(aqua, "aqua/test.json"),
         train_size=254,
-        train=_files(formats.aqua, "aqua/dev.json"),
+        train=_files(aqua, "aqua/dev.json"),
         demos=lambda: written_demos.ALGEBRA,
     ),
     Dataset(
@@ -155,7 +206,7 @@ _CATALOGUE = (
         "Koncel-Kedziorski et al. 2015",
         "none stated",
         size=508,
-        test=_files(formats.mawps, "singleeq/questions.json"),
+        test=_files(mawps, "singleeq/questions.json"),
         demos=lambda: written_demos.ARITHMETIC,
     ),
     Dataset(
@@ -164,7 +215,7 @@ _CATALOGUE = (
         "Patel et al. 2021",
         "MIT",
         size=1000,
-        test=_files(formats.svamp, "svamp/SVAMP.json"),
+        test=_files(svamp, "svamp/SVAMP.json"),
         demos=lambda: written_demos.ARITHMETIC,
     ),
     Dataset(
@@ -174,7 +225,7 @@ _CATALOGUE = (
         "MIT",
         size=2289,
         # The paper tests on all 2,290 labelled questions, so the two upstream files form one pool.
-        test=_files(formats.strategyqa, "strategyqa/train.json", "strategyqa/dev.json"),
+        test=_files(strategyqa, "strategyqa/train.json", "strategyqa/dev.json"),
         demos=lambda: written_demos.COMMONSENSE,
     ),
     Dataset("letters", "letters", "Wei et al. 2022", "MIT", generated.SIZE, generated.letters, generated.letters_demos),

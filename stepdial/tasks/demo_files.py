@@ -7,8 +7,8 @@ from typing import Any
 
 from stepdial.demos import BASE, Demo, Step
 from stepdial.errors import BadInput
-from stepdial.tasks.dataset_formats import without_calculator_marks
 from stepdial.tasks.sheets.contents import decode, read_bytes
+from stepdial.text.sentences import without_calculator_marks
 
 FORMAT = 1
 _SHAPE = '{"demos": [{"question": ..., "steps": [...], "answer": ...}]}'

@@ -43,7 +43,7 @@ def letters_question(names: Sequence[str]) -> Question:
 
 
 def coin() -> Iterator[Question]:
-    """Half the answers are yes."""
+    """The Coin Flip questions, half of whose answers are yes."""
     rng = random.Random("coin")
     for index in range(SIZE):
         flips = [rng.random() < 0.5 for _ in range(3)]

@@ -21,7 +21,7 @@ def load_task(source: str | Path, sheet: SheetOptions | None = None) -> Task:
 
 
 def locate(source: str | Path, sheet: SheetOptions | None = None) -> Dataset | Path:
-    """A dataset's name wins over a file of that name, which is still reached as ./NAME."""
+    """The dataset or file that a SOURCE names. A dataset's name wins over a file, which is still reached as ./NAME."""
     name = str(source)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on Excel's ~$lock files
     exists = os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long

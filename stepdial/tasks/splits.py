@@ -1,17 +1,21 @@
 """Three disjoint sets of questions: demos, search and held-out."""
 
 import hashlib
+import math
+import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
 
+from stepdial.answers import Kind, extract, same_answer
 from stepdial.demos import Demo
-from stepdial.errors import BadInput
-from stepdial.tasks.demo_picking import demos_from_rationales, rows_to_draft
+from stepdial.errors import BadInput, setting
 from stepdial.tasks.related import Relations, by_group, relations
 from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import counted
+from stepdial.text.numbers import DIGITS
 
 MIN_ROWS = 20
 MIN_SCORED = 15
@@ -20,6 +24,12 @@ MOST_TO_DRAFT = 24
 _FEWEST_GROUPS = 3
 # While the average row's group is smaller, the two sets can share a pool and lose little by taking whole groups.
 _LARGE_GROUP = 2
+
+_MOST_EXAMINED = 500
+_LONGEST_RATIONALE = 4000
+_LONG_QUESTION = 1500
+_STATES_AN_ANSWER = re.compile(r"\banswer(?: is\b|\s*:)", re.IGNORECASE)
+_NUMBER = re.compile(rf"(?<![\w.])-?(?:{DIGITS})")
 
 
 @dataclass(frozen=True)
@@ -59,18 +69,18 @@ class Splits:
         A set is smaller than was asked where its groups have no more rows, or the search has begun its last group.
         """
         if search < 0 or holdout < 0:
-            raise BadInput("--search and --holdout count questions, so they cannot be negative.")
+            raise BadInput(f"{setting('search')} and {setting('holdout')} count questions, so they cannot be negative.")
         if self.shared_pool and search + holdout > self.capacity:
             raise BadInput(
                 f"{self.name} has {counted(self.capacity, 'question')} besides those kept for demos, and "
                 f"{search:,} search and {holdout:,} held-out questions need {search + holdout:,}. "
-                "Lower --search or --holdout."
+                f"Lower {setting('search')} or {setting('holdout')}."
             )
-        for flag, asked, most in (("--search", search, self.max_search), ("--holdout", holdout, self.max_holdout)):
+        for name, asked, most in (("search", search, self.max_search), ("holdout", holdout, self.max_holdout)):
             if asked > most and not self.by_groups:
                 raise BadInput(
-                    f"{self.name} has {counted(most, 'question')} for {flag}, and {asked:,} are needed. "
-                    f"Pass {flag} {most} or less."
+                    f"{self.name} has {counted(most, 'question')} for {setting(name)}, and {asked:,} are needed. "
+                    f"Pass {setting(name, most)} or less."
                 )
         searched, held_out = self.search_order[:search], self.holdout_order[:holdout]
         begun = searched[-1].group if self.shared_pool and searched else ""
@@ -101,9 +111,9 @@ def split(task: Task, *, seed: int = 0, demos: Sequence[Demo] | None = None, sho
             )
         wanted, drafts = min(MOST_DEMOS, len(rows) // 10), min(MOST_TO_DRAFT, len(rows) // 4)
         explained = rows_to_spare([row for row in rows if row.rationale], wanted, [*train, *test])
-        chosen = demos_from_rationales(explained, task.kind, wanted)
+        chosen = _demos_from_rationales(explained, task.kind, wanted)
         if len(chosen) < min(wanted, 3):
-            chosen, to_draft = (), rows_to_draft(rows_to_spare(rows, drafts, [*train, *test]), drafts)
+            chosen, to_draft = (), _rows_to_draft(rows_to_spare(rows, drafts, [*train, *test]), drafts)
 
     texts = {_bare(demo.question) for demo in chosen} | {_bare(question.text) for question in to_draft}
     aside = [*given, *(row for row in (*train, *test) if _bare(row.text) in texts)]
@@ -163,7 +173,7 @@ def rows_to_spare(rows: Sequence[Question], wanted: int, among: Sequence[Questio
 
 
 def _to_search(groups: Sequence[Sequence[Question]], others: int) -> set[str]:
-    """Groups of every size that give the search a third of all, with the `others` that it has."""
+    """Choose groups of every size for the search, so that with the `others` it has a third of all."""
     count = round((len(groups) + others) / 3) - others
     by_size = sorted(groups, key=len, reverse=True)
     firsts = (by_size[int((number + 0.5) * len(groups) / count)][0] for number in range(count))
@@ -182,7 +192,7 @@ def _spread(rows: Sequence[Question]) -> tuple[Question, ...]:
 
 
 def _together(rows: Sequence[Question]) -> list[Question]:
-    """Each group in the place of one of its rows, so that the two ends of a pool can meet in one group at most."""
+    """The rows with each group in one place, so that the two ends of a pool can meet in one group at most."""
     groups = {min(row.id for row in group): group for group in by_group(rows)}
     return [row for each in rows for row in groups.get(each.id, ())]
 
@@ -211,7 +221,7 @@ def _notes(splits: Splits, related: Relations, withheld: int, left: int) -> Iter
 
 
 def _bare(text: str) -> bytes:
-    """Looser than a question's id: other projects' demo files punctuate the same question in their own way."""
+    """A key for a question that is looser than its id, as other projects' demo files punctuate in their own way."""
     letters = unicodedata.normalize("NFC", text).casefold().encode(errors="replace")
     for curly in "’“”\xa0":
         letters = letters.replace(curly.encode(), b"")
@@ -224,3 +234,54 @@ def _shuffled(questions: Iterable[Question], seed: int) -> list[Question]:
     for question in questions:
         distinct.setdefault(question.id, question)
     return sorted(distinct.values(), key=lambda question: hashlib.sha256(f"{seed}:{question.id}".encode()).digest())
+
+
+def _demos_from_rationales(shuffled: Sequence[Question], kind: Kind, wanted: int) -> tuple[Demo, ...]:
+    """Up to `wanted` demos whose rationales agree with their gold answers."""
+    explained = (row for row in shuffled if row.rationale and len(row.rationale) <= _LONGEST_RATIONALE)
+    demos = {}
+    for row in islice(explained, _MOST_EXAMINED):
+        demo = Demo.from_text(row.text, row.rationale or "", row.answer)
+        if len(demo.reasoning.split()) >= 3 and _agrees(row, demo, kind):
+            demos[row] = demo
+    best_first = sorted(demos, key=lambda row: _awkwardness(demos[row]))
+    return tuple(demos[row] for row in _in_turn(_by_answer(best_first), wanted))
+
+
+def _rows_to_draft(shuffled: Sequence[Question], wanted: int) -> tuple[Question, ...]:
+    """Rows to draft rationales for: at most a third of those with any one answer, so a rare label is still scored."""
+    thirds = (group[: math.ceil(len(group) / 3)] for group in _by_answer(shuffled))
+    return _in_turn(thirds, wanted)
+
+
+def _awkwardness(demo: Demo) -> tuple[bool, int]:
+    """A sort key that puts long demos last, as every call pays for them, and then those of too few or many steps."""
+    return len(demo.question) > _LONG_QUESTION, max(3 - len(demo.steps), len(demo.steps) - 5, 0)
+
+
+def _by_answer(rows: Iterable[Question]) -> Iterable[list[Question]]:
+    groups: dict[str, list[Question]] = defaultdict(list)
+    for row in rows:
+        groups[row.answer.casefold()].append(row)
+    return groups.values()
+
+
+def _in_turn(groups: Iterable[list[Question]], wanted: int) -> tuple[Question, ...]:
+    """One row of each answer in turn, so that a prompt does not teach one label."""
+    turns = zip_longest(*islice(groups, wanted))
+    # Every other turn runs backwards: strict alternation is a pattern that a small model would continue.
+    rows = (row for number, turn in enumerate(turns) for row in (turn[::-1] if number % 2 else turn) if row)
+    return tuple(islice(rows, wanted))
+
+
+def _agrees(row: Question, demo: Demo, kind: Kind) -> bool:
+    rationale = row.rationale or ""
+    if kind == "number" or _STATES_AN_ANSWER.search(rationale):
+        reached = extract(rationale, kind, row.choices)
+        if reached is not None and same_answer(reached, row.answer, kind):
+            return True
+        if _STATES_AN_ANSWER.search(rationale):
+            return False
+        last_numbers = (number.replace(",", "") for number in _NUMBER.findall(demo.steps[-1].text))
+        return any(same_answer(number, row.answer, kind) for number in last_numbers)
+    return True

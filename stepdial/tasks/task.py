@@ -16,7 +16,7 @@ _SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,?!](?: |$))")
 
 
 def question_id(text: str) -> str:
-    """The same for texts that differ only in letter case, spacing, curly quotes or how accents are encoded."""
+    """An id that is the same for texts that differ only in case, spacing, curly quotes or how accents are encoded."""
     words = " ".join(unicodedata.normalize("NFC", text).casefold().split())
     words = words.replace("’", "'").replace("“", '"').replace("”", '"')
     return hashlib.sha256(_SPACE_BEFORE_PUNCTUATION.sub("", words).encode(errors="replace")).hexdigest()[:16]
@@ -35,7 +35,7 @@ def variables_as_text(values: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class Question:
-    """`text` is all that a model sees, options included. `answer` is the gold answer in canonical form, or empty.
+    """One question. `text` is all that a model sees, options included. `answer` is the canonical gold, or empty.
 
     `aliases` are other answers that count as right. Demos and reports show `answer` alone.
     `fields` are the cells of a sheet's row, as text, by the name of their column.
@@ -82,7 +82,7 @@ class Task:
         return replace(self, questions=questions, train=train)
 
     def answered_like(self, demos: Sequence[Demo]) -> Task:
-        """With no labels to tell the kind of answer, the demos do."""
+        """The task with the kind of answer that the demos have, for a sheet with no labels to tell it."""
         kinds: tuple[Kind, ...] = ("yes_no", "number") if self.kind == "text" and demos else ()
         fitting = (kind for kind in kinds if all(canonical(demo.answer, kind) for demo in demos))
         return replace(self, kind=next(fitting, self.kind))

@@ -1,7 +1,6 @@
 """Finding the LaTeX in prose, where a dollar sign may also be money, and setting it aside while the prose changes."""
 
 import re
-from collections.abc import Callable
 from itertools import count
 
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
@@ -56,14 +55,8 @@ def masked(text: str) -> str:
     return Shield().hide(text)
 
 
-def around_formulas(change: Callable[[str], str], text: str) -> str:
-    """Apply a change that may move or drop a whole formula, but cannot reach inside one."""
-    shield = Shield()
-    return shield.restore(change(shield.hide(text)))
-
-
 def without_latex(text: str) -> str:
-    """With typeset sums as plain arithmetic. Commands that have no plain form stay."""
+    """The text with typeset sums as plain arithmetic. Commands that have no plain form stay."""
     text = re.sub(r"\\[(\[] ?| ?\\[)\]]|\\(?:left|right)\b", "", text)
     text = re.sub(r"(?<![\\\d])\$(?=\S)([^$]*[\w})])\$(?!\.?\d)", r"\1", text)
     text = re.sub(r"\\(?:text|mathrm|boxed)\{([^{}]*)\}", r"\1", text)

@@ -4,8 +4,6 @@ DIGITS, BELOW_HUNDRED and CARDINAL have no groups, so that other patterns can be
 match a whole value, with its sign, fraction, power and scale.
 """
 
-from __future__ import annotations
-
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
@@ -108,7 +106,7 @@ def canonical_form(match: re.Match[str]) -> str | None:
 
 
 def with_marks_swapped(digits: str) -> str:
-    """1.200,5 becomes 1,200.5."""
+    """The digits with points and commas swapped: 1.200,5 becomes 1,200.5."""
     return digits.translate(_OTHER_MARKS)
 
 
@@ -126,7 +124,7 @@ def spelled(number: int) -> str:
 
 
 def _in_digits(value: Fraction) -> str:
-    """With no trailing zeros. A decimal that never ends is rounded after 16 digits."""
+    """The value in digits, with no trailing zeros. A decimal that never ends is rounded after 16 digits."""
     if value.denominator == 1:
         return str(value.numerator)
     exact = _EXACT.divide(value.numerator, value.denominator)

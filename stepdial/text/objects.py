@@ -1,7 +1,5 @@
 """Objects as sheets and replies write them, and their fields. A field inside another is named with a dot."""
 
-from __future__ import annotations
-
 import ast
 import datetime
 import json

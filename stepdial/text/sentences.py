@@ -1,7 +1,5 @@
 """Splitting a rationale into steps: one sentence a step, each on one line."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.text.latex import Shield, formulas
@@ -155,3 +153,8 @@ def _stated_answer(sentence: str) -> str | None:
 
 def _is_bare(value: str, most_words: int) -> bool:
     return value.count(" ") <= most_words and not _WORKING.search(value)
+
+
+def without_calculator_marks(rationale: str) -> str:
+    """The rationale without GSM8K's marks, such as <<2+2=4>>."""
+    return re.sub(r"<<[^<>]*>>", "", rationale)

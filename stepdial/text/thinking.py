@@ -1,7 +1,5 @@
 """A model's private thinking, where a server leaves it in the reply."""
 
-from __future__ import annotations
-
 import re
 
 

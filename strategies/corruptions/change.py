@@ -1,9 +1,8 @@
-"""What the corruptions share: the record of a change, and applying one to a program."""
+"""What the corruptions share: their base class, the record of a change, and seeded choices."""
 
-from __future__ import annotations
-
+import random
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,9 +10,9 @@ import dspy
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
-from strategies.binding import rewrite_demos
+from strategies.binding import Program, rewrite_demos
 
-Program = TypeVar("Program", bound=dspy.Module)
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,15 @@ class Change:
 
 
 class Corruption(dspy.Module):
-    """A module whose prediction has `demos` and, for each of them in order, an entry in `changes`."""
+    """The base of the modules that damage each demo in one seeded way."""
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__()
+        self.seed = seed
+
+    def forward(self, demos: Sequence[Demo]) -> dspy.Prediction:
+        """Gives `demos`, rewritten, and `changes`: for each demo a `kind`, and the text before and after."""
+        return prediction([self._corrupt(demo) for demo in demos])
 
     def rewrite(self, program: Program, predictor: str | None = None) -> Program:
         """A copy of the program with changed demos. Name the `predictor` if it has several."""
@@ -38,8 +45,11 @@ class Corruption(dspy.Module):
 
         return rewrite_demos(program, changed, predictor=predictor)
 
+    def _corrupt(self, demo: Demo) -> tuple[Demo, Change]:
+        raise NotImplementedError
+
     def _own_up(self, kinds: Sequence[str]) -> None:
-        """A program has no place for `changes`, so demos that stay as they were must be reported here."""
+        """Warn of demos that were not changed, or raise if none was, since a program has no place for `changes`."""
         name, missed = type(self).__name__, kinds.count("")
         if missed == len(kinds):
             raise BadInput(
@@ -51,6 +61,22 @@ class Corruption(dspy.Module):
                 "to see which.",
                 stacklevel=2,
             )
+
+
+class Chance:
+    """Seeded choices. Stored replies depend on them, and `random` promises a stable stream only from `random()`."""
+
+    def __init__(self, *key: object) -> None:
+        self._random = random.Random(ascii(key)).random
+
+    def below(self, limit: int) -> int:
+        return int(self._random() * limit)
+
+    def pick(self, items: Sequence[Item]) -> Item:
+        return items[self.below(len(items))]
+
+    def shuffled(self, items: Iterable[Item]) -> list[Item]:
+        return sorted(items, key=lambda _: self._random())
 
 
 def prediction(results: Sequence[tuple[Demo, Change]]) -> dspy.Prediction:

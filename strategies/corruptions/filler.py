@@ -1,21 +1,52 @@
 """The control for added steps: as many tokens, in the same places, with no content."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import dspy
 
 from stepdial.demos import Demo, Step
 from stepdial.errors import BadInput
-from strategies.corruptions.chance import Chance
-from strategies.corruptions.change import Change, Corruption, prediction
-from strategies.corruptions.empty_sentences import empty_sentence, estimate_tokens
+from strategies.corruptions.change import Chance, Change, Corruption, prediction
 from strategies.places import WORKING_ORIGINS
 from strategies.reading import words
 
 FILLER = "filler"
+
+
+def _listed(phrases: str) -> list[str]:
+    return " ".join(phrases.split()).split(", ")
+
+
+_ATTEMPTS = 60
+# No numbers or words of quantity, no advice, and nothing that passes for a verdict or an ending.
+_SUBJECTS = _listed(
+    """
+    this sentence, this remark, this passage, this bit of text, this aside, this phrase, the present text, this
+    wording, this prose, this stretch of prose, a plain remark, an idle phrase, some ordinary text, a passing
+    comment
+    """
+)
+_PREDICATES = _listed(
+    """
+    goes here, sits here, drifts along, rambles on, carries on, fills a gap, takes up space, passes by, wanders
+    along, says nothing, is just filler, serves as padding, stands in this spot, lingers a while, comes and goes,
+    rolls along
+    """
+)
+_ADVERBS = _listed("quietly, gently, softly, idly, calmly, placidly, harmlessly, modestly")
+_MANNERS = _listed(
+    """
+    as usual, as ever, for now, as it were, so to speak, without fuss, in its own way, at an easy pace, in a mild
+    tone, for no special reason, with no real purpose, in a casual manner, as such things do, like a soft murmur,
+    without any ceremony, in the usual fashion
+    """
+)
+_OPENINGS = ("", "", "", "well, ", "anyway, ", "meanwhile, ", "by the way, ", "as it happens, ", "in passing, ")
+_JOINTS = (", and ", ", while ", ", just as ")
+_MURMURS = ("well", "anyway", "oh well", "ah well", "well, anyway", "so it goes", "and so on", "be that as it may")
+_TOKEN = re.compile(r"[A-Za-z]{1,10}|\d{1,3}| (?=\d)|[^\W\d_A-Za-z\u0e00-\U0010ffff]{1,3}|[!-/:-@\[-`{-~]{1,2}|\S")
 
 
 class Filler(Corruption):
@@ -55,7 +86,7 @@ class Filler(Corruption):
         owed = 0.0
         for index in added:
             owed += self.count_tokens(steps[index].text)
-            text = empty_sentence(owed, self.count_tokens, Chance(demo.question, steps[index].text), topic, used)
+            text = _empty_sentence(owed, self.count_tokens, Chance(demo.question, steps[index].text), topic, used)
             owed -= self.count_tokens(text)
             used.add(text)
             steps[index] = Step(text, FILLER)
@@ -65,3 +96,52 @@ class Filler(Corruption):
 
 def _added(demo: Demo) -> list[int]:
     return [index for index, step in enumerate(demo.steps) if step.origin not in WORKING_ORIGINS]
+
+
+def estimate_tokens(text: str) -> int:
+    """Estimate a byte-pair tokenizer's count: a word or a sign is a token, and so is the space ahead of a number."""
+    return len(_TOKEN.findall(text))
+
+
+def _empty_sentence(
+    tokens: float, count: Callable[[str], float], chance: Chance, topic: Collection[str], used: Collection[str]
+) -> str:
+    """A sentence of about `tokens` tokens that says nothing. It avoids those `used` and the words of the `topic`."""
+    best, least = "", (float("inf"), True, True)
+    for _ in range(_ATTEMPTS):
+        sentence = _draft(tokens, count, chance)
+        miss = max(abs(count(sentence) - tokens), 0.5)
+        faults = (miss, sentence in used, not words.content(sentence).isdisjoint(topic))
+        if faults < least:
+            best, least = sentence, faults
+        if least == (0.5, False, False):
+            break
+    return best
+
+
+def _draft(tokens: float, count: Callable[[str], float], chance: Chance) -> str:
+    def fits(text: str) -> bool:
+        return count(_finished(text)) <= tokens + 0.5
+
+    def clause(turn: int) -> str:
+        return f"{subjects[turn % len(subjects)]} {predicates[turn % len(predicates)]}"
+
+    subjects, predicates, adverbs, manners = map(chance.shuffled, (_SUBJECTS, _PREDICATES, _ADVERBS, _MANNERS))
+    text = next(filter(fits, (chance.pick(_OPENINGS) + clause(0), clause(0))), None)
+    if text is None:
+        return _finished(next(filter(fits, chance.shuffled(_MURMURS)), _MURMURS[0]))
+    # A clause has several tokens, so this bound matters only for a counter that does not grow with the text.
+    for turn in range(1, int(tokens) + 1):
+        for tails in chance.pick(([manners], [adverbs], [adverbs, manners])):
+            if tail := next((each for each in tails if fits(f"{text} {each}")), None):
+                text = f"{text} {tail}"
+                tails.append(tails.pop(tails.index(tail)))
+        longer = text + chance.pick(_JOINTS) + clause(turn)
+        if not fits(longer):
+            break
+        text = longer
+    return _finished(text)
+
+
+def _finished(text: str) -> str:
+    return f"{words.capitalized(text)}."

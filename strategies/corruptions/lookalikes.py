@@ -1,12 +1,10 @@
 """Other numbers of the same form and size: $2.50 may become $3.70, 400 may become 600, and "eight" "five"."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 from math import gcd
 
 from stepdial.text.numbers import spelled
-from strategies.corruptions.chance import Chance
+from strategies.corruptions.change import Chance
 
 _DRAWS = 40
 
@@ -55,7 +53,7 @@ def cased_like(original: str, text: str) -> str:
 
 
 def _significant(value: Fraction) -> tuple[int, Fraction]:
-    """2.5 is (25, 1/10), and 400 is (4, 100)."""
+    """The value's significant digits and their scale: 2.5 is (25, 1/10), and 400 is (4, 100)."""
     scale = Fraction(1)
     while (value / scale).denominator != 1:
         scale /= 10

@@ -33,7 +33,7 @@ _HAS_SUBJECT_OR_VERB = re.compile(
 
 
 def without_lead_in(sentence: str) -> str:
-    """Without "So", "That means that" and the like."""
+    """The sentence without an opening "So", "That means that" or the like."""
     while match := _LEAD_IN.match(sentence):
         sentence = sentence[match.end() :]
     return sentence

@@ -1,8 +1,13 @@
-"""Finding numeric equations in prose, such as "7 stickers/page x 6 pages = 42 stickers"."""
+"""Finding and evaluating the arithmetic in prose, such as "7 stickers/page x 6 pages = 42 stickers".
+
+Values are exact. Four operations and a limit on length keep the evaluation bounded.
+"""
 
 from __future__ import annotations
 
+import operator
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -10,8 +15,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from stepdial.text import latex
-from stepdial.text.numbers import DIGITS
-from strategies.reading.expressions import BAR, MAX_TOKENS, Expression, parse
+from stepdial.text.numbers import DIGITS, value_of
+
+MAX_TOKENS = 80
+# A slash with no spaces round it, as in "10 / 1/2", binds tighter than any operator.
+BAR = "⁄"
+_APPLY = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, BAR: operator.truediv}
+_RANK = {"+": 1, "-": 1, "*": 2, "/": 2, BAR: 3}
 
 _TOKEN = re.compile(
     rf"""(?P<number>[$€£]?(?:{DIGITS})(?:\ ?%)?)
@@ -28,6 +38,82 @@ _SYMBOLS = {"–": "-", "−": "-", "minus": "-", "plus": "+", "÷": "/", "divid
 _SYMBOLS |= dict.fromkeys(("x", "X", "×", "·", "times", "multiplied by", "of"), "*")
 _NOT_UNITS = {"and", "so", "then", "because", "but", "which", "is", "are", "was", "or", "if", "when", "gives"}
 _LONGEST_UNIT = 4
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A number as it was written, or an operator (in `symbol`) with its two operands."""
+
+    symbol: str
+    value: Fraction
+    operands: tuple[Expression, ...] = ()
+
+    @classmethod
+    def number(cls, text: str) -> Expression:
+        value = value_of(text.strip("-%")) / (100 if text.endswith("%") else 1)
+        return cls(text, -value if text.startswith("-") else value)
+
+    def combine(self, symbol: str, other: Expression) -> Expression:
+        return Expression(symbol, _APPLY[symbol](self.value, other.value), (self, other))
+
+    @property
+    def is_number(self) -> bool:
+        """Whether this is a plain number or a fraction such as 3/5."""
+        return not self.operands or self.symbol == BAR
+
+    def leaves(self) -> Iterator[Expression]:
+        if not self.operands:
+            yield self
+        for operand in self.operands:
+            yield from operand.leaves()
+
+    def __str__(self) -> str:
+        if not self.operands:
+            return self.symbol
+        left, right = self.operands
+        if self.symbol == BAR:
+            return f"{left}/{right}"
+        rank = _RANK[self.symbol]
+        dividing = self.symbol == "/"
+        wrap_left = left._rank < rank or (dividing and left.symbol == BAR)
+        wrap_right = (
+            right._rank < rank
+            or (right._rank == rank and self.symbol in "-/")
+            or (dividing and right.symbol == BAR)
+            or str(right).startswith("-")
+        )
+        return f"{f'({left})' if wrap_left else left} {self.symbol} {f'({right})' if wrap_right else right}"
+
+    @property
+    def _rank(self) -> int:
+        return _RANK[self.symbol] if self.operands else 4
+
+
+def _parse(tokens: Sequence[str]) -> Expression | None:
+    """The tree for a list of numbers, operators and brackets. None if it is malformed, too long or divides by 0."""
+    if len(tokens) > MAX_TOKENS:
+        return None
+    rest = list(reversed(tokens))
+    try:
+        expression = _climb(rest, 1)
+    except (IndexError, ValueError, KeyError, ZeroDivisionError):
+        return None
+    return None if rest else expression
+
+
+def _climb(rest: list[str], lowest: int) -> Expression:
+    token = rest.pop()
+    if token == "(":
+        left = _climb(rest, 1)
+        if rest.pop() != ")":
+            raise ValueError("unclosed bracket")
+    else:
+        left = Expression.number(token + rest.pop() if token == "-" else token)
+    while rest and _RANK.get(rest[-1], 0) >= lowest:
+        symbol = rest.pop()
+        right = _climb(rest, _RANK[symbol] + 1)
+        left = left.combine("/" if symbol == BAR and (left.operands or right.operands) else symbol, right)
+    return left
 
 
 class _Token(NamedTuple):
@@ -58,7 +144,7 @@ class Equation:
 
     @property
     def false(self) -> bool:
-        """True when no usual reading holds: rounding, "* 100 = 20%" and running totals ("3 + 4 = 7 * 2") all do."""
+        """Whether the equation fails under every usual reading. Rounding, "* 100 = 20%" and running totals all hold."""
         left, right = self.left.expression, self.right.expression
         if not (self.left.whole and self.right.whole) or not left.operands or self.exact:
             return False
@@ -86,7 +172,7 @@ def equations(text: str) -> tuple[Equation, ...]:
 
 
 def readable(text: str) -> str:
-    """With LaTeX as plain arithmetic where that is all it is, and masked where a reader would take pieces for sums."""
+    """The text with LaTeX as plain arithmetic where that is all it is, and with any other formula masked."""
     for formula in reversed(latex.formulas(text)):
         plain = latex.without_latex(re.sub(r"^\$+|\$+$", "", formula[0])).strip()
         plain = latex.masked(formula[0]) if re.search(r"[\\{}^_!&]", plain) else plain
@@ -106,7 +192,7 @@ def _sides(text: str) -> list[tuple[EquationSide, _Token | None]]:
     at = 0
     while at < len(tokens):
         taken = _take(tokens, at)
-        expression = parse([_symbol(tokens, index) for index in taken]) if taken else None
+        expression = _parse([_symbol(tokens, index) for index in taken]) if taken else None
         if expression is None:
             at = taken[-1] + 1 if len(taken) > MAX_TOKENS else at + 1
             continue

@@ -1,7 +1,5 @@
 """Picking out what a question is about: its names and noun phrases, found from the small words around them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +24,7 @@ _MAIN = 3
 
 @lru_cache(maxsize=512)
 def key_words(question: QuestionParts, main: bool = False) -> tuple[str, ...]:
-    """Most telling first: what is counted, then what is asked about, repeated or named. `main` is the top few nouns."""
+    """The key words, best first: what is counted, asked about, repeated or named. `main` keeps the top few."""
     find = _english_terms if words.is_english(question.prose) else _long_words
     asked = words.content(question.ask)
     scores: Counter[str] = Counter()
@@ -45,7 +43,7 @@ def key_words(question: QuestionParts, main: bool = False) -> tuple[str, ...]:
 
 
 def _long_words(line: str, stem: str) -> Iterator[tuple[str, int]]:
-    """In a language whose small words we do not know, length is the best guide."""
+    """The words of a line, weighted by length, which is the best guide where we do not know the small words."""
     for word in words.words(line):
         if len(word) > 3 and not words.UNSPACED.search(word):
             yield word, min(len(word), 8) - 3
@@ -90,7 +88,7 @@ def _noun_phrase(pieces: list[str], at: int) -> list[str]:
 
 
 def _without_verb(phrase: list[str], pieces: list[str], at: int) -> list[str]:
-    """In "a kitchen magnet pick up" the phrase is the subject, so its last word is taken for the verb."""
+    """The phrase without a last word that seems to be its verb, as in "a kitchen magnet pick up"."""
     following = "".join(pieces[at + len(phrase) :][:1])
     verb_follows = following.isalpha() and not words.is_content(following) and following not in words.FUNCTION_WORDS
     subject = _STARTS_SUBJECT.fullmatch(pieces[at - 2] if at > 1 else "") and not _ENDS_SUBJECT.fullmatch(following)

@@ -48,7 +48,7 @@ def usable(text: str) -> set[Fraction]:
 
 
 def _in_other_notations(text: str) -> set[Fraction]:
-    """Each value as an answer would be read, so 1.2 million gives 1,200,000, and the reverse."""
+    """The text's values as an answer would be read: 1.2 million gives 1,200,000, and the reverse."""
     text = grammar.with_decimal_points(text)
     found = (*grammar.NUMBER.finditer(text), *grammar.SPELLED.finditer(text))
     values = {abs(Fraction(form)) for form in map(grammar.canonical_form, found) if form}
@@ -76,7 +76,3 @@ def as_number(text: str) -> Fraction | None:
 
 def show(value: Fraction) -> str:
     return str(value) if value.denominator == 1 else f"{float(value):.10g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

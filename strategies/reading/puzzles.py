@@ -1,16 +1,16 @@
 """The paper's two symbolic tasks, read exactly, so that a step about them can be checked."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
 from stepdial.text.sentences import sentences
 
+FACE = re.compile(r"\b(heads|tails)\b", re.IGNORECASE | re.ASCII)
+
 
 @dataclass(frozen=True)
 class CoinFlips:
-    """`turns` holds each person's name, and whether they flip the coin."""
+    """A Coin Flip question. `turns` holds each person's name, and whether they flip the coin."""
 
     start: str
     turns: tuple[tuple[str, bool], ...]
@@ -67,3 +67,7 @@ def misstatement(question: str, text: str) -> str | None:
         if (int(count) % 2 == 1) != (parity == "odd"):
             return f"{count} is not {parity}"
     return None
+
+
+def is_about_a_coin(question: str) -> bool:
+    return bool(FACE.search(question) and re.search(r"\bcoin\b.*\b(?:flip|revers)", question, re.I | re.S))

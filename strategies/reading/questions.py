@@ -1,11 +1,10 @@
 """The parts of a question: what it tells, what it asks, and its choices."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from stepdial.demos import Demo
 from stepdial.text import latex
 from stepdial.text.numbers import CARDINAL, DIGITS
 from stepdial.text.sentences import sentences
@@ -90,3 +89,8 @@ def _ask(told: list[str], has_choices: bool) -> str:
     asking = asking or [s for s in told if re.search(rf"(?:^|, (?:then )?)(?:{_COMMAND}|how m|what )", s, re.I)]
     asking = asking or [sentence for sentence in told[-1:] if re.match(rf"{AUXILIARY}.*[^.!]$", sentence, re.I)]
     return asking[-1] if asking else told[-1] if has_choices and told else ""
+
+
+def answer_in_full(demo: Demo) -> str:
+    """The answer, or the text of the choice that it names."""
+    return dict(read_question(demo.question).choices).get(demo.answer.strip("() .").upper(), demo.answer)

@@ -1,7 +1,7 @@
 """Words: which ones carry a text's content, and setting them into a sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -78,7 +78,7 @@ def is_english(text: str) -> bool:
 
 
 def length(text: str) -> int:
-    """Words, counting two characters as a word where there are no spaces."""
+    """The number of words. In a script with no spaces, two characters count as one."""
     return len(UNSPACED.sub(" ", text).split()) + len(UNSPACED.findall(text)) // 2
 
 
@@ -102,12 +102,12 @@ def stopped(sentence: str) -> str:
 
 
 def capitalized(sentence: str) -> str:
-    """With a capital, unless it begins with a variable such as x."""
+    """The sentence with a capital, unless it begins with a variable such as x."""
     return sentence if re.match(r"[b-z]\b|a ?[-+*/=]", sentence) else sentence[:1].upper() + sentence[1:]
 
 
 def uncapitalized(sentence: str, context: str) -> str:
-    """Ready to go inside another sentence. The first word keeps its capital unless it is known not to be a name."""
+    """The sentence with a small first letter, to go inside another. A word that may be a name keeps its capital."""
     match = WORD.match(sentence)
     if not match or any(map(str.isupper, match[0][1:])) or _KEEPS_CAPITAL.match(sentence):
         return sentence
@@ -129,3 +129,10 @@ def mentions(text: str, source: str) -> bool:
     """Whether the text takes up a word, a number or a run of small words from the source."""
     run = {*pairwise(map(plain, words(text)))} & {*pairwise(map(plain, words(source)))}
     return bool(content(text) & content(source) or known(text) & known(source) or len(run) > 1)
+
+
+def replaced(text: str, replacements: Mapping[str, str]) -> str:
+    """The text with each pattern replaced in turn, whatever its case."""
+    for wordy, short in replacements.items():
+        text = re.sub(wordy, short, text, flags=re.IGNORECASE)
+    return text

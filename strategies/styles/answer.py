@@ -6,7 +6,6 @@ import dspy
 
 from stepdial.demos import Demo
 from strategies.styles.style import Restyled, Style
-from strategies.writing import require_model
 
 
 class AnswerOnly(Style):
@@ -19,4 +18,4 @@ class AnswerOnly(Style):
         return dspy.Prediction(outcomes=[Restyled(()) for _ in demos])
 
     def require(self, writer: dspy.LM | None) -> None:
-        require_model(writer)
+        """Any writer will do, as the style is not written from a template or a signature."""

@@ -8,19 +8,18 @@ import dspy
 from signatures.styles import WriteCalculations
 from stepdial.demos import Demo
 from stepdial.text import latex
+from strategies.guards import lost_number_fault
 from strategies.reading import numbers, words
-from strategies.reading.sums import sums
-from strategies.styles.guards import lost_number_fault
+from strategies.reading.calculations import sums
 from strategies.styles.style import Style
 
 _MOST_WORDS = 2
 
 
 class Equations(Style):
-    """One calculation a line, with no words or units. Needs a demo that calculates."""
+    """Writes one calculation a line, with no words or units. It needs a demo that calculates."""
 
     name = "equations"
-    usual_share = 0.5
     signature = WriteCalculations
     example = dspy.Example(
         question="Nora buys 3 boxes of 12 pens and gives 5 pens away. How many pens does she keep?",

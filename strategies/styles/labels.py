@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from stepdial.text import latex
 from strategies.reading import words
+from strategies.reading.calculations import Sum
 from strategies.reading.clauses import without_lead_in
-from strategies.reading.sums import Sum
 
 _BE = r"is|are|was|were|be|been|being|will|would|must|should|can|could|does|do|did|equals?|amounts?|comes?|becomes?"
 _BE += r"|gives?|gave|means?|totals"
@@ -45,7 +45,7 @@ _DANGLING = words.FUNCTION_WORDS - {
 
 @dataclass(frozen=True)
 class _Clause:
-    """The words of "On Monday Nina reads ... pages of the book", in that order."""
+    """The parts of a clause around a sum, in the order of "On Monday Nina reads ... pages of the book"."""
 
     circumstance: str = ""
     subject: str = ""
@@ -123,7 +123,7 @@ def _phrases(clause: _Clause, clauses: Sequence[_Clause]) -> list[str]:
 
 
 def _fitted(phrases: Sequence[str], width: int) -> str:
-    """As many phrases as fit. A negation always stays, since without it the label would name the opposite."""
+    """A label of as many phrases as fit. A negation always stays, or the label would name the opposite."""
     first, *others = [phrase.strip() for phrase in phrases if phrase.strip()] or [""]
     label = _cut(re.sub(r"^((?:total )?)(?:number|amount) of ", r"\1", first), width)
     for phrase in others:
@@ -134,7 +134,7 @@ def _fitted(phrases: Sequence[str], width: int) -> str:
 
 
 def _cut(phrase: str, width: int) -> str:
-    """Without its last prepositional phrases, and then without its first words, as the noun comes last."""
+    """Shorten a phrase to `width`: drop its last prepositional phrases, then its first words, as the noun is last."""
     while len(phrase) > width and (cut := re.match(rf"(.+) (?:{_PREPOSITION}) ", phrase)):
         if _NEGATIVE.search(phrase[cut.end(1) :]):
             break

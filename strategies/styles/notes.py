@@ -9,10 +9,11 @@ import dspy
 from signatures.styles import WriteNotes
 from stepdial.demos import Demo
 from stepdial.text import latex
+from strategies.guards import lost_number_fault
 from strategies.reading import numbers, words
-from strategies.reading.sums import Sum, is_arithmetic, sums
-from strategies.styles.clipping import CONCLUSION, clipped
-from strategies.styles.guards import answer_in_full, lost_number_fault, size
+from strategies.reading.calculations import Sum, is_arithmetic, sums
+from strategies.reading.clauses import without_inner_units, without_lead_in
+from strategies.reading.questions import answer_in_full
 from strategies.styles.labels import labels
 from strategies.styles.style import Style
 
@@ -22,9 +23,39 @@ _LEAST_FACT, _ROOMY_FACT = 30, 40
 _LABEL_WIDTHS = (30, 26, 22, 18, 14)
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|nor|none|without)\b|n['’]t\b", re.IGNORECASE)
 
+_CONCLUSION = re.compile(r"(?:so|thus|therefore|hence)\b", re.IGNORECASE)
+_PUZZLE_STEPS = {
+    r"^the last letter of (\S+) is (\S+)$": r"\1: \2",
+    r"^concatenating them(?: in order)? gives": "Joined:",
+    r"^the coin starts (heads|tails) up$": r"Start: \1",
+    r"^(.+) flips the coin, so it .*\b(heads|tails) up$": r"\1 flips: \2",
+    r"^(.+) does not flip the coin, so it .*\b(heads|tails) up$": r"\1 doesn't flip: \2",
+}
+_CUTS = {
+    r"^(?:(?:first|now|next),? )?(?:(?:we|I) (?:can |should |must |need to |have to )?(?:see|note|know|notice|conclude"
+    r"|say|observe|remember|recall)|it is (?:\w+ )?(?:known|clear|important to note|worth noting)|note) that ": "",
+    r"^(?:in (?:other words|fact|addition|conclusion|this case)|of course|as we know|moreover|furthermore),? ": "",
+    r",? which (?:means|shows|suggests|indicates|implies)(?: that)? ": ", so ",
+    r"\bin order to\b": "to",
+    r"\b(?:is|are) able to\b": "can",
+    r"\b(?:because of|due to) the fact that\b": "because",
+    r"(?<!not )(?<!n't )\b(?:also|actually|simply|really|clearly|obviously|basically|very|quite|a total of) ": "",
+    r"\bthere (?:is|are|was|were) (?=\w)": "",
+    r"^(?:that|this|it) is (?=\w)": "",
+    r"\b(do|does|did|could|would|should) not\b(?! only)": r"\1n't",
+    r"(?:^(?-i:An?) (?!is |has |and )|(?<![\w'’-])(?-i:an?|the|^The) (?!few\b|little\b|and |is |[-+*/=]))(?=\w)": "",
+    r"(?<=[a-z]) (?:in|at) (?=(?:about )?\d[\d.,]*s?(?: [\w°]+){0,2}$)": ": ",
+    r"\bdegrees (?=Celsius|Fahrenheit)": "",
+    r"(?<=\w) (?:which|that|who) (?:is|are|was|were) (?=[a-z]{2})": " ",
+}
+_COPULA = re.compile(
+    r"^((?:[\w'’.-]+ ){0,3}[\w'’-]+)(?<!\bit)(?<!he)(?<!they) (?:is|are|ha(?:s|ve)(?= \d)) (?=\S)", re.I
+)
+_QUOTED = re.compile(r'("[^"]*"|“[^”]*”)')
+
 
 class Notes(Style):
-    """Lines such as "Pages a week: 3 * 4 = 12", in at most half the characters of wordy prose."""
+    """Writes lines such as "Pages a week: 3 * 4 = 12", in at most half the characters of wordy prose."""
 
     name = "notes"
     usual_share = 0.7
@@ -38,24 +69,24 @@ class Notes(Style):
     )
 
     def template(self, demo: Demo) -> list[str]:
-        """With the fullest labels that fit."""
+        """The notes, with the fullest labels that fit the allowance."""
         kept = replace(demo, steps=demo.steps[:-1]) if _only_concludes(demo) else demo
         drafts, allowance = [list(_notes(kept, width)) for width in _LABEL_WIDTHS], _allowance(demo)
         if lost_number_fault(drafts[0], demo):
-            return [clipped(step.text, f"{demo.question}\n{demo.reasoning}") for step in demo.steps]
+            return [_clipped(step.text, f"{demo.question}\n{demo.reasoning}") for step in demo.steps]
         return next((draft for draft in drafts if len("\n".join(draft)) <= allowance), drafts[1])
 
     def check(self, lines: Sequence[str], demo: Demo) -> str | None:
         text = "\n".join(lines)
         # The template cannot paraphrase a fact, so a model is only held to what the template reaches.
         limit = max(_allowance(demo), len("\n".join(self.template(demo))))
-        if len(text) > limit or size(text) > size(demo.reasoning):
+        if len(text) > limit or _size(text) > _size(demo.reasoning):
             return f"it is too long; use at most {min(limit, len(demo.reasoning)) // 6} words in all"
         return lost_number_fault(lines, demo) or (None if is_arithmetic(demo) else _fact_fault(text, demo))
 
 
 def _allowance(demo: Demo) -> int:
-    """Half the characters, unless the steps are so terse that their sums and a label for each come to more."""
+    """How many characters the notes may have: half, unless the sums and a label for each come to more."""
     made, half = sums(demo), len(demo.reasoning) // 2
     lengths = [len(each.text) for found in made for each in found or ()]
     facts = 0 if is_arithmetic(demo) else sum(not found for found in made)
@@ -69,7 +100,7 @@ def _allowance(demo: Demo) -> int:
 def _only_concludes(demo: Demo) -> bool:
     """Whether the last step does no more than put the question, after its facts, as a statement."""
     *facts, last = (step.text for step in demo.steps)
-    if len(facts) < 2 or is_arithmetic(demo) or not CONCLUSION.match(last) or numbers.stated(last):
+    if len(facts) < 2 or is_arithmetic(demo) or not _CONCLUSION.match(last) or numbers.stated(last):
         return False
     new = words.content(last) - words.content("\n".join((demo.question, *facts, demo.answer)))
     return len(new) <= 2 and not latex.formulas(last)
@@ -91,7 +122,7 @@ def _notes(demo: Demo, width: int) -> Iterator[str]:
     for index, (step, found) in enumerate(zip(demo.steps, made, strict=True)):
         notes = [f"{name}: {each.text}" if (name := next(names)) else each.text for each in found or ()]
         if found is None or not arithmetic or _says_more(demo, index, made):
-            yield clipped(step.text, context)
+            yield _clipped(step.text, context)
         elif notes:
             option = re.search(r"\b(?:option|choice|answer|so(?= \()) (\([A-J]\)|[A-J]\b)", step.text)
             yield from (*notes[:-1], f"{notes[-1]}, so {option[1]}" if option else notes[-1])
@@ -109,3 +140,23 @@ def _says_more(demo: Demo, index: int, made: Sequence[list[Sum] | None]) -> bool
         return True
     formulas = [each for each in latex.formulas(prose) if each[0] not in above]
     return bool(formulas or re.search(r"\b(?:[Ll]et|[Cc]all)\b(?!['’]s| us).*\b(?![aI] )[A-Za-z]\b(?<!['’]s)", prose))
+
+
+def _size(text: str) -> int:
+    """The number of characters, less the spaces inside sums."""
+    return len(re.sub(r" ?([-+*/=]) ?", r"\1", text))
+
+
+def _clipped(sentence: str, context: str) -> str:
+    """The sentence without its lead-in, articles and padding. Negations, comparisons, numbers and quotations stay."""
+    shield = latex.Shield()
+    text = without_inner_units(words.unstopped(shield.hide(sentence)))
+    if words.is_english(context):
+        concludes = _CONCLUSION.match(text) and "=" not in sentence
+        first, *rest = _QUOTED.split(words.replaced(without_lead_in(text), _PUZZLE_STEPS))
+        text = words.replaced(first, _CUTS) + "".join(rest)
+        if concludes:
+            text = f"So {words.uncapitalized(text, context)}"
+        elif not re.search(r"[:=]|\b(?:if|because|since|when|while|that|as)\b", text, re.IGNORECASE):
+            text = _COPULA.sub(r"\1: ", text)
+    return shield.restore(words.capitalized(text))

@@ -13,13 +13,14 @@ from signatures.styles import SolveBriefly
 from stepdial.answers import Kind, extract, same_answer
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
+from stepdial.tasks.wording import counted
 from stepdial.text.sentences import split_steps
+from strategies.guards import reply_fault
 from strategies.places import OPENER
 from strategies.reading import numbers, puzzles, words
 from strategies.reading.questions import read_question
-from strategies.styles.guards import reply_fault
 from strategies.styles.style import Restyled, Sampler, Style
-from strategies.writing import LabelledLines, require_model, run_each
+from strategies.writing import LabelledLines, run_each
 
 _TEMPERATURE = 1.0
 
@@ -46,7 +47,7 @@ class Own(Style):
         return dspy.Prediction(outcomes=[self._shortest(*pair) for pair in zip(demos, right, strict=True)])
 
     def require(self, writer: dspy.LM | None) -> None:
-        require_model(writer)
+        """Any writer will do, as the style is not written from a template or a signature."""
 
     def using(self, sample: Sampler) -> Own:
         bound = copy.copy(self)
@@ -69,7 +70,7 @@ class Own(Style):
             if (reason := self.fault(lines, demo)) is None:
                 return Restyled(lines, refused)
             refused.append((reason, "\n".join(lines)))
-        missed = f"the model did not reach the right answer in {numbers.counted(self.samples, 'sample')}"
+        missed = f"the model did not reach the right answer in {counted(self.samples, 'sample')}"
         return Restyled(None, refused or [(missed, None)])
 
     def _right_replies(self, demos: Sequence[Demo], writer: dspy.LM | None, task: str) -> list[list[str]]:

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from threading import Event
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import dspy
 
-from stepdial.demos import BASE, MERGED, Demo
-from stepdial.errors import BadInput
+from stepdial.demos import Demo
+from stepdial.errors import BadInput, setting
 from stepdial.text.sentences import step_lines
+from strategies.guards import rewrite_fault
 from strategies.places import WORKING_ORIGINS, working
-from strategies.styles.guards import rewrite_fault
-from strategies.writing import LabelledLines, require_model, run_each, write_checked, writing_predictor
-
-_INPUTS = ("question", "steps", "answer", "note")
+from strategies.writing import LabelledLines, WritingMethod, run_each, write_checked
 
 # Given the demos and a number of samples: for each demo, the reasonings that reached its answer.
 Sampler = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
@@ -29,7 +27,7 @@ class Restyled(NamedTuple):
     refused: Sequence[tuple[str, str | None]] = ()
 
 
-class Style(dspy.Module):
+class Style(WritingMethod):
     """Subclass it with a `template` method, a `signature` or both.
 
     Attributes:
@@ -40,22 +38,12 @@ class Style(dspy.Module):
         usual_share: About what share of the reasoning's tokens it keeps. Only the forecast of a sweep's cost uses it.
     """
 
-    name: str = "Style"
-    signature: ClassVar[type[dspy.Signature] | None] = None
-    example: ClassVar[dspy.Example | None] = None
     usual_share: float = 0.5
+    _inputs = ("question", "steps", "answer", "note")
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.name = cls.__dict__.get("name", cls.__name__)
         WORKING_ORIGINS.add(cls.name)
-
-    def __init__(self) -> None:
-        super().__init__()
-        if self.name in (BASE, MERGED):
-            raise BadInput(f'"{self.name}" marks steps that no style wrote. Give the style another name.')
-        if self.signature is not None:
-            self.write = writing_predictor(self.name, dspy.ensure_signature(self.signature), self.example, _INPUTS)
 
     def forward(self, demos: Sequence[Demo], writer: dspy.LM | None = None, task: str = "") -> dspy.Prediction:
         """Gives `outcomes`, one `Restyled` for each demo."""
@@ -82,13 +70,12 @@ class Style(dspy.Module):
 
     def require(self, writer: dspy.LM | None) -> None:
         """Raise BadInput unless the style can be written with this writer. With no signature, it uses its template."""
-        require_model(writer)
         if not self._has_template and self.signature is None:
             raise BadInput(f"{self.name} has neither a template method nor a signature. Give it one, or both.")
         if not self._has_template and writer is None:
             raise BadInput(
                 f"{self.name} has no template method, so the template writer cannot write it. Add one, or name a model "
-                "with --writer (writer= in Python)."
+                f"with {setting('writer')}."
             )
 
     def using(self, sample: Sampler) -> Style:

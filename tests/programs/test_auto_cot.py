@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from programs import AutoCoT
-from programs.auto_cot import MOST_TRIES_A_CLUSTER, choose_demos
-from programs.rationales import demo_or_fault
+from programs.auto_cot import MOST_TRIES_A_CLUSTER, choose_demos, demo_or_fault
 from stepdial import BadInput, embeddings
 from stepdial.errors import ModelError
 from tests.loopback import Loopback, prompt_text

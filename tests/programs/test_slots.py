@@ -2,7 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from programs.slots import fill
-from programs.transcript import read_transcript, transcript
+from programs.transcript import transcript
+from tests.programs.transcripts import read_transcript
 
 texts = st.lists(st.sampled_from(["### user", "### system", "\\", "\n", "\n\n", "\r", " ", "é", "{question}"])).map(
     "".join

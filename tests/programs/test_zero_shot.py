@@ -6,7 +6,7 @@ from dspy.lm15 import Message, Response, Usage
 
 from programs import AutoCoT, ManualCoT, MustThinkMoreSteps, ZeroShot, ZeroShotCoT, export, load
 from programs.rehearsal import dry_run, rehearse
-from programs.triggers import read_triggered
+from programs.zero_shot import read_triggered
 from stepdial import BadInput
 from stepdial.models.wire import Dialect
 from strategies import Expand
@@ -132,8 +132,9 @@ def test_a_copy_and_a_reload_send_the_same_requests(tmp_path, method, layout):
         rehearse(program)
     *sent, rehearsed = model.bodies
     assert (type(loaded), answers) == (method, ["yes"] * 3)
-    assert sent == sent[: program.calls_per_question] * 3
-    assert dry_run(program).calls == program.calls_per_question
+    calls = 2 if issubclass(method, ZeroShotCoT) else 1
+    assert sent == sent[:calls] * 3
+    assert dry_run(program).calls == calls
     assert str(rehearsed).replace("{question}", "{why}") == str(sent[0])
 
 

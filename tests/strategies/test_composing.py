@@ -1,9 +1,7 @@
 import itertools
-import json
 import re
 import runpy
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import dspy
@@ -11,7 +9,7 @@ import pytest
 
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
-from strategies import Compress, Expand, MakeEquation, ReadAgain, Recipe, SelfVerify, Strategy
+from strategies import Compress, Condense, Expand, MakeEquation, ReadAgain, SelfVerify, Strategy
 from strategies.registry import resolve
 from tests.strategies.samples import FERRY, added, scripted
 
@@ -56,7 +54,7 @@ def test_an_own_template_is_guarded_and_may_be_endless():
     ("build", "message"),
     [
         (lambda: Expand([Wonder()]), "Wonder has no template"),
-        (lambda: Expand([Cheer()], writer=scripted([""])[0]), "Cheer has no signature.*--writer template"),
+        (lambda: Expand([Cheer()], writer=scripted([""])[0]), "Cheer has no signature.*writer='template'"),
         (lambda: Expand(writer="gpt-4o"), "must be a dspy.LM"),
         (lambda: Expand(steps=-1), "Compress removes"),
         (lambda: Expand([]), "at least one"),
@@ -64,7 +62,6 @@ def test_an_own_template_is_guarded_and_may_be_endless():
         (lambda: Compress(1.5), "whole number"),
         (type("Lost", (Strategy,), {"place": "middle"}), "before.*inside.*after"),
         (type("Odd", (Strategy,), {"signature": dspy.Signature("answer -> step")}), "inputs among"),
-        (lambda: Recipe(1, ("Nope",)).apply([FERRY], resolve(None)), "needs Nope"),
     ],
 )
 def test_misuse_is_named_before_any_call(build, message):
@@ -83,12 +80,9 @@ def test_rewriting_a_program_chains_on_copies():
     assert len(twice.predictors()) == 1
 
 
-def test_a_recipe_is_signed_hashable_and_survives_json():
-    available = resolve(None)
-    assert [len(Recipe(n, tuple(available)).apply([FERRY], available)[0].steps) for n in (-5, -1, 0, 4)] == [1, 2, 3, 7]
-    recipe = Recipe(2, ("SelfVerify",))
-    assert {recipe, Recipe(**json.loads(json.dumps(asdict(recipe))))} == {recipe}
-    assert [step.origin for step in recipe.apply([FERRY], available)[0].steps[3:]] == ["SelfVerify"] * 2
+@pytest.mark.parametrize("module", [Expand, Compress, Condense])
+def test_the_template_writer_has_the_name_that_errors_give_it(module):
+    assert module(writer="template")(demos=[FERRY]).demos == module()(demos=[FERRY]).demos != (FERRY,)
 
 
 def test_names_resolve_in_order_and_in_any_spelling():

@@ -9,7 +9,7 @@ from stepdial.demos import Step
 from stepdial.errors import BadInput
 from stepdial.text.sentences import sentences
 from strategies import Compress, Expand, Filler
-from strategies.corruptions.empty_sentences import estimate_tokens
+from strategies.corruptions.filler import estimate_tokens
 from strategies.reading import numbers, words
 from tests.strategies.samples import EVERY_KIND, FERRY, added
 

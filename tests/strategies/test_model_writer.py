@@ -6,8 +6,7 @@ import dspy
 import pytest
 
 from stepdial.errors import ModelError
-from strategies import Compress, Expand, MakeEquation, ReadAgain, Recipe, RepeatState, SelfVerify, ThinkAboutWord
-from strategies.registry import resolve
+from strategies import Compress, Expand, MakeEquation, ReadAgain, RepeatState, SelfVerify, ThinkAboutWord
 from strategies.writing import ATTEMPTS
 from tests.strategies import samples
 from tests.strategies.samples import FERRY, added, scripted
@@ -73,7 +72,7 @@ def test_each_strategy_has_its_own_guard(kind, reply, reason):
 
 def test_the_mix_moves_on_and_a_short_demo_says_why():
     writer, _ = scripted(lambda prompt: "To check, 39 - 12 = 27." if "39" in prompt else "No. Never.")
-    result = Recipe(3, ("ReadAgain", "SelfVerify")).run([FERRY], resolve(None), writer=writer)
+    result = Expand([ReadAgain(), SelfVerify()], 3, writer=writer)(demos=[FERRY])
     assert added(result.demos[0]) == ["To check, 39 - 12 = 27."]
     assert {(each.strategy, each.reason[:10]) for each in result.rejected} == {
         ("ReadAgain", "it is more"),
@@ -84,7 +83,7 @@ def test_the_mix_moves_on_and_a_short_demo_says_why():
 @pytest.mark.parametrize("module", [Expand, Compress])
 def test_a_writer_with_nothing_usable_is_an_error_not_a_fallback(module):
     writer, _ = scripted(lambda prompt: "No. Never.")
-    with pytest.raises(ModelError, match="--writer template"):
+    with pytest.raises(ModelError, match="writer='template'"):
         module(writer=writer)(demos=[FERRY, samples.COIN])
 
 

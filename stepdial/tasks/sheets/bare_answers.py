@@ -1,4 +1,4 @@
-"""Gold answers without what is written around them, which no reply could match.
+"""Taking the gold answer out of its cell: from a list, an object, an assertion, or working that no reply could match.
 
 Most steps judge the whole column, since one cell of free text may look like anything.
 """
@@ -6,17 +6,20 @@ Most steps judge the whole column, since one cell of free text may look like any
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from stepdial.answers import Kind
-from stepdial.answers.latex import boxed, with_boxes_joined
-from stepdial.tasks.dataset_formats import without_calculator_marks
+from stepdial.answers.markup import boxed, with_boxes_joined
+from stepdial.errors import BadInput
 from stepdial.tasks.sheets.entries import Entry
-from stepdial.tasks.sheets.findings import SheetFindings
-from stepdial.tasks.sheets.nesting import accepted_answers
+from stepdial.tasks.sheets.names import is_usual_name
+from stepdial.tasks.sheets.nesting import accepted_answers, is_gold_object
 from stepdial.tasks.sheets.numbers import read_number
-from stepdial.tasks.sheets.table import mostly
+from stepdial.tasks.sheets.options import ReplyFields, SheetOptions
+from stepdial.tasks.sheets.table import SheetFindings, as_text, mostly
 from stepdial.tasks.wording import counted, quoted
-from stepdial.text.objects import literal
+from stepdial.text.objects import field_named, flat_fields, in_json_types, leaves, literal, object_of, without, written
+from stepdial.text.sentences import without_calculator_marks
 
 _LONG_ANSWER_WORDS = 12
 _WORKING_WORDS = 5
@@ -82,7 +85,7 @@ def without_assertions(entries: Sequence[Entry], column: str, findings: SheetFin
 
 
 def _read_lists(entries: Sequence[Entry], findings: SheetFindings) -> None:
-    """A CSV holds ['UK', 'Britain'] as text. [3, 4] and ['b', ['c']] are answers in their own right."""
+    """Read cells such as ['UK', 'Britain'] as lists of right answers. [3, 4] is one answer in its own right."""
     printed = [(entry, value) for entry in entries if (value := _printed(entry.answer))]
     if printed and all(_lists_answers(value) for _, value in printed):
         findings.remarks.append(
@@ -94,7 +97,7 @@ def _read_lists(entries: Sequence[Entry], findings: SheetFindings) -> None:
 
 
 def _printed(text: str) -> object:
-    """With ('9',) and {"answer": 9} as lists of one answer."""
+    """The list or object that a cell spells out, with ('9',) and {"answer": 9} as lists of one answer."""
     value = literal(f"[{text[1:-1]}]" if text.startswith(("('", '("')) and text.endswith(",)") else text)
     return [value["answer"]] if isinstance(value, dict) and list(value) == ["answer"] else value
 
@@ -111,7 +114,7 @@ def _set_answers(entry: Entry, answers: Sequence[str]) -> None:
 
 
 def _put_numbers_first(entries: Sequence[Entry]) -> None:
-    """A list such as ["nine", "9"] is a number if every row has one."""
+    """Make the number in a list such as ["nine", "9"] the main answer, if every row has one."""
     if not any(entry.aliases for entry in entries):
         return
     numbers = []
@@ -184,11 +187,75 @@ def _drop_units(entries: Sequence[Entry], findings: SheetFindings) -> None:
 
 
 def _is_unit(words: str, entry: Entry) -> bool:
-    """The number grammar knows the words that change a value, as in "5 (million)" and "5 (or 6)"."""
+    """Whether the words are a unit, and do not change the value as in "5 (million)" and "5 (or 6)"."""
     word = re.match(r"[a-z]+", words.lower())
     return not word or read_number(replace(entry, answer=f"1 {word[0]}")) is not None
 
 
 def _are_labels(entries: Sequence[Entry]) -> bool:
-    """A few answers that come up again and again, such as "Yes, but only in part" or "1 (poor)", mean every word."""
+    """Whether a few answers come up again and again, such as "1 (poor)", so that every word of them counts."""
     return len({entry.answer for entry in entries}) <= min(_MOST_LABELS, len(entries) // 4)
+
+
+def read_objects(
+    entries: list[Entry], options: SheetOptions, findings: SheetFindings
+) -> tuple[list[Entry], SheetOptions]:
+    """The entries with their fields' golds, and the options to read them by. Other answers are left as they are.
+
+    If the objects have the field that holds a reply's answer, that field is the answer. Otherwise the whole object is.
+    """
+    replies = options.replies
+    objects = [in_json_types(e.stored) if isinstance(e.stored, dict) else object_of(e.answer) for e in entries]
+    if not any(objects) or not (options.kind == "object" or mostly([is_gold_object(o, options) for o in objects])):
+        return entries, options
+    objects = [without(data, _reasoning_in(data, replies)) for data in objects]
+    answer = _answer_in(objects, replies)
+    if not answer and options.kind not in (None, "object"):
+        return entries, options
+    kept = []
+    for entry, data in zip(entries, objects, strict=True):
+        if not data and not options.kind and entry.answer != "{}":
+            raise BadInput(
+                f"{quoted(entry.answer)} in row {entry.row:,} is not a JSON object, though most answers are. Correct "
+                "it, or leave the cell empty to skip the row."
+            )
+        entry.stored = flat_fields(data).get(answer) if answer else data
+        if entry.stored in (None, "", [], {}):
+            findings.skip(entry.row, f"with no {quoted(answer)} in the answer" if answer else "with no field to grade")
+            continue
+        entry.answer = as_text(written(entry.stored))
+        entry.field_golds |= {_in_replies(name, replies): gold for name, gold in leaves(data).items()}
+        kept.append(entry)
+    if not all(isinstance(entry.stored, dict) for entry in kept):
+        return kept, options
+    _remark_on_long_fields(kept, findings)
+    return kept, replace(options, kind=options.kind or "object")
+
+
+def _answer_in(objects: Sequence[dict[str, Any]], replies: ReplyFields) -> str | None:
+    names = (name for data in objects for name in flat_fields(data))
+    return replies.answer and next((name for name in names if _in_replies(name, replies) == replies.answer), None)
+
+
+def _in_replies(name: str, replies: ReplyFields) -> str:
+    return field_named(name, replies.fields) or name
+
+
+def _reasoning_in(data: dict[str, Any], replies: ReplyFields) -> list[str]:
+    """The names of the fields that hold reasoning, which a gold that was once a reply may still have."""
+    return [
+        name
+        for name in flat_fields(data)
+        if not field_named(name, replies.fields)
+        and (field_named(name, [replies.reasoning or ""]) or is_usual_name(name, "rationale"))
+    ]
+
+
+def _remark_on_long_fields(entries: Sequence[Entry], findings: SheetFindings) -> None:
+    for name in leaves(entries[0].stored) if entries else ():
+        golds = (flat_fields(entry.stored).get(name) for entry in entries)
+        if mostly([isinstance(gold, str) and is_long(gold) for gold in golds]):
+            findings.remarks.append(
+                f"The field {quoted(name)} holds long text, and a reply has to match it word for word. Take it out of "
+                "the gold answers, or compare by meaning with --scorer judge:MODEL."
+            )

@@ -23,7 +23,7 @@ def names_a_letter(answer: str) -> bool:
 
 
 def options_in_cell(entry: Entry) -> dict[str, str] | None:
-    """A list, a mapping, either of them spelled out as text, or options with labels or separators between them."""
+    """The options in a cell: a list, a mapping, either as text, or text with labels or separators between them."""
     cell = entry.options
     if isinstance(cell, str):
         check_length(cell, entry.row, "list of options")
@@ -48,7 +48,7 @@ def options_in_cell(entry: Entry) -> dict[str, str] | None:
 
 
 def place_scored_options(entries: Sequence[Entry]) -> None:
-    """A file of scores may list the right option first in every row, which demos would teach, so those are turned."""
+    """Rotate the options if the right one is first in every row, which the demos would otherwise teach."""
     always_first = len(entries) > 3 and all(entry.options[0] == entry.answer for entry in entries)
     for entry in entries:
         turn = int(question_id(entry.question), 16) % len(entry.options) if always_first else 0
@@ -155,7 +155,7 @@ def choice_golds(entries: Sequence[Entry], reading: ChoiceAnswers | None, skip_m
 
 
 def _refuse_letters_that_are_options(entries: Sequence[Entry], letters: Sequence[str | None]) -> None:
-    """Options may themselves be letters, as blood groups and grades are."""
+    """Refuse answers that name one option as a letter and another as a text, as blood groups and grades can."""
     if not all(_by_text(entry.answer, entry.choices or {}) for entry in entries):
         return
     for entry, letter in zip(entries, letters, strict=True):

@@ -1,18 +1,17 @@
 """Finding the header, and which column holds what."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from string import ascii_uppercase
 
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.context import context_columns, left_out
-from stepdial.tasks.sheets.findings import SheetFindings
-from stepdial.tasks.sheets.names import candidates, header_score, is_position, name_key
+from stepdial.tasks.sheets.names import candidates, header_score, is_position, is_usual_name, may_name_context, name_key
 from stepdial.tasks.sheets.nesting import chat_turns
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, Table, as_text, cell_at, mostly
+from stepdial.tasks.sheets.table import HEADER_WITHIN, Row, SheetFindings, Table, as_text, cell_at, mostly
 from stepdial.tasks.wording import listed, quoted
 from stepdial.text.objects import field_named
 
@@ -21,10 +20,14 @@ _NONE = "none"
 _OPTION_COLUMN = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice)(\d{1,2})")
 _ROW_ID = re.compile(r"[\w-]*\d")
 
+_SAMPLE_ROWS = 2000
+_LONG_TEXT = 30
+_IDENTIFIER = re.compile(r"[\w./\\:#?=&%+@-]*(?: [\w.:-]+)?", re.ASCII)
+
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row. `header` is empty when the file has none, and `answer` is None with --no-labels.
+    """The position of each role in a row. `header` is empty if there is none, and `answer` is None with no labels.
 
     `fields` are the columns that hold the gold for a field of a reply, by that field's name.
     """
@@ -51,7 +54,7 @@ class Columns:
         return roles | {role: list(positions) for role, positions in several.items() if positions}
 
     def positions(self) -> dict[str, int]:
-        """By name. Of two columns with one name, the first has it."""
+        """Each column's position by its name. Of two columns with one name, the first has it."""
         named = {name: self.header.index(name) for name in self.header if name}
         return (named if self.header else {str(at + 1): at for at in self.used()}) | dict(self.variables)
 
@@ -96,7 +99,7 @@ def find_columns(table: Table, options: SheetOptions, findings: SheetFindings) -
     if columns.context:
         sent = listed([columns.name(at) for at in columns.context])
         findings.remarks.append(f"Each question starts with the text in {sent}.")
-    findings.remarks += left_out(columns.header, body, [columns.question, *columns.context], columns.used())
+    findings.remarks += _left_out(columns.header, body, [columns.question, *columns.context], columns.used())
     return columns, body
 
 
@@ -162,7 +165,7 @@ def _variable_columns(header: Sequence[str], options: SheetOptions) -> dict[str,
 
 
 def _with_fields(columns: Columns, fields: Sequence[str]) -> Columns:
-    """With the columns that have no other role, and are named as one of a reply's fields or as an object of them."""
+    """Add the free columns that are named as one of a reply's fields, or as an object of them."""
     names, taken = {*fields, *(name.partition(".")[0] for name in fields)}, columns.used()
     free = {field_named(name, names): at for name, at in columns.positions().items() if at not in taken}
     return replace(columns, fields={name: at for name, at in free.items() if name})
@@ -179,10 +182,10 @@ def _chat_column(header: Sequence[str], body: Sequence[Row], options: SheetOptio
 
 
 def _with_context(columns: Columns, body: Sequence[Row], options: SheetOptions) -> Columns:
-    """The columns that are context by their names, and then those that the user adds."""
+    """Add the columns that are context by their names, and then those that the user names."""
     taken = columns.used()
     named = _named_context(columns.header, len(columns.header or body[0][1]), options, taken)
-    found = context_columns(columns.header, body, columns.question, {*taken, *named})
+    found = _context_columns(columns.header, body, columns.question, {*taken, *named})
     found = [] if _NONE in options.context_columns else _differing(found, body)
     return replace(columns, context=(*found, *named))
 
@@ -202,7 +205,7 @@ def _called(name: str, role: str, header: Sequence[str], width: int, taken: Cont
 
 
 def _differing(positions: list[int], body: Sequence[Row]) -> list[int]:
-    """Without empty columns and copies, between which there is nothing to choose."""
+    """The positions without empty columns and copies, between which there is nothing to choose."""
     distinct: dict[tuple[str, ...], int] = {}
     for at in positions:
         values = tuple(as_text(cell_at(cells, at)) for _, cells in body)
@@ -224,7 +227,7 @@ def _option_columns(header: Sequence[str], taken: Sequence[int]) -> tuple[int, .
 
 
 def _headerless_choices(table: Table, options: SheetOptions) -> tuple[Columns, Sequence[Row]] | None:
-    """MMLU's layout: the question, its options, and last the letter or text of the right one."""
+    """Read MMLU's layout, if the table has it: the question, its options, and the letter or text of the right one."""
     top = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, table.rows[:HEADER_WITHIN]))
     given = [name for name in (options.question_column, options.answer_column) if name]
     if table.keyed or options.variables or options.no_labels or not top or header_score(top[0][1], options) == 2:
@@ -267,3 +270,46 @@ def _missing(role: str, header: Sequence[str], keyed: bool) -> BadInput:
 
 def _present(header: Sequence[str]) -> str:
     return listed([quoted(cell, 30) for cell in header if cell], 12) or "none"
+
+
+def _context_columns(header: Sequence[str], body: Sequence[Row], question: int, taken: Collection[int]) -> list[int]:
+    """The context columns in order. One that repeats the question, like Alpaca's `text`, may give the answer away."""
+    free = [at for at in range(len(header)) if at not in taken]
+    certain = [at for at in free if is_usual_name(header[at], "context")]
+    likely = [at for at in free if at not in certain and may_name_context(header[at])]
+    asking = [question, *candidates(header, "instruction")]
+    return sorted([*certain, *(at for at in likely if _new_texts(body, at, asking))])
+
+
+def _left_out(header: Sequence[str], body: Sequence[Row], sent: Sequence[int], taken: Collection[int]) -> list[str]:
+    """A warning for each column of long text that has no role."""
+    warnings = []
+    for at in range(len(header) or len(body[0][1])):
+        name = header[at] if header else ""
+        # promptfoo's own columns start with two underscores, and a rationale is unused only if the user says so.
+        if at in taken or name.startswith("__") or candidates([name], "rationale"):
+            continue
+        texts = _new_texts(body, at, sent)
+        if texts and sum(map(len, texts)) >= _LONG_TEXT * len(texts):
+            flag = f"--context-column {shlex.quote(name or str(at + 1))}"
+            warnings.append(
+                f"The model will not see column {quoted(name) if name else at + 1}, which holds text such as "
+                f"{quoted(texts[0])}. If the questions need it, pass {flag}."
+            )
+    return warnings
+
+
+def _new_texts(body: Sequence[Row], position: int, others: Sequence[int]) -> list[str]:
+    """A sample of the column, unless it mostly holds identifiers or repeats one of the other columns."""
+    rows = [row for _, row in body[:: len(body) // _SAMPLE_ROWS + 1] if cell_at(row, position)]
+    texts = [as_text(row[position]) for row in rows]
+    known = [
+        _IDENTIFIER.fullmatch(text) or any(_overlap(text, as_text(cell_at(row, at))) for at in others)
+        for text, row in zip(texts, rows, strict=True)
+    ]
+    return [] if mostly(known) else texts
+
+
+def _overlap(text: str, other: str) -> bool:
+    """Whether one text repeats the other. A short question that is a word of its passage does not count."""
+    return text in other or (other.count(" ") > 1 and other in text)

@@ -103,5 +103,5 @@ def _reading_otherwise(sample: bytes, encoding: str, others: Iterable[str]) -> l
 
 
 def _is_not_ascii(line: bytes) -> bool:
-    """UTF-16 and ISO-2022 may show only in a NUL or an escape."""
+    """Whether a line is in some other encoding than ASCII. UTF-16 and ISO-2022 may show only in a NUL or an escape."""
     return not line.isascii() or b"\0" in line or b"\x1b" in line

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stepdial.errors import BadInput
-from stepdial.tasks.dataset_formats import without_calculator_marks
 from stepdial.tasks.sheets.columns import Columns
-from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.nesting import accepted_answers, is_gold_object, question_text
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, Table, as_text, cell_at, is_number
+from stepdial.tasks.sheets.table import MAX_QUESTION_CHARACTERS, Row, SheetFindings, Table, as_text, cell_at, is_number
 from stepdial.tasks.task import variables_as_text
 from stepdial.tasks.wording import quoted
 from stepdial.text.objects import leaves, literal
+from stepdial.text.sentences import without_calculator_marks
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|ERROR!)")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
@@ -25,7 +24,7 @@ _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 
 @dataclass(slots=True)
 class Entry:
-    """`stored` is the answer cell with the type that the file gave it.
+    """One row of a sheet. `stored` is the answer cell with the type that the file gave it.
 
     `letter` is the right option where the file's own labels or scores leave no doubt about it.
     """
@@ -99,7 +98,7 @@ def check_length(text: str, row: int, what: str = "question") -> None:
 
 
 def _refuse_split_number(row: int, cells: Sequence[Any], columns: Columns) -> None:
-    """An unquoted 1,200 leaves a row no wider than the header when its 200 lands in a spare or optional column."""
+    """Refuse an answer that may be an unquoted 1,200 whose 200 has landed in a spare or optional column."""
     assert columns.answer is not None
     pair = cells[columns.answer : columns.answer + 2]
     if len(pair) == 2 and pair[0] != pair[1] and _GROUPED_NUMBER.fullmatch(whole := ",".join(pair)):
@@ -151,7 +150,7 @@ def _answers(cells: Sequence[Any], columns: Columns, options: SheetOptions, row:
 
 
 def _without_formula(text: str) -> str:
-    """Exports write ="007" to stop a spreadsheet from making it 7."""
+    """The text inside ="007", which exports write to stop a spreadsheet from making it 7."""
     return match[1].strip() if (match := _TEXT_FORMULA.fullmatch(text)) else text
 
 
@@ -166,6 +165,6 @@ def _scores(cell: Any) -> dict[str, Any]:
 
 
 def _as_in_csv(assertion: dict[str, Any]) -> str:
-    """One of promptfoo's assertions."""
+    """One of promptfoo's assertions, as its CSV files write it."""
     value = assertion.get("value")
     return f"{assertion.get('type')}: {','.join(map(as_text, value if isinstance(value, list) else [value]))}"

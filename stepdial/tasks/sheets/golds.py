@@ -5,19 +5,18 @@ import re
 from collections.abc import Sequence
 
 from stepdial.answers import Kind, canonical
-from stepdial.answers.latex import is_latex
+from stepdial.answers.labels import YES_NO
+from stepdial.answers.markup import is_latex
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.bare_answers import is_long
 from stepdial.tasks.sheets.choices import choice_golds, labelled_options, names_a_letter, options_in_cell
 from stepdial.tasks.sheets.entries import Entry
-from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.numbers import CellNumber, number_golds, read_number
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import Table, as_text, mostly
+from stepdial.tasks.sheets.table import SheetFindings, Table, as_text, mostly
 from stepdial.tasks.task import with_choices
 from stepdial.tasks.wording import quoted
 
-_YES_NO = {"yes": "yes", "y": "yes", "true": "yes", "no": "no", "n": "no", "false": "no"}
 _YES_NO_ON_REQUEST = {"1": "yes", "1.0": "yes", "t": "yes", "0": "no", "0.0": "no", "f": "no"}
 _WORD = re.compile(r"[^\W\d_]{3}")
 _ASKS_FOR_LETTERS = re.compile(r"\b(?:first|last|initial|final) letters?\b", re.IGNORECASE)
@@ -26,7 +25,7 @@ _ASKS_FOR_LETTERS = re.compile(r"\b(?:first|last|initial|final) letters?\b", re.
 def read_golds(
     entries: Sequence[Entry], table: Table, options: SheetOptions, findings: SheetFindings
 ) -> tuple[Kind, list[str | None]]:
-    """A gold is None where the user named a kind and the answer is not of it. Options join their questions."""
+    """The kind and each row's gold, which is None if it is not of that kind. Options are added to their questions."""
     kind = options.kind
     if options.no_labels:
         has_choices = kind in (None, "choice") and _attach_choices(entries, "choice")
@@ -47,7 +46,7 @@ def read_golds(
     if kind == "number":
         return kind, number_golds(entries, numbers, table, options.decimal, findings)
     if kind == "yes_no":
-        words = _YES_NO | _YES_NO_ON_REQUEST
+        words = YES_NO | _YES_NO_ON_REQUEST
         return kind, [words.get(_word(entry)) for entry in entries]
     if kind in ("letters", "math", "object"):
         return kind, [canonical(entry.answer, kind) for entry in entries]
@@ -87,7 +86,7 @@ def _read_numbers(entries: Sequence[Entry]) -> list[CellNumber | None]:
 
 
 def _infer(entries: Sequence[Entry], numbers: Sequence[CellNumber | None], findings: SheetFindings) -> Kind:
-    if _all_or_few(entries, [_word(entry) in _YES_NO for entry in entries], "yes_no", "yes or no"):
+    if _all_or_few(entries, [_word(entry) in YES_NO for entry in entries], "yes_no", "yes or no"):
         return "yes_no"
     if not all(numbers) and _is_math(entries, numbers):
         return "math"
@@ -113,7 +112,7 @@ def _infer(entries: Sequence[Entry], numbers: Sequence[CellNumber | None], findi
 
 
 def _is_math(entries: Sequence[Entry], numbers: Sequence[CellNumber | None]) -> bool:
-    """LaTeX among numbers and plain expressions such as (3, 4). One formula among words is still text."""
+    """Whether the answers are LaTeX among numbers and expressions such as (3, 4). One formula among words is text."""
     others = [entry for entry, number in zip(entries, numbers, strict=True) if not number]
     if not any(is_latex(as_text(entry.stored)) for entry in others):
         return False

@@ -46,7 +46,7 @@ _PART = re.compile(r"(?<=.)(?:text|content)?\d*$")
 
 
 def name_key(name: Any) -> str:
-    """Correct Answer, correct_answers, correctAnswer and "Correct answer (USD)" are one name."""
+    """A name's key for matching, the same for Correct Answer, correct_answers and "Correct answer (USD)"."""
     text = as_text(name)[:200].casefold()
     key = re.sub(r"[\W_]+", "", _ASIDE.sub("", text)) or re.sub(r"[\W_]+", "", text)
     return key.removesuffix("s") if len(key) > 3 else key
@@ -60,7 +60,7 @@ def is_usual_name(name: Any, *roles: str) -> bool:
 
 
 def may_name_context(name: str) -> bool:
-    """Also in parts, such as passage_2 and story_text."""
+    """Whether a column of this name is context if it holds text. It may be a part, such as passage_2 or story_text."""
     return is_usual_name(_PART.sub("", name_key(name), count=1), "context if text")
 
 

@@ -16,7 +16,7 @@ _ANSWER_KEYS = ("value", "text", "answer", "aliases")
 
 
 def flattened(table: Table, options: SheetOptions) -> Table:
-    """An object that wraps the question, answer or options, as ARC's `question` does, gives way to its fields."""
+    """The table with a column for each field of an object that wraps the question, answer or options, as in ARC."""
     if not table.keyed:
         return table
     (_, header), *body = table.rows
@@ -44,14 +44,14 @@ def _field(cell: Any, key: str | None) -> Any:
 
 
 def is_gold_object(names: Collection[str], options: SheetOptions) -> bool:
-    """Whether an answer's object, with these keys, is a gold for each. Datasets also put one answer in an object."""
+    """Whether an answer's object with these keys holds a gold for each, and does not just wrap one answer."""
     if options.kind == "object":
         return bool(names)
     return _has_reply_fields(names, options) or (bool(names) and not any(n.casefold() in _ANSWER_KEYS for n in names))
 
 
 def _has_reply_fields(names: Collection[str], options: SheetOptions) -> bool:
-    """Two of them tell {"value": 5, "unit": "kg"} from an answer with a note beside it."""
+    """Whether two of the names are a reply's fields, which tells {"value": 5, "unit": "kg"} from a wrapped answer."""
     if "answer_start" in names or (options.kind and not options.replies.answer):
         return options.kind == "object"
     return sum(bool(field_named(name, options.replies.fields)) for name in names) > 1
@@ -78,7 +78,7 @@ def chat_turns(cell: Any) -> list[tuple[str, str]]:
 
 
 def question_text(cell: Any, row: int) -> str:
-    """Of a chat, all that comes before the last reply. Speakers are named only if they take turns."""
+    """A cell as a question. Of a chat, that is all before the last reply, with speakers named if they take turns."""
     if turns := chat_turns(cell):
         asked = turns[:-1] if turns[-1][0] == "assistant" else turns
         named = any(speaker not in ("system", "user") for speaker, _ in asked)

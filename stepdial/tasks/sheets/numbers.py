@@ -8,9 +8,8 @@ from stepdial.answers import canonical
 from stepdial.answers.markup import plain_characters
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets.entries import Entry
-from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.options import DecimalMark
-from stepdial.tasks.sheets.table import Table, is_number
+from stepdial.tasks.sheets.table import SheetFindings, Table, is_number
 from stepdial.tasks.wording import counted, quoted
 from stepdial.text.numbers import CURRENCY, SCALES, with_marks_swapped
 
@@ -123,7 +122,7 @@ def _decimal_mark(read: Sequence[tuple[Entry, CellNumber]], table: Table, findin
 
 
 def _point_is_likely(answer: str, table: Table) -> bool:
-    """Where the decimal mark is a comma, spreadsheets separate cells with semicolons."""
+    """Whether the decimal mark is likely a point. Where it is a comma, spreadsheets separate cells with semicolons."""
     if answer.lstrip("-").startswith(("$", "£")):
         return True
     if table.separator == ";" or "€" in answer:

@@ -24,7 +24,7 @@ class ReplyFields:
 
 @dataclass(frozen=True, kw_only=True)
 class SheetOptions:
-    """Each field is the flag of the same name. None means "work it out from the file".
+    """How to read a sheet. Each field is the flag of the same name, and None means "work it out from the file".
 
     `context_column` may be several columns, as its flag may be repeated.
     """
@@ -70,7 +70,7 @@ class SheetOptions:
         return {name: value for name, value in (values | {"context_column": [*self.context_columns]}).items() if value}
 
     def flags_given(self) -> list[str]:
-        """Those that only a file can take."""
+        """The flags that are set, among those that only a file can take."""
         names = (field.name for field in fields(SheetOptions) if field.name != "no_labels")
         return [_flag(name) for name in names if getattr(self, name) is not None]
 

@@ -8,21 +8,18 @@ from pathlib import Path
 
 from stepdial.answers import Kind, canonical
 from stepdial.errors import BadInput
-from stepdial.tasks.sheets.bare_answers import bare_answers, without_assertions
+from stepdial.tasks.sheets.bare_answers import bare_answers, read_objects, without_assertions
 from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.choices import place_scored_options
 from stepdial.tasks.sheets.columns import OFFER_OF_NO_LABELS, Columns, find_columns, find_header
 from stepdial.tasks.sheets.contents import decode, read_bytes
-from stepdial.tasks.sheets.delimited import read_delimited
 from stepdial.tasks.sheets.entries import Entry, check_length, read_entries
-from stepdial.tasks.sheets.findings import SheetFindings
 from stepdial.tasks.sheets.golds import read_golds
-from stepdial.tasks.sheets.json_tables import read_json
 from stepdial.tasks.sheets.names import candidates
 from stepdial.tasks.sheets.nesting import flattened
-from stepdial.tasks.sheets.objects import read_objects
 from stepdial.tasks.sheets.options import SheetOptions
-from stepdial.tasks.sheets.table import NamedCells, Table, as_text, cell_at, check_row_count
+from stepdial.tasks.sheets.table import NamedCells, SheetFindings, Table, as_text, cell_at, check_row_count
+from stepdial.tasks.sheets.text_tables import read_delimited, read_json
 from stepdial.tasks.task import Question, Task
 from stepdial.tasks.wording import listed, quoted
 
@@ -94,7 +91,7 @@ def _read(path: Path, options: SheetOptions) -> Reading:
 
 
 def _tables(path: Path, options: SheetOptions, findings: SheetFindings) -> list[Table]:
-    """The content decides the format: exports are often misnamed."""
+    """The tables in a file. Its content decides the format, as exports are often misnamed."""
     content = read_bytes(path)
     if content.startswith(_WORKBOOK_SIGNATURES):
         return read_workbook(content, options.worksheet)

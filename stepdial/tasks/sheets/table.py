@@ -1,16 +1,18 @@
-"""What every file format is read into, and the limits on its size."""
+"""What every file format is read into, the limits on its size, and the record of what was assumed about it."""
 
 import datetime
 import json
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from stepdial.errors import BadInput
+from stepdial.tasks.wording import counted, rows_named
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 1_000_000
@@ -114,3 +116,19 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, list | dict):
         return as_text(json.dumps(cell, ensure_ascii=False, default=str))
     return str(cell)
+
+
+@dataclass
+class SheetFindings:
+    remarks: list[str] = field(default_factory=list)
+    skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def skip(self, row: int, reason: str) -> None:
+        self.skipped[reason].append(row)
+
+    def notes(self, most_rows: int = 8) -> tuple[str, ...]:
+        skips = (
+            f"Skipped {counted(len(rows), 'row')} {reason}: {rows_named(sorted(rows), most_rows)}."
+            for reason, rows in self.skipped.items()
+        )
+        return (*self.remarks, *skips)

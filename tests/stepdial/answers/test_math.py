@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stepdial.answers import canonical, extract, same_answer, symbolic
-from stepdial.answers.latex import boxed, is_latex
+from stepdial.answers.markup import boxed, is_latex
 from tests.loopback import Loopback
 from tests.planted import answers_of, peak_at, planted, result_of, run_here, served, write_sheet
 
@@ -177,7 +177,7 @@ def test_a_sweep_grades_latex(tmp_path, monkeypatch):
     def in_latex(body):
         return re.sub(r"(\d+)\.$", r"$\\boxed{\\sqrt2 \\cdot \1}$.", respond(body))
 
-    small = ("--steps", "0,2", "--search", 20, "--holdout", 20, "--mixes", 0)
+    small = ("--steps", "0,2", "--search", 20, "--holdout", 20, "--mixes", 0, "--no-references")
     with Loopback(in_latex) as server:
         assert run_here("sweep", sheet, "--kind", "math", *served(server, out), *small) == 0
     assert result_of(out)["best"]["steps"] == 2

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from stepdial import Demo
-from stepdial.tasks import Question, dataset_formats, load_task, split, written_demos
+from stepdial.tasks import Question, datasets, load_task, split, written_demos
 from stepdial.tasks.datasets import DATASETS, Dataset
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -74,12 +74,12 @@ def test_generated_questions_never_change():
 def test_gsm8k_quirks():
     row = {"question": "Two\xa0kilns  cost?", "answer": "They cost 2*600 = $<<2*600=1200>>1,200.\nDone.\n#### 1,200"}
     expected = Question("Two kilns cost?", "1200", "They cost 2*600 = $1,200.\nDone.")
-    assert list(dataset_formats.gsm8k(json.dumps(row) + "\n")) == [expected]
+    assert list(datasets.gsm8k(json.dumps(row) + "\n")) == [expected]
 
 
 def test_aqua_quirks():
     row = {"question": "Which?", "options": ["A)A)4", "B)2(√7 + 1)", "C) A/9"], "correct": "B"}
-    (question,) = dataset_formats.aqua(json.dumps(row))
+    (question,) = datasets.aqua(json.dumps(row))
     assert question.text == "Which?\nAnswer Choices: (A) 4 (B) 2(√7 + 1) (C) A/9"
 
 
@@ -88,7 +88,7 @@ def test_svamp_quirks():
         {"ID": "chal-680", "Body": "Al has 5 figs.", "Question": "How many?", "Answer": 1.0},
         {"ID": "other", "Body": "If Al has 2 figs", "Question": "How many?", "Answer": 2.0},
     ]
-    assert list(dataset_formats.svamp(json.dumps(rows))) == [
+    assert list(datasets.svamp(json.dumps(rows))) == [
         Question("Al has 5 figs. How many?", "5"),
         Question("If Al has 2 figs, how many?", "2"),
     ]

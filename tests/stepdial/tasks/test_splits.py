@@ -49,7 +49,7 @@ def test_search_comes_from_train_and_never_repeats_a_test_question():
     search, holdout = splits.take(splits.max_search, splits.max_holdout)
     assert (splits.shared_pool, splits.capacity, texts(holdout)) == (False, 112, texts(task.questions))
     assert texts(search) | {demo.question for demo in splits.demos} == texts(sums(90, start=30))
-    with pytest.raises(BadInput, match="30 questions for --holdout, and 31 are needed"):
+    with pytest.raises(BadInput, match="30 questions for `holdout`, and 31 are needed"):
         splits.take(1, 31)
 
 

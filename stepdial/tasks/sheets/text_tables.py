@@ -1,16 +1,23 @@
-"""JSON and JSON Lines, in the shapes that programs write tables in."""
+"""Tables in text files: CSV, TSV and their relatives, and JSON in the shapes that programs write."""
 
+import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from stepdial.errors import BadInput
 from stepdial.tasks.sheets import table
-from stepdial.tasks.sheets.names import candidates
-from stepdial.tasks.sheets.table import Table, numbered
+from stepdial.tasks.sheets.names import candidates, header_score
+from stepdial.tasks.sheets.options import SheetOptions
+from stepdial.tasks.sheets.table import HEADER_WITHIN, MAX_BYTES, Row, Table, numbered
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe"}
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
 _DEEPEST_WRAPPER = 3
 _MOST_KEYS = 1000
@@ -19,6 +26,63 @@ _SHARED_TEXT = {"task_prefix": "instruction", "context": "context", "passage": "
 _GROUPS = ("paragraphs", "qas", "questions")
 _BLANK = re.compile(r"\s*")
 _FENCE = re.compile(r"(\s*)```\w*")
+
+
+def read_delimited(text: str, options: SheetOptions) -> Table:
+    # The csv module's limit is global, and its default would refuse a long cell without naming our limit.
+    previous_limit = csv.field_size_limit(MAX_BYTES)
+    try:
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:500_000], candidate, options))
+        return Table(f"{_SEPARATORS[separator]}-separated text", _rows(text, separator), separator=separator)
+    finally:
+        csv.field_size_limit(previous_limit)
+
+
+def _fit(sample: str, separator: str, options: SheetOptions) -> tuple[int, int]:
+    """Score a separator: by whether it reveals a header, and then by how many rows it gives one width."""
+    rows = list(islice(csv.reader(_lines(sample), delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
+    # Questions with no labels may be all that a file holds. Its first row is then the one name.
+    alone = options.no_labels and rows and len(rows[0]) == 1 and header_score(rows[0], options)
+    rows = [row for row in rows if (len(row) == 1 if alone else len(row) > 1)]
+    widths, named = Counter(map(len, rows)), max((header_score(row, options) for row in rows), default=0)
+    return named, max(widths.values(), default=0)
+
+
+def _rows(text: str, separator: str) -> list[Row]:
+    with suppress(_BrokenQuotes):
+        return numbered(_records(text, separator))
+    # Files aligned in an editor have spaces after a closing quote.
+    padded_field = re.compile(rf'((?:^|[{separator}]) *"(?:[^"]++|"")*+") *(?=[{separator}\r\n]|\Z)', re.MULTILINE)
+    try:
+        return numbered(_records(padded_field.sub(r"\1", text), separator))
+    except _BrokenQuotes:
+        if separator != "\t":
+            raise
+    # Many programs write TSV with no quoting at all, so a quote there is only a character.
+    return numbered(line.rstrip("\r\n").split("\t") for line in _lines(text))
+
+
+class _BrokenQuotes(BadInput):
+    pass
+
+
+def _records(text: str, separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for record in reader:
+            yield record
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise _BrokenQuotes(
+            f"The row that starts on line {start:,} has a quote that is not closed, or text after a closing quote. "
+            'Put the whole cell in quotes and double the quotes inside it ("").'
+        ) from error
+
+
+def _lines(text: str) -> Iterator[str]:
+    """The lines, one at a time. str.splitlines also splits at form feeds, and StringIO takes four bytes a character."""
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def read_json(text: str) -> list[Table]:
@@ -33,7 +97,7 @@ def read_json(text: str) -> list[Table]:
 
 
 def _unfenced(text: str) -> str:
-    """Without the Markdown fence that chat models put around JSON. Line numbers stay as they were."""
+    """The text without the Markdown fence that chat models put around JSON. Line numbers stay as they were."""
     fence = _FENCE.match(text)
     return fence[1] + text[fence.end() :].rstrip().removesuffix("```") if fence else text
 
@@ -80,7 +144,7 @@ def _tables_in(value: Any, name: str, depth: int) -> Iterator[Table]:
 
 
 def _pandas_shapes(value: dict[str, Any], name: str) -> list[Table]:
-    """Header and rows apart, a list or an object for each column, or an object for each row."""
+    """Read the shapes that pandas writes: header and rows apart, a list or object a column, or an object a row."""
     parts = list(value.values())
     columns, rows = value.get("columns"), value.get("data")
     if isinstance(columns, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
@@ -96,7 +160,7 @@ def _pandas_shapes(value: dict[str, Any], name: str) -> list[Table]:
 
 
 def _ungrouped(record: Any, depth: int = 0) -> list[Any]:
-    """SQuAD groups questions under their paragraph and article. Each becomes a record with its group's fields."""
+    """One record for each question that SQuAD groups under a paragraph or article, with its group's fields."""
     if not isinstance(record, dict) or depth == _DEEPEST_WRAPPER:
         return [record]
     key = next((key for key in _GROUPS if isinstance(record.get(key), list)), None)
@@ -107,7 +171,7 @@ def _ungrouped(record: Any, depth: int = 0) -> list[Any]:
 
 
 def _from_records(records: Iterable[tuple[int, Any]], format_name: str, name: str = "") -> Table:
-    """An item that is not an object becomes an empty row, which the reader reports."""
+    """A table of the objects. An item that is no object becomes an empty row, which the reader reports."""
     positions: dict[str, int] = {}
     header: list[str] = []
     rows: list[table.Row] = [(0, header)]

@@ -8,8 +8,7 @@ from typing import Any
 
 import dspy
 
-from programs.auto_cot import FEWEST_DEMOS, choose_demos, rationale_and_answer
-from programs.rationales import MOST_WORDS, is_short
+from programs.auto_cot import FEWEST_DEMOS, MOST_WORDS, choose_demos, is_short, rationale_and_answer
 from programs.zero_shot import ZeroShotCoT
 from stepdial import embeddings
 from stepdial.demos import Demo

@@ -9,7 +9,7 @@ from functools import partial
 from stepdial.demos import Demo
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from strategies import Condense, Recipe
+from strategies import Compress, Condense, Expand
 from strategies.registry import instantiate_style, resolve
 from strategies.writing import Rejection
 from sweeps.callback import Callback
@@ -48,7 +48,10 @@ def demos_at(
                 for number, demo in enumerate(demos, 1)
                 if any(step.origin != style.name for step in demo.steps)
             ]
-        written = Recipe(steps, tuple(strategies)).run(demos, strategies, writer=writers.lm, seed=settings.seed)
+        if steps > 0:
+            written = Expand(list(strategies.values()), steps, writer=writers.lm)(demos=demos)
+        else:
+            written = Compress(steps, writer=writers.lm, seed=settings.seed)(demos=demos)
     reasons = _reasons(written.rejected)
     return written.demos, shortfalls + [
         f"Demo {number} reached {len(new.steps) - len(old.steps):+d} of {steps:+d}{reasons.get(new.question, '')}."

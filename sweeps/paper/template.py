@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import dspy
 
-from programs.triggers import read_triggered
-from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
+from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT, read_triggered
 from stepdial.models.model import Model
 from stepdial.tasks import Question, Task
 from sweeps.evaluate.scorer import AnswerScorer, Grade

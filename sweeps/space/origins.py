@@ -11,7 +11,7 @@ from typing import Any
 import dspy
 
 from stepdial.tasks import Question
-from stepdial.tasks.near_copies import words_of
+from stepdial.tasks.related import words_of
 
 # Shorter text may turn up inside another question by chance.
 _TELLING_LENGTH = 20

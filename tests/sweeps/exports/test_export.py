@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 import programs
-from programs.transcript import read_transcript
 from stepdial.tasks.demo_files import load_demos
 from sweeps.exports.promptfoo import GUARD
 from sweeps.runs.files import Run, saved_prompts
+from tests.programs.transcripts import read_transcript
 
 every_mode = pytest.mark.parametrize("mode", ["chat", "text", "completions"])
 

@@ -13,19 +13,11 @@ import dspy
 from programs.auto_cot import AutoCoT
 from programs.few_shot import FewShotCoT, ManualCoT
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
-from programs.prompt_folder import (
-    ABOUT,
-    FORMAT,
-    check_saved_settings,
-    encoded,
-    is_a_runs_prompt,
-    is_as_first_released,
-    prompt_files,
-)
+from programs.prompt_folder import ABOUT, FORMAT, check_saved_settings, is_a_runs_prompt, prompt_files
 from programs.rehearsal import dry_run, slot_names, unsent_request
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.errors import BadInput
-from stepdial.files import OutputFolder, inside
+from stepdial.files import DAMAGE, OutputFolder, inside
 from stepdial.models.dspy_compat import get_dependency_versions
 from stepdial.models.limits import as_measured
 from stepdial.models.thinking import EXTRA
@@ -61,8 +53,8 @@ def export(
     calling, lm = dry_run(program, predictor, reasoning_field), target.lm or dspy.settings.lm
     request = unsent_request(target, calling, lm)
     about = {"date": date.today().isoformat(), "model": lm and lm.model, "inputs": slot_names(target, calling, lm)}
-    OutputFolder(folder, lambda name, content: is_as_first_released(folder / name, content), ABOUT).write(
-        encoded(prompt_files(request, program_state(program), about)),
+    OutputFolder(folder, manifest=ABOUT).write(
+        prompt_files(request, program_state(program), about),
         "replace" if overwrite else "refuse",
         "Export to another folder, or pass overwrite=True.",
     )
@@ -84,7 +76,7 @@ def load(folder: str | Path, *, into: dspy.Module | None = None) -> Any:
         return _program_from(json.loads(file.read_text(encoding="utf-8")), file, into)
     except BadInput:
         raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except DAMAGE as error:
         raise BadInput(f"{file} is not a program that stepdial saved, or is damaged. Export it again.") from error
 
 
@@ -138,7 +130,7 @@ def _program_from(state: Mapping[str, Any], file: Path, into: dspy.Module | None
 
 
 def _restore(predictor: dspy.Predict, saved: Mapping[str, Any], extra: Mapping[str, Any]) -> None:
-    """`Predict.load_state` sets any attribute that the file names, and unbinds the LM. It gets only what it needs."""
+    """Load a predictor's demos, signature and decoding. `load_state` would set any attribute that the file names."""
     for name in predictor.signature.output_fields.keys() & extra["text_fields"]:
         make_reasoning_plain(predictor, name)
     lm = predictor.lm

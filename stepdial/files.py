@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stepdial.errors import BadInput, StorageError
+from stepdial.migration import was_left_untouched
 
+# What reading a file raises if it was edited, cut short or written by something else.
+DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 MANIFEST = ".written.json"
 _DIGESTS = "written"
 # Each file's content by its path in a folder. None stands for a file that should no longer be there.
@@ -109,15 +112,15 @@ class OutputFolder:
     """A folder that stepdial shares with its user, whose own and edited files are foreign to it.
 
     `manifest` is a JSON file with a digest of each file as it was written, and may be one of those files.
-    `from_first_release` judges a file that it does not list, by name and content: the first release kept no manifest.
+    `is_ours` may vouch for a file that it does not list, by name and content, as a manifest can be lost in copying.
     """
 
     path: Path
-    from_first_release: Callable[[str, bytes], bool] = lambda name, content: False
+    is_ours: Callable[[str, bytes], bool] = lambda name, content: False
     manifest: str = MANIFEST
 
     def write(self, contents: Contents, if_foreign: IfForeign, advice: str = "Move it, or add --force.") -> None:
-        """A refusal comes before anything is written. A foreign file is never deleted."""
+        """Write the files and record them. A refusal comes before any write, and no foreign file is deleted."""
         if outside := [name for name in contents if not self._holds(name)]:
             raise _leads_out((self.path / outside[0]).parent)
         earlier = self._digests()
@@ -168,9 +171,11 @@ class OutputFolder:
             return False
         except OSError:
             return True
+        if content == new:
+            return False
         if name in digests:
-            return content != new and self._digest(name, content) not in digests[name]
-        return content != new and not self.from_first_release(name, content)
+            return self._digest(name, content) not in digests[name]
+        return not (was_left_untouched(self.path / name, content, new or b"") or self.is_ours(name, content))
 
     def _digest(self, name: str, content: bytes) -> str:
         if name == self.manifest:
@@ -179,7 +184,7 @@ class OutputFolder:
         return hashlib.sha256(content).hexdigest()[:16]
 
     def _digests(self) -> dict[str, list[str]]:
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        with suppress(*DAMAGE):
             listed = json.loads(self._read(self.manifest))[_DIGESTS]
             return {name: known.split() for name, known in listed.items() if self._holds(name)}
         return {}

@@ -45,7 +45,7 @@ _SPEAKERS = {"user": Message.user, "assistant": Message.assistant, "developer": 
 
 @dataclass(frozen=True)
 class Answered:
-    """`changed` names the settings that this model got otherwise than the measured one did."""
+    """A reply and its answer. `changed` names the settings that were sent otherwise than they were measured."""
 
     call: Call
     answer: str | None
@@ -86,8 +86,7 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
             call, own.answer_in(parts, own.choices_in("\n".join(inputs.values()))), True, description, changed
         )
     readable = kind in KINDS and call.reply.finish == "stop"
-    labels = shipment.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
-    choices = known_answers(kind, question, labels)
+    choices = known_answers(kind, question, shipment.labels)
     answer = extract(call.reply.text, cast(Kind, kind), choices, reader=cast(Reader, reader)) if readable else None
     return Answered(call, answer, kind in KINDS, description, changed)
 
@@ -133,12 +132,12 @@ def route(
 
 
 def _is_a_budget(key: str, value: Any) -> bool:
-    """OpenRouter's, which DSPy would take for an effort."""
+    """Whether this is OpenRouter's budget of thinking tokens, which DSPy would take for an effort."""
     return key == "reasoning" and isinstance(value, dict) and "effort" not in value
 
 
 def request_from(body: Mapping[str, Any], model: Model) -> Request:
-    """A body with cache marks is marked as our own prompts are, up to its last message."""
+    """A saved body as a request to this model. One with cache marks is marked up to its last message."""
     turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
     system = text_of(turns[0]) if turns[0]["role"] == "system" else None
     messages = [_SPEAKERS[turn["role"]](text_of(turn)) for turn in turns[system is not None :]]

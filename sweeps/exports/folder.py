@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_a_runs_prompt, is_as_first_released
+from programs.prompt_folder import ABOUT, HOLDOUT, fingerprint_in, is_a_runs_prompt
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder, as_json, inside
 from stepdial.models.thinking import EXTRA
-from sweeps.exports.address import address_of
-from sweeps.exports.anthropic import native_request, needs_native_request
-from sweeps.exports.auto_cot import auto_cot_demos
 from sweeps.exports.promptfoo import promptfoo_config
+from sweeps.exports.provider import address_of, native_request, needs_native_request
 from sweeps.exports.script import python_script
 from sweeps.runs.files import Run, check_answers, reading
 from sweeps.runs.shipping import Shipment, shipment_described_in
@@ -33,11 +32,6 @@ FILES = {
 NATIVE = "anthropic.json"
 _BUDGETS = ("thinking_token_budget", "thinking_budget_tokens")
 _THINKING = {*_BUDGETS, "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "extra_body"}
-_WRITERS: dict[str, Callable[[Shipment], str]] = {
-    "python": python_script,
-    "promptfoo": promptfoo_config,
-    "auto-cot": auto_cot_demos,
-}
 
 
 @dataclass
@@ -49,20 +43,18 @@ class Exported:
 def write_exports(
     shipment: Shipment, formats: Sequence[str] = (), folder: Path | None = None, *, force: bool = False
 ) -> Exported:
-    """With no `formats`, all that this prompt has. Nothing is written unless everything can be."""
+    """Write the prompt in these formats, or else in all that it has. Nothing is written unless everything can be."""
     if unknown := [name for name in formats if name not in FILES]:
         raise BadInput(f"--format takes {', '.join(FILES)}, not {unknown[0]!r}.")
     folder = folder or inside(shipment.run.folder, f"exports/{_folder_name(shipment)}")
     check_answers(shipment.run)
     exported = Exported()
     with reading(shipment.run):
-        basic = shipment.basic_files()
-        files = {}
+        basic = shipment.files()
+        files = {name: basic[name] for name in (ABOUT, HOLDOUT)}
         for name in formats or FILES:
             try:
-                if name != "dspy" and name != "auto-cot":
-                    shipment.require_slots()
-                files[FILES[name]] = _WRITERS[name](shipment) if name in _WRITERS else basic[FILES[name]]
+                files[FILES[name]] = _content(shipment, FILES[name], basic)
                 exported.files[name] = folder / FILES[name]
             except BadInput as error:
                 if formats:
@@ -75,22 +67,44 @@ def write_exports(
             )
         exported.notes += _on_thinking(shipment, exported.files)
         if "request" in exported.files and needs_native_request(shipment):
-            files[NATIVE], exported.files["anthropic"] = as_json(native_request(shipment)), folder / NATIVE
+            files[NATIVE], exported.files["anthropic"] = as_json(native_request(shipment)).encode(), folder / NATIVE
             exported.notes.append(f"Send Anthropic {NATIVE}: its OpenAI-compatible endpoint has no effort or cache.")
-    files |= {name: basic[name] for name in (ABOUT, HOLDOUT)}
-    # The DSPy program reads the user's file from beside it.
-    own_file = shipment.own_file()
-    if own_file:
-        exported.files["your file"] = folder / next(iter(own_file))
+    if own := shipment.prompt_file:
+        # The DSPy program reads the user's file from beside it.
+        files[own.file_name], exported.files["your file"] = own.file.content, folder / own.file_name
     _check_folder(folder, digest(shipment.request), files)
-    OutputFolder(
-        folder, lambda name, content: _is_as_first_released(shipment.run, folder / name, content), ABOUT
-    ).write(encoded(files) | own_file, "replace" if force else "refuse", "Choose another --out, or add --force.")
+    shared = OutputFolder(folder, partial(_is_ours, shipment.run, folder), ABOUT)
+    shared.write(files, "replace" if force else "refuse", "Choose another --out, or add --force.")
     return exported
 
 
+def _content(shipment: Shipment, file: str, basic: Mapping[str, bytes]) -> bytes:
+    if file == FILES["auto-cot"]:
+        return _auto_cot_demos(shipment).encode()
+    if file != FILES["dspy"]:
+        shipment.require_slots()
+    writer = {FILES["python"]: python_script, FILES["promptfoo"]: promptfoo_config}.get(file)
+    return writer(shipment).encode() if writer else basic[file]
+
+
+def _auto_cot_demos(shipment: Shipment) -> str:
+    """The demo file of Auto-CoT (Zhang et al. 2022), with no "Let's think step by step.", as none was measured."""
+    if not shipment.demos or not all(demo["steps"] for demo in shipment.demos):
+        raise BadInput(f"There are no worked demos in {shipment.row.title}, so it has no Auto-CoT file.")
+    demos = [
+        {
+            "question": f"Q: {demo['question']}\nA:",
+            "rationale": "\n".join(step["text"] for step in demo["steps"]),
+            "pred_ans": demo["answer"],
+            "gold_ans": demo["answer"],
+        }
+        for demo in shipment.demos
+    ]
+    return as_json({"demo": demos})
+
+
 def _on_thinking(shipment: Shipment, formats: Container[str]) -> Iterator[str]:
-    """Which of these exports would not think as the measured prompt did."""
+    """A note on each of these exports that would not think as the measured prompt did."""
     if not (keys := sorted(_THINKING & shipment.settings.keys())):
         return
     if bare := [FILES[name] for name in ("text", "auto-cot") if name in formats]:
@@ -108,7 +122,7 @@ def _folder_name(shipment: Shipment) -> str:
     return re.sub(r"[^a-z0-9]+", "-", shipment.name.lower() if trial is None else f"trial-{trial}")
 
 
-def _check_folder(folder: Path, fingerprint: str, files: dict[str, str]) -> None:
+def _check_folder(folder: Path, fingerprint: str, files: Container[str]) -> None:
     if is_a_runs_prompt(folder):
         raise BadInput(f"{folder} holds the prompt that its run recommends. Choose another --out.")
     if folder.is_file():
@@ -121,14 +135,11 @@ def _check_folder(folder: Path, fingerprint: str, files: dict[str, str]) -> None
         )
 
 
-def _is_as_first_released(run: Run, file: Path, content: bytes) -> bool:
-    """An export with no manifest is made again, from this run's prompt that its `about.json` names."""
-    if (earlier := shipment_described_in(file.parent, run)) is None:
-        return is_as_first_released(file, content)
-    if writer := {FILES[form]: writer for form, writer in _WRITERS.items()}.get(file.name):
-        about = json.loads((file.parent / ABOUT).read_bytes())
-        with suppress(BadInput):
-            return (
-                content == writer(replace(earlier, about={k: about[k] for k in earlier.about if k in about})).encode()
-            )
-    return is_as_first_released(file, content, earlier.request)
+def _is_ours(run: Run, folder: Path, file: str, content: bytes) -> bool:
+    """Whether the file is the export of that prompt of the run which the folder's `about.json` describes."""
+    if described := shipment_described_in(folder, run):
+        about = json.loads((folder / ABOUT).read_bytes())
+        described = replace(described, about={key: about[key] for key in described.about if key in about})
+        with suppress(BadInput, KeyError):
+            return content == _content(described, file, described.files())
+    return False

@@ -17,8 +17,7 @@ from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
-from sweeps.exports.address import address_of
-from sweeps.exports.anthropic import native_request, needs_native_request
+from sweeps.exports.provider import address_of, native_request, needs_native_request
 from sweeps.runs.files import answer_rows
 from sweeps.runs.shipping import Shipment
 
@@ -36,7 +35,6 @@ _HEADER = """\
 
 
 def promptfoo_config(shipment: Shipment) -> str:
-    shipment.require_slots()
     request, address = shipment.request, address_of(shipment)
     if not all(name.isidentifier() for name in shipment.inputs):
         raise BadInput("An input's name is not one that promptfoo can use. Use messages.json instead.")

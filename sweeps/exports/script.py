@@ -9,8 +9,7 @@ from string import Template
 
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
-from sweeps.exports.address import address_of
-from sweeps.exports.anthropic import native_request, needs_native_request
+from sweeps.exports.provider import address_of, native_request, needs_native_request
 from sweeps.runs.shipping import Shipment
 
 _SCRIPT = Template('''"""A prompt exported by stepdial, exactly as it was measured. It needs $needs.
@@ -20,12 +19,7 @@ Run it with $arguments, or import `ask`.
 
 $imports
 
-ABOUT = $about
-
-BASE_URL = $url
-KEY_VARIABLE = $key_variable
-MODEL = $model
-SETTINGS = $settings
+$constants
 $earlier
 # The text around the inputs. Braces in it are plain text.
 AROUND = $around
@@ -74,12 +68,7 @@ $imports
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-ABOUT = $about
-
-BASE_URL = $url
-KEY_VARIABLE = $key_variable
-MODEL = $model
-SETTINGS = $settings
+$constants
 VARIABLES = $variables
 TEMPLATE = $template
 
@@ -112,22 +101,21 @@ _TAKEN = {"os", "OpenAI", "BASE_URL", "KEY_VARIABLE", "MODEL", "SETTINGS", "EARL
 
 
 def python_script(shipment: Shipment) -> str:
-    shipment.require_slots()
     address, is_native = address_of(shipment), needs_native_request(shipment)
     request = native_request(shipment) if is_native else shipment.request
     texts = ("system", "messages", "prompt") if shipment.prompt_file else ("messages", "prompt")
-    constants = {
-        "needs": "nothing else" if is_native else "only the openai package",
-        "imports": _ANTHROPIC_IMPORTS if is_native else _OPENAI_IMPORTS,
-        "about": _literal({**shipment.about, **({"serving": address.advice} if address.advice else {})}),
-        "url": _literal(address.url),
-        "key_variable": _literal(address.key_variable),
-        "model": _literal(request["model"]),
-        "settings": _literal({key: value for key, value in request.items() if key not in ("model", *texts)}),
+    values = {
+        "BASE_URL": address.url,
+        "KEY_VARIABLE": address.key_variable,
+        "MODEL": request["model"],
+        "SETTINGS": {key: value for key, value in request.items() if key not in ("model", *texts)},
     }
+    about = shipment.about | ({"serving": address.advice} if address.advice else {})
+    lines = [f"ABOUT = {_literal(about)}\n", *(f"{name} = {_literal(value)}" for name, value in values.items())]
+    shared = {"constants": "\n".join(lines), "imports": _ANTHROPIC_IMPORTS if is_native else _OPENAI_IMPORTS}
     if shipment.prompt_file:
         return _WITH_JINJA.substitute(
-            constants,
+            shared,
             needs="nothing else" if is_native else "the openai package",
             variables=_literal(shipment.inputs),
             template=_literal({key: request[key] for key in texts if key in request}),
@@ -146,8 +134,9 @@ def python_script(shipment: Shipment) -> str:
     else:
         call = _WITH_A_CLIENT + _indented(text + (_CHAT if chat else _COMPLETIONS))
     return _SCRIPT.substitute(
+        shared,
+        needs="nothing else" if is_native else "only the openai package",
         arguments="the question" if len(names) == 1 else "one argument for each input",
-        **constants,
         earlier=f"EARLIER = {_literal(request['messages'][:-1])}" if chat else "",
         around=_literal(parts[::2]),
         parameters=", ".join(names),

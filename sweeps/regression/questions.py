@@ -19,7 +19,7 @@ from sweeps.space.prompt_file_template import PromptFileTemplate
 
 @dataclass(frozen=True)
 class QuestionSet:
-    """`recorded` goes with `task.questions`, and has None where there is nothing to compare with."""
+    """The questions of a test. `recorded` has the earlier score of each, or None where there is none to compare."""
 
     task: Task
     recorded: tuple[RecordedScore | None, ...]
@@ -31,7 +31,7 @@ class QuestionSet:
 
 
 def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOptions, has_floor: bool) -> QuestionSet:
-    """The held-out rows. With a floor, a sheet that has under half of those is another sheet, and is asked whole."""
+    """Choose the held-out rows. With a floor, a sheet that has under half of them is asked whole."""
     record = shipped.record
     if record.measure == "agreement" and not (record.questions and (record.scores_by_digest or not source)):
         raise BadInput(
@@ -76,7 +76,7 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
 
 
 def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Task:
-    """A folder never says which file to read, as anyone may have written it."""
+    """Load the questions. A folder never says which file to read, as anyone may have written it."""
     record, kind = shipped.record, shipped.kind
     if source is None and shipped.questions:
         if flags := given.flags_given():
@@ -98,7 +98,7 @@ def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Ta
 
 
 def _as_swept(shipped: ShippedPrompt, given: SheetOptions) -> SheetOptions:
-    """A flag that is given now takes the place of the one that was given then."""
+    """The options that the sweep read its sheet with, but for those that are given now."""
     known = {name: value for name, value in shipped.record.sheet.items() if name in vars(SheetOptions())}
     options = SheetOptions(**known | given.as_given())
     # A question is known by the variables that it was swept with, in their order then.

@@ -14,10 +14,10 @@ from programs.slots import last_text, pieces
 from programs.transcript import transcript
 from stepdial.answers import KINDS, Kind
 from stepdial.errors import BadInput
-from stepdial.files import inside
+from stepdial.files import DAMAGE, inside
 from stepdial.tasks import Question
 from stepdial.tasks.wording import listed
-from sweeps.runs.files import Run, check_format, reading
+from sweeps.runs.files import Run, read_json, reading
 from sweeps.runs.holdout_record import HoldoutRecord, file_digest, held_out_rows, question_in
 from sweeps.runs.shipping import shipment
 
@@ -26,7 +26,7 @@ REQUEST = "messages.json"
 
 @dataclass(frozen=True)
 class ShippedPrompt:
-    """`questions` are the held-out ones, whose text only a run folder has.
+    """A prompt to test. `questions` are the held-out ones, whose text only a run folder has.
 
     `prompt_file` sends the user's own file, if the run began with one. `request` is then that file, not filled in.
     """
@@ -95,15 +95,14 @@ def open_shipped(path: Path) -> ShippedPrompt:
         raise
     except FileNotFoundError as error:
         raise BadInput(f"{error.filename} is missing. `stepdial export` writes it, in its default formats.") from None
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except DAMAGE as error:
         raise BadInput(f"The prompt's files in {folder} are damaged. Export the prompt again.") from error
 
 
 def _record_in(folder: Path) -> HoldoutRecord:
-    """Release 0.1 wrote none, and nor does `programs.export`. Such a prompt has no scores and no address."""
+    """The folder's `holdout.json`. `programs.export` writes none, and its prompt has no scores and no address."""
     if (folder / HOLDOUT).exists():
-        check_format(data := _json_in(folder / HOLDOUT), folder / HOLDOUT)
-        return HoldoutRecord.model_validate(data)
+        return HoldoutRecord.model_validate(read_json(folder / HOLDOUT))
     state, date = _json_in(folder / "program.json"), _json_in(folder / ABOUT)["date"]
     if own := prompt_file_in(state):
         return HoldoutRecord(date=date, kind=own.kind, prompt_file=own.file_name)

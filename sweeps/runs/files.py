@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from stepdial.errors import BadInput, StepdialError, StorageError
-from stepdial.files import OutputFolder, inside
+from stepdial.files import DAMAGE, OutputFolder, inside
+from stepdial.migration import upgrade
 from sweeps.runs.paper_result import PaperResult
 from sweeps.runs.result import Result, Row
 
@@ -32,6 +33,14 @@ def check_format(content: dict[str, Any], file: Path) -> None:
         raise BadInput(f"{file} has format {content['format']}, from a newer stepdial. Upgrade to open it.")
 
 
+def read_json(file: Path) -> dict[str, Any]:
+    """A JSON file of ours that states its format. An older form is migrated, and a newer one refused."""
+    content: dict[str, Any] = json.loads(inside(file.parent, file.name).read_bytes())
+    check_format(content, file)
+    upgrade(file.name, content)
+    return content
+
+
 class Run:
     """The result of a sweep, read from its folder.
 
@@ -43,14 +52,10 @@ class Run:
         self.data = _result(self.folder)
         if "experiment" in self.data:
             raise not_one_sweep(self.folder)
-        _ = self.result  # A damaged file is refused at once.
+        self.result = _typed(Result, self.data, self.folder)
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.summary}>"
-
-    @cached_property
-    def result(self) -> Result:
-        return _typed(Result, self.data, self.folder)
 
     @property
     def verdict(self) -> str:
@@ -72,31 +77,18 @@ class Run:
         return _frame(self.data["prompts"])
 
     @cached_property
-    def effects(self) -> pandas.DataFrame:
-        """The change in accuracy for each step that a strategy added."""
-        return _frame([effect.as_data() for effect in self.result.strategy_effects])
-
-    @cached_property
     def answers(self) -> pandas.DataFrame:
         """One row a graded reply."""
         return _frame(list(answer_rows(self)))
 
-    def _lines(self, name: str) -> Iterator[dict[str, Any]]:
-        path = inside(self.folder, name)
-        try:
-            with path.open(encoding="utf-8", newline="\n") as file:
-                yield from map(json.loads, file)
-        except (OSError, ValueError) as error:
-            raise _damaged(path) from error
-
 
 def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
-    """Raises after the last row if the file has fewer replies to some prompt than `result.json` counts."""
+    """The rows of `answers.jsonl`. Raises after the last if some prompt has fewer than `result.json` counts."""
     missing: Counter[tuple[str, str]] = Counter()
     for prompt in run.result.prompts:
         for phase, measures in (("search", prompt), ("holdout", prompt.holdout)):
             missing[phase, prompt.name] = measures.replies + measures.failed if measures else 0
-    for row in _whole_rows(run, "answers.jsonl", _ANSWER_FIELDS):
+    for row in _rows(run, "answers.jsonl", _ANSWER_FIELDS):
         missing[str(row["phase"]), str(row["prompt"])] -= 1
         yield row
     if count := (+missing).total():
@@ -105,14 +97,14 @@ def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
 
 def saved_prompts(run: Run) -> dict[str, dict[str, Any]]:
     """Each measured prompt's request, DSPy state and demos, by its name."""
-    saved = {str(prompt["name"]): prompt for prompt in _whole_rows(run, "prompts.jsonl", _PROMPT_FIELDS)}
+    saved = {str(prompt["name"]): prompt for prompt in _rows(run, "prompts.jsonl", _PROMPT_FIELDS)}
     if missing := [row.name for row in run.result.prompts if row.name not in saved]:
         raise _damaged(run.folder / "prompts.jsonl", f'it lacks the prompt "{missing[0]}"')
     return saved
 
 
 def check_answers(run: Run) -> None:
-    """A folder may be passed on without its answers, but not with some of them."""
+    """Refuse a damaged `answers.jsonl`. A folder may be passed on with no answers, but not with some of them."""
     if (run.folder / "answers.jsonl").exists():
         for _ in answer_rows(run):
             pass
@@ -120,7 +112,7 @@ def check_answers(run: Run) -> None:
 
 @contextmanager
 def reading(run: Run) -> Iterator[None]:
-    """A folder may have been edited or cut short. That gets one message, whichever field it hits."""
+    """Turn a missing or misshapen field of the run's files into one message."""
     try:
         yield
     except (LookupError, TypeError, AttributeError) as error:
@@ -141,11 +133,16 @@ def kept_files(folder: Path) -> list[str]:
     ]
 
 
-def _whole_rows(run: Run, name: str, fields: set[str]) -> Iterator[dict[str, Any]]:
-    for number, row in enumerate(run._lines(name), 1):
-        if not isinstance(row, dict) or not fields <= row.keys():
-            raise _damaged(run.folder / name, f"line {number:,} lacks a field")
-        yield row
+def _rows(run: Run, name: str, fields: set[str]) -> Iterator[dict[str, Any]]:
+    path = inside(run.folder, name)
+    try:
+        with path.open(encoding="utf-8", newline="\n") as file:
+            for number, row in enumerate(map(json.loads, file), 1):
+                if not isinstance(row, dict) or not fields <= row.keys():
+                    raise _damaged(path, f"line {number:,} lacks a field")
+                yield row
+    except (OSError, ValueError) as error:
+        raise _damaged(path) from error
 
 
 def is_paper_folder(folder: Path) -> bool:
@@ -176,13 +173,11 @@ def _result(folder: Path) -> dict[str, Any]:
     if not file.is_file():
         raise BadInput(f"{folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
     try:
-        result: dict[str, Any] = json.loads(file.read_text(encoding="utf-8"))
-        check_format(result, file)
+        return read_json(file)
     except BadInput:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except DAMAGE as error:
         raise _damaged(file) from error
-    return result
 
 
 def _typed(model: type[_Typed], data: dict[str, Any], folder: Path) -> _Typed:

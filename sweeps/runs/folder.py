@@ -5,36 +5,33 @@ from __future__ import annotations
 import json
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from stepdial.errors import BadInput, StorageError
-from stepdial.files import MANIFEST, as_json, inside, unshare, write_atomically, write_json, writing_to
+from stepdial import migration
+from stepdial.errors import BadInput, StorageError, setting
+from stepdial.files import DAMAGE, MANIFEST, as_json, inside, unshare, write_atomically, write_json, writing_to
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
-from sweeps.runs.account import Account, Copies
-from sweeps.runs.files import FORMAT, check_format
+from sweeps.runs.account import Account
+from sweeps.runs.files import FORMAT, read_json
 
 STATE_FILE = "run.json"
 _LOCK_FILE = ".lock"
-SINCE_THE_FIRST_RELEASE: dict[str, Any] = {"rules": 2, "spent": {}}
-_WRITTEN = ("result.json", "answers.jsonl", "prompts.jsonl", "study.db", "report.html", "prompt", "figures")
+_STUDY = ("study.db", "study.db-journal", "study.db-wal", "study.db-shm")
+_RECORDS = ("result.json", "answers.jsonl", "prompts.jsonl", "replies.jsonl")
+_WRITTEN = (*_RECORDS, *_STUDY, "report.html", "prompt", "figures")
 _JOURNAL_NAMES_A_FILE = bytes.fromhex("d9d505f920a163d7")
-
-
-def is_from_first_release(state: Mapping[str, Any]) -> bool:
-    """Such a run goes on by the rules that it began with, or it would buy replies that it never planned."""
-    return "rules" not in state
 
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
-    """The operating system frees the lock when its process dies, so none is ever left behind."""
+    """Hold the folder's lock. The operating system frees it when its process dies, so none is ever left behind."""
     unshare(folder, _LOCK_FILE)
     lock = FileLock(folder / _LOCK_FILE, blocking=wait)
     with writing_to(folder):
@@ -43,7 +40,7 @@ def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
             lock.acquire()
         except Timeout:
             raise BadInput(
-                f"Another process is running a sweep in {folder}. Wait for it, or choose another --out."
+                f"Another process is running a sweep in {folder}. Wait for it, or choose another {setting('out')}."
             ) from None
     try:
         yield
@@ -53,7 +50,7 @@ def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
 
 def confine_study(folder: Path) -> None:
     """Keep SQLite, which writes `study.db` and its journals in place, from changing any file outside the folder."""
-    for name in ("study.db", "study.db-journal", "study.db-wal", "study.db-shm"):
+    for name in _STUDY:
         unshare(folder, name)
     # A journal with this ending names another file, which SQLite deletes when it opens the database.
     journal = folder / "study.db-journal"
@@ -62,11 +59,24 @@ def confine_study(folder: Path) -> None:
             raise BadInput(f"{journal} names another file, which no journal of stepdial's does. Remove it.")
 
 
+def keep_outdated_paper(folder: Path) -> None:
+    """Copy an outdated paper folder's result before it is replaced. Each of its runs keeps its own."""
+    if names := migration.outdated_paper_files(folder):
+        _copy(folder, names, inside(folder, migration.EARLIER_PAPER))
+
+
+def _copy(folder: Path, names: Iterable[str], copy: Path) -> None:
+    with writing_to(copy):
+        for name in names:
+            for file in filter(Path.is_file, [inside(folder, name), *folder.glob(f"{name}/**/*")]):
+                write_atomically(copy / file.relative_to(folder), file.read_bytes())
+
+
 class RunFolder:
-    """Reading makes no change on disk. Only `claimed` and the methods that record something do.
+    """The state of the run in a folder. Only `claimed` and the methods that record something change the disk.
 
     With `fresh`, a new run takes the place of the folder's own, unless that is a fresh one with no verdict yet.
-    `earlier_run` is then where the old one is kept.
+    Where a run is replaced or migrated, `earlier_run` is where its files are kept, and `note` tells the user so.
     """
 
     def __init__(
@@ -75,15 +85,11 @@ class RunFolder:
         self.path, self._store, self._new_id = path, store, run_id or secrets.token_hex(4)
         self._identity = json.loads(json.dumps(identity))
         self._wants_fresh = fresh
-        self._state, self.earlier_run = self._open()
+        self._open()
 
     @property
     def id(self) -> str:
         return str(self._state["id"])
-
-    @property
-    def is_from_first_release(self) -> bool:
-        return is_from_first_release(self._state)
 
     @property
     def is_fresh(self) -> bool:
@@ -92,11 +98,12 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
+        """Lock the folder for this run, and set aside the run that it replaces."""
         with locked(self.path):
-            self._state, self.earlier_run = self._open()
+            self._open()
             confine_study(self.path)
             if self.earlier_run:
-                self._copy_to(self.earlier_run)
+                self._set_aside(self.earlier_run)
             self._save()
             yield
 
@@ -104,7 +111,7 @@ class RunFolder:
         return self._state.get(name)
 
     def remember(self, name: str, value: Any) -> Any:
-        """The first value that the run was ever given under this name."""
+        """Record the value unless the run has one of this name, and return the one that it now has."""
         if name not in self._state:
             self._state[name] = value
             self._save()
@@ -118,16 +125,17 @@ class RunFolder:
         self._save()
 
     def check_questions(self, splits: Splits, search: int, holdout: int) -> None:
-        """In one pool the two sets grow toward each other, and must not meet even across resumptions."""
+        """Refuse sizes at which the search and the held-out questions would meet, in this or an earlier invocation."""
         searched, held_out = max(self._state["searched"], search), max(self._state["held_out"], holdout)
         if splits.shared_pool and searched + held_out > splits.capacity:
             raise BadInput(
                 f"The run in {self.path} has used {self._state['searched']} questions for the search and held out "
                 f"{self._state['held_out']}, of {splits.capacity}. These sizes would mix the two sets. Ask for fewer, "
-                "or start afresh with another --out."
+                f"or start afresh with another {setting('out')}."
             )
 
     def begin(self, plan: dict[str, Any], search: int, holdout: int) -> None:
+        """Record a plan, and how many questions it uses."""
         self._state["plans"] = [*(old for old in self._state["plans"] if old["asked"] != plan["asked"]), plan]
         self._state["searched"] = max(self._state["searched"], search)
         self._state["held_out"] = max(self._state["held_out"], holdout)
@@ -146,71 +154,69 @@ class RunFolder:
             self._state["fresh"] = "finished"
             self._save()
 
-    def _open(self) -> tuple[dict[str, Any], Path | None]:
-        """A fresh run has its own account. It inherits the looks, as the held-out questions are the same."""
+    def _open(self) -> None:
         for name in (*_WRITTEN, STATE_FILE, MANIFEST, "predictors"):
             inside(self.path, name)
-        state = self._read()
-        if not self._wants_fresh or state.get("fresh") == "unfinished":
-            return state, None
-        earlier = inside(self.path, f"earlier/{state['id']}") if (self.path / STATE_FILE).is_file() else None
-        return state | {"id": self._new_id, "spent": {}, "fresh": "unfinished"}, earlier
+        self.earlier_run: Path | None = None
+        self.note = ""
+        self._state = self._read() if (self.path / STATE_FILE).is_file() else self._begun_here()
+        if self._wants_fresh and self._state.get("fresh") != "unfinished":
+            if (self.path / STATE_FILE).is_file():
+                self.earlier_run = self.earlier_run or inside(self.path, f"earlier/{self.id}")
+                self.note = f"This is a fresh run. The earlier one is kept in {self.earlier_run}."
+            # It has its own account. It inherits the looks, as the held-out questions are the same.
+            self._state |= {"id": self._new_id, "spent": {}, "fresh": "unfinished"}
 
-    def _copy_to(self, copy: Path) -> None:
-        with writing_to(copy):
-            for name in (*_WRITTEN, MANIFEST, STATE_FILE):
-                for file in filter(Path.is_file, [self.path / name, *self.path.glob(f"{name}/**/*")]):
-                    write_atomically(copy / file.relative_to(self.path), file.read_bytes())
-            # It holds the earlier run's studies, which the new run would not clear.
-            (self.path / "study.db").unlink(missing_ok=True)
-
-    def _carried_over(self, run_id: str) -> Copies:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return Account(self._store, run_id).carried_over(json.loads((self.path / "result.json").read_bytes()))
-        return {}
+    def _set_aside(self, copy: Path) -> None:
+        """Copy the run, and remove its study. After a kill this is done again, as `run.json` changes only later."""
+        _copy(self.path, (*_WRITTEN, MANIFEST, STATE_FILE), copy)
+        with writing_to(self.path):
+            for name in _STUDY:
+                (self.path / name).unlink(missing_ok=True)
 
     def _save(self) -> None:
         write_json(self.path / STATE_FILE, self._state)
 
-    def _read(self) -> dict[str, Any]:
-        file = self.path / STATE_FILE
-        blank = {"format": FORMAT, "id": self._new_id, "settings": self._identity}
-        blank |= {"searched": 0, "held_out": 0, "looks": [], "plans": []}
-        if not file.is_file():
-            self._check_unused()
-            return blank | SINCE_THE_FIRST_RELEASE
-        try:
-            state = json.loads(file.read_text(encoding="utf-8"))
-            check_format(state, file)
-            began_with = state["settings"]
-            changed = [name for name in self._identity | began_with if began_with.get(name) != self._identity.get(name)]
-            state |= {name: state[name] for name in blank}
-            if not re.fullmatch(r"[\w-]+", state["id"]):
-                raise ValueError("The id is also the name of a folder.")
-            as_json(state)  # It refuses a number that is not finite.
-        except BadInput:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise StorageError(
-                f"{file} is damaged or unreadable. Choose another --out: the stored replies are replayed for free."
-            ) from error
-        if "spent" not in state:
-            state["spent"] = self._carried_over(state["id"])
-        has_paid = self._store.spent(state["id"]).calls or any(row["calls"] for row in state["spent"].values())
-        if changed and not state["looks"] and not has_paid:
-            # It never got a reply, as after a mistyped --model, so there is nothing to protect.
-            return blank | SINCE_THE_FIRST_RELEASE | {"id": state["id"]}
-        if changed:
-            raise BadInput(
-                f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "
-                "Use the same settings to go on with it, or choose another --out."
-            )
-        return dict(state)
+    def _blank(self, run_id: str) -> dict[str, Any]:
+        state = {"format": FORMAT, "rules": migration.RULES, "id": run_id, "settings": self._identity}
+        return state | {"searched": 0, "held_out": 0, "looks": [], "plans": [], "spent": {}}
 
-    def _check_unused(self) -> None:
+    def _begun_here(self) -> dict[str, Any]:
         if self.path.exists() and not self.path.is_dir():
-            raise BadInput(f"{self.path} is a file. --out names a folder.")
+            raise BadInput(f"{self.path} is a file. {setting('out')} names a folder.")
         if taken := [name for name in _WRITTEN if (self.path / name).exists()]:
             raise BadInput(
-                f"{self.path} is not a run folder, and a sweep would overwrite its {taken[0]}. Change --out."
+                f"{self.path} is not a run folder, and a sweep would overwrite its {taken[0]}. Change {setting('out')}."
             )
+        return self._blank(self._new_id)
+
+    def _read(self) -> dict[str, Any]:
+        file = self.path / STATE_FILE
+        try:
+            state = read_json(file)
+            if not re.fullmatch(r"[\w-]+", state["id"]):
+                raise ValueError("The id is also the name of a folder.")
+            calls_in_store = self._store.spent(state["id"]).calls
+            if migration.is_outdated(state):
+                state = migration.upgraded_run(state, self.path, calls_in_store)
+                self.earlier_run = inside(self.path, migration.EARLIER.format(id=state["id"]))
+                self.note = migration.NOTE.format(earlier=self.earlier_run)
+            state |= {name: state[name] for name in self._blank("")}
+            as_json(state)  # It refuses a number that is not finite.
+            began_with = state["settings"]
+            changed = [name for name in self._identity | began_with if began_with.get(name) != self._identity.get(name)]
+            has_paid = calls_in_store or any(row["calls"] for row in state["spent"].values())
+        except BadInput:
+            raise
+        except DAMAGE as error:
+            raise StorageError(
+                f"{file} is damaged or unreadable. Choose another {setting('out')}: the stored replies are replayed "
+                "for free."
+            ) from error
+        if changed and (state["looks"] or has_paid):
+            raise BadInput(
+                f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "
+                f"Use the same settings to go on with it, or choose another {setting('out')}."
+            )
+        # A run that never got a reply, as after a mistyped model name, has nothing to protect.
+        return self._blank(state["id"]) if changed else state

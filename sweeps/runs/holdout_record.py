@@ -20,7 +20,7 @@ AnswerRow = Mapping[str, Any]
 
 
 class RecordedScore(Row):
-    """Means over one question's repeats. `gold` is a `gold_digest`."""
+    """One question's score and tokens, as means over its repeats. `gold` is a `gold_digest`."""
 
     gold: str
     score: float = Field(ge=0, le=1)
@@ -29,7 +29,7 @@ class RecordedScore(Row):
 
 
 class HoldoutRecord(Row):
-    """`files` has the `file_digest` of each of the prompt's files as it was measured. `questions` goes by their ids."""
+    """How a prompt was measured. `files` has each file's `file_digest`, and `questions` each score by question id."""
 
     format: int = FORMAT
     date: str
@@ -51,7 +51,7 @@ class HoldoutRecord(Row):
 
     @property
     def scores_by_digest(self) -> bool:
-        """With no labels the gold is the baseline's answer, which no sheet has. Answers are matched with its digest."""
+        """Whether answers are matched with a digest: with no labels, no sheet has the baseline's answers."""
         return self.measure == "agreement" and self.scorer is None
 
 
@@ -98,7 +98,7 @@ def question_in(row: AnswerRow) -> Question:
 
 
 def gold_digest(question: Question) -> str:
-    """With the question's text in it, so that a short answer cannot be found by trying them all."""
+    """A digest of the gold answer and its question, so that a short answer cannot be found by trying them all."""
     return question_id(" | ".join([question.text, question.answer, *sorted(question.aliases)]))
 
 
@@ -108,7 +108,7 @@ def answer_digest(question: Question, answer: str | None) -> str:
 
 
 def file_digest(content: bytes) -> str:
-    """Git may change the line endings."""
+    """A digest that ignores line endings, which Git may change."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from stepdial.digest import digest
-from stepdial.files import inside
 from strategies.registry import resolve
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
@@ -38,25 +35,10 @@ def folder_name(task: str, model: str) -> str:
 
 
 def default_folder(task: str, model: str, identity: dict[str, Any], settings: Settings) -> Path:
-    """The same settings find the same folder. One with another baseline or goal never collides with it."""
-
-    def named(key: object) -> Path:
-        return Path("runs") / f"{folder_name(task, model)}-{digest(key, 6)}"
-
+    """The folder of a command that names none. Another baseline or goal has another folder."""
+    key: object = [identity, settings.crossed] if settings.crossed else identity
     if settings.compare:
-        return named([identity, settings.lengths])
-    if settings.goal != "accuracy":
-        return named([identity, settings.crossed, settings.goal])
-    # Release 0.1 left the reasoning efforts out of the name. Its folder belongs to those that it last measured.
-    plain = named(identity)
-    efforts = _efforts_measured(plain)
-    if efforts == set(settings.crossed) or not (efforts or settings.crossed):
-        return plain
-    return named([identity, settings.crossed])
-
-
-def _efforts_measured(folder: Path) -> set[str]:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        prompts = json.loads(inside(folder, "result.json").read_bytes())["prompts"]
-        return {row["reasoning_effort"] for row in prompts} - {None}
-    return set()
+        key = [identity, settings.lengths]
+    elif settings.goal != Settings.goal:
+        key = [identity, settings.crossed, settings.goal]
+    return Path("runs") / f"{folder_name(task, model)}-{digest(key, 6)}"

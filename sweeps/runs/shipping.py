@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
-from programs.prompt_folder import ABOUT, HOLDOUT, encoded, fingerprint_in, is_as_first_released, prompt_files
+from programs.prompt_folder import ABOUT, HOLDOUT, fingerprint_in, prompt_files
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder, as_json
@@ -47,23 +47,27 @@ class Shipment:
 
     @cached_property
     def prompt_file(self) -> PromptFileProgram | None:
-        """If the run began with one. The slots of `request` are then Jinja's."""
+        """The user's prompt file as a program, if the run began with one. The slots of `request` are then Jinja's."""
         return prompt_file_in(self.program)
 
-    def basic_files(self) -> dict[str, str]:
-        files = prompt_files(self.request, self.program, self.about)
-        return files | {HOLDOUT: as_json(self.holdout_record().as_data())}
+    @property
+    def labels(self) -> list[str]:
+        """The answers that the prompt chooses among, where its questions do not list them."""
+        return list(self.program["metadata"]["stepdial"].get("options", {}).get("labels", ()))
+
+    def files(self) -> dict[str, bytes]:
+        """What a prompt folder holds, by name."""
+        return {HOLDOUT: as_json(self.holdout_record().as_data()).encode()} | self._measured_files()
 
     def holdout_record(self) -> HoldoutRecord:
-        files = encoded(prompt_files(self.request, self.program, self.about)) | self.own_file()
-        del files[ABOUT]
-        labels = self.program["metadata"]["stepdial"].get("options", {}).get("labels", ())
+        files = {name: content for name, content in self._measured_files().items() if name != ABOUT}
         own, served_as = self.prompt_file and self.prompt_file.file_name, self.request.get("model")
-        return holdout_record(self.run, self.name, files, labels=labels, prompt_file=own, served_as=served_as)
+        return holdout_record(self.run, self.name, files, labels=self.labels, prompt_file=own, served_as=served_as)
 
-    def own_file(self, under: str = "") -> dict[str, bytes]:
-        """The user's file, as a drop-in replacement. It takes the place of one of ours that has its name."""
-        return {under + self.prompt_file.file_name: self.prompt_file.file.content} if self.prompt_file else {}
+    def _measured_files(self) -> dict[str, bytes]:
+        # The user's own file takes the place of one of ours that has its name.
+        own = {self.prompt_file.file_name: self.prompt_file.file.content} if self.prompt_file else {}
+        return prompt_files(self.request, self.program, self.about) | own
 
     def require_slots(self) -> None:
         if not self.inputs:
@@ -74,17 +78,15 @@ class Shipment:
 
 
 def write_recommended(run: Run) -> None:
-    """A file that the user has edited stays as it is: see `kept_files`."""
+    """Write the prompt to ship into the run's `prompt/`. A file that the user has edited stays as it is."""
+
+    def in_the_run(shipped: Shipment | None) -> dict[str, bytes]:
+        return {f"prompt/{name}": content for name, content in shipped.files().items()} if shipped else {}
 
     def is_ours(name: str, content: bytes) -> bool:
-        earlier = shipment_described_in(run.folder / "prompt", run)
-        if earlier and name == f"prompt/{HOLDOUT}":
-            return content == earlier.basic_files()[HOLDOUT].encode()
-        return is_as_first_released(run.folder / name, content, earlier.request if earlier else None)
+        return content == in_the_run(shipment_described_in(run.folder / "prompt", run)).get(name)
 
-    shipped = shipment(run)
-    files = encoded(shipped.basic_files(), "prompt/") | shipped.own_file("prompt/")
-    OutputFolder(run.folder, is_ours).write(files, "keep")
+    OutputFolder(run.folder, is_ours).write(in_the_run(shipment(run)), "keep")
 
 
 def shipment(run: Run, trial: str | None = None) -> Shipment:

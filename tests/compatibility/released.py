@@ -1,12 +1,11 @@
-"""What commit 2e7343f stored and offered. Run on a checkout of that commit, this script makes both fixtures:
+"""The commands whose files the archives hold, the scripted models that answered them, and the script that ran them.
 
-    PYTHONPATH=CHECKOUT python tests/compatibility/released.py
+    git archive COMMIT programs signatures stepdial strategies sweeps | tar x -C OLD
+    PYTHONPATH=OLD:. python -P -m tests.compatibility.released COMMIT
 
-They stand for files on users' disks, so never make them with a later commit.
+An archive stands for files on users' disks, so it is never made again.
 """
 
-import importlib
-import inspect
 import io
 import json
 import lzma
@@ -16,38 +15,49 @@ import re
 import shlex
 import shutil
 import socket
-import subprocess
 import sys
 import tarfile
 import tempfile
 from contextlib import chdir, contextmanager, redirect_stdout
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
 import dspy
 import numpy
-import typer
 
 from tests.loopback import Loopback, prompt_text
-from tests.planted import ROOT, peak_at, planted, run_here, write_sheet
+from tests.planted import ROOT, peak_at, planted, problem, run_here, write_sheet
 from tests.sweeps.optimizer import scripted as for_programs
 from tests.sweeps.paper import scripted as for_paper
 
-COMMIT = "2e7343f"
-ARCHIVE = Path(__file__).resolve().with_name("stored.tar.xz")
-SURFACE = ARCHIVE.with_name("surface.json")
+FIRST, SECOND = "2e7343f", "4d1a89c"
 URL = "http://127.0.0.1:8000/v1"
 QUESTION = "A shop has 7 red pens, 2 blue pens and 1 green pens. How many pens does it have in all?"
+NOTE = "Ask Sam before this one ships."
 
 _SMALL = "--writer template --exhaustive --search 16 --holdout 24"
-COMMANDS = {
+_OF_BOTH = {
     "default": "sweep pens.csv --model pens --price 1,4 --out default",
     "efforts": f"sweep pens.csv --model thinker --reasoning-effort low,high --steps=3 {_SMALL} --out efforts",
     "low": f"sweep pens.csv --model thinker --reasoning-effort low --steps=3 --demos demos.json --seed 1 {_SMALL}",
     "capped": "sweep pens.csv --model capped --writer template --max-calls 200 --out capped",
     "paper": "paper all pens.csv --model paper --writer template --steps=0,2 --search 12 --holdout 24 --out paper",
 }
+_OF_THE_SECOND = {
+    "cheapest": "sweep pens.csv --model steady --price 1,4 --writer template --goal cheapest --tolerance 15",
+    "file": f"sweep pens.csv --model steady --prompt chat.json --goal cheapest --tolerance 25 {_SMALL} --out file",
+    "unlabelled": f"sweep bare.csv --model steady --prompt chat.json --no-labels --tolerance 25 {_SMALL} --out bare",
+    "thinking": f"sweep pens.csv --model thinker --thinking low,high --steps=3 --seed 2 {_SMALL}",
+}
+COMMANDS = {FIRST: _OF_BOTH, SECOND: _OF_BOTH | _OF_THE_SECOND}
+# Each release with the name of each of its sweeps, which includes the DSPy optimizer's.
+SWEEPS = [(release, name) for release, names in COMMANDS.items() for name in (*names, "program") if name != "paper"]
+
+
+def archive_of(release):
+    return Path(__file__).resolve().with_name(f"{release}.tar.xz")
 
 
 @contextmanager
@@ -74,6 +84,8 @@ def _respond(body):
         return for_programs.respond(body)
     if body["model"] == "paper":
         return for_paper.scripted(for_paper.as_the_paper_says)(body)
+    if body["model"] == "steady":
+        return planted(lambda steps: 1.0)(body)
     if body["model"] == "thinker":
         best = 1.0 if body["reasoning_effort"] == "high" else 0.75
         return planted(lambda steps: best if steps == 3 else 0.1)(body)
@@ -95,11 +107,26 @@ def _written_step(request):
 
 
 def run(name, *more):
-    return run_here(*shlex.split(COMMANDS[name]), "--base-url", URL, *more)
+    return run_here(*shlex.split(COMMANDS[SECOND][name]), "--base-url", URL, *more)
 
 
 def folder_of(name):
-    return next(Path("runs").iterdir()) if name == "low" else Path(name)
+    """Where the command wrote. Those with no --out are told apart by their model and seed."""
+    words = shlex.split(COMMANDS[SECOND].get(name, f"--out {name}"))
+    flags = dict(pairwise(words))
+    if "--out" in flags:
+        return Path(flags["--out"])
+    runs = sorted(Path("runs").glob(f"*-{flags['--model']}-*/run.json"))
+    seed = int(flags.get("--seed", 0))
+    return next(run.parent for run in runs if read_json(run)["settings"]["--seed"] == seed)
+
+
+def contents_of(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def read_json(path):
+    return json.loads(Path(path).read_bytes())
 
 
 def served_lm(name):
@@ -129,78 +156,38 @@ def fingerprint(request):
     return sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def parameters_of(function):
-    """Each as its name, its kind and its default."""
-    return [
-        [each.name, each.kind.name, "required" if each.default is each.empty else repr(each.default)]
-        for each in inspect.signature(function).parameters.values()
-    ]
+def _write_what_the_second_reads():
+    write_sheet(Path("bare.csv"), rows=60, columns=("question",))
+    turns = [("system", "Count the pens.")]
+    for demo in map(problem, (500, 501)):
+        working = demo["rationale"].replace(". ", ".\n")
+        turns += [("user", demo["question"]), ("assistant", f"{working}\nThe answer is {demo['answer']}.")]
+    messages = [{"role": role, "content": text} for role, text in [*turns, ("user", "{{ question }}")]]
+    Path("chat.json").write_text(json.dumps({"messages": messages, "temperature": 0}, indent=2))
 
 
-def flags_of(command):
-    """Read from the Typer app that the entry point is about to run."""
-    from sweeps.cli import main
+def _add_what_a_user_would():
+    import optuna
+    from optuna_dashboard import get_note, save_note
 
-    with patch.object(typer.Typer, "__call__", autospec=True) as call, patch("sys.argv", ["stepdial", command]):
-        main()
-    parsed = typer.main.get_command(call.call_args.args[0])
-    return {
-        name if name.startswith("-") else f"argument {position}": {
-            "default": flag.default,
-            "required": flag.required,
-            "switch": getattr(flag, "is_flag", False),
-            "repeats": flag.multiple or flag.nargs < 0,
-            "choices": _choices(flag.get_help_record(typer.Context(parsed))),
-        }
-        for position, flag in enumerate(parsed.params)
-        for name in (*flag.opts, *flag.secondary_opts)
-    }
+    study = optuna.load_study(study_name=None, storage="sqlite:///default/study.db")
+    save_note(study, get_note(study) + NOTE)
+    assert run_here("export", "default") == 0
 
 
-def _choices(help_row):
-    listed = help_row and re.search(r"<(.+\|.+)>", help_row[0])
-    return listed[1].split("|") if listed else []
-
-
-def _surface():
-    from sweeps.cli import COMMANDS
-
-    ours = ("programs", "signatures", "stepdial", "strategies", "sweeps")
-    listing = [file for name in ours for file in (ROOT / name).rglob("__init__.py") if "__all__" in file.read_text()]
-    modules = sorted(".".join(file.parent.relative_to(ROOT).parts) for file in listing)
-    public = {name: importlib.import_module(name).__all__ for name in modules} | {"stepdial.demos": ["Demo", "Step"]}
-    manual = "".join(file.read_text() for file in (*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")))
-    names = {}
-    for module, listed in public.items():
-        for name in listed:
-            value = getattr(importlib.import_module(module), name)
-            names[f"{module}:{name}"] = _described(value)
-            # A class's members count as public where the manual shows them.
-            for owner in (each for each in getattr(value, "__mro__", ()) if each.__module__.startswith(ours)):
-                for member in vars(owner):
-                    if not member.startswith("_") and re.search(rf"[.`]{member}[(`\[]|\w\.{member}\b", manual):
-                        names[f"{module}:{name}.{member}"] = _described(getattr(value, member))
-    flags = {f"{each.__name__} {name}": flag for each in COMMANDS for name, flag in flags_of(each.__name__).items()}
-    return {"names": names, "flags": flags}
-
-
-def _described(value):
-    if inspect.isfunction(value) or inspect.ismethod(value):
-        return parameters_of(value)
-    if inspect.isclass(value) and inspect.isfunction(value.__init__):
-        return parameters_of(value.__init__)[1:]
-    return None
-
-
-def _store_everything(server):
+def _store_everything(release, server):
     from programs import FewShotCoT, export
     from strategies import Expand, ReadAgain
 
     write_sheet(Path("pens.csv"), rows=160)
     with Path("demos.json").open("w") as file, redirect_stdout(file):
         assert run_here("demos", "pens.csv", "--seed", 2, "--json") == 0
-    for name in COMMANDS:
+    if release == SECOND:
+        _write_what_the_second_reads()
+    for name in COMMANDS[release]:
         assert run(name) == 0
+    if release == SECOND:
+        _add_what_a_user_would()
     _, best = optimize()
     longer = Expand([ReadAgain()], steps=1).rewrite(FewShotCoT.for_task("pens.csv"))
     export(longer, "prompt")
@@ -224,20 +211,17 @@ def _packed():
     return lzma.compress(packed.getvalue(), preset=9 | lzma.PRESET_EXTREME)
 
 
-def main():
-    if not subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).startswith(COMMIT):
-        sys.exit(f"Set PYTHONPATH to a checkout of commit {COMMIT}.")
+def main(release):
+    import sweeps
+
+    if archive_of(release).exists() or Path(sweeps.__file__).resolve().is_relative_to(ROOT.resolve()):
+        sys.exit("An archive is made once, by the code of its own commit.")
     os.environ["STEPDIAL_HOME"] = "home"
+    archive = archive_of(release)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), serving() as server:
-        _store_everything(server)
-        ARCHIVE.write_bytes(_packed())
-    # One line an entry.
-    parts = (
-        f'"{part}": {{\n' + ",\n".join(f" {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items()) + "\n}"
-        for part, entries in _surface().items()
-    )
-    SURFACE.write_text("{" + ",\n".join(parts) + "}\n")
+        _store_everything(release, server)
+        archive.write_bytes(_packed())
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -1,9 +1,7 @@
 import json
-import tarfile
 
 import pytest
 
-from tests.compatibility import released
 from tests.loopback import Fault
 from tests.planted import answers_of, problem, write_sheet
 
@@ -140,18 +138,3 @@ def test_a_prompt_file_is_tested_from_either_folder_and_as_it_was_edited(sorter,
     assert "points on 12 questions" in stepdial("test", run / "prompt", tickets).out
     edit(file, lambda body: body.update(model="newer"))
     assert "now names the model newer" in stepdial("test", run).err
-
-
-def test_what_the_release_stored_is_tested_or_explained(stepdial, tmp_path, monkeypatch):
-    with tarfile.open(released.ARCHIVE) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    with released.serving():
-        ran = stepdial("test", "capped/prompt", "--base-url", released.URL)
-        assert ran.status == 0 and "+0.0 points" in ran.out and "Warning" not in ran.out
-        assert "no held-out scores" in stepdial("test", "prompt", "pens.csv").err
-        served = ("--model", "pens", "--base-url", released.URL)
-        sheet = write_sheet(tmp_path / "few.csv", 10)
-        assert stepdial("test", "prompt", sheet, "--min-accuracy", 1, *served).status == 0
-        program = stepdial("test", "program")
-        assert program.status == 2 and "metric is code" in program.err

@@ -1,24 +1,29 @@
-"""Which server an export talks to, and which key it may send there.
+"""How an export reaches its model: the server, the key that it may send there, and the form of the request.
 
 A run folder may come from someone else, so the variable that it names is believed only for that provider's own hosts.
 """
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
+from stepdial.models.caching import has_marks
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
 from stepdial.redaction import MASK
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
 
 LOCAL_SERVER = "http://localhost:8000/v1"
+# DSPy's registry leaves out the addresses of the providers that have an API of their own.
+_HOMES = {"anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com"}
 
 
 @dataclass(frozen=True)
 class Address:
-    """`advice` is for a model that was not measured behind a server, or whose address must be completed."""
+    """Where an export calls. `advice` says how to serve a model that had no server, or to complete the address."""
 
     url: str
     key_variable: str
@@ -63,5 +68,20 @@ def _belongs(variable: str | None, provider: str | None, url: str) -> bool:
     return urlsplit(url)[:2] == urlsplit(home)[:2]
 
 
-# DSPy's registry leaves out the addresses of the providers that have an API of their own.
-_HOMES = {"anthropic": "https://api.anthropic.com", "gemini": "https://generativelanguage.googleapis.com"}
+def needs_native_request(shipment: Shipment) -> bool:
+    """Whether the prompt has an effort or cache marks for Claude, which its OpenAI-compatible endpoint ignores."""
+    is_ignored = has_marks(shipment.request) or bool(shipment.settings.keys() & {"reasoning_effort", "thinking"})
+    return shipment.model.client.provider == "anthropic" and is_ignored
+
+
+def native_request(shipment: Shipment) -> dict[str, Any]:
+    """The body of a call to the Messages API, written by the code that wrote the measured ones."""
+    import dspy
+    from dspy.lm15 import AnthropicLM
+
+    from stepdial.models.verbatim import request_for
+
+    name = shipment.request["model"]
+    body = {"messages": shipment.request["messages"], **shipment.settings}
+    request = request_for(dspy.LM(f"anthropic/{name}", cache=False), body)
+    return dict(json.loads(AnthropicLM(api_key="none").build_request(request, stream=False).body)) | {"model": name}

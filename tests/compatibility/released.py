@@ -103,7 +103,8 @@ def _written_step(request):
         "Check the result": [f"To check, {red + blue + green} - {green} = {red + blue}."],
         "Write the latest": [f"With x as the pens, x = {red} + {blue} = {red + blue}."],
     }
-    return random.Random(request).choice(next(texts for task, texts in sentences.items() if task in request))
+    fitting = next((texts for task, texts in sentences.items() if task in request), ["The pens are counted."])
+    return random.Random(request).choice(fitting)
 
 
 def run(name, *more):

@@ -54,8 +54,9 @@ def earlier_run(folder):
     return earlier
 
 
-def studies_in(folder):
-    return optuna.get_all_study_names(f"sqlite:///{folder}/study.db")
+def study_in(folder):
+    """Raises unless the folder has exactly one."""
+    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/study.db")
 
 
 @pytest.mark.parametrize(("release", "name"), [each for each in SWEEPS if each[1] not in ("default", "capped")])
@@ -70,7 +71,7 @@ def test_a_run_goes_on_in_its_folder_and_keeps_what_it_had(name, server):
     assert bought < len(answers_of(folder))
     assert all(read_json(folder / "run.json")[count] >= state[count] for count in ("searched", "held_out"))
     assert set(Path("runs").iterdir()) == default_folders
-    assert not set(studies_in(folder)) & set(studies_in(earlier_run(folder)))
+    assert [len(study_in(each).directions) for each in (earlier_run(folder), folder)] == [1, 2]
 
 
 def test_the_same_test_is_a_later_look_once_and_buys_nothing(server, capsys):
@@ -89,8 +90,7 @@ def test_a_default_sweep_follows_todays_plan_and_keeps_the_users_note(release, s
     assert Run("default").verdict == "better"
     assert "variant" in {row["role"] for row in result_of("default")["prompts"]}
     assert contents_of(earlier_run("default")) == before
-    study = optuna.load_study(study_name=None, storage=f"sqlite:///{earlier_run('default')}/study.db")
-    assert (NOTE in get_note(study)) == (release == SECOND)
+    assert (NOTE in get_note(study_in(earlier_run("default")))) == (release == SECOND)
     assert result_of("default")["recommendation"]["steps"] == read_json("default/prompt/about.json")["recipe"]["steps"]
 
 

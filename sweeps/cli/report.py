@@ -72,9 +72,9 @@ def _rebuild_paper(folder: Path, csv: bool, force: bool) -> None:
 
 def _write(folder: Path, report: Contents, tables: Contents, force: bool) -> str:
     """Gives the lines that list what was written."""
-    from sweeps.report.first_release import report_folder
+    from stepdial.files import OutputFolder
 
-    report_folder(folder).write({**report, **tables}, "replace" if force else "refuse")
+    OutputFolder(folder).write({**report, **tables}, "replace" if force else "refuse")
     lines = [f"Report   {folder / 'report.html'}"]
     if any((figures := folder / "figures").glob("*.pdf")):
         lines.append(f"Figures  {figures}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,6 @@ from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from sweeps.runs.account import Account
 from sweeps.runs.files import check_format
-from sweeps.runs.first_release import DEFAULT_MODEL
-from sweeps.runs.folder import SINCE_THE_FIRST_RELEASE, is_from_first_release
 from sweeps.runs.identity import folder_name
 from sweeps.runs.paper_result import PaperResult
 
@@ -30,17 +28,6 @@ def default_folder(experiment: str, source: str, model: str, grid_id: str) -> Pa
     return Path("runs") / f"paper-{experiment}-{folder_name(source, model)}-{grid_id[:6]}".replace("--", "-")
 
 
-def grids_on_the_old_default(experiment: str, out: Path | None) -> Iterator[str]:
-    """The ids of what release 0.1 may have begun here with no --model. A result names no model until a cell ends."""
-    model = folder_name("", DEFAULT_MODEL)
-    for folder in [out] if out else Path("runs").glob(f"paper-{experiment}-*{model}-*"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            result = _read(folder / "result.json")
-            state = _read(folder / STATE_FILE) if (folder / STATE_FILE).exists() else {}
-            if is_from_first_release(state) and all(model in cell["name"] for cell in result["cells"]):
-                yield result["id"]
-
-
 class PaperFolder:
     """Reading makes no change on disk. Raises if the folder holds anything but this same grid."""
 
@@ -51,7 +38,7 @@ class PaperFolder:
         # Workers must find the same account with no folder in common. A run on its own has one for each folder.
         self.account: str = grid_id if is_shared else earlier.get("account") or secrets.token_hex(4)
         self.accounts = {cell: Account(store, digest([self.account, grid_id, cell], 8)) for cell in cells}
-        self._state = self._earlier_state(earlier) if earlier else dict(SINCE_THE_FIRST_RELEASE)
+        self._state = self._earlier_state(earlier) if earlier else {"spent": {}}
 
     def sweep_folder(self, cell: str) -> Path:
         return self.path / "runs" / cell

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 
 from stepdial.digest import digest
-from stepdial.errors import BadInput
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import ReplyStore
 from sweeps.callback import PlanSummary
 from sweeps.models import Models
 from sweeps.paper.cells import Cell, Order, lay_out, load_sources
-from sweeps.paper.folder import PaperFolder, default_folder, grids_on_the_old_default
+from sweeps.paper.folder import PaperFolder, default_folder
 from sweeps.paper.sizing import FEWEST_QUESTIONS, Sized, Sizer, fit, reserved, total
 from sweeps.planning.budget import MARGIN, caps_for
 from sweeps.planning.forecast import SPEED_IS_ASSUMED
 from sweeps.planning.summary import caps_in_words, expected
 from sweeps.planning.whole_range import dials_of
-from sweeps.runs import first_release
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import run_identity
 from sweeps.statistics import detectable_gain
@@ -28,11 +25,6 @@ from sweeps.wording import dollars, power_sentence
 
 
 def open_grid(order: Order, store: ReplyStore, *, dry_run: bool) -> Grid:
-    """A folder that release 0.1 began with no --model goes on with the default of that release."""
-    if order.model_names == (None,) and (ids := set(grids_on_the_old_default(order.experiment, order.settings.out))):
-        as_begun = replace(order, settings=order.on_model(first_release.DEFAULT_MODEL))
-        with suppress(BadInput):
-            order = as_begun if Grid(as_begun, store, dry_run=True).id in ids else order
     return Grid(order, store, dry_run)
 
 
@@ -40,10 +32,7 @@ class Grid:
     """Every source is read and every model opened here, so that a fault in the last is found before the first runs."""
 
     def __init__(self, order: Order, store: ReplyStore, dry_run: bool) -> None:
-        self.order, self.notes = (
-            order,
-            [first_release.OLD_DEFAULT_NOTE] * (order.settings.model == first_release.DEFAULT_MODEL),
-        )
+        self.order, self.notes = order, list[str]()
         settings, tasks = order.settings, load_sources(order)
         self.is_shared = settings.storage is not None
         with ExitStack() as closing:

@@ -22,7 +22,7 @@ from sweeps.paper.grid import Grid, open_grid
 from sweeps.paper.measuring import CellRun
 from sweeps.paper.sizing import allowance
 from sweeps.runs.files import FORMAT
-from sweeps.runs.folder import locked
+from sweeps.runs.folder import keep_outdated_paper, locked
 from sweeps.runs.paper_result import ExperimentRow, PaperResult, PaperSettingsRow, ScoredCell
 from sweeps.runs.result import CapsRow
 from sweeps.runs.results import made, spent_row
@@ -42,6 +42,7 @@ def run_paper(order: Order, callback: Callback) -> tuple[PaperResult, Path, str]
         callback.planned(grid.summary)
         # Workers may share a folder, so they lock it only to write.
         with nullcontext() if order.settings.storage else locked(grid.folder.path):
+            keep_outdated_paper(grid.folder.path)
             run = _Run(grid, store, callback)
             return run.to_the_end(), grid.folder.path, run.what_was_replayed()
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.files import MANIFEST, OutputFolder
 from sweeps.report.figure_files import drawn
-from sweeps.report.first_release import comparison_folder
 from sweeps.report.rendering import pictures, rendered_page
 from sweeps.report.spreadsheets import CsvRow, as_csv, with_interval_ends
 from sweeps.report.summary import RunSummary, summaries
@@ -48,7 +48,8 @@ def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False,
     if with_csv:
         files[table.name] = as_csv(_COLUMNS, map(_csv_row, rows))
     advice = "Choose another --out, or add --force."
-    comparison_folder(page, figures).write(files, "replace" if force else "refuse", advice)
+    # A manifest of its own, so that a run's report is never taken for an earlier comparison.
+    OutputFolder(page.parent, manifest=f".{page.stem}{MANIFEST}").write(files, "replace" if force else "refuse", advice)
     return [page, *[figures] * bool(shown), *[table] * with_csv]
 
 

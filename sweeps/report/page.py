@@ -7,10 +7,10 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from stepdial.files import OutputFolder
 from sweeps.report import facts
 from sweeps.report.changes import ChangedQuestion, changes
 from sweeps.report.figure_files import run_figures
-from sweeps.report.first_release import report_folder
 from sweeps.report.formats import clipped
 from sweeps.report.headline import headline
 from sweeps.report.prompt_box import LONGEST_PROMPT, prompt_box
@@ -29,7 +29,7 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
 
     Unless `redraw`, figures that are up to date stay.
     """
-    report_folder(run.folder).write(report_files(run, redraw=redraw), "keep")
+    OutputFolder(run.folder).write(report_files(run, redraw=redraw), "keep")
     return run.folder / "report.html"
 
 

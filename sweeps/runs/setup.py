@@ -99,8 +99,8 @@ def set_up(
         ledger.run_id, ledger.spent, ledger.max_cost = folder.id, folder.spent(), caps.cost
     if folder.is_fresh:
         models.ask_afresh()
-    if folder.earlier_run and not dry_run:
-        callback.note(f"This is a fresh run. The earlier one is kept in {folder.earlier_run}.")
+    if folder.note and not dry_run:
+        callback.note(folder.note)
 
     minutes = SHORT_RUN_MINUTES if aims_at_a_short_run(settings, caps, model.profile.slow) else None
     speed = _speed(model, folder, callback, dry_run=dry_run, is_timed=bool(minutes) or caps.minutes is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from sweeps.report.first_release import report_folder
+from stepdial.files import OutputFolder
 from sweeps.report.paper import outline
 from sweeps.report.paper.figure_files import paper_figures
 from sweeps.report.paper.prompts import previews, sweep_link
@@ -22,7 +22,7 @@ def write_paper_report(folder: Path, *, redraw: bool = False) -> Path:
     Unless `redraw`, figures that are up to date stay.
     """
     folder = Path(folder)
-    report_folder(folder).write(paper_report_files(folder, paper_result(folder), redraw=redraw), "keep")
+    OutputFolder(folder).write(paper_report_files(folder, paper_result(folder), redraw=redraw), "keep")
     return folder / "report.html"
 
 

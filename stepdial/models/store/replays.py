@@ -24,7 +24,7 @@ class Replays:
             parts.append(f"{' to '.join(span)} old")
         if undated:
             which = f"except {undated:,} of" if known else "all of"
-            parts.append(f"{which} unknown age, as stepdial 0.1 stored no time with a reply")
+            parts.append(f"{which} unknown age")
         return ", ".join(parts)
 
 

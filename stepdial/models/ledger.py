@@ -14,7 +14,7 @@ _COST_DIGITS = 10
 
 @dataclass(frozen=True)
 class Spent:
-    """`cost` is None when some call's price is unknown. `known_cost` then still adds up the others."""
+    """Calls, tokens and dollars. `cost` is None if some call's price is unknown, and `known_cost` sums the others."""
 
     calls: int = 0
     prompt_tokens: int = 0
@@ -87,7 +87,7 @@ class Ledger:
 
     @property
     def seconds_left(self) -> float:
-        """Until the deadline, time kept back included. Infinite without a cap."""
+        """The seconds until the deadline, those kept back included. They are infinite without a cap."""
         if self.max_minutes is None:
             return math.inf
         return max(0.0, self.max_minutes * 60 - (time.monotonic() - self._started))
@@ -103,7 +103,7 @@ class Ledger:
             self._changed.notify_all()
 
     def is_far_above(self, calls: int, worst_cost: float) -> bool:
-        """Whether a whole run of this size would stay clear of every cap. What is spent already plays no part."""
+        """Whether every cap is far above a run of this size. What is spent already plays no part."""
         room_for_calls = self.max_calls is None or self.max_calls >= 2 * calls
         return room_for_calls and (self.max_cost is None or self.max_cost >= worst_cost) and self.max_minutes is None
 

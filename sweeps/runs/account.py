@@ -1,4 +1,4 @@
-"""What a run has paid for. The reply store is the account, and a folder keeps copies for when it meets another."""
+"""What a run has paid for. Each reply store has an account of it, and the folder keeps a copy of each account."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from stepdial.errors import StorageError
+from stepdial.errors import StorageError, setting
 from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 
@@ -19,13 +19,13 @@ _STORE_NAME = "name of this store"
 
 
 def recorded_spending(row: Mapping[str, Any]) -> Spent:
-    """The spending that a folder states. It counts toward the caps, which an amount under zero would raise."""
+    """Read the spending that a folder states. An amount under zero is refused, as it would raise the caps."""
     with suppress(TypeError, AttributeError):
         if all(amount is None or 0 <= amount < math.inf for amount in row.values()):
             return Spent(**row)
     raise StorageError(
-        f"The folder's record of its spending is damaged: {row}. Choose another --out: the stored replies are "
-        "replayed for free."
+        f"The folder's record of its spending is damaged: {row}. Choose another {setting('out')}: the stored replies "
+        "are replayed for free."
     )
 
 
@@ -34,17 +34,24 @@ class Account:
     store: ReplyStore
     run_id: str
 
-    def spent(self, copies: Copies) -> Spent:
-        """All that the run has paid for, whichever reply stores its invocations used."""
+    def spent(self, copies: Copies, at_least: Mapping[str, Spent] | None = None) -> Spent:
+        """This store's account, and the copies of all the others. `at_least` corrects a copy that is out of date."""
+        by_store = {name: recorded_spending(row) for name, row in copies.items()}
+        for name, spent in (at_least or {}).items():
+            if spent.calls > by_store.get(name, Spent()).calls:
+                by_store[name] = spent
         names = self.store.recall(_STORE_NAME)
-        elsewhere = (recorded_spending(row) for name, row in copies.items() if name not in names)
-        return sum(elsewhere, self.store.spent(self.run_id))
+        return sum((spent for name, spent in by_store.items() if name not in names), self.store.spent(self.run_id))
 
     def copied(self, copies: Copies) -> Copies:
-        """With this store's account as it stands."""
+        """The copies, with that of this store's account brought up to date."""
+        return copies | {self.store_name(): asdict(self.store.spent(self.run_id))}
+
+    def store_name(self) -> str:
+        """A random name that tells this store from others. The first use chooses it."""
         if not self.store.recall(_STORE_NAME):
             self.store.remember(_STORE_NAME, secrets.token_hex(8))
-        return copies | {self.store.recall(_STORE_NAME)[0]: asdict(self.store.spent(self.run_id))}
+        return self.store.recall(_STORE_NAME)[0]
 
     def carried_over(self, last_result: Mapping[str, Any]) -> Copies:
         """Release 0.1 kept no copy of the account. Its last result has one, which matters if this store has less."""

@@ -33,7 +33,7 @@ def remember_terms(models: Models, repeats: int) -> None:
 
 
 def look_up(name: str | dspy.LM | None, urls: Sequence[str], api: Api, store: ReplyStore) -> Model:
-    """The model with the table's price. It is closed, and needs no key."""
+    """Open a model only to read its identity and listed price. It needs no key, and comes back closed."""
     with open_model(name, store=store, ledger=Ledger(""), base_urls=urls, api=api, dry_run=True) as model:
         return model
 
@@ -53,7 +53,7 @@ def require_chosen(name: str, urls: Sequence[str], api: Api, store: ReplyStore) 
 
 
 def check_prompt_folder(path: Path, prompt: OpenedPrompt, settings: Settings, *, names_the_model: bool) -> None:
-    """Hold a folder that --prompt names to the same rules. A file that the user names is their own request."""
+    """Refuse a prompt folder that chooses what the user pays for. A single file is the user's own request."""
     if not path.expanduser().is_dir():
         return
     check_saved_settings(prompt.file.settings | (prompt.saved.overrides if prompt.saved else {}), path)
@@ -63,7 +63,10 @@ def check_prompt_folder(path: Path, prompt: OpenedPrompt, settings: Settings, *,
 
 
 def known_price(model: Model, stated: Price | None, store: ReplyStore) -> Price | None:
-    """The dearer of the table's price and the one that the user swept with, at each tier. `stated` is a folder's."""
+    """The price that a cap can rest on: at each tier, the dearer of the listed one and the one the user swept with.
+
+    The price that a folder has `stated` counts only if the user has swept with it.
+    """
     if model.in_process:
         return stated or model.price
     given = store.recall(f"price of {model.identity}")

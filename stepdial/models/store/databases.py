@@ -28,11 +28,11 @@ class Database(ABC):
     _FIND_SCHEMA: str
     # Begins a transaction in which no other process is making the schema.
     _BEGIN_ALONE: str
+    _connection: Any = None
 
     def __init__(self, location: str, driver_error: type[Exception], schema: Sequence[str]) -> None:
         self.location, self._driver_error = location, driver_error
         self._lock = threading.Lock()
-        self._connection: Any = None
         try:
             self._connect()
             execute = self._connection.execute

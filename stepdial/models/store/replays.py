@@ -8,7 +8,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 @dataclass(frozen=True)
 class Replays:
-    """`ages` has the seconds since each replayed reply was stored, or None where the store has no time for it."""
+    """How many replies were bought, and the age in seconds of each that was replayed, or None if it is unknown."""
 
     bought: int
     ages: tuple[float | None, ...]
@@ -29,7 +29,7 @@ class Replays:
 
 
 class ReplayTally:
-    """A reply counts once, however often it is read, and never as a replay if it was bought since the tally began."""
+    """Counts replies as bought or replayed. Each counts once, and one that was just bought is no replay."""
 
     def __init__(self) -> None:
         self._bought: set[str] = set()

@@ -24,6 +24,7 @@ from sweeps.planning.whole_range import dials_of
 from sweeps.runs.consent import remember_terms
 from sweeps.runs.folder import RunFolder
 from sweeps.runs.identity import default_folder, run_identity
+from sweeps.runs.replies import FolderStore
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
@@ -69,6 +70,12 @@ def set_up(
         notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.policy.claim == "gain"))
         settings = _by_agreement(settings)
     models = lent or _open_models(settings, closing, dry_run)
+    identity = run_identity(task, settings, models)
+    path = settings.out or default_folder(task.name, models.model.name, identity, settings)
+    folder = RunFolder(path, identity, models.store, models.ledger.run_id, fresh=settings.fresh)
+    store = FolderStore(models.store, folder)
+    # The models named the folder. They are opened again, as they recall facts when they open.
+    models = lent or Models(settings, store, models.ledger, closing, dry_run)
     model, ledger = models.model, models.ledger
     if settings.policy.needs_costs:
         require_comparable_costs(models.tested)
@@ -76,9 +83,6 @@ def set_up(
     judging = task.scorer.attach(models)
     notes += task.scorer.notes
     caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
-    identity = run_identity(task, settings, models)
-    path = settings.out or default_folder(task.name, model.name, identity, settings)
-    folder = RunFolder(path, identity, models.store, ledger.run_id, fresh=settings.fresh)
 
     whole_range = settings.steps is None
     decodings = {each: models.decoding(template, splits.demos, each) for each in models.tested}
@@ -94,9 +98,10 @@ def set_up(
     wished = wished_plan(settings, splits, dials, template.references, model.profile.slow)
     if not dry_run:
         closing.enter_context(folder.claimed())
+        closing.enter_context(store.recording())
         remember_terms(models, settings.repeats)
     if not lent:
-        ledger.run_id, ledger.spent, ledger.max_cost = folder.id, folder.spent(), caps.cost
+        ledger.run_id, ledger.spent, ledger.max_cost = folder.id, store.spent_anywhere(), caps.cost
     if folder.is_fresh:
         models.ask_afresh()
     if folder.earlier_run and not dry_run:

@@ -1,38 +1,31 @@
-"""Serving optuna-dashboard on loopback, for a study that a sweep may be writing or replacing."""
+"""Serving the stock optuna-dashboard on loopback, for a run's study or a shared database."""
 
 from __future__ import annotations
 
 import errno
-import json
 import re
-import sqlite3
 import threading
 from collections.abc import Iterable
-from contextlib import closing, suppress
 from pathlib import Path
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
-from wsgiref.types import StartResponse, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import optuna
 import optuna_dashboard
-import sqlalchemy
 from optuna.storages import RDBStorage
+from sqlalchemy.exc import ArgumentError
 
-from stepdial.errors import BadInput, StorageError
+from stepdial.errors import BadInput, StepdialError, StorageError
 from stepdial.redaction import mask_secrets, secrets_in
-from sweeps.report.dashboard_view import FinishedView, importances
 from sweeps.runs.files import is_paper_folder, not_one_sweep
 from sweeps.runs.folder import confine_study
-from sweeps.search.storage import open_storage
+from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
 
 HOST = "127.0.0.1"
 FIRST_PORT = 8080
 # A page elsewhere can point its own name at 127.0.0.1. Its requests then carry that name.
 _LOCAL = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)
-_STUDY_PAGE = re.compile(r"/dashboard/studies/(\d+)")
-_IMPORTANCES = re.compile(r"/api/studies/(\d+)/param_importances")
 _WAITING = (
     "The sweep has not written its study yet. This page reloads by itself.\n"
     "A sweep with --storage writes it here when it ends: until then, give `stepdial dashboard` that URL."
@@ -40,8 +33,8 @@ _WAITING = (
 
 
 def dashboard_server(place: str, port: int | None = None) -> WSGIServer:
-    """`place` is a run folder or a PostgreSQL URL. With no `port`, 8080 or else any free one."""
-    app = _Dashboard(_checked(place))
+    """A server for `place`, a run folder or a PostgreSQL URL. With no `port`, it takes 8080 or else any free one."""
+    app = _Dashboard(place)
     try:
         server = _Server((HOST, FIRST_PORT if port is None else port), _QuietHandler)
     except OSError as error:
@@ -53,99 +46,69 @@ def dashboard_server(place: str, port: int | None = None) -> WSGIServer:
     return server
 
 
-def _checked(place: str) -> Path | str:
-    if "://" in place:
-        if not place.startswith(("postgresql://", "postgres://")):
-            raise BadInput("The dashboard takes a run folder or a postgresql:// URL.")
-        return place
-    folder = Path(place)
-    if is_paper_folder(folder):
-        raise not_one_sweep(folder)
-    if not any((folder / name).is_file() for name in ("study.db", "run.json")):
-        raise BadInput(f"{folder} has no study.db. Name a folder that `stepdial sweep` wrote or is writing.")
-    confine_study(folder)
-    return folder / "study.db"
-
-
 class _Dashboard:
-    def __init__(self, place: Path | str) -> None:
-        self._place = place
-        self._lock = threading.Lock()
-        self._opened: RDBStorage | None = None
-        self._file_id: int | None = None
-        self._storage()
+    """Answers local names only, waits for a study that is yet to be written, and opens a lone study at once."""
+
+    def __init__(self, place: str) -> None:
+        self._place, self._lock = place, threading.Lock()
+        self._storage = _open_shared(place) if "://" in place else _open_run(Path(place))
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if not _LOCAL.fullmatch(environ.get("HTTP_HOST", "")):
             return _plain(start, "403 Forbidden", f"Open the dashboard at {HOST} or localhost.")
         try:
-            storage = self._storage()
-        except StorageError as error:
+            with self._lock:
+                self._storage = self._storage or _open_run(Path(self._place))
+        except StepdialError as error:
             return _plain(start, "500 Internal Server Error", str(error))
-        if storage is None:
+        if self._storage is None:
             return _plain(start, "503 Service Unavailable", _WAITING, Refresh="2")
-        if target := _redirection(environ["PATH_INFO"], storage):
-            return _plain(start, "302 Found", "", Location=target)
-        with suppress(KeyError):  # The study has been replaced, which the app reports.
-            asked = _IMPORTANCES.fullmatch(environ["PATH_INFO"])
-            if asked and (found := importances(storage.get_all_trials(int(asked[1])))):
-                start("200 OK", [("Content-Type", "application/json")])
-                return [json.dumps({"param_importances": [found]}).encode()]
-        # An app caches trials by study id, and SQLite gives a resumed sweep's new study the id of the one it deleted.
-        return optuna_dashboard.wsgi(storage)(environ, start)
-
-    def _storage(self) -> RDBStorage | None:
-        with self._lock:
-            if isinstance(self._place, str):
-                self._opened = self._opened or _open_shared(self._place)
-                return self._opened
-            try:
-                if not _is_ready(self._place):
-                    return None
-                # The folder may have been deleted and swept again.
-                if (file_id := self._place.stat().st_ino) != self._file_id:
-                    self._opened, self._file_id = open_storage(self._place, FinishedView), file_id
-            except (OSError, RuntimeError, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError) as error:
-                raise StorageError(
-                    f"Cannot read {self._place}: {str(error).splitlines()[0]}. If it is damaged, move it away and run "
-                    "the same sweep again: it is rebuilt at no cost."
-                ) from error
-            return self._opened
+        if environ["PATH_INFO"] == "/" and len(studies := self._storage.get_all_studies()) == 1:
+            return _plain(start, "302 Found", "", Location=f"/dashboard/studies/{studies[0]._study_id}")
+        # An app caches trials. A new one for each request shows the study as it is now.
+        return _with_a_body(optuna_dashboard.wsgi(self._storage), environ, start)
 
 
-def _is_ready(file: Path) -> bool:
-    """Optuna creates whatever tables it finds missing, which would collide with a sweep that is creating them."""
-    if not file.is_file():
-        return False
-    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True, timeout=30)) as connection:
-        has_table = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone()
-        return bool(has_table and connection.execute("SELECT 1 FROM alembic_version").fetchone())
+def _with_a_body(app: WSGIApplication, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    """Turn "204 No Content" into `{}`. optuna-dashboard 0.21 answers Save so, and its page then parses the body."""
+    head: list[Any] = []
+    body = app(environ, lambda *given: head.extend(given))  # type: ignore[arg-type]
+    if head[0].startswith("204"):
+        head, body = ["200 OK", [("Content-Type", "application/json")]], [b"{}"]
+    start(*head)
+    return body
+
+
+def _open_run(folder: Path) -> RDBStorage | None:
+    """Open a run's `study.db`. None if the sweep has begun and has yet to write it."""
+    if is_paper_folder(folder):
+        raise not_one_sweep(folder)
+    if not (file := folder / "study.db").is_file():
+        if (folder / "run.json").is_file():
+            return None
+        raise BadInput(f"{folder} has no study.db. Name a folder that `stepdial sweep` wrote or is writing.")
+    confine_study(folder)
+    try:
+        return open_storage(file)
+    except (OSError, RuntimeError, *DATABASE_ERRORS) as error:
+        raise StorageError(
+            f"Cannot read {file}: {cause_of(error)}. If it is damaged, move it away and run the same sweep again: it "
+            "is rebuilt at no cost."
+        ) from error
 
 
 def _open_shared(url: str) -> RDBStorage:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise BadInput("The dashboard takes a run folder or a postgresql:// URL.")
     try:
-        return open_storage(url, FinishedView)
+        return open_storage(url)
     except ImportError:
         raise BadInput("A postgresql:// URL needs its driver: pip install 'stepdial[postgres]'.") from None
-    except (ValueError, sqlalchemy.exc.ArgumentError):
+    except (ValueError, ArgumentError):
         raise BadInput("That URL cannot be read. Write it as postgresql://USER:PASSWORD@HOST:PORT/NAME.") from None
-    except sqlalchemy.exc.SQLAlchemyError as error:
-        cause = mask_secrets(str(getattr(error, "orig", error)), secrets_in(url)).splitlines()[0]
+    except DATABASE_ERRORS as error:
+        cause = mask_secrets(cause_of(error), secrets_in(url))
         raise StorageError(f"Cannot open the database: {cause}. Check the URL and that the server runs.") from None
-
-
-def _redirection(path: str, storage: RDBStorage) -> str | None:
-    """The front page goes straight to a lone study, and so does the page of a study that has been replaced."""
-    page = _STUDY_PAGE.match(path)
-    if path != "/" and not page:
-        return None
-    ids = []
-    for name in optuna.get_all_study_names(storage):
-        with suppress(KeyError):
-            ids.append(storage.get_study_id_from_name(name))
-    if page and int(page[1]) in ids:
-        return None
-    return f"/dashboard/studies/{ids[0]}" if len(ids) == 1 else "/dashboard"
 
 
 def _plain(start: StartResponse, status: str, text: str, **headers: str) -> list[bytes]:

@@ -13,15 +13,14 @@ from stepdial.errors import StepdialError, settings_as_flags
 from stepdial.redaction import redact_urls
 from stepdial.shadowing import check_not_shadowed
 from sweeps.cli.ask import ask
-from sweeps.cli.console import note
+from sweeps.cli.command import Command, Group
+from sweeps.cli.console import lasting_streams, note
 from sweeps.cli.dashboard import dashboard
 from sweeps.cli.data import check, datasets
 from sweeps.cli.demos import demos
 from sweeps.cli.export import export
-from sweeps.cli.help import Command, Group
 from sweeps.cli.paper import paper
 from sweeps.cli.report import report
-from sweeps.cli.streams import lasting_streams
 from sweeps.cli.sweep import sweep
 from sweeps.cli.test import test
 
@@ -36,27 +35,20 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-def _app(*commands: Callable[..., None]) -> typer.Typer:
-    app = typer.Typer(
-        cls=Group,
-        help="Find how much reasoning a task and model need, and whether the gain or the saving is real.",
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        # Pretty tracebacks show local variables, and a key could be among them.
-        pretty_exceptions_enable=False,
-    )
-    for command in commands:
-        app.command(cls=Command, no_args_is_help=command is not datasets)(command)
-    if len(commands) > 1:
-        app.callback()(_options)
-    return app
-
-
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """The flags that come before a command."""
+    """Find how much reasoning a task and model need, and whether the gain or the saving is real."""
+
+
+def _app(*commands: Callable[..., None]) -> typer.Typer:
+    # Pretty tracebacks show local variables, and a key could be among them.
+    app = typer.Typer(cls=Group, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    for command in commands:
+        app.command(cls=Command, no_args_is_help=command is not datasets, short_help=command.__doc__)(command)
+    if len(commands) > 1:
+        app.callback(no_args_is_help=True)(_options)
+    return app
 
 
 def main() -> None:
@@ -81,7 +73,11 @@ def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
     atexit.register(gc.freeze)  # Or the last collection takes half a second to free what the exit frees anyway.
     try:
         check_not_shadowed()
-        app(arguments, prog_name=name)
+        sys.exit(app(arguments, prog_name=name, standalone_mode=False, max_content_width=120) or 0)
+    except typer.TyperException as error:
+        error.message = redact_urls(error.message, arguments)
+        error.show()  # type: ignore[attr-defined]
+        sys.exit(error.exit_code)
     except StepdialError as error:
         note(f"Error: {redact_urls(str(error), arguments)}", "red")
         sys.exit(error.exit_status)

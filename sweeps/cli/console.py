@@ -5,45 +5,112 @@ Rich is imported when something is first printed, as `--help` can do without it.
 
 from __future__ import annotations
 
+import errno
+import os
+import sys
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 from stepdial.terminal import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
-    from rich.text import Text
+    from rich.console import Console
+
+_PLAIN = str.maketrans({"−": "-", "–": "-", "’": "'"})
 
 
 @cache
-def _console(stderr: bool) -> Console:
+def console(stderr: bool = False) -> Console:
     from rich.console import Console
 
     # Markup is off, so that square brackets in a question or a reply stay text.
     return Console(markup=False, highlight=False, emoji=False, stderr=stderr)
 
 
-def __getattr__(name: str) -> Console:
-    """`out` and `err`, the streams' consoles."""
-    if name not in ("out", "err"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _console(name == "err")
-
-
-def plain(text: object, style: str = "") -> Text:
-    from rich.text import Text
-
-    return Text(printable(str(text)), style=style)
-
-
-def show(result: RenderableType) -> None:
-    _console(False).print(result)
-
-
 def say(text: str = "", style: str = "") -> None:
     """Print a result line unwrapped, so that commands and paths can be copied."""
-    _console(False).print(plain(text, style), soft_wrap=True)
+    console().out(printable(text), style=style or None)
 
 
 def note(text: str = "", style: str = "") -> None:
-    _console(True).print(plain(text, style), soft_wrap=True)
+    console(stderr=True).out(printable(text), style=style or None)
+
+
+def say_plainly(text: str = "", style: str = "") -> None:
+    """Print a result line with plain hyphens, for logs and for terminals that are not UTF-8."""
+    say(text.translate(_PLAIN), style)
+
+
+def say_table(
+    heads: Sequence[Sequence[str]],
+    rows: Sequence[Sequence[str]],
+    *,
+    words: Container[int] = (0,),
+    widest: int | None = None,
+    indent: str = "",
+    style: str = "bold",
+) -> None:
+    """Print a table, with the columns in `words` aligned left and the others right.
+
+    Rich's tables wrap or cut their cells to fit, which would lose figures in a log.
+    A first cell over `widest` gets a line of its own. A row with too few cells runs on, and widens no later column.
+    """
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in line] for line in (*heads, *rows)]
+    whole = [line for line in lines if len(line) == len(lines[0])]
+    widths = [max(map(cell_len, column)) for column in zip(*whole, strict=True)]
+    widths[0] = max(width for line in lines if (width := cell_len(line[0])) <= (widest or width))
+    for number, line in enumerate(lines):
+        if cell_len(line[0]) > widths[0]:
+            say_plainly(indent + line[0])
+            line = ["", *line[1:]]
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=False)]
+        cells = [cell + gaps[n] if n in words else gaps[n] + cell for n, cell in enumerate(line)]
+        say_plainly((indent + "  ".join(cells)).rstrip(), style if number < len(heads) else "")
+
+
+class _Lasting:
+    """A stream that leads to the null device once its reader is gone."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._reader_gone = errno.EIO if stream.isatty() else errno.EINVAL if os.name == "nt" else errno.EPIPE
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            if not isinstance(error, ConnectionError) and error.errno != self._reader_gone:
+                raise
+            # What is still in the buffer goes there too, or Python would fail on it at exit.
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, self._stream.fileno())
+            os.close(nowhere)
+
+
+@contextmanager
+def lasting_streams() -> Iterator[None]:
+    """Make the standard streams outlast their readers, so that `| head` or a closed terminal does not cost a run."""
+    # A stream that was closed from the start, as by `>&-`, is None.
+    out, err = (_Lasting(stream or open(os.devnull, "w")) for stream in (sys.stdout, sys.stderr))  # noqa: PTH123, SIM115
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            yield
+        finally:
+            out.flush()
+            err.flush()

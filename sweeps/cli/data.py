@@ -10,8 +10,9 @@ import typer
 
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import counted, listed, quoted
+from stepdial.terminal import printable
 from sweeps.cli import flags, prompt_file
-from sweeps.cli.console import note, plain, say, show
+from sweeps.cli.console import console, note, say
 from sweeps.cli.groups import only, takes
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ Source = Annotated[
 ]
 
 
-@takes(flags.OWN_PROMPT, flags.SHEET, only(flags.SCORING, "no_labels"))
+@takes(flags.OWN_PROMPT, flags.SHEET, only(flags.SCORING, "no_labels"), flags.CONFIG)
 def check(
     source: Source,
     as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
@@ -67,7 +68,7 @@ def check(
         say(f"{source}: {counted(len(task.questions), 'question')}", "bold")
         for name, value in (facts | {"Kind": _kind(task)} | _fields(task) | _sets(task, eval_task)).items():
             say(f"  {name:<10} {value}")
-        show(_preview(task, rows))
+        console().print(_preview(task, rows))
         if eval_task:
             prompt_file.show_prompt(eval_task, task)
     for text in notes:
@@ -83,7 +84,7 @@ def datasets() -> None:
         on_disk = "on disk" if all(file.on_disk for file in dataset.files) else "to download"
         sizes = f"{dataset.size:,}", f"{dataset.train_size:,}" if dataset.train_size else "-"
         table.add_row(dataset.name, dataset.kind, *sizes, dataset.licence, on_disk if dataset.files else "generated")
-    show(table)
+    console().print(table)
     for dataset in DATASETS.values():
         say(f"  {dataset.name:<11} {_origin(dataset)}")
     say("\nSizes count distinct questions. Search questions come from Train and held-out")
@@ -149,7 +150,7 @@ def _preview(task: "Task", rows: Sequence[int]) -> "Table":
     table = _table("Row", "Question", "Answer")
     for row, question in zip(rows, task.questions[:_PREVIEWED], strict=False):
         text = question.text if len(question.text) <= 400 else f"{question.text[:200]} … {question.text[-200:]}"
-        table.add_row(str(row), plain(text), plain(question.answer[:80]))
+        table.add_row(str(row), printable(text), printable(question.answer[:80]))
     return table
 
 

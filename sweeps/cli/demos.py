@@ -20,6 +20,7 @@ from sweeps.cli.groups import only, takes
     only(flags.MODEL, "model", "base_url"),
     only(flags.QUESTIONS, "seed"),
     flags.SHEET,
+    flags.CONFIG,
 )
 def demos(
     source: data.Source,

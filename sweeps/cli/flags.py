@@ -39,7 +39,6 @@ SEVERAL_MODELS = group(
     thinking=Flag(str, "Sweep efforts (none,low,high), budgets of tokens (256,1024) or full.", "LIST"),
     extra_body=Flag(str, "More keys for the body of every request.", "JSON"),
 )
-PRICES = group("Budget", price=Flag(list[str], "Dollars a million tokens, once for each --model.", "IN,OUT[,CACHED]"))
 PROMPTS = group(
     "Prompts",
     steps=Flag(str, "Steps to add or merge, such as -2..8 or 0,2,4. Default: the whole range.", "LENGTHS"),
@@ -48,7 +47,7 @@ PROMPTS = group(
     demos=Flag(str, "`manual` (the default), `auto` (by Auto-CoT), or a demo file.", "WHICH", default="manual"),
     instruction=Flag(str, "What the task is, if the questions do not say.", "TEXT"),
     layout=Flag(Literal["chat", "text"], "Demos as turns (the default), or one Q/A block."),
-    mixes=Flag(int, "How many strategy mixes TPE proposes. Default: up to 8.", "N"),
+    mixes=Flag(int, "How many prompts the sampler proposes, beyond the lengths and each dial on its own.", "N"),
     references=Flag(bool, "Also measure zero-shot and answer-only prompts."),
 )
 OWN_PROMPT = group(
@@ -101,16 +100,14 @@ BUDGET = group(
     price=Flag(str, "Dollars a million tokens, in place of the table's.", "IN,OUT[,CACHED]"),
     dry_run=Flag(bool, "Print the plan and its cost. Makes no call.", default=False),
 )
-FILES = group(
+CONFIG = group(
+    "Files", config=Flag(Path, 'A TOML file of flags without their dashes, as in steps = "0,2". A flag wins.', "FILE")
+)
+FILES = CONFIG | group(
     "Files",
     out=Flag(Path, "The run folder. Default: one under runs/.", "DIR"),
     storage=Flag(str, "Keep studies and replies in postgresql://…", "URL"),
 )
-EVERYONE = group(
-    "Questions",
-    hold_out_all=Flag(bool, "Measure every prompt on the held-out questions, for a curve to quote.", default=False),
-)
-FRESH = group("Files", fresh=Flag(bool, "Buy new replies. The earlier run and its replies are kept.", default=False))
 SHEET = group(
     "Reading a sheet",
     kind=Flag(Kind, "How answers are compared. Rows of another kind are skipped."),
@@ -123,6 +120,14 @@ SHEET = group(
     choice_answers=Flag(ChoiceAnswers, "How an answer names its option: by letter, by text, or by position."),
     encoding=Flag(str, "The encoding of a text file, such as cp1252.", "NAME"),
 )
+EVERYONE = group(
+    "Questions",
+    hold_out_all=Flag(bool, "Measure every prompt on the held-out questions, for a curve to quote.", default=False),
+)
+PRICES = group("Budget", price=Flag(list[str], "Dollars a million tokens, once for each --model.", "IN,OUT[,CACHED]"))
+FRESH = group("Files", fresh=Flag(bool, "Buy new replies. The earlier run and its replies are kept.", default=False))
+SWEEP = GOAL | MODEL | SEVERAL_MODELS | OWN_PROMPT | PROMPTS | SHORTER | SCORING | QUESTIONS | EVERYONE
+SWEEP |= BUDGET | PRICES | FILES | FRESH | SHEET
 
 
 def sheet_options(given: dict[str, Any]) -> SheetOptions:
@@ -155,7 +160,7 @@ def settings_from(given: dict[str, Any], **overrides: Any) -> "Settings":
 
 
 def settings_for_several(given: dict[str, Any]) -> "Settings":
-    """For a command whose --model and --price can be repeated."""
+    """The settings of a command whose --model and --price can be repeated."""
     from stepdial.models.prices import parse_price
 
     (first, *others), prices = given["model"] or [None], [parse_price(price) for price in given["price"] or ()]

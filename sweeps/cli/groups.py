@@ -44,8 +44,8 @@ def takes(*groups: FlagGroup) -> Callable[[Callback], Callback]:
 
 
 def _parameter(name: str, flag: Flag, title: str) -> inspect.Parameter:
-    # A switch that is off by default needs no --no- form.
-    names = [f"--{name.replace('_', '-')}"] if flag.default is False else []
+    # Typer would call the other form of --no-labels --no-no-labels.
+    names = [f"--no-{name[3:]}/--{name[3:]}"] if name.startswith("no_") else []
     option = typer.Option(
         *names, help=flag.help, metavar=flag.metavar, hidden=flag.hidden, rich_help_panel=title, show_default=False
     )

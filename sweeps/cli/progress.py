@@ -10,26 +10,30 @@ from typing import Self
 
 from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn
+from rich.text import Text
 
+from stepdial.terminal import printable
 from sweeps.callback import Callback, PlanSummary
-from sweeps.cli.console import err, note, plain, say
+from sweeps.cli.console import console, note, say
 
 SECONDS_BETWEEN_LINES = 30
 # The first replies of a batch have waited for the whole batch's reading, so they say little about the pace.
 REPLIES_TO_TRUST = 192
 REPLIES_TO_TIME = 64
 
+err = console(stderr=True)
+
 
 class _Bar(Progress):
-    """The stage has its own line, as a long one would push the time left out of a narrow terminal."""
+    """A bar with its stage on a line above, as a long stage would push the time left out of a narrow terminal."""
 
     def get_renderables(self) -> Iterator[RenderableType]:
-        yield from (plain(task.description) for task in self.tasks)
+        yield from (Text(printable(task.description)) for task in self.tasks)
         yield self.make_tasks_table(self.tasks)
 
 
 class TerminalCallback(Callback):
-    """A bar in a terminal; in a log, a line for each stage and twice a minute."""
+    """Shows progress: as a bar in a terminal, and in a log as a line for each stage and twice a minute."""
 
     def __init__(self, plan_is_the_result: bool = False) -> None:
         self._tell_plan = say if plan_is_the_result else note
@@ -91,7 +95,7 @@ class TerminalCallback(Callback):
             self._bought += not replayed
 
     def waiting(self, cause: str | None) -> None:
-        """A log gets a line at once for a cause that is new."""
+        """Show why no call goes out. A log gets a line at once for a cause that is new."""
         self._cause = cause
         if cause and cause not in self._causes_told:
             self._causes_told.add(cause)

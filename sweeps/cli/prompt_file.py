@@ -62,7 +62,7 @@ def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Ev
 
 
 def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) -> Settings:
-    """With the file's model, and only the dials that its format leaves something to."""
+    """Fit the settings to a prompt file: take its model, and drop the dials that its format has no room for."""
     from sweeps.space.dials.shots import Shots
     from sweeps.space.prompt_file_template import PromptFileTemplate
 
@@ -97,7 +97,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) 
 
 
 def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
-    """A file's own effort stays the baseline's, and a budget must not clash with what the file sets."""
+    """Make the file's own effort the baseline's, and refuse a budget that clashes with what the file sets."""
     from stepdial.models.thinking import EFFORTS
     from stepdial.models.verbatim import LIMITS
     from sweeps.space.dials.thinking import Thinking
@@ -114,7 +114,7 @@ def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
 
 
 def show_prompt(eval_task: EvalTask, task: Task) -> None:
-    """The demos that were found, how a reply is read, and the first request."""
+    """Print the demos that were found, how a reply is read, and the first request."""
     import json
 
     from programs.transcript import transcript
@@ -137,7 +137,7 @@ def show_prompt(eval_task: EvalTask, task: Task) -> None:
 
 
 def show_diff(folder: Path) -> None:
-    """What the shipped file changes, for a run that began with one."""
+    """Print what the shipped file changes, for a run that began with a prompt file."""
     from sweeps.runs.files import Run
     from sweeps.runs.shipping import shipment
 

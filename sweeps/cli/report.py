@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stepdial.errors import BadInput
-from sweeps.cli.columns import say_table
-from sweeps.cli.console import say
+from sweeps.cli.console import say, say_table
 from sweeps.cli.export import Force
 
 if TYPE_CHECKING:
@@ -71,7 +70,7 @@ def _rebuild_paper(folder: Path, csv: bool, force: bool) -> None:
 
 
 def _write(folder: Path, report: Contents, tables: Contents, force: bool) -> str:
-    """Gives the lines that list what was written."""
+    """Write the report and the tables, and return the lines that list them."""
     from sweeps.report.first_release import report_folder
 
     report_folder(folder).write({**report, **tables}, "replace" if force else "refuse")

@@ -17,7 +17,7 @@ _RESUME = "Interrupted. Every reply so far is stored: run the same command to go
 
 @contextmanager
 def resumable(message: str = _RESUME) -> Iterator[None]:
-    """The exit status is a shell's: 128 and the number of the signal."""
+    """Turn a signal into `message` and an exit, whose status is a shell's: 128 and the number of the signal."""
     received: int = signal.SIGINT
     quiet_until = 0.0
 
@@ -38,7 +38,7 @@ def resumable(message: str = _RESUME) -> Iterator[None]:
 
 
 def _fatal_signals() -> list[int]:
-    """One that is ignored, as SIGHUP is under `nohup`, stays ignored. Windows has no SIGHUP."""
+    """The signals that would kill the process. SIGHUP is none under `nohup`, and Windows lacks it."""
     if threading.current_thread() is not threading.main_thread():
         return []
     known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

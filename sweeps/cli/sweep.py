@@ -10,20 +10,7 @@ from sweeps.cli.groups import takes
 from sweeps.cli.signals import resumable
 
 
-@takes(
-    flags.GOAL,
-    flags.MODEL | flags.SEVERAL_MODELS,
-    flags.OWN_PROMPT,
-    flags.PROMPTS,
-    flags.SHORTER,
-    flags.SCORING,
-    flags.QUESTIONS,
-    flags.EVERYONE,
-    flags.BUDGET | flags.PRICES,
-    flags.FILES,
-    flags.FRESH,
-    flags.SHEET,
-)
+@takes(flags.SWEEP)
 def sweep(context: typer.Context, source: data.Source, **given: Any) -> None:
     """Search for the most accurate or the cheapest length of reasoning, and test it on held-out questions."""
     settings = flags.settings_for_several(given)

@@ -7,8 +7,8 @@ import typer
 
 from stepdial.errors import BadInput
 from sweeps.cli import flags
-from sweeps.cli.console import say
-from sweeps.cli.groups import Flag, group, only, takes, without
+from sweeps.cli.console import say, say_plainly, say_table
+from sweeps.cli.groups import Flag, group, only, takes
 from sweeps.cli.signals import resumable
 
 if TYPE_CHECKING:
@@ -35,12 +35,14 @@ MODEL = only(flags.MODEL, "model", "base_url", "concurrency", "timeout") | group
 SCORER = group("Scoring", scorer=Flag(str, "The function or judge that the sweep had.", "FILE.py:FUNCTION|judge:MODEL"))
 
 
-@takes(LIMITS, MODEL, SCORER, flags.BUDGET, without(flags.SHEET, "no_labels"))
-def test(folder: Shipped, source: Source = None, **given: Any) -> None:
+@takes(LIMITS, MODEL, SCORER, flags.BUDGET, flags.SHEET, flags.CONFIG)
+def test(context: typer.Context, folder: Shipped, source: Source = None, **given: Any) -> None:
     """Ask a shipped prompt its held-out questions afresh, and fail if it has got worse."""
     floor = given.pop("min_accuracy")
     if floor is not None and not 1 <= floor <= 100:
         raise BadInput(f"--min-accuracy is a percentage from 1 to 100, such as 85, not {floor:g}.")
+    if source is None:  # No sheet is read, so what a config file says about one does not apply.
+        given |= {name: None for name in flags.SHEET if name in (context.default_map or ())}
     settings = flags.settings_from(given)
     with resumable("Interrupted, so the test has no result."):
         from sweeps.cli.progress import TerminalCallback
@@ -60,7 +62,6 @@ def test(folder: Shipped, source: Source = None, **given: Any) -> None:
 
 
 def _show(done: "Retest") -> None:
-    from sweeps.cli.columns import say_plainly, say_table
     from sweeps.regression import sentences
     from sweeps.report.formats import spending
     from sweeps.runs.results import spent_row

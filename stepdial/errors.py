@@ -29,8 +29,10 @@ class StorageError(StepdialError):
 def setting(name: str, value: object = None) -> str:
     """A setting as the user would write it: `--max-cost 5` on the command line, and `max_cost=5` in Python."""
     if _are_flags:
-        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {value}")
-    return f"`{name}`" if value is None else f"{name}={value!r}"
+        return f"--{name.replace('_', '-')}" + ("" if value is None or value is True else f" {value}")
+    if value is None:
+        return f"`{name}`"
+    return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
 
 
 @contextmanager

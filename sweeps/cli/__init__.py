@@ -73,11 +73,7 @@ def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
     atexit.register(gc.freeze)  # Or the last collection takes half a second to free what the exit frees anyway.
     try:
         check_not_shadowed()
-        sys.exit(app(arguments, prog_name=name, standalone_mode=False, max_content_width=120) or 0)
-    except typer.TyperException as error:
-        error.message = redact_urls(error.message, arguments)
-        error.show()  # type: ignore[attr-defined]
-        sys.exit(error.exit_code)
+        app(arguments, prog_name=name, max_content_width=120)
     except StepdialError as error:
         note(f"Error: {redact_urls(str(error), arguments)}", "red")
         sys.exit(error.exit_status)

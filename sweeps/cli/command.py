@@ -26,11 +26,12 @@ class Command(TyperCommand):
         if (file := given.get("config")) is not None:
             ctx.default_map = read_config(Path(file), self.params, overridden=given)
         try:
-            return super().parse_args(ctx, args)
-        except typer.BadParameter as error:
-            if not error.param or error.param.name not in (ctx.default_map or ()):
+            return super().parse_args(ctx, list(args))
+        except typer.TyperException as error:
+            error.message = redact_urls(error.message, args)
+            if not (option := getattr(error, "param", None)) or option.name not in (ctx.default_map or ()):
                 raise
-            flag = error.param.opts[0]
+            flag = option.opts[0]
             raise BadInput(f"{file}: `{flag[2:]}` is not valid. {error.message}. Correct it, or pass {flag}.") from None
 
     def invoke(self, ctx: Any) -> Any:

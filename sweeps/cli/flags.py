@@ -25,7 +25,7 @@ MODEL = group(
     api=Flag(Literal["chat", "completions"], "`completions` is for base models. Default: chat.", default="chat"),
     max_tokens=Flag(int, "The limit on a reply, the same at every length.", "N"),
     temperature=Flag(float, "Default: 0, or 0.7 with --repeats.", "T"),
-    reasoning_effort=Flag(str, "Efforts to sweep, such as low,medium,high.", "LIST"),
+    reasoning_effort=Flag(str, "Another name for --thinking.", "LIST"),
     concurrency=Flag(int, "The most calls in flight.", "N"),
     timeout=Flag(float, "How long to wait for one reply.", "SECONDS"),
 )
@@ -185,10 +185,9 @@ def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
     from sweeps.space.dials.style import Styles
     from sweeps.space.dials.thinking import Thinking
 
-    if efforts := listed(given.get("reasoning_effort")):
-        yield Thinking(efforts)
-    if settings := listed(given.get("thinking")):
-        yield Thinking(settings)
+    for flag in ("reasoning_effort", "thinking"):
+        if values := listed(given.get(flag)):
+            yield Thinking(values)
     kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
     for flag, dial in kinds.items():
         if values := listed(given.get(flag)):

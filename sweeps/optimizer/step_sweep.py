@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import dspy
 from dspy.teleprompt import Teleprompter
+from optuna.samplers import BaseSampler
 
 from stepdial.errors import BadInput
 from stepdial.models.prices import Price
@@ -22,12 +23,13 @@ from sweeps.runs import tables
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
 from sweeps.settings import Settings
-from sweeps.space.dial import Dial
 from sweeps.space.dials.hint import Hint
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 from sweeps.space.dials.thinking import Thinking
 from sweeps.sweep import show_plan, sweep
+
+_DIALS = {"styles": Styles, "shots": Shots, "hints": Hint, "thinking": Thinking, "reasoning_effort": Thinking}
 
 
 class StepSweep(Teleprompter):
@@ -58,6 +60,7 @@ class StepSweep(Teleprompter):
         holdout: int | None = None,
         exhaustive: bool = False,
         mixes: int | None = None,
+        sampler: BaseSampler | None = None,
         references: bool | None = None,
         repeats: int = 1,
         tolerance: float = 2.0,
@@ -72,48 +75,14 @@ class StepSweep(Teleprompter):
         fresh: bool = False,
         dry_run: bool = False,
     ) -> None:
+        self._settings = _settings(locals())
         super().__init__()
         CheckedMetric(metric)
-        if isinstance(steps, int | str):
-            raise BadInput(f"steps is a list of lengths, such as range(-2, 9) or [0, 2, 4], not {steps!r}.")
         self.metric = metric
         self.result: Run | None = None
         self.plan = ""
         self._dry_run = dry_run
         self._last: tuple[Compilation, Path] | None = None
-        if isinstance(strategies, str | Strategy):
-            raise BadInput('strategies is a list, such as [ReadAgain(), "SelfVerify"].')
-        with LogCallback(StepSweep).wording_errors():
-            self._settings = Settings(
-                goal=goal,
-                min_accuracy=min_accuracy,
-                per_month=per_month,
-                dials=(
-                    *_dials(styles=styles, shots=shots, hints=hints),
-                    *_dials(thinking=thinking or None, reasoning_effort=reasoning_effort or None),
-                ),
-                steps=None if steps is None else tuple(steps),
-                strategies=strategies,
-                compare=compare,
-                metric_threshold=metric_threshold,
-                writer=writer,
-                search=search,
-                holdout=holdout,
-                exhaustive=exhaustive,
-                mixes=mixes,
-                references=references,
-                repeats=repeats,
-                tolerance=tolerance,
-                max_calls=max_calls,
-                max_cost=max_cost,
-                max_minutes=max_minutes,
-                price=Price(*price) if price else None,
-                concurrency=concurrency,
-                seed=seed,
-                out=None if out is None else Path(out),
-                storage=storage,
-                fresh=fresh,
-            )
 
     def compile(
         self,
@@ -126,18 +95,17 @@ class StepSweep(Teleprompter):
         reasoning_field: str | None = None,
     ) -> Any:
         """A copy of `student` with the recommended demos. With no shown gain or saving, those are its own."""
-        self.result, self._last, self.plan, callback = None, None, "", LogCallback(StepSweep)
+        self.result, self._last, self.plan, callback = None, None, "", LogCallback()
         if teacher is not None:
             raise BadInput("StepSweep takes no teacher. Run dspy.BootstrapFewShot with it first, or pass writer=.")
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
-        with callback.wording_errors():
-            named: Sequence[str | None] = [predictor] if isinstance(predictor, str) else predictor or [None]
-            paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
-            examples = list(trainset), None if valset is None else list(valset)
-            # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
-            given = Compilation(student, *examples, named[0], reasoning_field, self.metric, self._settings)
-            finished, best = self._sweep(given, list(dict.fromkeys(paths)), callback)
+        named: Sequence[str | None] = [predictor] if isinstance(predictor, str) else predictor or [None]
+        paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
+        examples = list(trainset), None if valset is None else list(valset)
+        # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
+        given = Compilation(student, *examples, named[0], reasoning_field, self.metric, self._settings)
+        finished, best = self._sweep(given, list(dict.fromkeys(paths)), callback)
         self.plan = callback.plans
         if finished:
             self.result = _ThisRun(finished)
@@ -156,9 +124,8 @@ class StepSweep(Teleprompter):
                 "compile held out examples of trainset, which another optimizer may have tuned on. Compile with a "
                 "valset, and tune on trainset alone."
             )
-        callback = LogCallback(StepSweep)
-        with callback.wording_errors():
-            finished = sweep(*given.as_a_test(program, folder / "test"), callback)
+        callback = LogCallback()
+        finished = sweep(*given.as_a_test(program, folder / "test"), callback)
         callback.finished(finished)
         return _ThisRun(finished)
 
@@ -187,18 +154,26 @@ class StepSweep(Teleprompter):
         return finished, best
 
 
-def _dials(**named: Any) -> Iterator[Dial[Any]]:
-    kinds: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
-    kinds |= {"thinking": Thinking, "reasoning_effort": Thinking}
-    for name, values in named.items():
-        if isinstance(values, int | str | Style):
-            raise BadInput(f"{name} is a list, such as [{values!r}]. An empty one turns that dial off.")
-        if values is not None:
-            yield kinds[name](values)
+def _settings(arguments: Mapping[str, Any]) -> Settings:
+    """The settings that `StepSweep`'s arguments give. One that is named after a field of `Settings` fills it."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if isinstance(steps := given.get("steps"), int | str):
+        raise BadInput(f"steps is a list of lengths, such as range(-2, 9) or [0, 2, 4], not {steps!r}.")
+    for name in ("strategies", *_DIALS):
+        if isinstance(value := given.get(name), int | str | Strategy | Style):
+            raise BadInput(f"{name} is a list, such as [{value!r}].")
+    if not isinstance(sampler := given.get("sampler"), BaseSampler | None):
+        raise BadInput(f"sampler is an Optuna sampler, such as optuna.samplers.TPESampler(seed=0), not {sampler!r}.")
+    # An empty list turns a dial off. Thinking is off unless it is listed.
+    dials = [_DIALS[name](given[name]) for name in _DIALS if name in given]
+    given["dials"] = tuple(dial for dial in dials if dial.values or not dial.thinks)
+    converters = {"steps": tuple, "out": Path, "price": lambda rates: Price(*rates) if rates else None}
+    given |= {name: convert(given[name]) for name, convert in converters.items() if name in given}
+    return Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
 
 
 class _ThisRun(Run):
-    """Read from memory: the folder keeps an earlier verdict when this run reached none, and a later run rewrites it."""
+    """A run that is read from memory. Its folder may keep an earlier verdict, or be rewritten by a later run."""
 
     def __init__(self, finished: Finished) -> None:
         self.folder, self.data, findings = finished.folder, finished.result.as_data(), finished.findings

@@ -1,6 +1,7 @@
 """StepSweep's metrics, budgets and result, and its place among DSPy's other optimizers."""
 
 import dspy
+import optuna
 import pytest
 
 from programs import load
@@ -70,6 +71,10 @@ def test_a_metric_that_raises_is_no_wrong_answer_and_loses_no_reply(server, smal
     [
         ({"metric": lambda prediction: 1}, WORKED, "metric must take"),
         ({"steps": 3}, WORKED, "list of lengths"),
+        ({"styles": "notes"}, WORKED, "styles is a list"),
+        ({"sampler": "tpe"}, WORKED, "an Optuna sampler"),
+        ({"sampler": optuna.samplers.RandomSampler}, WORKED, "an Optuna sampler"),
+        ({"thinking": ["low"], "reasoning_effort": ["high"]}, WORKED, "`thinking` .* `reasoning_effort`"),
         ({"max_calls": -1}, WORKED, "`max_calls` must be"),
         ({"max_cost": 1}, WORKED, "`max_cost` cannot be kept"),
         ({"holdout": 500}, WORKED, "`holdout`"),

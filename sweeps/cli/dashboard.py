@@ -1,7 +1,6 @@
 """`stepdial dashboard`."""
 
-from __future__ import annotations
-
+import warnings
 from contextlib import suppress
 from typing import Annotated
 
@@ -22,7 +21,8 @@ def dashboard(
     """Browse a run's trials in optuna-dashboard, also while the sweep runs."""
     from sweeps.report.dashboard import HOST, dashboard_server
 
-    with dashboard_server(run, port) as server, suppress(KeyboardInterrupt):
+    # Optuna warns about its importances at every look at them, which would bury the address.
+    with dashboard_server(run, port) as server, suppress(KeyboardInterrupt), warnings.catch_warnings(action="ignore"):
         say(f"http://{HOST}:{server.server_port}/")
         note("It has no login: anyone on this machine can read or delete the studies. Press Ctrl-C to stop.")
         server.serve_forever()

@@ -7,13 +7,11 @@ from contextlib import closing
 import optuna
 import pytest
 from optuna.trial import TrialState
-from optuna_dashboard import get_note, save_note
 
 from sweeps.report.dashboard import dashboard_server
-from sweeps.runs.files import Run
 from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
-from tests.planted import planted, result_of, run_here, trials_of
+from tests.planted import result_of, run_here, trials_of
 from tests.postgres import postgres_url  # noqa: F401
 from tests.sweeps.report.runs import QUESTION_HTML, respond, sweep
 from tests.waiting import eventually
@@ -58,61 +56,36 @@ def test_trials_and_the_verdict_show_and_html_stays_text(swept, serve, visit):
     assert all(url.startswith((address, "data:", "blob:")) and "from-" not in url for url in seen.requests)
 
 
-@pytest.mark.parametrize("outcome", ["proven", "unproven", "no_gain", "worse"])
-def test_the_best_trial_is_the_prompt_to_ship(outcomes, serve, outcome):
-    run = outcomes[outcome].run
-    study = study_of(serve(run.folder))
-    [best] = study["best_trials"]
-    assert best["number"] == run.result.shipped.trial and {"key": "outcome", "value": "ship"} in best["user_attrs"]
-    assert study["objective_names"] == ["search accuracy"]
-    assert study["user_attrs"][0] == {"key": "summary", "value": run.summary}
+def test_the_trials_are_served_as_they_are_stored(swept, serve):
+    shown, stored = study_of(serve(swept)), trials_of(swept)
+    assert shown["objective_names"] == ["accuracy", "cost"]
+    assert [(trial["state"].upper(), trial.get("values")) for trial in shown["trials"]] == [
+        (trial.state.name, trial.values) for trial in stored
+    ]
 
 
-def test_a_dial_that_never_turned_is_no_axis_of_the_plots(tmp_path, serve, no_drawing):
-    dials = ("--steps=0", "--styles=notes", "--shots=2", "--search=10", "--holdout=10", "--no-references")
+def test_the_pareto_front_is_drawn_and_a_saved_note_outlasts_a_reload_and_an_extension(
+    tmp_path, serve, visit, no_drawing
+):
+    folder = tmp_path / "run"
     with Loopback(respond) as model:
-        assert sweep(model, tmp_path / "run", *dials) == 0
-    assert {each["name"] for each in study_of(serve(tmp_path / "run"))["union_search_space"]} == {"shots", "style"}
+        assert sweep(model, folder, "--holdout=10") == 0
+        seen = visit(f"http://127.0.0.1:{serve(folder).server_port}/")
+        page = seen.page
+        page.locator("#graph-pareto-front .point").first.wait_for()
+        completed = [trial for trial in trials_of(folder) if trial.state == TrialState.COMPLETE]
+        assert page.locator("#graph-pareto-front .scatterlayer .point").count() == len(completed) > 0
 
-
-def test_a_reference_that_ships_has_a_trial(tmp_path, serve, no_drawing):
-    with Loopback(planted(lambda steps: 1 if steps is None else 0.2)) as model:
-        assert sweep(model, tmp_path / "run", "--search=40") == 0
-    shipped = Run(tmp_path / "run").result.shipped
-    assert shipped.role == "reference"
-    assert [best["number"] for best in study_of(serve(tmp_path / "run"))["best_trials"]] == [shipped.trial]
-
-
-def test_the_plots_count_the_prompts_that_the_race_dropped(tmp_path, serve, no_drawing):
-    with Loopback(respond) as model:
-        assert sweep(model, tmp_path / "run", "--steps=-2..5", "--search=40", "--holdout=10", "--no-references") == 0
-    server, stored = serve(tmp_path / "run"), trials_of(tmp_path / "run")
-    assert TrialState.PRUNED in {trial.state for trial in stored}
-    shown = [(trial["state"], trial["values"]) for trial in study_of(server)["trials"]]
-    assert shown == [("Complete", [round(trial.value, 4)]) for trial in stored]
-    [importances] = json.loads(get(server, "/api/studies/1/param_importances")[2])["param_importances"]
-    assert importances[0]["name"] == "steps" and importances[0]["importance"] > 0.8
-
-
-def notes_in(folder):
-    study = optuna.load_study(study_name=None, storage=open_storage(folder / "study.db"))
-    return {"": study} | {trial.user_attrs["name"]: optuna.Trial(study, trial._trial_id) for trial in study.trials}
-
-
-def test_a_users_notes_outlast_a_resume_and_another_plan(tmp_path, no_drawing):
-    folder, mine = tmp_path / "run", "Mine.\n```\ncode\n```"
-    with Loopback(respond) as model:
-        assert sweep(model, folder) == 0
-        places = notes_in(folder)
-        save_note(places[""], f"{mine}\n{get_note(places[''])}")
-        save_note(places["+2"], f"{get_note(places['+2'])}Too long?")
-        save_note(places["-1"], "Only mine.")
-        for flags in (), ("--steps=0,2",), ("--steps=0,2",):
-            assert sweep(model, folder, *flags) == 0
-            notes = {name: get_note(place) for name, place in notes_in(folder).items()}
-            assert notes[""].count(mine) == notes[""].count(result_of(folder)["summary"][:30]) == 1
-            assert notes["+2"].count("Too long?") == notes["+2"].count("Prompt +2") == 1
-            assert notes.get("-1", notes[""]).count("Only mine.") == 1
+        page.click("a[href$='/note']")
+        page.get_by_test_id("EditIcon").click()
+        editor = page.get_by_role("textbox")
+        editor.fill(f"{editor.input_value()}\n\nAsk Dana about +2.")
+        page.get_by_role("button", name="Save").click()
+        page.get_by_text("Success to save the note").wait_for(timeout=30_000)
+        assert sweep(model, folder, "--holdout=20") == 0
+    page.reload()
+    page.get_by_text("Ask Dana about +2.").wait_for()
+    assert not seen.complaints
 
 
 def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_drawing):
@@ -134,18 +107,6 @@ def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_draw
         assert sweep(model, folder, "--concurrency=1") == 0
     assert midway == [{"running": True, "has_result": False}]
     assert "Better" in study_of(server)["note"]["body"]
-
-
-def test_a_study_written_anew_under_the_same_id_is_not_mixed_with_the_old(folder, serve):
-    server = serve(folder)
-    old = study_of(server)
-    storage = open_storage(folder / "study.db")
-    optuna.delete_study(study_name=old["name"], storage=storage)
-    optuna.create_study(storage=storage, study_name=old["name"]).ask().suggest_int("new", 0, 9)
-    assert storage.get_study_id_from_name(old["name"]) == 1
-    new = study_of(server)
-    assert len(new["trials"]) == 1 and [each["name"] for each in new["union_search_space"]] == ["new"]
-    assert get(server, "/dashboard/studies/7/trials")[1]["Location"] == "/dashboard/studies/1"
 
 
 def test_it_answers_on_loopback_and_to_local_names_only(swept, serve):

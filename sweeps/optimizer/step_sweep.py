@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -23,13 +23,15 @@ from sweeps.runs import tables
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished
 from sweeps.settings import Settings
+from sweeps.space.dial import Dial
 from sweeps.space.dials.hint import Hint
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 from sweeps.space.dials.thinking import Thinking
 from sweeps.sweep import show_plan, sweep
 
-_DIALS = {"styles": Styles, "shots": Shots, "hints": Hint, "thinking": Thinking, "reasoning_effort": Thinking}
+_DIALS: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
+_DIALS |= {"thinking": Thinking, "reasoning_effort": Thinking}
 
 
 class StepSweep(Teleprompter):
@@ -165,10 +167,11 @@ def _settings(arguments: Mapping[str, Any]) -> Settings:
     if not isinstance(sampler := given.get("sampler"), BaseSampler | None):
         raise BadInput(f"sampler is an Optuna sampler, such as optuna.samplers.TPESampler(seed=0), not {sampler!r}.")
     # An empty list turns a dial off. Thinking is off unless it is listed.
-    dials = [_DIALS[name](given[name]) for name in _DIALS if name in given]
+    dials = [dial(given[name]) for name, dial in _DIALS.items() if name in given]
     given["dials"] = tuple(dial for dial in dials if dial.values or not dial.thinks)
-    converters = {"steps": tuple, "out": Path, "price": lambda rates: Price(*rates) if rates else None}
-    given |= {name: convert(given[name]) for name, convert in converters.items() if name in given}
+    given["steps"] = None if steps is None else tuple(steps)
+    given["price"] = Price(*given["price"]) if given.get("price") else None
+    given["out"] = Path(given["out"]) if "out" in given else None
     return Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
 
 

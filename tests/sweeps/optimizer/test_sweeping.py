@@ -182,3 +182,15 @@ def test_after_bootstrap_and_before_mipro_and_gepa(server, small):
     for program in (after_mipro, after_gepa):
         assert program.predict.demos == best.predict.demos
         assert program(question=data[40].question).answer == data[40].answer
+
+
+def test_the_sampler_that_is_given_proposes_the_prompts(server, small):
+    asked = []
+
+    class Watched(optuna.samplers.RandomSampler):
+        def sample_independent(self, study, trial, name, distribution):
+            asked.append(name)
+            return super().sample_independent(study, trial, name, distribution)
+
+    small(sampler=Watched(seed=0), mixes=2).compile(student(), trainset=WORKED)
+    assert "steps" in asked

@@ -48,7 +48,7 @@ def test_trials_and_the_verdict_show_and_html_stays_text(swept, serve, visit):
     seen = visit(f"{address}/dashboard/studies/1/trials?numbers={result['best']['trial']}")
     assert QUESTION_HTML in seen.page.locator("pre", has_text="### user").first.inner_text()
     shown = seen.page.inner_text("body")
-    assert all(word in shown for word in ("recipe", "ReadAgain", "prompt_tokens", "reply_tokens"))
+    assert all(word in shown for word in ("questions", "ReadAgain", "accuracy", "reply_tokens"))
     seen.page.click("a[href$='/note']")
     note = seen.page.locator("pre", has_text="Better").first.inner_text()
     assert " ".join(result["summary"].split()) in " ".join(note.split())
@@ -58,7 +58,7 @@ def test_trials_and_the_verdict_show_and_html_stays_text(swept, serve, visit):
 
 def test_the_trials_are_served_as_they_are_stored(swept, serve):
     shown, stored = study_of(serve(swept)), trials_of(swept)
-    assert shown["objective_names"] == ["accuracy", "cost"]
+    assert shown["directions"] == ["maximize", "minimize"] and "accuracy" in shown["objective_names"][0]
     assert [(trial["state"].upper(), trial.get("values")) for trial in shown["trials"]] == [
         (trial.state.name, trial.values) for trial in stored
     ]

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
 
 from stepdial.models.store.replays import Replays
-from stepdial.redaction import redact_url
-from sweeps.cli.columns import say_plainly, say_table
-from sweeps.cli.console import say
+from sweeps.cli.command import arguments_again
+from sweeps.cli.console import say, say_plainly, say_table
 from sweeps.cli.prompt_file import show_diff
 from sweeps.report import explanations, facts, formats, published
 from sweeps.runs.files import kept_files
@@ -53,7 +52,7 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     say(f"Report      {folder / 'report.html'}")
     say(f"Dashboard   stepdial dashboard {shlex.quote(str(folder))}")
     if result.larger_run:
-        say(f"Larger run  stepdial sweep {shlex.join(_command(context, result.larger_run))}")
+        say(f"Larger run  stepdial sweep {shlex.join(arguments_again(context, result.larger_run))}")
     elif result.goal != "cheapest" or (result.likeliest_saving and result.likeliest_saving.more_questions):
         more = "more questions" if result.agreement else "more labelled questions"
         say(f"Larger run  Too few unused questions are left: {more} would sharpen the verdict.")
@@ -146,21 +145,3 @@ def _cells(row: PromptRow, measures: MeasuresRow, faulty: bool, priced: bool, th
         *map(formats.number, counts),
         *[dollars(measures.cost_per_1000)] * priced,
     ]
-
-
-def _command(context: typer.Context, changes: dict[str, float]) -> Iterator[str]:
-    """The command as it was given, with some flags changed. It goes on with this run, so it has no --fresh."""
-    for parameter in context.command.params:
-        value, flag = context.params[parameter.name or ""], parameter.opts[0]
-        if flag == "--fresh":
-            continue
-        if not flag.startswith("-"):
-            yield value
-        elif flag in changes:
-            yield f"{flag}={changes[flag]:.10g}"
-        elif isinstance(value, bool):
-            yield from [flag] if value else parameter.secondary_opts
-        elif isinstance(value, list | tuple):
-            yield from (f"{flag}={redact_url(each)}" for each in value)
-        elif value != parameter.default:
-            yield f"{flag}={redact_url(value) if flag == '--storage' else value}"

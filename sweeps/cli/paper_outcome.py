@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from sweeps.cli.columns import say_plainly, say_table
-from sweeps.cli.console import say
+from sweeps.cli.console import say, say_plainly, say_table
 from sweeps.report import formats, published
 from sweeps.report.paper import outline
 from sweeps.runs.files import kept_files

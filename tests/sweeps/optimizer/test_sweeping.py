@@ -1,6 +1,7 @@
 """StepSweep's metrics, budgets and result, and its place among DSPy's other optimizers."""
 
 import dspy
+import optuna
 import pytest
 
 from programs import load
@@ -70,6 +71,10 @@ def test_a_metric_that_raises_is_no_wrong_answer_and_loses_no_reply(server, smal
     [
         ({"metric": lambda prediction: 1}, WORKED, "metric must take"),
         ({"steps": 3}, WORKED, "list of lengths"),
+        ({"styles": "notes"}, WORKED, "styles is a list"),
+        ({"sampler": "tpe"}, WORKED, "an Optuna sampler"),
+        ({"sampler": optuna.samplers.RandomSampler}, WORKED, "an Optuna sampler"),
+        ({"thinking": ["low"], "reasoning_effort": ["high"]}, WORKED, "`thinking` .* `reasoning_effort`"),
         ({"max_calls": -1}, WORKED, "`max_calls` must be"),
         ({"max_cost": 1}, WORKED, "`max_cost` cannot be kept"),
         ({"holdout": 500}, WORKED, "`holdout`"),
@@ -177,3 +182,15 @@ def test_after_bootstrap_and_before_mipro_and_gepa(server, small):
     for program in (after_mipro, after_gepa):
         assert program.predict.demos == best.predict.demos
         assert program(question=data[40].question).answer == data[40].answer
+
+
+def test_the_sampler_that_is_given_proposes_the_prompts(server, small):
+    asked = []
+
+    class Watched(optuna.samplers.RandomSampler):
+        def sample_independent(self, study, trial, name, distribution):
+            asked.append(name)
+            return super().sample_independent(study, trial, name, distribution)
+
+    small(sampler=Watched(seed=0), mixes=2).compile(student(), trainset=WORKED)
+    assert "steps" in asked

@@ -21,7 +21,7 @@ import peers
 from simulated import CURVES, STEPS, Matrix, outcomes, print_table, replay
 
 from sweeps.racing import Race
-from sweeps.racing.waves import WaveRace
+from sweeps.racing.policy import WaveRace
 
 # A policy takes a shuffled matrix and the shuffle's number.
 Policy = Callable[[Matrix, int], peers.Outcome]

@@ -22,7 +22,7 @@ from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import EXTRA, asks_to_think
 from sweeps.callback import Callback
 from sweeps.settings import TEMPLATE, Settings
-from sweeps.space.dial import THINKING_LIMIT, Parts, Sampler, Writers
+from sweeps.space.dial import THINKING_LIMIT, OwnReasonings, Parts, Writers
 from sweeps.space.dials.thinking import Thinking
 from sweeps.space.template import Template
 
@@ -99,7 +99,7 @@ class Models:
     def writer_name(self) -> str:
         return self.writer.name if self.writer else TEMPLATE
 
-    def writers(self, sample: Sampler | None = None, callback: Callback | None = None) -> Writers:
+    def writers(self, sample: OwnReasonings | None = None, callback: Callback | None = None) -> Writers:
         lm = None
         if writer := self.writer:
             limit = self.own_limit(writer, THINKING_LIMIT if self.thinks(writer) else WRITER_LIMIT)

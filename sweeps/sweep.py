@@ -21,7 +21,7 @@ from sweeps.goals.findings import Findings
 from sweeps.holdout import HeldOutTest
 from sweeps.models import Models
 from sweeps.planning.budget import Budget
-from sweeps.planning.replanning import stored_form
+from sweeps.planning.sizing import stored_form
 from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save

@@ -10,8 +10,8 @@ from sweeps.goals.comparison import compare
 from sweeps.goals.evidence import is_non_inferior
 from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
 from sweeps.goals.scorecard import Scorecard
-from sweeps.racing.contest import Contest
-from sweeps.racing.waves import WaveRace
+from sweeps.racing.policy import WaveRace
+from sweeps.racing.rungs import Contest
 from sweeps.statistics import alpha_for_look
 
 # A cheaper prompt earns a held-out test if the search leaves it within about one standard error of the tolerance.

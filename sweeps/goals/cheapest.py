@@ -15,8 +15,8 @@ from stepdial.errors import BadInput, setting
 from sweeps.goals.evidence import Evidence, gains_over, is_non_inferior
 from sweeps.goals.goal import WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven
 from sweeps.goals.scorecard import Scorecard
-from sweeps.racing.contest import Contest
 from sweeps.racing.edge import BATCH, EdgeRace, Prospect
+from sweeps.racing.rungs import Contest
 from sweeps.statistics import POWER
 
 # One-sided levels: of the first look, of all later looks together, and at which a finalist is shown to fall short.

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import ClassVar, Literal
 
 from sweeps.goals.scorecard import Scorecard
-from sweeps.racing.contest import Contest
+from sweeps.racing.rungs import Contest
 from sweeps.statistics import Estimate
 
 LEADERS = 2

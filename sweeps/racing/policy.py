@@ -217,3 +217,21 @@ def _check_count(name: str, value: object, least: int) -> None:
 def _index(cells: list[Cell]) -> tuple[Numbers, Numbers]:
     candidates, questions = np.array(cells, dtype=np.intp).reshape(-1, 2).T
     return candidates, questions
+
+
+# The calls that a server may have in flight. It is fixed, so that the race does not depend on --concurrency.
+WAVE = 64
+WAVES_A_RUNG = 3
+
+
+class WaveRace(Race):
+    """A `Contest` whose rungs are whole waves of calls, and fewer, since a server stands idle while each rung ends."""
+
+    def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None:
+        super().record(scores)
+
+    def _rung_size(self, left: int, alive: int) -> int:
+        size = super()._rung_size(left, alive)
+        if self._max_calls < 2 * WAVE:
+            return size
+        return WAVE * max(size // WAVE, min(self._max_calls // (4 * WAVE), WAVES_A_RUNG), 1)

@@ -1,9 +1,11 @@
-"""Ways to fill a rung with (candidate, question) cells.
+"""What every race shares: the loop that a search runs, and ways to fill a rung with (candidate, question) cells.
 
-Each lists its cells question by question, so a rung that is cut short still compares like with like.
+A rung lists its cells question by question, so one that is cut short still compares like with like.
 """
 
 import random
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,3 +33,20 @@ def dealt(candidates: Numbers, questions: Numbers, limit: int, *, width: int, se
             hand, waiting = hand + extra, [candidate for candidate in waiting if candidate not in extra]
         cells += [(candidate, question) for candidate in hand]
     return cells[:limit]
+
+
+class Contest(Protocol):
+    """`Race` documents the methods. `costs` gives each candidate's mean cost a question so far, or None."""
+
+    @property
+    def alive(self) -> list[int]: ...
+
+    def next_rung(self) -> list[Cell]: ...
+
+    def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None: ...
+
+    def withdraw(self, candidate: int) -> None: ...
+
+    def ranking(self) -> list[int]: ...
+
+    def fair_questions(self, candidate: int) -> list[int]: ...

@@ -121,7 +121,9 @@ def set_up(
         judge_trials=task.scorer.trials,
         has_labels=task.has_labels,
     )
-    sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent, folder.recalled("plans"))
+    # A run's first plan is sized by the whole caps. If it has spent already, it will mostly replay that.
+    plans = folder.recalled("plans")
+    sizing = size_up(wished, settings, forecast, caps, minutes, ledger.spent if plans else Spent(), plans)
     folder.check_questions(splits, sizing.plan.search, sizing.plan.holdout)
     reader = steering_reader = task.scorer.reader
     if not dry_run:

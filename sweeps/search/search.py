@@ -17,7 +17,7 @@ from sweeps.goals.findings import Findings
 from sweeps.goals.scorecard import Scorecard
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
-from sweeps.racing.waves import WAVE
+from sweeps.racing.policy import WAVE
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import SweepStudy
 from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings

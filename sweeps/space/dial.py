@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 THINKING_LIMIT = 16000
 Value = TypeVar("Value")
 # For each demo, the reasonings that reached its answer among this many samples of the model under test.
-Sampler = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
+OwnReasonings = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Writers:
 
     lm: dspy.LM | None = None
     seed: int = 0
-    sample: Sampler | None = None
+    sample: OwnReasonings | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ SOURCE ?= examples/word_problems.csv
 ARGS ?=
 # The release that the embedded engine's figures were measured on.
 TORCH ?= torch==2.13.0
+# More than two cores' worth, since many tests spend part of their time waiting for a timeout or a retry.
+WORKERS ?= 4
 BIN := .venv/bin
 
 .PHONY: run test lint
@@ -11,8 +13,9 @@ BIN := .venv/bin
 run: .venv/.installed
 	$(BIN)/python -m sweeps.optimal_steps "$(SOURCE)" $(ARGS)
 
+# Without bytecode, each process that a test starts would compile the source again.
 test: .venv/.installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=$(WORKERS) --dist=worksteal
 
 lint: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable ".[lint]"

@@ -44,6 +44,12 @@ class Raw:
     status: int = 200
     headers: dict = field(default_factory=dict)
 
+    def encoded(self):
+        """The headers and the body as they are sent."""
+        body = self.body if isinstance(self.body, bytes) else json.dumps(self.body).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": len(body), **self.headers}
+        return [(name, str(value)) for name, value in headers.items()], body
+
 
 @dataclass
 class Drip:
@@ -80,13 +86,14 @@ def prompt_text(body):
     return "\n".join(each if isinstance(each, str) else "".join(p.get("text", "") for p in each) for each in contents)
 
 
-class Loopback:
-    """`respond(body)` gives the reply's text. A token is a word. `faults` is a Faults, or just its rate.
+class ScriptedApi:
+    """What a model's API answers, apart from how a request gets there. Tests use `Loopback` or `Scripted`.
 
-    With `capacity`, requests beyond that many at once get a 429. `stop()` kills the server, open connections too.
+    `respond(body)` gives the reply's text. A token is a word. `faults` is a Faults, or just its rate.
+    With `capacity`, requests beyond that many at once get a 429.
     """
 
-    def __init__(self, respond, latency=0.0, faults=None, *, capacity=None, port=0):
+    def __init__(self, respond, latency=0.0, faults=None, *, capacity=None):
         self.respond = respond
         self.latency = latency
         self.faults = Faults(faults) if isinstance(faults, int | float) else faults
@@ -99,36 +106,17 @@ class Loopback:
         self.most_in_flight = 0
         self._in_flight = 0
         self._attempts = Counter()
-        self._connections = set()
         self._lock = threading.Lock()
         self._stopped = threading.Event()
-        self._http = _Http(("127.0.0.1", port), _Handler)
-        self._http.loopback = self
-        self.port = self._http.server_address[1]
-        self.url = f"http://127.0.0.1:{self.port}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
-        return self
 
     def __exit__(self, *_):
         self.stop()
 
     @property
-    def open_connections(self):
-        return len(self._connections)
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
 
-    def stop(self):
-        if self._stopped.is_set():
-            return
-        self._stopped.set()
-        self._http.shutdown()
-        self._http.server_close()
-        for connection in list(self._connections):
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-    def _serve(self, path, headers, raw):
+    def serve(self, path, headers, raw):
         """The response, or None to drop the connection."""
         body = json.loads(raw)
         with self._lock:
@@ -181,6 +169,35 @@ class Loopback:
         }[kind]
 
 
+class Loopback(ScriptedApi):
+    """A real HTTP server, for tests of HTTP and for other processes. `stop()` kills it, open connections too."""
+
+    def __init__(self, *arguments, port=0, **options):
+        super().__init__(*arguments, **options)
+        self._connections = set()
+        self._http = _Http(("127.0.0.1", port), _Handler)
+        self._http.loopback = self
+        self.port = self._http.server_address[1]
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    @property
+    def open_connections(self):
+        return len(self._connections)
+
+    def stop(self):
+        if self._stopped.is_set():
+            return
+        self._stopped.set()
+        self._http.shutdown()
+        self._http.server_close()
+        for connection in list(self._connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
 def _choice(body, text, finish):
     content = {"text": text} if "prompt" in body else {"message": {"role": "assistant", "content": text}}
     return {"index": 0, "finish_reason": finish, **content}
@@ -226,16 +243,15 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["Content-Length"])
         raw = self.rfile.read(length)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.loopback._serve(self.path, headers, raw) if len(raw) == length else None
+        response = self.server.loopback.serve(self.path, headers, raw) if len(raw) == length else None
         if response is None:
             self.close_connection = True
             return
         if isinstance(response, Drip):
             self._drip(response)
             return
-        body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
-        headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
-        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        headers, body = response.encoded()
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers)
         self.wfile.write(f"HTTP/1.1 {response.status} Status\r\n{head}\r\n".encode() + body)
 
     def _drip(self, drip):

@@ -89,9 +89,9 @@ def run_here(*arguments):
 
 
 def trials_of(folder):
-    import optuna
+    from tests.studies import study_in
 
-    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/study.db").trials
+    return study_in(folder).trials
 
 
 def result_of(folder):

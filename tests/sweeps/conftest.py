@@ -3,6 +3,9 @@ from dataclasses import dataclass
 import pytest
 
 from tests.planted import run_here, write_sheet
+from tests.studies import read_migrations_once
+
+read_migrations_once()
 
 
 @dataclass
@@ -10,12 +13,6 @@ class Ran:
     status: int
     out: str
     err: str
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing it would take longer than most of these sweeps. The tests that start a process do draw it."""
-    monkeypatch.setattr("sweeps.report.write_report", lambda run: None)
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.loopback import Loopback
 from tests.planted import run_here
+from tests.scripted import Scripted
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -36,12 +36,12 @@ def sorter(rows):
         reasoning = json.loads(earlier[-1])["reasoning"] if len(earlier) > 1 else "The rule fits. It is clear. " * 4
         return json.dumps({"reasoning": reasoning, "queue": found[0]["label"] if found else "helpdesk"})
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         yield server
 
 
 @pytest.fixture
-def stepdial(capsys):
+def stepdial(capsys, quick_study):
     def run(*arguments, status=0):
         ended, (out, err) = run_here(*arguments), capsys.readouterr()
         assert (ended or 0) == status, out + err

@@ -13,8 +13,9 @@ from strategies.binding import DemoFields
 from sweeps.cli.prompt_file import eval_task_for, prompt_and_sheet
 from sweeps.evaluate.choice import named_scorer
 from sweeps.evaluate.metric import CheckedMetric, MetricScorer
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import answers_of, result_of, served
+from tests.scripted import Scripted
 
 SMALL = ("--search", 4, "--holdout", 12, "--no-references")
 CHEAPEST = ("--goal", "cheapest", "--tolerance", 40, "--steps", 0, "--styles", "answer")
@@ -137,7 +138,7 @@ def test_with_no_labels_the_labels_that_a_prompt_quotes_are_no_fields(files, mon
 def test_a_sweep_on_gold_objects_ships_and_is_tested_and_exported(stepdial, files, tmp_path, form):
     sheet, *_ = arguments = files(form)
     out, is_broken = tmp_path / "run", False
-    with Loopback(reader(form, lambda data, _: data | {"total": 0} if is_broken else data)) as server:
+    with Scripted(reader(form, lambda data, _: data | {"total": 0} if is_broken else data)) as server:
         said = stepdial("sweep", *arguments, *served(server, out), *SMALL, *CHEAPEST)
         assert result_of(out)["recommendation"]["name"] == "answer-only demos"
         assert "format of the replies changes" not in said
@@ -159,7 +160,7 @@ def test_a_sweep_on_gold_objects_ships_and_is_tested_and_exported(stepdial, file
 @pytest.mark.parametrize("flags", [(), ("--no-labels",)])
 def test_one_wrong_field_makes_the_whole_answer_wrong(stepdial, files, tmp_path, flags):
     out = tmp_path / "run"
-    with Loopback(reader(change=lambda data, reasons: data if reasons else data | {"total": 0})) as server:
+    with Scripted(reader(change=lambda data, reasons: data if reasons else data | {"total": 0})) as server:
         stepdial("sweep", *files(), *served(server, out), *SMALL, *CHEAPEST, *flags)
         stepdial("test", out, "--base-url", server.url)
     assert result_of(out)["recommendation"]["name"] == "0"
@@ -168,7 +169,7 @@ def test_one_wrong_field_makes_the_whole_answer_wrong(stepdial, files, tmp_path,
 
 def test_a_shipped_answer_field_is_found_in_the_gold_again(stepdial, files, tmp_path):
     sheet, *_ = arguments = files()
-    with Loopback(reader()) as server:
+    with Scripted(reader()) as server:
         stepdial(
             "sweep", *arguments, *served(server, out := tmp_path / "run"), *SMALL, *CHEAPEST, "--answer-field=total"
         )
@@ -178,7 +179,7 @@ def test_a_shipped_answer_field_is_found_in_the_gold_again(stepdial, files, tmp_
 
 @every_format
 def test_drafts_have_every_field_right(stepdial, files, tmp_path, form):
-    with Loopback(reader(form, lambda data, _: data | {"paid": True})) as server:
+    with Scripted(reader(form, lambda data, _: data | {"paid": True})) as server:
         stepdial("sweep", *files(form, demos=0), *served(server, tmp_path / "run"), *SMALL, "--steps", "0,1")
     shown = {m["content"] for body in server.requests for m in body["messages"][1:-1] if m["role"] == "user"}
     assert shown and all(bill(int(text.split()[1]))["paid"] for text in shown)
@@ -192,7 +193,7 @@ def test_check_says_which_fields_are_graded(stepdial, files):
 
 def test_gold_objects_that_no_reply_could_match_are_refused_before_any_call(stepdial, files, tmp_path):
     sheet, *_ = arguments = files(row=lambda n: {"expected": bill(n) | {"iban": "X"}})
-    with Loopback(reader()) as server:
+    with Scripted(reader()) as server:
         assert "--prompt FILE" in stepdial("sweep", sheet, *served(server, tmp_path / "run"), status=2)
         assert '"iban", which' in stepdial("sweep", *arguments, *served(server, tmp_path / "run"), status=2)
     assert not server.requests
@@ -203,7 +204,7 @@ def test_a_scorer_is_given_an_object_that_only_it_can_read(stepdial, files, tmp_
     (file := tmp_path / "m.py").write_text(
         "import json\ndef f(e, p): return p.answer >= str(json.loads(e.answer)['least'])"
     )
-    with Loopback(lambda body: '{"reasoning": "So.", "total": 99}') as server:
+    with Scripted(lambda body: '{"reasoning": "So.", "total": 99}') as server:
         stepdial("sweep", *arguments, *served(server, tmp_path / "run"), *SMALL, *CHEAPEST, "--scorer", f"{file}:f")
     assert {row["score"] for row in answers_of(tmp_path / "run")} == {1}
 

@@ -11,7 +11,7 @@ from programs.prompt_file.file import PromptFile
 from stepdial import BadInput
 from sweeps import StepSweep
 from sweeps.settings import Settings
-from tests.loopback import Loopback
+from tests.scripted import Scripted
 from tests.sweeps.optimizer.scripted import examples, respond, right, served
 
 KEY = "hunter2Xq7Lp93Kd0Vb5Nz8Tr4"
@@ -92,7 +92,7 @@ def test_a_sweep_shows_and_writes_nothing_of_a_key(stepdial, sorter, tickets, tm
 def test_a_key_among_the_options_of_a_program_is_refused(tmp_path, holder):
     options = {"lm": {}, "predictor": {}} | {holder: {"metadata": {"access_token": "hunter2"}}}
     program = dspy.ChainOfThought("question -> answer", **options["predictor"])
-    with Loopback(respond) as server, dspy.context(lm=served(server, **options["lm"])):
+    with Scripted(respond) as server, dspy.context(lm=served(server, **options["lm"])):
         with pytest.raises(BadInput, match=r"metadata\.access_token"):
             StepSweep(right, out=tmp_path / "run").compile(program, trainset=examples(reasoning="reasoning"))
         with pytest.raises(BadInput, match=r"metadata\.access_token"):

@@ -13,8 +13,8 @@ import programs
 from programs import FewShotCoT
 from programs.prompt_file.opening import open_prompt
 from stepdial.demos import Demo
-from tests.loopback import Loopback
 from tests.planted import answers_of, result_of, served
+from tests.scripted import Scripted
 
 SMALL = ("--search", 4, "--holdout", 12, "--no-references", "--steps", "0")
 CHEAPEST = ("--goal", "cheapest", "--tolerance", 40)
@@ -129,7 +129,7 @@ def test_hints_are_swept_though_drafting_fails(stepdial, tickets, edited, rows, 
         )
         return f"Certainly! {reply}" if "plain sentences" in rules or "short notes" in rules else reply
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", tickets, "--prompt", edited([0, 9]), *served(server, out), *SMALL[:4], *CHEAPEST)
     result = result_of(out)
     assert result["recommendation"]["name"] == "no demos, 30-word hint"
@@ -140,7 +140,7 @@ def test_hints_are_swept_though_drafting_fails(stepdial, tickets, edited, rows, 
 def test_a_format_with_no_room_keeps_its_demos_bare(stepdial, tickets, example, tmp_path, out):
     path = tmp_path / "bare.json"
     path.write_text(re.sub(r'\\"reasoning\\": \\"[^\\]*\\", ', "", example.read_text()))
-    with Loopback(lambda body: '{"queue": "billing"}') as server:
+    with Scripted(lambda body: '{"queue": "billing"}') as server:
         said = stepdial("sweep", tickets, "--prompt", path, *served(server, out), *SMALL[:4], "--no-labels")
     assert "no room for reasoning" in said
     assert {row["name"] for row in result_of(out)["prompts"]} == {"0", "no demos", "1 demo", "2 demos"}

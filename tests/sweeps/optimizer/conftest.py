@@ -2,18 +2,16 @@ import dspy
 import pytest
 
 from sweeps import StepSweep
-from tests.loopback import Loopback
+from tests.scripted import Scripted
 from tests.sweeps.optimizer.scripted import respond, right, served
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def server(tmp_path, monkeypatch, no_report, quick_study):
     """The configured LM's server."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "true")
-    # Drawing the figures takes longer than one of these sweeps.
-    monkeypatch.setattr("sweeps.report.write_report", lambda run: None)
-    with Loopback(respond) as running, dspy.context(lm=served(running)):
+    with Scripted(respond) as running, dspy.context(lm=served(running)):
         yield running
 
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import planted, run_here, write_sheet
 from tests.programs.prompt_file.conftest import example, rows, sorter, tickets  # noqa: F401
+from tests.scripted import Scripted
 
 
 class Changing:
@@ -23,7 +24,7 @@ class Changing:
 @contextmanager
 def serving(folder, size):
     model = Changing()
-    with Loopback(model) as server:
+    with Scripted(model) as server:
         sheet, run = write_sheet(folder / "pens.csv", size), folder / "run"
         sweep = ["sweep", sheet, "--model", "planted", "--base-url", server.url, "--writer", "template", "--steps=0"]
         sweep += ["--no-references", "--search", 4, "--out", run]
@@ -31,8 +32,8 @@ def serving(folder, size):
 
 
 @pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    monkeypatch.setattr("sweeps.report.write_report", lambda run: None)
+def _(no_report, quick_study):
+    """The sweeps of this folder draw no report, and keep their study in a journal, but for `swept_once`."""
 
 
 @pytest.fixture

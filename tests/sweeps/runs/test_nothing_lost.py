@@ -24,6 +24,9 @@ from tests.planted import (
     trials_of,
     write_sheet,
 )
+from tests.scripted import Scripted
+
+pytestmark = pytest.mark.real_study
 
 IN_FLIGHT = 4
 SMALL = ("--steps=-1,3", "--search", 12, "--holdout", 10, "--mixes", 1, "--no-references", "--concurrency", IN_FLIGHT)
@@ -37,39 +40,53 @@ def outcome(folder):
     return result_of(folder), answers_of(folder), [trial.state for trial in trials_of(folder)]
 
 
+def wait_for(process, happened):
+    """The seconds until it has happened, or the process has ended."""
+    began = time.monotonic()
+    while process.is_alive() and not happened():
+        time.sleep(0.002)
+    return time.monotonic() - began
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs kill -9")
 def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
     # Forked from a process that has the imports done, so that the kills fall in the sweep and not in its start-up.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["tests.sweeps.preload"])
     moments, cut_short, sheet = random.Random(0), 0, write_sheet(tmp_path / "pens.csv", 40)
-    with Loopback(planted(peak_at(3)), latency=0.01) as server:
+    model, arrivals = planted(peak_at(3)), []
+    with Loopback(lambda body: arrivals.append(time.monotonic()) or model(body)) as server:
 
         def start(name):
+            """Returns once the sweep has begun its folder."""
             monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / f"home {name}"))
             arguments = ["sweep", sheet, *served(server, tmp_path / name), *SMALL]
             process = processes.Process(target=sweep_with_no_report, args=(os.environ["STEPDIAL_HOME"], arguments))
+            server.requests.clear()
+            server.latency = 0.01
             process.start()
+            wait_for(process, (tmp_path / name / "run.json").exists)
             return process, arguments
 
-        start("clean")[0].join()
-        calls, expected = len(server.requests), outcome(tmp_path / "clean")
+        process, _ = start("clean")
+        opening = wait_for(process, lambda: server.requests)
+        process.join()
+        closing, calls, expected = time.monotonic() - arrivals[-1], len(server.requests), outcome(tmp_path / "clean")
 
         for attempt in range(20):
-            out, before = tmp_path / str(attempt), len(server.requests)
             process, arguments = start(str(attempt))
             # A quarter fall before the first call, a quarter after the last, and the rest in between.
             moment = min(max(round(calls * ((attempt + moments.random()) / 10 - 0.5)), 0), calls)
-            while process.is_alive() and not ((out / "run.json").exists() and len(server.requests) >= before + moment):
-                time.sleep(0.002)
-            time.sleep(moments.random() * (0.2 if moment in (0, calls) else 0.01))
+            wait_for(process, lambda moment=moment: len(server.requests) >= moment)
+            time.sleep(moments.random() * {0: opening, calls: closing}.get(moment, 0.01))
             process.kill()
             process.join()
-            cut_short += 0 < len(server.requests) - before < calls
+            cut_short += 0 < len(server.requests) < calls
+            server.latency = 0
             ran = stepdial(*arguments)
             assert ran.status == 0, ran.err
-            assert outcome(out) == expected
-            assert len(server.requests) - before <= calls + IN_FLIGHT
+            assert outcome(tmp_path / str(attempt)) == expected
+            assert len(server.requests) <= calls + IN_FLIGHT
     assert cut_short >= 5
     assert TrialState.RUNNING not in expected[2]
 
@@ -108,7 +125,7 @@ def test_ctrl_c_loses_no_reply_and_the_same_command_goes_on(stepdial, sheet, out
 
 
 def test_other_settings_and_a_second_process_are_refused_and_change_nothing(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL)
         stepdial(*arguments)
         before, calls = files_in(out), server.answered
@@ -123,10 +140,10 @@ def test_other_settings_and_a_second_process_are_refused_and_change_nothing(step
 
 
 def test_a_run_that_never_got_a_reply_can_be_corrected_in_place(stepdial, sheet, out):
-    with Loopback(None) as stopped:
+    with Scripted(None) as stopped:
         mistyped = served(stopped, out)
     assert stepdial("sweep", sheet, *mistyped, *SMALL).status == 1
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         assert stepdial("sweep", sheet, *served(server, out), *SMALL).status == 0
     assert len(trials_of(out)) == 4
 
@@ -134,13 +151,13 @@ def test_a_run_that_never_got_a_reply_can_be_corrected_in_place(stepdial, sheet,
 def test_a_folder_of_someone_elses_files_is_not_overwritten(stepdial, sheet, out):
     out.mkdir()
     (out / "result.json").write_text("mine")
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL)
     assert (ran.status, files_in(out)) == (2, {out / "result.json": b"mine"})
 
 
 def test_held_out_questions_never_become_search_questions(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL)
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--search", 388, "--holdout", 4)
     assert ran.status == 2
@@ -148,7 +165,7 @@ def test_held_out_questions_never_become_search_questions(stepdial, sheet, out):
 
 
 def test_a_failed_extension_leaves_the_finished_result(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL)
         stepdial(*arguments)
     finished = result_of(out)
@@ -158,14 +175,11 @@ def test_a_failed_extension_leaves_the_finished_result(stepdial, sheet, out):
 
 
 def test_a_full_disk_keeps_the_old_files_and_the_replies(stepdial, sheet, out, monkeypatch):
-    real_fsync = os.fsync
-
     def fsync(descriptor):
         if server.answered > calls:
             raise OSError(errno.ENOSPC, "No space left on device")
-        real_fsync(descriptor)
 
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL)
         stepdial(*arguments)
         finished, calls = result_of(out), server.answered
@@ -181,7 +195,7 @@ def test_a_full_disk_keeps_the_old_files_and_the_replies(stepdial, sheet, out, m
 
 @pytest.mark.parametrize("damaged", ["run/study.db", "run/run.json", "home/*.db"])
 def test_a_damaged_file_is_named_and_left_alone(stepdial, sheet, out, tmp_path, damaged):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL)
         stepdial(*arguments)
         (file,) = tmp_path.glob(damaged)

@@ -40,9 +40,9 @@ def dials_of(
         usual = (Styles(), Shots(shots for shots in USUAL_SHOTS if shots < demos), Hint(USUAL_HINTS))
         dials = {dial.name: dial for dial in usual}
     for dial in (*settings.dials, *more):
-        # Someone who wants to spend less runs the dearest setting today.
-        dials[dial.name] = dial.longest_first() if dial.crossed and settings.goal == "cheapest" else dial
-    if Hint.name in dials:
-        dials.setdefault(Shots.name, Shots(()))
+        dials[dial.name] = dial.longest_first() if dial.crossed and settings.policy.starts_from_dearest else dial
+    if Hint.name in dials and dials[Hint.name].values:
+        # A hint is also tried with no demos.
+        dials[Shots.name] = Shots(dials[Shots.name].values if Shots.name in dials else ()).down_to_none()
     others = sorted(dials.values(), key=lambda dial: dial.order)
     return DialSet(settings.lengths, resolve(settings.strategy_names), references, others)

@@ -1,5 +1,7 @@
 """Thinking that is cut at a budget, and budgets that share one trace."""
 
+from functools import cache
+
 import pytest
 
 from stepdial.models.embedded.job import Job, ThinkingBlock
@@ -25,6 +27,14 @@ def rows_of(batcher, jobs):
     return sum(fed)
 
 
+@cache
+def run_alone(folder, budget, question):
+    """The tokens that one job writes with a batcher to itself, and how many went through the model."""
+    alone = job(budget, question)
+    rows = rows_of(batcher_for(folder, FLOAT), [alone])
+    return alone.written, rows
+
+
 def test_the_thinking_is_closed_at_its_budget_and_the_model_answers(tiny):
     cut = job(10)
     finish(batcher_for(tiny(), FLOAT), [cut])
@@ -37,9 +47,10 @@ def test_the_thinking_is_closed_at_its_budget_and_the_model_answers(tiny):
 def test_budgets_share_their_thinking_and_write_what_each_would_alone(tiny, budgets):
     together = [job(budget, question) for question in range(2) for budget in budgets]
     shared = rows_of(batcher_for(tiny(), FLOAT), together)
-    alone = [job(budget, question) for question in range(2) for budget in budgets]
-    each = [rows_of(batcher_for(tiny(), FLOAT), [one]) for one in alone]
-    assert [one.written for one in together] == [one.written for one in alone]
+    written, each = zip(
+        *(run_alone(tiny(), budget, question) for question in range(2) for budget in budgets), strict=True
+    )
+    assert tuple(one.written for one in together) == written
     assert shared <= 2 * (max(each) + 2 * (len(CUT) + 5))
 
 

@@ -9,8 +9,9 @@ from programs import AutoCoT
 from programs.auto_cot import MOST_TRIES_A_CLUSTER, choose_demos, demo_or_fault
 from stepdial import BadInput, embeddings
 from stepdial.errors import ModelError
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import ROOT
+from tests.scripted import Scripted
 
 TOPICS = ("pens", "cats", "cups")
 # Each topic's centre is its question 0. Of two questions equally far from it, the negative one sorts first.
@@ -82,7 +83,7 @@ class TestChoosing:
             text = prompt_text(body)
             return "6" if "Therefore" in text else LONG[0] if "cups" in text else "1. Add **them**.\n2. 2 + 3 = 6."
 
-        with Loopback(respond) as server:
+        with Scripted(respond) as server:
             lm = dspy.LM("hosted_vllm/planted", api_base=server.url, cache=False)
             with dspy.context(lm=lm), pytest.warns(UserWarning, match="2 of 3 demos"):
                 program = AutoCoT.from_questions(["pens 0", "cats 0", "cups 0"], count=3, max_tokens=99)

@@ -12,6 +12,7 @@ from stepdial import BadInput, Demo
 from strategies import Expand, ReadAgain
 from tests.loopback import Fault, Loopback
 from tests.planted import ROOT
+from tests.scripted import Scripted
 
 DEMO = Demo.from_text("Zoë has 2 {question} pens and 3 more. How many?", "She has 2 pens. So 2 + 3 = 5 pens.", "5")
 
@@ -50,7 +51,7 @@ def test_export_needs_no_lm(tmp_path):
 @pytest.mark.parametrize("adapter", [None, dspy.ChatAdapter(), dspy.JSONAdapter()])
 def test_a_users_program_loads_into_a_fresh_one(tmp_path, adapter):
     longer = Expand([ReadAgain()], steps=1).rewrite(thinking())
-    with Loopback(lambda body: "?") as server, dspy.context(lm=served(server), adapter=adapter):
+    with Scripted(lambda body: "?") as server, dspy.context(lm=served(server), adapter=adapter):
         export(longer, tmp_path)
         fresh, firsts = dspy.ChainOfThought("problem -> total: int"), []
         for program in (longer, load(tmp_path, into=fresh)):
@@ -85,7 +86,7 @@ def test_no_key_or_address_is_saved(tmp_path):
 
 def test_a_file_cannot_choose_the_model_or_its_address(tmp_path):
     state = read(export(FewShotCoT([DEMO]), tmp_path) / "program.json")
-    with Loopback(lambda body: "The answer is 1.") as mine, Loopback(lambda body: "The answer is 2.") as theirs:
+    with Scripted(lambda body: "The answer is 1.") as mine, Scripted(lambda body: "The answer is 2.") as theirs:
         elsewhere = {"api_base": theirs.url}
         state["predict"] |= {"lm": {"model": "hosted_vllm/other", **elsewhere}, "config": elsewhere}
         state["metadata"]["stepdial"]["predictors"]["predict"]["config"] = elsewhere
@@ -119,7 +120,7 @@ def test_export_never_calls_a_model_that_forward_calls_itself(tmp_path):
         def forward(self, problem):
             return self.solve(problem=dspy.settings.lm(f"Tidy: {problem}")[0])
 
-    with Loopback(lambda body: "tidy") as server, dspy.context(lm=served(server)):
+    with Scripted(lambda body: "tidy") as server, dspy.context(lm=served(server)):
         export(Direct(), tmp_path)
     assert not server.requests
     assert "2 + 3 = 5" in (tmp_path / "prompt.txt").read_text(encoding="utf-8")

@@ -7,8 +7,8 @@ import pytest
 
 from stepdial.answers import canonical, extract, same_answer, symbolic
 from stepdial.answers.markup import boxed, is_latex
-from tests.loopback import Loopback
 from tests.planted import answers_of, peak_at, planted, result_of, run_here, served, write_sheet
+from tests.scripted import Scripted
 
 # Model-written, in the shapes of MATH's golds.
 SHAPES = r"""
@@ -178,7 +178,7 @@ def test_a_sweep_grades_latex(tmp_path, monkeypatch):
         return re.sub(r"(\d+)\.$", r"$\\boxed{\\sqrt2 \\cdot \1}$.", respond(body))
 
     small = ("--steps", "0,2", "--search", 20, "--holdout", 20, "--mixes", 0, "--no-references")
-    with Loopback(in_latex) as server:
+    with Scripted(in_latex) as server:
         assert run_here("sweep", sheet, "--kind", "math", *served(server, out), *small) == 0
     assert result_of(out)["best"]["steps"] == 2
     for row in answers_of(out):

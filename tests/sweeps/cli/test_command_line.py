@@ -7,12 +7,13 @@ import pytest
 
 from stepdial.models.embedded.source import locate
 from sweeps.settings import parse_steps
-from tests.loopback import Loopback
 from tests.planted import ROOT, answers_of, peak_at, planted, result_of, run_process, served, write_sheet
+from tests.scripted import Scripted
 
 TINY_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+@pytest.mark.real_study
 def test_the_command_runs_on_a_real_model_in_process(out):
     pytest.importorskip("torch", reason="needs the local extra")
     sizes = ("--steps=1", "--search", 3, "--holdout", 3, "--exhaustive", "--max-tokens", 32)
@@ -69,6 +70,7 @@ def test_steps_are_ranges_or_lists(text, lengths):
     assert parse_steps(text) == lengths
 
 
+@pytest.mark.real_study
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
@@ -88,7 +90,7 @@ def test_steps_are_ranges_or_lists(text, lengths):
     ],
 )
 def test_bad_input_is_one_message_before_any_call(stepdial, sheet, out, flags, named):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
     assert (ran.status, server.requests, out.exists(), len(ran.err.splitlines())) == (2, [], False, 1)
     assert named in ran.err
@@ -96,7 +98,7 @@ def test_bad_input_is_one_message_before_any_call(stepdial, sheet, out, flags, n
 
 def test_demos_shows_what_the_sweep_sends(stepdial, sheet, out):
     shown = json.loads(stepdial("demos", sheet, "--steps=3", "--json").out)["demos"]
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=3", "--search", 20, "--holdout", 30)
     sent = json.loads((out / "prompt/messages.json").read_text())["messages"]
     texts = [
@@ -117,7 +119,7 @@ def test_demos_marks_added_steps_and_keeps_escape_codes_out_of_the_terminal(step
 def test_a_users_own_strategy_works_on_the_command_line(stepdial, sheet, out, monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    with Loopback(planted(peak_at(1))) as server:
+    with Scripted(planted(peak_at(1))) as server:
         options = ("--steps=1", "--search", 20, "--holdout", 20, "--exhaustive")
         ran = stepdial("sweep", sheet, *served(server, out), *options, "--strategies", "examples.own_strategy:MakePlan")
     assert ran.status == 0, ran.err

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from sweeps.cli import flags
-from tests.loopback import Loopback
 from tests.planted import peak_at, planted, result_of, served, write_sheet
+from tests.scripted import Scripted
 
 SMALL = 'steps = "0,3"\nexhaustive = true\nsearch = 8\nholdout = 8\nwriter = "template"\n'
 
@@ -76,6 +76,7 @@ def test_a_flag_wins_wherever_it_stands_and_even_at_its_default(config, parsed):
     assert parsed("--seed=0", "--config", file, *given) == parsed("--model", "c", "--search", 9, "--out", "here")
 
 
+@pytest.mark.real_study
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -106,7 +107,7 @@ def test_a_flag_wins_wherever_it_stands_and_even_at_its_default(config, parsed):
     ],
 )
 def test_a_bad_setting_gets_one_message_before_any_call(stepdial, config, sheet, out, text, said):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--config", config(text))
     assert (ran.status, server.requests, out.exists(), len(ran.err.splitlines())) == (2, [], False, 1)
     assert all(words in ran.err for words in ("project/stepdial.toml", *said)), ran.err
@@ -132,7 +133,7 @@ def test_a_mistyped_address_keeps_its_password(stepdial, config, sheet):
 
 def test_one_file_serves_the_sweep_its_larger_run_and_the_other_commands(stepdial, config):
     sheet, run = write_sheet(Path("pens.csv"), 60), Path("project/runs/pens")
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         address = f'model = "planted"\nbase-url = "{server.url.replace("//", "//me:hunter2@")}"\n'
         file = config(f'{SMALL}{address}out = "runs/pens"\nquestion-column = "question"\nseed = 3\nfresh = true')
         ran = stepdial("sweep", sheet, "--config", file, "--seed=0")

@@ -15,8 +15,8 @@ from stepdial.models.store import open_store
 from stepdial.tasks import Question, load_task
 from sweeps.evaluate.task import few_shot_task
 from sweeps.space.dial import Parts
-from tests.loopback import Loopback
 from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
+from tests.scripted import Scripted
 from tests.waiting import eventually
 
 SMALL = ("--steps=3", "--search", 16, "--holdout", 10, "--mixes", 0)
@@ -26,7 +26,7 @@ SMALL = ("--steps=3", "--search", 16, "--holdout", 10, "--mixes", 0)
 def test_the_exported_request_is_the_one_that_the_scored_program_sends(sheet, layout):
     task = few_shot_task(load_task(sheet), layout=layout, instruction="Answer each {question}.")
     template = task.template
-    with open_store() as store, Loopback(None) as server:
+    with open_store() as store, Scripted(None) as server:
         model = open_model("planted", base_urls=[server.url], store=store, ledger=Ledger("run"))
         for name in (None, *template.references):
             program = template.program(Parts(task.splits.demos, {"max_tokens": 9}, reference=name), model)
@@ -38,7 +38,7 @@ def test_the_exported_request_is_the_one_that_the_scored_program_sends(sheet, la
 
 def test_references_share_the_races_waits_unless_a_cap_is_near(stepdial, sheet, tmp_path, monkeypatch):
     outcomes = {}
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         for name, flags in {"free": (), "capped": ("--max-minutes", 60)}.items():
             monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / f"home {name}"))
             server.requests.clear()
@@ -58,7 +58,7 @@ def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sh
             seen.extend((trial.state, trial.params["steps"]) for trial in trials_of(out))
         return model(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--no-references", "--concurrency", 1)
     assert seen == [(TrialState.RUNNING, 0), (TrialState.RUNNING, 3)]
     for trial in trials_of(out):

@@ -19,6 +19,7 @@ from sweeps.runs.files import Run
 from sweeps.wording import dollars
 from tests.loopback import Loopback, Raw
 from tests.planted import added_steps, answers_of, problem, result_of, served
+from tests.scripted import Scripted
 from tests.sweeps.optimizer.scripted import examples
 
 SIZES = ("--no-references", "--search", 6, "--holdout", 16, "--tolerance", 25)
@@ -94,7 +95,7 @@ def prompt_file(folder, last_demo=None):
 @pytest.mark.parametrize(("per_month", "ships"), [(None, "0"), (3000, "0"), (1_000_000, "+6")])
 def test_a_prompt_that_only_a_cache_makes_cheaper_needs_the_traffic(stepdial, sheet, out, per_month, ships):
     flags = ("--steps=0,6", "--price", "10,40,1", *(("--per-month", per_month) if per_month else ()))
-    with Loopback(caches_from_1024()) as server:
+    with Scripted(caches_from_1024()) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *CHEAPEST, *flags)
     result = result_of(out)
     saving = result["saving"]
@@ -111,7 +112,7 @@ def test_a_prompt_that_only_a_cache_makes_cheaper_needs_the_traffic(stepdial, sh
 def test_the_result_is_the_same_whether_or_not_hits_are_reported(stepdial, sheet, tmp_path, flags):
     results = []
     for reports in (True, False):
-        with Loopback(caches_from_1024(reports)) as server:
+        with Scripted(caches_from_1024(reports)) as server:
             stepdial("sweep", sheet, *served(server, tmp_path / str(reports)), *CHEAPEST, "--steps=0,6", *flags)
         results.append(result_of(tmp_path / str(reports)))
     assert results[0]["spent"]["cached_tokens"] > results[1]["spent"]["cached_tokens"] == 0
@@ -122,7 +123,7 @@ def test_a_setting_gets_no_credit_for_a_cache_that_another_filled(stepdial, shee
     def respond(body):
         return completion(body, 2000, cached=1920 * (body["reasoning_effort"] == "low"))
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         flags = ("--steps=0", "--reasoning-effort", "high,low", "--price", "10,40,1", "--per-month", 1_000_000)
         stepdial("sweep", sheet, *served(server, out), *CHEAPEST, *flags)
     result = result_of(out)
@@ -131,7 +132,7 @@ def test_a_setting_gets_no_credit_for_a_cache_that_another_filled(stepdial, shee
 
 
 def test_every_view_shows_the_cost_of_the_verdict(stepdial, sheet, out):
-    with Loopback(caches_from_1024()) as server:
+    with Scripted(caches_from_1024()) as server:
         flags = ("--steps=0,6", "--price", "10,40,1", "--per-month", 1_000_000)
         ran = stepdial("sweep", sheet, *served(server, out), *CHEAPEST, *flags)
         tested = stepdial("test", out, "--price", "10,40,1")
@@ -176,7 +177,7 @@ def test_our_own_prompt_ships_with_the_marks_that_it_was_measured_with(stepdial,
 def test_marks_ship_behind_a_chat_api_and_go_to_no_other_model(
     stepdial, sheet, out, monkeypatch, model, variable, mark
 ):
-    with Loopback(lambda body: completion(body, 2000)) as server:
+    with Scripted(lambda body: completion(body, 2000)) as server:
         for name, value in {variable: server.url, "OPENROUTER_API_KEY": "test", "OPENAI_API_KEY": "test"}.items():
             monkeypatch.setenv(name, value)
         stepdial("sweep", sheet, "--model", model, "--writer", "template", "--out", out, *SIZES, "--steps=0")
@@ -231,7 +232,7 @@ def test_a_users_program_has_only_its_own_marks(out, anthropic, own_cache):
 
 @pytest.mark.parametrize(("tier", "served_as", "times"), [("priority", None, 2), ("flex", "flex", 0.5)])
 def test_a_service_tier_has_its_own_price(stepdial, sheet, out, monkeypatch, tier, served_as, times):
-    with Loopback(lambda body: completion(body, 900, service_tier=served_as)) as server:
+    with Scripted(lambda body: completion(body, 900, service_tier=served_as)) as server:
         monkeypatch.setenv("OPENAI_API_KEY", "test")
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         model = ("--model", "openai/gpt-5", "--extra-body", json.dumps({"service_tier": tier}), "--max-tokens", 100)
@@ -252,7 +253,7 @@ def test_a_bill_that_the_server_reports_is_what_counts(stepdial, sheet, out):
         return completion(body, size, cached=cached, usage={"cost": bills[-1]})
 
     bills = []
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         command = ("sweep", sheet, *served(server, out), *CHEAPEST, "--steps=0,6", "--price", "10,40")
         stepdial(*command, "--concurrency", 1)
         result = result_of(out)
@@ -270,7 +271,7 @@ def two_models(server, out):
 @pytest.mark.parametrize("flags", [("--goal", "cheapest"), ("--no-labels",)])
 @pytest.mark.parametrize("prices", [(), ("--price", "0,0", "--price", "0,0")])
 def test_the_cheapest_of_several_served_models_needs_prices(stepdial, sheet, out, flags, prices):
-    with Loopback(answer_to) as server:
+    with Scripted(answer_to) as server:
         ran = stepdial("sweep", sheet, *two_models(server, out), *flags, *prices)
     assert (ran.status, server.requests, out.exists()) == (2, [], False)
     assert "one --price IN,OUT for each --model" in ran.err
@@ -283,7 +284,7 @@ def test_fewer_tokens_on_an_unpriced_model_are_no_saving(stepdial, sheet, out, s
             return completion(body, 300)
         return completion(body, 900) if small_is_right else "The answer is 0."
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *two_models(server, out), *SIZES, "--steps=0")
     result = result_of(out)
     assert (result["recommendation"]["dials"], result["saving"]["proven"]) == ({"model": ships}, False)
@@ -304,7 +305,7 @@ def test_a_model_with_no_listed_price_is_priced_by_its_bills(stepdial, sheet, ou
         read, written = (500, 250) if added_steps(body) else (900, 50)
         return completion(body, read, written, usage={"cost": (3 * read + 15 * written) / 1e6})
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *CHEAPEST, "--steps=-2,0")
     result = result_of(out)
     assert result["recommendation"]["name"] == "0"
@@ -312,7 +313,7 @@ def test_a_model_with_no_listed_price_is_priced_by_its_bills(stepdial, sheet, ou
 
 
 def test_a_test_counts_its_tier_and_shows_its_own_price_whatever_else_was_swept(stepdial, sheet, out, monkeypatch):
-    with Loopback(lambda body: completion(body, 900, service_tier=body.get("service_tier"))) as server:
+    with Scripted(lambda body: completion(body, 900, service_tier=body.get("service_tier"))) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "made-up")
         sweep = ("sweep", sheet, "--model", "openai/gpt-5", "--max-tokens", 100, "--writer", "template", "--steps=0")

@@ -11,8 +11,9 @@ from stepdial.errors import BadInput
 from stepdial.tasks import SheetOptions, load_task
 from sweeps.report.page import report_files
 from sweeps.runs.files import Run
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import answers_of, demo_replies, result_of, served, write_sheet
+from tests.scripted import Scripted
 
 FLAGS = ("--no-labels", "--kind", "number", "--no-references", "--steps=0", "--styles", "answer", "--price", "1,4")
 SIZES = ("--search", 8, "--holdout", 48, "--tolerance", 10)
@@ -58,7 +59,7 @@ def label(path, count=None, **dialect):
 
 def test_labels_for_the_disagreements_give_the_true_gain_with_no_new_call(stepdial, logs, out):
     respond = erring(lambda red: None if red % 25 == 0 else red % 4 == 0, lambda red: 2 * (red % 20 == 1))
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         command = ("sweep", logs, *served(server, out), *FLAGS, *SIZES)
         ran, first, calls = stepdial(*command), result_of(out), server.answered
         page = report_files(Run(out), redraw=True)["report.html"].decode()
@@ -105,7 +106,7 @@ def test_a_baseline_that_samples_has_its_agreement_with_itself_as_the_bar(stepdi
         asked[prompt_text(body)] += 1
         return (steady if asked[prompt_text(body)] == 1 else erring(lambda red: red % 4 == 0))(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         ran = stepdial("sweep", logs, *served(server, out), *FLAGS, *SIZES, "--temperature", 0.7)
     result = result_of(out)
     held_out = {pens(row["question"])[0] for row in answers_of(out) if row["phase"] == "holdout"}
@@ -115,7 +116,7 @@ def test_a_baseline_that_samples_has_its_agreement_with_itself_as_the_bar(stepdi
 
 
 def test_a_baseline_that_cannot_be_read_stops_the_sweep_before_any_other_prompt_is_asked(stepdial, logs, out):
-    with Loopback(erring(lambda red: None)) as server:
+    with Scripted(erring(lambda red: None)) as server:
         ran = stepdial("sweep", logs, *served(server, out), *FLAGS, *SIZES)
     assert ran.status == 2 and "nothing to agree with" in " ".join(ran.err.split())
     assert all("\n" in demo for body in server.requests for demo in demo_replies(body))

@@ -15,8 +15,9 @@ from sweeps.goals.breakdown import Breakdown
 from sweeps.goals.scorecard import Scorecard
 from sweeps.report.page import report_files
 from sweeps.runs.files import Run
-from tests.loopback import Fault, Loopback, prompt_text
+from tests.loopback import Fault, prompt_text
 from tests.planted import answers_of, result_of, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_no_labels import erring, pens
 from tests.sweeps.optimizer import scripted
 
@@ -54,7 +55,7 @@ def test_a_judge_sees_no_reasoning_is_stored_and_is_no_part_of_the_serving_cost(
             raise Fault("content_filter")
         return "Hard to say, really." if red % 7 == 2 else "Yes." if gold == answer else "no"
 
-    with Loopback(with_a_judge(verdict)) as server:
+    with Scripted(with_a_judge(verdict)) as server:
         stepdial(*judged(server, out, wordy))
         result, sent = result_of(out), len(server.requests)
         stepdial(*judged(server, out, wordy))
@@ -76,7 +77,7 @@ def test_a_judge_sees_no_reasoning_is_stored_and_is_no_part_of_the_serving_cost(
 
 
 def test_a_judge_is_forecast_and_one_that_never_grades_stops_the_sweep(stepdial, wordy, out):
-    with Loopback(with_a_judge(lambda *_: "Hmm.")) as server:
+    with Scripted(with_a_judge(lambda *_: "Hmm.")) as server:
         plans = [stepdial(*judged(server, out, wordy)[:end], "--dry-run").out for end in (-2, None)]
         assert not server.requests
         ran = stepdial(*judged(server, out, wordy))
@@ -87,7 +88,7 @@ def test_a_judge_is_forecast_and_one_that_never_grades_stops_the_sweep(stepdial,
 
 @pytest.mark.parametrize(("says", "fault"), [("Yes.", "accepted another row's"), ("No.", "did not accept the gold")])
 def test_a_judge_that_always_says_the_same_is_refused_before_any_question_is_asked(stepdial, wordy, out, says, fault):
-    with Loopback(with_a_judge(lambda *_: says)) as server:
+    with Scripted(with_a_judge(lambda *_: says)) as server:
         ran = stepdial(*judged(server, out, wordy))
     assert ran.status == 2 and fault in " ".join(ran.err.split())
     assert {body["model"] for body in server.requests} == {"referee"}
@@ -102,7 +103,7 @@ def test_a_judge_that_says_partly_makes_no_wrong_answer_vanish(stepdial, wordy, 
             return with_a_judge(verdict)(body)
         return f"The answer is {sum(pens(body['messages'][-1]['content'])) + 1} or so."
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         ran = stepdial(*judged(server, out, wordy))
     assert not ran.status and result_of(out)["saving"]["after"]["accuracy"] == 0
 
@@ -118,7 +119,7 @@ def test_a_cap_that_stops_a_judge_stops_the_sweep(stepdial, tmp_path, out):
         "            return 0\n"
         "    return 1\n"
     )
-    with Loopback(erring()) as server:
+    with Scripted(erring()) as server:
         flags = ("--scorer", f"{tmp_path}/greedy.py:score", "--max-calls", 60)
         stepdial("sweep", write_sheet(tmp_path / "pens.csv", 40), *served(server, out), *SMALL, *flags)
     assert (result_of(out)["stopped_by"], server.answered) == ("calls", 60)
@@ -133,7 +134,7 @@ def test_a_function_reads_the_row_and_a_group_that_loses_is_named(stepdial, tmp_
     (tmp_path / "mine.py").write_text(
         "def score(row, reply):\n    return float(row.worth) * (reply.answer == row.answer)"
     )
-    with Loopback(erring(lambda red: red % 5 in (1, 2), lambda red: red % 5 == 0)) as server:
+    with Scripted(erring(lambda red: red % 5 in (1, 2), lambda red: red % 5 == 0)) as server:
         flags = ("--scorer", f"{tmp_path}/mine.py:score", "--by", "shelf", "--search", 8, "--holdout", 64)
         ran = stepdial("sweep", sheet, *served(server, out), *FLAGS, *flags, "--tolerance", 10)
     result = result_of(out)
@@ -173,7 +174,7 @@ def test_a_loss_that_one_of_many_groups_could_show_by_chance_is_no_loss():
     ],
 )
 def test_bad_scoring_is_refused_before_any_call(stepdial, tmp_path, out, source, flags, message):
-    with Loopback(erring()) as server:
+    with Scripted(erring()) as server:
         (tmp_path / "mine.py").write_text(source.replace("URL", repr(server.url)))
         sheet, scorer = write_sheet(tmp_path / "pens.csv", 40), f"{tmp_path}/mine.py:score"
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--scorer", scorer, *flags)
@@ -205,7 +206,7 @@ class Panel(dspy.Module):
 
 def test_every_call_of_a_dspy_metric_is_stored_and_counted(tmp_path, monkeypatch):
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "true")
-    with Loopback(scripted.respond) as server, dspy.context(lm=scripted.served(server)):
+    with Scripted(scripted.respond) as server, dspy.context(lm=scripted.served(server)):
         sizes = {"steps": [0, 2], "search": 2, "holdout": 2, "references": False, "writer": "template"}
         optimizer = StepSweep(Panel(server), out=tmp_path / "run", **sizes)
         for _ in range(2):
@@ -217,7 +218,7 @@ def test_every_call_of_a_dspy_metric_is_stored_and_counted(tmp_path, monkeypatch
 
 
 def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):
-    with Loopback(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
+    with Scripted(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
         stepdial(*judged(server, out, wordy))
         server.requests.clear()
         judge = ("--scorer", "judge:referee")
@@ -231,7 +232,7 @@ def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):
 def test_a_prompt_that_a_function_scored_is_tested_only_when_that_function_is_named(stepdial, sheet, out, tmp_path):
     (tmp_path / "mine.py").write_text("def half(example, prediction):\n    return 0.5\n")
     scorer = ("--scorer", f"{tmp_path / 'mine.py'}:half")
-    with Loopback(with_a_judge(None)) as server:
+    with Scripted(with_a_judge(None)) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, *scorer)
         server.requests.clear()
         assert "--scorer FILE.py:FUNCTION" in stepdial("test", out).err

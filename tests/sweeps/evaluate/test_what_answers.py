@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from tests.loopback import Loopback, Raw
+from tests.loopback import Raw
 from tests.planted import planted, result_of, served
+from tests.scripted import Scripted
 from tests.stepdial.models.asking import completion, error
 
 SMALL = ("--steps=0", "--no-references", "--search", 8, "--holdout", 30)
@@ -23,7 +24,7 @@ def answering_as(name):
 
 @pytest.mark.parametrize("loaded", ["small", "/models/Large.gguf", "other.gguf"])
 def test_a_model_that_never_ran_does_not_ship_until_the_server_runs_it(stepdial, sheet, out, loaded):
-    with Loopback(answering_as(loaded)) as server:
+    with Scripted(answering_as(loaded)) as server:
         for _ in range(2):
             ran = stepdial("sweep", sheet, *two_models(server, out))
             assert ran.status and "cannot be compared" in " ".join(ran.err.split())
@@ -34,7 +35,7 @@ def test_a_model_that_never_ran_does_not_ship_until_the_server_runs_it(stepdial,
 
 
 def test_one_model_may_answer_under_any_name_but_its_replies_are_not_passed_off_later(stepdial, sheet, out, tmp_path):
-    with Loopback(answering_as("other.gguf")) as server:
+    with Scripted(answering_as("other.gguf")) as server:
         for name in ("large", "small"):
             alone = ("--model", name, "--base-url", server.url, "--writer", "template", "--out", tmp_path / name)
             assert not stepdial("sweep", sheet, *alone, *SMALL).status
@@ -43,7 +44,7 @@ def test_one_model_may_answer_under_any_name_but_its_replies_are_not_passed_off_
 
 
 def test_the_papers_experiments_credit_no_model_that_never_ran(stepdial, sheet, out):
-    with Loopback(answering_as("other.gguf")) as server:
+    with Scripted(answering_as("other.gguf")) as server:
         models = ("--model", "large", "--model", "small", "--base-url", server.url, "--writer", "template")
         ran = stepdial("paper", "sizes", sheet, *models, "--out", out, "--steps=0,1", "--search", 2, "--holdout", 2)
     assert ran.status and "cannot be compared" in " ".join(ran.err.split())
@@ -86,7 +87,7 @@ def claude(body):
     ],
 )
 def test_thinking_that_a_model_rejects_is_ruled_out(stepdial, sheet, out, monkeypatch, model, respond, flags):
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         provider = model.partition("/")[0].upper()
         monkeypatch.setenv(f"{provider}_API_KEY", "test")
         monkeypatch.setenv(f"{provider}_API_BASE", server.url)
@@ -102,13 +103,13 @@ def test_thinking_that_a_model_rejects_is_ruled_out(stepdial, sheet, out, monkey
 
 
 def test_a_model_that_takes_no_setting_stops_the_run(stepdial, sheet, out):
-    with Loopback(lambda body: error(400, "This model does not support thinking")) as server:
+    with Scripted(lambda body: error(400, "This model does not support thinking")) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--thinking", "low,high")
     assert ran.status and "does not support thinking" in " ".join(ran.err.split())
 
 
 def test_a_temperature_that_a_model_is_known_not_to_take_is_reported(stepdial, sheet, out):
-    with Loopback(answer) as server:
+    with Scripted(answer) as server:
         model = ("--model", "o3", "--base-url", server.url, "--writer", "template", "--out", out)
         stepdial("sweep", sheet, *model, *SMALL, "--temperature", 0)
     assert "o3 does not accept temperature, so it was not sent." in result_of(out)["warnings"]

@@ -1,7 +1,8 @@
 """A served model can change under its name, so each test buys both sides of its pairs."""
 
-from tests.loopback import Fault, Loopback
+from tests.loopback import Fault
 from tests.planted import added_steps, planted, result_of, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_no_labels import erring, pens
 
 SIZES = ("--no-references", "--mixes", 0, "--search", 24, "--holdout", 100)
@@ -9,7 +10,7 @@ SIZES = ("--no-references", "--mixes", 0, "--search", 24, "--holdout", 100)
 
 def test_an_extended_run_does_not_set_a_new_prompt_against_old_replies(stepdial, sheet, out):
     accuracy = [0.5]
-    with Loopback(planted(lambda steps: accuracy[0])) as server:
+    with Scripted(planted(lambda steps: accuracy[0])) as server:
         stepdial("sweep", sheet, *served(server, out), *SIZES, "--steps=0,1")
         accuracy[0] = 1.0
         server.requests.clear()
@@ -25,7 +26,7 @@ def test_an_extended_run_does_not_set_a_new_prompt_against_old_replies(stepdial,
 def test_a_new_folder_does_not_ship_from_the_replies_of_an_old_test(stepdial, tmp_path):
     sheet, errors = write_sheet(tmp_path / "pens.csv", 130), [0]
     flags = ("--goal", "cheapest", "--tolerance", 10, "--steps=0", "--styles", "answer", "--price", "1,4", *SIZES[:3])
-    with Loopback(erring(cheaper=lambda red: errors[0] * (red % 3 == 0))) as server:
+    with Scripted(erring(cheaper=lambda red: errors[0] * (red % 3 == 0))) as server:
         stepdial("sweep", sheet, *served(server, tmp_path / "before"), *flags, "--search", 8)
         errors[0] = 1
         stepdial("sweep", sheet, *served(server, tmp_path / "after"), *flags, "--search", 8)
@@ -34,7 +35,7 @@ def test_a_new_folder_does_not_ship_from_the_replies_of_an_old_test(stepdial, tm
 
 
 def test_more_held_out_questions_for_the_same_finalists_buy_only_the_new_pairs(stepdial, sheet, out):
-    with Loopback(planted(lambda steps: 0.5)) as server:
+    with Scripted(planted(lambda steps: 0.5)) as server:
         stepdial("sweep", sheet, *served(server, out), *SIZES[:-1], 20, "--steps=0,1")
         server.requests.clear()
         stepdial("sweep", sheet, *served(server, out), *SIZES[:-1], 30, "--steps=0,1")
@@ -56,7 +57,7 @@ def test_a_failed_call_that_is_asked_again_is_not_set_against_an_old_reply(stepd
         stepdial("sweep", sheet, *served(server, out), *SIZES[:3], "--search", 6, "--holdout", 30, "--steps=0,2")
         return server.answered - before
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         assert bought() and not bought()
         is_mended[0] = True
         assert bought() and not bought()

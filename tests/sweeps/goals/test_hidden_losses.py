@@ -10,8 +10,8 @@ import pytest
 
 from sweeps.report.page import report_files
 from sweeps.runs.files import Run
-from tests.loopback import Loopback
 from tests.planted import result_of
+from tests.scripted import Scripted
 
 FLAGS = ("--no-references", "--steps=0", "--styles", "answer", "--writer", "template", "--price", "1,4")
 CHEAPEST = ("--goal", "cheapest", "--tolerance", 10)
@@ -41,7 +41,7 @@ def sweep(stepdial, tmp_path, out):
             number = int(re.search(r"\d+", body["messages"][-1]["content"])[0])
             return json.dumps({"reasoning": reasoning, **reply(number, not reasoning)})
 
-        with Loopback(respond) as server:
+        with Scripted(respond) as server:
             where = ("--prompt", tmp_path / "prompt.json", "--model", "m", "--base-url", server.url, "--out", out)
             ran = stepdial("sweep", tmp_path / "orders.csv", *where, *FLAGS, "--search", 8, *flags)
         assert not ran.status, ran.err

@@ -4,8 +4,9 @@ import pytest
 
 from stepdial.tasks import Question
 from sweeps.evaluate.scoreboard import Graded, Scoreboard
-from tests.loopback import Fault, Loopback
+from tests.loopback import Fault
 from tests.planted import demo_replies, result_of, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_no_labels import erring, pens
 
 TWO_PROMPTS = ("--no-references", "--steps=0", "--styles", "answer", "--price", "1,4", "--search", 8, "--holdout", 90)
@@ -66,7 +67,7 @@ def failing(fault, fails, respond):
 )
 def test_a_prompt_that_is_refused_on_a_third_of_the_questions_is_no_saving(stepdial, tmp_path, out, goal):
     sheet = write_sheet(tmp_path / "pens.csv", 130)
-    with Loopback(failing("content_filter", lambda red, is_short: is_short and red % 3 == 0, erring())) as server:
+    with Scripted(failing("content_filter", lambda red, is_short: is_short and red % 3 == 0, erring())) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--goal", "cheapest", *goal)
     assert (result_of(out)["recommendation"]["name"], result_of(out)["saving"]["proven"]) == ("0", False)
     assert "count as wrong" in " ".join(ran.out.split())
@@ -75,7 +76,7 @@ def test_a_prompt_that_is_refused_on_a_third_of_the_questions_is_no_saving(stepd
 def test_a_prompt_that_gets_no_reply_to_the_hard_questions_is_not_better(stepdial, tmp_path, out, monkeypatch):
     monkeypatch.setattr("stepdial.models.client.Client._wait", lambda *_: None)
     respond = failing("server_error", lambda red, is_short: is_short and red % 3 == 0, erring(lambda red: red % 6 == 1))
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         sheet = write_sheet(tmp_path / "pens.csv", 130)
         stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--hold-out-all")
     result = result_of(out)
@@ -86,7 +87,7 @@ def test_a_prompt_that_gets_no_reply_to_the_hard_questions_is_not_better(stepdia
 
 
 def test_questions_that_are_refused_under_every_prompt_change_nothing(stepdial, tmp_path, out):
-    with Loopback(failing("content_filter", lambda red, _: red % 3 == 0, erring())) as server:
+    with Scripted(failing("content_filter", lambda red, _: red % 3 == 0, erring())) as server:
         sheet = write_sheet(tmp_path / "pens.csv", 130)
         stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--goal", "cheapest", "--tolerance", 10)
     saving = result_of(out)["saving"]
@@ -96,7 +97,7 @@ def test_questions_that_are_refused_under_every_prompt_change_nothing(stepdial, 
 @pytest.mark.parametrize("goal", [("--tolerance", 5), ("--min-accuracy", 90), ("--tolerance", 5, "--no-labels")])
 def test_calls_that_fail_at_one_rate_under_every_prompt_change_nothing(stepdial, tmp_path, out, monkeypatch, goal):
     monkeypatch.setattr("stepdial.models.client.Client._wait", lambda *_: None)
-    with Loopback(failing("server_error", lambda red, is_short: red % 15 == 3 + is_short, erring())) as server:
+    with Scripted(failing("server_error", lambda red, is_short: red % 15 == 3 + is_short, erring())) as server:
         sheet = write_sheet(tmp_path / "pens.csv", 140)
         stepdial("sweep", sheet, *served(server, out), *TWO_PROMPTS, "--goal", "cheapest", "--kind", "number", *goal)
     saving = result_of(out)["saving"]

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.loopback import Loopback
 from tests.planted import answers_of, peak_at, planted, problem, run_here, served
+from tests.scripted import Scripted
 from tests.stepdial.tasks.test_related import passage
 
 
@@ -28,7 +28,7 @@ def test_a_passage_is_a_demo_or_searched_or_held_out(tmp_path, monkeypatch, caps
     run_here("check", *source)
     assert "share a context" in " ".join(capsys.readouterr().out.split())
 
-    with Loopback(planted(peak_at(2))) as server:
+    with Scripted(planted(peak_at(2))) as server:
         for search, holdout in ((6, 10), (40, 44)):
             sizes = ["--steps=0,2", "--exhaustive", "--search", search, "--holdout", holdout]
             assert not run_here("sweep", *source, *served(server, out), *sizes)

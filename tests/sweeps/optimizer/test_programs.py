@@ -16,7 +16,8 @@ from sweeps import Run
 from sweeps.exports import asking
 from sweeps.exports.folder import write_exports
 from sweeps.runs.shipping import shipment
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
+from tests.scripted import Scripted
 from tests.sweeps.optimizer.scripted import demo_steps, examples, respond, served
 
 WORKED = examples(reasoning="reasoning")
@@ -144,7 +145,7 @@ def test_an_adapter_that_reshapes_inputs_gets_no_inexact_export(server, small):
 @pytest.mark.parametrize("bound", ["clean", "solve"])
 def test_several_predictors_each_keep_their_lm(server, small, bound):
     student, optimizer, data = Pipeline(), small(), examples()
-    with Loopback(respond) as other:
+    with Scripted(respond) as other:
         getattr(student, bound).set_lm(own := served(other, "other"))
         best = optimizer.compile(student, trainset=data, predictor="solve")
         solving, cleaning = (other, server) if bound == "solve" else (server, other)

@@ -8,7 +8,8 @@ from programs import load
 from stepdial import BadInput, ModelError
 from sweeps import Run, StepSweep
 from sweeps.evaluate.metric import CheckedMetric
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
+from tests.scripted import Scripted
 from tests.sweeps.optimizer.scripted import demo_steps, examples, right, served
 
 WORKED = examples(reasoning="reasoning")
@@ -110,7 +111,7 @@ def test_the_whole_sweep_and_its_frames(server):
 
 
 def test_a_model_writes_the_steps_under_the_same_budget(server, small):
-    with Loopback(lambda body: "The question asks how many pens the shop has in all.") as writing:
+    with Scripted(lambda body: "The question asks how many pens the shop has in all.") as writing:
         optimizer = small(writer=served(writing, "writer"), strategies=["ReadAgain"], steps=[0, 1])
         optimizer.compile(student(), trainset=WORKED)
     assert writing.answered and 5 in map(demo_steps, server.requests)
@@ -118,7 +119,7 @@ def test_a_model_writes_the_steps_under_the_same_budget(server, small):
 
 
 def test_a_writer_that_writes_nothing_usable_is_named_with_the_fix(server, small):
-    with Loopback(lambda body: "7 + 7 = 15.") as writing, pytest.raises(ModelError, match='Use writer="template"'):
+    with Scripted(lambda body: "7 + 7 = 15.") as writing, pytest.raises(ModelError, match='Use writer="template"'):
         small(writer=served(writing, "writer")).compile(student(), trainset=WORKED[:2] + examples()[2:])
 
 
@@ -175,7 +176,7 @@ def test_after_bootstrap_and_before_mipro_and_gepa(server, small):
     def likes_care(gold, pred, trace=None, pred_name=None, pred_trace=None):
         return dspy.Prediction(score=float("Count with care." in prompt_text(server.requests[-1])), feedback="Care.")
 
-    with Loopback(lambda body: '{"new_instruction": "Count with care."}') as reflecting:
+    with Scripted(lambda body: '{"new_instruction": "Count with care."}') as reflecting:
         gepa = dspy.GEPA(likes_care, max_metric_calls=12, reflection_lm=served(reflecting), num_threads=1)
         after_gepa = gepa.compile(best, trainset=data[:3], valset=data[3:5])
     assert after_gepa.predict.signature.instructions == "Count with care."

@@ -25,3 +25,8 @@ def hashed_embeddings(monkeypatch):
 @pytest.fixture(autouse=True)
 def _(no_report):
     """The sweeps of this folder draw no report."""
+
+
+@pytest.fixture(autouse=True)
+def journal(quick_study):
+    """The runs of this folder keep their study in a journal."""

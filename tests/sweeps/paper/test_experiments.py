@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from tests.loopback import Fault, Loopback, prompt_text
+from tests.loopback import Fault, prompt_text
 from tests.planted import answers_of, result_of, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.paper.scripted import as_the_paper_says, features, paper, scripted, statuses, table
 
 SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
@@ -17,7 +18,7 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
     def chance(wrong=False, altered=False, filler=False, **rest):
         return 0 if wrong or filler else as_the_paper_says(**rest) - 0.3 * altered
 
-    with Loopback(scripted(chance)) as server:
+    with Scripted(scripted(chance)) as server:
         result = paper("all", server, out, sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30)
         bought = len(server.requests)
         assert len({json.dumps(body) for body in server.requests}) == bought == result["spent"]["calls"]
@@ -58,7 +59,7 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
 
 
 def test_a_dataset_has_the_papers_figures_beside_ours(out):
-    with Loopback(lambda body: "The answer is yes.") as server:
+    with Scripted(lambda body: "The answer is yes.") as server:
         result = paper("steps", server, out, "coin", *SMALL)
     rows = table(result, "steps")
     assert (rows["base"]["paper"], rows["added"]["paper"]) == (0.927, 0.973)
@@ -67,7 +68,7 @@ def test_a_dataset_has_the_papers_figures_beside_ours(out):
 
 def test_sizes_runs_each_model_on_the_same_questions(sheet, out):
     weak, strong = scripted(lambda steps, **_: 0.1 + 0.4 * steps), scripted(lambda **_: 0.9)
-    with Loopback(lambda body: (weak if body["model"] == "planted" else strong)(body)) as server:
+    with Scripted(lambda body: (weak if body["model"] == "planted" else strong)(body)) as server:
         result = paper("sizes", server, out, sheet, "--model", "large", "--steps=0,2", "--search", 10, "--holdout", 20)
     assert [(cell["model"]["name"], cell["sweep"]["best"]) for cell in result["cells"]] == [
         ("planted", 2),
@@ -89,7 +90,7 @@ def test_the_papers_protocol_chooses_on_the_scored_questions_and_says_what_that_
             return right(body)
         return "Step 1. " * (next(count) % 5 == 0) + (right if next(count) % 7 < 4 else wrong)(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         result = paper("steps", server, out, sheet, "--protocol", "paper", "--demos", "auto", "--steps=0..3")
     [cell] = result["cells"]
     assert (result["settings"]["repeats"], result["settings"]["reader"], cell["holdout"]) == (3, "paper", 22)
@@ -103,7 +104,7 @@ def test_the_papers_protocol_chooses_on_the_scored_questions_and_says_what_that_
 
 def test_the_larger_run_offered_under_the_papers_protocol_works(sheet, out):
     flags = ("--protocol", "paper", "--repeats", 1, "--steps=0,1")
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         [cell] = paper("steps", server, out, sheet, *flags, "--holdout", 5)["cells"]
         larger = [f"{flag}={count}" for flag, count in result_of(out / "runs" / cell["name"])["larger_run"].items()]
         [cell] = paper("steps", server, out, sheet, *flags, *larger)["cells"]
@@ -118,7 +119,7 @@ def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out,
         text = prompt_text(body)
         return "It is a sum.\n" * 6 * ("step by step" in text and "Therefore" not in text) + usual(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         result = paper("compress", server, out, sheet, "--holdout", 4)
     assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
     assert not any("Therefore" in prompt_text(body) for body in server.requests)
@@ -128,7 +129,7 @@ def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out,
 
 
 def test_demos_auto_in_a_sweep_keeps_the_models_own_answers_and_its_pool_unscored(stepdial, sheet, out):
-    with Loopback(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
+    with Scripted(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
         flags = ("--demos", "auto", "--no-references", *served(server, out))
         assert stepdial("sweep", sheet, *SMALL, *flags).status == 0
     drafted = {body["messages"][0]["content"].partition("\n")[0] for body in server.requests if "cue" in features(body)}
@@ -147,7 +148,7 @@ def test_calls_that_only_one_prompt_is_refused_count_against_it(sheet, out):
             raise Fault("content_filter")
         return usual(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         result = paper("wrong", server, out, sheet, *SMALL)
     row = table(result, "wrong")["wrong"]
     assert row["accuracy"] == 1 - row["failed"] / 10 < 1 and row["n"] == row["comparisons"][0]["n"] == 10
@@ -155,7 +156,7 @@ def test_calls_that_only_one_prompt_is_refused_count_against_it(sheet, out):
 
 def test_a_two_stage_method_is_graded_on_its_second_reply_and_keeps_its_first(sheet, out):
     usual = scripted(lambda **_: 1)
-    with Loopback(lambda body: usual(body) + " Because 3 + 5 = 8." * ("Therefore" in prompt_text(body))) as server:
+    with Scripted(lambda body: usual(body) + " Because 3 + 5 = 8." * ("Therefore" in prompt_text(body))) as server:
         results = [paper("methods", server, out, sheet, "--steps=0,1", "--holdout", 3) for _ in range(2)]
     assert results[0] == results[1]
     row = table(results[1], "methods")["zero-shot-cot"]
@@ -168,7 +169,7 @@ def test_demos_of_one_step_are_not_compared_with_themselves(tmp_path, out):
     def one_step(row):
         return row | {"rationale": f"Adding up gives {row['answer']} pens."}
 
-    with Loopback(scripted(lambda **_: 1)) as server:
+    with Scripted(scripted(lambda **_: 1)) as server:
         result = paper("compress", server, out, write_sheet(tmp_path / "p.csv", 20, change=one_step), "--holdout", 3)
     assert list(table(result, "compress")) == ["zero-shot", "manual"]
     assert statuses(result)["compression"] == "undecided"
@@ -176,6 +177,6 @@ def test_demos_of_one_step_are_not_compared_with_themselves(tmp_path, out):
 
 def test_a_model_that_turns_out_to_think_keeps_its_token_limit_for_the_answer(sheet, out):
     usual = scripted(lambda **_: 1)
-    with Loopback(lambda body: f"<think>Let me see.</think>{usual(body)}") as server:
+    with Scripted(lambda body: f"<think>Let me see.</think>{usual(body)}") as server:
         paper("compress", server, out, sheet, "--holdout", 2, "--max-tokens", 8000)
     assert {body["max_tokens"] for body in server.requests if "Therefore" in prompt_text(body)} == {8000}

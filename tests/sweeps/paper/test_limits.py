@@ -12,8 +12,9 @@ from sweeps.paper.sizing import Sized, allowance
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
 from sweeps.runs import first_release
-from tests.loopback import Fault, Loopback
+from tests.loopback import Fault
 from tests.planted import result_of, run_here, served, write_sheet
+from tests.scripted import Scripted
 from tests.stepdial.models.asking import completion
 from tests.sweeps.paper.scripted import as_the_paper_says, paper, scripted, table
 
@@ -30,7 +31,7 @@ def sheets(tmp_path):
 
 
 def test_caps_are_for_the_whole_grid_and_raising_them_keeps_what_was_bought(sheets, out):
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         nothing = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 50)
         assert (nothing["stopped_by"], server.requests) == ("caps", [])
         small = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 110)
@@ -43,7 +44,7 @@ def test_caps_are_for_the_whole_grid_and_raising_them_keeps_what_was_bought(shee
 
 def test_a_cap_on_dollars_holds_when_replies_cost_more_than_forecast(sheets, out):
     usual = scripted(as_the_paper_says)
-    with Loopback(lambda body: "word " * 500 + usual(body)) as server:
+    with Scripted(lambda body: "word " * 500 + usual(body)) as server:
         result = paper("filler", server, out, *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.3)
     assert (result["stopped_by"], result["complete"]) == ("cost", False)
     assert 0.2 < result["spent"]["cost"] <= 0.3
@@ -61,7 +62,7 @@ def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, o
             raise Fault("quota")
         return usual(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         assert stepdial("paper", "filler", *sheets, *SMALL, *served(server, out), "--concurrency", 1).status == 1
         stopped = result_of(out)
         assert (stopped["stopped_by"], len(stopped["cells"]), stopped["spent"]["calls"]) == ("error", 1, 70)
@@ -76,7 +77,7 @@ def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, o
     ("price", "spent"), [((), "50 calls so far"), (("--price", "0,0"), "50 calls and $0.00 so far")]
 )
 def test_a_resumed_plan_does_not_call_an_unknown_cost_nothing(stepdial, sheets, out, price, spent):
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         paper("filler", server, out, sheets[0], *SMALL, *price)
         ran = stepdial("paper", "filler", sheets[0], *SMALL, *price, *served(server, out), "--dry-run")
     assert spent in ran.out
@@ -102,14 +103,14 @@ def test_a_dry_run_prices_the_grid_with_no_key_no_call_and_no_folder(stepdial, o
     ],
 )
 def test_bad_input_is_refused_before_any_call(stepdial, out, arguments, message):
-    with Loopback(lambda body: "yes") as server:
+    with Scripted(lambda body: "yes") as server:
         ran = stepdial("paper", *arguments, *served(server, out))
     assert (ran.status, server.requests, out.exists()) == (2, [], False)
     assert message in " ".join(ran.err.split())
 
 
 def test_a_folder_with_other_work_is_never_overwritten(stepdial, sheet, out):
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         before = paper("steps", server, out, sheet, *SMALL)
         for arguments, folder in (
             (("paper", "wrong", sheet), out),
@@ -122,7 +123,7 @@ def test_a_folder_with_other_work_is_never_overwritten(stepdial, sheet, out):
 
 
 def test_each_folder_has_its_own_account(sheet, out):
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         first = paper("steps", server, out / "a", sheet, "--steps=0,2", "--max-calls", 40)
         second = paper("steps", server, out / "b", sheet, "--steps=0,3", "--max-calls", 40)
     assert second["complete"] and (first["spent"]["calls"], second["spent"]["calls"]) == (40, 30)
@@ -142,7 +143,7 @@ def test_the_cells_together_never_pass_a_cap_whatever_they_spent_before(used, at
 
 def test_a_source_with_no_usable_demos_does_not_stop_the_others(stepdial, sheet, tmp_path, out):
     bare = write_sheet(tmp_path / "bare.csv", 40, columns=("question", "answer"))
-    with Loopback(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
+    with Scripted(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
         ran = stepdial("paper", "steps", bare, sheet, *SMALL, *served(server, out))
     assert ran.status == 1 and "too few to make demos from" in " ".join(ran.out.split())
     assert [(cell["stopped_by"], bool(cell["tables"])) for cell in result_of(out)["cells"]] == [
@@ -154,7 +155,7 @@ def test_a_source_with_no_usable_demos_does_not_stop_the_others(stepdial, sheet,
 @pytest.mark.parametrize(("rows", "padding"), [(20, ""), (60, "It is a very large shop. " * 10)])
 def test_a_sheet_that_auto_cot_cannot_use_still_gets_the_other_prompts(tmp_path, out, rows, padding):
     sheet = write_sheet(tmp_path / "pens.csv", rows, change=lambda row: row | {"question": padding + row["question"]})
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         result = paper("compress", server, out, sheet, "--holdout", 3)
     assert list(table(result, "compress")) == ["zero-shot", "manual", "manual-compressed"]
     assert "Auto-CoT prompts are left out" in result["cells"][0]["notes"][-1]
@@ -166,7 +167,7 @@ def test_another_store_does_not_make_a_folder_forget_its_spending(
     sheet, out, tmp_path, monkeypatch, experiment, from_the_release
 ):
     command = (sheet, *SMALL, "--max-calls", 120 if experiment == "compress" else 50)
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         first = paper(experiment, server, out, *command)
         if from_the_release:
             (out / "paper.json").unlink()
@@ -179,7 +180,7 @@ def test_another_store_does_not_make_a_folder_forget_its_spending(
 
 def test_a_passed_cap_is_reported_once_for_the_whole(stepdial, sheets, out):
     usual, bill = scripted(as_the_paper_says), {"prompt_tokens": 100, "completion_tokens": 50_000}
-    with Loopback(lambda body: completion({"content": usual(body)}, usage=bill)) as server:
+    with Scripted(lambda body: completion({"content": usual(body)}, usage=bill)) as server:
         command = ("paper", "steps", *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.1, *served(server, out))
         ran = stepdial(*command)
         [warning] = result_of(out)["warnings"]
@@ -198,7 +199,7 @@ def test_a_folder_of_the_release_goes_on_with_its_default_model(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sweeps.models.open_model", opening)
     command = ("paper", "steps", sheet, *SMALL, "--writer", "template", *("--out", "runs/ours") * names_the_folder)
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         default = first_release.DEFAULT_MODEL
         assert stepdial(*command).status == 0
         [folder], bought = (tmp_path / "runs").iterdir(), len(server.requests)
@@ -221,7 +222,7 @@ def test_progress_expects_only_the_replies_that_take_time(monkeypatch, sheets, o
     done, totals = [], []
     monkeypatch.setattr(TerminalCallback, "advance", lambda _, replayed: done.append(replayed))
     monkeypatch.setattr(TerminalCallback, "expect", lambda _, left: totals.append(len(done) + left))
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         paper(experiment, server, out, *sheets, *SMALL, "--steps=0,1,2", "--writer", "template", *options)
     assert (set(totals), done) == ({replies}, [False] * replies)
 
@@ -232,7 +233,7 @@ def test_the_time_left_leaves_out_the_writing_that_is_done_before_it_is_shown(mo
     monkeypatch.setattr(Backend, "profile", replace(Backend.profile, slow=True))
     monkeypatch.setattr(Model, "known_speed", lambda _: Speed(50, 40))
     monkeypatch.setattr(TerminalCallback, "planned", lambda _, summary: paces.append(summary.seconds_a_reply))
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         for writer in ("template", "planted"):
             assert run_here(*command, sheet, *served(server, out), *SMALL, "--writer", writer, "--dry-run") == 0
     assert paces[1] == pytest.approx(paces[0]) and paces[0] > 0
@@ -245,6 +246,6 @@ def test_the_time_left_goes_by_the_measured_speed_where_the_plan_had_to_assume_o
     monkeypatch.setattr(Model, "known_speed", lambda _: known)
     monkeypatch.setattr(Model, "measure_speed", lambda _: Speed(12, 9))
     monkeypatch.setattr(TerminalCallback, "planned", lambda _, summary: paces.append(summary.seconds_a_reply))
-    with Loopback(scripted(as_the_paper_says)) as server:
+    with Scripted(scripted(as_the_paper_says)) as server:
         paper("steps", server, out, sheet, *SMALL, "--writer", "template")
     assert [pace > 0 for pace in paces] == ([True] if known else [False, True])

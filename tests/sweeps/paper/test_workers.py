@@ -4,6 +4,7 @@ import threading
 from contextlib import closing
 
 import optuna
+import pytest
 from optuna.trial import TrialState
 
 from sweeps.paper import queue
@@ -17,6 +18,7 @@ IN_FLIGHT = 2
 GRID = ("--model", "second", "--steps=0,2", "--search", 6, "--holdout", 6, "--concurrency", IN_FLIGHT)
 
 
+@pytest.mark.real_study
 def test_a_killed_workers_cell_is_finished_by_another(postgres_url, sheet, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setattr(queue, "HEARTBEAT_SECONDS", 1)
     monkeypatch.setattr(queue, "GRACE_SECONDS", 3)
@@ -59,6 +61,7 @@ def test_a_killed_workers_cell_is_finished_by_another(postgres_url, sheet, tmp_p
     assert len(studies) == 3 and all(trial.state.is_finished() for study in studies for trial in study.trials)
 
 
+@pytest.mark.real_study
 def test_the_queue_keeps_optunas_log_out_of_the_progress(postgres_url, caplog, monkeypatch):  # noqa: F811
     monkeypatch.setattr(optuna.logging.get_logger("optuna"), "propagate", True)
     with caplog.at_level("INFO", "optuna"), closing(queue.CellQueue(postgres_url, "grid", ["only"])) as cells:

@@ -5,13 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeps.planning.fitting import thinned
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import peak_at, planted, result_of, served
+from tests.scripted import Scripted
 
 
 @pytest.mark.parametrize("cap", [12, 45, 400])
 def test_max_calls_is_hard_and_leaves_enough_to_confirm(stepdial, sheet, out, cap):
-    with Loopback(planted(peak_at(3)), latency=0.005) as server:
+    with Scripted(planted(peak_at(3)), latency=0.005) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--max-calls", cap, "--concurrency", 32)
     result = result_of(out)
     assert ran.status == 0
@@ -21,7 +22,7 @@ def test_max_calls_is_hard_and_leaves_enough_to_confirm(stepdial, sheet, out, ca
 
 
 def test_a_cap_too_low_for_any_sweep_buys_nothing(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--max-calls", 5)
     assert (ran.status, server.requests, result_of(out)["verdict"]) == (0, [], "incomplete")
     assert "needs 12 calls" in ran.err
@@ -29,7 +30,7 @@ def test_a_cap_too_low_for_any_sweep_buys_nothing(stepdial, sheet, out):
 
 def test_max_cost_holds_when_replies_cost_far_more_than_forecast(stepdial, sheet, out):
     model = planted(peak_at(3))
-    with Loopback(lambda body: "Hmm. " * 600 + model(body), latency=0.005) as server:
+    with Scripted(lambda body: "Hmm. " * 600 + model(body), latency=0.005) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--price", "1,10", "--max-cost", 1, "--concurrency", 32)
         billed = sum(len(prompt_text(body).split()) + 10 * (600 + len(model(body).split())) for body in server.requests)
         result, calls = result_of(out), server.answered
@@ -42,7 +43,7 @@ def test_max_cost_holds_when_replies_cost_far_more_than_forecast(stepdial, sheet
 
 
 def test_max_minutes_stops_the_calls_and_still_gives_a_verdict(stepdial, sheet, out, monkeypatch):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         # Each call takes a second, however quick the machine is.
         monkeypatch.setattr("stepdial.models.ledger.time", SimpleNamespace(monotonic=lambda: len(server.requests)))
         ran = stepdial("sweep", sheet, *served(server, out), "--max-minutes", 5, "--concurrency", 1)
@@ -62,7 +63,7 @@ def test_the_writers_calls_count_toward_the_cap_and_the_progress(stepdial, sheet
         written.append(body)
         return "The question asks how many pens the shop has in all."
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         flags = ("--model", "planted", "--base-url", server.url, "--out", out, "--steps=1", "--max-calls", 100)
         ran = stepdial("sweep", sheet, *flags)
     assert ran.status == 0, ran.err
@@ -74,7 +75,7 @@ def test_the_writers_calls_count_toward_the_cap_and_the_progress(stepdial, sheet
 
 
 def test_raising_a_cap_counts_what_the_run_already_spent(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), "--max-calls", 150)
         stepdial("sweep", sheet, *served(server, out), "--max-calls", 300)
     assert 150 < server.answered == result_of(out)["spent"]["calls"] <= 300
@@ -82,7 +83,7 @@ def test_raising_a_cap_counts_what_the_run_already_spent(stepdial, sheet, out):
 
 
 def test_a_cap_raised_a_little_keeps_the_search_and_adds_held_out_questions(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), "--max-calls", 200)
         first = result_of(out)
         stepdial("sweep", sheet, *served(server, out), "--max-calls", 260)
@@ -103,7 +104,7 @@ def test_a_writer_whose_steps_are_mostly_rejected_leaves_calls_to_measure_with(s
         first_step = "Steps so far" not in body["messages"][-1]["content"]
         return "The question asks how many pens the shop has in all." if first_step else "It has 987654 pens."
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         flags = ("--model", "planted", "--base-url", server.url, "--out", out, "--steps=1,2", "--max-calls", 150)
         ran = stepdial("sweep", sheet, *flags)
     assert (result_of(out)["verdict"] != "incomplete", len(server.requests) <= 150) == (True, True)
@@ -111,21 +112,21 @@ def test_a_writer_whose_steps_are_mostly_rejected_leaves_calls_to_measure_with(s
 
 
 def test_a_cap_below_one_calls_worst_case_says_so(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         flags = ("--price", "2,8", "--max-tokens", 16000, "--max-cost", 0.12)
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
     assert (server.requests, "--max-tokens" in ran.err) == ([], True)
 
 
 def test_an_unpriced_writer_does_not_lift_the_default_cap(stepdial, sheet, out):
-    with Loopback(None) as server:
+    with Scripted(None) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--price", "2,8", "--writer", "other", "--dry-run")
     assert "Caps       $5.00" in ran.out
     assert "price of other is unknown" in ran.out
 
 
 def test_a_dry_run_makes_no_call_and_no_folder(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--dry-run")
     assert (ran.status, server.requests, out.exists()) == (0, [], False)
     assert "cost unknown" in ran.out
@@ -140,7 +141,7 @@ def test_a_paid_model_is_planned_within_five_dollars_with_no_key(stepdial, sheet
 
 
 def test_a_dollar_cap_is_refused_when_the_price_is_unknown(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--max-cost", 1)
     assert (ran.status, server.requests) == (2, [])
     assert "--price" in ran.err

@@ -8,8 +8,9 @@ import pytest
 
 from programs import load
 from sweeps import StepSweep
-from tests.loopback import Loopback, Raw, prompt_text
+from tests.loopback import Raw, prompt_text
 from tests.planted import added_steps, peak_at, planted, result_of, served
+from tests.scripted import Scripted
 from tests.sweeps.optimizer import scripted
 
 SIZES = ("--no-references", "--mixes", 0, "--search", 12, "--holdout", 40)
@@ -20,7 +21,7 @@ def test_a_prompt_whose_replies_pass_the_default_limit_wins_and_ships_with_room(
     def respond(body):
         return f"{WORKING}\n" * (added_steps(body) == 6) + planted(peak_at(6))(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         arguments = ("sweep", sheet, *served(server, out), "--steps=0,6", *SIZES)
         stepdial(*arguments)
         asked, result = len(server.requests), result_of(out)
@@ -41,7 +42,7 @@ def test_the_writer_and_the_judge_get_room(stepdial, sheet, out):
         compared = re.findall(r'(?m)^(?:Reference|Answer): "(.*)"', prompt_text(body))
         return f"{WORKING[:2000]}\n{'Yes' if len(set(compared)) < 2 else 'No'}"
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         models = ("--model", "planted", "--writer", "writer", "--scorer", "judge:judge", "--base-url", server.url)
         stepdial("sweep", sheet, *models, "--out", out, "--steps=0,-1", "--styles", "notes", *SIZES, "--holdout", 4)
     for helper in ("writer", "judge"):
@@ -58,14 +59,14 @@ def test_a_users_program_gets_room_only_if_it_has_no_limit(out, limit):
         StepSweep(scripted.right, price=(1, 1), out=out, **sizes),
         dspy.ChainOfThought("question -> answer"),
     )
-    with Loopback(respond) as server, dspy.context(lm=scripted.served(server, max_tokens=limit)):
+    with Scripted(respond) as server, dspy.context(lm=scripted.served(server, max_tokens=limit)):
         best = optimizer.compile(student, trainset=scripted.examples(reasoning="reasoning"))
     assert {body["max_tokens"] for body in server.requests} == ({limit} if limit else {4096, 16384})
     assert best.predict.config == load(out, into=student).predict.config == ({} if limit else {"max_tokens": 16384})
 
 
 def test_a_budget_of_thinking_never_raises_the_users_limit(stepdial, sheet, out):
-    with Loopback(planted(peak_at(0))) as server:
+    with Scripted(planted(peak_at(0))) as server:
         flags = ("--thinking", "256,15800", "--max-tokens", 16000, "--steps=0", "--styles", "own")
         stepdial("sweep", sheet, *served(server, out), *flags, *SIZES, "--holdout", 4)
     assert {body["max_tokens"] for body in server.requests} == {16000}
@@ -77,7 +78,7 @@ def test_claudes_effort_stays_within_the_limit_and_ships_so(stepdial, sheet, out
         content = [{"type": "text", "text": planted(peak_at(0))({"prompt": prompt_text(body)})}]
         return Raw({"content": content, "stop_reason": "end_turn", "usage": {"input_tokens": 9, "output_tokens": 9}})
 
-    with Loopback(claude) as server:
+    with Scripted(claude) as server:
         monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
         monkeypatch.setenv("ANTHROPIC_API_BASE", server.url)
         model = ("--model", "anthropic/claude-haiku-4-5", "--writer", "template", "--out", out)

@@ -59,6 +59,7 @@ def test_force_replaces_a_link_and_not_its_target(swept, stepdial, outside):
     assert (outside / "mine").read_text() == "mine" and not (swept.run / "report.html").is_symlink()
 
 
+@pytest.mark.real_study
 @pytest.mark.parametrize(
     ("name", "command"),
     [
@@ -108,6 +109,7 @@ def test_a_pipe_is_refused_and_not_waited_for(swept, stepdial):
     assert "neither a plain file" in stepdial("report", swept.run).err
 
 
+@pytest.mark.real_study
 def test_hard_links_keep_their_content(swept, stepdial, outside, resume):
     (swept.run / ".lock").unlink(missing_ok=True)
     os.link(outside / "mine", swept.run / ".lock")
@@ -121,6 +123,7 @@ def test_hard_links_keep_their_content(swept, stepdial, outside, resume):
     assert files_in(outside) == before and result_of(kept)["holdout"] and (kept / "prompt/about.json").is_file()
 
 
+@pytest.mark.real_study
 def test_a_journal_cannot_have_sqlite_delete_a_file(swept, stepdial, outside, resume):
     magic, name = bytes.fromhex("d9d505f920a163d7"), os.fsencode(outside / "mine")
     with closing(sqlite3.connect(swept.run / "study.db")) as study:

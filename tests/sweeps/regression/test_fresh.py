@@ -93,6 +93,7 @@ def test_the_optimizer_says_what_it_replayed_and_takes_fresh(shop, caplog, monke
     assert shop.server.answered == 24
 
 
+@pytest.mark.real_study
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_the_store_dates_new_replies_and_admits_that_old_ones_have_no_date(database, request, monkeypatch):
     url, now = request.getfixturevalue("postgres_url") if database == "postgres" else None, time.time()

@@ -12,8 +12,9 @@ from unittest.mock import patch
 from PIL import Image
 
 from sweeps.runs.files import Run
-from tests.loopback import Fault, Loopback
+from tests.loopback import Fault
 from tests.planted import added_steps, answers_of, demo_replies, planted, result_of, run_here, served, write_sheet
+from tests.scripted import Scripted
 
 # Relative addresses, so that even a page that did load these would reach only this test's own folder or server.
 QUESTION_HTML = '<script>window.ran = "question"</script><img src="from-question" onerror="window.ran = 1">'
@@ -81,7 +82,7 @@ def sweep_to(outcome, place):
 
     sheet, printed = write_sheet(place / "pens.csv", 60), io.StringIO()
     home = patch.dict(os.environ, STEPDIAL_HOME=str(place / f"{outcome}-home"))
-    with home, redirect_stdout(printed), Loopback(reply) as server:
+    with home, redirect_stdout(printed), Scripted(reply) as server:
         status = run_here(
             "sweep", sheet, *served(server, place / outcome), "--no-references", "--concurrency=1", *flags
         )

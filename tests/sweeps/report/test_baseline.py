@@ -1,14 +1,18 @@
+import pytest
+
 from sweeps.report import write_report
 from sweeps.report.summary import summaries
 from sweeps.runs.files import Run
-from tests.loopback import Loopback
 from tests.planted import planted, run_here
+from tests.scripted import Scripted
 from tests.sweeps.report.runs import sweep
 from tests.sweeps.report.test_page import text_of
 
+pytestmark = pytest.mark.usefixtures("quick_study")
+
 
 def swept_with(respond, folder, *options):
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         assert sweep(server, folder, *options) == 0
     return Run(folder)
 

@@ -10,9 +10,12 @@ from sweeps.report.figure_files import NAMES
 from sweeps.report.headline import headline
 from sweeps.runs.files import Run
 from sweeps.runs.result import Result
-from tests.loopback import Fault, Loopback
+from tests.loopback import Fault
 from tests.planted import result_of, run_here
+from tests.scripted import Scripted
 from tests.sweeps.report.runs import all_measures, edited, respond, row_named, shipped, sweep
+
+pytestmark = pytest.mark.usefixtures("quick_study")
 
 
 def text_of(page):
@@ -151,7 +154,7 @@ def test_unusual_results(folder, no_drawing, change, expected):
 
 
 def test_a_sweep_with_no_calls_has_a_report(tmp_path):
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         assert sweep(server, tmp_path / "run", "--max-calls=2") == 0
     assert "No verdict" in text_of(tmp_path / "run" / "report.html")
     assert not list((tmp_path / "run" / "figures").glob("*.png"))
@@ -163,7 +166,7 @@ def test_a_sweep_that_stops_midway_has_a_report(tmp_path, no_drawing):
             raise Fault("bad_key")
         return respond(body)
 
-    with Loopback(fail_later) as server:
+    with Scripted(fail_later) as server:
         assert sweep(server, tmp_path / "run") == 1
     text = text_of(tmp_path / "run" / "report.html")
     assert "No verdict" in text and "Search scores" in text and "figures to trust" not in text

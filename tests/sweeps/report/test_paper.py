@@ -13,8 +13,8 @@ from sweeps.cli.paper_outcome import show_paper_outcome
 from sweeps.report import canvas, formats, published, write_paper_report, write_report
 from sweeps.report.paper import figures, outline
 from sweeps.runs.paper_result import ConditionRow, PaperResult
-from tests.loopback import Loopback
 from tests.planted import peak_at, planted, run_here, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.report.papers import made_up, table, written
 from tests.sweeps.report.runs import edited
 
@@ -97,7 +97,7 @@ def test_the_papers_protocol_is_never_called_held_out(shown, drawn):
 
 def test_a_real_run_under_the_papers_protocol_holds_nothing_out_on_any_page(tmp_path, no_drawing):
     sheet, folder = write_sheet(tmp_path / "pens.csv", 30), tmp_path / "paper"
-    with Loopback(planted(peak_at(1))) as server:
+    with Scripted(planted(peak_at(1))) as server:
         plan = ("--protocol=paper", "--steps=0,1", "--holdout=10", "--repeats=1")
         assert run_here("paper", "wrong", sheet, *served(server, folder), *plan) == 0
     paper, sweep = (text_of(page) for page in (folder / "report.html", *folder.glob("runs/*/report.html")))
@@ -184,6 +184,7 @@ def test_report_rebuilds_a_paper_folder_with_small_figures_and_tables(tmp_path):
     )
 
 
+@pytest.mark.real_study
 @pytest.mark.parametrize("command", [("export",), ("ask", "Why?"), ("dashboard",), ("report", "other")])
 def test_commands_for_one_sweep_point_into_a_paper_folders_runs(tmp_path, capsys, command):
     folder = written(tmp_path / "paper", made_up(("wrong",)), ran_here=True)

@@ -11,9 +11,11 @@ from stepdial.files import MANIFEST, OutputFolder
 from sweeps.report import write_report
 from sweeps.runs.files import Run, kept_files
 from sweeps.runs.shipping import write_recommended
-from tests.loopback import Loopback
 from tests.planted import run_here
+from tests.scripted import Scripted
 from tests.sweeps.report.runs import edited, respond, sweep
+
+pytestmark = pytest.mark.usefixtures("quick_study")
 
 
 def snapshot(folder):
@@ -94,7 +96,7 @@ def test_an_edit_to_a_first_release_prompt_is_kept(folder, name):
 
 def test_a_sweep_keeps_an_edited_prompt_and_says_so(tmp_path, no_drawing, capsys):
     folder, small = tmp_path / "run", ("--steps=0,2", "--search=4")
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         assert sweep(server, folder, *small, "--holdout=10") == 0
         assert "your changes" not in capsys.readouterr().out
         mine = append(folder / "prompt/prompt.txt")

@@ -1,4 +1,5 @@
 import optuna
+import pytest
 
 from sweeps.search.storage import open_storage
 from tests.loopback import Loopback
@@ -8,6 +9,7 @@ from tests.postgres import postgres_url  # noqa: F401
 SMALL = ("--steps=-1,3", "--search", 20, "--holdout", 20, "--mixes", 0, "--no-references")
 
 
+@pytest.mark.real_study
 def test_two_machines_share_replies_and_studies(stepdial, sheet, tmp_path, monkeypatch, postgres_url):  # noqa: F811
     with Loopback(planted(peak_at(3))) as server:
         for machine in ("one", "two", "two"):
@@ -28,6 +30,7 @@ def test_two_machines_share_replies_and_studies(stepdial, sheet, tmp_path, monke
     assert len(trials_of(tmp_path / "two")) == 3
 
 
+@pytest.mark.real_study
 def test_a_database_that_is_not_there_is_a_clear_error_with_no_password(stepdial, sheet, out):
     with Loopback(planted(peak_at(3))) as server:
         with Loopback(None) as closed:

@@ -12,8 +12,9 @@ import pytest
 from stepdial.files import home
 from stepdial.models.store import open_store
 from sweeps import StepSweep
-from tests.loopback import Fault, Loopback, Raw, _completion
+from tests.loopback import Fault, Raw, _completion
 from tests.planted import answers_of, peak_at, planted, result_of, served, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_scorers import judged, with_a_judge
 from tests.sweeps.optimizer import scripted
 
@@ -23,7 +24,7 @@ MODEL = planted(peak_at(3))
 
 @pytest.fixture
 def server():
-    with Loopback(MODEL) as running:
+    with Scripted(MODEL) as running:
         yield running
 
 
@@ -133,7 +134,7 @@ def test_pairs_that_were_bought_anew_travel(sweep, handed_over, server, out):
 
 def test_a_judges_replies_travel(stepdial, handed_over, out, tmp_path):
     wordy = write_sheet(tmp_path / "wordy.csv", 40, change=lambda row: row | {"answer": f"{row['answer']} pens in all"})
-    with Loopback(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
+    with Scripted(with_a_judge(lambda _, gold, answer: "yes" if gold == answer else "no")) as server:
         assert stepdial(*judged(server, out, wordy)).status == 0
     copy = handed_over(out)
     assert (stepdial(*judged(server, copy, wordy)).status, outcome(copy)) == (0, outcome(out))
@@ -153,7 +154,7 @@ def test_step_sweep_replays_its_drafts_and_its_writer_from_the_default_folder(ha
         return "The question asks how many pens the shop has in all." if is_writer else scripted.respond(body)
 
     (tmp_path / "project").mkdir()
-    with Loopback(respond) as server, dspy.context(lm=scripted.served(server)):
+    with Scripted(respond) as server, dspy.context(lm=scripted.served(server)):
         monkeypatch.chdir(tmp_path / "project")
         expected, bought = compiled(), len(server.requests)
         monkeypatch.chdir(handed_over(tmp_path / "project"))
@@ -195,6 +196,7 @@ def test_a_killed_run_goes_on_elsewhere_with_its_whole_account(sweep, handed_ove
     assert len(lines_of(copy)) == len(lines_of(out))
 
 
+@pytest.mark.real_study
 def test_the_folders_reply_wins_and_reaches_no_other_run(sweep, handed_over, server, out, tmp_path):
     calls = sweep(out).calls
     copy = handed_over(out)
@@ -206,6 +208,7 @@ def test_the_folders_reply_wins_and_reaches_no_other_run(sweep, handed_over, ser
     assert (sweep(copy).calls, outcome(copy)) == (0, outcome(out))
 
 
+@pytest.mark.real_study
 def test_what_follows_from_a_folder_stays_in_it(sweep, handed_over, server, out):
     server.respond = lambda body: "<think>" + " ".join(map(str, range(1200))) + "</think>" + MODEL(body)
     sweep(out)
@@ -221,6 +224,7 @@ def test_what_follows_from_a_folder_stays_in_it(sweep, handed_over, server, out)
     assert sweep(copy, "--holdout", 10).calls == 0
 
 
+@pytest.mark.real_study
 def test_a_folder_sets_no_price_gives_no_consent_and_renames_no_model(sweep, handed_over, server, out):
     sweep(out)
     copy, model = handed_over(out), f"planted at {server.url}"

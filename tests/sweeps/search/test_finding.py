@@ -19,6 +19,7 @@ from tests.planted import (
     trials_of,
     write_sheet,
 )
+from tests.scripted import Scripted
 
 SMALL = ("--search", 40, "--holdout", 40, "--mixes", 0, "--no-references")
 
@@ -67,7 +68,7 @@ def test_the_command_finds_a_planted_length(sheet, out):
 
 
 def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
-    with Loopback(planted(peak_at(-1))) as server:
+    with Scripted(planted(peak_at(-1))) as server:
         options = ("--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
         ran = stepdial("sweep", sheet, *served(server, out), *options)
     assert all(f"\n{name} " in ran.out for name in ("-1 step", "base demos", "+2 steps"))
@@ -79,7 +80,7 @@ def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
 
 
 def test_a_winner_that_fails_on_held_out_questions_is_called_worse(stepdial, sheet, out):
-    with Loopback(None) as server:
+    with Scripted(None) as server:
         server.respond = planted(lambda steps: float((steps == 2) == (server.answered < 60)))
         stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=2", "--search", 30, "--holdout", 30)
     result = result_of(out)
@@ -87,7 +88,7 @@ def test_a_winner_that_fails_on_held_out_questions_is_called_worse(stepdial, she
 
 
 def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, sheet, out):
-    with Loopback(None) as server:
+    with Scripted(None) as server:
         server.respond = planted(lambda steps: 1.0 if steps == 4 and server.answered < 40 else 0.6)
         ran = stepdial(
             "sweep", sheet, *served(server, out), "--exhaustive", "--steps=4", "--search", 20, "--holdout", 20
@@ -111,7 +112,7 @@ def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sh
         held_out.append(compressed)
         return planted(lambda steps: float(not compressed or sum(held_out) > lost))(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         sizes = ("--exhaustive", "--search", 10, "--holdout", 20, "--concurrency", 1)
         stepdial("sweep", sheet, *served(server, out), "--steps=-2", "--tolerance", tolerance, *sizes)
     result = result_of(out)
@@ -120,7 +121,7 @@ def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sh
 
 
 def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet, out):
-    with Loopback(planted(lambda steps: 1.0)) as server:
+    with Scripted(planted(lambda steps: 1.0)) as server:
         ran = stepdial(
             "sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 150, "--tolerance", 5
         )
@@ -131,7 +132,7 @@ def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet,
 
 
 def test_a_reference_that_is_more_accurate_is_recommended_but_is_not_the_best_length(stepdial, sheet, out):
-    with Loopback(planted(lambda steps: 1.0 if steps is None else 0.4)) as server:
+    with Scripted(planted(lambda steps: 1.0 if steps is None else 0.4)) as server:
         stepdial("sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 40)
     result = result_of(out)
     assert result["best"]["steps"] in (0, 2)
@@ -139,14 +140,14 @@ def test_a_reference_that_is_more_accurate_is_recommended_but_is_not_the_best_le
 
 
 def test_lengths_that_give_the_same_prompt_are_measured_once(stepdial, sheet, out):
-    with Loopback(planted(peak_at(0))) as server:
+    with Scripted(planted(peak_at(0))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5..0", *SMALL)
     assert [(row["steps"], row["steps_reached"]) for row in result_of(out)["curve"]] == [(n, n) for n in range(-3, 1)]
     assert "Length -5 is left out: it gives the same prompt as -3 steps" in ran.err
 
 
 def test_repeats_are_separate_samples_and_the_question_is_the_unit(stepdial, sheet, out):
-    with Loopback(planted(peak_at(2))) as server:
+    with Scripted(planted(peak_at(2))) as server:
         options = ("--exhaustive", "--steps=2", "--search", 10, "--holdout", 12, "--repeats", 3)
         stepdial("sweep", sheet, *served(server, out), *options)
     result = result_of(out)
@@ -159,7 +160,7 @@ def test_reasoning_effort_is_one_more_axis(stepdial, sheet, out):
     def respond(body):
         return planted(lambda steps: 0.98 if (steps, body["reasoning_effort"]) == (2, "high") else 0.3)(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *SMALL)
     result = result_of(out)
     assert (result["best"]["steps"], result["best"]["reasoning_effort"], result["verdict"]) == (2, "high", "better")
@@ -172,7 +173,7 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
         searching, high = server.answered < 80, body["reasoning_effort"] == "high"
         return planted(lambda steps: float(high and (steps == 2 or not searching)))(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         sizes = ("--exhaustive", "--search", 20, "--holdout", 30)
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
     result = result_of(out)
@@ -182,7 +183,7 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
 
 
 def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):
-    with Loopback(planted(lambda steps: float(steps == 0))) as server:
+    with Scripted(planted(lambda steps: float(steps == 0))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", *SMALL)
     result = result_of(out)
     assert (result["best"]["steps"], result["verdict"], result["holdout"]["gain"]) == (0, "no_detectable_gain", 0)
@@ -192,13 +193,13 @@ def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):
 
 
 def test_a_length_that_is_not_reached_is_flagged(stepdial, sheet, out):
-    with Loopback(planted(peak_at(0))) as server:
+    with Scripted(planted(peak_at(0))) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5", *SMALL)
     assert "-5 has -3.0" in ran.out
 
 
 def test_a_base_model_gets_the_papers_text(stepdial, sheet, out):
-    with Loopback(planted(peak_at(2))) as server:
+    with Scripted(planted(peak_at(2))) as server:
         stepdial("sweep", sheet, *served(server, out), "--api", "completions", "--steps=2", *SMALL)
     assert set(server.paths) == {"/v1/completions"}
     assert all(body["prompt"].startswith("Q: A shop") and body["prompt"].endswith("?\nA:") for body in server.requests)
@@ -213,7 +214,7 @@ def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path,
         reply = model(body)
         return reply if added_steps(body) is not None else f"Add the red and the blue.\nThen add the green.\n{reply}"
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=1", *SMALL)
         drafts = [body for body in server.requests if added_steps(body) is None]
     assert ran.status == 0, ran.err
@@ -235,7 +236,7 @@ def test_a_sheets_labels_are_listed_and_recognised_inside_a_sentence(stepdial, t
     def respond(body):
         return f"Look at the green pens.\nThe answer is clearly a {size_of(body['messages'][-1]['content'])}."
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), "--steps=1", "--exhaustive", "--search", 10, "--holdout", 10)
         asked = stepdial("ask", out, "A shop has 5 green pens.")
     assert "The possible answers are: large order; small order." in server.requests[-1]["messages"][0]["content"]
@@ -246,7 +247,7 @@ def test_a_sheets_labels_are_listed_and_recognised_inside_a_sentence(stepdial, t
 def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out, monkeypatch):
     monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
-    with Loopback(lambda body: "I add them up. The answer is 1.") as server:
+    with Scripted(lambda body: "I add them up. The answer is 1.") as server:
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL)
     assert (ran.status, server.answered) == (1, 24)
     assert "0 of 24 drafts" in ran.err
@@ -256,7 +257,7 @@ def test_a_model_that_cannot_draft_is_told_so(stepdial, tmp_path, out, monkeypat
 def test_demos_counts_the_drafts_as_they_come(stepdial, tmp_path, monkeypatch):
     monkeypatch.setattr("sweeps.cli.progress.SECONDS_BETWEEN_LINES", 0)
     sheet = write_sheet(tmp_path / "labels.csv", columns=("question", "answer"))
-    with Loopback(lambda body: "I add them up. The answer is 1.") as server:
+    with Scripted(lambda body: "I add them up. The answer is 1.") as server:
         ran = stepdial("demos", sheet, "--json", "--model", "planted", "--base-url", server.url)
     assert (ran.out, "8 questions tried as demos" in ran.err) == ("", True)
 
@@ -268,7 +269,7 @@ def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):
         """The paper's rule takes the 1 for the answer."""
         return model(body).replace("answer is ", "answer is 1 * x = " if added_steps(body) == 3 else "answer is ")
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL)
         before, calls = result_of(out), server.answered
         ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--reader", "paper")
@@ -279,7 +280,7 @@ def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):
 
 def test_an_extended_run_reuses_its_replies_and_owns_up_to_the_second_look(stepdial, sheet, out):
     options = ("--steps=3", "--search", 40, "--mixes", 0, "--no-references")
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 20)
         first, calls = result_of(out), server.answered
         stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 20)
@@ -293,7 +294,7 @@ def test_an_extended_run_reuses_its_replies_and_owns_up_to_the_second_look(stepd
 
 
 def test_the_larger_run_that_is_printed_works(stepdial, sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
+    with Scripted(planted(peak_at(3))) as server:
         ran = stepdial(
             "sweep", sheet, *served(server, out), "--steps=-1,3", "--search", 20, "--holdout", 10, "--no-references"
         )
@@ -312,7 +313,7 @@ def test_the_larger_run_that_is_printed_works(stepdial, sheet, out):
 )
 def test_lost_replies_that_explain_a_gap_are_flagged(stepdial, sheet, out, spoil, flags, warning):
     model = planted(lambda steps: 0.8)
-    with Loopback(lambda body: spoil(model(body)) if added_steps(body) == 4 else model(body)) as server:
+    with Scripted(lambda body: spoil(model(body)) if added_steps(body) == 4 else model(body)) as server:
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=4", *SMALL, *flags)
     assert f"100% of the replies to +4 steps {warning}, against 0% for the base demos" in ran.out
     assert ("Unless they repeat themselves, raise --max-tokens" in ran.out) == bool(flags)
@@ -320,6 +321,6 @@ def test_lost_replies_that_explain_a_gap_are_flagged(stepdial, sheet, out, spoil
 
 def test_a_model_at_chance_is_flagged_and_a_good_one_is_not(stepdial, sheet, tmp_path):
     for chance, flagged in ((0.0, True), (0.6, False)):
-        with Loopback(planted(lambda steps, chance=chance: chance)) as server:
+        with Scripted(planted(lambda steps, chance=chance: chance)) as server:
             ran = stepdial("sweep", sheet, *served(server, tmp_path / str(chance)), "--steps=2", *SMALL)
         assert ("Warning" in ran.out, "above chance" in ran.out) == (flagged, flagged)

@@ -106,6 +106,7 @@ def test_the_sampler_decides_what_is_measured_and_a_repeat_costs_nothing(search,
     }
 
 
+@pytest.mark.real_study
 def test_plain_optuna_finds_the_pareto_front(search, tmp_path):
     search(exhaustive=True, mixes=0)
     study = study_in(tmp_path / "run")
@@ -123,6 +124,7 @@ def test_a_stopped_runs_trials_wait_and_then_end_as_an_unbroken_runs_do(search, 
     assert as_data(trials_of(tmp_path / "run")) == as_data(trials_of(tmp_path / "whole"))
 
 
+@pytest.mark.real_study
 def test_an_extension_adds_to_the_same_study_and_keeps_a_note_saved_meanwhile(search, tmp_path):
     search(dials=(Shots([2]),), search=30)
     study = study_in(tmp_path / "run")

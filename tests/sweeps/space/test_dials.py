@@ -10,8 +10,9 @@ from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Dial
 from sweeps.sweep import sweep
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import planted, result_of, trials_of
+from tests.scripted import Scripted
 
 
 class Manners(Dial[str]):
@@ -25,7 +26,7 @@ def test_a_toy_dial_is_swept_tested_shipped_and_resumed(sheet, out):
     def respond(body):
         return planted(lambda steps: 0.95 if "Please." in prompt_text(body) else 0.4)(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         sizes = {"steps": (2,), "search": 30, "holdout": 40, "mixes": 0, "references": False, "out": out}
         dials = (Manners(["Now", "Please"]),)
         settings = Settings(model="planted", base_urls=(server.url,), writer="template", dials=dials, **sizes)

@@ -13,6 +13,7 @@ from programs import load
 from stepdial.text.thinking import split_thinking
 from tests.loopback import Fault, Loopback, Raw, prompt_text
 from tests.planted import planted, result_of, served
+from tests.scripted import Scripted
 
 SMALL = ("--steps=0", "--no-references", "--search", 16, "--holdout", 30)
 
@@ -34,7 +35,7 @@ def keeps_budgets(body):
 
 
 def test_a_budget_that_gains_is_the_headline_and_ships_as_measured(stepdial, sheet, out):
-    with Loopback(keeps_budgets) as server:
+    with Scripted(keeps_budgets) as server:
         extra = ("--extra-body", '{"top_k": 20, "chat_template_kwargs": {"style": "terse"}}')
         ran = stepdial(
             "sweep", sheet, *served(server, out), *SMALL, "--thinking", "none,64,256", *extra, "--hold-out-all"
@@ -67,7 +68,7 @@ def test_a_dial_that_did_not_turn_gets_no_verdict(stepdial, sheet, out, settings
     def respond(body):
         return completion(body, answer(body, 0.9 if body["reasoning_effort"] == "high" else 0.1), thought(body))
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--thinking", settings)
     result = result_of(out)
     assert any("did not turn" in warning and seen in warning for warning in result["warnings"])
@@ -76,7 +77,7 @@ def test_a_dial_that_did_not_turn_gets_no_verdict(stepdial, sheet, out, settings
 
 def test_the_forecast_follows_the_measured_thinking(stepdial, sheet, out):
     tokens = {"low": 3000, "high": 6000}
-    with Loopback(lambda body: completion(body, answer(body, 0.7), tokens[body["reasoning_effort"]])) as server:
+    with Scripted(lambda body: completion(body, answer(body, 0.7), tokens[body["reasoning_effort"]])) as server:
         flags = ("--steps=0,1,2", "--search", 60, "--holdout", 60, "--price", "1,4", "--max-cost", 50)
         ran = stepdial("sweep", sheet, *served(server, out), *flags, "--mixes", 0, "--thinking", "low,high")
     first = float(re.search(r"now expected to\s+cost about\s+\$([\d.]+)", ran.err)[1])
@@ -119,7 +120,7 @@ def test_a_model_that_thinks_unasked_is_given_room_within_its_window(stepdial, s
             return completion(body, None, body["max_tokens"], "length", reasoning_content="Let me see")
         return completion(body, answer(body), 2000)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL, "--concurrency", 2)
         stepdial(*arguments)
         assert sum(body["max_tokens"] == 1024 for body in server.requests) <= 2
@@ -131,21 +132,21 @@ def test_a_model_that_thinks_unasked_is_given_room_within_its_window(stepdial, s
 
 
 def test_stop_text_inside_thinking_does_not_cut_a_reply(stepdial, sheet, out):
-    with Loopback(lambda body: f"<seed:think>It asks\nQ: what?</seed:think>{answer(body)}\nQ: next") as server:
+    with Scripted(lambda body: f"<seed:think>It asks\nQ: what?</seed:think>{answer(body)}\nQ: next") as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--layout", "text")
     assert any(body.get("stop") for body in server.requests)
     assert result_of(out)["saving"]["after"]["accuracy"] == 1
 
 
 def test_a_reply_filed_under_thinking_is_graded(stepdial, sheet, out):
-    with Loopback(lambda body: completion(body, None, 0, reasoning_content=answer(body))) as server:
+    with Scripted(lambda body: completion(body, None, 0, reasoning_content=answer(body))) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL)
     result = result_of(out)
     assert result["saving"]["after"]["accuracy"] == 1 and "reasoning parser" in result["warnings"][-1]
 
 
 def test_the_writer_keeps_to_max_tokens(stepdial, sheet, out):
-    with Loopback(lambda body: "We read the question with care.") as server:
+    with Scripted(lambda body: "We read the question with care.") as server:
         model = ("--model", "qwen3-8b", "--base-url", server.url, "--out", out)
         stepdial("sweep", sheet, *model, "--steps=1", "--search", 2, "--holdout", 2, "--max-tokens", 4000)
     assert {body["max_tokens"] for body in server.requests} == {4000}
@@ -172,7 +173,7 @@ def test_a_tag_that_a_prompt_asks_for_stays_in_the_reply():
 
 def test_the_temperature_is_sent_at_effort_none_and_recorded_only_if_sent(stepdial, sheet, tmp_path):
     for effort, is_sent in (("none", True), ("max", False)):
-        with Loopback(answer) as server:
+        with Scripted(answer) as server:
             model = ("--model", "gpt-5.2", "--base-url", server.url, "--writer", "template", "--out", tmp_path / effort)
             stepdial("sweep", sheet, *model, *SMALL, "--reasoning-effort", effort, "--temperature", 0.3)
         assert {("temperature" in body, body["reasoning_effort"]) for body in server.requests} == {(is_sent, effort)}
@@ -216,7 +217,7 @@ def server_for_gemini(monkeypatch):
     from stepdial.models.store import open_store
 
     reply = {"candidates": [{"content": {"parts": [{"text": "So."}]}, "finishReason": "STOP"}]}
-    with Loopback(lambda body: Raw(reply)) as server, open_store(None) as store:
+    with Scripted(lambda body: Raw(reply)) as server, open_store(None) as store:
         lm = dspy.LM("gemini/gemini-2.5-flash", api_key="test", api_base=server.url)
         with open_model(lm, store=store, ledger=Ledger("")) as model:
             yield server, model
@@ -227,7 +228,7 @@ def server_for_gemini(monkeypatch):
 )
 def test_two_models_race_each_at_its_own_price(stepdial, sheet, out, goal, small, shipped):
     models = {"large": "10,40", "small": "1,4"} if goal == "cheapest" else {"small": "1,4", "large": "10,40"}
-    with Loopback(lambda body: answer(body, small if body["model"] == "small" else 1.0)) as server:
+    with Scripted(lambda body: answer(body, small if body["model"] == "small" else 1.0)) as server:
         flags = [part for name, price in models.items() for part in ("--model", name, "--price", price)]
         flags += ["--base-url", server.url, "--writer", "template", "--out", out, "--goal", goal, "--tolerance", 20]
         stepdial("sweep", sheet, *flags, *SMALL)
@@ -244,7 +245,7 @@ def test_a_server_that_only_turns_thinking_on_gets_no_credit_for_a_budget(stepdi
     def respond(body):
         return completion(body, answer(body), 1500 * body["chat_template_kwargs"]["enable_thinking"])
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         sizes = ("--steps=0", "--no-references", "--search", 60, "--holdout", 10)
         stepdial("sweep", sheet, *served(server, out), *sizes, "--thinking", "none,128,512")
         assert sum(body.get("thinking_token_budget") == 512 for body in server.requests) < 40
@@ -257,7 +258,7 @@ def test_a_budget_that_cuts_only_the_longest_thinking_has_turned(stepdial, sheet
         wanted = 400 if "7 green" in body["messages"][-1]["content"] else 200
         return completion(body, answer(body), min(wanted, body["thinking_token_budget"]))
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--exhaustive", "--thinking", "512,256")
     assert not any(row["ruled_out"] for row in result_of(out)["prompts"])
 
@@ -269,7 +270,7 @@ def test_thinking_that_is_neither_counted_nor_marked_gets_room(stepdial, sheet, 
             return completion(body, cut_off, 0, "length")
         return f"Let me see.</think>{answer(body)}"
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--concurrency", 1)
     assert result_of(out)["saving"]["after"]["accuracy"] == 1
 
@@ -280,7 +281,7 @@ def test_our_own_limit_shrinks_to_what_the_server_takes_and_demos_are_written_wi
             return Raw({"error": {"message": "`max_tokens` must be less than or equal to `8192`"}}, 400)
         return keeps_budgets(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--thinking", "none,256", "--styles", "own")
         assert all("chat_template_kwargs" in body for body in server.requests)
     assert result_of(out)["verdict"] == "better"

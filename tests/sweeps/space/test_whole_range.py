@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import answers_of, demo_replies, problem, result_of, served, trials_of, write_sheet
+from tests.scripted import Scripted
 
 PRICED = ("--goal", "cheapest", "--price", "1,4", "--no-references")
 STYLES = ("--steps=0", "--styles", "notes,answer", "--search", 24)
@@ -26,7 +27,7 @@ def with_an_edge(is_right):
 
 
 def test_the_cheapest_prompt_that_holds_is_shipped_with_its_saving(stepdial, sheet, out):
-    with Loopback(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
         flags = (*PRICED, *STYLES, "--holdout", 96, "--tolerance", 5)
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
         result, calls = result_of(out), server.answered
@@ -49,7 +50,7 @@ def test_the_cheapest_prompt_that_holds_is_shipped_with_its_saving(stepdial, she
 
 
 def test_an_unproven_saving_is_named_with_what_would_settle_it(stepdial, sheet, out):
-    with Loopback(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *STYLES, "--holdout", 20)
     result = result_of(out)
     likeliest = result["likeliest_saving"]
@@ -63,7 +64,7 @@ def test_an_unproven_saving_is_named_with_what_would_settle_it(stepdial, sheet, 
 
 @pytest.mark.parametrize(("tolerance", "is_offered"), [(5, True), (0.1, False)])
 def test_a_larger_run_is_offered_if_the_sheet_could_settle_the_saving(stepdial, sheet, out, tolerance, is_offered):
-    with Loopback(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
         flags = (*PRICED, *STYLES, "--holdout", 20, "--tolerance", tolerance)
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
     assert "would settle it" in ran.out
@@ -74,7 +75,7 @@ def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sh
     def is_right(reasoning, red):
         return reasoning or server.answered < 2 * 24
 
-    with Loopback(with_an_edge(is_right)) as server:
+    with Scripted(with_an_edge(is_right)) as server:
         flags = ("--steps=0", "--styles", "answer", "--search", 24, "--exhaustive", "--holdout", 48)
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     assert "More questions are unlikely to prove it" in ran.out
@@ -82,7 +83,7 @@ def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sh
 
 
 def test_a_proven_saving_does_not_ask_for_more_questions_than_the_sheet_has(stepdial, sheet, out):
-    with Loopback(with_an_edge(lambda reasoning, red: True)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: True)) as server:
         flags = ("--steps=0", "--styles", "answer", "--search", 24, "--holdout", 368, "--tolerance", 10)
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     assert result_of(out)["saving"]["proven"]
@@ -90,7 +91,7 @@ def test_a_proven_saving_does_not_ask_for_more_questions_than_the_sheet_has(step
 
 
 def test_a_floor_takes_the_place_of_the_baseline(stepdial, sheet, out):
-    with Loopback(with_an_edge(lambda reasoning, red: reasoning or red % 5)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: reasoning or red % 5)) as server:
         stepdial("sweep", sheet, *served(server, out), *PRICED, *STYLES, "--holdout", 48, "--min-accuracy", 50)
     result = result_of(out)
     assert (result["recommendation"]["name"], result["saving"]["gain"] < -0.05) == ("answer-only demos", True)
@@ -102,7 +103,7 @@ def test_the_baseline_of_cheapest_thinks_the_most(stepdial, sheet, out):
         thinking = "Hm. " * {"low": 1, "high": 200}[body["reasoning_effort"]]
         return thinking + with_an_edge(lambda reasoning, red: True)(body)
 
-    with Loopback(respond) as server:
+    with Scripted(respond) as server:
         flags = ("--steps=0", "--reasoning-effort", "low,high", "--search", 10, "--holdout", 48, "--tolerance", 10)
         stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     saving = result_of(out)["saving"]
@@ -110,7 +111,7 @@ def test_the_baseline_of_cheapest_thinks_the_most(stepdial, sheet, out):
 
 
 def test_each_dial_changes_only_its_own_part_of_the_request(stepdial, sheet, out):
-    with Loopback(with_an_edge(lambda reasoning, red: True)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: True)) as server:
         dials = ("--styles", "own", "--shots", "0,2,8", "--hints", "25")
         ran = stepdial(
             "sweep", sheet, *served(server, out), "--steps=0", *dials, "--exhaustive", "--search", 2, "--holdout", 2
@@ -147,7 +148,7 @@ def test_a_default_hosted_sweep_covers_the_range_in_under_3000_calls(stepdial, t
     ],
 )
 def test_a_bad_setting_is_refused_before_any_call(stepdial, sheet, out, flags, message):
-    with Loopback(None) as server:
+    with Scripted(None) as server:
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
     assert (ran.status, message in ran.err, server.requests, out.exists()) == (2, True, [], False)
 
@@ -162,7 +163,7 @@ def test_first_replies_that_are_all_wrong_stop_the_sweep_once(stepdial, tmp_path
     sheet = write_sheet(tmp_path / "off.csv", change=lambda row: row | {"answer": row["answer"] + "000"})
     demos = tmp_path / "demos.json"
     demos.write_text(json.dumps([problem(1000 + number) for number in range(2)]))
-    with Loopback(with_an_edge(lambda reasoning, red: True)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: True)) as server:
         flags = ("--steps=2", "--demos", demos, "--exhaustive", "--search", 60, "--holdout", 10, "--concurrency", 2)
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
         assert (ran.status, result_of(out)["verdict"], server.answered < 50) == (1, "incomplete", True)
@@ -174,7 +175,7 @@ def test_first_replies_that_are_all_wrong_stop_the_sweep_once(stepdial, tmp_path
 
 def test_a_folder_remembers_its_spending_under_another_store(stepdial, sheet, out, tmp_path, monkeypatch):
     flags = ("--steps=2", "--exhaustive", "--search", 10, "--holdout", 10, "--max-calls", 50)
-    with Loopback(with_an_edge(lambda reasoning, red: True)) as server:
+    with Scripted(with_an_edge(lambda reasoning, red: True)) as server:
         for home in ("first", "second", "first", "third"):
             monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / home))
             stepdial("sweep", sheet, *served(server, out), *flags)

@@ -77,7 +77,7 @@ class MakeEquation(Strategy):
         return following(demo, calculation.step, self.name), f"{letter} = {expression} = {calculation.result}"
 
 
-def _unfolded(expression: Expression, earlier: list[Calculation], given: set[Fraction]) -> Expression:
+def _unfolded(expression: Expression, earlier: list[Calculation], given: frozenset[Fraction]) -> Expression:
     """The expression with each earlier result replaced by its calculation, unless the number could be another one."""
     if not expression.is_number:
         left, right = (_unfolded(operand, earlier, given) for operand in expression.operands)

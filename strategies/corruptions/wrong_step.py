@@ -149,7 +149,7 @@ def _wrong_final_result(demo: Demo, index: int, chance: Chance) -> Iterator[str]
     return _wrong_value(demo, index, chance, _answer_values(demo))
 
 
-def _wrong_value(demo: Demo, index: int, chance: Chance, values: set[Fraction]) -> Iterator[str]:
+def _wrong_value(demo: Demo, index: int, chance: Chance, values: frozenset[Fraction]) -> Iterator[str]:
     for number, wrong in _with_another_number(demo.steps[index].text, chance):
         if value_of(number[0]) in values:
             yield wrong

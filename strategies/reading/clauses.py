@@ -1,6 +1,7 @@
 """Trimming an English step to what it states. Each function leaves alone a sentence that it does not recognise."""
 
 import re
+from functools import lru_cache
 
 from stepdial.text import latex
 from strategies.reading import words
@@ -75,6 +76,7 @@ def without_inner_units(sentence: str) -> str:
     return sentence
 
 
+@lru_cache(maxsize=4096)
 def statement(step: str, context: str) -> str | None:
     """The step as a clause that can follow "we know that", with results in place of sums. None if it makes none."""
     shield = latex.Shield()

@@ -180,9 +180,10 @@ def readable(text: str) -> str:
     return text
 
 
-def sides(text: str) -> list[EquationSide]:
+@lru_cache(maxsize=4096)
+def sides(text: str) -> tuple[EquationSide, ...]:
     """Every number and every stretch of arithmetic in the text."""
-    return [side for side, _ in _sides(text)]
+    return tuple(side for side, _ in _sides(text))
 
 
 def _sides(text: str) -> list[tuple[EquationSide, _Token | None]]:

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from stepdial.text import numbers as grammar
 from stepdial.text.numbers import CARDINAL, DIGITS, value_of
@@ -33,14 +34,16 @@ def stated(text: str) -> set[Fraction]:
     return {value_of(number) for number in NUMERAL.findall(text) if number.lower() != "one"}
 
 
-def known(text: str) -> set[Fraction]:
+@lru_cache(maxsize=4096)
+def known(text: str) -> frozenset[Fraction]:
     """The numbers a reader of the text has in hand: "twice" gives 2, and "20%" gives 0.2 as well as 20."""
     implied = {Fraction(n) for pattern, n in _IMPLIED.items() if re.search(pattern, text, re.IGNORECASE)}
     shares = {value_of(number) / 100 for number in re.findall(rf"({DIGITS}) ?(?:%|percent)", text)}
-    return {value_of(number) for number in NUMERAL.findall(text)} | implied | shares
+    return frozenset(map(value_of, NUMERAL.findall(text))) | implied | shares
 
 
-def usable(text: str) -> set[Fraction]:
+@lru_cache(maxsize=4096)
+def usable(text: str) -> frozenset[Fraction]:
     """The known numbers, and the factor between any two units of the text: hours and minutes give 60."""
     lower = text.lower()
     factors = {Fraction(n) for n, large, small in _CONVERSIONS if re.search(large, lower) and re.search(small, lower)}

@@ -125,6 +125,7 @@ def _lower_case_words(context: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in words(context) if word.islower())
 
 
+@lru_cache(maxsize=4096)
 def mentions(text: str, source: str) -> bool:
     """Whether the text takes up a word, a number or a run of small words from the source."""
     run = {*pairwise(map(plain, words(text)))} & {*pairwise(map(plain, words(source)))}

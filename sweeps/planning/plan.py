@@ -19,8 +19,9 @@ from sweeps.space.dials.steps import at_length
 DEFAULT_QUESTIONS = 300
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
-# With fewer search questions there are half as many proposals, and with fewer still no strategy mixes.
-MANY_QUESTIONS, FEW_QUESTIONS = 100, 24
+# With a smaller share of questions for each, there are half as many proposals.
+FULL_SHARE = 20
+FEWEST_FOR_MIXES = 24
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
 
@@ -123,7 +124,7 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         lengths=lengths,
         crossings=crossings,
         variants=variants,
-        proposals=_proposals(settings, dials, search, splits.wanted_demos),
+        proposals=_proposals(settings, dials, search, side_share, splits.wanted_demos),
         references=tuple(name for name in references if with_references and name not in named),
         search=search,
         share=search if settings.exhaustive else share,
@@ -135,12 +136,12 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
     )
 
 
-def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> int:
+def _proposals(settings: Settings, dials: DialSet, search: int, share: int, demos: int) -> int:
     """How many prompts the sampler proposes: no more than there are beyond the first race."""
     goal, most = settings.policy, settings.mixes
-    with_mixes = most is not None or (goal.tries_mixes and search >= FEW_QUESTIONS)
+    with_mixes = most is not None or (goal.tries_mixes and search >= FEWEST_FOR_MIXES)
     if most is None:
-        most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if search >= MANY_QUESTIONS else 2)
+        most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if share >= FULL_SHARE else 2)
     if with_mixes and dials.mix.distributions() and max(settings.lengths) > 0:
         return most
     listed = [dial for dial in dials.searched if dial is not dials.mix]

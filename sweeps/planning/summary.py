@@ -94,7 +94,7 @@ def about_the_size(sizing: Sizing) -> Iterator[str]:
     """What the caps, or the aim of a short run, took from the plan."""
     load = sizing.load
     if not sizing.affordable:
-        reserved = f"{dollars(sizing.reservation)} that a call must reserve at this token limit"
+        reserved = f"{dollars(sizing.reservation)} that a call must reserve at this {setting('max_tokens')}"
         cost = f" and about {dollars(load.cost)}, besides the {reserved}" if load.cost else ""
         yield f"The caps are too low: the smallest sweep needs {load.calls:.0f} calls{cost}."
     elif sizing.was_cut:

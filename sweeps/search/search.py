@@ -71,8 +71,6 @@ class Search:
                 )
         except BudgetSpent as spent:
             findings.stopped_by = spent.cap
-        if findings.ranked:
-            findings.ranked = [prompt for prompt in findings.ranked if not prompt.ruled_out] or [self._book.baseline]
         self._finish([prompt for prompt in self._book.prompts if prompt.trial is not None], pruned=False)
         self._study.save()
 
@@ -205,13 +203,13 @@ class Search:
                     fair = range(to_ask) if has_had_all else race.fair_questions(place)
                     board.picked -= {(prompt, questions[turn]) for turn in fair}
                     self._study.report(prompt)
-            ranking = [entrants[at] for at in race.ranking() if cards[at].scores and not entrants[at].ruled_out]
-            # A newcomer that beat no leader has not been shown to beat anyone.
-            cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in leaders), default=0)
-            findings.ranked = [*ranking[:cut], *earlier, *ranking[cut:]]
             alive, is_over = [entrants[place] for place in race.alive], cap or not race.next_rung()
             if is_over:
                 self._check_that_thinking_turned(FEWEST_PAIRS)
+            ranking = [entrants[at] for at in race.ranking() if cards[at].scores and not entrants[at].ruled_out]
+            # A newcomer that beat no leader has not been shown to beat anyone.
+            cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in leaders), default=0)
+            findings.ranked = [*ranking[:cut], *(p for p in earlier if not p.ruled_out), *ranking[cut:]]
             for prompt in entrants:
                 if prompt not in alive or is_over:
                     saw_all = len(board.scores(prompt)) == len(board.questions)

@@ -56,7 +56,7 @@ def stuck_settings(
                 pairs = [(own, tokens[earlier][cell]) for cell, own in tokens[value].items() if cell in tokens[earlier]]
                 if len(pairs) < fewest_pairs or differ(pairs) or _cuts(pairs, value, earlier):
                     continue
-                if not _scores_differ(at[value], at[earlier], dial.name, board):
+                if is_counted or not _scores_differ(at[value], at[earlier], dial.name, board):
                     ours, theirs = (fmean(side) for side in zip(*pairs, strict=True))
                     seen = f'{model.name} took {ours:,.0f} {kind} tokens at "{value}" and {theirs:,.0f} at "{earlier}"'
                     yield Stuck((model.name, value), at[value], f"{seen}, which is no measurable difference")

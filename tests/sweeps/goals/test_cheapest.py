@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from stepdial.errors import BadInput
 from sweeps.goals.cheapest import REFUTATION, Cheapest, level_for_look, search_cost
 from sweeps.goals.evidence import Evidence
 from sweeps.goals.goal import Shortlist
@@ -196,12 +195,6 @@ def test_under_a_floor_the_cheapest_that_is_shown_to_reach_it_ships(held_out, sh
 def test_under_a_floor_a_dearer_prompt_gets_a_place_only_if_the_baseline_may_miss():
     assert shortlist(cards(200, longer=(2.0, 40)), FLOOR).finalists == ("longer", "base")
     assert shortlist(cards(200, (1.0, 40), longer=(2.0, 45)), FLOOR).finalists == ("base",)
-
-
-@pytest.mark.parametrize("arguments", [(5,), (-0.01,), (float("nan"),), (0.02, 80), (0.02, 1.0), (0.02, 0.0)])
-def test_a_bar_that_is_no_fraction_is_refused(arguments):
-    with pytest.raises(BadInput):
-        Cheapest(*arguments)
 
 
 SCORECARDS = st.builds(

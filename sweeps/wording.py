@@ -1,20 +1,95 @@
-"""How steps, points, dollars and power are written, wherever they are shown."""
+"""How figures are written, in the terminal, the report and the sentences alike. A missing figure is a dash."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from stepdial.errors import setting
 
 if TYPE_CHECKING:
     from stepdial.models.store.replays import Replays
 
-
-def in_steps(length: str) -> str:
-    """A signed length with its unit: "+1 step", "-2 steps"."""
-    return f"{length} step{'' if length.lstrip('+-−') == '1' else 's'}"
+NOTHING = "–"
+Ends = Sequence[float | None] | None
 
 
-def points(fraction: float) -> str:
-    return f"{fraction * 100:.1f} points"
+class Spending(Protocol):
+    calls: int
+    prompt_tokens: int
+    reply_tokens: int
+    cost: float | None
+
+
+def bounds(interval: Ends) -> tuple[float, float] | None:
+    """The ends of an interval, or None where too few questions leave it without any."""
+    low, high = interval or (None, None)
+    return None if low is None or high is None else (low, high)
+
+
+def number(value: float | None, places: int = 0) -> str:
+    return NOTHING if value is None else f"{value:,.{places}f}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+g}".replace("-", "−") if round(value, 9) else "0"
+
+
+def in_steps(length: float | str) -> str:
+    """A signed length with its unit: "+1 step", "−2 steps"."""
+    written = length if isinstance(length, str) else signed(length)
+    return f"{written} step{'' if written.lstrip('+-−') == '1' else 's'}"
+
+
+def percent(fraction: float | None, places: int = 1) -> str:
+    return NOTHING if fraction is None else f"{fraction:.{places}%}"
+
+
+def percent_range(interval: Ends) -> str:
+    ends = bounds(interval)
+    return f"{100 * ends[0]:.0f}–{100 * ends[1]:.0f}%" if ends else NOTHING
+
+
+def confidence(level: float) -> str:
+    return f"{100 * level:.4g}%"
+
+
+def gain(fraction: float | None, places: int = 1) -> str:
+    return NOTHING if fraction is None else f"{100 * fraction:+.{places}f}".replace("-", "−")
+
+
+def gain_range(interval: Ends, places: int = 1) -> str:
+    ends = bounds(interval)
+    return f"{gain(ends[0], places)} to {gain(ends[1], places)}" if ends else NOTHING
+
+
+def estimate(value: float | None, interval: Ends) -> str:
+    """A gain and its interval, for a table. Shares of neurons differ by so little that they need another decimal."""
+    if value is None:
+        return NOTHING
+    ends = bounds(interval) or ()
+    places = 2 if 0 < max(map(abs, (value, *ends))) < 0.01 else 1
+    return f"{gain(value, places)} ({gain_range(interval, places) if ends else 'no interval'})"
+
+
+def gain_on(questions: str, value: float, interval: Ends, level: float = 0.95) -> str:
+    """A gain for a sentence: "+1.0 points on 300 questions (95% interval -2.0 to +4.0)"."""
+    return plain(f"{gain(value)} points on {questions} ({confidence(level)} interval {gain_range(interval)})")
+
+
+def score_interval(interval: Ends, level: float = 0.95) -> str:
+    """A score's interval for a sentence: "95% interval 76.2% to 85.0%"."""
+    return f"{confidence(level)} interval {' to '.join(map(percent, interval or (None, None)))}"
+
+
+def change(saved: float | None) -> str:
+    """A share that was saved, as the change that it makes: 0.4 is "−40%"."""
+    return NOTHING if saved is None else f"{signed(round(-100 * saved))}%"
+
+
+def plain(figures: str) -> str:
+    """With hyphens for minus signs, as in every sentence that is stored or logged."""
+    return figures.replace("−", "-")
 
 
 def dollars(amount: float | None) -> str:
@@ -23,18 +98,21 @@ def dollars(amount: float | None) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.{3 if amount >= 0.01 else 5}f}"
 
 
-def replayed(replays: Replays, advice: str = "If the model may have changed since, --fresh buys new ones.") -> str:
+def spending(spent: Spending) -> str:
+    tokens = f"{spent.prompt_tokens:,} prompt and {spent.reply_tokens:,} reply tokens"
+    return f"{spent.calls:,} calls, {tokens}, cost {dollars(spent.cost)}"
+
+
+def replayed(replays: Replays, advice: str | None = None) -> str:
+    if advice is None:
+        advice = f"If the model may have changed since, {setting('fresh')} buys new ones."
     return f"Replayed from the reply store: {replays}. {advice if replays.ages else ''}".rstrip()
-
-
-def confidence(alpha: float) -> str:
-    return f"{(1 - alpha) * 100:.4g}%"
 
 
 def power_sentence(
     questions: int, detectable: float | None, kind: str = "held-out", differed: int | None = None
 ) -> str:
-    """A plan must guess on how many questions two prompts differ, and a result has counted them."""
+    """The least gain that a test detects. A plan guesses how often two prompts differ, and a result has counted it."""
     if detectable is None:
         return f"{questions} {kind} questions are too few to detect a gain of any size reliably."
     given = "if the prompts differ on a quarter" if differed is None else f"as the prompts differed on {differed}"
@@ -42,3 +120,15 @@ def power_sentence(
         f"{questions} {kind} questions detect a gain of {detectable * 100:.0f} points or more four times in five, "
         f"{given} of them. A smaller gain will mostly go unseen."
     )
+
+
+def last_part(name: str) -> str:
+    """The last part of a path or of a model's name."""
+    return name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def clipped(text: str, most: int) -> str:
+    """A long text without its middle, since a reply's answer is at its end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[… {len(text) - most // 2 * 2:,} characters left out …]\n{text[-(most // 2) :]}"

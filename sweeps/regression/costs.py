@@ -14,7 +14,7 @@ from sweeps.runs.holdout_record import RecordedScore
 
 
 def dollars_for_1000(test: Retest, recorded: Mapping[int, RecordedScore]) -> tuple[float | None, float | None]:
-    """With the recorded tokens and price, and with today's. Each is None where the price is unknown."""
+    """The cost of 1,000 questions with the recorded tokens and price, and with today's. None if a price is unknown."""
     shipped, model, own = test.shipped, test.prompt.model, test.shipped.prompt_file
     cost_of = ServingCost([model], own.file.variables if own else ("question",), shipped.record.per_month)
     cached = cost_of.cache_for(model, shipped.request | (own.settings if own else {}))

@@ -17,7 +17,10 @@ Status = Literal["passed", "worse", "under_floor", "unfinished"]
 
 @dataclass(frozen=True)
 class Ruling:
-    """`change` is now less then, on the pairs. `sure_drop` is the least that they catch four times in five."""
+    """The outcome of a test.
+
+    `change` is today's score less the recorded one, and `sure_drop` the least drop that is caught four times in five.
+    """
 
     status: Status
     now: Estimate
@@ -34,7 +37,7 @@ def decide(
     *,
     stopped: bool = False,
 ) -> Ruling:
-    """One score of each a question. None is a question with no reply now, or with no recorded score to compare.
+    """Compare today's scores with the recorded ones, question by question. None stands for a missing score.
 
     Missing replies never help: a pass must hold if all of them were wrong, and a miss of the floor if all were right.
     Related questions each count, since a fall on these very questions is what is tested.

@@ -1,4 +1,4 @@
-"""A test's result in words."""
+"""The result of `stepdial test` in words."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from statistics import fmean
 from stepdial.tasks.wording import counted, quoted
 from sweeps.regression.costs import dollars_for_1000
 from sweeps.regression.run import Retest
-from sweeps.report import formats
 from sweeps.runs.holdout_record import RecordedScore
-from sweeps.wording import dollars
+from sweeps.wording import change, dollars, gain, gain_on, number, percent, score_interval
 
 MOST_EXAMPLES = 3
 _FAULTS = {
@@ -24,23 +23,15 @@ _FAULTS = {
 
 
 def comparison_rows(test: Retest) -> list[list[str]]:
-    """Recorded, now and the change, on the questions that have both scores."""
+    """The table of what was recorded, what is measured now and the change, on the questions that have both."""
     if not (pairs := _pairs(test)):
         return []
-    then, now, change = list(pairs.values()), test.board.replies(test.prompt, pairs), test.ruling.change
+    then, now, gained = pairs.values(), test.board.replies(test.prompt, pairs), test.ruling.change.value
     score = fmean(each.score for each in then)
-    rows = [
-        [
-            test.shipped.record.measure.capitalize(),
-            formats.percent(score),
-            formats.percent(score + change.value),
-            formats.gain(change.value),
-        ]
-    ]
-    tokens = {name: fmean(getattr(each, name) for each in then) for name in ("prompt_tokens", "reply_tokens")}
-    for name, before in tokens.items():
-        after = fmean(getattr(reply, name) for reply in now)
-        rows.append([name.replace("_", " ").capitalize(), f"{before:,.0f}", f"{after:,.0f}", _change(before, after)])
+    rows = [[test.shipped.record.measure.capitalize(), percent(score), percent(score + gained), gain(gained)]]
+    for name in ("prompt_tokens", "reply_tokens"):
+        before, after = (fmean(getattr(reply, name) for reply in side) for side in (then, now))
+        rows.append([name.replace("_", " ").capitalize(), number(before), number(after), _change(before, after)])
     paid, pays = dollars_for_1000(test, pairs)
     return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays)]]
 
@@ -70,22 +61,18 @@ def verdict(test: Retest) -> str:
             return f"Not finished: the cap was reached, and {asked}. Raise --max-{test.stopped_by}."
         return f"Not finished: {asked}, so the prompt cannot be passed."
     found = []
-    if (change := ruling.change).n:
-        shown, sure = (
-            ("is", " as measured, and the fall is beyond chance")
-            if ruling.status == "worse"
-            else ("is not shown to be", "")
-        )
-        found.append(
-            f"The prompt {shown} more than {test.limits.tolerance * 100:g} points worse{sure}: the change is "
-            f"{formats.gain(change.value)} points on {counted(change.n, 'question')} "
-            f"(95% interval {formats.gain_range((change.low, change.high))})."
-        )
+    if (gained := ruling.change).n:
+        worse = f"more than {test.limits.tolerance * 100:g} points worse"
+        shown = f"is not shown to be {worse}"
+        if ruling.status == "worse":
+            shown = f"is {worse} as measured, and the fall is beyond chance"
+        measured = gain_on(counted(gained.n, "question"), gained.value, (gained.low, gained.high))
+        found.append(f"The prompt {shown}: the change is {measured}.")
     if floor is not None:
         now = ruling.now
         found.append(
             f"Its {test.shipped.record.measure} is {now.value:.1%} on {counted(now.n, 'question')} "
-            f"(95% interval {now.low:.1%} to {now.high:.1%}), and the floor is {floor * 100:g}%."
+            f"({score_interval((now.low, now.high))}), and the floor is {floor * 100:g}%."
         )
     if ruling.status == "under_floor":
         return " ".join(["Failed: under the floor.", *reversed(found)])
@@ -111,4 +98,4 @@ def _pairs(test: Retest) -> dict[int, RecordedScore]:
 
 
 def _change(before: float | None, after: float | None) -> str:
-    return f"{formats.gain(after / before - 1, 0)}%" if before and after is not None else formats.NOTHING
+    return change(1 - after / before if before and after is not None else None)

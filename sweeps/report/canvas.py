@@ -17,11 +17,11 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PIL import Image
 
-from sweeps.report.formats import bounds, signed
 from sweeps.runs.result import Interval
+from sweeps.wording import bounds, signed
 
 INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
 # Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
@@ -52,7 +52,7 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Whatever the user's matplotlibrc or notebook has set is put aside, and put back afterwards."""
+    """Draw in stepdial's style, whatever the user's matplotlibrc or notebook has set."""
     defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -60,7 +60,7 @@ def house_style() -> Iterator[None]:
 
 
 def new_axes(*, height: float = 2.25, left: float = 0.64, legend_entries: int = 0) -> Axes:
-    """Margins are fixed, since a layout engine draws each figure once more for every format."""
+    """The axes of a new figure. Margins are fixed, since a layout engine would draw it again for every format."""
     legend_rows = (legend_entries + 1) // 2
     below = 0.5 + legend_rows * _LEGEND_ROW + (0.08 if legend_rows else 0)
     total = below + height + 0.1
@@ -69,6 +69,7 @@ def new_axes(*, height: float = 2.25, left: float = 0.64, legend_entries: int = 
 
 
 def finish(axes: Axes, across: str, up: str = "", legend: Sequence[Artist] = ()) -> Figure:
+    """Add the axes' labels and the legend."""
     figure = axes.get_figure(root=True)
     assert figure is not None
     box, (width, height) = axes.get_position(), figure.get_size_inches()
@@ -90,7 +91,7 @@ def add_legend(figure: Figure, entries: Sequence[Artist]) -> None:
 
 
 def percent_axis(axes: Axes, *, headroom: bool = False) -> None:
-    """`headroom` is for a name above the highest point."""
+    """Show percentages up the side, over 20 points at least. `headroom` is for a name above the highest point."""
     low, high = axes.get_ylim()
     if high - low < 0.2:
         low, high = (low + high) / 2 - 0.1, (low + high) / 2 + 0.1
@@ -118,19 +119,6 @@ def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
 
 
-def tokens_axis(axes: Axes, tokens: Sequence[float], *, logarithmic: bool) -> None:
-    if not logarithmic:
-        axes.set_xlim(0, 1.15 * max(tokens))
-        round_ticks(axes.xaxis, 6, "{:,g}".format)
-        return
-    axes.set_xscale("log")
-    margin = (max(tokens) / min(tokens)) ** 0.08
-    axes.set_xlim(min(tokens) / margin, max(tokens) * margin)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(tokens) < 200 * min(tokens) else (1,)))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-
-
 def whiskers(axes: Axes, places: Sequence[float], intervals: Iterable[Interval | None], **style: Any) -> None:
     if spans := [(place, *ends) for place, each in zip(places, intervals, strict=True) if (ends := bounds(each))]:
         axes.vlines(*zip(*spans, strict=True), **style)
@@ -145,26 +133,8 @@ def drawable(text: str) -> bool:
     return text.isprintable() and all(font.get_char_index(ord(letter)) for letter in text)
 
 
-def forest(rows: Sequence[tuple[str, float, Interval | None, str]], across: str) -> Figure:
-    """One line for each name, gain, interval and colour: the gain in points, against a line at zero."""
-    names = [shortened(row[0]) for row in rows]
-    axes = new_axes(height=max(0.36 * len(rows), 0.8), left=0.2 + 0.078 * max(map(len, names)))
-    axes.axvline(0, color=INK, linewidth=0.8)
-    for place, (_, gain, interval, colour) in enumerate(rows):
-        if ends := bounds(interval):
-            axes.plot([100 * end for end in ends], [place, place], color=colour, linewidth=2.2)
-        axes.plot(100 * gain, place, "o", color=colour, markersize=7, markeredgecolor="white")
-    axes.set_yticks(range(len(rows)), names)
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    low, high = axes.get_xlim()
-    axes.set_xlim(min(low, -1), max(high, 1))
-    round_ticks(axes.xaxis, 5, signed)
-    axes.grid(axis="x")
-    return finish(axes, across)
-
-
 def rendered(figure: Figure | None, name: str) -> dict[str, bytes]:
-    """The figure's files by their names."""
+    """The figure as a PNG and a PDF, by their file names."""
     if figure is None:
         return {}
     png, pdf = _png(figure), io.BytesIO()
@@ -176,7 +146,7 @@ def rendered(figure: Figure | None, name: str) -> dict[str, bytes]:
 
 
 def _png(figure: Figure) -> bytes:
-    """With a palette the file is a quarter of the size, and takes no longer to write."""
+    """The figure as a PNG with a palette, which is a quarter of the size and takes no longer to write."""
     figure.set_dpi(_DPI)
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     image = Image.frombuffer("RGBA", size, pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)

@@ -33,7 +33,7 @@ class ChangedQuestion:
 
 
 def changes(run: Run) -> list[ChangedQuestion]:
-    """Largest first. A failed call has no score, so it neither fixes nor breaks anything."""
+    """The questions whose score changed, the largest change first. A failed call neither fixes nor breaks one."""
     if not (pair := facts.compared(run.result)):
         return []
     baseline, challenger = pair

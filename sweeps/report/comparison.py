@@ -1,4 +1,4 @@
-"""Several runs side by side."""
+"""The page and the table that set several runs side by side."""
 
 from __future__ import annotations
 
@@ -33,15 +33,16 @@ def caveat(runs: Sequence[Run]) -> str:
 
 
 def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False, force: bool = False) -> list[Path]:
-    """The page, then the folder of its figures and its table where there are any."""
-    from sweeps.report.comparison_figures import DRAWINGS
+    """Write the comparison. Returns the page, and then the folder of its figures and its table, if there are any."""
+    from sweeps.report.figures import curves, gains
 
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise BadInput(f"--out names the comparison's page, such as comparison.html, and {page} is not one.")
     rows, figures, table = summaries(runs), page.with_name(f"{page.stem}-figures"), page.with_suffix(".csv")
     files: dict[str, bytes | None] = {}
-    for name in DRAWINGS:
-        files |= drawn(figures.name, name, lambda name: DRAWINGS[name](rows))
+    drawings = {"gains": gains, "curves": curves}
+    for name in drawings:
+        files |= drawn(figures.name, name, lambda name: drawings[name](rows))
     shown = pictures(files)
     links = [_link(run.folder / "report.html", page) for run in runs]
     files[page.name] = rendered_page("comparison.html", rows=rows, links=links, figures=shown, caveat=caveat(runs))
@@ -53,7 +54,7 @@ def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False,
 
 
 def _link(report: Path, page: Path) -> str:
-    """Relative, so that it still works when the page and the runs are moved together."""
+    """A relative link, which still works when the page and the runs are moved together."""
     report, folder = report.resolve(), page.resolve().parent
     if report.drive != folder.drive:
         return report.as_uri()

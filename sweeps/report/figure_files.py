@@ -16,14 +16,7 @@ from sweeps.runs.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NAMES = (
-    "accuracy_by_tokens",
-    "accuracy_by_thinking",
-    "accuracy_by_steps",
-    "accuracy_by_cost",
-    "steps_written",
-    "strategy_effects",
-)
+NAMES = ("accuracy_by_tokens", "accuracy_by_thinking", "accuracy_by_steps", "accuracy_by_cost", "steps_written")
 STAMPS = "figures/.drawn"
 Drawing = Callable[[str], "Figure | None"]
 
@@ -32,12 +25,10 @@ def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, byte
     def drawing(name: str) -> Figure | None:
         from sweeps.report import figures
 
-        return figures.DRAWINGS[name](result)
+        return getattr(figures, name)(result)
 
-    inputs = result.model_dump(
-        include={"prompts", "strategy_effects", "recommendation", "task", "saving", "likeliest_saving"}
-    )
-    inputs |= {"settings": [result.settings.held_out, result.settings.strategies, result.made.stepdial]}
+    inputs = result.model_dump(include={"prompts", "recommendation", "measure", "saving", "likeliest_saving"})
+    inputs |= {"held_out": result.settings.held_out, "version": result.made.stepdial}
     return figure_files(folder, dict.fromkeys(NAMES, inputs), drawing, redraw=redraw)
 
 

@@ -1,157 +1,152 @@
-"""A run's figures. Each is None where the run has nothing to show in it."""
+"""The figures of a run, and those that compare runs. Each is None where there is nothing to show in it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from programs.references import ANSWER_ONLY
-from sweeps.report import canvas, crowding, facts
+from sweeps.report import canvas, facts
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
-from sweeps.report.formats import signed
-from sweeps.runs.result import Interval, MeasuresRow, PromptRow, Result
+from sweeps.report.summary import RunSummary
+from sweeps.runs.result import MeasuresRow, PromptRow, Result
+from sweeps.wording import bounds, signed
 
+Look = dict[str, Any]
+Across = Callable[[PromptRow, MeasuresRow], float | None]
 _DASHES = ((0, (1, 1.6)), (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), "solid")
-_SEARCHED: dict[str, Any] = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white"}
-_MIXES: dict[str, Any] = {"color": BLUE, "marker": "x", "markersize": 3.5, "alpha": 0.55, "linestyle": ""}
-_HELD_OUT: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 6}
-_SHIPPED: dict[str, Any] = {"color": ORANGE, "marker": "*", "markersize": 12.5}
-_UNPROVEN: dict[str, Any] = {**_SHIPPED, "markerfacecolor": "white", "markeredgecolor": ORANGE, "markeredgewidth": 1.1}
-_OTHERS: dict[str, Any] = {**_SEARCHED, "marker": "^", "linestyle": ""}
+_LINE: Look = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white", "linewidth": 1.2}
+_SEARCHED: Look = {**_LINE, "linestyle": ""}
+_OTHERS: Look = {**_SEARCHED, "marker": "^"}
+_MIXES: Look = {**_SEARCHED, "marker": "x", "markersize": 3.5, "alpha": 0.55}
+_HELD_OUT: Look = {"color": INK, "marker": "D", "markersize": 5.5, "linestyle": "", "zorder": 4}
+_SHIPPED: Look = {**_HELD_OUT, "color": ORANGE, "marker": "*", "markersize": 11, "zorder": 5}
 # Replies whose lengths differ by more than this factor get a logarithmic axis.
 _WIDE_RANGE = 8
-# A prompt, with its measures from the search or from the held-out questions.
-_Scored = tuple[PromptRow, MeasuresRow]
+# Where a name may stand: the direction from its point, and the alignment that goes with each.
+_SIDES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
+_ACROSS, _UP = {-1: "right", 0: "center", 1: "left"}, {-1: "top", 0: "center", 1: "bottom"}
+
+
+class Point(NamedTuple):
+    across: float
+    measures: MeasuresRow
+    name: str
+
+
+class Series(NamedTuple):
+    """Points that look alike. With `bars`, each has its interval."""
+
+    label: str
+    points: list[Point]
+    look: Look
+    bars: bool = False
 
 
 def accuracy_by_tokens(result: Result) -> Figure | None:
-    """The headline: every prompt's search score, and the finalists' held-out scores."""
-    rows = facts.shortest_first(row for row in result.prompts if facts.measured(row) and row.reply_tokens)
-    marked = _marked(result)
-    if not (rows or result.test):
-        return None
-    searched: list[tuple[list[_Scored], dict[str, Any]]] = [
-        ([(row, row) for row in rows if _is_on_the_curve(row)], {**_SEARCHED, "label": "search, by length"}),
-        ([(row, row) for row in rows if not _is_on_the_curve(row)], {**_OTHERS, "label": "search, others"}),
+    """Every prompt's search score and the finalists' held-out scores. With no verdict, only the search's."""
+
+    def tokens(_: PromptRow, measures: MeasuresRow) -> float:
+        return max(measures.reply_tokens or 0, 1)
+
+    def marked(label: str, rows: Iterable[PromptRow | None], look: Look) -> Series:
+        return Series(label, _points(rows, tokens, held_out=bool(result.test)), look, bars=True)
+
+    rows = facts.shortest_first(row for row in result.prompts if row.reply_tokens)
+    curve = [row for row in rows if row.role == "length" or row.dials.keys() == {"style"} or row.name == ANSWER_ONLY]
+    base, ship = result.incumbent, result.shipped
+    others = [row for row in result.prompts if result.test and row not in (base, ship, result.likeliest)]
+    series = [
+        marked("baseline, to ship" if ship is base else "to ship", [ship], _SHIPPED),
+        marked("baseline", [base] if base is not ship else [], _HELD_OUT),
+        marked("saving, not proven", [result.likeliest], {**_SHIPPED, "markerfacecolor": "white"}),
+        marked("other finalists", others, {**_HELD_OUT, "color": GREY, "markersize": 4.5}),
+        Series("search, by length", _points(curve, tokens), _LINE),
+        Series("search, others", _points((row for row in rows if row not in curve), tokens), _OTHERS),
     ]
-    groups = [group for group in (*marked, *searched) if group[0]]
-    points = [measures for group, _ in groups for _, measures in group]
-    tokens = [max(point.reply_tokens or 0, 1) for point in points]
-    axes = canvas.new_axes(legend_entries=len(groups))
-    canvas.tokens_axis(axes, tokens, logarithmic=max(tokens) > _WIDE_RANGE * min(tokens))
-    spread = iter(crowding.apart(axes, tokens, _accuracies(points)))
-    legend: list[Artist] = []
-    names: list[crowding.PointName] = []
-    for group, style in groups:
-        places, measures = [next(spread) for _ in group], [measures for _, measures in group]
-        if is_marked := style["color"] != BLUE:
-            canvas.whiskers(axes, places, _intervals(measures), color=style["color"], linewidth=1.3, zorder=4)
-        look = {"linestyle": "", "zorder": 5} if is_marked else {"linewidth": 0.9, "zorder": 3}
-        legend += axes.plot(places, _accuracies(measures), **look | style)
-        names += _names(group, places, INK if is_marked else BLUE)
-    canvas.percent_axis(axes, headroom=True)
-    crowding.name_points(axes, names)
-    across = "Reply tokens a question" + " (log scale)" * (axes.get_xscale() == "log")
-    return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
+    if not (counts := [point.across for each in series for point in each.points]):
+        return None
+    axes = _chart(series)
+    if max(counts) <= _WIDE_RANGE * min(counts):
+        axes.set_xlim(0, 1.15 * max(counts))
+        canvas.round_ticks(axes.xaxis, 6, "{:,g}".format)
+        return _finished(axes, result, "Reply tokens a question", series)
+    axes.set(xscale="log", xmargin=0.08)
+    ticks = LogLocator(subs=(1, 2, 5) if max(counts) < 200 * min(counts) else (1,))
+    axes.xaxis.set(major_locator=ticks, minor_locator=NullLocator(), major_formatter="{x:,g}")
+    return _finished(axes, result, "Reply tokens a question (log scale)", series)
 
 
 def accuracy_by_thinking(result: Result) -> Figure | None:
-    """One line for each model, on the held-out questions if every setting answered them."""
-    rows = facts.thinking_curve(result)
-    if not rows:
+    """The base demos at each setting of thinking, with a line for each model. Held out if every setting was."""
+    rows = [row for row in facts.searched(result, "length", "mix") if not row.steps]
+    settings = {row.name: row.dials.get("thinking") or row.reasoning_effort or "" for row in rows}
+    if len(set(settings.values())) < 2 or not facts.thinks(result):
         return None
-    held_out = all(facts.measured(row.holdout) for row in rows)
-    axes = canvas.new_axes(legend_entries=len(result.models))
-    legend: list[Artist] = []
-    names: list[crowding.PointName] = []
+    held_out, series = all(facts.measured(row.holdout) for row in rows), []
     for place, model in enumerate(result.models):
         own = [(row, row.holdout if held_out and row.holdout else row) for row in rows if result.model_of(row) is model]
-        own.sort(key=lambda scored: scored[1].reasoning_tokens or 0)
-        tokens, points = [got.reasoning_tokens or 0 for _, got in own], [got for _, got in own]
-        colour, label = facts.colour(place), model.name if result.more_models else "held out" if held_out else "search"
-        canvas.whiskers(axes, tokens, _intervals(points), color=colour, alpha=0.5, linewidth=1.2)
-        style: dict[str, Any] = _SEARCHED | {"color": colour, "label": label, "zorder": 3}
-        legend += axes.plot(tokens, _accuracies(points), **style)
-        names += [
-            crowding.PointName(facts.thinking_of(row) or "", across, facts.accuracy(got), colour)
-            for (row, got), across in zip(own, tokens, strict=True)
-        ]
+        points = [Point(got.reasoning_tokens or 0, got, settings[row.name]) for row, got in own]
+        label = model.name if result.more_models else "held out" if held_out else "search"
+        look = {**_LINE, "color": facts.colour(place)}
+        series.append(Series(label, sorted(points, key=lambda point: point.across), look, bars=True))
+    axes = _chart(series)
     axes.margins(x=0.08)
-    canvas.percent_axis(axes, headroom=True)
-    crowding.name_points(axes, names)
-    return canvas.finish(axes, "Thinking tokens a question", facts.measure_name(result).capitalize(), legend)
+    return _finished(axes, result, "Thinking tokens a question", series)
 
 
 def accuracy_by_steps(result: Result) -> Figure | None:
     curve, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
     if len(curve) < 2 and not any(row.steps for row in mixes):
         return None
-    finalists = [row for row in _finalists(result) if facts.has_length(row)]
-    axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + bool(mixes) + len(references))
-    steps = [facts.length(row) for row in curve]
-    canvas.steps_axis(axes, [facts.length(row) for row in (*curve, *mixes, *finalists)])
-    canvas.whiskers(axes, steps, _intervals(curve), color=BLUE, alpha=0.4, linewidth=1.2)
-    legend: list[Artist] = [*axes.plot(steps, _accuracies(curve), label="search", linewidth=1.4, zorder=3, **_SEARCHED)]
-    nudge = min(0.04 * (steps[-1] - steps[0] + 1), 0.26)
-    if mixes:
-        places = crowding.apart(axes, [facts.length(row) - nudge / 2 for row in mixes], _accuracies(mixes))
-        legend += axes.plot(places, _accuracies(mixes), label=_others(result), **_MIXES)
-    places = _beside([facts.length(row) for row in finalists], nudge)
-    legend += _held_out(axes, result, finalists, places)
+    lengths = [row for row in result.prompts if row.has_length]
+    series = [
+        Series("search", _points(curve, _steps), _LINE, bars=True),
+        Series(_other_mixes(result), _points(mixes, _steps), _MIXES),
+        # The caption says that these stand beside their lengths.
+        *_finalists(result, lengths, lambda row, _: (row.steps or 0) + (0.2 if row is result.shipped else -0.2)),
+    ]
+    axes = _chart(series, more_entries=len(references))
     for row, dashes in zip(references, cycle(_DASHES)):
-        line = axes.axhline(facts.accuracy(row), color=GREY, linewidth=0.9, linestyle=dashes, label=row.name, zorder=1)
-        legend.append(line)
+        axes.axhline(facts.accuracy(row), color=GREY, linewidth=0.9, linestyle=dashes, label=row.name, zorder=1)
     axes.autoscale_view()
-    canvas.percent_axis(axes)
-    return canvas.finish(axes, "Steps added to each demo", facts.measure_name(result).capitalize(), legend)
+    canvas.steps_axis(axes, [round(point.across) for each in series for point in each.points])
+    return _finished(axes, result, "Steps added to each demo")
 
 
 def accuracy_by_cost(result: Result) -> Figure | None:
-    if not (frontier := facts.frontier(result)):
+    def cost(_: PromptRow, measures: MeasuresRow) -> float | None:
+        return result.cost_of(measures)
+
+    if not (frontier := _points(facts.frontier(result), cost)):
         return None
-
-    def costs(rows: Sequence[MeasuresRow]) -> list[float]:
-        return [facts.cost(result, row) or 0.0 for row in rows]
-
-    def with_a_cost(rows: Sequence[PromptRow]) -> list[PromptRow]:
-        return [row for row in rows if facts.cost(result, row.holdout or row) is not None]
-
-    roles = ("length", "mix", "variant", "reference")
-    lengths, mixes, variants, references = (with_a_cost(facts.searched(result, role)) for role in roles)
-    groups: list[tuple[list[PromptRow], dict[str, Any]]] = [
-        (lengths, {**_SEARCHED, "linestyle": "", "label": "search", "zorder": 3}),
-        (mixes, {**_MIXES, "label": _others(result)}),
-        (variants, {**_OTHERS, "label": "other prompts", "zorder": 3}),
-        (references, {"color": GREY, "marker": "s", "markersize": 4, "linestyle": "", "label": "references"}),
+    references = {"color": GREY, "marker": "s", "markersize": 4, "linestyle": ""}
+    series = [
+        Series("search", _points(facts.searched(result, "length"), cost), _SEARCHED),
+        Series(_other_mixes(result), _points(facts.searched(result, "mix"), cost), _MIXES),
+        Series("other prompts", _points(facts.searched(result, "variant"), cost), _OTHERS),
+        Series("references", _points(facts.searched(result, "reference"), cost), references),
+        *_finalists(result, result.prompts, cost),
     ]
-    groups = [group for group in groups if group[0]]
-    finalists = with_a_cost(_finalists(result))
-    axes = canvas.new_axes(legend_entries=_finalist_styles(result, finalists) + 1 + len(groups))
-    legend: list[Artist] = []
-    points = [*(row.holdout for row in finalists if row.holdout), *frontier]
-    points += [row for rows, _ in groups for row in rows if row not in frontier]
-    right = 1.1 * max(costs(points)) or 1.0
+    right = 1.1 * max(point.across for each in series for point in each.points) or 1.0
+    stairs = {"color": BLUE, "linewidth": 1.1, "drawstyle": "steps-post", "zorder": 1}
+    line = Series("search frontier", [*frontier, Point(right, frontier[-1].measures, "")], stairs)
+    axes = _chart([*series, line])
+    places, intervals = [point.across for point in frontier], [point.measures.interval for point in frontier]
+    canvas.whiskers(axes, places, intervals, color=BLUE, alpha=0.25, linewidth=1.2)
     axes.set_xlim(0, right)
-    places = dict(zip(map(id, points), crowding.apart(axes, costs(points), _accuracies(points)), strict=True))
-    for rows, style in groups:
-        legend += axes.plot([places[id(row)] for row in rows], _accuracies(rows), **style)
-    legend += _held_out(axes, result, finalists, [places[id(row.holdout)] for row in finalists])
-    on_frontier = [places[id(row)] for row in frontier]
-    canvas.whiskers(axes, on_frontier, _intervals(frontier), color=BLUE, alpha=0.25, linewidth=1.2)
-    corners = [*on_frontier, right], _accuracies([*frontier, frontier[-1]])
-    legend += axes.step(*corners, where="post", color=BLUE, linewidth=1.1, label="search frontier", zorder=1)
-    canvas.percent_axis(axes, headroom=True)
-    crowding.name_points(axes, _names([(row, row) for row in frontier], on_frontier, BLUE))
-    priced = facts.priced(result)
-    canvas.round_ticks(axes.xaxis, 5, _money if priced else "{:,g}".format)
-    across = "Cost of 1,000 questions" if priced else "Tokens of work a question"
-    return canvas.finish(axes, across, facts.measure_name(result).capitalize(), legend)
+    canvas.round_ticks(axes.xaxis, 5, _money if result.is_priced else "{:,g}".format)
+    return _finished(
+        axes, result, "Cost of 1,000 questions" if result.is_priced else "Tokens of work a question", [line]
+    )
 
 
 def steps_written(result: Result) -> Figure | None:
@@ -163,116 +158,130 @@ def steps_written(result: Result) -> Figure | None:
     ends = [max(min(shown) - 0.7, 0), max(shown) + 0.7]
     parity = axes.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=_DASHES[1], label="as many as shown")
     canvas.whiskers(axes, shown, [row.steps_written_interval for row in rows], color=BLUE, alpha=0.4, linewidth=1.2)
-    replies = axes.plot(shown, written, label="written", linewidth=1.4, zorder=3, **_SEARCHED)
-    axes.set_xlim(*ends)
-    axes.set_ylim(0, 1.05 * axes.dataLim.y1)
+    replies = axes.plot(shown, written, label="written", zorder=3, **_LINE)
+    axes.set(xlim=ends, ylim=(0, 1.05 * axes.dataLim.y1))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.grid(axis="y")
     return canvas.finish(axes, "Steps shown in each demo", "Steps written in a reply", [*replies, *parity])
 
 
-def strategy_effects(result: Result) -> Figure | None:
-    places = facts.strategy_colours([*result.settings.strategies, *(row.strategy for row in result.strategy_effects)])
-    rows = [
-        (row.strategy, row.gain, row.interval, facts.colour(places.get(row.strategy, 0)))
-        for row in facts.effects(result)
-        if row.gain is not None
+def gains(runs: Sequence[RunSummary]) -> Figure | None:
+    """Each run's held-out gain and its interval, against a line at zero."""
+    if not (tested := [run for run in runs if run.gain is not None]):
+        return None
+    names = [_name_of(run) for run in tested]
+    axes = canvas.new_axes(height=max(0.36 * len(names), 0.8), left=0.2 + 0.078 * max(map(len, names)))
+    axes.axvline(0, color=INK, linewidth=0.8)
+    for place, run in enumerate(tested):
+        colour = facts.colour(run.run - 1)
+        if ends := bounds(run.interval):
+            axes.hlines(place, *ends, color=colour, linewidth=2.2)
+        axes.plot(run.gain or 0, place, "o", color=colour, markersize=7, markeredgecolor="white")
+    axes.set_yticks(range(len(names)), names)
+    low, high = axes.get_xlim()
+    axes.set(xlim=(min(low, -0.01), max(high, 0.01)), ylim=(len(names) - 0.5, -0.5))
+    canvas.round_ticks(axes.xaxis, 5, lambda gain: signed(100 * gain))
+    axes.grid(axis="x")
+    return canvas.finish(axes, "Held-out gain, in points")
+
+
+def curves(runs: Sequence[RunSummary]) -> Figure | None:
+    """Each run's search score at each length. A run has the same number and colour as in `gains`."""
+    series = [
+        Series(
+            _name_of(run),
+            _points(facts.searched(run.result, "length"), _steps),
+            {**_LINE, "color": facts.colour(run.run - 1), "marker": marker},
+            bars=True,
+        )
+        for run, marker in zip(runs, cycle("osD^vPX"))
     ]
-    across = f"Points of {facts.measure_name(result)} for each step added"
-    return canvas.forest(sorted(rows, key=lambda row: -row[1]), across) if rows else None
+    if not (steps := [point.across for each in series for point in each.points]):
+        return None
+    axes = _chart(series)
+    canvas.steps_axis(axes, steps)
+    canvas.percent_axis(axes)
+    measures = " or ".join(sorted({run.result.measure for run in runs}))
+    return canvas.finish(axes, "Steps added to each demo", f"Search {measures}", list(axes.lines))
 
 
-DRAWINGS: dict[str, Callable[[Result], Figure | None]] = {
-    drawing.__name__: drawing
-    for drawing in (
-        accuracy_by_tokens,
-        accuracy_by_thinking,
-        accuracy_by_steps,
-        accuracy_by_cost,
-        steps_written,
-        strategy_effects,
-    )
-}
+def _name_of(run: RunSummary) -> str:
+    return canvas.shortened(run.name) if canvas.drawable(run.name) else f"Run {run.run}"
 
 
-def _is_on_the_curve(row: PromptRow) -> bool:
-    """Whether it differs from the base demos in the length of their reasoning alone."""
-    return row.role == "length" or row.dials.keys() == {"style"} or row.name == ANSWER_ONLY
+def _steps(row: PromptRow, _: MeasuresRow) -> float:
+    return row.steps or 0
 
 
-def _marked(result: Result) -> list[tuple[list[_Scored], dict[str, Any]]]:
-    """The finalists by their part in the advice. A run with no verdict has only the baseline, at its search score."""
-    base, ship, likeliest = facts.baseline(result), result.shipped, facts.likeliest(result)
-    others = [row for row in _finalists(result) if row not in (base, ship, likeliest)]
-    parts: list[tuple[Sequence[PromptRow | None], dict[str, Any]]] = [
-        ([ship], {**_SHIPPED, "label": "baseline, to ship" if ship is base else "to ship"}),
-        ([base] if base is not ship else [], {**_HELD_OUT, "label": "baseline"}),
-        ([likeliest], {**_UNPROVEN, "label": "saving, not proven"}),
-        (others if result.test else [], {**_HELD_OUT, "color": GREY, "markersize": 4.5, "label": "other finalists"}),
-    ]
-
-    def scored(rows: Sequence[PromptRow | None]) -> list[_Scored]:
-        pairs = [(row, row.holdout if result.test else row) for row in rows if row]
-        return [(row, measures) for row, measures in pairs if measures and facts.measured(measures)]
-
-    return [(scored(rows), style) for rows, style in parts]
+def _points(rows: Iterable[PromptRow | None], across: Across, *, held_out: bool = False) -> list[Point]:
+    """A point for each prompt that has a score and a place. A mix has no name, as it is too long for a figure."""
+    points = []
+    for row in filter(None, rows):
+        measures = row.holdout if held_out else row
+        if measures and facts.measured(measures) and (place := across(row, measures)) is not None:
+            name = signed(row.steps) if row.role == "length" and row.steps else row.label
+            points.append(Point(place, measures, "" if "mix" in row.dials else name))
+    return points
 
 
-def _finalists(result: Result) -> list[PromptRow]:
-    rows = [row for row in result.prompts if facts.measured(row.holdout)]
-    return sorted(rows, key=lambda row: row is not result.shipped)
+def _finalists(result: Result, rows: Sequence[PromptRow], across: Across) -> list[Series]:
+    label = "held out" if result.settings.held_out else "final score"
+    others = _points((row for row in rows if row is not result.shipped), across, held_out=True)
+    shipped = _points((row for row in rows if row is result.shipped), across, held_out=True)
+    return [Series(label, others, _HELD_OUT, bars=True), Series(f"{label}, to ship", shipped, _SHIPPED, bars=True)]
 
 
-def _beside(steps: Sequence[int], nudge: float) -> list[float]:
-    """Off the search's point and each other, so that no interval hides another, yet nearest to their own length."""
-    shifts = (1, -1, 1.7, -1.7)
-    return [step + nudge * shifts[steps[:place].count(step) % len(shifts)] for place, step in enumerate(steps)]
+def _chart(series: Sequence[Series], more_entries: int = 0) -> Axes:
+    drawn = [each for each in series if each.points]
+    axes = canvas.new_axes(legend_entries=len(drawn) + more_entries)
+    for label, points, look, bars in drawn:
+        places = [point.across for point in points]
+        axes.plot(places, [facts.accuracy(point.measures) for point in points], label=label, **{"zorder": 3, **look})
+        if bars:
+            intervals, is_faint = [point.measures.interval for point in points], "linewidth" in look
+            canvas.whiskers(axes, places, intervals, color=look["color"], alpha=0.4 if is_faint else 1, linewidth=1.3)
+    return axes
 
 
-def _accuracies(rows: Sequence[MeasuresRow]) -> list[float]:
-    return [facts.accuracy(row) for row in rows]
+def _finished(axes: Axes, result: Result, across: str, named: Sequence[Series] = ()) -> Figure:
+    canvas.percent_axis(axes, headroom=bool(named))
+    _name_points(axes, named)
+    return canvas.finish(axes, across, result.measure.capitalize(), list(axes.lines))
 
 
-def _intervals(rows: Sequence[MeasuresRow]) -> list[Interval | None]:
-    return [row.interval for row in rows]
+def _name_points(axes: Axes, named: Sequence[Series]) -> None:
+    """Write each name beside its point. One that would touch a line or a name, or be near another mark, is left out."""
+    renderer, to_pixels = FigureCanvasAgg(axes.get_figure(root=True)).get_renderer(), axes.transData
+    marks = [spot for line in axes.lines for spot in to_pixels.transform(line.get_xydata())]
+    paths = [line.get_path() for line in axes.lines if line.get_linestyle() != "None"]
+    paths += [path for bars in axes.collections for path in bars.get_paths()]
+    lines = [to_pixels.transform_path(path) for path in paths]
+    taken: list[Bbox] = []
+
+    def is_free(box: Bbox, own: Iterable[float]) -> bool:
+        others = [Bbox([at, at]).padded(12) for at in marks if math.dist(at, own) > 4]
+        touches = box.count_overlaps(taken + others) or any(line.intersects_bbox(box, filled=False) for line in lines)
+        return not touches and axes.bbox.padded(3).count_contains(box.corners()) == 4
+
+    for each in named:
+        for point in (point for point in each.points if point.name and canvas.drawable(point.name)):
+            spot = point.across, facts.accuracy(point.measures)
+            text = axes.annotate(point.name, spot, (0, 0), textcoords="offset points", size=8, color=each.look["color"])
+            for right, up in _SIDES:
+                gap = 4 if right and up else 7
+                text.set(position=(gap * right, gap * up), ha=_ACROSS[right], va=_UP[up])
+                if is_free(box := text.get_window_extent(renderer), to_pixels.transform(spot)):
+                    taken.append(box.padded(2))
+                    break
+            else:
+                text.remove()
 
 
-def _others(result: Result) -> str:
+def _other_mixes(result: Result) -> str:
     dials = facts.dials_that_differ(result)
     return f"other mix or {dials[0] if len(dials) == 1 else 'setting'}" if dials else "other mixes"
 
 
 def _money(amount: float) -> str:
     return f"${amount:,.2f}" if round(amount, 2) == round(amount, 9) else f"${amount:.9f}".rstrip("0")
-
-
-def _finalist_styles(result: Result, finalists: Sequence[PromptRow]) -> int:
-    return len({row is result.shipped for row in finalists})
-
-
-def _held_out(axes: Axes, result: Result, finalists: Sequence[PromptRow], places: Sequence[float]) -> list[Artist]:
-    legend: list[Artist] = []
-    scored = "held out" if result.settings.held_out else "final score"
-    for to_ship, style, label in ((False, _HELD_OUT, scored), (True, _SHIPPED, f"{scored}, to ship")):
-        chosen = [
-            (place, row.holdout)
-            for place, row in zip(places, finalists, strict=True)
-            if row.holdout and (row is result.shipped) == to_ship
-        ]
-        if chosen:
-            across, measures = zip(*chosen, strict=True)
-            canvas.whiskers(axes, across, _intervals(measures), color=style["color"], linewidth=1.4, zorder=4)
-            edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.6}
-            legend += axes.plot(across, _accuracies(measures), linestyle="", zorder=5, label=label, **edge, **style)
-    return legend
-
-
-def _names(scored: Sequence[_Scored], places: Sequence[float], colour: str) -> list[crowding.PointName]:
-    """The mixes' names are too long for a figure."""
-    texts = [signed(row.steps) if row.role == "length" and row.steps else row.label for row, _ in scored]
-    return [
-        crowding.PointName(text, place, facts.accuracy(measures), colour)
-        for text, place, (row, measures) in zip(texts, places, scored, strict=True)
-        if "mix" not in row.dials and canvas.drawable(text)
-    ]

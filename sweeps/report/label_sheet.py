@@ -20,7 +20,7 @@ from stepdial.tasks.wording import quoted
 from sweeps.evaluate.task import EvalTask
 from sweeps.goals.findings import Findings
 from sweeps.report.spreadsheets import CsvRow, as_csv
-from sweeps.runs.agreement import LABEL_COLUMN
+from sweeps.runs.words.scores import LABEL_COLUMN
 
 _STEM, _ID = "disagreements", "id"
 # A letter before the id keeps a spreadsheet from taking it for a number.
@@ -29,7 +29,7 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 
 
 def read_labels(folder: Path, task: EvalTask) -> dict[str, str]:
-    """In canonical form, by question id."""
+    """The user's labels in canonical form, by question id."""
     labels: dict[str, str] = {}
     for path in _sheets(folder):
         for row, question, label in _read(path, task):
@@ -42,7 +42,7 @@ def read_labels(folder: Path, task: EvalTask) -> dict[str, str]:
 
 
 def write_disagreements(folder: Path, task: EvalTask, findings: Findings) -> None:
-    """A sheet that the user has saved is never written again: the rows that it lacks go into a new one."""
+    """Write the rows to label. A sheet that the user has saved is left alone: rows that it lacks go into a new one."""
     if not (agreement := findings.agreement):
         return
     shared = OutputFolder(folder, manifest=f".{_STEM}.json")

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
+from stepdial.files import as_json
 from sweeps.report import facts
 from sweeps.report.changes import ChangedQuestion, changes
 from sweeps.report.figure_files import run_figures
 from sweeps.report.first_release import report_folder
-from sweeps.report.formats import clipped
-from sweeps.report.headline import headline
-from sweeps.report.prompt_box import LONGEST_PROMPT, prompt_box
 from sweeps.report.rendering import pictures, rendered_page
 from sweeps.runs.files import Run, reading, saved_prompts
-from sweeps.runs.result import PromptRow, Result
+from sweeps.runs.result import PromptRow, Result, ServingRow
+from sweeps.wording import change, clipped, dollars, gain, number, percent
 
 # These keep a page under 5 MB however many replies a run has, and however long they are.
 MOST_CHANGES = 50
 MOST_CHANGE_BYTES = 1_000_000
 LONGEST_REPLY = 4_000
+LONGEST_PROMPT = 100_000
+_PROMPT_FILES = {"prompt.txt": "text", "messages.json": "a request body", "program.json": "a DSPy program"}
 
 
 def write_report(run: Run, *, redraw: bool = False) -> Path:
@@ -36,33 +37,81 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
 def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     result, saved, changed = run.result, saved_prompts(run), changes(run)
     with reading(run):
-        prompt = prompt_box(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
+        prompt = _prompt(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
         own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
         demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
     figures = run_figures(run.folder, result, redraw=redraw)
     page = rendered_page(
         "report.html",
         result=result,
-        headline=headline(result),
-        searched=facts.shortest_first(filter(_was_tried, result.prompts)),
+        headline=_headline(result),
+        searched=facts.shortest_first(row for row in result.prompts if row.replies or row.failed or row.ruled_out),
         finalists=facts.shortest_first((row for row in result.prompts if row.holdout), held_out=True),
         prompt=prompt,
         own_file=own_file,
         demo_sets=demo_sets,
         figures=pictures(figures),
-        fixed=_listing([change for change in changed if change.fixed]),
-        broke=_listing([change for change in changed if not change.fixed]),
+        fixed=_listing([each for each in changed if each.fixed]),
+        broke=_listing([each for each in changed if not each.fixed]),
         longest_reply=LONGEST_REPLY,
     )
     return figures | {"report.html": page}
 
 
-def _was_tried(row: PromptRow) -> bool:
-    return bool(row.replies or row.failed or row.ruled_out)
+def _headline(result: Result) -> dict[str, Any] | None:
+    """The table at the top: the baseline, and beside it the prompt to ship or else the likeliest saving."""
+    saving = result.saving_to_show or result.saving
+    base, other = result.incumbent, result.prompt(saving.name) if saving else result.shipped
+    if not (result.test and base and base.holdout and other and other.holdout):
+        return None
+    priced = saving.cost_unit == "dollars" if saving else result.is_priced
+    before, after = (saving.before, saving.after) if saving else (_serving(result, base), _serving(result, other))
+
+    def line(name: str, then: float, now: float, written: Callable[[float], str]) -> tuple[str, list[str], str]:
+        return name, [written(then), written(now)], change(1 - now / then if then else None)
+
+    # The stored gain is the one in the sentence below the table. A difference of the two scores can round otherwise.
+    points = gain(saving.gain if saving else after.accuracy - before.accuracy)
+    lines = [
+        (result.measure.capitalize(), [percent(before.accuracy), percent(after.accuracy)], f"{points} points"),
+        line("Reply tokens", before.reply_tokens, after.reply_tokens, number),
+    ]
+    if before.cost is not None and after.cost is not None:
+        amounts = (
+            {"Cost of 1,000": 1000, "Cost a month": result.settings.per_month} if priced else {"Cost in tokens": 1}
+        )
+        written = dollars if priced else number
+        lines += [line(name, n * before.cost, n * after.cost, written) for name, n in amounts.items() if n]
+    return {
+        "prompts": [base] if other is base else [base, other],
+        "questions": (saving or result.test).n,
+        "lines": lines,
+    }
+
+
+def _serving(result: Result, row: PromptRow) -> ServingRow:
+    """A finalist's own held-out figures, for a result that has no `saving` to set two side by side."""
+    assert row.holdout
+    cost = (result.cost_of(row.holdout) or 0) / (1000 if result.is_priced else 1)
+    return ServingRow(accuracy=facts.accuracy(row.holdout), reply_tokens=row.holdout.reply_tokens or 0, cost=cost)
+
+
+def _prompt(request: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The prompt to ship turn by turn, and whole for copying unless it had to be cut. One block has no role."""
+    from programs.transcript import is_one_block, text_of, transcript
+
+    if is_one_block(request):
+        turns, whole = [(None, transcript(request))], transcript(request)
+    else:
+        turns, whole = [(turn["role"], text_of(turn)) for turn in request["messages"]], as_json(request)
+    if sum(len(text) for _, text in turns) > LONGEST_PROMPT:
+        turns, whole = [(role, clipped(text, max(LONGEST_PROMPT // len(turns), 2))) for role, text in turns], ""
+    files = {file: what for file, what in _PROMPT_FILES.items() if (folder / "prompt" / file).is_file()}
+    return {"turns": [{"role": role, "text": text} for role, text in turns], "whole": whole, "files": files}
 
 
 def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
-    """For a run that began with a prompt file: its name, and what the shipped one changes."""
+    """The name of the user's prompt file and what the shipped one changes, if the run began with such a file."""
     if "prompt_file" not in state["metadata"]["stepdial"]:
         return None
     from programs.prompt_file.program import prompt_file_in
@@ -76,11 +125,7 @@ def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
 
 def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:
     """The prompt to ship and its rival. If neither was rewritten, the best one that was: it shows what was tried."""
-    rows = [
-        row
-        for row in (result.shipped, facts.leader(result), facts.likeliest(result))
-        if row and saved[row.name]["demos"]
-    ]
+    rows = [row for row in (result.shipped, result.leader, result.likeliest) if row and saved[row.name]["demos"]]
     rewritten = [row for row in result.prompts if row.steps and facts.measured(row)]
     if rewritten and not any(row.steps or row.role == "variant" for row in rows):
         rows.append(max(rewritten, key=facts.accuracy))
@@ -100,11 +145,11 @@ def _demo_set(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> di
 
 def _listing(changed: Sequence[ChangedQuestion]) -> dict[str, Any]:
     shown, size = [], 0
-    for change in changed[:MOST_CHANGES]:
-        replies = (change.before.shown, change.after.shown)
+    for each in changed[:MOST_CHANGES]:
+        replies = (each.before.shown, each.after.shown)
         texts = [str(reply[field]) for reply in replies for field in ("question", "reply")]
         size += sum(len(ascii(escape(clipped(text, LONGEST_REPLY)))) for text in texts)
         if size > MOST_CHANGE_BYTES:
             break
-        shown.append(change)
+        shown.append(each)
     return {"count": len(changed), "shown": shown}

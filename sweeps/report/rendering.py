@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from stepdial.files import Contents
 from stepdial.terminal import printable
-from sweeps.report import explanations, facts, formats, published
-from sweeps.wording import dollars
+from sweeps import wording
+from sweeps.report import facts, published
+from sweeps.runs.words import explanations, verdict
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -49,9 +50,8 @@ def _environment() -> Environment:
     style = files("sweeps.report").joinpath("templates/style.css").read_text(encoding="utf-8")
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    environment.globals.update(facts=facts, explanations=explanations, estimate=formats.estimate, published=published)
-    environment.globals.update(style=style, style_hash=style_hash)
-    shown = (formats.percent, formats.percent_range, formats.gain, formats.gain_range, formats.number)
-    texts = (formats.signed, formats.in_steps, formats.clipped, formats.spending, formats.change)
-    environment.filters.update({function.__name__: function for function in (*shown, *texts, dollars)})
+    environment.globals.update(facts=facts, explanations=explanations, estimate=wording.estimate, published=published)
+    environment.globals.update(VERDICTS=verdict.VERDICTS, style=style, style_hash=style_hash)
+    formats = ("percent", "percent_range", "gain", "gain_range", "number", "signed", "in_steps", "change", "dollars")
+    environment.filters.update({name: getattr(wording, name) for name in (*formats, "clipped", "spending")})
     return environment

@@ -10,9 +10,9 @@ from typing import Any
 
 from stepdial.terminal import printable
 from sweeps.report.changes import changes
-from sweeps.report.formats import clipped
 from sweeps.runs.files import Run, answer_rows
 from sweeps.runs.result import Result
+from sweeps.wording import clipped
 
 CsvRow = dict[str, Any]
 # Excel holds 32,767 UTF-16 units in a cell, and a character can take two.
@@ -39,10 +39,8 @@ _SIDES = [f"{side}_{field}" for side in ("base", "winner") for field in ("score"
 
 
 def table_files(run: Run) -> dict[str, bytes]:
-    effects = (with_interval_ends(row.as_data()) for row in run.result.strategy_effects)
     tables: dict[str, tuple[Sequence[str], Iterable[CsvRow]]] = {
         "prompts": (("phase", "prompt", "recommended", *_PROMPT, *_MEASURES), _prompt_rows(run.result)),
-        "effects": (("strategy", "n", "gain", "low", "high"), effects),
         "changes": (("change", "question_id", "question", "gold", *_SIDES), _change_rows(run)),
         "answers": (_ANSWER, answer_rows(run)),
     }
@@ -50,7 +48,7 @@ def table_files(run: Run) -> dict[str, bytes]:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[CsvRow]) -> bytes:
-    """The byte order mark is what tells Excel that the file is UTF-8."""
+    """A table as CSV, with the byte order mark that tells Excel that it is UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
@@ -59,6 +57,7 @@ def as_csv(columns: Sequence[str], rows: Iterable[CsvRow]) -> bytes:
 
 
 def cell(value: object) -> object:
+    """A value that a spreadsheet shows as it is, and neither runs nor converts."""
     if value is None or isinstance(value, int | float):
         return value
     text = " ".join(value) if isinstance(value, list) else str(value)

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeps.report import facts
-from sweeps.report.formats import last_part
 from sweeps.runs.files import Run
 from sweeps.runs.result import Interval, Result, SavingRow
+from sweeps.wording import last_part
 
 
 @dataclass(frozen=True)
 class RunSummary:
-    """`run` counts from 1, and `name` starts with it. The scores are from the held-out questions alone."""
+    """One run in a comparison. `run` counts from 1, and `name` starts with it. The scores are held-out ones."""
 
     run: int
     name: str
@@ -46,9 +45,9 @@ def summaries(runs: Sequence[Run]) -> list[RunSummary]:
 def _summary(number: int, name: str, run: Run) -> RunSummary:
     result = run.result
     base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
-    saving = facts.saving_to_show(result)
+    saving = result.saving_to_show
     # A winner that is the base demos was tested against nothing.
-    test = saving if result.goal != "accuracy" else None if result.winner is result.base else result.test
+    test = saving if result.claim == "saving" else None if result.winner is result.base else result.test
     return RunSummary(
         run=number,
         name=f"{number}. {name}",
@@ -62,8 +61,8 @@ def _summary(number: int, name: str, run: Run) -> RunSummary:
         base_accuracy=base.accuracy if base else None,
         base_effort=result.base.reasoning_effort if base and result.base else None,
         ship_accuracy=ours.accuracy if ours else None,
-        ship_tokens=facts.tokens(ours) if ours else None,
-        ship_cost=facts.cost(result, ours) if ours else None,
+        ship_tokens=ours.tokens if ours else None,
+        ship_cost=result.cost_of(ours) if ours else None,
         ship_cost_per_1000=ours.cost_per_1000 if ours else None,
         saving=saving,
     )

@@ -1,35 +1,34 @@
 """A sweep's `result.json` as typed data. docs/formats.md describes each field.
 
-A field added to a released format needs a default, since the files that users already have lack it.
+A new field needs a default, since stored files lack it. The sentences are made from the other fields, in `words`.
 """
 
 from __future__ import annotations
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
 
-from stepdial.redaction import redact_url, redact_urls
-from sweeps.wording import in_steps
+from stepdial.redaction import redact_url
 
 # Too few questions leave an interval without ends.
 Interval = tuple[float | None, float | None]
+Claim = Literal["gain", "saving"]
 VerdictName = Literal["better", "no_detectable_gain", "worse", "incomplete"]
 
 
 class Row(BaseModel):
-    """Fields that a later release adds are ignored."""
+    """A part of a stored file. Fields that it does not know are ignored."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False, defer_build=True)
 
     def as_data(self) -> dict[str, Any]:
-        """As it stands in the file."""
+        """The row as JSON data."""
         return self.model_dump(mode="json", by_alias=True)
 
 
 class IdentityRow(Row):
-    """Which prompt it is. A reference has no `trial` and no `steps`."""
+    """A prompt's name and dials. A reference has no `trial` and no `steps`."""
 
     name: str
     trial: int | None
@@ -57,18 +56,14 @@ class MeasuresRow(Row):
     cost_per_1000: float | None
     serving_cost: float | None = None
 
-
-def _title_in_first_release(row: dict[str, Any]) -> str:
-    """It stored no title. Its names were a reference's, or a length and then the rest."""
-    length, _, rest = row.get("name", "").partition(" ")
-    if row.get("role") not in ("length", "mix"):
-        return f'the "{row.get("name")}" prompt'
-    return ("the base demos" if length == "0" else in_steps(length)) + (f" ({rest.replace(',', ', ')})" if rest else "")
+    @property
+    def tokens(self) -> float | None:
+        return None if self.prompt_tokens is None else self.prompt_tokens + (self.reply_tokens or 0)
 
 
 class _BuiltRow(IdentityRow):
     role: Literal["length", "mix", "variant", "reference"]
-    title: str = Field(default_factory=_title_in_first_release)
+    title: str
     ruled_out: str | None
     demo_steps: float | None
     steps_reached: float | None
@@ -78,35 +73,55 @@ class _BuiltRow(IdentityRow):
         """The title as a table or a figure has it: "+3 steps", "base demos", "notes"."""
         return self.name if f'"{self.name}"' in self.title else self.title.removeprefix("the ")
 
+    @property
+    def has_length(self) -> bool:
+        """Whether it is the base demos at some length, rather than a variant or a reference."""
+        return self.role in ("length", "mix")
+
 
 class PromptRow(MeasuresRow, _BuiltRow):
-    """Its own measures are those of the search. Only a finalist has `holdout`."""
+    """A prompt with its measures from the search. Only a finalist has `holdout`."""
 
     holdout: MeasuresRow | None
 
 
-class RunnerUpRow(Row):
-    name: str
+class ScoreRow(Row):
+    n: int
+    accuracy: float
+    interval: Interval
+
+
+class GainRow(Row):
+    """One prompt's mean gain over another, on the `n` questions that both were scored on."""
+
     n: int
     gain: float
     interval: Interval
 
 
-class HoldoutRow(Row):
-    """The prompt `name`, which is the search's winner unless only its thinking or model counts, against `baseline`."""
+class NamedGainRow(GainRow):
+    name: str
+
+
+class HoldoutRow(GainRow):
+    """The prompt `name`, which is the search's winner unless only its thinking or model counts, against `baseline`.
+
+    `runner_up` is the next best prompt, where `baseline` won the search. Where a crossed dial was turned, `crossing` is
+    the gain from that alone, or `length` the gain from length alone, whichever the verdict is not on.
+    """
 
     name: str | None = None
-    n: int
-    gain: float
-    interval: Interval
     confidence: float
     look: int
     fixed: int
     broke: int
+    differed: int | None = None
     detectable_gain: float | None
     sentence: str | None = None
     power: str
-    runner_up: RunnerUpRow | None
+    runner_up: NamedGainRow | None
+    crossing: GainRow | None = None
+    length: NamedGainRow | None = None
 
 
 class NoHoldoutRow(Row):
@@ -127,6 +142,15 @@ MaybeHoldout = Annotated[
 ]
 
 
+class DecisionRow(GainRow):
+    """Why the prompt ships, and its gain over the prompt `against`. `cheaper` lists those tested as savings."""
+
+    reason: Literal["unbeaten", "more_accurate", "holds", "meets_floor", "none_meets_floor"]
+    against: str
+    confidence: float
+    cheaper: list[str]
+
+
 class RecommendationRow(IdentityRow):
     sentences: list[str]
     most_accurate: str | None
@@ -142,62 +166,58 @@ class ServingRow(Row):
     cost: float | None
 
 
-class SavingRow(Row):
-    """The prompt `name` against the baseline. `reply_tokens` and `cost` are the shares saved, negative if they grew."""
+class SavingRow(NamedGainRow):
+    """The prompt `name` against the baseline. `reply_tokens` and `cost` are the shares saved, negative if they grew.
+
+    `score` is the prompt's own, which is what `min_accuracy` is held against.
+    """
 
     reply_tokens: float
     cost: float
-    gain: float
-    interval: Interval
     proven: bool
-    name: str
     against: str
-    n: int
     confidence: float
     cost_unit: Literal["dollars", "tokens"]
     before: ServingRow
     after: ServingRow
     dollars_a_month: float | None = None
+    score: ScoreRow | None = None
 
 
 class LikelySavingRow(SavingRow):
-    """With what it would take to settle it. None where more questions are unlikely to."""
+    """An unproven saving, and what it would take to settle it: None where more questions are unlikely to."""
 
     more_questions: int | None
     more_dollars: float | None
 
 
-class TrueGainRow(Row):
+class TrueGainRow(NamedGainRow):
     """A finalist's gain over the baseline by the user's labels. Its `unlabelled` disagreements count against it."""
 
-    name: str
-    n: int
-    gain: float
-    interval: Interval
     unlabelled: int
 
 
 class AgreementRow(Row):
-    """On the held-out questions of a run with no labels. `with_itself` is None if the baseline does not sample."""
+    """The held-out result of a run with no labels. `with_itself` is None if the baseline does not sample."""
 
     with_itself: float | None
+    with_itself_interval: Interval | None = None
+    scored: int | None = None
     unscored: int
     disagreements: int
     labelled: int
     labels_decide: bool
     true_gains: list[TrueGainRow]
+    sheets: list[str] = []
     sentences: list[str]
 
 
-class GroupRow(Row):
-    """`before` is the baseline's mean score, and `after` the prompt's."""
+class GroupRow(GainRow):
+    """One part of the held-out result. `before` is the baseline's mean score there, and `after` the prompt's."""
 
     value: str
-    n: int
     before: float | None
     after: float | None
-    gain: float
-    interval: Interval
     loses: bool
 
 
@@ -222,21 +242,29 @@ class LossRow(GroupRow):
 
     name: str
     aspect: Literal["group", "class", "share", "steadiness", "field", "unlabelled_field"]
+    confidence: float = 0.95
     sentence: str
 
 
-class EffectRow(Row):
-    """The change in accuracy for each step that a strategy added."""
+class WrongRepliesRow(Row):
+    """Why a sweep stopped at its first replies: how few were right, and one that was not."""
 
-    strategy: str
-    n: int
-    gain: float | None
-    interval: Interval | None
+    replies: int
+    right: int
+    question: str
+    gold: str
+    reply: str
+    answer: str | None
+    outcome: str
+    reasoning_tokens: int
 
-    @property
-    def is_in_its_interval(self) -> bool:
-        low, high = self.interval or (None, None)
-        return self.gain is None or low is None or high is None or low <= self.gain <= high
+
+class CostsRow(Row):
+    """What the serving costs assume. Tokens of two served models are not `comparable`."""
+
+    unit: Literal["dollars", "tokens"]
+    comparable: bool
+    cache_hit_rate: float
 
 
 class SpentRow(Row):
@@ -249,6 +277,8 @@ class SpentRow(Row):
 
 
 class TaskRow(Row):
+    """`chance` is what always giving the commonest answer would score, and `by` the column that groups the result."""
+
     name: str
     dataset: str | None
     kind: str
@@ -257,6 +287,10 @@ class TaskRow(Row):
     drafted: bool
     auto_cot: bool
     sheet: dict[str, Any] = {}
+    has_prompt_file: bool = False
+    has_related_rows: bool = False
+    chance: float | None = None
+    by: str | None = None
 
 
 class ClientRow(Row):
@@ -290,12 +324,6 @@ class ModelRow(Row):
     client: ClientRow
     price: PriceRow | None
 
-    @field_validator("identity", "description")
-    @classmethod
-    def _without_keys(cls, text: str) -> str:
-        """An earlier release stored an address's path whole."""
-        return redact_urls(text, re.findall(r"https?://[^\s,]+", text))
-
 
 class CapsRow(Row):
     calls: int | None
@@ -319,6 +347,7 @@ class SettingsRow(Row):
     min_accuracy: float | None = None
     per_month: int | None = None
     scorer: str | None = None
+    crossed: list[str] = []
 
 
 class MadeRow(Row):
@@ -329,16 +358,19 @@ class MadeRow(Row):
 class Result(Row):
     format: int
     goal: str = "accuracy"
+    claim: Claim = Field(default_factory=lambda data: "saving" if data.get("goal") == "cheapest" else "gain")
     # What every field named `accuracy` holds.
     measure: Literal["accuracy", "score", "agreement"] = "accuracy"
     verdict: VerdictName
     summary: str
     certainty: str | None = None
     cost_basis: str | None = None
+    costs: CostsRow | None = None
     best: IdentityRow | None
     best_steps: int | None = None
     baseline: str | None
     holdout: MaybeHoldout
+    decision: DecisionRow | None = None
     recommendation: RecommendationRow | None
     saving: SavingRow | None = None
     likeliest_saving: LikelySavingRow | None = None
@@ -349,10 +381,10 @@ class Result(Row):
     losses: list[LossRow] = []
     curve: list[PromptRow]
     prompts: list[PromptRow]
-    strategy_effects: list[EffectRow]
     warnings: list[str]
     notes: list[str]
     stopped_by: str | None
+    wrong_replies: WrongRepliesRow | None = None
     spent: SpentRow
     larger_run: dict[str, int | float]
     task: TaskRow
@@ -360,12 +392,6 @@ class Result(Row):
     more_models: list[ModelRow] = []
     settings: SettingsRow
     made: MadeRow
-
-    @field_validator("strategy_effects")
-    @classmethod
-    def _without_impossible_effects(cls, effects: list[EffectRow]) -> list[EffectRow]:
-        """The first release could store a fit beyond ±100 points, beside an interval cut off there."""
-        return [effect for effect in effects if effect.is_in_its_interval]
 
     @model_validator(mode="after")
     def _names_its_own_prompts(self) -> Self:
@@ -393,11 +419,49 @@ class Result(Row):
 
     @property
     def base(self) -> PromptRow | None:
+        """What the verdict compares with. It differs from `incumbent` where a crossed dial has another setting."""
         return None if self.baseline is None else self.prompt(self.baseline)
+
+    @property
+    def incumbent(self) -> PromptRow | None:
+        """The prompt that the user runs today."""
+        return self.prompt(self.saving.against) if self.saving else self.base
+
+    @property
+    def likeliest(self) -> PromptRow | None:
+        return self.prompt(self.likeliest_saving.name) if self.likeliest_saving else None
+
+    @property
+    def leader(self) -> PromptRow | None:
+        """The prompt whose gain the verdict is on, or None if a saving was sought."""
+        if self.claim == "saving":
+            return None
+        return self.prompt(self.test.name) if self.test and self.test.name else self.winner
+
+    @property
+    def saving_to_show(self) -> SavingRow | None:
+        """The saving of the prompt to ship or, where the baseline stays, the likeliest one."""
+        return self.likeliest_saving if self.shipped is self.incumbent else self.saving
+
+    @property
+    def test_kind(self) -> str:
+        """What the finalists' questions are called. Under the paper's protocol none is held out."""
+        return "held-out" if self.settings.held_out else "test"
 
     @property
     def models(self) -> list[ModelRow]:
         return [self.model, *self.more_models]
+
+    @property
+    def is_priced(self) -> bool:
+        """False for an unknown price and for a free model, where tokens stand in for dollars."""
+        return any(row.cost_per_1000 for row in self.prompts)
+
+    def cost_of(self, measures: MeasuresRow) -> float | None:
+        """Dollars for 1,000 questions, or else tokens for one: all of them, if no `cost_basis` says otherwise."""
+        if self.is_priced:
+            return measures.cost_per_1000
+        return measures.serving_cost if self.cost_basis else measures.tokens
 
     def model_of(self, row: IdentityRow) -> ModelRow:
         return next((model for model in self.more_models if model.name == row.dials.get("model")), self.model)

@@ -1,4 +1,4 @@
-"""Writing a sweep's findings into its run folder."""
+"""Turning a sweep's findings into its result, and writing that into the run folder."""
 
 from __future__ import annotations
 
@@ -11,47 +11,31 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from programs.prompt_file.program import PromptFileProgram
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
 from stepdial.models.ledger import Spent
 from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
-from sweeps.goals.cautions import cautions, chance_of
-from sweeps.goals.comparison import Comparison
 from sweeps.goals.findings import Findings
 from sweeps.planning.extension import larger_run
-from sweeps.runs import sentences, tables
-from sweeps.runs.agreement import agreement_row
-from sweeps.runs.breakdown import breakdown_row, loss_rows, parts_row
-from sweeps.runs.cost_basis import cost_basis
+from sweeps.runs import cautions, decision_rows, tables
 from sweeps.runs.files import FORMAT, Run
-from sweeps.runs.format_warnings import format_warnings
-from sweeps.runs.result import (
-    CapsRow,
-    HoldoutRow,
-    LikelySavingRow,
-    MadeRow,
-    ModelRow,
-    NoHoldoutRow,
-    RecommendationRow,
-    Result,
-    RunnerUpRow,
-    SavingRow,
-    SettingsRow,
-    SpentRow,
-    TaskRow,
-)
-from sweeps.runs.sentences import Narrator
+from sweeps.runs.result import CapsRow, CostsRow, MadeRow, ModelRow, Result, SettingsRow, SpentRow, TaskRow
 from sweeps.runs.setup import Setup
 from sweeps.runs.shipping import write_recommended
-from sweeps.search.study import StudyLog
+from sweeps.runs.words import with_sentences
+from sweeps.runs.words.warnings import repeated_look
 from sweeps.space.prompts import PromptBook
 
 
 @dataclass(frozen=True)
 class Finished:
-    """`is_saved` is false if the folder kept an earlier run's result. `cautions` leave out that of a repeated look."""
+    """A sweep that has ended. `is_saved` is false if the folder kept an earlier run's result.
+
+    `cautions` are the result's warnings, but for that of a repeated look.
+    """
 
     findings: Findings
     result: Result
@@ -66,30 +50,25 @@ class Finished:
         return book is not None and self.findings.recommended is not book.baseline
 
 
-def save(setup: Setup, findings: Findings, log: StudyLog) -> Finished:
-    """`result.json` goes after the files that it speaks of. A run with no verdict never replaces one that has one."""
-    folder, test, decision = setup.folder.path, findings.comparison, findings.decision
+def save(setup: Setup, findings: Findings) -> Finished:
+    """Write the result, the replies and the prompt to ship. A run with no verdict never replaces one that has one."""
+    folder = setup.folder.path
     setup.folder.record_spending()
-    if (ship := findings.recommended) and findings.book and ship.trial is None and findings.search.fair_scores(ship):
-        # A reference that did not race has no trial, and the dashboard must be able to show the prompt to ship.
-        log.begin(ship, findings.book.dials)
-        log.end(ship, findings.search, completed=True)
-    narrator = Narrator(findings, test, decision, setup.settings, setup.task.by) if test and decision else None
-    warnings = [*(narrator.warnings() if narrator else ()), *_cautions(setup, findings)]
-    result = _result(setup, findings, narrator, warnings)
+    result = with_sentences(_result(setup, findings))
     keep_earlier = False
     with suppress(StepdialError):
-        keep_earlier = narrator is None and Run(folder).verdict != "incomplete"
+        keep_earlier = not result.test and Run(folder).verdict != "incomplete"
     if keep_earlier:
         result.notes.append(f"{folder} still holds the result of its last finished run.")
     else:
         boards = (findings.search, findings.holdout)
         write_atomically(folder / "answers.jsonl", json_lines(tables.graded_rows(findings.prompts, boards)))
         write_atomically(folder / "prompts.jsonl", json_lines(tables.saved_prompt_rows(findings)))
+        # After the files that it speaks of, so that a crash leaves no result without them.
         write_json(folder / "result.json", result.as_data())
-    _close_study(log, result, finished=not keep_earlier)
-    if findings.recommended and not keep_earlier:
-        write_recommended(Run(folder))
+        if result.shipped:
+            write_recommended(Run(folder))
+    warnings = [warning for warning in result.warnings if warning not in repeated_look(result)]
     return Finished(findings, result, folder, not keep_earlier, warnings, setup.models.store.replays.so_far())
 
 
@@ -106,66 +85,46 @@ def json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
     return (json.dumps(row) + "\n" for row in rows)
 
 
-def _close_study(log: StudyLog, result: Result, finished: bool) -> None:
-    told = [result.summary, *(result.recommendation.sentences if result.recommendation else ()), *result.warnings]
-    data = result.as_data()
-    references = {row.name: row.as_data() for row in result.prompts if row.role == "reference"}
-    attributes = {name: data[name] for name in ("verdict", "best", "holdout", "saving", "spent")}
-    ours = {"references": references, "ship": result.shipped and result.shipped.name, "summary": result.summary}
-    log.close("\n".join(told), attributes | ours, finished=finished)
-
-
-def _cautions(setup: Setup, findings: Findings) -> Iterator[str]:
-    base = findings.book.base if findings.book else ()
-    chance = chance_of(setup.task.splits) if setup.task.has_labels else None
-    yield from cautions(findings.prompts, base, findings.search, findings.holdout, chance)
-    yield from (warning for model in setup.models.all for warning in model.warnings)
-    yield from findings.warnings
-    yield from format_warnings(findings)
-    yield from sentences.caps_passed(setup.models.ledger.spent, setup.sizing.caps, setup.spent_before)
-
-
-def _questions_to_settle(findings: Findings) -> int | None:
-    """In all, for the likeliest saving. 0 if no number would prove it, and a saving is all that was sought."""
-    unproven = findings.decision and findings.decision.unproven
-    if not unproven:
-        return None
-    if unproven.more_questions:
-        return unproven.gain.n + unproven.more_questions
-    return 0 if findings.goal.name == "cheapest" and unproven.more_questions is None else None
-
-
-def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warnings: list[str]) -> Result:
+def _result(setup: Setup, findings: Findings) -> Result:
+    """The result's figures and names, with its sentences still empty."""
     task, settings, book, test = setup.task, setup.settings, findings.book, findings.comparison
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
-    needed = _questions_to_settle(findings)
+    needed = findings.goal.questions_to_settle(findings.decision) if findings.decision else None
     spent = setup.models.ledger.spent
     return Result(
         format=FORMAT,
         goal=findings.goal.name,
+        claim=findings.goal.claim,
         measure=findings.measure,
         verdict=test.verdict if test else "incomplete",
-        summary=narrator.summary() if narrator else sentences.no_verdict(findings),
-        certainty=narrator.certainty() if narrator else None,
-        cost_basis=cost_basis(findings),
+        summary="",
+        costs=_costs(findings),
         best=tables.best_row(findings),
         best_steps=findings.best_steps,
         baseline=test.control if test else book.baseline.name if book else None,
-        holdout=_holdout(test, narrator) if test and narrator else NoHoldoutRow(),
-        recommendation=_recommendation(findings, narrator, settings.tolerance),
-        saving=_saving(findings),
-        likeliest_saving=_likeliest_saving(findings),
-        agreement=agreement_row(findings),
-        breakdown=breakdown_row(findings, task.by, settings.tolerance),
-        fields=parts_row(findings, "field"),
-        unlabelled_fields=parts_row(findings, "unlabelled_field"),
-        losses=list(loss_rows(findings, task.by)),
+        holdout=decision_rows.holdout(findings),
+        decision=decision_rows.decision(findings),
+        recommendation=decision_rows.recommendation(findings, settings.tolerance),
+        saving=decision_rows.saving(findings),
+        likeliest_saving=decision_rows.likeliest_saving(findings),
+        agreement=decision_rows.agreement(findings),
+        breakdown=decision_rows.breakdown(findings, task.by),
+        fields=decision_rows.parts(findings, "field"),
+        unlabelled_fields=decision_rows.parts(findings, "unlabelled_field"),
+        losses=decision_rows.losses(findings),
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
-        strategy_effects=tables.effect_rows(findings),
-        warnings=[*(narrator.repeated_look() if narrator else ()), *warnings],
+        warnings=[
+            *cautions.failures(findings.prompts, findings.search, findings.holdout),
+            *cautions.unanswered_baseline(findings.prompts, findings.holdout),
+            *(warning for each in setup.models.all for warning in each.warnings),
+            *findings.warnings,
+            *cautions.changed_format(findings),
+            *cautions.caps_passed(spent, setup.sizing.caps, setup.spent_before),
+        ],
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
+        wrong_replies=decision_rows.wrong_replies(findings),
         spent=spent_row(spent),
         larger_run=larger_run(
             setup.sizing, settings, task.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
@@ -179,6 +138,10 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             drafted=bool(task.splits.to_draft) and not task.splits.demos,
             auto_cot=task.auto_cot,
             sheet=settings.sheet.as_given(),
+            has_prompt_file=bool(book and isinstance(book.baseline.program, PromptFileProgram)),
+            has_related_rows=bool(findings.holdout.clusters),
+            chance=round(cautions.chance_of(task.splits), 6) if task.has_labels else None,
+            by=task.by,
         ),
         model=_model_row(model, settings.api, book),
         more_models=[_model_row(other, settings.api, book) for other in setup.models.tested[1:]],
@@ -198,9 +161,18 @@ def _result(setup: Setup, findings: Findings, narrator: Narrator | None, warning
             min_accuracy=settings.min_accuracy,
             per_month=settings.per_month,
             scorer=task.scorer.name,
+            crossed=[dial.name for dial in setup.dials.crossed],
         ),
         made=made(),
     )
+
+
+def _costs(findings: Findings) -> CostsRow | None:
+    if findings.book is None:
+        return None
+    cost_of = findings.cost_of
+    comparable = all(cost_of.knows(prompt.model) for prompt in findings.prompts)
+    return CostsRow(unit=cost_of.unit, comparable=comparable, cache_hit_rate=cost_of.hit_rate(findings.book.baseline))
 
 
 def _model_row(model: Model, api: str, book: PromptBook | None) -> ModelRow:
@@ -211,73 +183,9 @@ def _model_row(model: Model, api: str, book: PromptBook | None) -> ModelRow:
 
 
 def _as_sent(decoding: dict[str, Any], book: PromptBook | None) -> dict[str, Any]:
-    """A model may have refused the temperature, or been given more room to think."""
+    """The decoding settings as sent: a model may have refused the temperature, or been given more room to think."""
     bodies = [prompt.request for prompt in book.prompts] if book else [decoding]
     sent = {name: value for name, value in decoding.items() if name != "temperature" or any(name in b for b in bodies)}
     if limits := [body[name] for body in bodies for name in LIMITS if "max_tokens" in decoding and body.get(name)]:
         sent["max_tokens"] = max(limits)
     return sent
-
-
-def _holdout(test: Comparison, narrator: Narrator) -> HoldoutRow:
-    runner_up = test.runner_up and RunnerUpRow(name=test.runner_up[0], **tables.gain_fields(test.runner_up[1]))
-    return HoldoutRow(
-        name=test.winner,
-        **tables.gain_fields(test.gain),
-        confidence=round(1 - test.alpha, 6),
-        look=test.look,
-        fixed=test.fixed,
-        broke=test.broke,
-        detectable_gain=test.detectable,
-        sentence=narrator.verdict(),
-        power=narrator.power(),
-        runner_up=runner_up,
-    )
-
-
-def _recommendation(findings: Findings, narrator: Narrator | None, tolerance: float) -> RecommendationRow | None:
-    prompt, decision = findings.recommended, findings.decision
-    if prompt is None or findings.book is None:
-        return None
-    return RecommendationRow(
-        **tables.identity_fields(prompt, findings.book.dials),
-        sentences=narrator.advice() if narrator else [f"Ship {prompt.title}: nothing has been shown to do better."],
-        most_accurate=decision.most_accurate if decision else None,
-        cheapest_within_tolerance=prompt.name if decision and decision.reason == "holds" else None,
-        tolerance=tolerance,
-    )
-
-
-def _saving(findings: Findings) -> SavingRow | None:
-    if (decision := findings.decision) is None:
-        return None
-    fields = _saving_fields(findings, decision.ship)
-    return SavingRow(**fields, proven=fields["cost"] > 0)
-
-
-def _likeliest_saving(findings: Findings) -> LikelySavingRow | None:
-    if findings.decision is None or (unproven := findings.decision.unproven) is None:
-        return None
-    return LikelySavingRow(
-        **_saving_fields(findings, unproven.name),
-        proven=False,
-        more_questions=unproven.more_questions,
-        more_dollars=findings.dollars_to_settle(),
-    )
-
-
-def _saving_fields(findings: Findings, name: str) -> dict[str, Any]:
-    saving = findings.saving(name)
-    measures = {"accuracy": saving.accuracy, "reply_tokens": saving.reply_tokens, "cost": saving.cost}
-    return {
-        "name": name,
-        "against": findings.book and findings.book.baseline.name,
-        "reply_tokens": round(saving.reply_tokens.saved, 6),
-        "cost": round(saving.cost.saved, 6),
-        **tables.gain_fields(saving.gain),
-        "confidence": round(1 - saving.alpha, 6),
-        "cost_unit": findings.cost_of.unit,
-        "before": {key: round(pair.before, 9) for key, pair in measures.items()},
-        "after": {key: tables.rounded(pair.after, 9) for key, pair in measures.items()},
-        "dollars_a_month": findings.cost_of.dollars_a_month(saving.cost.before - saving.cost.after),
-    }

@@ -1,4 +1,4 @@
-"""The rows of `result.json`, `answers.jsonl` and `prompts.jsonl`. docs/formats.md describes each field."""
+"""The rows for each prompt and reply, in `result.json`, `answers.jsonl` and `prompts.jsonl`."""
 
 from __future__ import annotations
 
@@ -12,32 +12,33 @@ from programs.adapter import choices_in
 from programs.prompt_file.program import PromptFileProgram
 from programs.saving import program_state
 from stepdial.demos import Demo
+from stepdial.models.thinking import EFFORTS
 from stepdial.tasks import Question
-from strategies.places import WORKING_ORIGINS
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.goals.findings import Findings
-from sweeps.runs.result import EffectRow, IdentityRow, MeasuresRow, PromptRow
+from sweeps.runs.result import IdentityRow, Interval, MeasuresRow, PromptRow
 from sweeps.space.dial_set import DialSet
 from sweeps.space.prompts import Prompt, mean_steps
-from sweeps.statistics import Estimate, strategy_effects
+from sweeps.statistics import Estimate
 
 Row = dict[str, Any]
 
 
 def identity_fields(prompt: Prompt, dials: DialSet) -> Row:
+    thinking = prompt.candidate.get("thinking")
     return {
         "name": prompt.name,
         "trial": prompt.trial,
         "steps": _steps(prompt),
         "strategies": list(dials.mix.used_by(prompt.candidate)),
-        "reasoning_effort": prompt.candidate.get("reasoning_effort"),
+        "reasoning_effort": thinking if thinking in EFFORTS else None,
         "dials": dict(prompt.candidate),
     }
 
 
 def best_row(findings: Findings) -> IdentityRow | None:
-    """Its `steps` is always a number: 0 for a prompt that adds none."""
+    """The search's winner. Its `steps` is always a number: 0 for a prompt that adds none."""
     if not (findings.book and findings.ranked):
         return None
     best = findings.ranked[0]
@@ -71,11 +72,8 @@ def measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost | None = No
     cost = fmean(costs) if replies and (costs := cost_of(prompt, board)) else None
     # A free model's cost is in tokens, and its dollars are 0.
     dollars = cost if cost_of.unit == "dollars" else 0.0 if replies and prompt.model.price else None
-    written: dict[int, list[int]] = {}
-    for question, _, graded in board.rows(prompt):
-        if replies and graded.outcome != "failed":
-            written.setdefault(question, []).append(graded.steps_written)
-    steps_written, steps_interval = _mean_with_interval([fmean(counts) for counts in written.values()])
+    by_question = board.by_question(prompt).values() if replies else ()
+    steps_written, steps_interval = _mean_with_interval([fmean(r.steps_written for r in own) for own in by_question])
     return {
         "n": estimate.n,
         "accuracy": rounded(estimate.value),
@@ -91,25 +89,6 @@ def measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost | None = No
         "cost_per_1000": dollars and round(1000 * dollars, 6),
         "serving_cost": cost and round(cost, 9),
     }
-
-
-def effect_rows(findings: Findings) -> list[EffectRow]:
-    """Only from prompts that differ from the base demos in their added steps, so nothing else is put down to those."""
-    groups = {question.group or question.id for question in findings.search.questions}
-    # The fit takes the questions to be independent.
-    if (book := findings.book) is None or len(groups) < 0.9 * len(findings.search.questions):
-        return []
-    rows = [
-        (_added(prompt.demos, book.base), findings.search.fair_scores(prompt))
-        for prompt in findings.prompts
-        if prompt.role in ("length", "mix")
-        and prompt.steps >= 0
-        and book.control_of(prompt) is book.baseline
-        and not prompt.ruled_out
-    ]
-    # A fit on a few questions can put an effect beyond what accuracy allows, which only shows that it cannot tell.
-    effects = {name: effect for name, effect in strategy_effects(rows).items() if abs(effect.value) <= 1}
-    return [EffectRow(strategy=name, **gain_fields(effect)) for name, effect in effects.items()]
 
 
 def gain_fields(gain: Estimate) -> Row:
@@ -139,14 +118,14 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
 
 
 def _to_grade_again(question: Question) -> Row:
-    """What the text and the gold answer do not say."""
+    """The aliases and choices of a question, where its text and gold answer do not give them."""
     aliases = {"aliases": list(question.aliases)} if question.aliases else {}
     is_apart = question.choices and question.choices != choices_in(question.text)
     return aliases | ({"choices": dict(question.choices or {})} if is_apart else {})
 
 
 def _inputs(prompt: Prompt, question: Question) -> Row:
-    """A prompt file's variables cannot be told apart in the question's text."""
+    """The values of a prompt file's variables, which cannot be told apart in the question's text."""
     return {"inputs": prompt.program.values(question)} if isinstance(prompt.program, PromptFileProgram) else {}
 
 
@@ -172,15 +151,9 @@ def demo_row(demo: Demo) -> Row:
     return {"question": demo.question, "steps": steps, "answer": demo.answer}
 
 
-def interval(estimate: Estimate) -> list[float | None] | None:
-    """No accuracy or gain lies beyond ±1, though a t interval on a few questions may."""
-    return [rounded(max(estimate.low, -1)), rounded(min(estimate.high, 1))] if estimate.n else None
-
-
-def _added(demos: Sequence[Demo], base: Sequence[Demo]) -> dict[str, float]:
-    added = Counter(step.origin for demo in demos for step in demo.steps)
-    added.subtract(step.origin for demo in base for step in demo.steps)
-    return {name: count / len(demos) for name, count in added.items() if count > 0 and name not in WORKING_ORIGINS}
+def interval(estimate: Estimate) -> Interval | None:
+    """The interval to store, cut at ±1: no accuracy or gain lies beyond, though a t interval on a few questions may."""
+    return (rounded(max(estimate.low, -1)), rounded(min(estimate.high, 1))) if estimate.n else None
 
 
 def _steps(prompt: Prompt) -> int | None:

@@ -16,13 +16,13 @@ def swept_with(respond, folder, *options):
 def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, no_drawing, capsys):
     def respond(body):
         high = body.get("reasoning_effort") == "high"
-        return planted(lambda steps: 0.0 if not high else 1.0 if steps == 2 else 0.3)(body)
+        return "Hm. " * 200 * high + planted(lambda steps: 0.0 if not high else 1.0 if steps == 2 else 0.3)(body)
 
     run = swept_with(respond, tmp_path / "run", "--reasoning-effort=low,high")
     text = text_of(write_report(run))
     score = run.result.base.holdout.accuracy
-    assert f"base demos (effort=high) {score:.1%}" in text
-    assert "better than the base demos (effort=high)" in text
+    assert f"base demos (thinking=high) {score:.1%}" in text
+    assert "better than the base demos (thinking=high)" in text
     (row,) = summaries([run])
     assert (row.base_effort, row.base_accuracy) == ("high", score)
     assert run_here("report", run.folder, swept, "--out", tmp_path / "both.html") == 0

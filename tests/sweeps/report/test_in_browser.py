@@ -54,7 +54,7 @@ def test_the_first_screen_says_what_to_ship(swept, visit, width, height):
     page.evaluate(OPEN_ALL)
     assert page.evaluate(OVERFLOW) == 0
     pictures = page.evaluate("[...document.images].map(each => [each.naturalWidth, each.width])")
-    assert len(pictures) == 5 and all(natural == 1200 and shown >= 340 for natural, shown in pictures)
+    assert len(pictures) == 4 and all(natural == 1200 and shown >= 340 for natural, shown in pictures)
 
 
 def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):

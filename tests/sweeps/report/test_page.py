@@ -7,7 +7,6 @@ import pytest
 from sweeps.report import canvas, facts, figures, write_report
 from sweeps.report.changes import changes
 from sweeps.report.figure_files import NAMES
-from sweeps.report.headline import headline
 from sweeps.runs.files import Run
 from sweeps.runs.result import Result
 from tests.loopback import Fault, Loopback
@@ -119,7 +118,7 @@ def test_text_that_utf8_cannot_hold_is_spelled_out(folder):
 
 
 def as_metric(result):
-    result["task"]["kind"] = "metric"
+    result["measure"] = "score"
 
 
 def rule_out(result):
@@ -128,7 +127,7 @@ def rule_out(result):
 
 
 def lose_the_ends(result):
-    for row in [*all_measures(result), *result["strategy_effects"]]:
+    for row in all_measures(result):
         row.update(interval=[None, None], steps_written_interval=None)
 
 
@@ -188,25 +187,36 @@ def test_figures_are_drawn_again_only_when_they_must_be(folder, monkeypatch):
 
 
 def test_a_figure_that_the_run_no_longer_has_is_removed(folder):
-    write_report(edited(folder, lambda result: result.update(strategy_effects=[])))
-    assert not list((folder / "figures").glob("strategy_effects.*"))
+    assert len(list((folder / "figures").glob("steps_written.*"))) == 2
+    write_report(edited(folder, lambda result: [row.update(steps_written=None) for row in result["prompts"]]))
+    assert not list((folder / "figures").glob("steps_written.*"))
 
 
 def test_names_are_not_formulas_whatever_the_users_matplotlib_settings(swept):
     result = result_of(swept)
-    result["strategy_effects"][0]["strategy"] = r"$\nosuch{$ 策略"
+    row_named(result, "zero-shot")["name"] = r"$\nosuch{$ 策略"
     with matplotlib.rc_context({"text.usetex": True}):
         with canvas.house_style():
-            assert canvas.rendered(figures.strategy_effects(Result(**result)), "effects")
+            assert canvas.rendered(figures.accuracy_by_steps(Result(**result)), "steps")
         assert matplotlib.rcParams["text.usetex"]
 
 
-def test_the_headline_rounds_its_change_as_the_verdict_does(folder):
+def test_marks_that_coincide_stay_where_they_were_measured(swept):
+    result = result_of(swept)
+    for measures in all_measures(result):
+        measures.update(accuracy=0.5, reply_tokens=40.0, serving_cost=70.0)
+    for figure, place in ((figures.accuracy_by_tokens, 40), (figures.accuracy_by_cost, 70)):
+        lines = lines_of(figure(Result(**result)))
+        lines.pop("search frontier", None)
+        assert {spot for across, up in lines.values() for spot in zip(across, up, strict=True)} == {(place, 0.5)}
+
+
+def test_the_headline_rounds_its_change_as_the_verdict_does(folder, no_drawing):
     def tie(result):
         result["likeliest_saving"], saving = None, result["saving"]
         saving["before"]["accuracy"], saving["after"]["accuracy"], saving["gain"] = 0.825, 0.8075, -0.0175
 
-    assert headline(edited(folder, tie).result).lines[0].change == "−1.8 points"
+    assert "%−1.8 points" in text_of(write_report(edited(folder, tie)))
 
 
 def test_no_two_sentences_run_together(swept, outcomes):

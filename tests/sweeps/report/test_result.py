@@ -1,19 +1,17 @@
 import json
-from pathlib import Path
 
 import pytest
 
-from stepdial.errors import StorageError
+from stepdial.errors import StorageError, settings_as_flags
 from sweeps import Run
 from sweeps.cli.outcome import show_outcome
 from sweeps.report import figures, write_report
-from sweeps.runs.result import ModelRow, Result
+from sweeps.runs.result import Result
+from sweeps.runs.words import with_sentences
 from tests.planted import result_of, run_here
 from tests.sweeps.report.papers import made_up, written
 from tests.sweeps.report.runs import edited, row_named
 from tests.sweeps.report.test_page import lines_of, text_of
-
-PUBLISHED = sorted((Path(__file__).parents[3] / "docs/results").glob("sweep-*.json"))
 
 
 def test_the_typed_result_dumps_as_the_file_that_it_was_read_from(swept):
@@ -22,12 +20,30 @@ def test_the_typed_result_dumps_as_the_file_that_it_was_read_from(swept):
     assert run.result.prompt(run.result.baseline).steps == 0
 
 
-@pytest.mark.parametrize("file", PUBLISHED, ids=lambda file: file.stem)
-def test_a_released_result_validates_and_a_later_field_is_ignored(file):
-    data = json.loads(file.read_text(encoding="utf-8"))
-    result = Result.model_validate({**data, "later": 1})
-    assert result.test.gain == data["holdout"]["gain"]
-    assert "later" not in result.as_data()
+def test_a_field_that_is_not_known_is_ignored(swept):
+    data = result_of(swept)
+    assert Result.model_validate({**data, "strategy_effects": [], "later": 1}).as_data() == data
+
+
+def without_sentences(value):
+    if isinstance(value, list):
+        return [without_sentences(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    blanks = dict.fromkeys(("summary", "certainty", "cost_basis", "sentence", "power"), "") | {"sentences": []}
+    return {key: each and blanks.get(key, without_sentences(each)) for key, each in value.items()}
+
+
+def test_the_sentences_follow_from_the_stored_figures_whatever_the_goal_is_called(swept, outcomes):
+    for run in (Run(swept), *(outcome.run for outcome in outcomes.values())):
+        figures_alone = Result.model_validate(without_sentences(run.data) | {"goal": "another", "warnings": []})
+        with settings_as_flags():
+            assert with_sentences(figures_alone).as_data() == run.data | {"goal": "another"}
+
+
+def test_a_sentence_names_an_argument_in_python(swept):
+    assert "give --per-month" in Run(swept).result.cost_basis
+    assert "give `per_month`" in with_sentences(Run(swept).result).cost_basis
 
 
 def outcome_of(run, capsys):
@@ -81,13 +97,6 @@ def test_a_file_cut_at_a_lines_end_is_noticed(folder, no_drawing, capsys, name, 
             _ = Run(folder).answers
 
 
-def test_an_effect_outside_its_own_interval_is_left_out(folder, no_drawing, capsys):
-    impossible = {"strategy": "MakeEquation", "n": 3, "gain": -1.167, "interval": [-1, 1]}
-    run = edited(folder, lambda result: result["strategy_effects"].append(impossible))
-    assert list(run.effects["strategy"]) == ["ReadAgain", "SelfVerify"]
-    assert "116.7" not in outcome_of(run, capsys) + write_report(run).read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("name", ["notes", "2 demos"])
 def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_drawing, capsys, name):
     def rename(result):
@@ -105,11 +114,3 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
     assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
     assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]
     assert run_here("export", folder, "--trial", name, "--format", "text") == 0
-
-
-def test_a_key_in_an_address_that_an_earlier_release_stored_is_masked():
-    url = "https://gateway.example/v1/0f8fad5bd9cb469fa16570867728950e/openai"
-    client = {"base_url": url, "key_variable": None, "provider": None}
-    stored = {"name": "m", "identity": f"m at {url}", "description": f"m at {url}", "api": "chat", "price": None}
-    row = ModelRow.model_validate(stored | {"in_process": False, "client": client})
-    assert "0f8fad5b" not in str(row) and ModelRow.model_validate(row.as_data()) == row

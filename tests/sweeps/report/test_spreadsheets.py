@@ -22,7 +22,6 @@ def test_the_tables_hold_the_run(folder, no_drawing):
     assert len(tables["answers"]) == len(answers_of(folder))
     assert all(row["reply"].startswith("'=1+1") and "größer 答案" in row["reply"] for row in tables["answers"])
     assert [row["change"] for row in tables["changes"]].count("broke") == result["holdout"]["broke"]
-    assert [float(row["gain"]) for row in tables["effects"]] == [row["gain"] for row in result["strategy_effects"]]
     held_out = {row["steps"]: row for row in tables["prompts"] if row["phase"] == "holdout"}
     gain = float(held_out["2"]["accuracy"]) - float(held_out["0"]["accuracy"])
     assert gain == pytest.approx(result["holdout"]["gain"])

@@ -57,10 +57,10 @@ def test_report_refuses_before_it_writes_anything(folder, no_drawing, capsys, na
 def test_an_edited_figure_is_neither_replaced_nor_removed(folder, no_drawing, has_manifest):
     if not has_manifest:
         (folder / MANIFEST).unlink()
-    mine = {name: append(folder / "figures" / name) for name in ("steps_written.png", "strategy_effects.pdf")}
+    mine = {name: append(folder / "figures" / name) for name in ("steps_written.png", "accuracy_by_cost.pdf")}
     write_report(Run(folder), redraw=True)
     assert {name: (folder / "figures" / name).read_bytes() for name in mine} == mine
-    assert [file.name for file in folder.glob("figures/*.pdf")] == ["strategy_effects.pdf"]
+    assert [file.name for file in folder.glob("figures/*.pdf")] == ["accuracy_by_cost.pdf"]
 
 
 def test_a_first_release_page_that_was_saved_again_later_is_the_users(folder, no_drawing):

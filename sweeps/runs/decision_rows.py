@@ -1,0 +1,179 @@
+"""The rows of a result that say what was decided, and on which held-out figures. Each is None if there is none."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+from sweeps.goals.findings import Findings
+from sweeps.goals.scorecard import Aspect, Part
+from sweeps.runs import result as rows
+from sweeps.runs.tables import gain_fields, identity_fields, interval, rounded
+from sweeps.statistics import Estimate
+
+
+def holdout(findings: Findings) -> rows.HoldoutRow | rows.NoHoldoutRow:
+    if (test := findings.comparison) is None:
+        return rows.NoHoldoutRow()
+    return rows.HoldoutRow(
+        name=test.winner,
+        **gain_fields(test.gain),
+        confidence=_confidence(test.alpha),
+        look=test.look,
+        fixed=test.fixed,
+        broke=test.broke,
+        differed=test.differed,
+        detectable_gain=test.detectable,
+        power="",
+        runner_up=test.runner_up and _named_gain(*test.runner_up),
+        crossing=rows.GainRow(**gain_fields(test.crossing)) if test.crossing else None,
+        length=test.length and _named_gain(*test.length),
+    )
+
+
+def decision(findings: Findings) -> rows.DecisionRow | None:
+    if (decided := findings.decision) is None:
+        return None
+    return rows.DecisionRow(
+        **gain_fields(findings.gain(decided.ship, decided.against, decided.alpha)),
+        reason=decided.reason,
+        against=decided.against,
+        confidence=_confidence(decided.alpha),
+        cheaper=list(decided.cheaper),
+    )
+
+
+def recommendation(findings: Findings, tolerance: float) -> rows.RecommendationRow | None:
+    prompt, decided = findings.recommended, findings.decision
+    if prompt is None or findings.book is None:
+        return None
+    return rows.RecommendationRow(
+        **identity_fields(prompt, findings.book.dials),
+        sentences=[],
+        most_accurate=decided.most_accurate if decided else None,
+        cheapest_within_tolerance=prompt.name if decided and decided.reason == "holds" else None,
+        tolerance=tolerance,
+    )
+
+
+def saving(findings: Findings) -> rows.SavingRow | None:
+    if findings.decision is None:
+        return None
+    fields = _saving_fields(findings, findings.decision.ship)
+    return rows.SavingRow(**fields, proven=fields["cost"] > 0)
+
+
+def likeliest_saving(findings: Findings) -> rows.LikelySavingRow | None:
+    if findings.decision is None or (unproven := findings.decision.unproven) is None:
+        return None
+    return rows.LikelySavingRow(
+        **_saving_fields(findings, unproven.name),
+        proven=False,
+        more_questions=unproven.more_questions,
+        more_dollars=findings.dollars_to_settle(),
+    )
+
+
+def agreement(findings: Findings) -> rows.AgreementRow | None:
+    if not ((agreed := findings.agreement) and (book := findings.book) and (decided := findings.decision)):
+        return None
+    own, base = findings.holdout.scores(book.baseline), agreed.cards[book.baseline.name]
+    itself = findings.holdout.accuracy(own) if agreed.baseline_samples else None
+    gains = {name: agreed.cards[name].gain_over(base, decided.alpha) for name in agreed.differing}
+    return rows.AgreementRow(
+        with_itself=rounded(itself.value) if itself else None,
+        with_itself_interval=interval(itself) if itself else None,
+        scored=len(own),
+        unscored=len(findings.holdout.by_question(book.baseline)) - len(own),
+        disagreements=len(agreed.questions),
+        labelled=agreed.labelled,
+        labels_decide=agreed.labels_decide,
+        true_gains=[
+            rows.TrueGainRow(name=name, unlabelled=len(agreed.unlabelled[name]), **gain_fields(gain))
+            for name, gain in gains.items()
+            if agreed.labelled and gain.n
+        ],
+        sheets=list(map(str, agreed.sheets)),
+        sentences=[],
+    )
+
+
+def parts(findings: Findings, aspect: Aspect) -> rows.PartsRow | None:
+    """The prompt to ship against the baseline, part by part. If the baseline ships, the rival that came closest."""
+    book, test, decided = findings.book, findings.comparison, findings.decision
+    if not (book and test and decided):
+        return None
+    baseline = book.baseline.name
+    losers = [name for name, lost in findings.losses.items() if lost]
+    names = [decided.ship, *losers, decided.unproven and decided.unproven.name, test.winner]
+    name = next((n for n in (*names, test.runner_up and test.runner_up[0]) if n and n != baseline), baseline)
+    if not (found := [part for part in findings.parts[name] if part.aspect == aspect]):
+        return None
+    groups = [rows.GroupRow(**_part_fields(part, is_baseline=name == baseline)) for part in found]
+    return rows.PartsRow(name=name, against=baseline, confidence=_confidence(found[0].alpha), groups=groups)
+
+
+def breakdown(findings: Findings, column: str | None) -> rows.BreakdownRow | None:
+    if not (column and findings.decision and (row := parts(findings, "group"))):
+        return None
+    is_within = findings.gain(row.name, row.against, 0.05).value >= -findings.goal.tolerance
+    return rows.BreakdownRow(**dict(row), column=column, whole_holds=row.name == findings.decision.ship or is_within)
+
+
+def losses(findings: Findings) -> list[rows.LossRow]:
+    return [
+        rows.LossRow(
+            name=name, aspect=part.aspect, confidence=_confidence(part.alpha), sentence="", **_part_fields(part)
+        )
+        for name, lost in findings.losses.items()
+        for part in lost
+    ]
+
+
+def wrong_replies(findings: Findings) -> rows.WrongRepliesRow | None:
+    if (wrong := findings.wrong_replies) is None:
+        return None
+    reply = " ".join(wrong.graded.reply.split())
+    return rows.WrongRepliesRow(
+        replies=wrong.replies,
+        right=wrong.right,
+        question=textwrap.shorten(wrong.question.text, 300),
+        gold=wrong.question.answer[:200],
+        reply="... " * (len(reply) > 400) + reply[-400:],
+        answer=wrong.graded.answer,
+        outcome=wrong.graded.outcome,
+        reasoning_tokens=wrong.graded.reasoning_tokens,
+    )
+
+
+def _saving_fields(findings: Findings, name: str) -> dict[str, Any]:
+    saved, board = findings.saving(name), findings.holdout
+    measures = {"accuracy": saved.accuracy, "reply_tokens": saved.reply_tokens, "cost": saved.cost}
+    own = board.accuracy(board.scores(saved.prompt), saved.alpha)
+    return {
+        "name": name,
+        "against": findings.book and findings.book.baseline.name,
+        "reply_tokens": round(saved.reply_tokens.saved, 6),
+        "cost": round(saved.cost.saved, 6),
+        **gain_fields(saved.gain),
+        "confidence": _confidence(saved.alpha),
+        "cost_unit": findings.cost_of.unit,
+        "before": {key: round(pair.before, 9) for key, pair in measures.items()},
+        "after": {key: rounded(pair.after, 9) for key, pair in measures.items()},
+        "dollars_a_month": findings.cost_of.dollars_a_month(saved.cost.before - saved.cost.after),
+        "score": {"n": own.n, "accuracy": rounded(own.value), "interval": interval(own)},
+    }
+
+
+def _part_fields(part: Part, is_baseline: bool = False) -> dict[str, Any]:
+    gain = Estimate(part.gain.n, 0.0, 0.0, 0.0) if is_baseline else part.gain
+    means = {"before": rounded(part.before), "after": rounded(part.after)}
+    return {"value": part.name, "loses": part.loses, **means, **gain_fields(gain)}
+
+
+def _named_gain(name: str, gain: Estimate) -> rows.NamedGainRow:
+    return rows.NamedGainRow(name=name, **gain_fields(gain))
+
+
+def _confidence(alpha: float) -> float:
+    return round(1 - alpha, 6)

@@ -1,0 +1,103 @@
+"""What the report and the terminal add to the stored sentences: the terms, and why a finalist does not ship."""
+
+from __future__ import annotations
+
+from sweeps.goals.goal import WORTHWHILE_SAVING
+from sweeps.runs.result import PromptRow, Result
+from sweeps.runs.words.verdict import VERDICTS, bar
+from sweeps.wording import gain, gain_range
+
+
+def outcome(result: Result) -> str:
+    """The result in a few words."""
+    if result.claim == "gain" or not result.saving:
+        return VERDICTS[result.verdict]
+    return "Saving proven" if result.saving.proven else "No saving proven"
+
+
+def how_sure(result: Result) -> list[str]:
+    """The verdict and the advice. What was shown of the prompt to ship comes first, if the verdict is on another."""
+    verdict, rest = result.certainty or result.summary, advice(result)
+    ship, told = result.shipped, result.recommendation
+    is_on_another = told and (ship is not result.winner or told.cheapest_within_tolerance)
+    if result.claim == "gain" and told and told.sentences and ship is not result.incumbent and is_on_another:
+        reason = told.sentences[0]
+        return [reason, verdict, *(sentence for sentence in rest if sentence != reason)]
+    return [verdict, *rest]
+
+
+def advice(result: Result) -> list[str]:
+    """The sentences that follow the summary."""
+    sentences = result.recommendation.sentences if result.recommendation else []
+    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain":
+        sentences = [result.test.power, *sentences]
+    return [*sentences, *(result.agreement.sentences if result.agreement else ())]
+
+
+def terms(result: Result) -> str:
+    """What the baseline, the held-out questions and the costs are."""
+    told = ["The baseline is the prompt that you would run without stepdial."]
+    if result.incumbent and result.incumbent.has_length:
+        told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
+    if result.test and result.settings.held_out and result.settings.search:
+        told.append("Held-out questions played no part in the search that picked the prompts.")
+    if result.cost_basis:
+        told.append(result.cost_basis)
+    return " ".join(told)
+
+
+def rule(result: Result) -> str:
+    """How the finalists and the prompt to ship were chosen."""
+    assert result.recommendation
+    if not result.settings.search:
+        return "There was no search: the two prompts were named in advance."
+    if result.claim == "saving":
+        return f"The search picked the likeliest savings, and the cheapest that is shown to be {bar(result)} ships."
+    leader = f"The search picked {result.winner.title} for its score on the search questions. " if result.winner else ""
+    return (
+        f"{leader}A higher score here is not enough to replace the baseline: a prompt must be ahead by more than "
+        f"chance, or cost less and be shown to lose at most {result.recommendation.tolerance:g} points."
+    )
+
+
+def tags(result: Result, row: PromptRow, *, held_out: bool) -> list[str]:
+    """The marks beside a prompt's name in a table."""
+    is_rival = row is result.leader and row is not result.shipped and row is not result.base
+    within_chance = held_out and is_rival and result.verdict == "no_detectable_gain"
+    held = {
+        "ship": row is result.shipped,
+        "baseline": row is result.incumbent and row is not result.shipped,
+        "not proven": held_out and row is result.likeliest,
+        "hides a loss": held_out and any(loss.name == row.name for loss in result.losses),
+        "within chance": within_chance,
+        "led the search": is_rival and not within_chance and result.settings.search > 0,
+    }
+    return [tag for tag, holds in held.items() if holds]
+
+
+def why_not(result: Result, row: PromptRow) -> str:
+    """Why a finalist does not ship. Empty for the baseline, which the verdict speaks of."""
+    ship, test, base = result.shipped, result.test, result.base
+    if not (test and base and ship and ship.holdout and row.holdout) or row in (ship, result.incumbent):
+        return ""
+    if loss := next((loss for loss in result.losses if loss.name == row.name), None):
+        return f"Its mean hides a loss. {loss.sentence}"
+    told = []
+    if is_tested := (row is result.leader and row is not base):
+        gap = f"its gap of {gain(test.gain)} points to {base.title}"
+        readings = {"better": "is a real gain", "worse": "is a real loss", "no_detectable_gain": "is within chance"}
+        opening = f"It led the search, and {gap}" if result.settings.search else gap[0].upper() + gap[1:]
+        told.append(f"{opening} {readings[result.verdict]} ({gain_range(test.interval)}).")
+    ours, theirs = (got.serving_cost or result.cost_of(got) or 0.0 for got in (row.holdout, ship.holdout))
+    is_higher = (row.holdout.accuracy or 0) > (ship.holdout.accuracy or 0)
+    if result.cost_basis and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
+        told.append(f"With no prices, its cost cannot be set against that of {ship.title}.")
+    elif ours < (1 - WORTHWHILE_SAVING) * theirs:
+        luck = " A score can be higher by chance and still hide a loss that large." * is_higher
+        told.append(f"It costs less, but was not shown to be {bar(result)}.{luck}")
+    elif result.recommendation and result.recommendation.cheapest_within_tolerance == ship.name and ours > theirs:
+        told.append(f"It costs more than {ship.title}, which is shown to be {bar(result)}.")
+    else:
+        unproven = ", and was not shown to be more accurate" * (result.claim == "gain" and not is_tested)
+        told.append(f"It costs {'more than' if ours > 1.005 * theirs else 'about as much as'} {ship.title}{unproven}.")
+    return " ".join(told)

@@ -1,0 +1,197 @@
+"""What to ship, what that changes, and how sure it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from stepdial.errors import setting
+from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
+from sweeps.wording import dollars, gain_on, score_interval
+
+_STOPS = {
+    "interrupt": "the run was interrupted",
+    "error": "the run stopped on an error",
+    "caps": "the caps allow no sweep",
+    None: "too few held-out questions got a reply",
+}
+VERDICTS = {
+    "better": "Better",
+    "no_detectable_gain": "No detectable gain",
+    "worse": "Worse",
+    "incomplete": "No verdict",
+}
+
+
+def summary(result: Result) -> str:
+    if result.test and result.saving:
+        return " ".join([_change(result, result.saving), *_monthly(result), certainty(result, result.test)])
+    if result.wrong_replies:
+        return f"No verdict: {_nearly_all_wrong(result.wrong_replies)}"
+    cap = setting(f"max_{result.stopped_by}")
+    return f"No verdict: {_STOPS.get(result.stopped_by, f'{cap} was reached first')}."
+
+
+def certainty(result: Result, test: HoldoutRow) -> str:
+    """Whether the gain or the saving that was sought is shown, and which losses a mean hides."""
+    found = on_the_gain(result, test) if result.claim == "gain" else _on_the_saving(result)
+    return " ".join([found, *_hidden_losses(result)])
+
+
+def on_the_gain(result: Result, test: HoldoutRow) -> str:
+    base = _title(result, result.baseline)
+    if rival := test.runner_up:
+        runner_up = f"the runner-up, {_title(result, rival.name)}, {_scored(result, rival, test.confidence)}."
+        if (rival.interval[0] or 0) > 0:
+            return f"The search misled: it picked {base}, but {runner_up}"
+        return f"No detectable gain: {base} won the search, and {runner_up}"
+    if test.name == result.baseline:
+        return f"No detectable gain: no other prompt was tested against {base}."
+    scored = _scored(result, test, test.confidence)
+    return f"{VERDICTS[result.verdict]}: against {base}, {_title(result, test.name)} {scored}."
+
+
+def reasons(result: Result) -> list[str]:
+    """Why the prompt ships, what more questions would show, and what each dial did alone."""
+    assert result.shipped
+    if not (result.test and result.decision):
+        return [f"Ship {result.shipped.title}: nothing has been shown to do better."]
+    decision, ship = result.decision, result.shipped.title
+    return [*_reason(result, decision, ship), *_savings_not_shown(result, decision, ship), *_alone(result, result.test)]
+
+
+def bar(result: Result) -> str:
+    """What a cheaper prompt must be shown to be, such as "within 2 points of the base demos"."""
+    assert result.recommendation and result.incumbent
+    if result.settings.min_accuracy is not None:
+        return f"at least {result.settings.min_accuracy:g}% accurate"
+    against = _title(result, result.recommendation.most_accurate or result.incumbent.name)
+    margin = f"within {result.recommendation.tolerance:g} points of {against}"
+    if result.agreement:
+        return f"{margin} {'by your labels' if result.agreement.labels_decide else 'in agreement'}"
+    return margin
+
+
+def _change(result: Result, saving: SavingRow) -> str:
+    title, before, after = _title(result, saving.name), saving.before, saving.after
+    if saving.name == saving.against:
+        return (
+            f"Ship {title}, with no change: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
+            f"tokens, {_cost(saving, after.cost or 0)}."
+        )
+    costs = "at a cost that is unknown"
+    if after.cost is not None:
+        costs = f"{_cost(saving, before.cost or 0, after.cost)} ({-saving.cost:+z.0%})"
+    return (
+        f"Ship {title}: {result.measure} {before.accuracy:.1%} to {after.accuracy:.1%}, reply tokens "
+        f"{before.reply_tokens:,.0f} to {after.reply_tokens:,.0f} ({-saving.reply_tokens:+z.0%}), {costs}."
+    )
+
+
+def _cost(saving: SavingRow, *amounts: float) -> str:
+    if saving.cost_unit == "dollars":
+        return f"cost {' to '.join(dollars(1000 * amount) for amount in amounts)} for 1,000 questions"
+    return f"cost {' to '.join(f'{amount:,.0f}' for amount in amounts)} tokens of work a question"
+
+
+def _monthly(result: Result) -> Iterator[str]:
+    saving, per_month = result.saving, result.settings.per_month
+    if not (saving and per_month) or (saved := saving.dollars_a_month) is None:
+        return
+    before, after = (dollars(per_month * (side.cost or 0)) for side in (saving.before, saving.after))
+    change = f"{'saves' if saved > 0 else 'adds'} {dollars(abs(saved))} a month ({before} to {after})"
+    yield f"At {per_month:,} questions a month, that {change if saved else f'is {after} a month'}."
+
+
+def _on_the_saving(result: Result) -> str:
+    if result.saving and result.decision and result.decision.reason in ("holds", "meets_floor"):
+        return f"It is shown to be {bar(result)}: it {_evidence(result, result.saving)}."
+    if likeliest := result.likeliest_saving:
+        return (
+            f"No saving was proven. The likeliest is {_title(result, likeliest.name)} (cost {-likeliest.cost:+z.0%}), "
+            f"but it is not shown to be {bar(result)}: it {_evidence(result, likeliest)}."
+        )
+    return "No saving was proven." if result.losses else "No saving was found: no prompt that costs less was in reach."
+
+
+def _evidence(result: Result, saving: SavingRow) -> str:
+    if result.settings.min_accuracy is None or (own := saving.score) is None:
+        return _scored(result, saving, saving.confidence)
+    interval = score_interval(own.interval, saving.confidence)
+    return f"scored {own.accuracy:.1%} on {own.n} {result.test_kind} questions ({interval})"
+
+
+def _hidden_losses(result: Result) -> Iterator[str]:
+    for name in dict.fromkeys(loss.name for loss in result.losses):
+        surest, prompt = next(loss for loss in result.losses if loss.name == name), result.prompt(name)
+        outcome = "ships, but" if prompt is result.shipped else "does not ship, as"
+        yield f"{prompt.title[0].upper()}{prompt.title[1:]} {outcome} its mean hides a loss. {surest.sentence}"
+        if surest.aspect == "unlabelled_field":
+            yield "To have a field graded instead, give the sheet a column of its name."
+
+
+def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
+    if decision.reason == "none_meets_floor" and not result.losses:
+        yield f"No prompt was shown to be {bar(result)}, not even {ship}."
+    # The summary has said why a saving ships, and why a prompt with a hidden loss does not.
+    if result.claim == "saving":
+        return
+    if decision.reason == "unbeaten" and not result.losses:
+        yield f"Nothing was shown to beat {ship}, or to cost less and hold."
+    scored, is_the_verdict = _scored(result, decision, decision.confidence), result.shipped is result.leader
+    if decision.reason == "holds":
+        yield f"The prompt to ship is shown to be {bar(result)}: it {scored}."
+    elif decision.reason == "more_accurate" and not (is_the_verdict and decision.against == result.baseline):
+        yield f"The prompt to ship is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
+
+
+def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
+    assert result.recommendation
+    likeliest, kind = result.likeliest_saving, result.test_kind
+    if likeliest and likeliest.more_questions is None:
+        yield "More questions are unlikely to prove it, as its own score falls short."
+    elif likeliest:
+        price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
+        groups = " in new groups" * result.task.has_related_rows
+        yield f"About {likeliest.more_questions:,} more {kind} questions{groups}{price} would settle it."
+    elif result.claim == "gain" and decision.reason != "holds" and result.settings.search:
+        losers = {loss.name for loss in result.losses}
+        margin = f"within {result.recommendation.tolerance:g} points of {ship}"
+        if tested := ", ".join(_title(result, name) for name in decision.cheaper if name not in losers):
+            yield f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."
+        elif not decision.cheaper:
+            yield f"No cheaper prompt was tested on the {kind} questions."
+
+
+def _alone(result: Result, test: HoldoutRow) -> Iterator[str]:
+    if length := test.length:
+        scored = _scored(result, length, test.confidence)
+        yield f"Length alone: against {_title(result, test.name)}, {_title(result, length.name)} {scored}."
+    if test.crossing and result.incumbent and result.base:
+        dials = result.settings.crossed
+        first, chosen = (
+            " and ".join(str(row.dials[dial]) for dial in dials) for row in (result.incumbent, result.base)
+        )
+        scored = _scored(result, test.crossing, test.confidence)
+        yield f"{' and '.join(dials).replace('_', ' ').capitalize()} alone: against {first}, {chosen} {scored}."
+
+
+def _nearly_all_wrong(wrong: WrongRepliesRow) -> str:
+    read = "no answer could be read" if wrong.answer is None else f'its answer was read as "{wrong.answer}"'
+    if wrong.outcome == "truncated":
+        read = "it was cut off at the token limit"
+        if wrong.reasoning_tokens:
+            read += f", after {wrong.reasoning_tokens:,} tokens of thinking; raise {setting('max_tokens')}"
+    return (
+        f"{wrong.right} of the first {wrong.replies} replies were right, so the sweep stopped before spending more.\n"
+        f"Question: {wrong.question}\nGold answer: {wrong.gold}\nReply ({read}): {wrong.reply}\n"
+        "Check the gold answers and how replies are read. If the task is just this hard, run the same sweep again."
+    )
+
+
+def _scored(result: Result, row: GainRow, level: float) -> str:
+    return f"scored {gain_on(f'{row.n} {result.test_kind} questions', row.gain, row.interval, level)}"
+
+
+def _title(result: Result, name: str | None) -> str:
+    assert name is not None
+    return result.prompt(name).title

@@ -458,10 +458,10 @@ class Result(Row):
         return any(row.cost_per_1000 for row in self.prompts)
 
     def cost_of(self, measures: MeasuresRow) -> float | None:
-        """Dollars for 1,000 questions, or else tokens for one: all of them, if no `cost_basis` says otherwise."""
+        """Dollars for 1,000 questions, or else tokens for one: all of them, unless `costs` has another basis."""
         if self.is_priced:
             return measures.cost_per_1000
-        return measures.serving_cost if self.cost_basis else measures.tokens
+        return measures.serving_cost if self.costs else measures.tokens
 
     def model_of(self, row: IdentityRow) -> ModelRow:
         return next((model for model in self.more_models if model.name == row.dials.get("model")), self.model)

@@ -90,7 +90,7 @@ def why_not(result: Result, row: PromptRow) -> str:
         told.append(f"{opening} {readings[result.verdict]} ({gain_range(test.interval)}).")
     ours, theirs = (got.serving_cost or result.cost_of(got) or 0.0 for got in (row.holdout, ship.holdout))
     is_higher = (row.holdout.accuracy or 0) > (ship.holdout.accuracy or 0)
-    if result.cost_basis and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
+    if result.costs and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
         told.append(f"With no prices, its cost cannot be set against that of {ship.title}.")
     elif ours < (1 - WORTHWHILE_SAVING) * theirs:
         luck = " A score can be higher by chance and still hide a loss that large." * is_higher

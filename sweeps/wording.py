@@ -84,7 +84,7 @@ def score_interval(interval: Ends, level: float = 0.95) -> str:
 
 def change(saved: float | None) -> str:
     """A share that was saved, as the change that it makes: 0.4 is "−40%"."""
-    return NOTHING if saved is None else f"{signed(round(-100 * saved))}%"
+    return NOTHING if saved is None else f"{-saved:+z.0%}".replace("-", "−")
 
 
 def plain(figures: str) -> str:

@@ -47,6 +47,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
         headline=_headline(result),
         searched=facts.shortest_first(row for row in result.prompts if row.replies or row.failed or row.ruled_out),
         finalists=facts.shortest_first((row for row in result.prompts if row.holdout), held_out=True),
+        uneven=len({row.replies + row.failed for row in facts.searched(result, "length", "mix")}) > 1,
         prompt=prompt,
         own_file=own_file,
         demo_sets=demo_sets,

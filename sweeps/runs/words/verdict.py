@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
-from sweeps.wording import dollars, gain_on, score_interval
+from sweeps.wording import change, dollars, gain_on, plain, score_interval
 
 _STOPS = {
     "interrupt": "the run was interrupted",
@@ -80,10 +80,10 @@ def _change(result: Result, saving: SavingRow) -> str:
         )
     costs = "at a cost that is unknown"
     if after.cost is not None:
-        costs = f"{_cost(saving, before.cost or 0, after.cost)} ({-saving.cost:+z.0%})"
+        costs = f"{_cost(saving, before.cost or 0, after.cost)} ({plain(change(saving.cost))})"
     return (
         f"Ship {title}: {result.measure} {before.accuracy:.1%} to {after.accuracy:.1%}, reply tokens "
-        f"{before.reply_tokens:,.0f} to {after.reply_tokens:,.0f} ({-saving.reply_tokens:+z.0%}), {costs}."
+        f"{before.reply_tokens:,.0f} to {after.reply_tokens:,.0f} ({plain(change(saving.reply_tokens))}), {costs}."
     )
 
 
@@ -98,16 +98,17 @@ def _monthly(result: Result) -> Iterator[str]:
     if not (saving and per_month) or (saved := saving.dollars_a_month) is None:
         return
     before, after = (dollars(per_month * (side.cost or 0)) for side in (saving.before, saving.after))
-    change = f"{'saves' if saved > 0 else 'adds'} {dollars(abs(saved))} a month ({before} to {after})"
-    yield f"At {per_month:,} questions a month, that {change if saved else f'is {after} a month'}."
+    effect = f"{'saves' if saved > 0 else 'adds'} {dollars(abs(saved))} a month ({before} to {after})"
+    yield f"At {per_month:,} questions a month, that {effect if saved else f'is {after} a month'}."
 
 
 def _on_the_saving(result: Result) -> str:
     if result.saving and result.decision and result.decision.reason in ("holds", "meets_floor"):
         return f"It is shown to be {bar(result)}: it {_evidence(result, result.saving)}."
     if likeliest := result.likeliest_saving:
+        title, cost = _title(result, likeliest.name), plain(change(likeliest.cost))
         return (
-            f"No saving was proven. The likeliest is {_title(result, likeliest.name)} (cost {-likeliest.cost:+z.0%}), "
+            f"No saving was proven. The likeliest is {title} (cost {cost}), "
             f"but it is not shown to be {bar(result)}: it {_evidence(result, likeliest)}."
         )
     return "No saving was proven." if result.losses else "No saving was found: no prompt that costs less was in reach."

@@ -41,6 +41,44 @@ def test_the_sentences_follow_from_the_stored_figures_whatever_the_goal_is_calle
             assert with_sentences(figures_alone).as_data() == run.data | {"goal": "another"}
 
 
+def told(folder, change):
+    change(result := result_of(folder))
+    result = with_sentences(Result.model_validate(result))
+    return " ".join([result.summary, *result.recommendation.sentences, *result.warnings])
+
+
+def miss_the_floor(result):
+    result.update(claim="saving", settings=result["settings"] | {"min_accuracy": 99})
+    result["decision"]["reason"] = "none_meets_floor"
+
+
+def cross_a_dial(result):
+    gain = {"n": 40, "gain": -0.05, "interval": [-0.2, 0.1]}
+    result["holdout"].update(crossing=gain, length=gain | {"name": "+1"})
+    result["settings"]["crossed"] = ["thinking"]
+    result["baseline"] = "-1"
+    row_named(result, "0")["dials"]["thinking"], row_named(result, "-1")["dials"]["thinking"] = "low", "high"
+
+
+def break_the_format(result):
+    result["task"]["has_prompt_file"] = True
+    row_named(result, "+2")["holdout"]["unreadable"] = 3
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (miss_the_floor, "No prompt was shown to be at least 99% accurate, not even +2 steps."),
+        (cross_a_dial, "Length alone: against +2 steps, +1 step scored -5.0 points on 40 held-out questions"),
+        (cross_a_dial, "Thinking alone: against low, high scored -5.0 points"),
+        (break_the_format, "3 of 56 replies to +2 steps broke the format or held no answer, against 0 of 56 for"),
+        (lambda result: result.update(stopped_by="cost"), "The winner was chosen on 16 of its 16 search questions"),
+    ],
+)
+def test_a_figure_in_the_result_gets_its_sentence(swept, change, said):
+    assert said in told(swept, change)
+
+
 def test_a_sentence_names_an_argument_in_python(swept):
     assert "give --per-month" in Run(swept).result.cost_basis
     assert "give `per_month`" in with_sentences(Run(swept).result).cost_basis

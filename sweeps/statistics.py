@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
@@ -160,58 +160,6 @@ def provable_tolerance(n: int, *, disagreement: float = 0.1, alpha: float = 0.09
     """About the least tolerance within which `n` questions prove an equally good prompt to be, 80% of the time."""
     variance = (n * disagreement + _IMAGINED_FOR + _IMAGINED_AGAINST) / n**2
     return min((_quantile(alpha) + NormalDist().inv_cdf(POWER)) * math.sqrt(variance), 1.0)
-
-
-def strategy_effects(rows: Sequence[tuple[Mapping[str, float], Mapping[int, float]]]) -> dict[str, Estimate]:
-    """Accuracy gained per added step of each strategy, with 95% intervals.
-
-    A row is one prompt: the mean steps that each strategy added, and its score by question. Pass only a race's
-    `fair_questions`, since contested questions magnify every effect. This is least squares with an intercept per
-    question and a leave-one-question-out variance. A strategy that the rows cannot tell from the others is left out.
-    """
-    from scipy.special import stdtrit
-
-    names = sorted({name for added, _ in rows for name, steps in added.items() if steps})
-    if not names:
-        return {}
-    steps, scores = _centred_by_question(rows, names)
-    moments, products = np.einsum("qpi,qpj->qij", steps, steps), np.einsum("qpi,qp->qi", steps, scores)
-    moment, product = moments.sum(0), products.sum(0)
-    inverse = np.linalg.pinv(moment, 1e-9, hermitian=True)
-    effects = inverse @ product
-    inverses_without = np.linalg.pinv(moment - moments, 1e-9, hermitian=True)
-    shifts = np.einsum("qij,qj->qi", inverses_without, product - products) - effects
-    identified = np.isclose(np.diag(inverse @ moment), 1)
-    identified &= np.isclose(np.einsum("qij,qji->qi", inverses_without, moment - moments), 1).all(0)
-
-    estimates = {}
-    for i in np.flatnonzero(identified):
-        weights = (steps @ inverse[i]) ** 2
-        shares = weights.sum(1)
-        effective_n = shares.sum() ** 2 / (shares @ shares)
-        if effective_n < 2:
-            continue
-        # Two imagined disagreements, as in paired_gain: prompts that never differed are not thereby proved equal.
-        variance = shifts[:, i] @ shifts[:, i] * (1 - 1 / effective_n) + 2 * (weights**2).sum() / weights.sum()
-        value, margin = float(effects[i]), float(stdtrit(effective_n - 1, 0.975) * math.sqrt(variance))
-        estimates[names[i]] = Estimate(
-            int((shares > shares.max() * 1e-12).sum()), value, value - margin, value + margin
-        )
-    return estimates
-
-
-def _centred_by_question(
-    rows: Sequence[tuple[Mapping[str, float], Mapping[int, float]]], names: list[str]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Steps (question, prompt, strategy) less their mean on that question, and scores; zero where unscored."""
-    places = {question: place for place, question in enumerate(sorted({q for _, scored in rows for q in scored}))}
-    scores, seen = np.zeros((len(places), len(rows))), np.zeros((len(places), len(rows), 1))
-    for prompt, (_, scored) in enumerate(rows):
-        at = [places[question] for question in scored]
-        scores[at, prompt], seen[at, prompt] = _checked(list(scored.values())), 1
-    steps = np.array([[added.get(name, 0.0) for name in names] for added, _ in rows])
-    centred = seen * (steps - (seen * steps).sum(1, keepdims=True) / seen.sum(1, keepdims=True))
-    return np.where(np.abs(centred) < 1e-9, 0.0, centred), scores
 
 
 def _lower_bound(total: NDArray | float, squares: NDArray | float, n: int, z: float) -> NDArray:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from sweeps import wording
 from sweeps.cli.columns import say_plainly, say_table
 from sweeps.cli.console import say
-from sweeps.report import formats, published
+from sweeps.report import published
 from sweeps.report.paper import outline
 from sweeps.runs.files import kept_files
 from sweeps.runs.paper_result import (
@@ -51,7 +52,7 @@ def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") ->
     if unfinished := outline.unfinished(result):
         for text in (unfinished, *result.notes):
             say_plainly(text, "yellow")
-    say_plainly(f"Spent on this run: {formats.spending(result.spent)}.")
+    say_plainly(f"Spent on this run: {wording.spending(result.spent)}.")
     if replayed:
         say_plainly(replayed)
     say(f"Report  {folder / 'report.html'}")
@@ -73,9 +74,9 @@ def _experiment(result: PaperResult, cell: CellRow, name: str) -> None:
 def _curve(questions: str, cell: CellRow, sweep: SweepRow) -> None:
     lines = [[questions, "n", "accuracy", "95% interval", "gain over 0 (95% interval)", ""]]
     for point in outline.curve(cell):
-        steps, gain = point.steps, formats.estimate(point.gain, point.gain_interval)
+        steps, gain = point.steps, wording.estimate(point.gain, point.gain_interval)
         mark = "best" if steps == sweep.best else "tied" if steps in sweep.indistinguishable else ""
-        lines.append([f"{'' if steps else ' '}{formats.in_steps(steps)}", *_accuracy(point), gain, mark])
+        lines.append([f"{'' if steps else ' '}{wording.in_steps(steps)}", *_accuracy(point), gain, mark])
     _table(lines, words=(0, 5))
 
 
@@ -84,24 +85,24 @@ def _scores(questions: str, rows: Sequence[ConditionRow]) -> None:
     lines = [[questions, "n", "accuracy", "95% interval", "no answer", *["paper"] * quoted]]
     for row in rows:
         faults = str(row.unreadable + row.truncated)
-        name = row.label + (f" ({formats.signed(row.steps)})" if row.steps else "")
-        lines.append([name, *_accuracy(row), faults, *[formats.percent(row.paper)] * quoted])
+        name = row.label + (f" ({wording.signed(row.steps)})" if row.steps else "")
+        lines.append([name, *_accuracy(row), faults, *[wording.percent(row.paper)] * quoted])
     _table(lines)
     lines = [["difference", "n", "points (95% interval)", *["paper"] * quoted, ""]]
     for row, each in outline.comparisons(rows):
-        gain = [str(each.n), formats.estimate(each.gain, each.interval)]
-        gain += [formats.gain(each.paper_gain)] * quoted
+        gain = [str(each.n), wording.estimate(each.gain, each.interval)]
+        gain += [wording.gain(each.paper_gain)] * quoted
         lines.append([f"{row.label} vs {each.label}", *gain, outline.VERDICTS.get(each.verdict, "")])
     _table(lines, words=(0, len(lines[0]) - 1))
 
 
 def _activations(measured: ActivationsRow) -> None:
-    sides = [formats.in_steps(measured.steps.short), formats.in_steps(measured.steps.long)]
+    sides = [wording.in_steps(measured.steps.short), wording.in_steps(measured.steps.long)]
     lines = [["neurons active", "n", *sides, "difference (95% interval)"]]
     for _, label, layers in outline.measures(measured):
         overall = layers.overall
-        shares = [formats.percent(overall.short, 2), formats.percent(overall.long, 2)]
-        lines.append([label, str(measured.n), *shares, formats.estimate(overall.difference, overall.interval)])
+        shares = [wording.percent(overall.short, 2), wording.percent(overall.long, 2)]
+        lines.append([label, str(measured.n), *shares, wording.estimate(overall.difference, overall.interval)])
     _table(lines)
     say_plainly(outline.about_activations(measured))
 
@@ -111,14 +112,14 @@ def _optimism(rows: Sequence[OptimismRow]) -> None:
     for prompt, ways in outline.grouped(rows, lambda row: row.prompt).items():
         lines.append([prompt, "", "", "", ""])
         for row in ways:
-            lines.append([f"  {row.how}", *_accuracy(row), formats.estimate(row.gain, row.gain_interval)])
+            lines.append([f"  {row.how}", *_accuracy(row), wording.estimate(row.gain, row.gain_interval)])
     _table(lines)
 
 
 def _finding(result: PaperResult, finding: FindingRow) -> None:
     say_plainly(f"  {outline.standing(finding):<13}{finding.claim} ({finding.section})", _STYLES[finding.status])
     if finding.gain is not None:
-        gain = formats.estimate(finding.gain, finding.interval)
+        gain = wording.estimate(finding.gain, finding.interval)
         say_plainly(f"{'':15}{gain} {outline.evidence(finding)}")
     if parts := outline.parts(result, finding):
         say_plainly(f"{'':15}It is made from {'; '.join(parts)}.")
@@ -127,7 +128,7 @@ def _finding(result: PaperResult, finding: FindingRow) -> None:
 
 
 def _accuracy(row: ScoreRow) -> list[str]:
-    return [str(row.n), formats.percent(row.accuracy), formats.percent_range(row.interval)]
+    return [str(row.n), wording.percent(row.accuracy), wording.percent_range(row.interval)]
 
 
 def _table(lines: Sequence[Sequence[str]], words: Sequence[int] = (0,)) -> None:

@@ -94,11 +94,12 @@ def _compare(runs: Sequence[Run], out: Path, csv: bool, force: bool) -> None:
 
 
 def _cells(row: RunSummary) -> list[str]:
-    from sweeps.report import facts, formats
+    from sweeps import wording
+    from sweeps.runs.words import explanations
 
     result = row.result
-    about = [row.name, result.task.name, result.model.name, facts.outcome(result)]
-    gain = [formats.gain(row.gain), formats.gain_range(row.interval), str(row.n)]
-    base = formats.percent(row.base_accuracy) + (f" (effort={row.base_effort})" if row.base_effort else "")
-    cost = formats.change(result.saving.cost if result.saving else None)
-    return [*about, *gain, base, formats.percent(row.ship_accuracy), cost, row.ship or "nothing yet"]
+    about = [row.name, result.task.name, result.model.name, explanations.outcome(result)]
+    gain = [wording.gain(row.gain), wording.gain_range(row.interval), str(row.n)]
+    base = wording.percent(row.base_accuracy) + (f" (effort={row.base_effort})" if row.base_effort else "")
+    cost = wording.change(result.saving.cost if result.saving else None)
+    return [*about, *gain, base, wording.percent(row.ship_accuracy), cost, row.ship or "nothing yet"]

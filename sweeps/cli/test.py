@@ -62,9 +62,8 @@ def test(folder: Shipped, source: Source = None, **given: Any) -> None:
 def _show(done: "Retest") -> None:
     from sweeps.cli.columns import say_plainly, say_table
     from sweeps.regression import sentences
-    from sweeps.report.formats import spending
     from sweeps.runs.results import spent_row
-    from sweeps.wording import replayed
+    from sweeps.wording import replayed, spending
 
     say()
     if rows := sentences.comparison_rows(done):

@@ -11,7 +11,7 @@ from statistics import fmean
 from stepdial.tasks import Question
 from stepdial.text.objects import is_free_text
 from sweeps.evaluate.scoreboard import Graded, Scoreboard
-from sweeps.goals.scorecard import Aspect, Part, Scorecard
+from sweeps.goals.scorecard import ALL_FIELDS, OTHERS, Aspect, Part, Scorecard
 from sweeps.space.prompts import Prompt
 from sweeps.statistics import shows_a_loss
 
@@ -19,7 +19,7 @@ ALPHA = 0.05
 MOST_GROUPS = 20
 FEWEST_IN_A_CLASS = 5
 FEWEST_CLUSTERS = 20
-EMPTY, OTHERS, ALL_FIELDS = "(empty)", "(all others)", "(all of these)"
+EMPTY = "(empty)"
 
 Scores = Mapping[int, float]
 # The prompt's scores and the baseline's, by the name of the part.

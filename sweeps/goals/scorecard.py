@@ -10,6 +10,8 @@ from sweeps.statistics import Estimate, paired_gain
 
 # The questions with one value of --by or one answer, how often an answer is given or repeated, and a reply's field.
 Aspect = Literal["group", "class", "share", "steadiness", "field", "unlabelled_field"]
+# The names of the parts that pool the rarest groups, and all the fields.
+OTHERS, ALL_FIELDS = "(all others)", "(all of these)"
 
 
 @dataclass(frozen=True)

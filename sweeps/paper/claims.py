@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from sweeps.goals.cautions import CEILING
 from sweeps.paper import contrasts
 from sweeps.paper.contrasts import Cells, Contrast, between
 from sweeps.runs.paper_result import FindingRow, PartRow, ScoredCell, Status
 from sweeps.runs.tables import gain_fields
+from sweeps.runs.words.warnings import CEILING
 from sweeps.statistics import Estimate
 
 Expects = Literal["gain", "loss", "little loss"]

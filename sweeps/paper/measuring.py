@@ -19,7 +19,6 @@ from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.cautions import chance_of
 from sweeps.goals.findings import Findings
 from sweeps.models import Models
 from sweeps.paper import rows
@@ -30,6 +29,7 @@ from sweeps.paper.optimism import optimism
 from sweeps.paper.sizing import Sized
 from sweeps.planning.whole_range import dials_of
 from sweeps.runs import tables
+from sweeps.runs.cautions import chance_of
 from sweeps.runs.paper_result import ActivationsRow, ModelNameRow, ScoredCell
 from sweeps.runs.results import Finished, json_lines, spent_row
 from sweeps.space.dials.steps import at_length

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.cautions import COMMON_LOSS, failures
 from sweeps.goals.findings import Findings
 from sweeps.paper.cells import Cell
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS
 from sweeps.report import published
 from sweeps.runs import tables
+from sweeps.runs.cautions import failures
 from sweeps.runs.paper_result import ComparisonRow, ConditionRow, PointRow, SweepRow
 from sweeps.runs.results import Finished
+from sweeps.runs.words.warnings import COMMON_LOSS
 from sweeps.space.prompts import Prompt, mean_steps
 from sweeps.statistics import Estimate, verdict
 

@@ -21,12 +21,12 @@ from sweeps.paper.experiments import EXPERIMENTS
 from sweeps.paper.grid import Grid, open_grid
 from sweeps.paper.measuring import CellRun
 from sweeps.paper.sizing import allowance
+from sweeps.runs.cautions import caps_passed
 from sweeps.runs.files import FORMAT
 from sweeps.runs.folder import locked
 from sweeps.runs.paper_result import ExperimentRow, PaperResult, PaperSettingsRow, ScoredCell
 from sweeps.runs.result import CapsRow
 from sweeps.runs.results import made, spent_row
-from sweeps.runs.sentences import caps_passed
 from sweeps.wording import replayed
 
 

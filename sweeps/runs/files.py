@@ -72,11 +72,6 @@ class Run:
         return _frame(self.data["prompts"])
 
     @cached_property
-    def effects(self) -> pandas.DataFrame:
-        """The change in accuracy for each step that a strategy added."""
-        return _frame([effect.as_data() for effect in self.result.strategy_effects])
-
-    @cached_property
     def answers(self) -> pandas.DataFrame:
         """One row a graded reply."""
         return _frame(list(answer_rows(self)))

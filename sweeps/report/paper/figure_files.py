@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweeps.report.figure_files import figure_files
-from sweeps.report.formats import last_part
 from sweeps.report.paper import outline
 from sweeps.report.rendering import pictures
 from sweeps.runs.paper_result import CellRow, CurveRow, PaperResult
+from sweeps.wording import last_part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

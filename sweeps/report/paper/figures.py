@@ -15,9 +15,9 @@ from matplotlib.ticker import MaxNLocator
 
 from sweeps.report import canvas, facts, published
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
-from sweeps.report.formats import bounds, in_steps, last_part, signed
 from sweeps.report.paper import outline
 from sweeps.runs.paper_result import ActivationsRow, CurveRow, PointRow, ScoreRow
+from sweeps.wording import bounds, in_steps, last_part, signed
 
 _MARKERS = "os^vPXh"
 _PAPER: dict[str, Any] = {"color": INK, "marker": "D", "markersize": 4.5, "markerfacecolor": "none", "linestyle": ""}

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args
 
-from sweeps.report import facts, formats
+from sweeps import wording
+from sweeps.report import facts
 from sweeps.runs.paper_result import (
     ActivationsRow,
     CellRow,
@@ -128,7 +129,7 @@ def parts(result: PaperResult, finding: FindingRow) -> list[str]:
     """The figures that a finding over several cells is made from."""
     titles = {cell.name: cell.source if cell.model.name == finding.model else cell_title(cell) for cell in result.cells}
     return [
-        f"{titles[part.cell]} {formats.estimate(part.gain, part.interval)} on {part.n:,} questions"
+        f"{titles[part.cell]} {wording.estimate(part.gain, part.interval)} on {part.n:,} questions"
         for part in finding.parts
         if len(finding.parts) > 1
     ]
@@ -186,8 +187,8 @@ def curve(cell: CellRow) -> list[PointRow]:
 def best_sentence(sweep: SweepRow) -> str:
     if sweep.best is None:
         return "No length has been measured."
-    others = [formats.signed(steps) for steps in sorted(sweep.indistinguishable) if steps != sweep.best]
-    best = f"Best length: {formats.signed(sweep.best)}."
+    others = [wording.signed(steps) for steps in sorted(sweep.indistinguishable) if steps != sweep.best]
+    best = f"Best length: {wording.signed(sweep.best)}."
     rivals = sum(map(facts.measured, sweep.curve)) - 1
     if others:
         allowing = f", allowing for {rivals} comparisons" * (rivals > 1)
@@ -232,7 +233,7 @@ def comparisons(rows: Sequence[ConditionRow]) -> list[tuple[ConditionRow, Compar
 
 def _turned(row: ConditionRow, each: ComparisonRow) -> ComparisonRow:
     opposite = {"gain": each.gain and -each.gain, "paper_gain": each.paper_gain and -each.paper_gain}
-    ends = formats.bounds(each.interval)
+    ends = wording.bounds(each.interval)
     interval = (-ends[1], -ends[0]) if ends else each.interval
     verdict = {"better": "worse", "worse": "better"}.get(each.verdict, each.verdict)
     return each.model_copy(
@@ -249,7 +250,7 @@ def measures(activations: ActivationsRow) -> list[tuple[str, str, LayersRow]]:
 
 
 def about_activations(activations: ActivationsRow) -> str:
-    short, long = formats.number(activations.tokens.short), formats.number(activations.tokens.long)
+    short, long = wording.number(activations.tokens.short), wording.number(activations.tokens.long)
     return (
         f"{activations.active} Per {activations.window} tokens, it counts if active on any of that many "
         f"in a row. The model has {activations.layers} layers of {activations.neurons:,} neurons. "

@@ -10,8 +10,8 @@ from urllib.parse import quote
 from stepdial.demos import BASE
 from stepdial.errors import StorageError
 from sweeps.report import facts
-from sweeps.report.formats import clipped
 from sweeps.runs.paper_result import CellRow, PaperResult
+from sweeps.wording import clipped
 
 # These keep the page of a large grid to a few megabytes.
 LONGEST_TEXT = 1_000

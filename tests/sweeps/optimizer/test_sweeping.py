@@ -100,7 +100,7 @@ def test_the_whole_sweep_and_its_frames(server):
     assert held_out == {example.question for example in WORKED[30:]}
     assert not held_out & set(result.answers[result.answers.phase == "search"].question)
     on_disk = Run(result.folder)
-    for frame in ("curve", "prompts", "effects", "answers"):
+    for frame in ("curve", "prompts", "answers"):
         assert getattr(result, frame).equals(getattr(on_disk, frame))
 
 

@@ -8,9 +8,10 @@ from PIL import Image
 
 from stepdial.errors import StorageError
 from stepdial.tasks.datasets import DATASETS
+from sweeps import wording
 from sweeps.cli.outcome import show_outcome
 from sweeps.cli.paper_outcome import show_paper_outcome
-from sweeps.report import canvas, formats, published, write_paper_report, write_report
+from sweeps.report import canvas, published, write_paper_report, write_report
 from sweeps.report.paper import figures, outline
 from sweeps.runs.paper_result import ConditionRow, PaperResult
 from tests.loopback import Loopback
@@ -199,8 +200,8 @@ def test_a_damaged_prompts_file_is_named(tmp_path):
 
 
 def test_a_small_difference_keeps_its_digits():
-    assert formats.estimate(0.0004, [-0.0001, 0.0009]) == "+0.04 (−0.01 to +0.09)"
-    assert formats.estimate(0.5, [None, None]) == "+50.0 (no interval)"
+    assert wording.estimate(0.0004, [-0.0001, 0.0009]) == "+0.04 (−0.01 to +0.09)"
+    assert wording.estimate(0.5, [None, None]) == "+50.0 (no interval)"
 
 
 def test_a_finding_shows_what_it_rests_on_and_one_with_no_figure_is_not_tested(tmp_path, shown):

@@ -74,6 +74,8 @@ def upgrade(name: str, content: dict[str, Any]) -> None:
             for model in (content["model"], *content.get("more_models", ())):
                 _mask_keys(model, "identity", "description")
                 _mask_keys(model["client"], "base_url")
+            if name == "result.json" and "claim" not in content:
+                _upgrade_terms(content)
             if name == "result.json" and "goal" not in content:
                 _upgrade_words(content)
 
@@ -91,6 +93,15 @@ def _mask_keys(row: dict[str, Any], *names: str) -> None:
     """Both releases stored the path of an address whole, and a path may hold a key."""
     for name in filter(row.get, names):
         row[name] = redact_urls(row[name], re.findall(r"https?://[^\s,]+", row[name]))
+
+
+def _upgrade_terms(result: dict[str, Any]) -> None:
+    """Say what an older result left to be inferred: what it sought, what it measured and what its costs assume."""
+    result["claim"] = "saving" if result.get("goal") == "cheapest" else "gain"
+    if result["task"]["kind"] == "metric":
+        result["measure"] = "score"
+    if result.get("saving"):
+        result.setdefault("cost_basis", "The cost above allows for this run’s cache hits, and the costs below do not.")
 
 
 def _upgrade_words(result: dict[str, Any]) -> None:

@@ -63,9 +63,8 @@ def test(context: typer.Context, folder: Shipped, source: Source = None, **given
 
 def _show(done: "Retest") -> None:
     from sweeps.regression import sentences
-    from sweeps.report.formats import spending
     from sweeps.runs.results import spent_row
-    from sweeps.wording import replayed
+    from sweeps.wording import replayed, spending
 
     say()
     if rows := sentences.comparison_rows(done):

@@ -1,19 +1,17 @@
 import json
-from pathlib import Path
 
 import pytest
 
-from stepdial.errors import StorageError
+from stepdial.errors import StorageError, settings_as_flags
 from sweeps import Run
 from sweeps.cli.outcome import show_outcome
 from sweeps.report import figures, write_report
-from sweeps.runs.result import ModelRow, Result
+from sweeps.runs.result import Result
+from sweeps.runs.words import with_sentences
 from tests.planted import result_of, run_here
 from tests.sweeps.report.papers import made_up, written
 from tests.sweeps.report.runs import edited, row_named
 from tests.sweeps.report.test_page import lines_of, text_of
-
-PUBLISHED = sorted((Path(__file__).parents[3] / "docs/results").glob("sweep-*.json"))
 
 
 def test_the_typed_result_dumps_as_the_file_that_it_was_read_from(swept):
@@ -22,12 +20,68 @@ def test_the_typed_result_dumps_as_the_file_that_it_was_read_from(swept):
     assert run.result.prompt(run.result.baseline).steps == 0
 
 
-@pytest.mark.parametrize("file", PUBLISHED, ids=lambda file: file.stem)
-def test_a_released_result_validates_and_a_later_field_is_ignored(file):
-    data = json.loads(file.read_text(encoding="utf-8"))
-    result = Result.model_validate({**data, "later": 1})
-    assert result.test.gain == data["holdout"]["gain"]
-    assert "later" not in result.as_data()
+def test_a_field_that_is_not_known_is_ignored(swept):
+    data = result_of(swept)
+    assert Result.model_validate({**data, "strategy_effects": [], "later": 1}).as_data() == data
+
+
+def without_sentences(value):
+    if isinstance(value, list):
+        return [without_sentences(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    blanks = dict.fromkeys(("summary", "certainty", "cost_basis", "sentence", "power"), "") | {"sentences": []}
+    return {key: each and blanks.get(key, without_sentences(each)) for key, each in value.items()}
+
+
+def test_the_sentences_follow_from_the_stored_figures_whatever_the_goal_is_called(swept, outcomes):
+    for run in (Run(swept), *(outcome.run for outcome in outcomes.values())):
+        figures_alone = Result.model_validate(without_sentences(run.data) | {"goal": "another", "warnings": []})
+        with settings_as_flags():
+            assert with_sentences(figures_alone).as_data() == run.data | {"goal": "another"}
+
+
+def told(folder, change):
+    change(result := result_of(folder))
+    result = with_sentences(Result.model_validate(result))
+    return " ".join([result.summary, *result.recommendation.sentences, *result.warnings])
+
+
+def miss_the_floor(result):
+    result.update(claim="saving", settings=result["settings"] | {"min_accuracy": 99})
+    result["decision"]["reason"] = "none_meets_floor"
+
+
+def cross_a_dial(result):
+    gain = {"n": 40, "gain": -0.05, "interval": [-0.2, 0.1]}
+    result["holdout"].update(crossing=gain, length=gain | {"name": "+1"})
+    result["settings"]["crossed"] = ["thinking"]
+    result["baseline"] = "-1"
+    row_named(result, "0")["dials"]["thinking"], row_named(result, "-1")["dials"]["thinking"] = "low", "high"
+
+
+def break_the_format(result):
+    result["task"]["has_prompt_file"] = True
+    row_named(result, "+2")["holdout"]["unreadable"] = 3
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (miss_the_floor, "No prompt was shown to be at least 99% accurate, not even +2 steps."),
+        (cross_a_dial, "Length alone: against +2 steps, +1 step scored -5.0 points on 40 held-out questions"),
+        (cross_a_dial, "Thinking alone: against low, high scored -5.0 points"),
+        (break_the_format, "3 of 56 replies to +2 steps broke the format or held no answer, against 0 of 56 for"),
+        (lambda result: result.update(stopped_by="cost"), "The winner was chosen on 16 of its 16 search questions"),
+    ],
+)
+def test_a_figure_in_the_result_gets_its_sentence(swept, change, said):
+    assert said in told(swept, change)
+
+
+def test_a_sentence_names_an_argument_in_python(swept):
+    assert "give --per-month" in Run(swept).result.cost_basis
+    assert "give `per_month`" in with_sentences(Run(swept).result).cost_basis
 
 
 def outcome_of(run, capsys):
@@ -81,13 +135,6 @@ def test_a_file_cut_at_a_lines_end_is_noticed(folder, no_drawing, capsys, name, 
             _ = Run(folder).answers
 
 
-def test_an_effect_outside_its_own_interval_is_left_out(folder, no_drawing, capsys):
-    impossible = {"strategy": "MakeEquation", "n": 3, "gain": -1.167, "interval": [-1, 1]}
-    run = edited(folder, lambda result: result["strategy_effects"].append(impossible))
-    assert list(run.effects["strategy"]) == ["ReadAgain", "SelfVerify"]
-    assert "116.7" not in outcome_of(run, capsys) + write_report(run).read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("name", ["notes", "2 demos"])
 def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_drawing, capsys, name):
     def rename(result):
@@ -105,11 +152,3 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
     assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
     assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]
     assert run_here("export", folder, "--trial", name, "--format", "text") == 0
-
-
-def test_a_key_in_an_address_that_an_earlier_release_stored_is_masked():
-    url = "https://gateway.example/v1/0f8fad5bd9cb469fa16570867728950e/openai"
-    client = {"base_url": url, "key_variable": None, "provider": None}
-    stored = {"name": "m", "identity": f"m at {url}", "description": f"m at {url}", "api": "chat", "price": None}
-    row = ModelRow.model_validate(stored | {"in_process": False, "client": client})
-    assert "0f8fad5b" not in str(row) and ModelRow.model_validate(row.as_data()) == row

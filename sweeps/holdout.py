@@ -12,11 +12,11 @@ from strategies.writing import NothingWritten
 from sweeps.callback import Callback
 from sweeps.evaluate.evaluator import SAMPLE_TO_AGREE_WITH, Evaluator
 from sweeps.evaluate.scoreboard import Graded
-from sweeps.goals.breakdown import Breakdown
+from sweeps.findings.breakdown import Breakdown
+from sweeps.findings.findings import Findings
+from sweeps.findings.labelling import weigh_labels
 from sweeps.goals.comparison import can_compare, compare, on_what_changed
-from sweeps.goals.findings import Findings
 from sweeps.goals.goal import Cards, Shortlist
-from sweeps.goals.labelling import weigh_labels
 from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
 from sweeps.space.prompts import Prompt

@@ -17,7 +17,7 @@ from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FEWEST_REPLIES, NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.holdout import HeldOutTest
 from sweeps.models import Models
 from sweeps.planning.budget import Budget

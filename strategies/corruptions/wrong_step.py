@@ -4,7 +4,7 @@ Each way to make an error yields the step with one such error in it, in a seeded
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
@@ -149,7 +149,7 @@ def _wrong_final_result(demo: Demo, index: int, chance: Chance) -> Iterator[str]
     return _wrong_value(demo, index, chance, _answer_values(demo))
 
 
-def _wrong_value(demo: Demo, index: int, chance: Chance, values: frozenset[Fraction]) -> Iterator[str]:
+def _wrong_value(demo: Demo, index: int, chance: Chance, values: Set[Fraction]) -> Iterator[str]:
     for number, wrong in _with_another_number(demo.steps[index].text, chance):
         if value_of(number[0]) in values:
             yield wrong

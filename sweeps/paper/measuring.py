@@ -19,7 +19,7 @@ from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.models import Models
 from sweeps.paper import rows
 from sweeps.paper.ablation import Ablation

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS
 from sweeps.paper.rows import by_length, gain_beside_accuracy

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.paper.cells import Cell
 from sweeps.paper.conditions import WrittenCondition
 from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS

@@ -18,7 +18,7 @@ from stepdial.tasks import Question, SheetOptions
 from stepdial.tasks.sheets.reader import named_rows
 from stepdial.tasks.wording import quoted
 from sweeps.evaluate.task import EvalTask
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.report.spreadsheets import CsvRow, as_csv
 from sweeps.runs.words.scores import LABEL_COLUMN
 

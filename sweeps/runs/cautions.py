@@ -13,7 +13,7 @@ from stepdial.models.ledger import Spent
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Splits
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.planning.budget import Caps
 from sweeps.runs.words.warnings import COMMON_LOSS
 from sweeps.space.prompts import Prompt

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.goals.scorecard import Aspect, Part
 from sweeps.runs import result as rows
 from sweeps.runs.tables import gain_fields, identity_fields, interval, rounded

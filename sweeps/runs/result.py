@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Tag, field_validator, model_validator
 
 from stepdial.redaction import redact_url
 
@@ -358,7 +358,7 @@ class MadeRow(Row):
 class Result(Row):
     format: int
     goal: str = "accuracy"
-    claim: Claim = Field(default_factory=lambda data: "saving" if data.get("goal") == "cheapest" else "gain")
+    claim: Claim
     # What every field named `accuracy` holds.
     measure: Literal["accuracy", "score", "agreement"] = "accuracy"
     verdict: VerdictName

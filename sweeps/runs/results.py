@@ -18,7 +18,7 @@ from stepdial.models.ledger import Spent
 from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.planning.extension import larger_run
 from sweeps.runs import cautions, decision_rows, tables
 from sweeps.runs.files import FORMAT, Run

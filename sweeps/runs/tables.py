@@ -16,7 +16,7 @@ from stepdial.models.thinking import EFFORTS
 from stepdial.tasks import Question
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.runs.result import IdentityRow, Interval, MeasuresRow, PromptRow
 from sweeps.space.dial_set import DialSet
 from sweeps.space.prompts import Prompt, mean_steps

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from stepdial.models.ledger import Ledger
 from sweeps.callback import Callback
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.planning.plan import Plan
 from sweeps.space.prompts import Prompt
 from sweeps.wording import dollars

@@ -13,7 +13,7 @@ from sweeps.callback import Callback
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FirstReplies
 from sweeps.evaluate.scoreboard import Cell
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.goals.scorecard import Scorecard
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan

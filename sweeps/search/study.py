@@ -13,7 +13,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, Trial, TrialState
 
 from programs.transcript import transcript
-from sweeps.goals.findings import Findings
+from sweeps.findings.findings import Findings
 from sweeps.search.parameters import Parameters
 from sweeps.search.sampler import RANKING, LeaderSampler
 from sweeps.search.saving import DIRECTIONS, StudyStorage

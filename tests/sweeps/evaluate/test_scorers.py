@@ -11,7 +11,7 @@ from stepdial.tasks import Question
 from sweeps import StepSweep
 from sweeps.evaluate.choice import scorer_to_reuse
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.goals.breakdown import Breakdown
+from sweeps.findings.breakdown import Breakdown
 from sweeps.goals.scorecard import Scorecard
 from sweeps.report.page import report_files
 from sweeps.runs.files import Run

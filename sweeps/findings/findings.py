@@ -9,11 +9,11 @@ from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.first_replies import NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.scorer import Measure
-from sweeps.goals.agreement import Agreement
-from sweeps.goals.breakdown import Breakdown
+from sweeps.findings.agreement import Agreement
+from sweeps.findings.breakdown import Breakdown
+from sweeps.findings.saving import Saving, saving_of
 from sweeps.goals.comparison import Comparison
 from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
-from sweeps.goals.saving import Saving, saving_of
 from sweeps.goals.scorecard import Part, Scorecard
 from sweeps.space.prompts import Prompt, PromptBook
 from sweeps.statistics import Estimate

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from stepdial.tasks.wording import listed, quoted
 from sweeps.evaluate.evaluator import Evaluator
-from sweeps.goals.agreement import Agreement, at_worst, disagreements
-from sweeps.goals.breakdown import Breakdown
+from sweeps.findings.agreement import Agreement, at_worst, disagreements
+from sweeps.findings.breakdown import Breakdown
+from sweeps.findings.findings import Findings
 from sweeps.goals.comparison import compare
-from sweeps.goals.findings import Findings
 from sweeps.goals.goal import Shortlist
 
 

@@ -9,6 +9,7 @@ from stepdial.errors import ModelError
 from sweeps.cli import flags
 from sweeps.cli.groups import Flag, group, takes, without
 from sweeps.cli.signals import resumable
+from sweeps.wording import replayed
 
 PAPER_RUNS = 3
 
@@ -64,10 +65,10 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
     with resumable():
         from sweeps.cli.paper_outcome import show_paper_outcome
         from sweeps.cli.progress import TerminalCallback
-        from sweeps.paper.cells import Order
-        from sweeps.paper.run import run_paper, show_plan
+        from sweeps.paper.run import run_paper
+        from sweeps.paper.setup import Paper, PaperOptions
 
-        order = Order(
+        options = PaperOptions(
             experiment,
             settings,
             sources=tuple(sources or ()),
@@ -81,10 +82,11 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
             sheet=flags.sheet_options(given),
         )
         with TerminalCallback(plan_is_the_result=given["dry_run"]) as callback:
+            plan = Paper(options, dry_run=given["dry_run"])
+            callback.planned(plan.summary())
             if given["dry_run"]:
-                show_plan(order, callback)
                 return
-            result, folder, replayed = run_paper(order, callback)
-    show_paper_outcome(result, folder, replayed)
-    if any(cell.stopped_by == "error" for cell in result.cells):
+            result = run_paper(plan, callback)
+    show_paper_outcome(result, plan.folder, replayed(plan.batch.replays, advice=""))
+    if plan.batch.errors:
         raise typer.Exit(ModelError.exit_status)

@@ -12,11 +12,11 @@ from sweeps.report.paper import outline
 from sweeps.runs.files import kept_files
 from sweeps.runs.paper_result import (
     ActivationsRow,
-    CellRow,
     ConditionRow,
     FindingRow,
     OptimismRow,
     PaperResult,
+    RunRow,
     ScoreRow,
     SweepRow,
 )
@@ -27,12 +27,12 @@ _STYLES = {"supported": "bold green", "contradicted": "bold red", "undecided": "
 def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") -> None:
     result = outline.named_apart(result)
     for experiment in result.experiments:
-        for cell in outline.cells_of(result, experiment.name):
-            say_plainly(f"\n{experiment.title} ({experiment.section}): {outline.cell_title(cell)}", "bold")
-            _experiment(result, cell, experiment.name)
-    for cell in (cell for cell in result.cells if cell.optimism):
-        say_plainly(f"\nWhat the paper's protocol flatters: {outline.cell_title(cell)}", "bold")
-        _optimism(cell.optimism or ())
+        for run in outline.runs_of(result, experiment.name):
+            say_plainly(f"\n{experiment.title} ({experiment.section}): {outline.run_title(run)}", "bold")
+            _experiment(result, run, experiment.name)
+    for run in (run for run in result.runs if run.optimism):
+        say_plainly(f"\nWhat the paper's protocol flatters: {outline.run_title(run)}", "bold")
+        _optimism(run.optimism or ())
     say_plainly(f"\n{outline.protocol(result)}")
     if outline.quotes_the_paper(result):
         say_plainly(" ".join(published.CAVEATS))
@@ -57,22 +57,22 @@ def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") ->
     say(f"Report  {folder / 'report.html'}")
 
 
-def _experiment(result: PaperResult, cell: CellRow, name: str) -> None:
-    if name in outline.CURVES and (sweep := cell.sweep):
-        if name == "steps" or "steps" not in cell.experiments:
-            _curve(outline.searched(result), cell, sweep)
+def _experiment(result: PaperResult, run: RunRow, name: str) -> None:
+    if name in outline.CURVES and (sweep := run.sweep):
+        if name == "steps" or "steps" not in run.experiments:
+            _curve(outline.searched(result), run, sweep)
         say_plainly(outline.best_sentence(sweep))
         if outline.held_out(result):
             say_plainly(sweep.summary)
-    if rows := cell.tables.get(name):
+    if rows := run.tables.get(name):
         _scores(outline.scored(result), rows)
-    if name == "activations" and (measured := cell.activations):
+    if name == "activations" and (measured := run.activations):
         _activations(measured)
 
 
-def _curve(questions: str, cell: CellRow, sweep: SweepRow) -> None:
+def _curve(questions: str, run: RunRow, sweep: SweepRow) -> None:
     lines = [[questions, "n", "accuracy", "95% interval", "gain over 0 (95% interval)", ""]]
-    for point in outline.curve(cell):
+    for point in outline.curve(run):
         steps, gain = point.steps, formats.estimate(point.gain, point.gain_interval)
         mark = "best" if steps == sweep.best else "tied" if steps in sweep.indistinguishable else ""
         lines.append([f"{'' if steps else ' '}{formats.in_steps(steps)}", *_accuracy(point), gain, mark])

@@ -9,8 +9,8 @@ from typing import Literal
 
 from sweeps.goals.cautions import CEILING
 from sweeps.paper import contrasts
-from sweeps.paper.contrasts import Cells, Contrast, between
-from sweeps.runs.paper_result import FindingRow, PartRow, ScoredCell, Status
+from sweeps.paper.contrasts import Contrast, Runs, ScoredRun, between
+from sweeps.runs.paper_result import FindingRow, PartRow, Status
 from sweeps.runs.tables import gain_fields
 from sweeps.statistics import Estimate
 
@@ -41,7 +41,7 @@ class Claim:
     experiments: tuple[str, ...]
     test: str
     expects: Expects
-    measure: Callable[[Cells], Contrast]
+    measure: Callable[[Runs], Contrast]
     needs: str = "Its prompts were not measured."
     across_models: bool = False
     at_a_chosen_length: bool = False
@@ -95,7 +95,7 @@ CLAIMS = (
         ("wrong",),
         "demos with one error, less the same without, where answers are numbers or the source is AQuA",
         "little loss",
-        between(("wrong", "best"), only=lambda cell: cell.kind == "number" or cell.dataset == "aqua"),
+        between(("wrong", "best"), only=lambda run: run.kind == "number" or run.dataset == "aqua"),
         "It needs an arithmetic source.",
     ),
     Claim(
@@ -105,7 +105,7 @@ CLAIMS = (
         ("wrong",),
         "demos with one error, less the same without, on coin",
         "loss",
-        between(("wrong", "best"), only=lambda cell: cell.dataset == "coin"),
+        between(("wrong", "best"), only=lambda run: run.dataset == "coin"),
         "It needs the coin dataset.",
         at_a_chosen_length=True,
     ),
@@ -161,27 +161,26 @@ CLAIMS = (
 )
 
 
-def judge(experiments: Sequence[str], cells: Cells, *, held_out: bool = True) -> list[FindingRow]:
+def judge(experiments: Sequence[str], runs: Runs, *, held_out: bool = True) -> list[FindingRow]:
     """Each model is judged alone, on all its sources together: models share questions, so they cannot be pooled."""
     claims = [claim for claim in CLAIMS if set(claim.experiments) & set(experiments)]
-    groups: list[tuple[Claim, str, Cells]] = [
-        (claim, model, [cell for cell in cells if cell.model.name == model])
-        for model in dict.fromkeys(cell.model.name for cell in cells)
+    models = list(dict.fromkeys(run.model.name for run in runs))
+    findings = [
+        _finding(claim, model, [run for run in runs if run.model.name == model], held_out)
+        for model in models
         for claim in claims
         if not claim.across_models
     ]
-    names = list(dict.fromkeys(cell.model.name for cell in cells))
-    everyone = "all models" if len(names) > 1 else next(iter(names), "")
-    groups += [(claim, everyone, cells) for claim in claims if claim.across_models and cells]
-    return [_finding(*group, held_out) for group in groups]
+    everyone = models[0] if len(models) == 1 else "all models"
+    return findings + [_finding(claim, everyone, runs, held_out) for claim in claims if claim.across_models and runs]
 
 
-def _finding(claim: Claim, model: str, cells: Cells, held_out: bool) -> FindingRow:
-    found = claim.measure(cells)
-    if found.cells:
+def _finding(claim: Claim, model: str, runs: Runs, held_out: bool) -> FindingRow:
+    found = claim.measure(runs)
+    if found.parts:
         reason = _no_room(claim.expects, found)
     else:
-        reason = "The run stopped before it could be tested." if any(c.stopped_by for c in cells) else claim.needs
+        reason = "The run stopped before it could be tested." if any(run.stopped_by for run in runs) else claim.needs
     return FindingRow(
         name=claim.name,
         claim=claim.claim,
@@ -190,10 +189,10 @@ def _finding(claim: Claim, model: str, cells: Cells, held_out: bool) -> FindingR
         status="undecided" if reason else status(claim.expects, found.gain),
         test=claim.test,
         rule=_RULES[claim.expects] + _TOO_FAVOURABLE * (claim.at_a_chosen_length and not held_out),
-        sources=list(dict.fromkeys(cell.source for cell in found.cells)),
+        sources=list(dict.fromkeys(run.source for run, _ in found.parts)),
         reason=reason,
         experiments=list(claim.experiments),
-        parts=[PartRow(cell=cell.name, **gain_fields(gain)) for cell, gain in found.parts],
+        parts=[PartRow(cell=run.name, **gain_fields(gain)) for run, gain in found.parts],
         **gain_fields(found.gain),
     )
 
@@ -202,13 +201,12 @@ def _no_room(expects: Expects, found: Contrast) -> str | None:
     """Finding no difference says nothing where none could have shown."""
     if status(expects, found.gain) != ("supported" if expects == "little loss" else "contradicted"):
         return None
-    if all(_best_accuracy(cell) < cell.chance + LITTLE for cell in found.cells):
+    if all(_best_accuracy(run) < run.chance + LITTLE for run, _ in found.parts):
         return "No prompt is 5 points above chance, so no difference could show."
     if expects == "gain" and found.lower_side >= CEILING:
         return f"Both sides score {CEILING:.0%} or more, so no gain could show."
     return None
 
 
-def _best_accuracy(cell: ScoredCell) -> float:
-    known = ([score for score in scores if score is not None] for scores in cell.scores.values())
-    return max(fmean(scores) for scores in known if scores)
+def _best_accuracy(run: ScoredRun) -> float:
+    return max(fmean(scores.values()) for scores in run.scores.values() if scores)

@@ -1,4 +1,4 @@
-"""Differences in accuracy, pooled over cells from each question's score."""
+"""Differences in accuracy, pooled over runs from each question's score."""
 
 from __future__ import annotations
 
@@ -7,104 +7,98 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from sweeps.runs.paper_result import ScoredCell
+from sweeps.runs.paper_result import RunRow
 from sweeps.statistics import Estimate, paired_gain
 
-Cells = Sequence[ScoredCell]
 MOST_ADDED = 6
+
+
+class ScoredRun(RunRow):
+    """A run's row with what `result.json` leaves out: each question's score, by condition and by searched length."""
+
+    scores: dict[str, dict[str, float]]
+    groups: dict[str, str]
+
+
+Runs = Sequence[ScoredRun]
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """`cells` are those that gave scores to it, and `parts` has the figure that each gave.
-
-    `lower_side` is the accuracy of the less accurate of its two sides.
-    """
+    """A difference, and each run's own figure for it. `lower_side` is the accuracy of its less accurate side."""
 
     gain: Estimate = field(default_factory=lambda: paired_gain([], []))
-    cells: Cells = ()
+    parts: Sequence[tuple[ScoredRun, Estimate]] = ()
     lower_side: float = 0.0
-    parts: Sequence[tuple[ScoredCell, Estimate]] = ()
 
 
-def between(
-    *pairs: tuple[str, str], only: Callable[[ScoredCell], bool] = lambda cell: True
-) -> Callable[[Cells], Contrast]:
-    """The mean of whichever of these differences a cell measured."""
+def between(*pairs: tuple[str, str], only: Callable[[ScoredRun], bool] = bool) -> Callable[[Runs], Contrast]:
+    """The mean of whichever of these differences a run measured."""
 
-    def weigh(cell: ScoredCell) -> dict[str, float]:
+    def weigh(run: ScoredRun) -> dict[str, float]:
         weights: dict[str, float] = {}
         for ours, theirs in pairs:
-            if only(cell) and {ours, theirs} <= cell.scores.keys():
+            if only(run) and {ours, theirs} <= run.scores.keys():
                 weights |= {ours: weights.get(ours, 0) + 1, theirs: weights.get(theirs, 0) - 1}
         return weights
 
-    return lambda cells: _pooled(cells, weigh)
+    return lambda runs: _pooled(runs, weigh)
 
 
-def added_steps(cells: Cells) -> Contrast:
-    in_table_2 = between(("manual+steps", "manual"), ("auto+steps", "auto"))(cells)
-    return in_table_2 if in_table_2.cells else between(("added", "base"))(cells)
+def added_steps(runs: Runs) -> Contrast:
+    in_table_2 = between(("manual+steps", "manual"), ("auto+steps", "auto"))(runs)
+    return in_table_2 if in_table_2.parts else between(("added", "base"))(runs)
 
 
-def trend(cells: Cells) -> Contrast:
-    def weigh(cell: ScoredCell) -> dict[str, float]:
-        lengths = [n for n in range(MOST_ADDED + 1) if str(n) in cell.scores]
+def trend(runs: Runs) -> Contrast:
+    def weigh(run: ScoredRun) -> dict[str, float]:
+        lengths = [n for n in range(MOST_ADDED + 1) if str(n) in run.scores]
         return {str(n): n - fmean(lengths) for n in lengths} if len(lengths) > 2 else {}
 
-    return _pooled(cells, weigh, "search")
+    return _pooled(runs, weigh)
 
 
-def harder_tasks(cells: Cells) -> Contrast:
-    """The two sources share no questions, so their intervals add in quadrature."""
-    ends = _weakest_and_strongest(cells)
-    own = [between(("added", "base"))([cell]) for cell in ends]
-    if not own or not all(contrast.cells for contrast in own):
+def harder_tasks(runs: Runs) -> Contrast:
+    """The hardest source's gain less the easiest's. They share no questions, so their intervals add in quadrature."""
+    both = between(("added", "base"))(ends := _weakest_and_strongest(runs))
+    if len(both.parts) < 2:
         return Contrast()
-    hard, easy = (contrast.gain for contrast in own)
+    (_, hard), (_, easy) = both.parts
     value = hard.value - easy.value
     below = math.hypot(hard.value - hard.low, easy.high - easy.value)
     above = math.hypot(hard.high - hard.value, easy.value - easy.low)
     gain = Estimate(hard.n + easy.n, value, value - below, value + above)
-    return Contrast(gain, ends, own[0].lower_side, [*own[0].parts, *own[1].parts])
+    return Contrast(gain, both.parts, between(("added", "base"))(ends[:1]).lower_side)
 
 
-def weaker_models(cells: Cells) -> Contrast:
-    """The two models share their questions, so half the difference of their gains is a paired gain."""
-    parts: list[tuple[ScoredCell, Estimate]] = []
-    pairs, sized = [], [cell for cell in cells if "sizes" in cell.experiments]
-    for source in dict.fromkeys(cell.questions for cell in sized):
-        if ends := _weakest_and_strongest([cell for cell in sized if cell.questions == source]):
-            shared = min(cell.holdout for cell in ends)
-            names = [(end, name) for end in (0, 1) for name in ("added", "base")]
-            scores = {f"{end} {name}": ends[end].scores[name][:shared] for end, name in names}
+def weaker_models(runs: Runs) -> Contrast:
+    """The weakest model's gain less the strongest's. They share their questions, so half of that is a paired gain."""
+    parts: list[tuple[ScoredRun, Estimate]] = []
+    pairs, sized = [], [run for run in runs if "sizes" in run.experiments]
+    for source in dict.fromkeys(run.questions for run in sized):
+        if ends := _weakest_and_strongest([run for run in sized if run.questions == source]):
+            scores = {f"{end} {name}": ends[end].scores[name] for end in (0, 1) for name in ("added", "base")}
             pairs.append(ends[0].model_copy(update={"scores": scores}))
             parts += between(("added", "base"))(ends).parts
-    found = _pooled(pairs, lambda cell: {"0 added": 1, "1 base": 1, "0 base": -1, "1 added": -1})
+    found = _pooled(pairs, lambda run: {"0 added": 1, "1 base": 1, "0 base": -1, "1 added": -1})
     half = found.gain
     return replace(found, gain=Estimate(half.n, 2 * half.value, 2 * half.low, 2 * half.high), parts=parts)
 
 
-def _weakest_and_strongest(cells: Cells) -> list[ScoredCell]:
+def _weakest_and_strongest(runs: Runs) -> list[ScoredRun]:
     """By the base demos' accuracy on the search questions, so that the held-out gains play no part in the choice."""
-    usable = [cell for cell in cells if cell.sweep and {"added", "base"} <= cell.scores.keys()]
-    usable.sort(key=_base_accuracy)
+    usable = [run for run in runs if {"0", "added", "base"} <= run.scores.keys()]
+    usable.sort(key=lambda run: fmean(run.scores["0"].values()))
     return [usable[0], usable[-1]] if len(usable) > 1 else []
 
 
-def _base_accuracy(cell: ScoredCell) -> float:
-    assert cell.sweep is not None
-    return next(point.accuracy for point in cell.sweep.curve if point.steps == 0) or 0
-
-
-def _pooled(cells: Cells, weigh: Callable[[ScoredCell], Mapping[str, float]], phase: str = "holdout") -> Contrast:
+def _pooled(runs: Runs, weigh: Callable[[ScoredRun], Mapping[str, float]]) -> Contrast:
     """The question is the unit, so a source with more questions counts for more."""
-    by_cell = [(cell, _weighted(cell, weigh(cell), phase)) for cell in cells]
-    if not (pairs := [pair for _, own in by_cell for pair in own]):
+    by_run = [(run, _weighted(run, weigh(run))) for run in runs]
+    if not (pairs := [pair for _, own in by_run for pair in own]):
         return Contrast()
     ours, theirs, _ = zip(*pairs, strict=True)
-    parts = [(cell, _gain(own)) for cell, own in by_cell if own]
-    return Contrast(_gain(pairs), [cell for cell, _ in parts], min(fmean(ours), fmean(theirs)), parts)
+    return Contrast(_gain(pairs), [(run, _gain(own)) for run, own in by_run if own], min(fmean(ours), fmean(theirs)))
 
 
 def _gain(pairs: Sequence[tuple[float, float, str]]) -> Estimate:
@@ -112,13 +106,12 @@ def _gain(pairs: Sequence[tuple[float, float, str]]) -> Estimate:
     return paired_gain(ours, theirs, clusters=clusters)
 
 
-def _weighted(cell: ScoredCell, weights: Mapping[str, float], phase: str) -> list[tuple[float, float, str]]:
-    """For each question with all its scores: their weighted mean on each side, and the question's cluster."""
-    found, clusters = [], cell.clusters.get(phase)
-    for place, scores in enumerate(zip(*(cell.scores[name] for name in weights), strict=True)):
-        if None not in scores:
-            pairs = list(zip(scores, weights.values(), strict=True))
-            sides = ([(score, abs(weight)) for score, weight in pairs if weight * sign > 0] for sign in (1, -1))
-            ours, theirs = (min(fmean(*zip(*side, strict=True)), 1.0) for side in sides)
-            found.append((ours, theirs, clusters[place] if clusters else ""))
-    return found
+def _weighted(run: ScoredRun, weights: Mapping[str, float]) -> list[tuple[float, float, str]]:
+    """For each question with all its scores: their weighted mean on each side, and the question's group."""
+
+    def side(question: str, sign: int) -> float:
+        own = {name: abs(weight) for name, weight in weights.items() if weight * sign > 0}
+        return min(fmean([run.scores[name][question] for name in own], list(own.values())), 1.0)
+
+    shared = (question for question in run.groups if weights and all(question in run.scores[n] for n in weights))
+    return [(side(question, 1), side(question, -1), run.groups[question]) for question in shared]

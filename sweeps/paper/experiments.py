@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from stepdial.tasks.datasets import DATASETS
 from sweeps.space.candidate import Candidate
-from sweeps.space.dials.reference import reference
-from sweeps.space.dials.steps import at_length
-
-Demos = Literal["manual", "auto", "swept"]
-Length = Literal["base", "best", "best added", "one step"]
-Change = Literal["wrong", "altered", "filler"]
 
 
 @dataclass(frozen=True)
@@ -20,16 +15,17 @@ class Condition:
     """One prompt under test. With no `demos` it is a zero-shot method; "swept" demos are those that --demos names."""
 
     label: str
-    demos: Demos | None = None
-    length: Length = "base"
-    change: Change | None = None
+    demos: Literal["manual", "auto", "swept"] | None = None
+    length: Literal["base", "best", "best added"] = "base"
+    ablation: Literal["compressed", "wrong", "altered", "filler"] | None = None
 
-    @property
-    def needs_sweep(self) -> bool:
-        return self.length in ("best", "best added")
-
-    def candidate(self, name: str, steps: float) -> Candidate:
-        return at_length(steps) | {"ablation": self.change} if self.demos else reference(name)
+    def candidate(self, name: str, swept: str, ranking: Sequence[int]) -> Candidate | None:
+        """Its dials in a sweep of the `swept` demos that ranked the lengths so. None if no length was found for it."""
+        if self.demos is None:
+            return Candidate(method=name)
+        lengths = {"base": [0], "best": ranking, "best added": [steps for steps in ranking if steps > 0]}[self.length]
+        demos = None if self.demos in ("swept", swept) else self.demos
+        return Candidate(steps=lengths[0] or None, demos=demos, ablation=self.ablation) if lengths else None
 
 
 CONDITIONS = {
@@ -40,10 +36,10 @@ CONDITIONS = {
     "auto": Condition("Auto-CoT", "auto"),
     "manual+steps": Condition("Manual-CoT, added steps", "manual", "best added"),
     "auto+steps": Condition("Auto-CoT, added steps", "auto", "best added"),
-    "manual-compressed": Condition("Manual-CoT, one step", "manual", "one step"),
-    "auto-compressed": Condition("Auto-CoT, one step", "auto", "one step"),
-    "manual-altered": Condition("Manual-CoT, altered questions", "manual", change="altered"),
-    "auto-altered": Condition("Auto-CoT, altered questions", "auto", change="altered"),
+    "manual-compressed": Condition("Manual-CoT, one step", "manual", ablation="compressed"),
+    "auto-compressed": Condition("Auto-CoT, one step", "auto", ablation="compressed"),
+    "manual-altered": Condition("Manual-CoT, altered questions", "manual", ablation="altered"),
+    "auto-altered": Condition("Auto-CoT, altered questions", "auto", ablation="altered"),
     "manual+steps-altered": Condition("Manual-CoT, added steps, altered questions", "manual", "best added", "altered"),
     "auto+steps-altered": Condition("Auto-CoT, added steps, altered questions", "auto", "best added", "altered"),
     "base": Condition("Base demos", "swept"),
@@ -151,7 +147,3 @@ EXPERIMENTS = {
     ),
 }
 ALL = "all"
-
-
-def conditions_of(experiments: tuple[str, ...]) -> dict[str, Condition]:
-    return {name: CONDITIONS[name] for experiment in experiments for name in EXPERIMENTS[experiment].rows}

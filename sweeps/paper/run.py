@@ -1,182 +1,157 @@
-"""`stepdial paper` from start to end: run each cell, alone or as one of several workers, and write the folder."""
+"""`stepdial paper` from start to end: sweep each run, read its folder, judge the claims and write the result."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack, closing, nullcontext, suppress
+import json
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
 
-from stepdial.digest import digest
 from stepdial.errors import StepdialError
+from stepdial.files import write_atomically, write_json
 from stepdial.models.failures import BudgetSpent
-from stepdial.models.ledger import Ledger, Spent
-from stepdial.models.store import ReplyStore, open_store
 from strategies.registry import resolve
 from sweeps.callback import Callback
-from sweeps.models import Models
-from sweeps.paper.cells import Order
+from sweeps.goals.cautions import chance_of
+from sweeps.paper import rows
+from sweeps.paper.activations import activations
 from sweeps.paper.claims import judge
+from sweeps.paper.contrasts import ScoredRun
+from sweeps.paper.dials import WITHOUT_AUTO_COT
 from sweeps.paper.experiments import EXPERIMENTS
-from sweeps.paper.grid import Grid, open_grid
-from sweeps.paper.measuring import CellRun
-from sweeps.paper.sizing import allowance
-from sweeps.runs.files import FORMAT
+from sweeps.paper.optimism import optimism
+from sweeps.paper.scores import Measured
+from sweeps.paper.setup import Paper, PaperRun
+from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.folder import locked
-from sweeps.runs.paper_result import ExperimentRow, PaperResult, PaperSettingsRow, ScoredCell
-from sweeps.runs.result import CapsRow
-from sweeps.runs.results import made, spent_row
+from sweeps.runs.paper_result import ExperimentRow, ModelNameRow, PaperResult, PaperSettingsRow
+from sweeps.runs.result import CapsRow, SpentRow
+from sweeps.runs.results import json_lines, made
 from sweeps.runs.sentences import caps_passed
-from sweeps.wording import replayed
 
 
-def show_plan(order: Order, callback: Callback) -> None:
-    with open_store(order.settings.storage) as store:
-        callback.planned(open_grid(order, store, dry_run=True).summary)
+def run_paper(paper: Paper, callback: Callback) -> PaperResult:
+    """Like a sweep, it is resumed by calling it again."""
+    done: dict[PaperRun, ScoredRun] = {}
+    is_shared = paper.options.settings.storage is not None
 
+    def save(stopped_by: str | None, *, with_report: bool = True) -> PaperResult:
+        result = _result(paper, [done[job] for job in paper.batch.setups if job in done], stopped_by)
+        with locked(paper.folder, wait=True) if is_shared else nullcontext():
+            _write(paper, result, with_report)
+        return result
 
-def run_paper(order: Order, callback: Callback) -> tuple[PaperResult, Path, str]:
-    """The result, its folder, and what was replayed. Like a sweep, it is resumed by calling it again."""
-    with open_store(order.settings.storage) as store:
-        grid = open_grid(order, store, dry_run=False)
-        callback.planned(grid.summary)
-        # Workers may share a folder, so they lock it only to write.
-        with nullcontext() if order.settings.storage else locked(grid.folder.path):
-            run = _Run(grid, store, callback)
-            return run.to_the_end(), grid.folder.path, run.what_was_replayed()
+    def on_finished(job: PaperRun) -> None:
+        run = Measured(job, Run(paper.folder / "runs" / job.name))
+        row = done[job] = _row(paper, run)
+        for kind, lines in (("prompts", rows.prompt_lines(run)), ("answers", rows.answer_lines(run))):
+            if run.conditions:
+                write_atomically(paper.folder / kind / f"{job.name}.jsonl", json_lines(lines))
+        if "activations" in job.experiments and not row.stopped_by:
+            done[job] = row.model_copy(update={"activations": activations(run, callback, paper.batch.clock)})
+        save(None, with_report=False)
 
-
-class _Run:
-    def __init__(self, grid: Grid, store: ReplyStore, callback: Callback) -> None:
-        self._grid, self._store, self._callback = grid, store, callback
-        self._url = grid.order.settings.storage
-        self._clock = Ledger("", max_minutes=grid.caps.minutes)
-        self._names = [each.cell.name for each in grid.sized]
-        self._done: dict[str, ScoredCell] = {}
-        self._spent_before = sum(grid.folder.spent(), Spent())
-        self._waiting_for = self._cells_from_queue = 0
-
-    def to_the_end(self) -> PaperResult:
-        if not self._grid.affordable:
-            return self._save("caps")
-        self._save(None, with_report=False)
+    # Workers may share a folder, so they lock it only to write.
+    with nullcontext() if is_shared else locked(paper.folder):
+        if not paper.is_affordable:
+            return save("caps")
+        save(None, with_report=False)
         try:
-            self._work_with_others(self._url) if self._url else self._work_alone()
+            paper.batch.run(callback, on_finished)
         except BudgetSpent as spent:
-            return self._save(spent.cap)
+            return save(spent.cap)
         except BaseException as error:
             # The first error is the one to show, and a full disk would fail here too.
             with suppress(StepdialError):
-                self._save("interrupt" if isinstance(error, KeyboardInterrupt) else "error")
+                save("interrupt" if isinstance(error, KeyboardInterrupt) else "error")
             raise
-        self._callback.stage("Writing the report")
-        return self._save(None)
+        callback.stage("Writing the report")
+        return save(None)
 
-    def what_was_replayed(self) -> str:
-        sentence = replayed(self._store.replays.so_far(), advice="")
-        if cells := self._cells_from_queue:
-            sentence += (
-                f" That leaves out {cells} of {len(self._names)} cells, which other or earlier workers measured."
-            )
-        return sentence
 
-    def _work_alone(self) -> None:
-        for name in self._names:
-            self._run_cell(name)
-            self._save(None, with_report=False)
+def _row(paper: Paper, run: Measured) -> ScoredRun:
+    job, task, result, batch = run.job, run.job.task, run.result, paper.batch
+    # The run's notes tell which prompts were left out, and Auto-CoT's all have one reason.
+    notes = (note[max(note.find(WITHOUT_AUTO_COT), 0) :] for note in result.notes)
+    warnings = [
+        *(warning for warning in result.warnings if "past its cap" not in warning),  # That is said of the whole.
+        *(note for note in notes if "left out" in note and note not in task.notes),
+        *rows.cautions(run),
+        *([f"It could not be finished. {batch.errors[job]}"] if job in batch.errors else ()),
+    ]
+    scores = {name: run.scores(prompt, "holdout") for name, prompt in run.conditions.items()}
+    return ScoredRun(
+        name=job.name,
+        source=task.name,
+        dataset=task.dataset,
+        kind=task.kind,
+        chance=round(chance_of(task.splits), 6),
+        questions=task.identity()["questions"],
+        model=ModelNameRow(**result.model.as_data()),
+        experiments=list(job.experiments),
+        stopped_by=batch.stopped_by[job],
+        search=result.settings.search if job.conditions else result.settings.holdout,
+        holdout=result.settings.holdout if job.conditions else 0,
+        demos="auto" if task.auto_cot else "file" if paper.options.demos else "manual",
+        writer=result.settings.writer,
+        decoding=result.settings.decoding,
+        sweep=rows.sweep_row(run),
+        tables=rows.experiment_tables(run),
+        optimism=optimism(run) if paper.options.as_the_paper else None,
+        activations=None,
+        warnings=list(dict.fromkeys(warnings)),
+        notes=[note for note in result.notes if note not in warnings],
+        spent=result.spent,
+        scores=scores | {str(steps): run.scores(prompt, "search") for steps, prompt in run.lengths.items()},
+        groups=run.groups,
+    )
 
-    def _work_with_others(self, url: str) -> None:
-        from sweeps.paper.queue import CellQueue
 
-        grid, order = self._grid, self._grid.order
-        sizes = [(each.search, each.holdout) for each in grid.sized]
-        plan = digest([sizes, order.lengths, order.reader, order.settings.repeats, grid.caps.calls, grid.caps.cost], 4)
-        with closing(CellQueue(url, f"paper {order.experiment} {grid.id}-{plan}", self._names)) as queue:
-            try:
-                queue.work(lambda name: self._run_cell(name).as_data(), self._wait, _is_worth_redoing)
-            finally:
-                with suppress(StepdialError):
-                    results = queue.results()
-                    self._cells_from_queue = len(results.keys() - self._done.keys())
-                    self._done |= {name: ScoredCell.model_validate(cell) for name, cell in results.items()}
-
-    def _wait(self, running: int) -> None:
-        self._clock.check_time(0.0)
-        if running != self._waiting_for:
-            self._waiting_for = running
-            self._callback.stage(f"Waiting for other workers, which hold {running} of {len(self._names)} cells")
-
-    def _run_cell(self, name: str) -> ScoredCell:
-        grid, place = self._grid, self._names.index(name)
-        sized, spent = grid.sized[place], grid.folder.spent()
-        self._clock.check_time(0.0)
-        caps = allowance(place, grid.sized, spent, grid.caps, at_once=grid.is_shared)
-        minutes = None if grid.caps.minutes is None else self._clock.seconds_left / 60
-        run_id = grid.folder.accounts[name].run_id
-        ledger = Ledger(run_id, spent[place], max_calls=caps.calls, max_cost=caps.cost, max_minutes=minutes)
-        later = 0 if self._url else round(sum(each.load.graded for each in grid.sized[place + 1 :]))
-        with ExitStack() as stack:
-            models = Models(grid.order.on_model(sized.cell.model), self._store, ledger, stack, dry_run=False)
-            every = (Models(grid.order.on_model(m), self._store, ledger, stack, True) for m in grid.order.model_names)
-            models.compare_with(each.model for each in every)
-            row = self._done[name] = CellRun(grid, sized, models, self._callback, later).run()
-        if row.stopped_by == "minutes":
-            raise BudgetSpent("minutes")
-        return row
-
-    def _save(self, stopped_by: str | None, *, with_report: bool = True) -> PaperResult:
-        from sweeps.report import write_paper_report
-
-        result, folder = self._result(stopped_by), self._grid.folder
-        with locked(folder.path, wait=True) if self._url else nullcontext():
-            if not folder.save(result):
-                result.notes.append(f"{folder.path} still holds the result of an earlier run, which got further.")
-            elif with_report:
-                write_paper_report(folder.path)
-        return result
-
-    def _result(self, stopped_by: str | None) -> PaperResult:
-        grid, order, settings = self._grid, self._grid.order, self._grid.order.settings
-        cells = [self._done[name] for name in self._names if name in self._done]
-        stopped_by = stopped_by or next((cell.stopped_by for cell in cells if cell.stopped_by), None)
-        notes = list(dict.fromkeys(grid.notes))
-        if stopped_by in ("calls", "cost"):
-            search, holdout = max(each.search for each in grid.sized), max(each.holdout for each in grid.sized)
-            notes.append(
-                "A higher cap alone would plan more questions. "
-                f"To finish these, add --search {search} --holdout {holdout}."
-            )
-        spent = sum(grid.folder.spent(), Spent())
-        return PaperResult(
-            format=FORMAT,
-            experiment=order.experiment,
-            id=grid.id,
-            account=grid.folder.account,
-            protocol="paper" if order.as_the_paper else "held-out",
-            complete=len(cells) == len(self._names) and not stopped_by,
-            stopped_by=stopped_by,
-            findings=judge(order.experiments, cells, held_out=not order.as_the_paper),
-            experiments=[ExperimentRow(name=name, **vars(EXPERIMENTS[name])) for name in grid.experiments],
-            cells=list(cells),
-            skipped=grid.skipped,
-            warnings=list(caps_passed(spent, grid.caps, self._spent_before)),
-            notes=notes,
-            spent=spent_row(spent),
-            settings=PaperSettingsRow(
-                lengths=list(order.lengths),
-                reader=order.reader,
-                repeats=settings.repeats,
-                seed=settings.seed,
-                strategies=list(resolve(settings.strategies)),
-                reasoning_effort=next(iter(settings.crossed), None),
-                caps=CapsRow(**asdict(grid.caps)),
-            ),
-            made=made(),
+def _result(paper: Paper, runs: list[ScoredRun], stopped_by: str | None) -> PaperResult:
+    options, settings, batch, notes = paper.options, paper.options.settings, paper.batch, list(paper.notes)
+    stopped_by = stopped_by or next((run.stopped_by for run in runs if run.stopped_by), None)
+    if stopped_by in ("calls", "cost"):
+        search, holdout = max(run.search or run.holdout for run in runs), max(run.holdout or run.search for run in runs)
+        notes.append(
+            f"A higher cap alone would plan more questions. To finish these, add --search {search} --holdout {holdout}."
         )
+    return PaperResult(
+        format=FORMAT,
+        experiment=options.experiment,
+        id=paper.id,
+        account=paper.account,
+        protocol="paper" if options.as_the_paper else "held-out",
+        complete=len(runs) == len(batch.setups) and not stopped_by,
+        stopped_by=stopped_by,
+        findings=judge(options.experiments, runs, held_out=not options.as_the_paper),
+        experiments=[ExperimentRow(name=name, **vars(EXPERIMENTS[name])) for name in paper.experiments],
+        runs=list(runs),
+        skipped=paper.skipped,
+        warnings=list(caps_passed(batch.spent, batch.caps, batch.spent_before)),
+        notes=notes,
+        spent=SpentRow(**asdict(batch.spent)),
+        settings=PaperSettingsRow(
+            lengths=list(options.lengths),
+            reader=options.reader,
+            repeats=settings.repeats,
+            seed=settings.seed,
+            strategies=list(resolve(settings.strategies)),
+            reasoning_effort=next(iter(settings.crossed), None),
+            caps=CapsRow(**asdict(batch.caps)),
+        ),
+        made=made(),
+    )
 
 
-def _is_worth_redoing(queued: dict[str, Any]) -> bool:
-    cell = ScoredCell.model_validate(queued)
-    in_the_curve = cell.sweep is not None and any(point.failed for point in cell.sweep.curve)
-    in_a_table = any(row.failed for table in cell.tables.values() for row in table)
-    return cell.stopped_by == "error" or in_the_curve or in_a_table
+def _write(paper: Paper, result: PaperResult, with_report: bool) -> None:
+    """An unfinished result never replaces a finished one, nor an empty one any."""
+    from sweeps.report import write_paper_report
+
+    file = paper.folder / "result.json"
+    with suppress(OSError, ValueError):
+        earlier = json.loads(file.read_bytes())
+        if not result.complete and (earlier["complete"] or (earlier["cells"] and not result.runs)):
+            result.notes.append(f"{paper.folder} still holds the result of an earlier run, which got further.")
+            return
+    write_json(file, result.as_data())
+    if with_report:
+        write_paper_report(paper.folder)

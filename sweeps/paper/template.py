@@ -1,17 +1,14 @@
-"""The paper's own zero-shot methods, which may take two calls, as references of the usual template."""
+"""The paper's own zero-shot methods, which may take two calls: how they are built, and how they are graded."""
 
 from __future__ import annotations
-
-from dataclasses import replace
 
 import dspy
 
 from programs.triggers import read_triggered
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT
 from stepdial.models.model import Model
-from stepdial.tasks import Question, Task
+from stepdial.tasks import Question
 from sweeps.evaluate.scorer import AnswerScorer, Grade
-from sweeps.evaluate.task import EvalTask
 from sweeps.space.dial import Parts
 from sweeps.space.task_template import TaskTemplate
 from sweeps.space.template import Trace
@@ -20,8 +17,6 @@ METHODS = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": Mu
 
 
 class PaperTemplate(TaskTemplate):
-    references = tuple(METHODS)
-
     def program(self, parts: Parts, model: Model) -> dspy.Module:
         if parts.reference:
             return METHODS[parts.reference](self.kind, **self.options(model, parts.config))
@@ -35,24 +30,17 @@ class PaperTemplate(TaskTemplate):
 
 
 class PaperScorer(AnswerScorer):
-    """A zero-shot method's last reply only ends a sentence that the prompt began."""
+    """Also reads a zero-shot method's last reply, which only ends a sentence that the prompt began."""
 
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
     ) -> Grade:
         if prediction is None or not (layout := prediction.get("triggered_in")):
             return super().grade(question, prediction, reply, trace)
-        answer, reasoning = (
-            read_triggered(reply, self.kind, self.choices(question), reader=self.reader),
-            prediction.reasoning,
-        )
+        answer = read_triggered(reply, self.kind, self.choices(question), reader=self.reader)
+        reasoning = prediction.reasoning
         # A continuation, or a second call with its short limit, may ramble on after it has stated the answer.
         excused = answer and (layout == "text" or reasoning)
         cut_off = True if prediction.get("cut_off") else False if excused else None
         shown = f"{reasoning}\n\n{reply}" if reasoning else None
         return Grade(answer, float(question.accepts(answer, self.kind)), reasoning, shown, cut_off)
-
-
-def with_the_papers_methods(eval_task: EvalTask, task: Task, template: PaperTemplate) -> EvalTask:
-    scorer = PaperScorer(task.kind, template.labels).with_reader(eval_task.scorer.reader)
-    return replace(eval_task, template=template, scorer=scorer)

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from sweeps.runs.result import CapsRow, Interval, MadeRow, MaybeHoldout, Row, SpentRow, VerdictName
 
-# The name that the first release gave to this field and to its CSV file.
+# The name of that field in `result.json`, and of its CSV file.
 OPTIMISM_KEY = "flattery"
 Status = Literal["supported", "contradicted", "undecided"]
 
@@ -127,7 +127,9 @@ class ModelNameRow(Row):
     description: str
 
 
-class CellRow(Row):
+class RunRow(Row):
+    """One source with one model."""
+
     model_config = ConfigDict(populate_by_name=True)
 
     name: str
@@ -153,16 +155,8 @@ class CellRow(Row):
     spent: SpentRow
 
 
-class ScoredCell(CellRow):
-    """With each question's score, by held-out prompt and by searched length. `result.json` leaves those out."""
-
-    scores: dict[str, list[float | None]]
-    # Each question's cluster, by phase, where some are related.
-    clusters: dict[str, list[str]] = Field(default_factory=dict)
-
-
 class PartRow(GainRow):
-    """What one cell gave to a finding."""
+    """What one run gave to a finding."""
 
     cell: str
 
@@ -177,7 +171,6 @@ class FindingRow(GainRow):
     rule: str
     sources: list[str]
     reason: str | None
-    # The first release stored neither.
     experiments: list[str] = Field(default_factory=list)
     parts: list[PartRow] = Field(default_factory=list)
 
@@ -206,6 +199,8 @@ class PaperSettingsRow(Row):
 
 
 class PaperResult(Row):
+    model_config = ConfigDict(populate_by_name=True)
+
     format: int
     experiment: str
     id: str
@@ -215,7 +210,7 @@ class PaperResult(Row):
     stopped_by: str | None
     findings: list[FindingRow]
     experiments: list[ExperimentRow]
-    cells: list[CellRow]
+    runs: list[RunRow] = Field(validation_alias="cells", serialization_alias="cells")
     skipped: list[SkippedRow]
     warnings: list[str] = Field(default_factory=list)
     notes: list[str]

@@ -1,1 +1,1 @@
-"""The report of `stepdial paper`. A cell is one source on one model."""
+"""The report of `stepdial paper`."""

@@ -12,7 +12,7 @@ from sweeps.report.figure_files import figure_files
 from sweeps.report.formats import last_part
 from sweeps.report.paper import outline
 from sweeps.report.rendering import pictures
-from sweeps.runs.paper_result import CellRow, CurveRow, PaperResult
+from sweeps.runs.paper_result import CurveRow, PaperResult, RunRow
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,34 +51,34 @@ def paper_figures(
 
 
 def _sketches(result: PaperResult) -> Iterator[Sketch]:
-    models = list(outline.by_model(result.cells))
-    sources = outline.by_source(result.cells)
+    models = list(outline.by_model(result.runs))
+    sources = outline.by_source(result.runs)
     source_slugs, model_slugs = _slugs(list(sources)), _slugs(models)
     experiments = [experiment.name for experiment in result.experiments]
 
-    def about(cells: Sequence[CellRow]) -> dict[str, Any]:
-        return {"models": models, "places": [models.index(cell.model.name) for cell in cells]}
+    def about(runs: Sequence[RunRow]) -> dict[str, Any]:
+        return {"models": models, "places": [models.index(run.model.name) for run in runs]}
 
-    for source, cells in sources.items():
+    for source, runs in sources.items():
         slug = source_slugs[source]
-        if swept := [cell for cell in cells if outline.curve(cell) and {*cell.experiments} & {*outline.CURVES}]:
-            shown_in = [name for name in outline.CURVES if any(name in cell.experiments for cell in swept)]
+        if swept := [run for run in runs if outline.curve(run) and {*run.experiments} & {*outline.CURVES}]:
+            shown_in = [name for name in outline.CURVES if any(name in run.experiments for run in swept)]
             sweeps = [
-                CurveRow(curve=outline.curve(cell), best=sweep.best, indistinguishable=sweep.indistinguishable)
-                for cell in swept
-                if (sweep := cell.sweep)
+                CurveRow(curve=outline.curve(run), best=sweep.best, indistinguishable=sweep.indistinguishable)
+                for run in swept
+                if (sweep := run.sweep)
             ]
             inputs = about(swept) | {"sweeps": sweeps, "questions": outline.searched(result)}
             yield Sketch(f"curve-{slug}", source, shown_in, "curves", inputs)
         for experiment in (name for name in experiments if name not in outline.CURVES):
-            tabled = [cell for cell in cells if any(row.n for row in cell.tables.get(experiment, ()))]
+            tabled = [run for run in runs if any(row.n for row in run.tables.get(experiment, ()))]
             if lines := [line for line in outline.rows_side_by_side(tabled, experiment) if any(line.rows)]:
                 inputs = about(tabled) | {"lines": lines, "questions": outline.scored(result)}
                 yield Sketch(f"{_slug(experiment)}-{slug}", source, [experiment], "dots", inputs)
-        for cell in (cell for cell in cells if cell.activations):
-            name = f"activations-{slug}" + (f"--{model_slugs[cell.model.name]}" if len(models) > 1 else "")
-            inputs = {"measured": cell.activations}
-            yield Sketch(name, outline.cell_title(cell), ["activations"], "activations", inputs)
+        for run in (run for run in runs if run.activations):
+            name = f"activations-{slug}" + (f"--{model_slugs[run.model.name]}" if len(models) > 1 else "")
+            inputs = {"measured": run.activations}
+            yield Sketch(name, outline.run_title(run), ["activations"], "activations", inputs)
 
 
 def _slug(name: str) -> str:

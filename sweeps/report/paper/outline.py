@@ -10,14 +10,13 @@ from typing import Any, Literal, TypeVar, get_args
 from sweeps.report import facts, formats
 from sweeps.runs.paper_result import (
     ActivationsRow,
-    CellRow,
     ComparisonRow,
     ConditionRow,
-    ExperimentRow,
     FindingRow,
     LayersRow,
     PaperResult,
     PointRow,
+    RunRow,
     Status,
     SweepRow,
 )
@@ -38,7 +37,7 @@ _STOPS = {
 
 @dataclass(frozen=True)
 class PromptLine:
-    """One prompt of an experiment, with its row in each cell, or None where it has no score."""
+    """One prompt of an experiment, with its row in each run, or None where it has no score."""
 
     name: str
     label: str
@@ -46,15 +45,15 @@ class PromptLine:
 
 
 def named_apart(result: PaperResult) -> PaperResult:
-    """Sheets of one name in different folders get a number each, so that nothing shows them as one source."""
-    sources = by_source(result.cells)
+    """The result with a number after each of several sheets of one name, so that they do not show as one source."""
+    sources = by_source(result.runs)
 
-    def renamed(cell: CellRow) -> CellRow:
-        known = list(dict.fromkeys(each.questions for each in sources[cell.source]))
-        number = f" ({known.index(cell.questions) + 1})" * (len(known) > 1)
-        return cell.model_copy(update={"source": cell.source + number})
+    def renamed(run: RunRow) -> RunRow:
+        known = list(dict.fromkeys(each.questions for each in sources[run.source]))
+        number = f" ({known.index(run.questions) + 1})" * (len(known) > 1)
+        return run.model_copy(update={"source": run.source + number})
 
-    return result.model_copy(update={"cells": [renamed(cell) for cell in result.cells]})
+    return result.model_copy(update={"runs": [renamed(run) for run in result.runs]})
 
 
 def held_out(result: PaperResult) -> bool:
@@ -99,7 +98,7 @@ def unfinished(result: PaperResult) -> str | None:
 
 
 def standing(finding: FindingRow) -> str:
-    """`result.json` calls a finding undecided also where nothing was measured for it."""
+    """Its status in words. `result.json` calls a finding undecided also where nothing was measured for it."""
     return NOT_TESTED if finding.gain is None else finding.status
 
 
@@ -125,8 +124,8 @@ def evidence(finding: FindingRow) -> str:
 
 
 def parts(result: PaperResult, finding: FindingRow) -> list[str]:
-    """The figures that a finding over several cells is made from."""
-    titles = {cell.name: cell.source if cell.model.name == finding.model else cell_title(cell) for cell in result.cells}
+    """The figures that a finding over several runs is made from."""
+    titles = {run.name: run.source if run.model.name == finding.model else run_title(run) for run in result.runs}
     return [
         f"{titles[part.cell]} {formats.estimate(part.gain, part.interval)} on {part.n:,} questions"
         for part in finding.parts
@@ -134,52 +133,43 @@ def parts(result: PaperResult, finding: FindingRow) -> list[str]:
     ]
 
 
-def shown_in(result: PaperResult, finding: FindingRow) -> list[ExperimentRow]:
-    """The first release stored only the paper's section, which most findings share with their experiment."""
-    return [
-        each
-        for each in result.experiments
-        if (each.name in finding.experiments if finding.experiments else each.section == finding.section)
-    ]
+def by_source(runs: Iterable[RunRow]) -> dict[str, list[RunRow]]:
+    return grouped(runs, lambda run: run.source)
 
 
-def by_source(cells: Iterable[CellRow]) -> dict[str, list[CellRow]]:
-    return grouped(cells, lambda cell: cell.source)
+def by_model(runs: Iterable[RunRow]) -> dict[str, list[RunRow]]:
+    return grouped(runs, lambda run: run.model.name)
 
 
-def by_model(cells: Iterable[CellRow]) -> dict[str, list[CellRow]]:
-    return grouped(cells, lambda cell: cell.model.name)
-
-
-def cell_title(cell: CellRow) -> str:
-    return f"{cell.source} on {cell.model.name}"
+def run_title(run: RunRow) -> str:
+    return f"{run.source} on {run.model.name}"
 
 
 def warnings(result: PaperResult, kind: Literal["warnings", "notes"] = "warnings") -> list[tuple[str, str]]:
-    """Where each was raised, and its text. One that several cells share is given once."""
+    """Each warning or note, after the runs that it is about. One that several runs share is given once."""
     places: dict[str, list[str]] = {}
-    for cell in result.cells:
-        for text in dict.fromkeys(getattr(cell, kind)):
-            places.setdefault(text, []).append(cell_title(cell))
-    everywhere = len(result.cells)
-    of_cells = [("" if len(cells) == everywhere else "; ".join(cells), text) for text, cells in places.items()]
-    return [("", text) for text in result.warnings if kind == "warnings"] + of_cells
+    for run in result.runs:
+        for text in dict.fromkeys(getattr(run, kind)):
+            places.setdefault(text, []).append(run_title(run))
+    everywhere = len(result.runs)
+    of_runs = [("" if len(runs) == everywhere else "; ".join(runs), text) for text, runs in places.items()]
+    return [("", text) for text in result.warnings if kind == "warnings"] + of_runs
 
 
-def cells_of(result: PaperResult, experiment: str) -> list[CellRow]:
-    """Those with something to show for it, a source's models side by side."""
-    cells = [cell for cells in by_source(result.cells).values() for cell in cells]
+def runs_of(result: PaperResult, experiment: str) -> list[RunRow]:
+    """The runs with something to show for the experiment, a source's models side by side."""
+    runs = [run for runs in by_source(result.runs).values() for run in runs]
     return [
-        cell
-        for cell in cells
-        if cell.tables.get(experiment)
-        or (experiment in CURVES and experiment in cell.experiments and cell.sweep)
-        or (experiment == "activations" and cell.activations)
+        run
+        for run in runs
+        if run.tables.get(experiment)
+        or (experiment in CURVES and experiment in run.experiments and run.sweep)
+        or (experiment == "activations" and run.activations)
     ]
 
 
-def curve(cell: CellRow) -> list[PointRow]:
-    points = cell.sweep.curve if cell.sweep else []
+def curve(run: RunRow) -> list[PointRow]:
+    points = run.sweep.curve if run.sweep else []
     return sorted(filter(facts.measured, points), key=lambda point: point.steps)
 
 
@@ -195,8 +185,8 @@ def best_sentence(sweep: SweepRow) -> str:
     return f"{best} {'Every other length did detectably worse' if rivals > 0 else 'No other length was measured'}."
 
 
-def rows_side_by_side(cells: Sequence[CellRow], experiment: str) -> list[PromptLine]:
-    tables = [{row.name: row for row in cell.tables.get(experiment, ())} for cell in cells]
+def rows_side_by_side(runs: Sequence[RunRow], experiment: str) -> list[PromptLine]:
+    tables = [{row.name: row for row in run.tables.get(experiment, ())} for run in runs]
     lines = []
     # The fullest table gives the order, since another may lack some prompts.
     for name in dict.fromkeys(name for table in sorted(tables, key=len, reverse=True) for name in table):
@@ -209,14 +199,14 @@ def rows_side_by_side(cells: Sequence[CellRow], experiment: str) -> list[PromptL
 def overviews(result: PaperResult) -> list[dict[str, Any]]:
     """The shape of the paper's Table 2, for each model that has the methods on several sources."""
     return [
-        {"model": model, "cells": cells, "lines": rows_side_by_side(cells, "methods"), "n": list(map(_only_n, cells))}
-        for model, cells in by_model(cells_of(result, "methods")).items()
-        if len(cells) > 1
+        {"model": model, "runs": runs, "lines": rows_side_by_side(runs, "methods"), "n": list(map(_only_n, runs))}
+        for model, runs in by_model(runs_of(result, "methods")).items()
+        if len(runs) > 1
     ]
 
 
-def _only_n(cell: CellRow) -> int | None:
-    counts = {row.n for row in cell.tables["methods"] if row.n}
+def _only_n(run: RunRow) -> int | None:
+    counts = {row.n for row in run.tables["methods"] if row.n}
     return counts.pop() if len(counts) == 1 else None
 
 
@@ -258,5 +248,5 @@ def about_activations(activations: ActivationsRow) -> str:
 
 
 def quotes_the_paper(result: PaperResult) -> bool:
-    rows = (row for cell in result.cells for table in cell.tables.values() for row in table)
+    rows = (row for run in result.runs for table in run.tables.values() for row in table)
     return any(row.paper is not None for row in rows)

@@ -8,19 +8,19 @@ from sweeps.paper.optimism import chosen_elsewhere
 from sweeps.statistics import Estimate
 
 
-def cell(source, base_on_search=0.5, kind="number", **scores):
-    sweep = SimpleNamespace(curve=[SimpleNamespace(steps=0, accuracy=base_on_search)])
+def run(source, base_on_search=0.1, kind="number", **scores):
     about = dict.fromkeys(("name", "source", "dataset", "questions"), source)
-    about |= {"kind": kind, "stopped_by": None, "chance": 0.1, "clusters": {}}
-    return SimpleNamespace(**about, model=SimpleNamespace(name="m"), sweep=sweep, holdout=100, scores=scores)
+    about |= {"kind": kind, "stopped_by": None, "chance": 0.1, "groups": dict.fromkeys(range(100), "")}
+    scores = {name: dict(enumerate(own)) for name, own in {"0": [base_on_search] * 100, **scores}.items()}
+    return SimpleNamespace(**about, model=SimpleNamespace(name="m"), scores=scores)
 
 
 def right(count):
     return [1.0] * count + [0.0] * (100 - count)
 
 
-def findings(experiment, *cells):
-    return {finding.name: finding.as_data() for finding in judge([experiment], cells)}
+def findings(experiment, *runs):
+    return {finding.name: finding.as_data() for finding in judge([experiment], runs)}
 
 
 @pytest.mark.parametrize(
@@ -42,8 +42,8 @@ def test_the_stated_rules(expects, low, high, expected):
 
 
 def test_sources_are_pooled_by_question_and_harder_ones_told_by_the_search():
-    hard = cell("gsm8k", 0.2, base=right(60), added=right(90))
-    easy = cell("svamp", 0.8, base=[*right(50)[:-1], None], added=right(50))
+    hard = run("gsm8k", 0.2, base=right(60), added=right(90))
+    easy = run("svamp", 0.8, base=right(50)[:-1], added=right(50))
     found = findings("steps", easy, hard)
     assert (found["added-steps"]["n"], found["added-steps"]["gain"]) == (199, pytest.approx(30 / 199, abs=1e-6))
     assert (found["harder-tasks"]["gain"], found["harder-tasks"]["status"]) == (pytest.approx(0.3), "supported")
@@ -55,13 +55,13 @@ def test_sources_are_pooled_by_question_and_harder_ones_told_by_the_search():
 
 def test_two_prompts_on_one_question_do_not_count_as_two_questions():
     scores = {"manual": right(50), "manual+steps": right(60), "auto": right(50), "auto+steps": right(80)}
-    found = findings("methods", cell("gsm8k", **scores))["added-steps"]
+    found = findings("methods", run("gsm8k", **scores))["added-steps"]
     assert (found["n"], found["gain"]) == (100, pytest.approx(0.2))
 
 
 def test_each_kind_of_task_answers_its_own_claim_about_errors():
-    coin = cell("coin", kind="yes_no", best=right(90), wrong=right(50))
-    found = findings("wrong", cell("gsm8k", best=right(70), wrong=right(70)), coin)
+    coin = run("coin", kind="yes_no", best=right(90), wrong=right(50))
+    found = findings("wrong", run("gsm8k", best=right(70), wrong=right(70)), coin)
     assert [(each["sources"], each["status"]) for each in found.values()] == [
         (["gsm8k"], "supported"),
         (["coin"], "supported"),
@@ -70,7 +70,7 @@ def test_each_kind_of_task_answers_its_own_claim_about_errors():
 
 def test_a_curve_that_rises_and_falls_back_is_no_upward_trend():
     curve = {"0": right(50), "2": right(80), "4": right(80), "6": right(50), "8": right(100)}
-    found = findings("steps", cell("gsm8k", **curve))["linear"]
+    found = findings("steps", run("gsm8k", **curve))["linear"]
     assert (found["gain"], found["status"]) == (pytest.approx(0), "undecided")
 
 
@@ -79,13 +79,20 @@ def test_choosing_on_other_questions_removes_the_luck_of_picking_the_best():
     for _ in range(200):
         lengths = [{q: float(draws.random() < 0.5) for q in range(50)} for _ in range(6)]
         best += max(sum(scores.values()) for scores in lengths) / 10_000
-        elsewhere += sum(chosen_elsewhere(lengths).values()) / 10_000
+        elsewhere += sum(chosen_elsewhere(lengths, {}).values()) / 10_000
     assert best > 0.57 and elsewhere == pytest.approx(0.5, abs=0.02)
 
 
 def test_no_difference_decides_nothing_where_none_could_show():
-    at_chance = findings("wrong", cell("gsm8k", best=right(12), wrong=right(12)))["wrong-arithmetic"]
-    at_the_ceiling = findings("filler", *[cell("gsm8k", base=right(99), filler=right(99))] * 3)["length-alone"]
-    with_room = findings("filler", *[cell("gsm8k", base=right(60), filler=right(60))] * 3)["length-alone"]
+    at_chance = findings("wrong", run("gsm8k", best=right(12), wrong=right(12)))["wrong-arithmetic"]
+    at_the_ceiling = findings("filler", *[run("gsm8k", base=right(99), filler=right(99))] * 3)["length-alone"]
+    with_room = findings("filler", *[run("gsm8k", base=right(60), filler=right(60))] * 3)["length-alone"]
     assert [each["status"] for each in (at_chance, at_the_ceiling, with_room)] == [*["undecided"] * 2, "contradicted"]
     assert "chance" in at_chance["reason"] and "95%" in at_the_ceiling["reason"]
+
+
+def test_related_questions_do_not_choose_the_length_for_one_another():
+    groups = {q: f"group {q // 5}" for q in range(50)}
+    lengths = [dict.fromkeys(groups, 0.0), {q: float(groups[q] == "group 0") for q in groups}]
+    assert sum(chosen_elsewhere(lengths, {}).values()) == 5
+    assert sum(chosen_elsewhere(lengths, groups).values()) == 0

@@ -2,11 +2,14 @@ import json
 
 import pytest
 
+from sweeps.runs.files import Run
+from sweeps.statistics import accuracy
 from tests.loopback import Fault, Loopback, prompt_text
 from tests.planted import answers_of, result_of, served, write_sheet
 from tests.sweeps.paper.scripted import as_the_paper_says, features, paper, scripted, statuses, table
 
 SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
+TINY = ("--steps=0,2", "--holdout", 2)
 
 
 def lines(file):
@@ -21,14 +24,8 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
         result = paper("all", server, out, sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30)
         bought = len(server.requests)
         assert len({json.dumps(body) for body in server.requests}) == bought == result["spent"]["calls"]
-        assert paper("all", server, out, sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30) == result
-        # Another folder replays the search, and buys its own held-out replies.
-        alone = paper("questions", server, out / "again", sheet, "--steps=0,1,3", "--search", 20, "--holdout", 30)
-        assert len({json.dumps(body) for body in server.requests}) == bought
-        assert len({body["messages"][-1]["content"] for body in server.requests[bought:]}) == 30
 
     assert result["complete"] and [each["experiment"] for each in result["skipped"]] == ["sizes", "activations"]
-    assert table(alone, "questions") == table(result, "questions")
     assert statuses(result) == {
         **dict.fromkeys(("added-steps", "linear", "think-more", "compression"), "supported"),
         **dict.fromkeys(("wrong-arithmetic", "questions", "length-alone"), "contradicted"),
@@ -57,9 +54,53 @@ def test_all_measures_what_was_planted_in_each_prompt(sheet, out):
     assert "red pens" not in (out / "result.json").read_text(encoding="utf-8")
 
 
+def test_the_same_command_buys_nothing_and_another_folder_only_its_held_out_replies(sheet, out):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        first, bought = paper("all", server, out / "a", sheet, *TINY), len(server.requests)
+        assert paper("all", server, out / "a", sheet, *TINY) == first and len(server.requests) == bought
+        alone = paper("questions", server, out / "b", sheet, *TINY)
+    assert len({json.dumps(body) for body in server.requests}) == bought
+    assert len({body["messages"][-1]["content"] for body in server.requests[bought:]}) == 2
+    assert table(alone, "questions") == table(first, "questions")
+
+
+def test_each_experiment_leaves_an_ordinary_run_with_the_figures_of_its_table(sheet, out):
+    with Loopback(scripted(as_the_paper_says)) as server:
+        result = paper("compress", server, out, sheet, "--holdout", 4, "--demos", "auto")
+    rows, ordinary = table(result, "compress"), Run(out / "runs" / "pens-planted").result
+    assert {row.name: (row.holdout.accuracy, row.demo_steps) for row in ordinary.prompts} == {
+        name: (rows[condition]["accuracy"], rows[condition]["demo_steps"])
+        for name, condition in {
+            "0": "auto",
+            "compressed": "auto-compressed",
+            "zero-shot": "zero-shot",
+            "manual demos": "manual",
+            "manual demos, compressed": "manual-compressed",
+        }.items()
+    }
+    assert [row["steps"] for row in rows.values()] == [None, 0, -3, 0, -1]
+
+
+def test_the_optimism_intervals_count_related_rows_as_one(tmp_path, out):
+    """Each question is there four times over, and the copies are right or wrong together."""
+    rows = write_sheet(tmp_path / "pens.csv", 20).read_text(encoding="utf-8").splitlines()
+    copies = [
+        row.replace("How many", f"{word}, how many") for row in rows[1:] for word in ("So", "Now", "Then", "Well")
+    ]
+    (sheet := tmp_path / "copies.csv").write_text("\n".join([rows[0], *copies]), encoding="utf-8")
+    with Loopback(scripted(as_the_paper_says)) as server:
+        result = paper("steps", server, out, sheet, "--protocol", "paper", "--repeats", 1, "--steps=0,2")
+    [cell] = result["cells"]
+    as_paper, point = cell["flattery"][0], cell["sweep"]["curve"][1]
+    assert (as_paper["interval"], as_paper["gain_interval"]) == (point["interval"], point["gain_interval"])
+    answers = [row for row in answers_of(out / "runs" / cell["name"]) if (row["phase"], row["steps"]) == ("search", 2)]
+    as_if_unrelated = accuracy([row["score"] for row in answers])
+    assert as_paper["interval"][0] < as_if_unrelated.low - 0.03
+
+
 def test_a_dataset_has_the_papers_figures_beside_ours(out):
     with Loopback(lambda body: "The answer is yes.") as server:
-        result = paper("steps", server, out, "coin", *SMALL)
+        result = paper("steps", server, out, "coin", *TINY)
     rows = table(result, "steps")
     assert (rows["base"]["paper"], rows["added"]["paper"]) == (0.927, 0.973)
     assert rows["added"]["comparisons"][0]["paper_gain"] == 0.046
@@ -124,7 +165,7 @@ def test_a_model_too_wordy_for_auto_cot_still_gets_the_other_methods(sheet, out,
     assert not any("Therefore" in prompt_text(body) for body in server.requests)
     tried = sum("step by step" in prompt_text(body) for body in server.requests)
     assert f"  {tried} questions tried as demos" in capsys.readouterr().err
-    assert any("Auto-CoT prompts are left out" in warning for warning in result["cells"][0]["warnings"])
+    assert sum("Auto-CoT prompts are left out" in warning for warning in result["cells"][0]["warnings"]) == 1
 
 
 def test_demos_auto_in_a_sweep_keeps_the_models_own_answers_and_its_pool_unscored(stepdial, sheet, out):

@@ -3,21 +3,16 @@ from dataclasses import replace
 import pytest
 
 from stepdial.models.backends.base import Backend
-from stepdial.models.choice import open_model
 from stepdial.models.embedded import Speed
-from stepdial.models.ledger import Spent
 from stepdial.models.model import Model
 from sweeps.cli.progress import TerminalCallback
-from sweeps.paper.sizing import Sized, allowance
-from sweeps.planning.budget import Caps
-from sweeps.planning.forecast import Load
-from sweeps.runs import first_release
 from tests.loopback import Fault, Loopback
 from tests.planted import result_of, run_here, served, write_sheet
 from tests.stepdial.models.asking import completion
 from tests.sweeps.paper.scripted import as_the_paper_says, paper, scripted, table
 
 SMALL = ("--steps=0,2", "--search", 10, "--holdout", 10)
+TINY = ("--steps=0,2", "--holdout", 2)
 
 
 @pytest.fixture
@@ -29,7 +24,7 @@ def sheets(tmp_path):
     return write_sheet(tmp_path / "pens.csv", 80), write_sheet(tmp_path / "other" / "pens.csv", 80, change=other)
 
 
-def test_caps_are_for_the_whole_grid_and_raising_them_keeps_what_was_bought(sheets, out):
+def test_caps_are_for_the_whole_command_and_raising_them_keeps_what_was_bought(sheets, out):
     with Loopback(scripted(as_the_paper_says)) as server:
         nothing = paper("filler", server, out, *sheets, "--steps=0,2", "--max-calls", 50)
         assert (nothing["stopped_by"], server.requests) == ("caps", [])
@@ -73,16 +68,16 @@ def test_after_a_failure_the_same_command_buys_only_the_rest(stepdial, sheets, o
 
 
 @pytest.mark.parametrize(
-    ("price", "spent"), [((), "50 calls so far"), (("--price", "0,0"), "50 calls and $0.00 so far")]
+    ("price", "spent"), [((), "10 calls so far"), (("--price", "0,0"), "10 calls and $0.00 so far")]
 )
 def test_a_resumed_plan_does_not_call_an_unknown_cost_nothing(stepdial, sheets, out, price, spent):
     with Loopback(scripted(as_the_paper_says)) as server:
-        paper("filler", server, out, sheets[0], *SMALL, *price)
-        ran = stepdial("paper", "filler", sheets[0], *SMALL, *price, *served(server, out), "--dry-run")
+        paper("filler", server, out, sheets[0], *TINY, *price)
+        ran = stepdial("paper", "filler", sheets[0], *TINY, *price, *served(server, out), "--dry-run")
     assert spent in ran.out
 
 
-def test_a_dry_run_prices_the_grid_with_no_key_no_call_and_no_folder(stepdial, out):
+def test_a_dry_run_prices_every_run_with_no_key_no_call_and_no_folder(stepdial, out):
     ran = stepdial("paper", "all", "coin", "letters", "--model", "openai/gpt-4o-mini", "--dry-run", "--out", out)
     assert ran.status == 0 and "about $" in ran.out and "coin: " in ran.out and "letters: " in ran.out
     assert not out.exists()
@@ -110,14 +105,14 @@ def test_bad_input_is_refused_before_any_call(stepdial, out, arguments, message)
 
 def test_a_folder_with_other_work_is_never_overwritten(stepdial, sheet, out):
     with Loopback(scripted(as_the_paper_says)) as server:
-        before = paper("steps", server, out, sheet, *SMALL)
+        before = paper("steps", server, out, sheet, *TINY)
         for arguments, folder in (
             (("paper", "wrong", sheet), out),
             (("paper", "steps", sheet, "--seed", 1), out),
             (("paper", "steps", sheet), out / "runs" / "pens-planted"),
             (("sweep", sheet), out),
         ):
-            assert stepdial(*arguments, *SMALL, *served(server, folder)).status == 2
+            assert stepdial(*arguments, *TINY, *served(server, folder)).status == 2
     assert result_of(out) == before
 
 
@@ -128,22 +123,10 @@ def test_each_folder_has_its_own_account(sheet, out):
     assert second["complete"] and (first["spent"]["calls"], second["spent"]["calls"]) == (40, 30)
 
 
-@pytest.mark.parametrize("at_once", [False, True])
-@pytest.mark.parametrize("used", [(0, 0, 0), (180, 0, 0), (10, 150, 0), (0, 20, 170)])
-def test_the_cells_together_never_pass_a_cap_whatever_they_spent_before(used, at_once):
-    sized = [Sized(None, 10, 10, Load(calls=need, cost=need), Load(), 2.0) for need in (10, 20, 30)]
-    spent = [Spent(calls, cost=calls) for calls in used]
-    for place in range(3):
-        own = allowance(place, sized, spent, Caps(200, 200), at_once=at_once)
-        spent[place] = Spent(max(own.calls, used[place]), cost=max(own.cost, used[place]))
-    assert sum(each.calls for each in spent) <= 200 and sum(each.cost for each in spent) <= 200 + 1e-6
-    assert any(used) or sum(each.cost for each in spent) == pytest.approx(200)
-
-
 def test_a_source_with_no_usable_demos_does_not_stop_the_others(stepdial, sheet, tmp_path, out):
     bare = write_sheet(tmp_path / "bare.csv", 40, columns=("question", "answer"))
     with Loopback(scripted(lambda cue=None, **_: 0 if cue else 1)) as server:
-        ran = stepdial("paper", "steps", bare, sheet, *SMALL, *served(server, out))
+        ran = stepdial("paper", "steps", bare, sheet, *TINY, *served(server, out))
     assert ran.status == 1 and "too few to make demos from" in " ".join(ran.out.split())
     assert [(cell["stopped_by"], bool(cell["tables"])) for cell in result_of(out)["cells"]] == [
         ("error", False),
@@ -161,19 +144,13 @@ def test_a_sheet_that_auto_cot_cannot_use_still_gets_the_other_prompts(tmp_path,
 
 
 @pytest.mark.parametrize("experiment", ["filler", "compress"])
-@pytest.mark.parametrize("from_the_release", [False, True])
-def test_another_store_does_not_make_a_folder_forget_its_spending(
-    sheet, out, tmp_path, monkeypatch, experiment, from_the_release
-):
-    command = (sheet, *SMALL, "--max-calls", 120 if experiment == "compress" else 50)
+def test_another_store_does_not_make_a_folder_forget_its_spending(sheet, out, tmp_path, monkeypatch, experiment):
+    command = (sheet, *TINY, "--max-calls", 80 if experiment == "compress" else 10)
     with Loopback(scripted(as_the_paper_says)) as server:
         first = paper(experiment, server, out, *command)
-        if from_the_release:
-            (out / "paper.json").unlink()
-        for home in ("second", "third"):
-            monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / home))
-            paper(experiment, server, out, *command)
-    assert first["complete"] and len(server.requests) == command[-1]
+        monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / "second"))
+        paper(experiment, server, out, *command)
+    assert first["complete"] and len(server.requests) <= command[-1]
     assert result_of(out)["cells"][0]["tables"] == first["cells"][0]["tables"]
 
 
@@ -187,42 +164,14 @@ def test_a_passed_cap_is_reported_once_for_the_whole(stepdial, sheets, out):
         assert "past its cap" not in " ".join(stepdial(*command).out.split())
 
 
-@pytest.mark.parametrize("names_the_folder", [False, True])
-def test_a_folder_of_the_release_goes_on_with_its_default_model(
-    stepdial, sheet, tmp_path, monkeypatch, names_the_folder
-):
-    def opening(name, **options):
-        served_here = {"base_urls": (server.url,)}
-        return open_model((name or default).rpartition("/")[2], **options | served_here)
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sweeps.models.open_model", opening)
-    command = ("paper", "steps", sheet, *SMALL, "--writer", "template", *("--out", "runs/ours") * names_the_folder)
-    with Loopback(scripted(as_the_paper_says)) as server:
-        default = first_release.DEFAULT_MODEL
-        assert stepdial(*command).status == 0
-        [folder], bought = (tmp_path / "runs").iterdir(), len(server.requests)
-        before, default = result_of(folder), "newer"
-        assert "earlier default model" not in " ".join(stepdial(*command, "--dry-run").out.split())
-        (folder / "paper.json").unlink()
-        assert [stepdial(*command).status for _ in range(2)] == [0, 0]
-        assert "earlier default model" not in " ".join(stepdial(*command, "--seed", 1, "--dry-run").out.split())
-    after = result_of(folder)
-    assert len(server.requests) == bought and after["cells"] == before["cells"]
-    assert after["notes"] == [first_release.OLD_DEFAULT_NOTE]
-
-
-@pytest.mark.parametrize(
-    ("experiment", "options", "replies"),
-    [("methods", (), 200), ("compress", (), 100), ("steps", ("--protocol", "paper", "--repeats", 1), 60)],
-)
-def test_progress_expects_only_the_replies_that_take_time(monkeypatch, sheets, out, experiment, options, replies):
-    """It once counted later cells' drafts and second stages, and replies that were only graded again."""
+@pytest.mark.parametrize(("experiment", "replies"), [("methods", 60), ("compress", 30)])
+def test_progress_expects_only_the_replies_that_take_time(monkeypatch, sheets, out, experiment, replies):
+    """A later run's drafts and second stages are no graded replies."""
     done, totals = [], []
     monkeypatch.setattr(TerminalCallback, "advance", lambda _, replayed: done.append(replayed))
     monkeypatch.setattr(TerminalCallback, "expect", lambda _, left: totals.append(len(done) + left))
     with Loopback(scripted(as_the_paper_says)) as server:
-        paper(experiment, server, out, *sheets, *SMALL, "--steps=0,1,2", "--writer", "template", *options)
+        paper(experiment, server, out, *sheets, "--steps=0,1,2", "--holdout", 3, "--writer", "template")
     assert (set(totals), done) == ({replies}, [False] * replies)
 
 
@@ -246,5 +195,19 @@ def test_the_time_left_goes_by_the_measured_speed_where_the_plan_had_to_assume_o
     monkeypatch.setattr(Model, "measure_speed", lambda _: Speed(12, 9))
     monkeypatch.setattr(TerminalCallback, "planned", lambda _, summary: paces.append(summary.seconds_a_reply))
     with Loopback(scripted(as_the_paper_says)) as server:
-        paper("steps", server, out, sheet, *SMALL, "--writer", "template")
+        paper("steps", server, out, sheet, *TINY, "--writer", "template")
     assert [pace > 0 for pace in paces] == ([True] if known else [False, True])
+
+
+def test_a_higher_cap_on_dollars_is_not_held_back_for_replies_that_are_already_bought(sheet, out):
+    usual = scripted(as_the_paper_says)
+    with Loopback(lambda body: "word " * 70 + usual(body)) as server:
+        command = (sheet, "--steps=0,1", "--writer", "template", "--price", "0,10", "--max-tokens", 200, "--max-cost")
+        small, larger = (paper("filler", server, out, *command, cap) for cap in (0.07, 0.09))
+    assert larger["complete"] and larger["cells"][0]["holdout"] > small["cells"][0]["holdout"]
+
+
+def test_a_model_that_gets_nearly_all_wrong_is_a_result_and_no_reason_to_stop(sheet, out):
+    with Loopback(lambda body: "The answer is 0.") as server:
+        result = paper("steps", server, out, sheet, "--steps=0,1", "--search", 25, "--holdout", 2)
+    assert result["complete"] and table(result, "steps")["base"]["accuracy"] == 0

@@ -1,0 +1,207 @@
+"""Several ordinary sweeps under one set of caps, with one plan and one progress line."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar, cast
+
+import sqlalchemy
+
+from programs.auto_cot import TooFewDemos
+from stepdial.digest import digest
+from stepdial.errors import BadInput, StepdialError, StorageError
+from stepdial.models.failures import BudgetSpent
+from stepdial.models.ledger import Ledger, Spent
+from stepdial.models.store.replays import Replays
+from strategies.writing import NothingWritten
+from sweeps.callback import Callback, PlanSummary
+from sweeps.evaluate.task import EvalTask
+from sweeps.planning.budget import Caps
+from sweeps.planning.forecast import SPEED_IS_ASSUMED, Load
+from sweeps.planning.summary import caps_in_words, expected
+from sweeps.search.storage import DATABASE_ERRORS, cause_of
+from sweeps.settings import Settings
+from sweeps.sweep import plan_of, sweep
+from sweeps.wording import dollars
+
+POLL_SECONDS = 2.0
+# The server then notices within a minute that a worker's machine is gone, and frees its lock.
+_KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One sweep of a batch. The caps in its `settings` are those of the whole batch."""
+
+    name: str
+    task: EvalTask
+    settings: Settings
+
+
+J = TypeVar("J", bound=Job)
+
+
+class Batch(Generic[J]):
+    """Plans every job at once, so that a fault in the last is found before the first runs.
+
+    With `storage`, several workers may run the same batch, if each job has the same `run_id` on all of them.
+    """
+
+    def __init__(self, jobs: Sequence[J]) -> None:
+        self.setups = {job: plan_of(job.task, job.settings, Callback()) for job in jobs}
+        sizings, settings = [setup.sizing for setup in self.setups.values()], jobs[0].settings
+        cost = next((sizing.caps.cost for sizing in sizings if sizing.caps.cost is not None), None)
+        self.caps, self._url = Caps(settings.max_calls, cost, settings.max_minutes), settings.storage
+        self.load = sum((sizing.load for sizing in sizings), Load())
+        # The dollars that a call must find free, and so can never be spent. Jobs that run in turn hand them on.
+        reservations = [sizing.reservation for sizing in sizings]
+        self.reservation = sum(reservations) if self._url else max(reservations)
+        self._notes = [note for setup in self.setups.values() for note in setup.summary.notes]
+        # An assumed speed may be ten times off, so the time left then waits for a measured one.
+        self._knows_pace = not any(SPEED_IS_ASSUMED in note for note in self._notes)
+        self.clock = Ledger("", max_minutes=settings.max_minutes)
+        self._spent = {job: setup.spent_before for job, setup in self.setups.items()}
+        self.spent_before, self.replays = self.spent, Replays(0, ())
+        # For each job that has run: what stopped it, if anything did, and the message of its error.
+        self.stopped_by: dict[J, str | None] = {}
+        self.errors: dict[J, str] = {}
+
+    @property
+    def spent(self) -> Spent:
+        return sum(self._spent.values(), Spent())
+
+    def affords(self, load: Load) -> bool:
+        """Whether the caps on calls and dollars allow this much in all."""
+        return replace(self.caps, minutes=None).less(Load(cost=self.reservation)).allow(load)
+
+    def summary(self, lines: Iterable[tuple[str, str]], notes: Iterable[str]) -> PlanSummary:
+        """The plan of the whole: its models, the caller's `lines`, and then the totals."""
+        setups, load = list(self.setups.values()), self.load
+        models = [setup.models for setup in setups]
+        shown = [
+            *(("Model", each.model.description) for each in models),
+            ("Writer", ", ".join(dict.fromkeys(each.writer_name for each in models))),
+            *lines,
+            ("Expected", ", ".join(expected(models, load, is_bound=False))),
+            ("Caps", ", ".join(caps_in_words(self.caps))),
+            ("Spent", _so_far(self.spent)),
+        ]
+        pace = (load.seconds - setups[0].sizing.load.opening_seconds) / load.graded if self._knows_pace else 0
+        at_once = min(each.model.concurrency for each in models)
+        filled = (line for line in dict.fromkeys(shown) if line[1])
+        return PlanSummary(tuple(filled), tuple(dict.fromkeys([*notes, *self._notes])), pace, at_once)
+
+    def run(self, callback: Callback, on_finished: Callable[[J], None]) -> None:
+        """Sweep each job. Raises `BudgetSpent` once the time is up.
+
+        A worker leaves a job that another holds until last, and then replays it from the store into its own folder.
+        """
+        announced = 0
+        while waiting := [job for job in self.setups if job not in self.stopped_by]:
+            for job in waiting:
+                self.clock.check_time(0.0)
+                with _claimed(self._url, job.settings.run_id) as is_ours:
+                    if is_ours:
+                        self._sweep(job, callback)
+                        on_finished(job)
+                if self.stopped_by.get(job) == "minutes":
+                    raise BudgetSpent("minutes")
+            if held := len(self.setups) - len(self.stopped_by):
+                if held != announced:
+                    callback.stage(f"Waiting for other workers, which hold {held} of {len(self.setups)} runs")
+                announced = held
+                time.sleep(POLL_SECONDS)
+
+    def _sweep(self, job: J, callback: Callback) -> None:
+        others = [each for each in self.setups if each is not job and each not in self.stopped_by and not self._url]
+        later = round(sum(self.setups[each].sizing.load.graded for each in others))
+        progress = _Progress(callback, job.name, later, self._knows_pace)
+        try:
+            finished = sweep(job.task, self._within_its_share(job), cast(Callback, progress))
+        except (BadInput, TooFewDemos, NothingWritten) as error:
+            # These are faults of this task with this model, so the other jobs can go on.
+            if len(self.setups) == 1:
+                raise
+            self.stopped_by[job], self.errors[job] = "error", str(error)
+        else:
+            self.stopped_by[job], new = finished.result.stopped_by, finished.replays
+            self.replays = Replays(self.replays.bought + new.bought, self.replays.ages + new.ages)
+        finally:
+            with suppress(StepdialError):  # It must not hide the error that stopped the sweep.
+                self._spent[job] = plan_of(job.task, job.settings, Callback()).spent_before
+
+    def _within_its_share(self, job: J) -> Settings:
+        """The job's settings with what is left of each cap once the other jobs have their shares, by the forecast.
+
+        Alone, a job hands on what it did not use. Workers each keep to their shares, so they need no common balance.
+        """
+        calls, cost = self.caps.calls or 0.0, self.caps.cost or 0.0
+        calls_to_share, cost_to_share = calls, max(cost - self.reservation, 0)
+        for other in self.setups.keys() - {job}:
+            sizing, spent = self.setups[other].sizing, self._spent[other]
+            may_go_on = bool(self._url) or other not in self.stopped_by
+            its_calls = calls_to_share * sizing.load.calls / self.load.calls
+            its_cost = cost_to_share * sizing.load.cost / (self.load.cost or 1) + sizing.reservation * bool(self._url)
+            calls -= max(spent.calls, its_calls * may_go_on)
+            cost -= max(spent.known_cost, its_cost * may_go_on)
+        return replace(
+            job.settings,
+            max_calls=None if self.caps.calls is None else max(math.floor(calls + 1e-9), 0),
+            max_cost=None if self.setups[job].sizing.caps.cost is None else max(round(cost, 9), 0),
+            max_minutes=None if self.caps.minutes is None else self.clock.seconds_left / 60,
+        )
+
+
+@dataclass
+class _Progress:
+    """A callback that shows one job's progress as part of the whole."""
+
+    whole: Callback
+    title: str
+    replies_later: int
+    knows_pace: bool
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.whole, name)
+
+    def planned(self, summary: PlanSummary) -> None:
+        """The whole was planned before any model was loaded, but a sweep has measured its model's speed."""
+        if not self.knows_pace:
+            self.whole.planned(replace(summary, lines=(), notes=()))
+
+    def stage(self, doing: str) -> None:
+        self.whole.stage(f"{self.title}: {doing[0].lower()}{doing[1:]}")
+
+    def expect(self, replies_left: int) -> None:
+        self.whole.expect(replies_left + self.replies_later)
+
+
+@contextmanager
+def _claimed(url: str | None, run_id: str) -> Iterator[bool]:
+    """Whether no other worker holds the run. PostgreSQL frees the lock when its connection ends."""
+    if url is None:
+        yield True
+        return
+    address = sqlalchemy.make_url(url).set(drivername="postgresql+psycopg")
+    engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT")
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql(_KEEPALIVES)
+            key = sqlalchemy.literal(int(digest(run_id, 15), 16), sqlalchemy.BigInteger)
+            yield connection.execute(sqlalchemy.select(sqlalchemy.func.pg_try_advisory_lock(key))).scalar_one()
+    except DATABASE_ERRORS as error:
+        raise StorageError(
+            f"Cannot share the work through the database: {cause_of(error)}. Check it, then run the same command: "
+            "replies that were already stored are not bought again."
+        ) from error
+
+
+def _so_far(spent: Spent) -> str:
+    cost = f" and {dollars(spent.cost)}" if spent.cost is not None else ""
+    if spent.cost is None and spent.known_cost:
+        cost = f" and at least {dollars(spent.known_cost)}"
+    return f"{spent.calls:,} calls{cost} so far, which caps count" if spent.calls else ""

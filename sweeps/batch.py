@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import sqlalchemy
@@ -78,17 +79,18 @@ class Batch(Generic[J]):
         """Whether the caps on calls and dollars allow this much in all."""
         return replace(self.caps, minutes=None).less(Load(cost=self.reservation)).allow(load)
 
-    def summary(self, lines: Iterable[tuple[str, str]], notes: Iterable[str]) -> PlanSummary:
-        """The plan of the whole: its models, the caller's `lines`, and then the totals."""
+    def summary(self, lines: Iterable[tuple[str, str]], folder: Path, notes: Iterable[str]) -> PlanSummary:
+        """The plan of the whole: the caller's `lines`, then the models and the totals."""
         setups, load = list(self.setups.values()), self.load
         models = [setup.models for setup in setups]
         shown = [
+            *lines,
             *(("Model", each.model.description) for each in models),
             ("Writer", ", ".join(dict.fromkeys(each.writer_name for each in models))),
-            *lines,
             ("Expected", ", ".join(expected(models, load, is_bound=False))),
             ("Caps", ", ".join(caps_in_words(self.caps))),
             ("Spent", _so_far(self.spent)),
+            ("Folder", str(folder)),
         ]
         pace = (load.seconds - setups[0].sizing.load.opening_seconds) / load.graded if self._knows_pace else 0
         at_once = min(each.model.concurrency for each in models)
@@ -124,7 +126,7 @@ class Batch(Generic[J]):
             finished = sweep(job.task, self._within_its_share(job), cast(Callback, progress))
         except (BadInput, TooFewDemos, NothingWritten) as error:
             # These are faults of this task with this model, so the other jobs can go on.
-            if len(self.setups) == 1:
+            if len(self.setups) == 1 or not progress.has_begun:
                 raise
             self.stopped_by[job], self.errors[job] = "error", str(error)
         else:
@@ -164,12 +166,14 @@ class _Progress:
     title: str
     replies_later: int
     knows_pace: bool
+    has_begun: bool = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.whole, name)
 
     def planned(self, summary: PlanSummary) -> None:
         """The whole was planned before any model was loaded, but a sweep has measured its model's speed."""
+        self.has_begun = True
         if not self.knows_pace:
             self.whole.planned(replace(summary, lines=(), notes=()))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import ExitStack
 from functools import partial
 
-from stepdial.demos import Demo, Step
 from stepdial.digest import digest
 from stepdial.models.ledger import Ledger
 from stepdial.models.probing import Exchanges, active_neurons
@@ -30,8 +29,7 @@ def activations(run: Measured, callback: Callback, clock: Ledger) -> Activations
     replies = [{row["question_id"]: row["reply"] for row in own} for own in answers]
 
     def exchanges(prompt: PromptRow, own: dict[str, str]) -> Exchanges:
-        demos = (Demo(**demo | {"steps": tuple(Step(**step) for step in demo["steps"])}) for demo in run.demos(prompt))
-        program = task.template.program(Parts(tuple(demos), {}), models.model)
+        program = task.template.program(Parts(run.demos(prompt), {}), models.model)
         return [(models.model.preview(partial(task.template.run, program, questions[q])), own[q]) for q in own]
 
     def tick() -> None:
@@ -43,7 +41,9 @@ def activations(run: Measured, callback: Callback, clock: Ledger) -> Activations
     callback.expect(sum(map(len, replies)))
     with ExitStack() as closing:
         models = Models(settings, closing.enter_context(open_store(settings.storage)), clock, closing, dry_run=False)
-        key = f"activations {digest([models.model.identity, [run.demos(end) for end in ends], replies])}"
+        key = (
+            f"activations {digest([models.model.identity, [run.saved[end.name]['request'] for end in ends], replies])}"
+        )
         short, long = map(exchanges, ends, replies)
         counted = active_neurons(models.model, short, long, tick, models.store, key)
     return ActivationsRow.model_validate({"steps": {"short": 0, "long": longest}, **counted})

@@ -50,7 +50,7 @@ def _stages(run: Measured, prompts: list[PromptRow], phase: str) -> Iterator[tup
     task, scores = run.job.task, [run.scores(prompt, phase) for prompt in prompts]
     yield "as the paper scored it", scores
     questions = {question.id: question for question in task.splits.holdout_order}
-    shown = {demo["question"] for demo in run.demos(prompts[0])}
+    shown = {demo.question for demo in run.demos(prompts[0])}
     leaked = {question for question in scores[0] if questions[question].text in shown}
 
     def unseen(scores: Scores) -> Scores:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from stepdial.demos import Demo
 from sweeps.paper.experiments import CONDITIONS, EXPERIMENTS
 from sweeps.paper.scores import Measured, gain
 from sweeps.report import published
@@ -115,10 +116,10 @@ def cautions(run: Measured) -> Iterator[str]:
             yield from _short_of_one_step(label, run.demos(prompt), run.demos_before_ablation(name))
 
 
-def _short_of_one_step(label: str, merged: list[Json], base: list[Json]) -> Iterator[str]:
-    if left := sum(len(demo["steps"]) > 1 for demo in merged):
+def _short_of_one_step(label: str, merged: Sequence[Demo], base: Sequence[Demo]) -> Iterator[str]:
+    if left := sum(len(demo.steps) > 1 for demo in merged):
         yield f'In "{label}", {left} of {len(merged)} demos still have several steps.'
-    after, before = (sum(len(step["text"]) for demo in demos for step in demo["steps"]) for demos in (merged, base))
+    after, before = (sum(len(demo.reasoning) for demo in demos) for demos in (merged, base))
     if after > MILD_COMPRESSION * before:
         yield (
             f'"{label}" keeps {after / before:.0%} of the reasoning\'s characters, so it tests fewer sentences more '
@@ -129,7 +130,7 @@ def _short_of_one_step(label: str, merged: list[Json], base: list[Json]) -> Iter
 def _steps(run: Measured, name: str) -> int | None:
     """The steps added to each demo, or merged if negative. A zero-shot method has none."""
     if CONDITIONS[name].ablation == "compressed":
-        return 1 - max(len(demo["steps"]) for demo in run.demos_before_ablation(name))
+        return 1 - max(len(demo.steps) for demo in run.demos_before_ablation(name))
     return run.conditions[name].steps if CONDITIONS[name].demos else None
 
 
@@ -137,6 +138,6 @@ def _changes(run: Measured, name: str) -> Iterator[dict[str, str]]:
     """For each demo, the text that an ablation replaced and what it put there. `kind` is empty if it changed none."""
     if (kind := CONDITIONS[name].ablation) and kind != "compressed":
         for demos in zip(run.demos_before_ablation(name), run.demos(run.conditions[name]), strict=True):
-            old, new = ([demo["question"], *(step["text"] for step in demo["steps"])] for demo in demos)
+            old, new = ([demo.question, *(step.text for step in demo.steps)] for demo in demos)
             before, after = ([text for text in one if text not in other] for one, other in ((old, new), (new, old)))
             yield {"kind": kind if old != new else "", "before": "\n".join(before), "after": "\n".join(after)}

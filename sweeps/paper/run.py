@@ -71,7 +71,7 @@ def run_paper(paper: Paper, callback: Callback) -> PaperResult:
 def _row(paper: Paper, run: Measured) -> ScoredRun:
     job, task, result, batch = run.job, run.job.task, run.result, paper.batch
     # The run's notes tell which prompts were left out, and Auto-CoT's all have one reason.
-    notes = (note[max(note.find(WITHOUT_AUTO_COT), 0) :] for note in result.notes)
+    notes = [note[max(note.find(WITHOUT_AUTO_COT), 0) :] for note in result.notes]
     warnings = [
         *(warning for warning in result.warnings if "past its cap" not in warning),  # That is said of the whole.
         *(note for note in notes if "left out" in note and note not in task.notes),
@@ -99,7 +99,7 @@ def _row(paper: Paper, run: Measured) -> ScoredRun:
         optimism=optimism(run) if paper.options.as_the_paper else None,
         activations=None,
         warnings=list(dict.fromkeys(warnings)),
-        notes=[note for note in result.notes if note not in warnings],
+        notes=[note for note in notes if note not in warnings],
         spent=result.spent,
         scores=scores | {str(steps): run.scores(prompt, "search") for steps, prompt in run.lengths.items()},
         groups=run.groups,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from statistics import fmean
 from typing import Any
 
+from stepdial.demos import Demo, Step
 from sweeps.paper.setup import PaperRun
 from sweeps.runs.files import Run, answer_rows, saved_prompts
 from sweeps.runs.result import PromptRow
@@ -52,10 +53,11 @@ class Measured:
                 found[answer["question_id"]].append(grade(answer) if grade and is_whole else answer["score"] or 0.0)
         return {question: fmean(scores) for question, scores in found.items()}
 
-    def demos(self, prompt: PromptRow) -> list[dict[str, Any]]:
-        return list(self.saved[prompt.name]["demos"])
+    def demos(self, prompt: PromptRow) -> tuple[Demo, ...]:
+        demos = self.saved[prompt.name]["demos"]
+        return tuple(Demo(**demo | {"steps": tuple(Step(**step) for step in demo["steps"])}) for demo in demos)
 
-    def demos_before_ablation(self, name: str) -> list[dict[str, Any]]:
+    def demos_before_ablation(self, name: str) -> tuple[Demo, ...]:
         return self.demos(self.prompt(self.candidates[name] | {"ablation": None}) or self.conditions[name])
 
 

@@ -157,16 +157,18 @@ class Paper:
         options, runs = self.options, list(self.batch.setups)
         lengths = " ".join(f"{length:+d}" if length else "0" for length in options.lengths)
         fewest = min((run.settings.holdout or 0 for run in runs if run.conditions), default=0)
-        protocol = "as the paper: the best length and Auto-CoT's demos come from the test questions"
+        protocol = "nothing is chosen on the questions that it is scored on"
+        if options.as_the_paper:
+            protocol = "as the paper: the best length and Auto-CoT's demos come from the test questions"
         lines = [
             ("Paper", ", ".join(self.experiments)),
-            ("Protocol", protocol if options.as_the_paper else "nothing is chosen on the questions it is scored on"),
+            ("Protocol", protocol),
             ("Lengths", lengths if any(run.searches for run in runs) else ""),
             *(("Questions", self._questions(run)) for run in runs),
             ("Power", power_sentence(fewest, detectable_gain(fewest)) if fewest and not options.as_the_paper else ""),
-            ("Folder", str(self.folder)),
         ]
-        return self.batch.summary(lines, [*self.notes, *(f"Left out: {each.reason}" for each in self.skipped)])
+        left_out = [f"Left out: {each.reason}" for each in self.skipped]
+        return self.batch.summary(lines, self.folder, [*self.notes, *left_out])
 
     def _questions(self, run: PaperRun) -> str:
         settings = run.settings

@@ -27,7 +27,7 @@ def sweep_row(run: Measured) -> SweepRow | None:
     for steps, own in scores.items():
         over_base = gain(own, scores[0] if steps else {}, run.groups)
         gains = {"gain": tables.rounded(over_base.value), "gain_interval": tables.interval(over_base)}
-        curve.append(PointRow(**run.lengths[steps].as_data() | gains))
+        curve.append(PointRow.model_validate(run.lengths[steps].as_data() | gains))
     # Each length is set against the best of several, so the 5% is shared among the comparisons.
     alpha = ALPHA / max(len(scores) - 1, 1)
     return SweepRow(

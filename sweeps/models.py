@@ -61,6 +61,10 @@ class Models:
         self.model = self.tested[0]
         self._check_tested()
         self._rivals = list(self.tested)
+        for name in settings.rivals:
+            rival = open_model(name, base_urls=settings.base_urls, api=settings.api, **self._shared)
+            closing.callback(rival.close)
+            self._rivals += [rival] * (rival.name != self.model.name)
         self._tell_apart()
         self.writer = self._open_writer()
 

@@ -44,6 +44,8 @@ class Settings:
     price: Price | None = None
     # Raced against `model`, each with its own price.
     more_models: tuple[tuple[str, Price | None], ...] = ()
+    # Other runs of the same command test these models, so none of them may answer for ours.
+    rivals: tuple[str, ...] = ()
     extra_body: Mapping[str, Any] | None = None
     concurrency: int | None = None
     timeout: float | None = None
@@ -82,11 +84,15 @@ class Settings:
     max_calls: int | None = None
     max_cost: float | None = None
     max_minutes: float | None = None
+    # The caller has sized the run to fit the caps, so the plan is never cut. Nor do wrong first replies stop it.
+    is_fixed: bool = False
 
     sheet: SheetOptions = SheetOptions()  # noqa: RUF009 - it is frozen
     out: Path | None = None
     storage: str | None = None
     fresh: bool = False
+    # The id of a new run, where workers with no folder in common must share its account and its held-out replies.
+    run_id: str = ""
 
     def __post_init__(self) -> None:
         least = {"search": 2, "holdout": 2, "repeats": 1, "concurrency": 1, "max_tokens": 1, "per_month": 1}

@@ -107,6 +107,7 @@ def open_book(
     config = models.decoding(task.template, task.splits.demos, models.model)
     base = base_demos(task, models, callback)
     writers = models.writers(partial(own_reasonings, task, models), callback)
+    writers = replace(writers, base_demos=partial(base_demos, models=models, callback=callback))
     return PromptBook(task.template, dials, models.model, config, base, writers, baseline or Candidate())
 
 
@@ -144,7 +145,7 @@ def _measure(
     labels: Mapping[str, str],
 ) -> None:
     task, settings, models, sizing = setup.task, setup.settings, setup.models, setup.sizing
-    budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
+    budget = host.budget if host else sizing.budget(models.ledger, settings.is_fixed)
     budget.hold_back_for_holdout()
     task.scorer.check(findings.search.questions)
     if task.splits.to_draft and not task.splits.demos:
@@ -162,9 +163,9 @@ def _measure(
         steering_reader=setup.steering_reader,
         unscoped_pairs=bool(setup.folder.recalled("unscoped_holdout")),
     )
-    outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, callback)
+    outlook = Outlook(0.0 if settings.is_fixed else sizing.load.cost, sizing.plan, models.ledger, callback)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
-    is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
+    is_first = not settings.is_fixed and setup.spent_before.calls < FEWEST_REPLIES
     if settings.contenders is None:
         study = SweepStudy(storage, findings, settings.sampler, settings.seed)
         search = Search(

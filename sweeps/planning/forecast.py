@@ -91,7 +91,7 @@ class Forecast:
         config = models.decoding(template, splits.demos, model)
         self._model, self._writer, self._thinks, self._speed = model, models.writer, models.thinks, speed
         self._dials, self._repeats, self._calls_a_question = dials, repeats, repeats * template.calls_per_question
-        self.baseline = template.baseline
+        self.baseline, self.holds_out = template.baseline, splits.search_order != splits.holdout_order
         self._most_reply_tokens = config.get("max_tokens", math.inf)
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)
@@ -117,6 +117,8 @@ class Forecast:
     def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
         """Crossed dials that the candidate leaves unset are as in the baseline."""
         size = self._dials.size(self._dials.controls[0] | candidate, self.base)
+        if size.in_two_stages:
+            return self.asking_in_two_stages(questions)
         prefix = self._instruction + size.demos * (self._around_a_demo + size.reasoning)
         shared = prefix if self._speed and self._speed.shares_prefix else 0
         one = self._call(size.model or self._model, prefix + self._question, size.reply, shared, size.thinking)

@@ -94,7 +94,10 @@ class Plan:
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
         twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
         bystanders = sum((forecast.asking(each, self.holdout) for each in self.bystanders), Load())
-        return finalist * self.finalists + bystanders + forecast.answers_to_agree_with(twice)
+        bystanders += sum((forecast.rewriting(each) for each in self.bystanders if each not in self.variants), Load())
+        # Under the paper's protocol the search has bought the finalists' replies.
+        finalists = self.finalists if forecast.holds_out or not self.search else 0
+        return finalist * finalists + bystanders + forecast.answers_to_agree_with(twice)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)

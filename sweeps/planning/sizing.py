@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from stepdial.models.ledger import Spent
-from sweeps.planning.budget import MARGIN, Caps
+from stepdial.models.ledger import Ledger, Spent
+from sweeps.planning.budget import MARGIN, Budget, Caps
 from sweeps.planning.fitting import FEWEST_OF_ANYTHING, smallest
 from sweeps.planning.forecast import Forecast, Load
 from sweeps.planning.plan import Plan
@@ -36,6 +36,13 @@ class Sizing:
     def was_cut(self) -> bool:
         return replace(self.plan, finalists=0) != replace(self.wished, finalists=0)
 
+    def budget(self, ledger: Ledger, is_fixed: bool) -> Budget:
+        """A fixed plan may have its held-out replies already, so it holds back only their part of the dollars left."""
+        if not is_fixed:
+            return Budget(ledger, self.caps, self.holdout_load)
+        left = Caps(cost=self.caps.cost).less(Load(cost=ledger.spent.known_cost + self.reservation))
+        return Budget(ledger, left, self.holdout_load, most=MARGIN * self.holdout_load.cost / (self.load.cost or 1))
+
 
 def aims_at_a_short_run(settings: Settings, caps: Caps, slow: bool) -> bool:
     """A slow model's sweep that was given no size and no cap."""
@@ -52,7 +59,7 @@ def size_up(
     records: list[dict[str, Any]],
 ) -> Sizing:
     """A short run aims at `minutes`. `spent` and `records` are those of the run's earlier invocations."""
-    aims = Caps(minutes=(minutes - LOADING_MINUTES) / MARGIN) if minutes else caps
+    aims = Caps(minutes=(minutes - LOADING_MINUTES) / MARGIN) if minutes else Caps() if settings.is_fixed else caps
     chosen = choose_plan(wished, settings, forecast, aims, spent, records)
     plan = chosen or replace(smallest(wished).with_share(FEWEST_OF_ANYTHING), holdout=FEWEST_OF_ANYTHING)
     return Sizing(

@@ -158,7 +158,7 @@ def paper_result(folder: Path) -> PaperResult:
     if "experiment" not in (result := _result(folder)):
         raise BadInput(f"{folder} holds one sweep. Name a folder that `stepdial paper` wrote.")
     paper = _typed(PaperResult, result, folder)
-    for cell in paper.cells:
+    for cell in paper.runs:
         inside(folder, Path("prompts", f"{cell.name}.jsonl"))
     return paper
 

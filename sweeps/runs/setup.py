@@ -48,6 +48,7 @@ class Setup:
     steering_reader: str
     summary: PlanSummary
     baseline: Candidate
+    forecast: Forecast
 
 
 def set_up(
@@ -134,7 +135,9 @@ def set_up(
             f'"{steering_reader}".'
         )
     summary = summarise(_task_line(task), dials, models, sizing, settings, path, notes, baseline)
-    return Setup(task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary, baseline)
+    return Setup(
+        task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary, baseline, forecast
+    )
 
 
 def _by_agreement(settings: Settings) -> Settings:
@@ -144,7 +147,7 @@ def _by_agreement(settings: Settings) -> Settings:
 
 
 def _open_models(settings: Settings, closing: ExitStack, dry_run: bool) -> Models:
-    ledger = Ledger("", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
+    ledger = Ledger(settings.run_id, max_calls=settings.max_calls, max_minutes=settings.max_minutes)
     return Models(settings, closing.enter_context(open_store(settings.storage)), ledger, closing, dry_run)
 
 

@@ -120,6 +120,7 @@ def gain_fields(gain: Estimate) -> Row:
 def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iterator[Row]:
     for board in boards:
         for prompt in prompts:
+            wrong = board.counted_as_wrong(prompt)
             for place, repeat, graded in board.rows(prompt):
                 question = board.questions[place]
                 yield {
@@ -135,6 +136,7 @@ def graded_rows(prompts: Sequence[Prompt], boards: Sequence[Scoreboard]) -> Iter
                     **({"group": question.group} if question.group else {}),
                     "repeat": repeat,
                     "picked": (prompt, place) in board.picked,
+                    **({"counts_as_wrong": True} if (place, repeat) in wrong else {}),
                     **{name: getattr(graded, name) for name in _GRADED_FIELDS},
                 }
 

@@ -50,6 +50,8 @@ class Writers:
     lm: dspy.LM | None = None
     seed: int = 0
     sample: Sampler | None = None
+    # Gives the base demos of another `EvalTask`, which a model may have to write.
+    base_demos: Callable[[Any], tuple[Demo, ...]] | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Size:
     reply: float
     thinking: float | None = None
     model: Model | None = None
+    in_two_stages: bool = False
 
 
 class Dial(ABC, Generic[Value]):

@@ -36,11 +36,11 @@ class HeldOutTest:
             self._board, self._book.baseline, task.by, goal.tolerance, goal.min_accuracy, task.kind == "object"
         )
 
-    def run(self, labels: Mapping[str, str], further: Sequence[Prompt]) -> None:
-        """The `further` prompts answer beside the finalists, and play no part in the verdict."""
+    def run(self, labels: Mapping[str, str]) -> None:
+        """Fill in the findings' verdict and decision. `labels` are the user's, for a run that began with none."""
         findings, shortlist, board = self._findings, self._shortlist, self._board
         self._callback.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
-        findings.stopped_by = self._ask_the_finalists(further) or findings.stopped_by
+        findings.stopped_by = self._ask_the_finalists() or findings.stopped_by
         cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
         if not can_compare(shortlist, cards):
             return
@@ -61,20 +61,20 @@ class HeldOutTest:
         # A size that was asked for by name is kept, or an extended run would ask nothing new.
         return replace(shortlist, questions=plan.holdout) if self._setup.settings.holdout else shortlist
 
-    def _ask_the_finalists(self, further: Sequence[Prompt]) -> Cap | None:
+    def _ask_the_finalists(self) -> Cap | None:
         book, shortlist = self._book, self._shortlist
-        everyone = self._bystanders()
+        bystanders = self._bystanders()
         asked, cap = 0, None
         while not cap:
             so_far = {p.name: self._findings.scorecard(p, self._board, steering=True) for p in self._finalists}
             names, upto = self._goal.next_batch(shortlist, so_far, asked)
             if not names:
                 break
-            prompts = list(dict.fromkeys([*map(book.named, names), *further, *everyone]))
+            prompts = list(dict.fromkeys([*map(book.named, names), *bystanders]))
             self._callback.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
             cap, asked = self._ask(prompts, range(asked, upto)), upto
-        if everyone and not cap:
-            return self._ask(everyone, range(asked, self._setup.sizing.plan.holdout))
+        if bystanders and not cap:
+            return self._ask(bystanders, range(asked, self._setup.sizing.plan.holdout))
         return cap
 
     def _bystanders(self) -> list[Prompt]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -60,6 +60,10 @@ class Models:
         self.model = self.tested[0]
         self._check_tested()
         self._rivals = list(self.tested)
+        for name in settings.rivals:
+            rival = open_model(name, base_urls=settings.base_urls, api=settings.api, **self._shared)
+            closing.callback(rival.close)
+            self._rivals += [rival] * (rival.name != self.model.name)
         self._tell_apart()
         self.writer = self._open_writer()
 
@@ -76,11 +80,6 @@ class Models:
         self._is_fresh = True
         for model in {*self.all, *self._rivals}:
             model.keep_apart(self.ledger.run_id)
-        self._tell_apart()
-
-    def compare_with(self, others: Iterable[Model]) -> None:
-        """Other sweeps test these models, so none of them may answer for one of ours."""
-        self._rivals += [other for other in others if other.name != self.model.name]
         self._tell_apart()
 
     def own_limit(self, model: Model, limit: int) -> OwnLimit:

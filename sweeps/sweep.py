@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from stepdial.digest import digest
@@ -19,8 +19,6 @@ from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
 from sweeps.findings.findings import Findings
 from sweeps.holdout import HeldOutTest
-from sweeps.models import Models
-from sweeps.planning.budget import Budget
 from sweeps.planning.sizing import stored_form
 from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
@@ -33,21 +31,7 @@ from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import SweepStudy
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
-from sweeps.space.dial_set import DialSet
 from sweeps.space.prompts import Prompt, PromptBook, mean_steps
-
-
-@dataclass(frozen=True)
-class Host:
-    """What runs a sweep as a part of itself. It has sized the sweep, and lends it the models and a budget.
-
-    `further` is called once the search has ranked the prompts. Those that it returns answer the held-out questions
-    beside the finalists, and play no part in the verdict.
-    """
-
-    models: Models
-    budget: Budget
-    further: Callable[[Findings], Sequence[Prompt]]
 
 
 def plan_of(task: EvalTask, settings: Settings, callback: Callback) -> Setup:
@@ -60,14 +44,14 @@ def show_plan(task: EvalTask, settings: Settings, callback: Callback) -> None:
     callback.planned(plan_of(task, settings, callback).summary)
 
 
-def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | None = None) -> Finished:
+def sweep(task: EvalTask, settings: Settings, callback: Callback) -> Finished:
     """Search, test on held-out questions, and write the run folder.
 
     Every choice follows from the settings and the replies, so calling this again replays the stored replies along the
     same path and buys only what is missing.
     """
     with ExitStack() as closing, optuna_quiet():
-        setup = set_up(task, settings, callback, closing, dry_run=False, lent=host.models if host else None)
+        setup = set_up(task, settings, callback, closing, dry_run=False)
         labels = {} if task.has_labels else read_labels(setup.folder.path, task)
         callback.planned(setup.summary)
         findings = _begin(setup)
@@ -75,7 +59,7 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | N
         try:
             while setup.sizing.affordable:
                 try:
-                    _measure(setup, findings, storage, callback, host, labels)
+                    _measure(setup, findings, storage, callback, labels)
                     break
                 except ThinkingRejected as rejection:
                     # The setting may have been the baseline's or the writer's, so all is replayed without it.
@@ -100,14 +84,15 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback, host: Host | N
         return finished
 
 
-def open_book(
-    task: EvalTask, dials: DialSet, models: Models, callback: Callback, baseline: Candidate | None = None
-) -> PromptBook:
+def _open_book(setup: Setup, callback: Callback) -> PromptBook:
     """Where candidates become prompts. The base demos are bought here, if a model must write them."""
+    task, models = setup.task, setup.models
+    if task.splits.to_draft and not task.splits.demos:
+        callback.stage("Drafting rationales for the demos")
     config = models.decoding(task.template, task.splits.demos, models.model)
-    base = base_demos(task, models, callback)
-    writers = models.writers(partial(own_reasonings, task, models), callback)
-    return PromptBook(task.template, dials, models.model, config, base, writers, baseline or Candidate())
+    demos_of = partial(base_demos, models=models, callback=callback)
+    writers = replace(models.writers(partial(own_reasonings, task, models), callback), base_demos=demos_of)
+    return PromptBook(task.template, setup.dials, models.model, config, demos_of(task), writers, setup.baseline)
 
 
 def _begin(setup: Setup) -> Findings:
@@ -136,20 +121,13 @@ def _search_id(setup: Setup) -> str:
 
 
 def _measure(
-    setup: Setup,
-    findings: Findings,
-    storage: StudyStorage,
-    callback: Callback,
-    host: Host | None,
-    labels: Mapping[str, str],
+    setup: Setup, findings: Findings, storage: StudyStorage, callback: Callback, labels: Mapping[str, str]
 ) -> None:
     task, settings, models, sizing = setup.task, setup.settings, setup.models, setup.sizing
-    budget = host.budget if host else Budget(models.ledger, sizing.caps, sizing.holdout_load)
+    budget = sizing.budget(models.ledger, settings.is_fixed)
     budget.hold_back_for_holdout()
     task.scorer.check(findings.search.questions)
-    if task.splits.to_draft and not task.splits.demos:
-        callback.stage("Drafting rationales for the demos")
-    findings.book = open_book(task, setup.dials, models, callback, setup.baseline)
+    findings.book = _open_book(setup, callback)
     if (made := len(findings.book.base)) < task.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {task.splits.wanted_demos} demos could be made.")
     findings.search.baseline = findings.holdout.baseline = findings.book.baseline
@@ -162,9 +140,9 @@ def _measure(
         steering_reader=setup.steering_reader,
         unscoped_pairs=bool(setup.folder.recalled("unscoped_holdout")),
     )
-    outlook = Outlook(0.0 if host else sizing.load.cost, sizing.plan, models.ledger, callback)
+    outlook = Outlook(0.0 if settings.is_fixed else sizing.load.cost, sizing.plan, models.ledger, callback)
     # A run that has bought this many has been through the check, and its user has chosen to go on.
-    is_first = not host and setup.spent_before.calls < FEWEST_REPLIES
+    is_first = not settings.is_fixed and setup.spent_before.calls < FEWEST_REPLIES
     if settings.contenders is None:
         study = SweepStudy(storage, findings, settings.sampler, settings.seed)
         search = Search(
@@ -177,8 +155,7 @@ def _measure(
     setup.folder.record_spending()
     if findings.ranked:
         budget.release()
-        further = host.further(findings) if host else ()
-        HeldOutTest(setup, findings, evaluator, callback).run(labels, further)
+        HeldOutTest(setup, findings, evaluator, callback).run(labels)
 
 
 def _contenders(book: PromptBook, candidates: Sequence[Candidate]) -> list[Prompt]:

@@ -179,7 +179,8 @@ class _ThisRun(Run):
     """A run that is read from memory. Its folder may keep an earlier verdict, or be rewritten by a later run."""
 
     def __init__(self, finished: Finished) -> None:
-        self.folder, self.data, findings = finished.folder, finished.result.as_data(), finished.findings
+        self.folder, self.result, findings = finished.folder, finished.result, finished.findings
+        self.data = self.result.as_data()
         self._rows = {
             "answers.jsonl": list(tables.graded_rows(findings.prompts, (findings.search, findings.holdout))),
             "prompts.jsonl": list(tables.saved_prompt_rows(findings)),

@@ -19,9 +19,11 @@ from sweeps.space.dials.steps import at_length
 DEFAULT_QUESTIONS = 300
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
-# With a smaller share of questions for each, there are half as many proposals.
-FULL_SHARE = 20
+# With fewer search questions there are half as many proposals, and with fewer still no strategy mixes.
+FEWEST_FOR_ALL_PROPOSALS = 100
 FEWEST_FOR_MIXES = 24
+# Of the proposals. The others mostly combine demos that are written already.
+NEW_MIX_SHARE = 2 / 3
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
 
@@ -88,14 +90,17 @@ class Plan:
             load += forecast.asking(reference(name), self.side_share)
         usual = fmean([length for length in self.lengths if length > 0] or [0])
         asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
-        return load + (forecast.writing(usual) + asking) * self.proposals
+        return load + (forecast.writing(usual) * NEW_MIX_SHARE + asking) * self.proposals
 
     def holdout_load(self, forecast: Forecast) -> Load:
         usual = at_length(max(self.lengths) / 3)
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
         twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
         bystanders = sum((forecast.asking(each, self.holdout) for each in self.bystanders), Load())
-        return finalist * self.finalists + bystanders + forecast.answers_to_agree_with(twice)
+        bystanders += sum((forecast.rewriting(each) for each in self.bystanders if each not in self.variants), Load())
+        # Under the paper's protocol the search has bought the finalists' replies.
+        finalists = self.finalists if forecast.holds_out or not self.search else 0
+        return finalist * finalists + bystanders + forecast.answers_to_agree_with(twice)
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)
@@ -124,7 +129,7 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         lengths=lengths,
         crossings=crossings,
         variants=variants,
-        proposals=_proposals(settings, dials, search, side_share, splits.wanted_demos),
+        proposals=_proposals(settings, dials, search, splits.wanted_demos),
         references=tuple(name for name in references if with_references and name not in named),
         search=search,
         share=search if settings.exhaustive else share,
@@ -136,12 +141,12 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
     )
 
 
-def _proposals(settings: Settings, dials: DialSet, search: int, share: int, demos: int) -> int:
+def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> int:
     """How many prompts the sampler proposes: no more than there are beyond the first race."""
     goal, most = settings.policy, settings.mixes
     with_mixes = most is not None or (goal.tries_mixes and search >= FEWEST_FOR_MIXES)
     if most is None:
-        most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if share >= FULL_SHARE else 2)
+        most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if search >= FEWEST_FOR_ALL_PROPOSALS else 2)
     if with_mixes and dials.mix.distributions() and max(settings.lengths) > 0:
         return most
     listed = [dial for dial in dials.searched if dial is not dials.mix]

@@ -52,8 +52,3 @@ class Account:
         if not self.store.recall(_STORE_NAME):
             self.store.remember(_STORE_NAME, secrets.token_hex(8))
         return self.store.recall(_STORE_NAME)[0]
-
-    def carried_over(self, last_result: Mapping[str, Any]) -> Copies:
-        """Release 0.1 kept no copy of the account. Its last result has one, which matters if this store has less."""
-        earlier = Spent(**last_result["spent"])
-        return {"earlier": asdict(earlier)} if earlier.calls > self.store.spent(self.run_id).calls else {}

@@ -15,7 +15,6 @@ from filelock import FileLock, Timeout
 from stepdial import migration
 from stepdial.errors import BadInput, StorageError, setting
 from stepdial.files import DAMAGE, MANIFEST, as_json, inside, unshare, write_atomically, write_json, writing_to
-from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
 from sweeps.runs.account import Account
@@ -116,9 +115,6 @@ class RunFolder:
             self._state[name] = value
             self._save()
         return self._state[name]
-
-    def spent(self) -> Spent:
-        return Account(self._store, self.id).spent(self._state["spent"])
 
     def record_spending(self) -> None:
         self._state["spent"] = Account(self._store, self.id).copied(self._state["spent"])

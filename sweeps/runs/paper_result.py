@@ -8,18 +8,18 @@ from pydantic import ConfigDict, Field, model_validator
 
 from sweeps.runs.result import CapsRow, Interval, MadeRow, MaybeHoldout, Row, SpentRow, VerdictName
 
-# The name that the first release gave to this field and to its CSV file.
+# The name of that field in `result.json`, and of its CSV file.
 OPTIMISM_KEY = "flattery"
 Status = Literal["supported", "contradicted", "undecided"]
 
 
-class ScoreRow(Row):
+class AccuracyRow(Row):
     n: int
     accuracy: float | None
     interval: Interval | None
 
 
-class _RepliesRow(ScoreRow):
+class _RepliesRow(AccuracyRow):
     prompt_tokens: float | None
     reply_tokens: float | None
     steps_written: float | None
@@ -36,7 +36,7 @@ class PointRow(_RepliesRow):
     gain_interval: Interval | None
 
 
-class GainRow(Row):
+class DifferenceRow(Row):
     n: int
     gain: float | None
     interval: Interval | None
@@ -55,7 +55,7 @@ class SweepRow(CurveRow):
     holdout: MaybeHoldout
 
 
-class ComparisonRow(GainRow):
+class ComparisonRow(DifferenceRow):
     against: str
     label: str
     verdict: str
@@ -74,7 +74,7 @@ class ConditionRow(_RepliesRow):
     comparisons: list[ComparisonRow]
 
 
-class OptimismRow(ScoreRow):
+class OptimismRow(AccuracyRow):
     prompt: str
     how: str
     gain: float | None
@@ -127,7 +127,9 @@ class ModelNameRow(Row):
     description: str
 
 
-class CellRow(Row):
+class RunRow(Row):
+    """One source with one model."""
+
     model_config = ConfigDict(populate_by_name=True)
 
     name: str
@@ -153,21 +155,13 @@ class CellRow(Row):
     spent: SpentRow
 
 
-class ScoredCell(CellRow):
-    """With each question's score, by held-out prompt and by searched length. `result.json` leaves those out."""
-
-    scores: dict[str, list[float | None]]
-    # Each question's cluster, by phase, where some are related.
-    clusters: dict[str, list[str]] = Field(default_factory=dict)
-
-
-class PartRow(GainRow):
-    """What one cell gave to a finding."""
+class PartRow(DifferenceRow):
+    """What one run gave to a finding."""
 
     cell: str
 
 
-class FindingRow(GainRow):
+class FindingRow(DifferenceRow):
     name: str
     claim: str
     section: str
@@ -177,7 +171,6 @@ class FindingRow(GainRow):
     rule: str
     sources: list[str]
     reason: str | None
-    # The first release stored neither.
     experiments: list[str] = Field(default_factory=list)
     parts: list[PartRow] = Field(default_factory=list)
 
@@ -206,6 +199,8 @@ class PaperSettingsRow(Row):
 
 
 class PaperResult(Row):
+    model_config = ConfigDict(populate_by_name=True)
+
     format: int
     experiment: str
     id: str
@@ -215,7 +210,7 @@ class PaperResult(Row):
     stopped_by: str | None
     findings: list[FindingRow]
     experiments: list[ExperimentRow]
-    cells: list[CellRow]
+    runs: list[RunRow] = Field(validation_alias="cells", serialization_alias="cells")
     skipped: list[SkippedRow]
     warnings: list[str] = Field(default_factory=list)
     notes: list[str]

@@ -15,7 +15,7 @@ from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.costs import require_comparable_costs
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
-from sweeps.planning.budget import Caps, caps_for
+from sweeps.planning.budget import caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
 from sweeps.planning.plan import wished_plan
 from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing, aims_at_a_short_run, size_up
@@ -49,40 +49,30 @@ class Setup:
     steering_reader: str
     summary: PlanSummary
     baseline: Candidate
+    forecast: Forecast
 
 
-def set_up(
-    task: EvalTask,
-    settings: Settings,
-    callback: Callback,
-    closing: ExitStack,
-    *,
-    dry_run: bool,
-    lent: Models | None = None,
-) -> Setup:
-    """With `dry_run`, no model is loaded or called and no run folder is made.
-
-    Models are `lent` when the sweep is part of something larger, which has sized it and keeps the accounts.
-    """
+def set_up(task: EvalTask, settings: Settings, callback: Callback, closing: ExitStack, *, dry_run: bool) -> Setup:
+    """Open the models and the run folder, and plan. With `dry_run`, no model is loaded and no folder is made."""
     task = replace(task, pass_mark=settings.metric_threshold)
     template, splits, notes = task.template, task.splits, list(task.notes)
     if not task.has_labels:
         notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (settings.policy.claim == "gain"))
         settings = _by_agreement(settings)
-    models = lent or _open_models(settings, closing, dry_run)
+    models = _open_models(settings, closing, dry_run)
     identity = run_identity(task, settings, models)
     path = settings.out or default_folder(task.name, models.model.name, identity, settings)
     folder = RunFolder(path, identity, models.store, models.ledger.run_id, fresh=settings.fresh)
     store = FolderStore(models.store, folder)
     # The models named the folder. They are opened again, as they recall facts when they open.
-    models = lent or Models(settings, store, models.ledger, closing, dry_run)
+    models = Models(settings, store, models.ledger, closing, dry_run)
     model, ledger = models.model, models.ledger
     if settings.policy.needs_costs:
         require_comparable_costs(models.tested)
     template.attach(models.open)
     judging = task.scorer.attach(models)
     notes += task.scorer.notes
-    caps, uncounted = (Caps(), []) if lent else caps_for(settings, [models])
+    caps, uncounted = caps_for(settings, [models])
 
     whole_range = settings.steps is None
     decodings = {each: models.decoding(template, splits.demos, each) for each in models.tested}
@@ -100,8 +90,7 @@ def set_up(
         closing.enter_context(folder.claimed())
         closing.enter_context(store.recording())
         remember_terms(models, settings.repeats)
-    if not lent:
-        ledger.run_id, ledger.spent, ledger.max_cost = folder.id, store.spent_anywhere(), caps.cost
+    ledger.run_id, ledger.spent, ledger.max_cost = folder.id, store.spent_anywhere(), caps.cost
     if folder.is_fresh:
         models.ask_afresh()
     if folder.note and not dry_run:
@@ -141,7 +130,9 @@ def set_up(
             f'"{steering_reader}".'
         )
     summary = summarise(_task_line(task), dials, models, sizing, settings, path, notes, baseline)
-    return Setup(task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary, baseline)
+    return Setup(
+        task, settings, models, dials, folder, sizing, ledger.spent, steering_reader, summary, baseline, forecast
+    )
 
 
 def _by_agreement(settings: Settings) -> Settings:
@@ -151,7 +142,7 @@ def _by_agreement(settings: Settings) -> Settings:
 
 
 def _open_models(settings: Settings, closing: ExitStack, dry_run: bool) -> Models:
-    ledger = Ledger("", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
+    ledger = Ledger(settings.run_id, max_calls=settings.max_calls, max_minutes=settings.max_minutes)
     return Models(settings, closing.enter_context(open_store(settings.storage)), ledger, closing, dry_run)
 
 

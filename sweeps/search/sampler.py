@@ -15,8 +15,11 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
+from stepdial.models.failures import BudgetSpent
+from strategies.writing import NothingWritten
 from sweeps.search.parameters import Parameters
 from sweeps.space.candidate import Candidate
+from sweeps.space.prompts import PromptBook
 
 # The study's attribute that lists the numbers of the present search's trials, best first.
 RANKING = "ranking"
@@ -30,11 +33,11 @@ CHOOSY_TRIES, MOST_TRIES = 100, 300
 class LeaderSampler(BaseSampler):
     """Proposes a leader with the dials that another good trial turned, or with a new value that TPE draws.
 
-    It keeps no state, so a resumed run proposes what an unbroken one would. `demos` is the number of base demos.
+    It keeps no state, so a resumed run proposes what an unbroken one would.
     """
 
-    def __init__(self, parameters: Parameters, demos: int, seed: int) -> None:
-        self._parameters, self._dials, self._demos, self._seed = parameters, parameters.dials, demos, seed
+    def __init__(self, parameters: Parameters, book: PromptBook, seed: int) -> None:
+        self._parameters, self._dials, self._book, self._seed = parameters, parameters.dials, book, seed
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return self._parameters.distributions
@@ -63,14 +66,25 @@ class LeaderSampler(BaseSampler):
             else:
                 donor = _pick(ranked, DONOR_DECAY if is_choosy else 1, rng)
                 child = parent | dict(donor.items() - dials.controls[0].items())
-            if dials.effect(child) not in seen and dials.all_matter(child, self._demos):
+            if (effect := dials.effect(child)) not in seen and self._is_new(child):
                 break
+            seen.add(effect)
         return self._parameters.of(child)
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
         raise NotImplementedError("Every parameter is sampled together with the others.")
+
+    def _is_new(self, candidate: Candidate) -> bool:
+        """Only writing a prompt tells for sure, and the search would have to write it anyway."""
+        try:
+            return self._dials.all_matter(candidate, len(self._book.base)) and self._book.is_new(candidate)
+        except NothingWritten:
+            return False
+        except BudgetSpent:
+            # The search stops when it comes to write it, and the trial then waits for more budget.
+            return True
 
 
 def _pick(ranked: Sequence[Candidate], decay: float, rng: random.Random) -> Candidate:

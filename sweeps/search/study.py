@@ -36,7 +36,7 @@ class SweepStudy:
         self._study = optuna.create_study(
             study_name=storage.name,
             directions=DIRECTIONS,
-            sampler=sampler or LeaderSampler(self._parameters, len(findings.book.base), seed),
+            sampler=sampler or LeaderSampler(self._parameters, findings.book, seed),
         )
         self._study.add_trials(storage.trials)
         self._running: dict[Prompt, Trial] = {}

@@ -99,11 +99,9 @@ class PromptBook:
         """The baseline at the prompt's own setting of the crossed dials, so that the two differ in length alone."""
         return self._controls[self.dials.control_of(prompt.candidate)]
 
-    def branch(self) -> PromptBook:
-        """A book with these same prompts, whose new ones do not appear in this one."""
-        branch = copy(self)
-        branch._by_fingerprint = dict(self._by_fingerprint)
-        return branch
+    def is_new(self, candidate: Candidate) -> bool:
+        """Whether the candidate's prompt, once it is written, is none of those entered."""
+        return self._written(candidate).fingerprint not in self._by_fingerprint
 
     def enter(self, candidate: Candidate) -> tuple[Prompt, bool]:
         """The prompt, and whether it is new. Crossed dials that the candidate leaves unset are as in the baseline."""

@@ -54,7 +54,7 @@ def test_an_own_template_is_guarded_and_may_be_endless():
     ("build", "message"),
     [
         (lambda: Expand([Wonder()]), "Wonder has no template"),
-        (lambda: Expand([Cheer()], writer=scripted([""])[0]), "Cheer has no signature.*writer='template'"),
+        (lambda: Expand([Cheer()], writer=scripted([""])[0]), 'Cheer has no signature.*writer="template"'),
         (lambda: Expand(writer="gpt-4o"), "must be a dspy.LM"),
         (lambda: Expand(steps=-1), "Compress removes"),
         (lambda: Expand([]), "at least one"),

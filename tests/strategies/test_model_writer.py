@@ -83,7 +83,7 @@ def test_the_mix_moves_on_and_a_short_demo_says_why():
 @pytest.mark.parametrize("module", [Expand, Compress])
 def test_a_writer_with_nothing_usable_is_an_error_not_a_fallback(module):
     writer, _ = scripted(lambda prompt: "No. Never.")
-    with pytest.raises(ModelError, match="writer='template'"):
+    with pytest.raises(ModelError, match='writer="template"'):
         module(writer=writer)(demos=[FERRY, samples.COIN])
 
 

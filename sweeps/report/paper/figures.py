@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from sweeps.report import canvas, facts, published
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
 from sweeps.report.paper import outline
-from sweeps.runs.paper_result import ActivationsRow, CurveRow, PointRow, ScoreRow
+from sweeps.runs.paper_result import AccuracyRow, ActivationsRow, CurveRow, PointRow
 from sweeps.wording import bounds, in_steps, last_part, signed
 
 _MARKERS = "os^vPXh"
@@ -148,6 +148,6 @@ def _name(models: Sequence[str], place: int) -> str:
     return name if name and names.count(name) == 1 and canvas.drawable(name) else f"Model {place + 1}"
 
 
-def _count(rows: Iterable[ScoreRow]) -> str:
+def _count(rows: Iterable[AccuracyRow]) -> str:
     counts = sorted({row.n for row in rows})
     return f"{counts[0]:,}" if len(counts) == 1 else f"{counts[0]:,}–{counts[-1]:,}"

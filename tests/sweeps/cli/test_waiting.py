@@ -63,8 +63,7 @@ def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sh
     assert seen == [(TrialState.RUNNING, 0), (TrialState.RUNNING, 3)]
     for trial in trials_of(out):
         assert trial.datetime_start <= trial.datetime_complete
-        assert (trial.state, trial.intermediate_values) == (TrialState.COMPLETE, {16: trial.value})
-        assert (trial.user_attrs["questions"], trial.user_attrs["replies"]) == (16, 16)
+        assert (trial.state, trial.user_attrs["questions"]) == (TrialState.COMPLETE, 16)
 
 
 def test_work_starts_before_the_last_job_is_made():

@@ -121,10 +121,12 @@ def test_the_result_is_the_same_whether_or_not_hits_are_reported(stepdial, sheet
 
 def test_a_setting_gets_no_credit_for_a_cache_that_another_filled(stepdial, sheet, out):
     def respond(body):
-        return completion(body, 2000, cached=1920 * (body["reasoning_effort"] == "low"))
+        is_low = body["reasoning_effort"] == "low"
+        thought = {"completion_tokens_details": {"reasoning_tokens": 2 if is_low else 8}}
+        return completion(body, 2000, cached=1920 * is_low, usage=thought)
 
     with Scripted(respond) as server:
-        flags = ("--steps=0", "--reasoning-effort", "high,low", "--price", "10,40,1", "--per-month", 1_000_000)
+        flags = ("--steps=0", "--thinking", "high,low", "--price", "10,40,1", "--per-month", 1_000_000)
         stepdial("sweep", sheet, *served(server, out), *CHEAPEST, *flags)
     result = result_of(out)
     assert len({row["cost_per_1000"] for row in result["prompts"]}) == 1 < len(result["prompts"])

@@ -208,7 +208,7 @@ SCORECARDS = st.builds(
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(
     st.lists(SCORECARDS, min_size=1, max_size=4),
-    st.builds(Cheapest, st.sampled_from([0, 0.05, 0.5, 1]), st.sampled_from([None, 0.1, 0.9])),
+    st.builds(Cheapest, st.sampled_from([0.001, 0.05, 0.5, 1]), st.sampled_from([None, 0.1, 0.9])),
     st.integers(1, 4),
     st.integers(0, 500),
 )

@@ -58,5 +58,10 @@ def test_efforts_replace_the_predictors_own(server, small):
     optimizer = small(always_right, reasoning_effort=["low", "high"], steps=[0], search=2, holdout=2)
     best = optimizer.compile(student, trainset=WORKED)
     assert {body["reasoning_effort"] for body in server.requests} == {"low", "high"}
-    assert set(optimizer.result.prompts.name) == {"as given", "as given effort=high", "0 effort=low", "0 effort=high"}
+    assert set(optimizer.result.prompts.name) == {
+        "as given",
+        "as given thinking=high",
+        "0 thinking=low",
+        "0 thinking=high",
+    }
     assert best.predict.config["reasoning_effort"] == "low"

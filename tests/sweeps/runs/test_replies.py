@@ -265,7 +265,7 @@ def test_a_damaged_line_is_named_before_any_call_and_left_alone(sweep, out):
 
 def test_no_secret_reaches_the_file_and_no_link_is_written_through(sweep, server, out, tmp_path, monkeypatch):
     monkeypatch.setenv("STEPDIAL_API_KEY", "hunter2")
-    server.url += "?token=swordfish"
+    monkeypatch.setattr(type(server), "url", f"{server.url}?token=swordfish")
     sweep(out)
     file, outside = out / "replies.jsonl", tmp_path / "outside"
     content = file.read_text()

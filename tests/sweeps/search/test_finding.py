@@ -177,9 +177,9 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
         sizes = ("--exhaustive", "--search", 20, "--holdout", 30)
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
     result = result_of(out)
-    assert (result["best"]["name"], result["verdict"]) == ("+2 thinking=high", "no_detectable_gain")
-    assert result["recommendation"]["name"] == result["baseline"] == "0 thinking=high"
-    assert "against low, high scored +100.0 points" in ran.out
+    assert (result["best"]["name"], result["verdict"]) == ("+2 thinking=high", "better")
+    assert result["recommendation"]["name"] == result["holdout"]["name"] == "0 thinking=high"
+    assert "+2 steps (thinking=high) scored +0.0 points" in ran.out
 
 
 def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):

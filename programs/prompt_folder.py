@@ -1,7 +1,5 @@
 """The files of a prompt folder."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from contextlib import suppress

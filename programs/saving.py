@@ -1,7 +1,5 @@
 """Saving a prompt as a folder, and loading it back as a program."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from datetime import date

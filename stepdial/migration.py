@@ -3,8 +3,6 @@
 Two commits were released: 2e7343f, here called the first release, and 4d1a89c. Nothing here writes to the disk.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import struct

@@ -1,7 +1,5 @@
 """Several ordinary sweeps under one set of caps, with one plan and one progress line."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,7 +33,7 @@ _KEEPALIVES = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; S
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class BatchRun:
     """One sweep of a batch. The caps in its `settings` are those of the whole batch."""
 
     name: str
@@ -43,7 +41,7 @@ class Job:
     settings: Settings
 
 
-J = TypeVar("J", bound=Job)
+J = TypeVar("J", bound=BatchRun)
 
 
 class Batch(Generic[J]):

@@ -1,7 +1,5 @@
 """How a sweep tells whoever started it what it is doing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """The held-out test of a sweep: the finalists answer new questions together, and the goal decides."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean

@@ -1,7 +1,5 @@
 """The models of a sweep, opened with the reply store and one shared ledger in front of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any

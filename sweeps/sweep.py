@@ -1,7 +1,5 @@
 """The one sweep, which the command line, the DSPy optimizer and the paper's experiments all call."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Working out the format of a prompt's replies from its demos or, with none, from its schema and its wording."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

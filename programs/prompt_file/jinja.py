@@ -1,7 +1,5 @@
 """Jinja in its sandbox. Values go in as data, so a cell is never escaped and never run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache

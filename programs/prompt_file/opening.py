@@ -1,7 +1,5 @@
 """What `--prompt` may name: a prompt file, a folder that stepdial wrote, or a run that has one."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

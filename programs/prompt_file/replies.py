@@ -1,7 +1,5 @@
 """The format of a prompt's replies: where one has its reasoning and its answer."""
 
-from __future__ import annotations
-
 import json
 import re
 from abc import ABC, abstractmethod

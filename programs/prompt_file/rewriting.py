@@ -1,7 +1,5 @@
 """Writing a prompt file again with other demos and a hint, and with all else as the user saved it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Jinja's sandbox, with limits on what a template may make and on how long it may take."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable, Generator, Iterator, MappingView, Sequence

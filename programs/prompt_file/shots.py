@@ -1,7 +1,5 @@
 """Finding a prompt's demos: turns of a chat, or blocks of text inside one message."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

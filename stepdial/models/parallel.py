@@ -1,7 +1,5 @@
 """Running model calls in parallel threads, so that neither an error nor Ctrl-C drops a reply that is on its way."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Printing a sweep's result: the table, the verdict, and what to run next."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path

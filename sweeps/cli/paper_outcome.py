@@ -1,7 +1,5 @@
 """Printing the result of the paper's experiments: the tables, then the findings, which stay on the screen."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The plan, and then progress with the time left, on standard error."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

@@ -1,7 +1,5 @@
 """Auto-CoT's demos for a sweep: the questions that it may choose from, and buying their rationales."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """From --scorer, --no-labels and --by to a task that is scored that way, whichever template it has."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace

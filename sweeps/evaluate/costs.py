@@ -3,8 +3,6 @@
 The cache hits that a server reported play no part: they depend on what else the sweep had just asked.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Mapping, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """Demos that a model writes: the base demos where the questions came with no rationale, and samples of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

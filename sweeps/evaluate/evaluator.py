@@ -1,7 +1,5 @@
 """The one way to ask prompts questions and grade the replies. A call that fails has no score of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Stopping a sweep whose first replies are nearly all wrong, which points to a fault in the data."""
 
-from __future__ import annotations
-
 import threading
 from collections import Counter
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """`--scorer file.py:function`: the user's own metric, on the rows of a sheet."""
 
-from __future__ import annotations
-
 import runpy
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`--scorer judge:MODEL`: a model says whether a free-text answer means the same as the gold one."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import replace

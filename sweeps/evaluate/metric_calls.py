@@ -1,7 +1,5 @@
 """Putting the reply store and the caps in front of the models that a user's metric asks, and foreseeing its calls."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """Buying all sides of a comparison together, since a served model can change at any time and need not say so."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from stepdial.digest import digest

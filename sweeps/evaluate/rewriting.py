@@ -1,7 +1,5 @@
 """The demos in one style and at one length, written as a sweep would write them, but with no run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial

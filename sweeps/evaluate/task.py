@@ -1,7 +1,5 @@
 """What a sweep tunes: questions, a template that asks them, and a scorer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

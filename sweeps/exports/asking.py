@@ -1,7 +1,5 @@
 """Sending a measured prompt a new question."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Writing a prompt's exports into a folder, beside an `about.json` that describes every one of them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence

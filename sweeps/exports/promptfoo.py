@@ -4,8 +4,6 @@ promptfoo reads prompts and variables as Nunjucks templates, runs a variable tha
 back on OPENAI_API_KEY for any host. The config is written so that none of that happens.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

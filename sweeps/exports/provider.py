@@ -3,8 +3,6 @@
 A run folder may come from someone else, so the variable that it names is believed only for that provider's own hosts.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A stand-alone Python file. Everything from the run goes in as a literal, never as code or as a comment."""
 
-from __future__ import annotations
-
 import keyword
 import textwrap
 from pprint import pformat

@@ -5,8 +5,6 @@ label. One that has none yet counts against the finalist. A label can then only 
 prove, all of them would prove too: adding labels is no new look at the held-out questions.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The held-out result by group, by class and by field of the reply, to find a loss that the mean hides."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

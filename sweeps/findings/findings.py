@@ -1,7 +1,5 @@
 """What a sweep has found so far. It is filled in as the sweep goes, so that a stopped run can still be written out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 

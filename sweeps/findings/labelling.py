@@ -1,7 +1,5 @@
 """Deciding again by the labels that the user gave to the held-out disagreements."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What changes when one prompt takes the baseline's place, on the held-out questions that both were scored on."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from statistics import fmean

@@ -1,7 +1,5 @@
 """The goal of accuracy: ship what is shown to beat the baseline, or else something cheaper that is shown to hold."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -4,8 +4,6 @@ The search prices each cheaper prompt at its saving times the chance of proving 
 and share the risk of a false proof by those prices (Holm's weighted test). The cheapest that is proven ships.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

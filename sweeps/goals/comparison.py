@@ -1,7 +1,5 @@
 """The held-out verdict on the search's winner, whichever goal chose it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from statistics import fmean

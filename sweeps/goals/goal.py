@@ -1,7 +1,5 @@
 """A goal's policy: its default sizes, how it ranks, whom it holds out and what it ships, by scores and costs."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What one call of `compile` was given, and the sweeps and tests that can be made of it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -3,8 +3,6 @@
 The sweeps never see the examples of the final test, which compares the whole program with the student, once.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress

@@ -1,7 +1,5 @@
 """The sweep as a DSPy optimizer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path

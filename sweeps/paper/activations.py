@@ -1,7 +1,5 @@
 """Counting the neurons that are active in a run's replies to its base demos and to its longest."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from functools import partial
 

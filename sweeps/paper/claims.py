@@ -1,7 +1,5 @@
 """The paper's findings, each as one difference in accuracy and a rule that is fixed before any call is made."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean

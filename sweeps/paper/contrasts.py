@@ -1,7 +1,5 @@
 """Differences in accuracy, pooled over runs from each question's score."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

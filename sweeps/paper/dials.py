@@ -1,7 +1,5 @@
 """The dials that the paper's experiments turn. They offer the search no values: each experiment names its own."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from programs.auto_cot import TooFewDemos

@@ -1,7 +1,5 @@
 """What each experiment measures: its prompts, and the pairs of them that it compares."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal

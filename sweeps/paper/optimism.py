@@ -1,7 +1,5 @@
 """The optimism of the paper's protocol: the same replies, scored with each shortcut taken away in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 from sweeps.paper.experiments import CONDITIONS

@@ -1,7 +1,5 @@
 """What the paper's folder says of one run: its row of `result.json`, and its prompts and answers by condition."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

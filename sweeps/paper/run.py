@@ -1,7 +1,5 @@
 """`stepdial paper` from start to end: sweep each run, read its folder, judge the claims and write the result."""
 
-from __future__ import annotations
-
 import json
 from contextlib import nullcontext, suppress
 from dataclasses import asdict

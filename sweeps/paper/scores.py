@@ -1,7 +1,5 @@
 """Reading the folder of one of the paper's runs: which prompt is which condition, and each question's score."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean

@@ -20,7 +20,7 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.probing import why_not_measurable
 from stepdial.models.store import open_store
 from stepdial.tasks import SheetOptions, Splits, Task, load_task
-from sweeps.batch import Batch, Job
+from sweeps.batch import Batch, BatchRun
 from sweeps.callback import PlanSummary
 from sweeps.evaluate.auto_demos import with_auto_demos
 from sweeps.evaluate.task import EvalTask, few_shot_task
@@ -86,7 +86,7 @@ class PaperOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class PaperRun(Job):
+class PaperRun(BatchRun):
     """The sweep of one source with one model. `conditions` are the prompts that its `experiments` compare."""
 
     experiments: tuple[str, ...]

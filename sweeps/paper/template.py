@@ -1,7 +1,5 @@
 """The paper's own zero-shot methods, which may take two calls: how they are built, and how they are graded."""
 
-from __future__ import annotations
-
 import dspy
 
 from programs.zero_shot import MustThinkMoreSteps, ZeroShot, ZeroShotCoT, read_triggered

@@ -1,7 +1,5 @@
 """The flags that would extend a run most usefully."""
 
-from __future__ import annotations
-
 import math
 
 from stepdial.tasks import Splits

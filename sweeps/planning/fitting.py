@@ -1,7 +1,5 @@
 """Cutting a plan down until it fits the caps."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence

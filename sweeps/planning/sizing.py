@@ -1,7 +1,5 @@
 """From the plan that was wished for to the one that will run, given the caps and what a run has spent already."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The plan in words, shown before any call is made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The dials of a sweep that names no --steps, which covers the whole range from answers only to added steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

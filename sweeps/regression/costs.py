@@ -1,7 +1,5 @@
 """What a tested prompt costs to serve, as a sweep works it out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean

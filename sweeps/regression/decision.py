@@ -1,7 +1,5 @@
 """Whether a prompt has got worse: a pure function of its scores then and now."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean

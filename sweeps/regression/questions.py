@@ -1,7 +1,5 @@
 """Which questions a test asks, and which of them have a recorded score to be compared with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """One test from start to end."""
 
-from __future__ import annotations
-
 import secrets
 from contextlib import ExitStack
 from dataclasses import dataclass, replace

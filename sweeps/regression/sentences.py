@@ -1,7 +1,5 @@
 """The result of `stepdial test` in words."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean

@@ -1,7 +1,5 @@
 """The prompt that a test asks, from a run folder or a prompt folder, as its files are now."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The look that all figures share, and turning them into files."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The held-out questions on which the two prompts that a report compares differ."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean

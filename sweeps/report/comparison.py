@@ -1,7 +1,5 @@
 """The page and the table that set several runs side by side."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

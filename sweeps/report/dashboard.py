@@ -1,7 +1,5 @@
 """Serving the stock optuna-dashboard on loopback, for a run's study or a shared database."""
 
-from __future__ import annotations
-
 import errno
 import re
 import threading

@@ -1,11 +1,9 @@
 """Which of a result's prompts the page, the figures and the tables show, and in which colours."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from stepdial.demos import BASE, MERGED
-from sweeps.runs.paper_result import ScoreRow
+from sweeps.runs.paper_result import AccuracyRow
 from sweeps.runs.result import MeasuresRow, PromptRow, Result
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
@@ -13,11 +11,11 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b
 _BUILT_IN = ("ReadAgain", "RepeatState", "SelfVerify", "MakeEquation", "ThinkAboutWord")
 
 
-def measured(measures: MeasuresRow | ScoreRow | None) -> bool:
+def measured(measures: MeasuresRow | AccuracyRow | None) -> bool:
     return measures is not None and bool(measures.n) and measures.accuracy is not None
 
 
-def accuracy(measures: MeasuresRow | ScoreRow) -> float:
+def accuracy(measures: MeasuresRow | AccuracyRow) -> float:
     """The accuracy of a row that was `measured`."""
     return measures.accuracy or 0.0
 

@@ -1,7 +1,5 @@
 """The figures of a run, and those that compare runs. Each is None where there is nothing to show in it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle

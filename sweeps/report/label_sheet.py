@@ -3,8 +3,6 @@
 Labels are read from any `disagreements*.csv` or `.xlsx` in the run folder.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import replace

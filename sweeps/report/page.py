@@ -1,7 +1,5 @@
 """A run's `report.html`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What Jin et al. (2024), "The Impact of Reasoning Step Length on Large Language Models", report."""
 
-from __future__ import annotations
-
 CITATION = "Jin et al. (2024)"
 TITLE = "The Impact of Reasoning Step Length on Large Language Models"
 MODEL = "gpt-3.5-turbo-1106"

@@ -1,7 +1,5 @@
 """A run's tables as CSV files that a spreadsheet opens without running or rewriting any of their text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -1,7 +1,5 @@
 """What a comparison shows of each run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

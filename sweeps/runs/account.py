@@ -1,7 +1,5 @@
 """What a run has paid for. Each reply store has an account of it, and the folder keeps a copy of each account."""
 
-from __future__ import annotations
-
 import math
 import secrets
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The warnings that need single replies or requests, which a result does not hold."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product

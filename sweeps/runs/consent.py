@@ -1,7 +1,5 @@
 """What the user has chosen to pay for. A folder may come from anyone, so only a flag or their reply store shows it."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace

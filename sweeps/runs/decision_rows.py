@@ -1,7 +1,5 @@
 """The rows of a result that say what was decided, and on which held-out figures. Each is None if there is none."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A run folder while a sweep writes to it: its lock, and `run.json`, which says how to resume it."""
 
-from __future__ import annotations
-
 import json
 import re
 import secrets

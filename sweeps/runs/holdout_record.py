@@ -1,7 +1,5 @@
 """`holdout.json`: all that `stepdial test` needs of a run, with no text of a question, a gold answer or a reply."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """What makes a run the same run, and the folder in which the same command finds it."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

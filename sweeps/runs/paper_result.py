@@ -1,7 +1,5 @@
 """The `result.json` of `stepdial paper` as typed data. docs/formats.md describes each field."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator

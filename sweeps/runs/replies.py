@@ -1,7 +1,5 @@
 """`replies.jsonl`: a run's own copy of all that it has read from the reply store, so that it replays anywhere."""
 
-from __future__ import annotations
-
 import json
 import threading
 import time

@@ -3,8 +3,6 @@
 A new field needs a default, since stored files lack it. The sentences are made from the other fields, in `words`.
 """
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Tag, field_validator, model_validator

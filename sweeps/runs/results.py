@@ -1,7 +1,5 @@
 """Turning a sweep's findings into its result, and writing that into the run folder."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

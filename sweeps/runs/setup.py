@@ -1,7 +1,5 @@
 """Getting ready for the first call: opening the models and the run folder, and planning with what they hold."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from itertools import product

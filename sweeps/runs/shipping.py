@@ -1,7 +1,5 @@
 """A run's prompts as they are handed over: exactly the request that was measured, beside its scores."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The rows for each prompt and reply, in `result.json`, `answers.jsonl` and `prompts.jsonl`."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What the run will cost in all, from the replies so far. The plan could only guess how much a model would think."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from statistics import fmean
 

@@ -1,7 +1,5 @@
 """A sweep's dials as the parameters of an Optuna study."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import Any

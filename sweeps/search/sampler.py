@@ -4,8 +4,6 @@ A sweep affords few proposals, and a study with two objectives gives a sampler n
 pruned. Left to itself, TPE then turns every dial at once. docs/results.md compares the samplers.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from typing import Any

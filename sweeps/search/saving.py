@@ -1,7 +1,5 @@
 """Keeps the run's study in its folder and, with --storage, in a shared database too."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 import warnings

@@ -1,7 +1,5 @@
 """The search: race the ladder of lengths and each dial on its own, and then the sampler's proposals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice

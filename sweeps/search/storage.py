@@ -1,7 +1,5 @@
 """Opens the database that holds Optuna studies: a run's `study.db`, or the PostgreSQL named by --storage."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager

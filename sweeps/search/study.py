@@ -1,7 +1,5 @@
 """The run's one Optuna study. A trial is a prompt, and its objectives are accuracy and cost."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

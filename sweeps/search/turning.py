@@ -1,7 +1,5 @@
 """Checks that the thinking dial turned. Servers take a setting that they do not know, and ignore it without a word."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev

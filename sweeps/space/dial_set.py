@@ -1,7 +1,5 @@
 """The dials of one sweep, which together turn a candidate into a name, a size and the parts of a program."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product

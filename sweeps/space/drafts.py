@@ -1,7 +1,5 @@
 """Making a demo of a model's own reasoning."""
 
-from __future__ import annotations
-
 import re
 
 from stepdial.demos import Demo

@@ -1,7 +1,5 @@
 """A user's DSPy examples as the three disjoint sets of a sweep."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Finding the example behind each demo of a program, even where the predictor saw it in other words."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A user's own DSPy program, with one predictor's demos and instruction open to the dials."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A user's own prompt file, in which the dials change the demos' reasoning, their number and a hint, and no more."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The prompts of one sweep. A prompt is known by the request it sends, so none is measured twice under two names."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Two whole DSPy programs side by side: the user's own, and a tuned one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

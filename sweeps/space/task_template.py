@@ -1,7 +1,5 @@
 """Our own prompt for a dataset or a sheet: an instruction, worked demos, and the question."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A template turns the parts that a candidate's dials give into the DSPy program that is scored and exported."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stepdial.tasks import load_task
-from sweeps.batch import Batch, Job
+from sweeps.batch import Batch, BatchRun
 from sweeps.callback import Callback
 from sweeps.evaluate.task import few_shot_task
 from sweeps.settings import Settings
@@ -17,7 +17,7 @@ def swept(server, sheet, out, names, **settings):
     """Ordinary sweeps, which each fit their own plan to their share."""
     task = few_shot_task(load_task(str(sheet)))
     usual = Settings(base_urls=(server.url,), writer="template", steps=(0, 1), exhaustive=True, **settings)
-    batch = Batch([Job(name, task, replace(usual, model=name, out=out / name)) for name in names])
+    batch = Batch([BatchRun(name, task, replace(usual, model=name, out=out / name)) for name in names])
     batch.run(Callback(), lambda job: None)
     return batch
 

@@ -1,7 +1,5 @@
 """The figures of the paper's experiments. `places` index `models`, so a model looks the same in every figure."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any

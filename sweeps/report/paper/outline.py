@@ -1,7 +1,5 @@
 """How the result of the paper's experiments is arranged and worded, on the page and in the terminal alike."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The `report.html` of the paper's experiments."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The paper's experiments as CSV files, one for each kind of figure that the result has."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from sweeps.report.paper import outline

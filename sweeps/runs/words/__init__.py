@@ -1,7 +1,5 @@
 """Every sentence about a sweep's result. They are made from the typed result alone, so they agree with its figures."""
 
-from __future__ import annotations
-
 from typing import TypeVar
 
 from sweeps.runs.result import Result, Row

@@ -1,7 +1,5 @@
 """What the report and the terminal add to the stored sentences: the terms, and why a finalist does not ship."""
 
-from __future__ import annotations
-
 from sweeps.goals.goal import WORTHWHILE_SAVING
 from sweeps.runs.result import PromptRow, Result
 from sweeps.runs.words.verdict import VERDICTS, bar

@@ -1,7 +1,5 @@
 """What stands behind the scores and costs: a loss that a mean hides, agreement in place of labels, and the prices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from stepdial.errors import setting

@@ -1,7 +1,5 @@
 """What to ship, what that changes, and how sure it is."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from stepdial.errors import setting

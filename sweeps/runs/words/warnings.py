@@ -1,7 +1,5 @@
 """Warnings about figures that may not mean what they seem to."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import permutations

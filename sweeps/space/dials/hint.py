@@ -1,7 +1,5 @@
 """A hint on length in the instruction, which is the only lever where there are no demos."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

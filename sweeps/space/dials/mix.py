@@ -1,7 +1,5 @@
 """Which strategies add the steps: those that are switched on, as a cycle that starts at the first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice

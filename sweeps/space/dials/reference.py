@@ -1,7 +1,5 @@
 """The paper's references: prompts with no worked demos, which show whether the demos earn their cost."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The paper's dial: steps added to each demo, or merged if negative."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise

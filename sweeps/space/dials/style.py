@@ -1,7 +1,5 @@
 """The style in which the demos reason: notes, equations, the model's own words, or the answer alone."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

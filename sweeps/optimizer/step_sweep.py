@@ -1,11 +1,13 @@
 """The sweep as a DSPy optimizer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import dspy
+import pandas
 from dspy.teleprompt import Teleprompter
 from optuna.samplers import BaseSampler
 
@@ -179,10 +181,8 @@ class _ThisRun(Run):
     def __init__(self, finished: Finished) -> None:
         self.folder, self.result, findings = finished.folder, finished.result, finished.findings
         self.data = self.result.as_data()
-        self._rows = {
-            "answers.jsonl": list(tables.graded_rows(findings.prompts, (findings.search, findings.holdout))),
-            "prompts.jsonl": list(tables.saved_prompt_rows(findings)),
-        }
+        self._answers = list(tables.graded_rows(findings.prompts, (findings.search, findings.holdout)))
 
-    def _lines(self, name: str) -> Iterator[dict[str, Any]]:
-        return iter(self._rows[name])
+    @cached_property
+    def answers(self) -> pandas.DataFrame:
+        return pandas.json_normalize(self._answers, sep="_")

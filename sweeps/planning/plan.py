@@ -41,6 +41,7 @@ class Plan:
     crossings: int = 1
     variants: tuple[Candidate, ...] = ()
     proposals: int = 0
+    tries_mixes: bool = False
     references: tuple[str, ...] = ()
     search: int = 0
     share: int = 0
@@ -88,7 +89,7 @@ class Plan:
             load += forecast.rewriting(variant).as_opening() + forecast.asking(variant, self.share)
         for name in self.references:
             load += forecast.asking(reference(name), self.side_share)
-        usual = fmean([length for length in self.lengths if length > 0] or [0])
+        usual = fmean([length for length in self.lengths if length > 0 and self.tries_mixes] or [0])
         asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
         return load + (forecast.writing(usual) * NEW_MIX_SHARE + asking) * self.proposals
 
@@ -130,6 +131,7 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
         crossings=crossings,
         variants=variants,
         proposals=_proposals(settings, dials, search, splits.wanted_demos),
+        tries_mixes=settings.policy.tries_mixes,
         references=tuple(name for name in references if with_references and name not in named),
         search=search,
         share=search if settings.exhaustive else share,

@@ -45,6 +45,19 @@ def no_report(monkeypatch):
 
 
 @pytest.fixture
+def no_drawing(monkeypatch):
+    from tests.sweeps.report.runs import blank_picture
+
+    monkeypatch.setattr("sweeps.report.canvas.rendered", blank_picture)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """For a page whose text alone is read. `no_drawing` still builds each figure."""
+    monkeypatch.setattr("sweeps.report.page.run_figures", lambda *_, **__: {})
+
+
+@pytest.fixture
 def quick_study(request, monkeypatch):
     """The test's sweeps keep their study in a journal, which `trials_of` and `study_in` read."""
     from tests.studies import open_journal

@@ -14,6 +14,12 @@ from tests.loopback import prompt_text
 ROOT = Path(__file__).parents[1]
 BASE_STEPS = 4
 _SUM = re.compile(r"has (\d+) red pens, (\d+) blue pens and (\d+) green pens")
+_WITH_NO_REPORT = """
+import sweeps.report
+from sweeps.cli import main
+sweeps.report.write_report = sweeps.report.write_paper_report = lambda *_, **__: None
+main()
+"""
 
 
 def problem(number):
@@ -66,6 +72,11 @@ def planted(chance):
 
 def command(*arguments):
     return [sys.executable, "-m", "sweeps.optimal_steps", *map(str, arguments)]
+
+
+def command_with_no_report(*arguments):
+    """`stepdial ARGUMENTS`. Drawing a report would take as long as all the rest."""
+    return [sys.executable, "-c", _WITH_NO_REPORT, *map(str, arguments)]
 
 
 def served(server, out):

@@ -4,6 +4,7 @@ It takes the place of the HTTP libraries' transports, so all of stepdial's own c
 """
 
 import socket
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import httpx2
@@ -31,6 +32,10 @@ class Scripted(ScriptedApi):
             del _running["127.0.0.1", self.port]
             self._reserved.close()
 
+    def also_at(self, url):
+        """A context in which it answers for this address too, such as one that a stored run names."""
+        return patch.dict(_running, {_address(url): self})
+
     def answer(self, url, headers, content, dropped):
         """The status, headers and body of the response. `dropped` is the transport's error for a lost connection."""
         parts = urlsplit(url)
@@ -41,13 +46,13 @@ class Scripted(ScriptedApi):
         return response.status, *response.encoded()
 
 
-def _model_at(url):
+def _address(url):
     parts = urlsplit(url)
-    return _running.get((parts.hostname, parts.port))
+    return parts.hostname, parts.port
 
 
 def _lm15_stream(transport, request, over_http=transports.StdlibTransport.stream):
-    if not (model := _model_at(request.url)):
+    if not (model := _running.get(_address(request.url))):
         return over_http(transport, request)
     status, headers, body = model.answer(request.url, request.headers, request.body, transports.ReadError)
     return transports.TransportResponse(
@@ -56,7 +61,7 @@ def _lm15_stream(transport, request, over_http=transports.StdlibTransport.stream
 
 
 def _httpx_request(transport, request, over_http=httpx2.HTTPTransport.handle_request):
-    if not (model := _model_at(url := str(request.url))):
+    if not (model := _running.get(_address(url := str(request.url)))):
         return over_http(transport, request)
     status, headers, body = model.answer(url, request.headers.items(), request.read(), httpx2.ReadError)
     return httpx2.Response(status, headers=headers, stream=httpx2.ByteStream(body))

@@ -27,8 +27,9 @@ from unittest.mock import patch
 import dspy
 import numpy
 
-from tests.loopback import Loopback, prompt_text
+from tests.loopback import prompt_text
 from tests.planted import ROOT, peak_at, planted, problem, run_here, write_sheet
+from tests.scripted import Scripted
 from tests.sweeps.optimizer import scripted as for_programs
 from tests.sweeps.paper import scripted as for_paper
 
@@ -62,10 +63,11 @@ def archive_of(release):
 
 @contextmanager
 def serving():
-    """The scripted models at URL. A model's identity has its port in it, so connections are led to the free one."""
+    """The scripted models at URL. A model's identity has its port in it, so any connection is led to a closed one."""
     connect = socket.socket.connect
     with (
-        Loopback(_respond) as server,
+        Scripted(_respond) as server,
+        server.also_at(URL),
         patch.object(socket.socket, "connect", lambda self, _: connect(self, ("127.0.0.1", server.port))),
         # Auto-CoT's own embedding model would have to be downloaded.
         patch.multiple("stepdial.embeddings", require=lambda: None, embed=_embed),

@@ -14,15 +14,9 @@ from sweeps.report.dashboard import dashboard_server
 from tests.compatibility import released
 from tests.compatibility.released import QUESTION, SECOND, SWEEPS, URL, contents_of, folder_of, read_json, request_of
 from tests.planted import answers_of, result_of, run_here, write_sheet
-from tests.sweeps.report.runs import blank_picture
 
-pytestmark = pytest.mark.usefixtures("server")
+pytestmark = pytest.mark.usefixtures("server", "no_drawing")
 each_sweep = pytest.mark.parametrize(("release", "name"), SWEEPS)
-
-
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    monkeypatch.setattr("sweeps.report.canvas.rendered", blank_picture)
 
 
 def prompt_in(folder):
@@ -133,7 +127,7 @@ def test_the_dashboard_serves_the_study(release, unpacked):
     before = contents_of(folder)
     with dashboard_server(str(folder), 0) as dashboard:
         threading.Thread(target=dashboard.serve_forever, daemon=True).start()
-        # `serving` leads every connection to the scripted models.
+        # `serving` leads every connection to a closed port.
         with pytest.MonkeyPatch.context() as patch:
             patch.delattr("socket.socket.connect")
             with urlopen(f"http://127.0.0.1:{dashboard.server_port}/api/studies/1") as reply:

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import optuna
 import pytest
 from optuna_dashboard import get_note
 
@@ -21,18 +20,13 @@ from tests.compatibility.released import (
     run,
 )
 from tests.planted import answers_of, result_of
+from tests.studies import study_in
 
-pytestmark = pytest.mark.usefixtures("server")
+pytestmark = pytest.mark.usefixtures("server", "no_report", "quick_study")
 
 
 class Killed(BaseException):
     pass
-
-
-@pytest.fixture(autouse=True)
-def no_reports(monkeypatch):
-    """Drawing one takes longer than the replay."""
-    monkeypatch.setattr("sweeps.report.write_report", lambda *_, **__: None)
 
 
 def run_again(name):
@@ -54,11 +48,6 @@ def earlier_run(folder):
     return earlier
 
 
-def study_in(folder):
-    """Raises unless the folder has exactly one."""
-    return optuna.load_study(study_name=None, storage=f"sqlite:///{folder}/study.db")
-
-
 @pytest.mark.parametrize(("release", "name"), [each for each in SWEEPS if each[1] not in ("default", "capped")])
 def test_a_run_goes_on_in_its_folder_and_keeps_what_it_had(name, server):
     folder, default_folders = folder_of(name), set(Path("runs").iterdir())
@@ -74,6 +63,7 @@ def test_a_run_goes_on_in_its_folder_and_keeps_what_it_had(name, server):
     assert [len(study_in(each).directions) for each in (earlier_run(folder), folder)] == [1, 2]
 
 
+@pytest.mark.real_study
 def test_the_same_test_is_a_later_look_once_and_buys_nothing(server, capsys):
     before = result_of(folder := folder_of("low"))
     for _ in range(2):
@@ -144,6 +134,8 @@ def test_a_kill_loses_nothing_and_counts_no_further_look(fatal, monkeypatch):
     assert contents_of(earlier_run("efforts")) == before and result_of("efforts")["holdout"]["look"] == 2
 
 
+@pytest.mark.real_study
+@pytest.mark.parametrize("release", [SECOND])
 def test_the_journal_of_a_killed_run_goes_with_its_study():
     Path("efforts/study.db-journal").write_bytes(journal := bytes(512))
     run_again("efforts")

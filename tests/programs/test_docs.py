@@ -38,11 +38,10 @@ def snippets(page):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def server(tmp_path, monkeypatch, no_report, quick_study):
     """`dspy.configure` and DSPy's cache would outlast the test, so the first is undone and the second is off."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "true")
-    monkeypatch.setattr("sweeps.report.write_report", lambda run: None)
     monkeypatch.setattr(dspy, "cache", dspy.clients.Cache(False, False, str(tmp_path / "cache")))
     with Loopback(respond) as running:
         yield running

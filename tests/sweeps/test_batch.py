@@ -10,7 +10,7 @@ from sweeps.settings import Settings
 from tests.planted import peak_at, planted
 from tests.scripted import Scripted
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("no_report", "quick_study")
 
 
 def swept(server, sheet, out, names, **settings):

@@ -14,9 +14,13 @@ TINY_MODEL = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.mark.real_study
-def test_the_command_runs_on_a_real_model_in_process(out):
+def test_the_command_runs_on_a_real_model_in_process(tmp_path, out):
     pytest.importorskip("torch", reason="needs the local extra")
-    sizes = ("--steps=1", "--search", 3, "--holdout", 3, "--exhaustive", "--max-tokens", 32)
+    # The model reads every demo and writes a step for each, which is most of its work.
+    demo = {"question": "A coin is heads up. Bo flips the coin. Is the coin still heads up?", "answer": "no"}
+    demo["rationale"] = "The coin was flipped once. So the coin is tails up."
+    (demos := tmp_path / "demos.json").write_text(json.dumps([demo]))
+    sizes = ("--demos", demos, "--steps=1", "--search", 3, "--holdout", 3, "--exhaustive", "--max-tokens", 16)
     ran = run_process("coin", "--model", TINY_MODEL, *sizes, "--out", out)
     assert ran.returncode == 0, ran.stderr
     result, answers = result_of(out), answers_of(out)
@@ -99,7 +103,7 @@ def test_bad_input_is_one_message_before_any_call(stepdial, sheet, out, flags, n
 def test_demos_shows_what_the_sweep_sends(stepdial, sheet, out):
     shown = json.loads(stepdial("demos", sheet, "--steps=3", "--json").out)["demos"]
     with Scripted(planted(peak_at(3))) as server:
-        stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=3", "--search", 20, "--holdout", 30)
+        stepdial("sweep", sheet, *served(server, out), "--exhaustive", "--steps=3", "--search", 10, "--holdout", 20)
     sent = json.loads((out / "prompt/messages.json").read_text())["messages"]
     texts = [
         "\n".join([*(step["text"] for step in demo["steps"]), f"The answer is {demo['answer']}."]) for demo in shown
@@ -120,7 +124,7 @@ def test_a_users_own_strategy_works_on_the_command_line(stepdial, sheet, out, mo
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr(sys, "path", list(sys.path))
     with Scripted(planted(peak_at(1))) as server:
-        options = ("--steps=1", "--search", 20, "--holdout", 20, "--exhaustive")
+        options = ("--steps=1", "--search", 10, "--holdout", 2, "--exhaustive")
         ran = stepdial("sweep", sheet, *served(server, out), *options, "--strategies", "examples.own_strategy:MakePlan")
     assert ran.status == 0, ran.err
     assert result_of(out)["best"]["strategies"] == ["MakePlan"]

@@ -11,18 +11,11 @@ from contextlib import contextmanager
 import pytest
 
 from tests.loopback import Loopback
-from tests.planted import ROOT, answers_of, peak_at, planted, result_of, served
+from tests.planted import ROOT, answers_of, command_with_no_report, peak_at, planted, result_of, served
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and terminals")
 
 SMALL = ("--steps=3", "--exhaustive", "--search", 12, "--holdout", 12, "--concurrency", 2)
-# Drawing a report would take as long as all the rest.
-PROGRAM = """
-import sweeps.report
-from sweeps.cli import main
-sweeps.report.write_report = sweeps.report.write_paper_report = lambda *_, **__: None
-main()
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -47,9 +40,9 @@ def paused_run(arguments, out, *, launcher=(), **streams):
         return model(body)
 
     with Loopback(respond) as server:
-        command = [*launcher, sys.executable, "-c", PROGRAM, *arguments, *served(server, out), *SMALL]
+        command = [*launcher, *command_with_no_report(*arguments, *served(server, out), *SMALL)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-        with subprocess.Popen(list(map(str, command)), cwd=ROOT, text=True, **streams) as process:
+        with subprocess.Popen(command, cwd=ROOT, text=True, **streams) as process:
             try:
                 assert paused.wait(120)
                 yield process, server, go_on

@@ -133,7 +133,7 @@ def test_a_setting_gets_no_credit_for_a_cache_that_another_filled(stepdial, shee
     assert not result["saving"]["proven"]
 
 
-def test_every_view_shows_the_cost_of_the_verdict(stepdial, sheet, out):
+def test_every_view_shows_the_cost_of_the_verdict(stepdial, sheet, out, no_drawing):
     with Scripted(caches_from_1024()) as server:
         flags = ("--steps=0,6", "--price", "10,40,1", "--per-month", 1_000_000)
         ran = stepdial("sweep", sheet, *served(server, out), *CHEAPEST, *flags)
@@ -280,7 +280,7 @@ def test_the_cheapest_of_several_served_models_needs_prices(stepdial, sheet, out
 
 
 @pytest.mark.parametrize(("small_is_right", "ships"), [(True, "8b"), (False, "70b")])
-def test_fewer_tokens_on_an_unpriced_model_are_no_saving(stepdial, sheet, out, small_is_right, ships):
+def test_fewer_tokens_on_an_unpriced_model_are_no_saving(stepdial, sheet, out, small_is_right, ships, no_drawing):
     def respond(body):
         if body["model"] == "70b":
             return completion(body, 300)

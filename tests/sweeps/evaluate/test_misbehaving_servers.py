@@ -65,7 +65,8 @@ def test_models_that_take_turns_are_named_in_the_result_of_every_invocation(step
     def respond(body):
         return completion({"content": model(body)}, model=f"planted-{len(server.requests) % 2}")
 
+    flags = (*SMALL, "--search", 8, "--holdout", 8, "--concurrency", 1)
     with Loopback(respond) as server:
         for _ in range(2):
-            assert stepdial("sweep", sheet, *served(server, out), *SMALL, "--concurrency", 1).status == 0
+            assert stepdial("sweep", sheet, *served(server, out), *flags).status == 0
             assert "'planted-0', 'planted-1'" in " ".join(result_of(out)["warnings"])

@@ -57,7 +57,7 @@ def label(path, count=None, **dialect):
     return rows
 
 
-def test_labels_for_the_disagreements_give_the_true_gain_with_no_new_call(stepdial, logs, out):
+def test_labels_for_the_disagreements_give_the_true_gain_with_no_new_call(stepdial, logs, out, no_drawing):
     respond = erring(lambda red: None if red % 25 == 0 else red % 4 == 0, lambda red: 2 * (red % 20 == 1))
     with Scripted(respond) as server:
         command = ("sweep", logs, *served(server, out), *FLAGS, *SIZES)

@@ -126,7 +126,7 @@ def test_a_cap_that_stops_a_judge_stops_the_sweep(stepdial, tmp_path, out):
     assert {row["score"] for row in answers_of(out)} == {1}
 
 
-def test_a_function_reads_the_row_and_a_group_that_loses_is_named(stepdial, tmp_path, out):
+def test_a_function_reads_the_row_and_a_group_that_loses_is_named(stepdial, tmp_path, out, no_drawing):
     def with_shelf(row):
         return row | {"Shelf": "<b>rare" if pens(row["question"])[0] % 5 == 0 else "common", "worth": 0.75}
 

@@ -5,7 +5,7 @@ from tests.planted import added_steps, planted, result_of, served, write_sheet
 from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_no_labels import erring, pens
 
-SIZES = ("--no-references", "--mixes", 0, "--search", 24, "--holdout", 100)
+SIZES = ("--no-references", "--mixes", 0, "--search", 24, "--holdout", 40)
 
 
 def test_an_extended_run_does_not_set_a_new_prompt_against_old_replies(stepdial, sheet, out):

@@ -23,7 +23,7 @@ OTHER_FIELDS = ("city", "day", "count", "carrier", "size")
 def sweep(stepdial, tmp_path, out):
     """`label(number)` is the gold, and `reply(number, is_short)` gives the reply's fields besides the reasoning."""
 
-    def run(label, reply, *flags, rows=200, temperature=0, cells=lambda number: {}):
+    def run(label, reply, *flags, rows=120, temperature=0, cells=lambda number: {}):
         messages = [{"role": "system", "content": "Read the order. Reply in JSON."}]
         for number in (9001, 9002):
             demo = json.dumps({"reasoning": REASONING, **reply(number, False)})
@@ -62,7 +62,7 @@ def fraud(number):
 
 @pytest.mark.parametrize("goal", [CHEAPEST, ("--goal", "cheapest", "--min-accuracy", 85), (*CHEAPEST, "--no-labels")])
 def test_a_prompt_that_misses_the_rare_class_does_not_ship(sweep, goal):
-    result = sweep(fraud, lambda number, is_short: {"label": "fine" if is_short else fraud(number)}, *goal)
+    result = sweep(fraud, lambda number, is_short: {"label": "fine" if is_short else fraud(number)}, *goal, rows=200)
     loss = result["losses"][0]
     assert not ships(result) and result["likeliest_saving"] is None
     assert (loss["aspect"], loss["value"], loss["before"], loss["after"]) == ("class", "fraud", 1, 0)
@@ -73,7 +73,7 @@ def test_a_higher_mean_does_not_ship_if_a_class_loses_more_than_it_gains(sweep):
     def reply(number, is_short):
         return {"label": "fine" if is_short else "fraud" if number % 4 == 0 else "fine"}
 
-    result = sweep(fraud, reply, "--holdout", 190)
+    result = sweep(fraud, reply, "--holdout", 190, rows=200)
     assert result["losses"][0]["value"] == "fraud" and not ships(result)
     assert "does not ship" in result["summary"]
 
@@ -88,7 +88,7 @@ def test_a_group_that_loses_stops_a_saving(sweep):
     def cells(number):
         return {"region": "north" if number % 21 == 0 else "south"}
 
-    result = sweep(parity, reply, *CHEAPEST, "--by", "region", cells=cells)
+    result = sweep(parity, reply, *CHEAPEST, "--by", "region", rows=200, cells=cells)
     assert not ships(result)
     assert [(loss["aspect"], loss["value"]) for loss in result["losses"]] == [("group", "north")]
 
@@ -115,7 +115,7 @@ def test_fields_with_no_gold_must_agree_with_the_baseline(sweep, labels):
     assert [row["value"] for row in result["unlabelled_fields"]["groups"]] == [*OTHER_FIELDS, "(all of these)"]
 
 
-def test_each_field_of_a_gold_object_is_reported(sweep, out):
+def test_each_field_of_a_gold_object_is_reported(sweep, out, no_drawing):
     def gold(number):
         return json.dumps({"vendor": vendor(number), **fields(number)})
 

@@ -75,7 +75,7 @@ def test_the_caps_cover_all_predictors(server, small):
     assert 40 < server.answered <= 100
 
 
-def test_a_tuned_program_meets_the_student_on_the_held_out_examples(server, small):
+def test_a_tuned_program_meets_the_student_on_the_held_out_examples(server, small, no_drawing):
     def obeys(body):
         reply = respond(body)
         return reply.replace("<answer>\n", "<answer>\n-") if "Guess." in prompt_text(body) else reply

@@ -9,6 +9,8 @@ from tests.loopback import prompt_text
 from tests.planted import peak_at, planted, result_of, served
 from tests.scripted import Scripted
 
+FEW_PROMPTS = ("--steps=-1,1,3", "--mixes", 1)
+
 
 @pytest.mark.parametrize("cap", [12, 45, 400])
 def test_max_calls_is_hard_and_leaves_enough_to_confirm(stepdial, sheet, out, cap):
@@ -46,7 +48,7 @@ def test_max_minutes_stops_the_calls_and_still_gives_a_verdict(stepdial, sheet, 
     with Scripted(planted(peak_at(3))) as server:
         # Each call takes a second, however quick the machine is.
         monkeypatch.setattr("stepdial.models.ledger.time", SimpleNamespace(monotonic=lambda: len(server.requests)))
-        ran = stepdial("sweep", sheet, *served(server, out), "--max-minutes", 5, "--concurrency", 1)
+        ran = stepdial("sweep", sheet, *served(server, out), *FEW_PROMPTS, "--max-minutes", 5, "--concurrency", 1)
     result = result_of(out)
     assert (ran.status, result["stopped_by"]) == (0, "minutes")
     assert 200 < len(server.requests) <= 300
@@ -76,17 +78,17 @@ def test_the_writers_calls_count_toward_the_cap_and_the_progress(stepdial, sheet
 
 def test_raising_a_cap_counts_what_the_run_already_spent(stepdial, sheet, out):
     with Scripted(planted(peak_at(3))) as server:
-        stepdial("sweep", sheet, *served(server, out), "--max-calls", 150)
-        stepdial("sweep", sheet, *served(server, out), "--max-calls", 300)
+        stepdial("sweep", sheet, *served(server, out), *FEW_PROMPTS, "--max-calls", 150)
+        stepdial("sweep", sheet, *served(server, out), *FEW_PROMPTS, "--max-calls", 300)
     assert 150 < server.answered == result_of(out)["spent"]["calls"] <= 300
     assert result_of(out)["verdict"] != "incomplete"
 
 
 def test_a_cap_raised_a_little_keeps_the_search_and_adds_held_out_questions(stepdial, sheet, out):
     with Scripted(planted(peak_at(3))) as server:
-        stepdial("sweep", sheet, *served(server, out), "--max-calls", 200)
+        stepdial("sweep", sheet, *served(server, out), *FEW_PROMPTS, "--max-calls", 200)
         first = result_of(out)
-        stepdial("sweep", sheet, *served(server, out), "--max-calls", 260)
+        stepdial("sweep", sheet, *served(server, out), *FEW_PROMPTS, "--max-calls", 260)
     second = result_of(out)
     assert [(row["name"], row["n"]) for row in second["prompts"]] == [
         (row["name"], row["n"]) for row in first["prompts"]

@@ -31,11 +31,6 @@ def folder(swept, tmp_path):
     return shutil.copytree(swept, tmp_path / "run")
 
 
-@pytest.fixture
-def no_drawing(monkeypatch):
-    monkeypatch.setattr("sweeps.report.canvas.rendered", blank_picture)
-
-
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("quick_study")
 
 def swept_with(respond, folder, *options):
     with Scripted(respond) as server:
-        assert sweep(server, folder, *options) == 0
+        assert sweep(server, folder, "--steps=0,2", "--mixes=0", "--no-references", *options) == 0
     return Run(folder)
 
 

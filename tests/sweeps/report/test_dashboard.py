@@ -10,9 +10,9 @@ from optuna.trial import TrialState
 
 from sweeps.report.dashboard import dashboard_server
 from sweeps.search.storage import open_storage
-from tests.loopback import Loopback
 from tests.planted import result_of, run_here, trials_of
 from tests.postgres import postgres_url  # noqa: F401
+from tests.scripted import Scripted
 from tests.sweeps.report.runs import QUESTION_HTML, respond, sweep
 from tests.waiting import eventually
 
@@ -65,10 +65,10 @@ def test_the_trials_are_served_as_they_are_stored(swept, serve):
 
 
 def test_the_pareto_front_is_drawn_and_a_saved_note_outlasts_a_reload_and_an_extension(
-    tmp_path, serve, visit, no_drawing
+    tmp_path, serve, visit, no_report
 ):
     folder = tmp_path / "run"
-    with Loopback(respond) as model:
+    with Scripted(respond) as model:
         assert sweep(model, folder, "--holdout=10") == 0
         seen = visit(f"http://127.0.0.1:{serve(folder).server_port}/")
         page = seen.page
@@ -88,8 +88,9 @@ def test_the_pareto_front_is_drawn_and_a_saved_note_outlasts_a_reload_and_an_ext
     assert not seen.complaints
 
 
-def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_drawing):
+def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_report):
     folder, midway = tmp_path / "run", []
+    small = ("--steps=0,2", "--search=8", "--mixes=1", "--no-references")
 
     def look_midway(body):
         if model.answered >= 12 and not midway:
@@ -98,13 +99,13 @@ def test_it_follows_a_sweep_from_before_its_first_trial(tmp_path, serve, no_draw
             midway.append({"running": running, "has_result": (folder / "result.json").exists()})
         return respond(body)
 
-    with Loopback(look_midway) as model:
-        assert sweep(model, folder, "--max-calls=2") == 0
+    with Scripted(look_midway) as model:
+        assert sweep(model, folder, *small, "--max-calls=2") == 0
         for name in ("study.db", "result.json"):
             (folder / name).unlink()
         server = serve(folder)
         assert get(server, "/")[0] == 503 and not (folder / "study.db").exists()
-        assert sweep(model, folder, "--concurrency=1") == 0
+        assert sweep(model, folder, *small, "--concurrency=1") == 0
     assert midway == [{"running": True, "has_result": False}]
     assert "Better" in study_of(server)["note"]["body"]
 

@@ -100,7 +100,7 @@ def test_repeats_are_averaged_and_failed_calls_change_nothing(folder):
     assert (fixed.fixed, fixed.before.score, fixed.before.shown["score"]) == (True, 0.5, 0)
 
 
-def test_ten_thousand_long_replies_stay_under_5_mb(folder):
+def test_ten_thousand_long_replies_stay_under_5_mb(folder, no_figures):
     winner = result_of(folder)["best"]["name"]
 
     def many(rows):
@@ -115,7 +115,7 @@ def test_ten_thousand_long_replies_stay_under_5_mb(folder):
     assert "--csv writes all 2,500" in text_of(page) and "5,000 characters left out" in text_of(page)
 
 
-def test_text_that_utf8_cannot_hold_is_spelled_out(folder):
+def test_text_that_utf8_cannot_hold_is_spelled_out(folder, no_figures):
     run = edited(folder, change_answers=lambda rows: [row | {"reply": "half \ud83d nul \0"} for row in rows])
     assert r"half \ud83d nul \x00" in text_of(write_report(run))
 
@@ -166,7 +166,7 @@ def test_a_sweep_that_stops_midway_has_a_report(tmp_path, no_drawing):
         return respond(body)
 
     with Scripted(fail_later) as server:
-        assert sweep(server, tmp_path / "run") == 1
+        assert sweep(server, tmp_path / "run", "--steps=0,2", "--mixes=0") == 1
     text = text_of(tmp_path / "run" / "report.html")
     assert "No verdict" in text and "Search scores" in text and "figures to trust" not in text
 
@@ -189,7 +189,7 @@ def test_figures_are_drawn_again_only_when_they_must_be(folder, monkeypatch):
     assert drawn == [*NAMES, "steps_written", *NAMES]
 
 
-def test_a_figure_that_the_run_no_longer_has_is_removed(folder):
+def test_a_figure_that_the_run_no_longer_has_is_removed(folder, no_drawing):
     assert len(list((folder / "figures").glob("steps_written.*"))) == 2
     write_report(edited(folder, lambda result: [row.update(steps_written=None) for row in result["prompts"]]))
     assert not list((folder / "figures").glob("steps_written.*"))
@@ -214,7 +214,7 @@ def test_marks_that_coincide_stay_where_they_were_measured(swept):
         assert {spot for across, up in lines.values() for spot in zip(across, up, strict=True)} == {(place, 0.5)}
 
 
-def test_the_headline_rounds_its_change_as_the_verdict_does(folder, no_drawing):
+def test_the_headline_rounds_its_change_as_the_verdict_does(folder, no_figures):
     def tie(result):
         result["likeliest_saving"], saving = None, result["saving"]
         saving["before"]["accuracy"], saving["after"]["accuracy"], saving["gain"] = 0.825, 0.8075, -0.0175

@@ -16,7 +16,7 @@ def read(path):
         return list(csv.DictReader(file))
 
 
-def test_the_tables_hold_the_run(folder, no_drawing):
+def test_the_tables_hold_the_run(folder, no_figures):
     assert run_here("report", folder, "--csv") == 0
     result, tables = result_of(folder), {path.stem: read(path) for path in (folder / "tables").iterdir()}
     assert len(tables["answers"]) == len(answers_of(folder))

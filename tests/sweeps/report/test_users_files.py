@@ -74,7 +74,7 @@ def test_a_first_release_page_that_was_saved_again_later_is_the_users(folder, no
 
 
 @pytest.mark.parametrize("has_manifest", [True, False])
-def test_a_runs_own_files_follow_a_new_result(folder, no_drawing, has_manifest):
+def test_a_runs_own_files_follow_a_new_result(folder, no_figures, has_manifest):
     if not has_manifest:
         (folder / MANIFEST).unlink()
     before, run = snapshot(folder / "prompt"), edited(folder, ship_the_base)
@@ -94,8 +94,8 @@ def test_an_edit_to_a_first_release_prompt_is_kept(folder, name):
     assert [sentence.partition(" has ")[0] for sentence in kept_files(folder)] == [str(file)]
 
 
-def test_a_sweep_keeps_an_edited_prompt_and_says_so(tmp_path, no_drawing, capsys):
-    folder, small = tmp_path / "run", ("--steps=0,2", "--search=4")
+def test_a_sweep_keeps_an_edited_prompt_and_says_so(tmp_path, no_figures, capsys):
+    folder, small = tmp_path / "run", ("--steps=0,2", "--search=4", "--mixes=0", "--no-references")
     with Scripted(respond) as server:
         assert sweep(server, folder, *small, "--holdout=10") == 0
         assert "your changes" not in capsys.readouterr().out

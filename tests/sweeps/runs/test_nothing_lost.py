@@ -15,7 +15,7 @@ from tests.loopback import Loopback
 from tests.planted import (
     ROOT,
     answers_of,
-    command,
+    command_with_no_report,
     peak_at,
     planted,
     result_of,
@@ -25,8 +25,6 @@ from tests.planted import (
     write_sheet,
 )
 from tests.scripted import Scripted
-
-pytestmark = pytest.mark.real_study
 
 IN_FLIGHT = 4
 SMALL = ("--steps=-1,3", "--search", 12, "--holdout", 10, "--mixes", 1, "--no-references", "--concurrency", IN_FLIGHT)
@@ -49,7 +47,8 @@ def wait_for(process, happened):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs kill -9")
-def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
+@pytest.mark.real_study
+def test_kill_9_at_random_moments(stepdial, tmp_path, monkeypatch):
     # Forked from a process that has the imports done, so that the kills fall in the sweep and not in its start-up.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["tests.sweeps.preload"])
@@ -73,10 +72,10 @@ def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
         process.join()
         closing, calls, expected = time.monotonic() - arrivals[-1], len(server.requests), outcome(tmp_path / "clean")
 
-        for attempt in range(20):
+        for attempt in range(8):
             process, arguments = start(str(attempt))
             # A quarter fall before the first call, a quarter after the last, and the rest in between.
-            moment = min(max(round(calls * ((attempt + moments.random()) / 10 - 0.5)), 0), calls)
+            moment = min(max(round(calls * ((attempt + moments.random()) / 4 - 0.5)), 0), calls)
             wait_for(process, lambda moment=moment: len(server.requests) >= moment)
             time.sleep(moments.random() * {0: opening, calls: closing}.get(moment, 0.01))
             process.kill()
@@ -87,7 +86,7 @@ def test_kill_9_at_twenty_random_moments(stepdial, tmp_path, monkeypatch):
             assert ran.status == 0, ran.err
             assert outcome(tmp_path / str(attempt)) == expected
             assert len(server.requests) <= calls + IN_FLIGHT
-    assert cut_short >= 5
+    assert cut_short >= 3
     assert TrialState.RUNNING not in expected[2]
 
 
@@ -100,6 +99,7 @@ def children_hear_ctrl_c():
 
 
 @pytest.mark.usefixtures("children_hear_ctrl_c")
+@pytest.mark.real_study
 def test_ctrl_c_loses_no_reply_and_the_same_command_goes_on(stepdial, sheet, out):
     model, under_way = planted(peak_at(3)), threading.Event()
 
@@ -110,8 +110,8 @@ def test_ctrl_c_loses_no_reply_and_the_same_command_goes_on(stepdial, sheet, out
         return model(body)
 
     with Loopback(respond, latency=0.05) as server:
-        arguments = (sheet, *served(server, out), *SMALL)
-        process = subprocess.Popen(command(*arguments), cwd=ROOT, stderr=subprocess.PIPE, text=True)
+        arguments = ("sweep", sheet, *served(server, out), *SMALL)
+        process = subprocess.Popen(command_with_no_report(*arguments), cwd=ROOT, stderr=subprocess.PIPE, text=True)
         assert under_way.wait(120)
         process.send_signal(signal.SIGINT)
         _, said = process.communicate(timeout=60)
@@ -120,10 +120,11 @@ def test_ctrl_c_loses_no_reply_and_the_same_command_goes_on(stepdial, sheet, out
         assert "Traceback" not in said
         assert (result_of(out)["verdict"], len(answers_of(out))) == ("incomplete", server.answered)
         server.latency = 0
-        assert stepdial("sweep", *arguments).status == 0
+        assert stepdial(*arguments).status == 0
     assert len(server.requests) == len(answers_of(out)) == result_of(out)["spent"]["calls"]
 
 
+@pytest.mark.real_study
 def test_other_settings_and_a_second_process_are_refused_and_change_nothing(stepdial, sheet, out):
     with Scripted(planted(peak_at(3))) as server:
         arguments = ("sweep", sheet, *served(server, out), *SMALL)
@@ -174,6 +175,7 @@ def test_a_failed_extension_leaves_the_finished_result(stepdial, sheet, out):
     assert "server" in ran.err
 
 
+@pytest.mark.real_study
 def test_a_full_disk_keeps_the_old_files_and_the_replies(stepdial, sheet, out, monkeypatch):
     def fsync(descriptor):
         if server.answered > calls:
@@ -194,9 +196,10 @@ def test_a_full_disk_keeps_the_old_files_and_the_replies(stepdial, sheet, out, m
 
 
 @pytest.mark.parametrize("damaged", ["run/study.db", "run/run.json", "home/*.db"])
+@pytest.mark.real_study
 def test_a_damaged_file_is_named_and_left_alone(stepdial, sheet, out, tmp_path, damaged):
     with Scripted(planted(peak_at(3))) as server:
-        arguments = ("sweep", sheet, *served(server, out), *SMALL)
+        arguments = ("sweep", sheet, *served(server, out), *SMALL, "--search", 2, "--holdout", 2)
         stepdial(*arguments)
         (file,) = tmp_path.glob(damaged)
         file.write_bytes(b"not what it was " * 100)

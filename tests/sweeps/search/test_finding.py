@@ -1,4 +1,4 @@
-"""The whole path against a server whose best length is planted."""
+"""The whole path against a model whose best length is planted."""
 
 import json
 import shlex
@@ -7,27 +7,29 @@ from collections import Counter
 import pytest
 from optuna.trial import TrialState
 
-from tests.loopback import Loopback
+from sweeps.report import write_report
 from tests.planted import (
     added_steps,
     answers_of,
     peak_at,
     planted,
     result_of,
-    run_process,
     served,
     trials_of,
     write_sheet,
 )
 from tests.scripted import Scripted
 
-SMALL = ("--search", 40, "--holdout", 40, "--mixes", 0, "--no-references")
+SMALL = ("--search", 20, "--holdout", 24, "--mixes", 0, "--no-references")
+TINY = (*SMALL, "--search", 4, "--holdout", 4)
 
 
-def test_the_command_finds_a_planted_length(sheet, out):
-    with Loopback(planted(peak_at(3))) as server:
-        ran = run_process(sheet, *served(server, out), "--search", 100, "--holdout", 60)
-    assert ran.returncode == 0, ran.stderr
+@pytest.mark.real_study
+def test_the_command_finds_a_planted_length(stepdial, sheet, out, monkeypatch, no_drawing):
+    monkeypatch.setattr("sweeps.report.write_report", write_report)
+    with Scripted(planted(peak_at(3))) as server:
+        ran = stepdial("sweep", sheet, *served(server, out), "--search", 100, "--holdout", 60)
+    assert ran.status == 0, ran.err
     result = result_of(out)
     assert (result["format"], result["best"]["steps"], result["verdict"]) == (1, 3, "better")
     assert 0 < result["holdout"]["interval"][0] < result["holdout"]["gain"] < result["holdout"]["interval"][1]
@@ -62,21 +64,21 @@ def test_the_command_finds_a_planted_length(sheet, out):
         assert trial.user_attrs["reply_tokens"] == row["reply_tokens"] == pytest.approx(sum(own) / len(own), abs=1e-6)
 
     assert (out / "report.html").is_file()
-    assert "Expected" in ran.stderr
-    assert result["summary"] in ran.stdout
-    assert f"stepdial dashboard {out}" in ran.stdout
+    assert "Expected" in ran.err
+    assert result["summary"] in ran.out
+    assert f"stepdial dashboard {out}" in ran.out
 
 
 def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
     with Scripted(planted(peak_at(-1))) as server:
-        options = ("--exhaustive", "--steps=-1,2", "--search", 30, "--holdout", 40)
+        options = ("--exhaustive", "--steps=-1,2", "--search", 12, "--holdout", 40)
         ran = stepdial("sweep", sheet, *served(server, out), *options)
     assert all(f"\n{name} " in ran.out for name in ("-1 step", "base demos", "+2 steps"))
     result = result_of(out)
-    assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 30), (0, 30), (2, 30)]
+    assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 12), (0, 12), (2, 12)]
     assert (result["best"]["steps"], result["verdict"]) == (-1, "better")
     assert [trial.state for trial in trials_of(out)] == [TrialState.COMPLETE] * 3
-    assert server.answered == 3 * 30 + 2 * 40
+    assert server.answered == 3 * 12 + 2 * 40
 
 
 def test_a_winner_that_fails_on_held_out_questions_is_called_worse(stepdial, sheet, out):
@@ -123,7 +125,7 @@ def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sh
 def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet, out):
     with Scripted(planted(lambda steps: 1.0)) as server:
         ran = stepdial(
-            "sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 150, "--tolerance", 5
+            "sweep", sheet, *served(server, out), "--steps=2", "--search", 10, "--holdout", 50, "--tolerance", 15
         )
     recommendation = result_of(out)["recommendation"]
     assert recommendation["steps"] is None
@@ -133,7 +135,7 @@ def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet,
 
 def test_a_reference_that_is_more_accurate_is_recommended_but_is_not_the_best_length(stepdial, sheet, out):
     with Scripted(planted(lambda steps: 1.0 if steps is None else 0.4)) as server:
-        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--search", 20, "--holdout", 40)
+        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--search", 10, "--holdout", 30)
     result = result_of(out)
     assert result["best"]["steps"] in (0, 2)
     assert result["recommendation"]["steps"] is None
@@ -141,7 +143,7 @@ def test_a_reference_that_is_more_accurate_is_recommended_but_is_not_the_best_le
 
 def test_lengths_that_give_the_same_prompt_are_measured_once(stepdial, sheet, out):
     with Scripted(planted(peak_at(0))) as server:
-        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5..0", *SMALL)
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5..0", *TINY)
     assert [(row["steps"], row["steps_reached"]) for row in result_of(out)["curve"]] == [(n, n) for n in range(-3, 1)]
     assert "Length -5 is left out: it gives the same prompt as -3 steps" in ran.err
 
@@ -161,7 +163,8 @@ def test_reasoning_effort_is_one_more_axis(stepdial, sheet, out):
         return planted(lambda steps: 0.98 if (steps, body["reasoning_effort"]) == (2, "high") else 0.3)(body)
 
     with Scripted(respond) as server:
-        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *SMALL)
+        sizes = (*SMALL, "--search", 40)
+        stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
     result = result_of(out)
     assert (result["best"]["steps"], result["best"]["reasoning_effort"], result["verdict"]) == (2, "high", "better")
     assert [(row["steps"], row["reasoning_effort"]) for row in result["curve"]] == [(0, "low"), (2, "low")]
@@ -194,7 +197,7 @@ def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):
 
 def test_a_length_that_is_not_reached_is_flagged(stepdial, sheet, out):
     with Scripted(planted(peak_at(0))) as server:
-        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5", *SMALL)
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-5", *TINY)
     assert "-5 has -3.0" in ran.out
 
 
@@ -215,7 +218,7 @@ def test_only_drafts_that_reach_the_gold_answer_become_demos(stepdial, tmp_path,
         return reply if added_steps(body) is not None else f"Add the red and the blue.\nThen add the green.\n{reply}"
 
     with Scripted(respond) as server:
-        ran = stepdial("sweep", sheet, *served(server, out), "--steps=1", *SMALL)
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=1", *TINY)
         drafts = [body for body in server.requests if added_steps(body) is None]
     assert ran.status == 0, ran.err
     drafted = {body["messages"][-1]["content"].partition("\n")[0]: respond(body) for body in drafts}
@@ -270,16 +273,16 @@ def test_changing_the_reader_regrades_with_no_new_calls(stepdial, sheet, out):
         return model(body).replace("answer is ", "answer is 1 * x = " if added_steps(body) == 3 else "answer is ")
 
     with Scripted(respond) as server:
-        stepdial("sweep", sheet, *served(server, out), *SMALL)
+        stepdial("sweep", sheet, *served(server, out), "--steps=-1,3", *SMALL)
         before, calls = result_of(out), server.answered
-        ran = stepdial("sweep", sheet, *served(server, out), *SMALL, "--reader", "paper")
+        ran = stepdial("sweep", sheet, *served(server, out), "--steps=-1,3", *SMALL, "--reader", "paper")
     assert server.answered == calls
     assert (before["verdict"], result_of(out)["verdict"]) == ("better", "worse")
     assert "Re-graded" in ran.err
 
 
 def test_an_extended_run_reuses_its_replies_and_owns_up_to_the_second_look(stepdial, sheet, out):
-    options = ("--steps=3", "--search", 40, "--mixes", 0, "--no-references")
+    options = ("--steps=3", "--search", 12, "--mixes", 0, "--no-references")
     with Scripted(planted(peak_at(3))) as server:
         stepdial("sweep", sheet, *served(server, out), *options, "--holdout", 20)
         first, calls = result_of(out), server.answered

@@ -16,6 +16,7 @@ from tests.planted import planted, result_of, served
 from tests.scripted import Scripted
 
 SMALL = ("--steps=0", "--no-references", "--search", 16, "--holdout", 30)
+TINY = (*SMALL, "--search", 4, "--holdout", 4)
 
 
 def completion(body, text, thinking, finish="stop", **message):
@@ -133,14 +134,14 @@ def test_a_model_that_thinks_unasked_is_given_room_within_its_window(stepdial, s
 
 def test_stop_text_inside_thinking_does_not_cut_a_reply(stepdial, sheet, out):
     with Scripted(lambda body: f"<seed:think>It asks\nQ: what?</seed:think>{answer(body)}\nQ: next") as server:
-        stepdial("sweep", sheet, *served(server, out), *SMALL, "--layout", "text")
+        stepdial("sweep", sheet, *served(server, out), *TINY, "--layout", "text")
     assert any(body.get("stop") for body in server.requests)
     assert result_of(out)["saving"]["after"]["accuracy"] == 1
 
 
 def test_a_reply_filed_under_thinking_is_graded(stepdial, sheet, out):
     with Scripted(lambda body: completion(body, None, 0, reasoning_content=answer(body))) as server:
-        stepdial("sweep", sheet, *served(server, out), *SMALL)
+        stepdial("sweep", sheet, *served(server, out), *TINY)
     result = result_of(out)
     assert result["saving"]["after"]["accuracy"] == 1 and "reasoning parser" in result["warnings"][-1]
 
@@ -175,7 +176,7 @@ def test_the_temperature_is_sent_at_effort_none_and_recorded_only_if_sent(stepdi
     for effort, is_sent in (("none", True), ("max", False)):
         with Scripted(answer) as server:
             model = ("--model", "gpt-5.2", "--base-url", server.url, "--writer", "template", "--out", tmp_path / effort)
-            stepdial("sweep", sheet, *model, *SMALL, "--reasoning-effort", effort, "--temperature", 0.3)
+            stepdial("sweep", sheet, *model, *TINY, "--reasoning-effort", effort, "--temperature", 0.3)
         assert {("temperature" in body, body["reasoning_effort"]) for body in server.requests} == {(is_sent, effort)}
         assert ("temperature" in result_of(tmp_path / effort)["settings"]["decoding"]) == is_sent
 
@@ -271,7 +272,7 @@ def test_thinking_that_is_neither_counted_nor_marked_gets_room(stepdial, sheet, 
         return f"Let me see.</think>{answer(body)}"
 
     with Scripted(respond) as server:
-        stepdial("sweep", sheet, *served(server, out), *SMALL, "--concurrency", 1)
+        stepdial("sweep", sheet, *served(server, out), *TINY, "--concurrency", 1)
     assert result_of(out)["saving"]["after"]["accuracy"] == 1
 
 

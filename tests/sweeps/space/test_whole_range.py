@@ -82,9 +82,10 @@ def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sh
     assert "Larger run" not in ran.out
 
 
-def test_a_proven_saving_does_not_ask_for_more_questions_than_the_sheet_has(stepdial, sheet, out):
+def test_a_proven_saving_does_not_ask_for_more_questions_than_the_sheet_has(stepdial, tmp_path, out):
+    sheet = write_sheet(tmp_path / "pens.csv", 80)
     with Scripted(with_an_edge(lambda reasoning, red: True)) as server:
-        flags = ("--steps=0", "--styles", "answer", "--search", 24, "--holdout", 368, "--tolerance", 10)
+        flags = ("--steps=0", "--styles", "answer", "--search", 24, "--holdout", 48, "--tolerance", 10)
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
     assert result_of(out)["saving"]["proven"]
     assert "Larger run" not in ran.out

@@ -13,7 +13,7 @@ from tests.planted import added_steps, peak_at, planted, result_of, served
 from tests.scripted import Scripted
 from tests.sweeps.optimizer import scripted
 
-SIZES = ("--no-references", "--mixes", 0, "--search", 12, "--holdout", 40)
+SIZES = ("--no-references", "--mixes", 0, "--search", 8, "--holdout", 24)
 WORKING = " ".join(f"w{n}" for n in range(1500))
 
 

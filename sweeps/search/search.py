@@ -1,7 +1,6 @@
 """The search: race the ladder of lengths and each dial on its own, and then the sampler's proposals."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
 
 from stepdial.errors import BadInput, ModelError
@@ -12,10 +11,10 @@ from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FirstReplies
 from sweeps.evaluate.scoreboard import Cell
 from sweeps.findings.findings import Findings
-from sweeps.goals.scorecard import Scorecard
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
 from sweeps.racing.policy import WAVE
+from sweeps.search.heat import Heat
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import SweepStudy
 from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings
@@ -32,7 +31,10 @@ TRIES_A_PROPOSAL = 4
 
 
 class Search:
-    """Fills in the findings' ranking. With `checks_first_replies`, it stops if nearly all of them are wrong."""
+    """Races the plan's prompts, and keeps their ranking in the findings.
+
+    With `checks_first_replies`, it stops if nearly all of them are wrong.
+    """
 
     def __init__(
         self,
@@ -64,9 +66,8 @@ class Search:
             self._race_the_plan()
             self._measure_references()
             for done in range(0, proposals, PROPOSALS_A_RACE):
-                self._race_proposals(
-                    f"{search_id}-{done // PROPOSALS_A_RACE + 1}", min(PROPOSALS_A_RACE, proposals - done)
-                )
+                count = min(PROPOSALS_A_RACE, proposals - done)
+                self._race_proposals(f"{search_id}-{done // PROPOSALS_A_RACE + 1}", count)
         except BudgetSpent as spent:
             findings.stopped_by = spent.cap
         self._finish([prompt for prompt in self._book.prompts if prompt.trial is not None], pruned=False)
@@ -173,69 +174,33 @@ class Search:
         return (prompt.ruled_out or prompt) if is_new else f"it is the same prompt as {prompt.title}"
 
     def _race(self, newcomers: Sequence[Prompt], leaders: Sequence[Prompt], calls: int) -> None:
-        """The `leaders` have finished their trials, so the newcomers meet them on questions that they have answered."""
         findings, board = self._findings, self._board
-        # An exact tie goes to the earlier entrant, which should be the cheaper.
-        entrants = sorted((p for p in (*leaders, *newcomers) if not p.ruled_out), key=lambda prompt: prompt.size)
-        questions, to_ask = self._questions_of(leaders)
-        cards = self._cards(entrants, questions)
-        race = self._goal.race(cards, self._book.baseline.name, to_ask, calls, self._plan.holdout)
-        earlier = [prompt for prompt in findings.ranked if prompt not in entrants]
-        while rung := race.next_rung():
-            cells = [(entrants[place], questions[turn]) for place, turn in rung if entrants[place] not in leaders]
+        heat = Heat(findings, newcomers, leaders, calls, self._plan.holdout)
+        while not heat.is_over:
+            cells = heat.next_cells()
             # The references' calls top the rung up to whole waves, and so need no wait of their own.
             spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
-            cap = self._measure(cells + self._take_reference_cells(spare), (prompt for prompt, _ in cells))
+            asked = list(dict.fromkeys(prompt for prompt, _ in cells))
+            cap = self._measure(cells + self._take_reference_cells(spare), asked)
             self._check_that_thinking_turned(FEWEST_PAIRS_EARLY)
-            cards = self._cards(entrants, questions)
-            for place, prompt in enumerate(entrants):
-                if prompt.ruled_out:
-                    race.withdraw(place)
-            race.record({(place, turn): cards[place].scores.get(turn) for place, turn in rung}, [c.cost for c in cards])
-            board.picked |= set(cells)
-            # One that was dropped comes back if the rest are ruled out.
-            self._finished -= {prompt for prompt, _ in cells}
-            for place, prompt in enumerate(entrants):
-                if prompt not in self._finished:
-                    has_had_all = len({question for question, _, _ in board.rows(prompt)}) == to_ask
-                    fair = range(to_ask) if has_had_all else race.fair_questions(place)
-                    board.picked -= {(prompt, questions[turn]) for turn in fair}
-                    self._study.report(prompt)
-            alive, is_over = [entrants[place] for place in race.alive], cap or not race.next_rung()
-            if is_over:
+            heat.record(cells)
+            if is_over := bool(cap) or heat.is_over:
                 self._check_that_thinking_turned(FEWEST_PAIRS)
-            ranking = [entrants[at] for at in race.ranking() if cards[at].scores and not entrants[at].ruled_out]
-            # A newcomer that beat no leader has not been shown to beat anyone.
-            cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in leaders), default=0)
-            findings.ranked = [*ranking[:cut], *(p for p in earlier if not p.ruled_out), *ranking[cut:]]
-            for prompt in entrants:
-                if prompt not in alive or is_over:
-                    saw_all = len(board.scores(prompt)) == len(board.questions)
-                    self._finish([prompt], pruned=prompt not in alive and not saw_all)
+            findings.ranked = heat.ranking()
+            # One that was dropped comes back if the rest are ruled out.
+            self._finished.difference_update(asked)
+            for prompt in asked:
+                self._study.report(prompt)
+            for prompt in heat.entrants:
+                if (is_dropped := prompt not in heat.alive) or is_over:
+                    self._finish([prompt], pruned=is_dropped and len(board.scores(prompt)) < len(board.questions))
             if cap:
                 raise BudgetSpent(cap)
-            self._outlook.revise(findings, alive, self._left)
+            self._outlook.revise(findings, heat.alive, self._left)
         if not findings.ranked:
-            if any(row[2].failure == "not_judged" for prompt in entrants for row in board.rows(prompt)):
+            if any(row[2].failure == "not_judged" for prompt in heat.entrants for row in board.rows(prompt)):
                 raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
-
-    def _questions_of(self, leaders: Sequence[Prompt]) -> tuple[list[int], int]:
-        """The questions of a race, and how many of the first may be asked. Those are a random sample."""
-        board = self._board
-        if not leaders:
-            return list(range(len(board.questions))), len(board.questions)
-        anchor = max(leaders, key=lambda prompt: len(board.scores(prompt)))
-        fair = board.fair_scores(anchor)
-        return [*sorted(fair), *sorted(board.scores(anchor).keys() - fair.keys())], len(fair)
-
-    def _cards(self, entrants: Sequence[Prompt], questions: Sequence[int]) -> list[Scorecard]:
-        """The entrants' cards, with the scores numbered as the race numbers its questions."""
-        cards = (self._findings.scorecard(prompt, self._board, steering=True) for prompt in entrants)
-        return [
-            replace(card, scores={turn: card.scores[q] for turn, q in enumerate(questions) if q in card.scores})
-            for card in cards
-        ]
 
     def _finish(self, prompts: Iterable[Prompt], *, pruned: bool) -> None:
         for prompt in prompts:
@@ -250,7 +215,7 @@ class Search:
         self._study.save()
         cap = self._evaluator.evaluate(self._board, cells, on_bought=self._first_replies.add)
         self._left = max(self._left - len(cells), 0)
-        for prompt in dict.fromkeys(judged):
+        for prompt in judged:
             if self._is_too_long(prompt):
                 self._rule_out(prompt)
         return cap

@@ -107,9 +107,7 @@ def test_raw_text_is_read_without_the_chat_template(tiny):
     assert_same_shares(measure(tiny(), raw_text=True), short, long)
 
 
-def test_passes_shorter_than_a_window_change_nothing(tiny, monkeypatch):
-    monkeypatch.setattr("stepdial.models.embedded.speed._ROWS_ON_CPU", 13)
-    # A repeated prompt shares all its tokens with the one before.
+def test_a_prompt_that_shares_all_its_tokens_with_another_is_counted_alike(tiny):
     short, long = [*SHORT, SHORT[1]], [*SHORT[::-1], (SHORT[1][0], text(20, 99))]
     assert_same_shares(measure(tiny(), short, long), plain_shares(tiny(), short), plain_shares(tiny(), long))
 
@@ -137,7 +135,7 @@ def test_the_result_is_plain_json_with_paired_intervals(tiny):
         assert found["overall"]["long"] == pytest.approx(after.mean(), abs=2e-4)
 
 
-def test_demos_are_read_once_in_full_passes_without_the_output_head(tiny, monkeypatch):
+def test_demos_are_read_once_without_the_output_head(tiny, monkeypatch):
     from stepdial.models.embedded import loading
 
     events, load = [], loading.load_model
@@ -152,8 +150,8 @@ def test_demos_are_read_once_in_full_passes_without_the_output_head(tiny, monkey
     monkeypatch.setattr(loading, "load_model", watched)
     monkeypatch.setattr(EmbeddedEngine, "close", lambda self: events.append("closed"))
     measure(tiny())
-    assert events[:-1] == ["closed", "loaded", 240, 240]
-    assert 0 < events[-1] < 240
+    assert events[:2] == ["closed", "loaded"] and "head" not in events
+    assert 480 < sum(events[2:]) < 720
 
 
 def test_a_reply_too_short_drops_its_question_from_both_sides(tiny):

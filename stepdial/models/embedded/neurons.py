@@ -45,7 +45,7 @@ def count_active(
     # In this order each prompt starts as the last did, so its demos are in the cache already.
     for index in sorted(range(len(exchanges)), key=exchanges.__getitem__):
         prompt, reply = exchanges[index]
-        shared = len(commonprefix([prompt, previous]))
+        shared = len(commonprefix([prompt, previous]))  # noqa: RUF071 - these are tokens, not paths
         cache.crop(shared - cache.get_seq_length())
         active.clear()
         tokens = torch.tensor([prompt[shared:] + reply], device=model.get_input_embeddings().weight.device)

@@ -1,4 +1,4 @@
-"""How often each sampler's sweep ends on a planted best prompt that no dial reaches on its own, at equal calls.
+"""How good a prompt the search ends on with each sampler, at equal calls, where the truth is planted.
 
     python benchmarks/samplers.py [--sweeps 40]
 
@@ -11,7 +11,7 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -28,7 +28,7 @@ from sweeps.space.dials.style import Styles
 from sweeps.space.prompts import Prompt
 from sweeps.sweep import sweep
 
-SHEET = Path(__file__).parents[1] / "examples/word_problems.csv"
+TASK = few_shot_task(load_task(Path(__file__).parents[1] / "examples/word_problems.csv"))
 SAMPLERS = {"default": lambda seed: None, "TPE": lambda seed: TPESampler(seed=seed), "random": RandomSampler}
 # The share of a prompt's luck on a question that is the question's own.
 LIKENESS = 0.7
@@ -37,20 +37,18 @@ LIKENESS = 0.7
 class World(NamedTuple):
     goal: str
     accuracy: Callable[[Prompt], float]
-    is_best: Callable[[Prompt], bool]
 
 
-def is_the_mix(prompt: Prompt) -> bool:
+def usual(prompt: Prompt) -> float:
+    """A peak at +3 steps, where terser or fewer demos lose a little and no reasoning loses much."""
+    style = {"notes": 0.04, "equations": 0.08, "answer": 0.3}.get(prompt.candidate.get("style"), 0.0)
+    bare = 0.3 * (prompt.name in ("zero-shot", "answer-only demos") and not style)
+    return 0.55 + 0.15 * 0.5 ** abs(prompt.steps - 3) - 0.01 * (8 - len(prompt.demos)) - style - bare
+
+
+def has_the_mix(prompt: Prompt) -> bool:
     mix = prompt.candidate.get("mix", ())[:3]
     return prompt.steps == 3 and "SelfVerify" in mix and "RepeatState" not in mix
-
-
-def is_the_pair(prompt: Prompt) -> bool:
-    return prompt.steps == 3 and "hint" in prompt.candidate and bool(prompt.demos)
-
-
-def is_short_and_few(prompt: Prompt) -> bool:
-    return prompt.candidate.get("style") == "notes" and 0 < len(prompt.demos) < 8
 
 
 def has_enough(prompt: Prompt) -> bool:
@@ -58,21 +56,16 @@ def has_enough(prompt: Prompt) -> bool:
 
 
 WORLDS = {
-    "a mix, at the best length": World(
-        "accuracy", lambda p: 0.5 + 0.2 * (p.steps == 3) + 0.2 * is_the_mix(p), is_the_mix
-    ),
-    "a length and a hint": World(
-        "accuracy",
-        lambda p: 0.3 + 0.2 * bool(p.demos) + 0.2 * (p.steps == 3) + 0.15 * ("hint" in p.candidate),
-        is_the_pair,
-    ),
-    "notes and fewer demos, for `cheapest`": World(
-        "cheapest", lambda p: 0.8 if has_enough(p) else 0.5, is_short_and_few
-    ),
+    "a mix adds 20 points at the best length": World("accuracy", lambda p: usual(p) + 0.2 * has_the_mix(p)),
+    "a hint adds 10 points at every length": World("accuracy", lambda p: usual(p) + 0.1 * ("hint" in p.candidate)),
+    "nothing beats the best length": World("accuracy", usual),
+    "notes and fewer demos both hold": World("cheapest", lambda p: 0.8 if has_enough(p) else 0.5),
 }
 
 
-def found(world: World, sampler: str, seed: int) -> bool:
+def worth(world: World, sampler: str, seed: int) -> float:
+    """The true accuracy of the search's winner or, for `cheapest`, the share of the cost that it saves if it holds."""
+
     def ask(evaluator: Evaluator, board, cells, *_, **__) -> None:
         for prompt, place in cells:
             question = f"{seed} {board.questions[place].id}"
@@ -86,21 +79,29 @@ def found(world: World, sampler: str, seed: int) -> bool:
         model = {"model": "planted", "base_urls": ("http://127.0.0.1:9/v1",), "writer": "template"}
         dials = (Styles(["notes", "equations", "answer"]),)
         choices = {"goal": world.goal, "sampler": SAMPLERS[sampler](seed), "seed": seed, "dials": dials}
-        settings = Settings(**model, **choices, search=200, holdout=10, out=Path(folder, "run"))
-        with patch.object(Evaluator, "_ask", ask), patch("sweeps.report.write_report"):
-            return world.is_best(sweep(few_shot_task(load_task(SHEET)), settings, Callback()).findings.ranked[0])
+        settings = Settings(**model, **choices, search=300, holdout=10, out=Path(folder, "run"))
+        with patch.object(Evaluator, "_ask", ask), patch("sweeps.sweep.StudyStorage") as storage:
+            storage.return_value.configure_mock(name="study", trials=[])
+            with patch("sweeps.report.write_report"):
+                findings = sweep(TASK, settings, Callback()).findings
+    winner, baseline = findings.ranked[0], findings.search.baseline
+    if world.goal == "accuracy":
+        return world.accuracy(winner)
+    cost, before = (fmean(findings.cost_of(prompt, findings.search)) for prompt in (winner, baseline))
+    return (1 - cost / before) * (world.accuracy(winner) >= world.accuracy(baseline))
 
 
 def rows(sweeps: int) -> Iterator[list[str]]:
     for name, world in WORLDS.items():
-        yield [name, *(f"{fmean(found(world, each, seed) for seed in range(sweeps)):.0%}" for each in SAMPLERS)]
+        samples = ([worth(world, sampler, seed) for seed in range(sweeps)] for sampler in SAMPLERS)
+        yield [name, *(f"{fmean(each):.1%} ± {100 * stdev(each) / sweeps**0.5:.1f}" for each in samples)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sweeps", type=int, default=40, help="for each figure")
     sweeps = parser.parse_args().sweeps
-    print_table(f"The planted best wins the search, in {sweeps} sweeps", ["the best prompt", *SAMPLERS], rows(sweeps))
+    print_table(f"The winner's true accuracy or saving, over {sweeps} sweeps", ["planted", *SAMPLERS], rows(sweeps))
 
 
 if __name__ == "__main__":

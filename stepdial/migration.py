@@ -20,8 +20,9 @@ RULES = 3
 EARLIER = "earlier/{id}-before-upgrade"
 EARLIER_PAPER = "earlier/before-upgrade"
 NOTE = (
-    "An earlier release of stepdial began this run. It is searched again by today's rules with the stored replies, "
-    "and its test counts as a further look at the held-out questions. The earlier result is kept in {earlier}."
+    "An earlier release of stepdial began this run. It is searched again by today's rules, with the replies that this "
+    "machine's store has. New finalists answer the held-out questions anew. Its test is a further look at those, and "
+    "so a stricter one, which may ship another prompt. The earlier result and its prompt are kept in {earlier}."
 )
 _MISSHAPEN = (OSError, ValueError, LookupError, TypeError, AttributeError)
 

@@ -12,8 +12,8 @@ from sweeps.space.prompts import Prompt
 class Heat:
     """The goal's race of `newcomers` against `leaders`, in at most `calls` cells.
 
-    A leader's trial has finished, so it is asked nothing more. The newcomers get the questions that it was given at
-    random, and those that an earlier race picked for it only help to rank the leaders.
+    A leader's trial has finished, so it is asked nothing more. The newcomers get the questions that the first race drew
+    at random for its leader, and the leaders' other questions only help to rank those.
     """
 
     def __init__(
@@ -26,9 +26,9 @@ class Heat:
         self._others = [prompt for prompt in findings.ranked if prompt not in self.entrants]
         self._open = self._questions = list(range(len(self._board.questions)))
         if leaders:
-            anchor = max(leaders, key=lambda prompt: len(self._board.scores(prompt)))
-            self._open = sorted(self._board.fair_scores(anchor))
-            self._questions = [*self._open, *sorted(self._board.scores(anchor).keys() - self._open)]
+            self._open = max((sorted(self._board.fair_scores(prompt)) for prompt in findings.ranked), key=len)
+            answered = {question for leader in leaders for question in self._board.scores(leader)}
+            self._questions = [*self._open, *sorted(answered.difference(self._open))]
         self._race = findings.goal.race(self._cards(), findings.book.baseline.name, len(self._open), calls, holdout)
 
     @property
@@ -50,12 +50,10 @@ class Heat:
             if prompt.ruled_out:
                 race.withdraw(place)
         race.record({(place, turn): cards[place].scores.get(turn) for place, turn in rung}, [c.cost for c in cards])
-        board.picked |= set(cells)
-        for place, prompt in enumerate(self.entrants):
-            if prompt not in self._leaders:
-                asked = {question for question, _, _ in board.rows(prompt)}
-                fair = asked if asked == {*self._open} else (self._questions[at] for at in race.fair_questions(place))
-                board.picked -= {(prompt, question) for question in fair}
+        if not self._leaders:
+            board.picked |= set(cells)
+            for place, prompt in enumerate(self.entrants):
+                board.picked -= {(prompt, question) for question in race.fair_questions(place)}
 
     def ranking(self) -> list[Prompt]:
         """Every prompt that has raced, best first. A newcomer that beat no leader has not been shown to beat anyone."""

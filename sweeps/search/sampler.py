@@ -28,6 +28,10 @@ NEW_VALUE_SHARE = 0.1
 CHOOSY_TRIES, MOST_TRIES = 100, 300
 
 
+class NothingLeft(Exception):
+    """The sampler finds no prompt that has not been measured."""
+
+
 class LeaderSampler(BaseSampler):
     """Proposes a leader with the dials that another good trial turned, or with a new value that TPE draws.
 
@@ -65,9 +69,9 @@ class LeaderSampler(BaseSampler):
                 donor = _pick(ranked, DONOR_DECAY if is_choosy else 1, rng)
                 child = parent | dict(donor.items() - dials.controls[0].items())
             if (effect := dials.effect(child)) not in seen and self._is_new(child):
-                break
+                return self._parameters.of(child)
             seen.add(effect)
-        return self._parameters.of(child)
+        raise NothingLeft
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution

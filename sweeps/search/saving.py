@@ -32,9 +32,9 @@ class StudyStorage:
     def __init__(self, file: Path, shared_url: str | None, name: str, objectives: Sequence[str]) -> None:
         self.trial_notes: dict[int, str] = {}
         self._copies = [_StoredStudy(file, name, objectives)]
-        self.name = self._copies[0].name
+        self.name, self.cost_name = self._copies[0].name, self._copies[0].objectives[-1]
         if shared_url:
-            self._copies.append(_StoredStudy(shared_url, self.name, objectives))
+            self._copies.append(_StoredStudy(shared_url, self.name, self._copies[0].objectives))
         longest = max((each.trials for each in self._copies), key=len)
         self.trials = [_unfinished_as(TrialState.RUNNING, trial) for trial in longest]
         # A thread of its own, where Ctrl-C cannot cut a write in half.
@@ -78,9 +78,12 @@ class _StoredStudy:
                 sampler=optuna.samplers.RandomSampler(),
                 load_if_exists=True,
             )
-            self._study.set_metric_names(list(objectives))
             self._id = self._storage.get_study_id_from_name(self.name)
             self.trials = self._storage.get_all_trials(self._id)
+            self.objectives = (self.trials and self._study.metric_names) or list(objectives)
+            self._study.set_metric_names(self.objectives)
+            # By the trials' numbers in memory, which are other numbers here if the user adds a trial meanwhile.
+            self._ids = [self._storage.get_trial_id_from_study_id_trial_number(self._id, t.number) for t in self.trials]
             # Refuses trials whose values or parameters are not of this study.
             optuna.create_study(directions=DIRECTIONS, sampler=self._study.sampler).add_trials(self.trials)
 
@@ -90,9 +93,12 @@ class _StoredStudy:
                 stored = self.trials[number] if number < len(self.trials) else None
                 if stored and (stored.state.is_finished() or stored == trial):
                     continue
-                trial_id = self._update(stored, trial) if stored else self._storage.create_new_trial(self._id, trial)
+                if stored:
+                    self._update(self._ids[number], stored, trial)
+                else:
+                    self._ids.append(self._storage.create_new_trial(self._id, trial))
                 if "name" in trial.user_attrs.keys() - (stored.user_attrs if stored else ()) and number in notes:
-                    save_note(optuna.Trial(self._study, trial_id), _fenced(notes[number]))
+                    save_note(optuna.Trial(self._study, self._ids[number]), _fenced(notes[number]))
                 self.trials[number : number + 1] = [trial]
 
     def close(self, note: str | None, attributes: Mapping[str, Any]) -> None:
@@ -109,14 +115,14 @@ class _StoredStudy:
             self._storage.remove_session()
             self._storage.engine.dispose()
 
-    def _update(self, stored: FrozenTrial, trial: FrozenTrial) -> int:
-        trial_id = self._storage.get_trial_id_from_study_id_trial_number(self._id, trial.number)
+    def _update(self, trial_id: int, stored: FrozenTrial, trial: FrozenTrial) -> None:
         for name, value in trial.user_attrs.items():
             if stored.user_attrs.get(name) != value:
                 self._storage.set_trial_user_attr(trial_id, name, value)
+        for name in trial.system_attrs.keys() - stored.system_attrs.keys():
+            self._storage.set_trial_system_attr(trial_id, name, trial.system_attrs[name])
         if trial.state != stored.state:
             self._storage.set_trial_state_values(trial_id, trial.state, trial.values)
-        return trial_id
 
     @contextmanager
     def _storing(self) -> Iterator[None]:
@@ -128,7 +134,7 @@ class _StoredStudy:
                 where, fix = str(self._place), "Free some space or, if the file is damaged, move it away"
             raise StorageError(
                 f"Cannot write the Optuna study to {where}: {cause_of(error)}. {fix}, then run the same command: the "
-                "study is rebuilt from the stored replies."
+                "study is rebuilt, and only a proposal that differs from the lost ones needs new calls."
             ) from error
 
 
@@ -137,7 +143,9 @@ def _unfinished_as(state: TrialState, trial: FrozenTrial) -> FrozenTrial:
         return trial
     changed = copy(trial)
     changed.state, changed.datetime_start = state, trial.datetime_start or datetime.now()
-    changed.datetime_complete = datetime.now() if state.is_finished() else None
+    if state == TrialState.FAIL:
+        changed.datetime_complete = datetime.now()
+        changed.user_attrs = {**trial.user_attrs, "reason": "the run ended with a plan that does not have this prompt"}
     return changed
 
 

@@ -1,7 +1,6 @@
 """The search: race the ladder of lengths and each dial on its own, and then the sampler's proposals."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
@@ -147,15 +146,18 @@ class Search:
     def _race_proposals(self, batch: str, count: int) -> None:
         self._callback.stage("Racing the sampler's proposals")
         self._budget.hold_back_for_holdout()
-        book, newcomers = self._book, list[Prompt]()
-        for number, candidate in islice(self._study.proposals(batch), count * TRIES_A_PROPOSAL):
+        book, newcomers, declined = self._book, list[Prompt](), 0
+        for number, candidate in self._study.proposals(batch, count * TRIES_A_PROPOSAL):
             if isinstance(written := self._written(candidate), str):
                 self._study.decline(number, written)
+                declined += 1
             else:
                 self._study.enqueue(written)
                 newcomers.append(written)
             if len(newcomers) == count:
                 break
+        if declined and len(newcomers) < count:
+            self._note(f"The sampler found {len(newcomers)} of {count} new prompts, and repeated {declined} others.")
         if newcomers:
             leaders = self._goal.leaders([prompt.name for prompt in self._findings.ranked], book.baseline.name)
             self._race(newcomers, list(map(book.named, leaders)), self._plan.side_share * len(newcomers))

@@ -105,6 +105,8 @@ class ErrorReader:
             return ModelError(
                 f"{self.model} is not a chat model ({said}). Use --api completions, or completions_lm in Python."
             )
+        if 300 <= status < 400:
+            return ModelError(f"{self.place} redirects the request ({said}). Give the address that it leads to.")
         if status in (404, 405) or status < 400 or _NO_MODEL.search(clues):
             return ModelError(
                 f"{self.place} does not serve {self.model} ({said}). Check {setting('model')} against the server's "

@@ -7,7 +7,7 @@ from base64 import b64encode
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import getproxies
+from urllib.request import getproxies, proxy_bypass
 
 import certifi
 from dspy.lm15 import LM15Error, Response
@@ -34,7 +34,7 @@ class Server:
             max_connections=_MOST_CONNECTIONS,
             ca_bundle=certifi.where(),  # Beside the system's, which some builds of Python cannot find.
             user_agent="stepdial",
-            trust_env=not is_loopback(endpoint.url) and bool(getproxies()),
+            trust_env=_is_proxied(endpoint.url),
         )
 
     def post(self, body: dict[str, Any], timeout: float) -> Response:
@@ -109,6 +109,11 @@ class Server:
             return require_reply(self._dialect.read(body))
         except (AttributeError, LookupError, TypeError, ValueError, LM15Error):
             raise Transient("garbled", "a response that is not a completion") from None
+
+
+def _is_proxied(url: str) -> bool:
+    """The transport reads NO_PROXY too, but misses an entry that has a port."""
+    return bool(getproxies()) and not is_loopback(url) and not proxy_bypass(urlsplit(url).netloc)
 
 
 def _openai_headers() -> dict[str, str]:

@@ -34,6 +34,18 @@ def test_a_proxy_is_used(connect, proxy):
     assert between.paths == [f"{server.url}/chat/completions"]
 
 
+def test_no_proxy_may_name_a_port(connect, proxy, monkeypatch):
+    with Loopback(lambda body: "direct") as server, Loopback(echo) as between:
+        proxy(f"http://127.0.0.1:{between.port}")
+        monkeypatch.setenv("no_proxy", f"127.0.0.1:{server.port}")
+        assert (ask(connect(server)).reply.text, between.requests) == ("direct", [])
+
+
+def test_a_redirect_is_named(connect):
+    with Loopback(lambda body: Raw(b"", 308)) as server, pytest.raises(ModelError, match="redirects the request"):
+        ask(connect(server))
+
+
 def test_a_proxy_of_another_kind_is_refused_without_its_password(connect, proxy):
     with Loopback(echo) as server, pytest.raises(ModelError, match="has an http:// address") as raised:
         proxy(f"socks5://me:hunter2@127.0.0.1:{server.port}")

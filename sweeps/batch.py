@@ -21,7 +21,7 @@ from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.task import EvalTask
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import SPEED_IS_ASSUMED, Load
-from sweeps.planning.summary import caps_in_words, expected
+from sweeps.planning.summary import totals
 from sweeps.search.storage import DATABASE_ERRORS, cause_of
 from sweeps.settings import Settings
 from sweeps.sweep import plan_of, sweep
@@ -75,7 +75,7 @@ class Batch(Generic[J]):
 
     def affords(self, load: Load) -> bool:
         """Whether the caps on calls and dollars allow this much in all."""
-        return replace(self.caps, minutes=None).less(Load(cost=self.reservation)).allow(load)
+        return replace(self.caps, minutes=None).less(cost=self.reservation).allow(load)
 
     def summary(self, lines: Iterable[tuple[str, str]], folder: Path, notes: Iterable[str]) -> PlanSummary:
         """The plan of the whole: the caller's `lines`, then the models and the totals."""
@@ -85,15 +85,13 @@ class Batch(Generic[J]):
             *lines,
             *(("Model", each.model.description) for each in models),
             ("Writer", ", ".join(dict.fromkeys(each.writer_name for each in models))),
-            ("Expected", ", ".join(expected(models, load, is_bound=False))),
-            ("Caps", ", ".join(caps_in_words(self.caps))),
+            *totals([model for each in models for model in each.all], load, self.caps, is_bound=False).items(),
             ("Spent", _so_far(self.spent)),
             ("Folder", str(folder)),
         ]
         pace = (load.seconds - setups[0].sizing.load.opening_seconds) / load.graded if self._knows_pace else 0
         at_once = min(each.model.concurrency for each in models)
-        filled = (line for line in dict.fromkeys(shown) if line[1])
-        return PlanSummary(tuple(filled), tuple(dict.fromkeys([*notes, *self._notes])), pace, at_once)
+        return PlanSummary(dict.fromkeys(shown), tuple(dict.fromkeys([*notes, *self._notes])), pace, at_once)
 
     def run(self, callback: Callback, on_finished: Callable[[J], None]) -> None:
         """Sweep each job. Raises `BudgetSpent` once the time is up.
@@ -135,7 +133,7 @@ class Batch(Generic[J]):
                 self._spent[job] = plan_of(job.task, job.settings, Callback()).spent_before
 
     def _within_its_share(self, job: J) -> Settings:
-        """The job's settings with what is left of each cap once the other jobs have their shares, by the forecast.
+        """The job's settings, with each cap lowered by the other jobs' forecast shares.
 
         Alone, a job hands on what it did not use. Workers each keep to their shares, so they need no common balance.
         """
@@ -170,7 +168,7 @@ class _Progress:
         return getattr(self.whole, name)
 
     def planned(self, summary: PlanSummary) -> None:
-        """The whole was planned before any model was loaded, but a sweep has measured its model's speed."""
+        """Pass on the pace that this sweep has measured, if the plan of the whole had none."""
         self.has_begun = True
         if not self.knows_pace:
             self.whole.planned(replace(summary, lines=(), notes=()))
@@ -184,7 +182,7 @@ class _Progress:
 
 @contextmanager
 def _claimed(url: str | None, run_id: str) -> Iterator[bool]:
-    """Whether no other worker holds the run. PostgreSQL frees the lock when its connection ends."""
+    """Try to lock the run, and yield whether this worker has it. PostgreSQL frees it when the connection ends."""
     if url is None:
         yield True
         return

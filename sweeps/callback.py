@@ -1,16 +1,20 @@
 """How a sweep tells whoever started it what it is doing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass
 class PlanSummary:
-    """The plan in words, as labelled lines."""
+    """The plan in words, as labelled lines. Those with no text are dropped."""
 
-    lines: tuple[tuple[str, str], ...]
+    lines: Iterable[tuple[str, str]]
     notes: tuple[str, ...]
     seconds_a_reply: float
     replies_at_once: int = 0
+
+    def __post_init__(self) -> None:
+        self.lines = tuple(line for line in self.lines if line[1])
 
 
 class Callback:

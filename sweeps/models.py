@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import product
 from typing import Any
 
 import dspy
@@ -20,8 +21,7 @@ from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import EXTRA, asks_to_think
 from sweeps.callback import Callback
 from sweeps.settings import TEMPLATE, Settings
-from sweeps.space.dial import THINKING_LIMIT, OwnReasonings, Parts, Writers
-from sweeps.space.dials.thinking import Thinking
+from sweeps.space.dial import THINKING_LIMIT, OwnReasonings, Writers
 from sweeps.space.template import Template
 
 DEFAULT_DOLLARS = 5.0
@@ -40,7 +40,10 @@ class _Announcer(BaseCallback):
 
 
 class Models:
-    """`tested` are the models under test, and `model` is the baseline's. `writer` is None for the template writer."""
+    """Opens a sweep's models, and says how each decodes.
+
+    `tested` are those under test, and `model` is the baseline's. `writer` is None for the template writer.
+    """
 
     def __init__(
         self, settings: Settings, store: ReplyStore, ledger: Ledger, closing: ExitStack, dry_run: bool
@@ -74,23 +77,24 @@ class Models:
         return model
 
     def ask_afresh(self) -> None:
-        """Every model, one opened later included, replays only what was bought under the ledger's run."""
+        """Make every model, even one opened later, replay only what was bought under the ledger's run."""
         self._is_fresh = True
         for model in {*self.all, *self._rivals}:
             model.keep_apart(self.ledger.run_id)
         self._tell_apart()
 
     def own_limit(self, model: Model, limit: int) -> OwnLimit:
-        """Within --max-tokens, unless the model only judges."""
+        """A token limit of our choosing. It stays within the user's, unless the model only judges."""
         return model.own_limit(limit, self._settings.max_tokens if model in (*self.tested, self.writer) else None)
 
     def rule_out(self, rejection: ThinkingRejected) -> None:
-        """Leave a setting of the thinking dial out of the run. Raises the rejection if the run cannot do without it."""
-        dial = next((dial for dial in self._settings.dials if isinstance(dial, Thinking)), None)
-        model = next((model for model in self.tested if model.name == rejection.model), None)
-        if not (dial and model and dial.can_do_without(rejection.thinking, model, is_baselines=model is self.model)):
-            raise rejection
-        model.rule_out_thinking(rejection)
+        """Leave a rejected setting out of the run, or raise the rejection if the run cannot do without it."""
+        for model, dial in product(self.tested, self._settings.dials):
+            if model.name == rejection.model and dial.can_do_without(
+                rejection, model, is_baselines=model is self.model
+            ):
+                return model.rule_out_thinking(rejection)
+        raise rejection
 
     @property
     def writer_name(self) -> str:
@@ -106,7 +110,7 @@ class Models:
         return Writers(lm, self._settings.seed, sample)
 
     def decoding(self, template: Template, demos: Sequence[Demo], model: Model) -> dict[str, Any]:
-        """The same at every length. Our own limit is raised for a prompt whose replies it cuts."""
+        """The model's token limit, temperature and extra body, which are the same at every length."""
         settings, thinks = self._settings, self.thinks(model)
         config: dict[str, Any] = {}
         if not template.is_users_own:
@@ -122,11 +126,10 @@ class Models:
         return config | {name: value for name, value in given.items() if value is not None}
 
     def for_writing(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
-        """A model under test writes demos with the least thinking that is listed, not with its own default."""
-        dial = next((dial for dial in self._settings.dials if isinstance(dial, Thinking)), None)
-        if dial is None or model not in self.tested:
-            return dict(config)
-        return dict(dial.apply(dial.least(model), Parts((), config, model=model), Writers(None, 0)).config)
+        """The decoding with which the model writes demos."""
+        for dial in self._settings.dials if model in self.tested else ():
+            config = dial.for_writing(config, model)
+        return dict(config)
 
     def thinks(self, model: Model) -> bool:
         return model.is_reasoning or (model in self.tested and any(dial.thinks for dial in self._settings.dials))
@@ -164,7 +167,7 @@ class Models:
         return None if name == TEMPLATE else self.helper(name)
 
     def helper(self, name: str | dspy.LM) -> Model:
-        """A writer or a judge. A name with no known provider is one that the --base-url servers know."""
+        """Open a writer or a judge. A name with no known provider is looked for on the --base-url servers."""
         settings = self._settings
         if name in (settings.model, self.model.name) and not self.model.takes_text:
             return self.model

@@ -1,26 +1,14 @@
-"""Auto-CoT's demos for a sweep: the questions that it may choose from, and buying their rationales."""
+"""Setting aside the questions from which Auto-CoT chooses its demos."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import dspy
-
-from programs.auto_cot import FEWEST_DEMOS, MOST_WORDS, choose_demos, is_short, rationale_and_answer
-from programs.zero_shot import ZeroShotCoT
+from programs.auto_cot import FEWEST_DEMOS, MOST_WORDS, is_short
 from stepdial import embeddings
-from stepdial.demos import Demo
-from stepdial.errors import BadInput, ModelError
-from stepdial.models.failures import CallFailed, PromptTooLong, Refused
-from stepdial.models.lm import recording
-from stepdial.models.model import Model
-from stepdial.models.parallel import run_all
+from stepdial.errors import BadInput
 from stepdial.tasks import Question, Splits
 from stepdial.tasks.related import by_group
 from stepdial.tasks.splits import MIN_SCORED
-from sweeps.callback import Callback
 from sweeps.evaluate.task import EvalTask
-from sweeps.space.task_template import TaskTemplate
 
 POOL_SHARE = 0.25
 LARGEST_POOL = 600
@@ -59,34 +47,3 @@ def _with_pool(splits: Splits, *, from_scored: bool) -> Splits:
         )
     held_out = rest[::-1] if splits.shared_pool else splits.holdout_order
     return replace(splits, demos=(), to_draft=tuple(pool[:size]), search_order=rest, holdout_order=held_out)
-
-
-def auto_demos(
-    task: EvalTask, model: Model, config: Mapping[str, Any], seed: int, callback: Callback
-) -> tuple[Demo, ...]:
-    """The model under test writes them, whoever the writer is, and never sees a label."""
-    splits, template = task.splits, task.template
-    assert isinstance(template, TaskTemplate)
-    kind = template.kind
-    program, tried = ZeroShotCoT(kind, **template.options(model, config)), list[str]()
-
-    def ask(question: str) -> tuple[str, str] | None:
-        with recording() as trace, dspy.context(lm=model.lm, trace=None):
-            try:
-                return rationale_and_answer(program, question)
-            except Exception as error:
-                if isinstance(trace.failure, Refused | PromptTooLong):
-                    return None
-                raise trace.failure or error from None
-
-    def reason(questions: Sequence[str]) -> list[tuple[str, str] | None]:
-        try:
-            replies = run_all(ask, questions, model)
-        except CallFailed as error:
-            # Going on with other demos would change every prompt when the run is resumed.
-            raise ModelError(f"Writing Auto-CoT's demos failed. {error} Run the same command to go on.") from error
-        tried.extend(questions)
-        callback.drafted(len(tried))
-        return replies
-
-    return choose_demos([question.text for question in splits.to_draft], kind, splits.wanted_demos, seed, reason)

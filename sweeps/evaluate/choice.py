@@ -1,4 +1,4 @@
-"""From --scorer, --no-labels and --by to a task that is scored that way, whichever template it has."""
+"""Choosing how a task is scored, from --scorer, --no-labels and --by."""
 
 import shlex
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def with_scoring(
 
 
 def named_scorer(name: str, reading: Scorer, rows: Sequence[Question]) -> Scorer:
-    """`name` is as --scorer gives it, and `reading` is the template's own scorer, which finds the answer in a reply."""
+    """The scorer that --scorer names. `reading` is the template's own, which finds the answer in a reply."""
     file, _, function = name.rpartition(":")
     if name.startswith(PREFIX) and (model := name.removeprefix(PREFIX).strip()):
         return JudgeScorer(model, reading, rows[:_SAMPLES])

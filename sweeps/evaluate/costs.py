@@ -23,7 +23,7 @@ _WORK = Price(1e6, 1e6, cached_input=0)
 
 
 class ServingCost:
-    """Dollars where a model has a price or reports its bills, and otherwise the tokens that it has to work through.
+    """Prices a prompt's replies: in dollars where prices or bills are known, and otherwise in tokens.
 
     A prompt cache is cold unless `per_month` questions keep it warm. In process the demos are read only once, and a
     model that is half the size of the first counts half a token for each. `inputs` names the prompts' variables.
@@ -40,7 +40,7 @@ class ServingCost:
         return "dollars" if all(prices) and any(price and price.most(1, 1) for price in prices) else "tokens"
 
     def __call__(self, prompt: Prompt, board: Scoreboard, among: Container[int] | None = None) -> list[float]:
-        """Of each reply. Empty if the cost of the prompt's model cannot be set against the first model's."""
+        """The cost of each reply. It is empty if the prompt's model cannot be compared with the first."""
         model, replies = prompt.model, board.answered(prompt, among) if self.knows(prompt.model) else []
         if model.in_process and self.unit == "tokens":
             size, count = (model.size or 1) / (self._first.size or 1), self._counters[model]
@@ -52,25 +52,25 @@ class ServingCost:
         return [markup * self.of_reply(graded, price, cached) for _, graded in replies]
 
     def of_reply(self, graded: Graded, price: Price | None, cached: PromptCache) -> float:
-        """In tokens if there is no price."""
+        """The cost of one reply, in tokens if there is no price."""
         rates, tokens = price or _WORK, (graded.prompt_tokens, graded.reply_tokens)
         cost = rates.cost(*tokens, *cached.tokens(graded.prompt_tokens, graded.prompt_characters, self.per_month))
         # A program's other predictors may call models with other prices.
         return cost * graded.list_cost / rates.cost(*tokens) if price and cost and graded.list_cost else cost
 
     def knows(self, model: Model) -> bool:
-        """A token of one served model says nothing of what a token of another costs."""
+        """Whether the model's costs compare with the first's. Two served models' tokens do not."""
         return self.unit == "dollars" or model is self._first or (model.in_process and self._first.in_process)
 
     def dollars_a_month(self, cost: float) -> float | None:
-        """For a cost of one question. None with no price or no traffic to go by."""
+        """The monthly bill at this cost a question, or None with no price or no traffic to go by."""
         return round(cost * self.per_month, 6) if self.per_month and self.unit == "dollars" else None
 
     def hit_rate(self, prompt: Prompt) -> float:
         return self._cache_of(prompt).hit_rate(self.per_month)
 
     def cache_for(self, model: Model, body: Mapping[str, Any]) -> PromptCache:
-        """`body` is a request with its variables still to be filled."""
+        """How the model's server would cache this request, whose variables are still to be filled."""
         provider, address = model.client_hint["provider"], model.client_hint["base_url"] or ""
         rules = cache_rules(model.served_as, self_hosted=self.unit == "tokens" or "vllm" in (provider or ""))
         if provider == "server" and "//api.anthropic.com/" in address:

@@ -1,25 +1,27 @@
 """Demos that a model writes: the base demos where the questions came with no rationale, and samples of its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import dspy
 
-from programs.auto_cot import TooFewDemos
+from programs.auto_cot import TooFewDemos, choose_demos, rationale_and_answer
+from programs.zero_shot import ZeroShotCoT
 from stepdial.demos import Demo
 from stepdial.errors import ModelError, setting
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
-from stepdial.models.lm import recording
 from stepdial.models.model import Model
-from stepdial.models.parallel import run_all
+from stepdial.models.parallel import Done, Job, run_all
 from stepdial.tasks import Question
 from sweeps.callback import Callback
-from sweeps.evaluate.auto_demos import auto_demos
+from sweeps.evaluate.attempt import attempt
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.space.dial import THINKING_LIMIT
-from sweeps.space.template import Trace
+from sweeps.space.task_template import TaskTemplate
+from sweeps.space.template import Output
 
 FEWEST_DEMOS = 2
 SAMPLING_TEMPERATURE = 0.8
@@ -33,7 +35,7 @@ def base_demos(task: EvalTask, models: Models, callback: Callback) -> tuple[Demo
     model = models.model if task.auto_cot or task.template.is_users_own else models.writer or models.model
     config = models.for_writing(model, models.decoding(task.template, (), model))
     if task.auto_cot:
-        return auto_demos(task, model, config, models.writers().seed, callback)
+        return _auto_cot_demos(task, model, config, models.writers().seed, callback)
     return _draft_demos(task, model, config, callback)
 
 
@@ -49,7 +51,7 @@ def own_reasonings(task: EvalTask, models: Models, demos: Sequence[Demo], sample
 
 
 def _draft_demos(task: EvalTask, model: Model, config: Mapping[str, Any], callback: Callback) -> tuple[Demo, ...]:
-    """Draft as many as are still missing, again and again, so that no draft is bought in vain."""
+    """Draft the base demos. Each round asks only for those that are missing, so that none is bought in vain."""
     waiting, wanted = list(task.splits.to_draft), task.splits.wanted_demos
     demos: list[Demo] = []
     while waiting and len(demos) < wanted:
@@ -74,25 +76,41 @@ def _draft_demos(task: EvalTask, model: Model, config: Mapping[str, Any], callba
     return tuple(demos[:wanted])
 
 
-def _score(task: EvalTask, question: Question, prediction: dspy.Prediction, reply: str, trace: Trace) -> float:
-    """A draft that its judge will not grade is not used. Any other failure of the judge is raised as it is."""
-    with recording() as judging:
-        try:
-            score = task.scorer.grade(question, prediction, reply, trace).score
-        except Exception:
-            if judging.failure is None:
-                raise
-    if isinstance(judging.failure, Refused | PromptTooLong | UnreadableGrade):
-        return 0.0
-    if judging.failure:
+def _auto_cot_demos(
+    task: EvalTask, model: Model, config: Mapping[str, Any], seed: int, callback: Callback
+) -> tuple[Demo, ...]:
+    """Make Auto-CoT's demos. The model under test writes them, whoever the writer is, and never sees a label."""
+    splits, template = task.splits, task.template
+    assert isinstance(template, TaskTemplate)
+    program, tried = ZeroShotCoT(template.kind, **template.options(model, config)), list[str]()
+
+    def ask(question: str) -> tuple[str, str] | None:
+        with attempt(Refused, PromptTooLong), dspy.context(lm=model.lm, trace=None):
+            return rationale_and_answer(program, question)
+        return None
+
+    def reason(questions: Sequence[str]) -> list[tuple[str, str] | None]:
+        replies = _all_or_stop("Writing Auto-CoT's demos", ask, questions, model)
+        tried.extend(questions)
+        callback.drafted(len(tried))
+        return replies
+
+    return choose_demos([each.text for each in splits.to_draft], template.kind, splits.wanted_demos, seed, reason)
+
+
+def _passes(task: EvalTask, question: Question, output: Output) -> bool:
+    """Whether a draft is right. One that the judge will not grade is not."""
+    with attempt(BaseException) as judging:
+        score = task.scorer.grade(question, output).score
+    if judging.failure and not isinstance(judging.failure, Refused | PromptTooLong | UnreadableGrade):
         raise judging.failure
-    return score
+    return not judging.failure and score >= task.pass_mark
 
 
 def _drafts(
     task: EvalTask, model: Model, config: Mapping[str, Any], jobs: Iterable[tuple[Question, int]]
 ) -> Sequence[Demo | None]:
-    """A job is a question and the number of its sample. A draft that is cut off, refused or wrong is None."""
+    """Draft a demo for each question and sample number. One that is cut off, refused or wrong is None."""
     template = task.template
     if model.profile.slow and config.get("max_tokens") == THINKING_LIMIT:
         # No dial is turned for a draft, so in process nothing thinks.
@@ -101,25 +119,28 @@ def _drafts(
 
     def draft(job: tuple[Question, int]) -> Demo | None:
         question, sample = job
-        with recording(sample) as seen, dspy.context(lm=model.lm, trace=[]):
-            try:
-                prediction = template.run(program, question)
-            except Exception as error:
-                if isinstance(error, dspy.AdapterParseError) or isinstance(seen.failure, Refused | PromptTooLong):
-                    return None
-                raise seen.failure or error from None
-            trace, reply = list(dspy.settings.trace), seen.calls[-1].reply
-        if reply.finish != "stop":
+        output = None
+        with (
+            attempt(Refused, PromptTooLong, repeat=sample) as seen,
+            suppress(dspy.AdapterParseError),
+            dspy.context(lm=model.lm, trace=[]),
+        ):
+            prediction = template.run(program, question)
+            output = Output(seen.calls[-1].reply.text, prediction, list(dspy.settings.trace))
+        if output is None or seen.calls[-1].reply.finish != "stop":
             return None
-        if not (task.has_labels or question.answer):
-            # With no gold to check it by, a draft's own answer stands.
-            answer = task.scorer.read(question, prediction, reply.text).answer
-            return template.demo_from(replace(question, answer=answer), program, trace, reply.text) if answer else None
-        is_right = _score(task, question, prediction, reply.text, trace) >= task.pass_mark
-        return template.demo_from(question, program, trace, reply.text) if is_right else None
+        if task.has_labels or question.answer:
+            return template.demo_from(question, program, output) if _passes(task, question, output) else None
+        # With no gold to check it by, a draft's own answer stands.
+        answer = task.scorer.read(question, output._replace(trace=None)).answer
+        return template.demo_from(replace(question, answer=answer), program, output) if answer else None
 
+    return _all_or_stop("Drafting the demos", draft, jobs, model)
+
+
+def _all_or_stop(doing: str, work: Callable[[Job], Done], jobs: Iterable[Job], model: Model) -> list[Done]:
+    """Run the jobs, and stop the sweep if a call fails: with other demos, every prompt would change on a resume."""
     try:
-        return run_all(draft, jobs, model)
+        return run_all(work, jobs, model)
     except CallFailed as error:
-        # Going on with other demos would change every prompt when the run is resumed.
-        raise ModelError(f"Drafting the demos failed. {error} Run the same command to go on.") from error
+        raise ModelError(f"{doing} failed. {error} Run the same command to go on.") from error

@@ -1,6 +1,7 @@
 """The one way to ask prompts questions and grade the replies. A call that fails has no score of its own."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,22 +19,22 @@ from stepdial.models.failures import (
     Refused,
     UnreadableGrade,
 )
-from stepdial.models.lm import CallTrace, recording
+from stepdial.models.lm import Call, CallTrace
 from stepdial.models.model import Model
 from stepdial.models.parallel import run_all
 from stepdial.models.records import prompt_text
-from stepdial.models.thinking import NONE
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from stepdial.text.sentences import split_steps
 from sweeps.callback import Callback
+from sweeps.evaluate.attempt import attempt
 from sweeps.evaluate.pairs import ask_together
 from sweeps.evaluate.scoreboard import Cell, Graded, Outcome, Scoreboard
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
-from sweeps.planning.budget import Budget
-from sweeps.space.dials.thinking import Thinking
+from sweeps.space.dials.thinking import thinking_family
 from sweeps.space.prompts import Prompt
+from sweeps.space.template import Output
 
 FAILURES_IN_A_ROW = 25
 UNJUDGED_IN_A_ROW = 10
@@ -55,14 +56,10 @@ class _Job(NamedTuple):
 
 
 def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
-    """The model's own cells: a batch of questions for each prompt in turn, and a question's budgets together."""
+    """Order the model's cells for its cache: a batch of questions for each prompt, and a family's together."""
     profile, own = model.profile, [cell for cell in cells if cell[0].model is model]
-
-    def family(prompt: Prompt) -> object:
-        thinks = profile.shares_thinking and prompt.candidate.get(Thinking.name, NONE) != NONE
-        return prompt.candidate | {Thinking.name: None} if thinks else prompt
-
-    families = {prompt: family(prompt) for prompt in dict.fromkeys(prompt for prompt, _ in own)}
+    prompts = dict.fromkeys(prompt for prompt, _ in own)
+    families = {each: (profile.shares_thinking and thinking_family(each.candidate)) or each for each in prompts}
     places = {each: place for place, each in enumerate(dict.fromkeys(families.values()))}
     turn = {prompt: places[each] for prompt, each in families.items()}
     return sorted(own, key=lambda cell: (cell[1] // profile.batch, turn[cell[0]], cell[1]))
@@ -71,22 +68,22 @@ def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
 class Evaluator:
     """Asks and grades for the search, the held-out test and `stepdial test`, through the models' store and ledger.
 
-    The search steers by `steering_reader`, the one that the run began with. A run with `unscoped_pairs` has bought
-    held-out replies that belong to no scope.
+    `on_calls` is told the calls behind each grade. The search steers by `steering_reader`, the one that the run began
+    with. A run with `unscoped_pairs` has bought held-out replies that belong to no scope.
     """
 
     def __init__(
         self,
         task: EvalTask,
         models: Models,
-        budget: Budget,
         repeats: int,
         callback: Callback,
         *,
+        on_calls: Callable[[Sequence[Call]], None] = lambda calls: None,
         steering_reader: str | None = None,
         unscoped_pairs: bool = False,
     ) -> None:
-        self.models, self._template, self._scorer, self._budget = models, task.template, task.scorer, budget
+        self.models, self._template, self._scorer, self._on_calls = models, task.template, task.scorer, on_calls
         reader = steering_reader or task.scorer.reader
         self._steerer = None if reader == task.scorer.reader else task.scorer.with_reader(reader)
         self._repeats, self._callback, self._has_labels = repeats, callback, task.has_labels
@@ -113,14 +110,14 @@ class Evaluator:
             unasked, cap = self._record_golds(board, cells)
             return self._ask(board, unasked, samples=samples) or cap
 
-        def is_stored(prompt: Prompt, place: int) -> bool:
-            run = partial(self._template.run, prompt.program, board.questions[place])
-            return self._unscoped_pairs and prompt.model.stored_call(prompt.model.preview(run)) is not None
-
-        return ask_together(ask, board, cells, self.models, is_stored) if board.is_paired else ask(cells)
+        return ask_together(ask, board, cells, self.models, self._is_unscoped) if board.is_paired else ask(cells)
 
     def replies_for(self, cells: int) -> int:
         return cells * self._repeats
+
+    def _is_unscoped(self, prompt: Prompt, question: Question) -> bool:
+        run = partial(self._template.run, prompt.program, question)
+        return self._unscoped_pairs and prompt.model.stored_call(prompt.model.preview(run)) is not None
 
     def _record_golds(self, board: Scoreboard, cells: Sequence[Cell]) -> tuple[list[Cell], Cap | None]:
         """Make the baseline's answers the gold ones. Returns the cells that are still to be asked.
@@ -198,31 +195,23 @@ class Evaluator:
     def _tick(self, model: Model) -> None:
         self._callback.waiting(model.waiting_for)
         self._callback.tick()
-        if self._budget.out_of_time():
+        if self.models.ledger.usable_seconds <= 0:
             model.drop_unpaid_work()
 
     def _grade(self, job: _Job, question: Question, stored_only: bool, scope: str) -> tuple[Graded, bool]:
-        """The grade, and whether it took no new call."""
+        """Ask one question, and return the grade and whether it took no new call."""
         prediction = None
-        record = partial(recording, stored_only=stored_only, scope=scope)
-        with record(job.repeat) as seen, dspy.context(lm=job.prompt.model.lm, trace=None):
-            try:
-                prediction = self._template.run(job.prompt.program, question)
-            except Exception as error:
-                if seen.failure is None and not isinstance(error, dspy.AdapterParseError):
-                    raise
+        record, lm = partial(attempt, BaseException, stored_only=stored_only, scope=scope), job.prompt.model.lm
+        with record(repeat=job.repeat) as seen, suppress(dspy.AdapterParseError), dspy.context(lm=lm, trace=None):
+            prediction = self._template.run(job.prompt.program, question)
         # The trace is asked even when nothing was raised, as a user's program may swallow errors.
         if seen.failure:
-            self._budget.observe(seen.calls)
+            self._on_calls(seen.calls)
             return self._failed(seen.failure), False
         # A judge's calls are kept apart, as serving the prompt would not make them.
         with record() as judging:
-            try:
-                graded = self._answered(question, prediction, seen)
-            except Exception:
-                if judging.failure is None:
-                    raise
-        self._budget.observe([*seen.calls, *judging.calls])
+            graded = self._answered(question, prediction, seen)
+        self._on_calls([*seen.calls, *judging.calls])
         if isinstance(judging.failure, UnreadableGrade):
             # "Partly" is not yes.
             graded = replace(self._answered(question, prediction, seen, judged=False), failure="not_judged")
@@ -241,13 +230,11 @@ class Evaluator:
     ) -> Graded:
         replies = [call.reply for call in seen.calls]
         costs = [call.cost for call in seen.calls if call.cost is not None]
-        text = replies[-1].text if replies else ""
+        output = Output(replies[-1].text if replies else "", prediction)
         has_gold = self._has_labels or bool(question.answer)
         needs_a_grade = judged and has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
-        grade = (self._scorer.grade if needs_a_grade else self._scorer.read)(question, prediction, text)
-        steering = (
-            self._steerer.grade(question, prediction, text).score if self._steerer and needs_a_grade else grade.score
-        )
+        grade = (self._scorer.grade if needs_a_grade else self._scorer.read)(question, output)
+        steering = self._steerer.grade(question, output).score if self._steerer and needs_a_grade else grade.score
         truncated = any(reply.finish == "length" for reply in replies) if grade.cut_off is None else grade.cut_off
         right, wrong = _OUTCOMES[self._has_labels]
         read: Outcome = "unscored" if not has_gold else right if grade.score >= 0.5 else wrong
@@ -257,7 +244,7 @@ class Evaluator:
             score=None if not has_gold else 0.0 if truncated else grade.score,
             steering=None if not has_gold else 0.0 if truncated else steering,
             answer=grade.answer,
-            reply=grade.shown or text,
+            reply=grade.shown or output.reply,
             fields=grade.fields,
             field_scores=dict.fromkeys(grade.field_scores, 0.0) if truncated else grade.field_scores,
             steps_written=len(split_steps(grade.reasoning)),
@@ -272,7 +259,7 @@ class Evaluator:
         )
 
     def _not_judged(self, failure: BaseException) -> Graded:
-        """Answers that match need no judge, so a judge that keeps failing would leave nothing but right ones."""
+        """Record a judge's failure, and stop if it keeps failing: only matching answers would be left, all right."""
         if not isinstance(failure, tuple(_FAILURES)):
             return self._failed(failure)
         self._unjudged_in_a_row += 1
@@ -284,7 +271,7 @@ class Evaluator:
         return Graded("failed", failure="not_judged", may_pass=isinstance(failure, CallFailed))
 
     def _failed(self, failure: BaseException) -> Graded:
-        if isinstance(failure, Aborted) and self._budget.out_of_time():
+        if isinstance(failure, Aborted) and self.models.ledger.usable_seconds <= 0:
             raise BudgetSpent("minutes")
         if isinstance(failure, CallFailed):
             self._failures_in_a_row += 1

@@ -15,7 +15,7 @@ MOST_RIGHT = 0.04
 
 
 class NearlyAllWrong(Exception):
-    """`graded` is one of the wrong replies, to be shown beside the gold answer of its `question`."""
+    """Stops the sweep. `graded` is one of the wrong replies, to be shown beside the gold answer of its `question`."""
 
     def __init__(self, replies: int, right: int, question: Question, graded: Graded) -> None:
         super().__init__(f"{right} of the first {replies} replies were right.")
@@ -23,7 +23,7 @@ class NearlyAllWrong(Exception):
 
 
 class FirstReplies:
-    """Is told of new replies, from any thread, and decides once."""
+    """Collects new replies from any thread, and checks them once there are enough."""
 
     def __init__(self, prompts: Collection[Prompt]) -> None:
         self._prompts, self._lock = prompts, threading.Lock()

@@ -12,64 +12,59 @@ from stepdial.errors import BadInput, StepdialError
 from stepdial.tasks import Question
 from stepdial.tasks.wording import listed, quoted
 from sweeps.evaluate.metric import CheckedMetric
-from sweeps.evaluate.metric_calls import MetricCalls
-from sweeps.evaluate.scorer import FreeTextScorer, Grade, Scorer
+from sweeps.evaluate.scorer import FreeTextScorer, Grade, JudgeCall, Scorer
 from sweeps.models import Models
-from sweeps.planning.forecast import JudgeCall
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 _STAND_IN = "1"
 
 
 class FunctionScorer(FreeTextScorer):
-    """`rows` are all the sheet's questions. Its name leaves out the folder, so a run is the same from anywhere."""
+    """Scores the sheet's `rows` with a function. Its name has no folder, so a run is the same from anywhere."""
 
     measure = "score"
 
     def __init__(self, file: Path, function: str, reading: Scorer, rows: Sequence[Question]) -> None:
         super().__init__(f"{file.name}:{function}", reading)
         self._metric, self._rows = _loaded(file, function), {row.id: row for row in rows}
-        self._calls = MetricCalls()
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
-        """The function is tried on a right and a wrong answer, so one that cannot work is refused at no cost."""
-        self._metric.route(self._calls, models)
-        row = next(iter(self._rows.values()))
+        """Try the function on a right and a wrong answer, so that one that cannot work is refused at no cost."""
+        self._metric.attach(models)
+        calls, row = self._metric.calls, next(iter(self._rows.values()))
         sample = replace(row, answer=row.answer or _STAND_IN)
-        with self._calls.rehearsed() as if_right:
+        with calls.rehearsed() as if_right:
             try:
-                self._score(sample, sample.answer, sample.answer, sample.answer)
+                self._score(sample, sample.answer, sample.answer, Output(sample.answer))
             except BadInput:
                 # A stand-in for the gold, or for a judge's reply, may be all that is wrong.
                 if row.answer and not if_right:
                     raise
-        with self._calls.rehearsed() as if_wrong, suppress(BadInput):
-            self._score(sample, sample.answer + _STAND_IN, "", "")
-        if self._calls.escaping:
+        with calls.rehearsed() as if_wrong, suppress(BadInput):
+            self._score(sample, sample.answer + _STAND_IN, "", Output(""))
+        if calls.escaping:
             raise BadInput(
-                f"{self.name} calls {self._calls.escaping} in a way that would escape the caps and the reply store. "
+                f"{self.name} calls {calls.escaping} in a way that would escape the caps and the reply store. "
                 "Ask it through a predictor, such as dspy.Predict, with no adapter of its own."
             )
         return max(if_right, if_wrong, key=len)
 
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
+    def grade(self, question: Question, output: Output) -> Grade:
         if (row := self._rows.get(question.id)) is None:
             # A demo's question has no row for the function to read.
-            return self._reading.grade(question, prediction, reply, trace)
-        read = self.read(question, prediction, reply)
+            return self._reading.grade(question, output)
+        read = self.read(question, output)
         if read.answer is None:
             return read
-        reasoning = str(getattr(prediction, "reasoning", None) or "")
-        with self._calls.routed():
-            score = self._score(replace(row, answer=question.answer), read.answer, reasoning, reply, trace)
+        reasoning = str(getattr(output.prediction, "reasoning", None) or "")
+        score = self._score(replace(row, answer=question.answer), read.answer, reasoning, output)
         return replace(read, score=score)
 
-    def _score(self, row: Question, answer: str, reasoning: str, reply: str, trace: Trace | None = None) -> float:
+    def _score(self, row: Question, answer: str, reasoning: str, output: Output) -> float:
         example = dspy.Example({"question": row.text, **row.fields, "answer": row.answer}).with_inputs("question")
+        prediction = dspy.Prediction(answer=answer, reasoning=reasoning, reply=output.reply)
         try:
-            return self._metric(example, dspy.Prediction(answer=answer, reasoning=reasoning, reply=reply), trace)
+            return self._metric(example, prediction, output.trace)
         except BadInput as error:
             raise BadInput(f"{self.name}: {error}") from error
         except StepdialError:

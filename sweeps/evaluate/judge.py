@@ -11,15 +11,15 @@ from signatures.judging import JudgeAnswer
 from stepdial.answers import extract, same_answer
 from stepdial.errors import BadInput
 from stepdial.models.failures import CallFailed, PromptTooLong, Refused, UnreadableGrade
-from stepdial.models.lm import recording, running_trace
+from stepdial.models.lm import running_trace
 from stepdial.tasks import Question
 from stepdial.tasks.wording import quoted
 from strategies.writing import LabelledLines
-from sweeps.evaluate.scorer import FreeTextScorer, Grade, Scorer
+from sweeps.evaluate.attempt import attempt
+from sweeps.evaluate.scorer import FreeTextScorer, Grade, JudgeCall, Scorer
 from sweeps.models import Models
-from sweeps.planning.forecast import JudgeCall
 from sweeps.space.dial import THINKING_LIMIT
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 PREFIX = "judge:"
 VERDICT_LIMIT = 256
@@ -28,7 +28,7 @@ _USUAL_VERDICT_TOKENS, _LABEL_TOKENS = 3, 20
 
 
 class JudgeScorer(FreeTextScorer):
-    """The judge never sees the reasoning, so its length cannot sway a grade. `samples` are for the forecast."""
+    """Asks a judge about the answer alone, so the reasoning cannot sway it. `samples` are for the forecast."""
 
     trials = 2 * TRIAL_ROWS
 
@@ -55,7 +55,7 @@ class JudgeScorer(FreeTextScorer):
         return [JudgeCall(model, prompt, _USUAL_VERDICT_TOKENS)]
 
     def check(self, questions: Sequence[Question]) -> None:
-        """The judge must accept a gold answer as its own match, and reject another row's."""
+        """Refuse a judge that does not accept a gold answer as its own match, or accepts another row's."""
         rows: list[Question] = []
         for row in () if self._was_tried else questions:
             if row.answer and not any(other.accepts(row.answer, "text") for other in rows):
@@ -79,20 +79,12 @@ class JudgeScorer(FreeTextScorer):
 
     def _trial(self, row: Question, answer: str) -> bool | None:
         """Whether the judge says yes, or None if its call fails. Each run asks anew, as a served judge can change."""
-        with recording(scope=self._ledger.run_id) as seen:
-            try:
-                return self._accepts(row.text, [row.answer], answer)
-            except Exception as error:
-                if isinstance(seen.failure, UnreadableGrade):
-                    return False
-                if isinstance(seen.failure, CallFailed | Refused | PromptTooLong):
-                    return None
-                raise seen.failure or error from None
+        with attempt(UnreadableGrade, CallFailed, Refused, PromptTooLong, scope=self._ledger.run_id) as seen:
+            return self._accepts(row.text, [row.answer], answer)
+        return False if isinstance(seen.failure, UnreadableGrade) else None
 
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
-        read = self.read(question, prediction, reply)
+    def grade(self, question: Question, output: Output) -> Grade:
+        read = self.read(question, output)
         if read.answer is None:
             return read
         golds = (question.answer, *question.aliases)
@@ -113,5 +105,5 @@ class JudgeScorer(FreeTextScorer):
 
 
 def _in_quotes(text: str) -> str:
-    """On one line, so that no text can pass for another of the prompt's labelled lines."""
+    """Quote the text on one line, so that it cannot pass for another of the prompt's labelled lines."""
     return json.dumps(text, ensure_ascii=False)

@@ -1,7 +1,5 @@
 """Scoring with a user's metric, in any of the shapes that DSPy's optimizers accept."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,10 +12,9 @@ from stepdial.errors import BadInput
 from stepdial.tasks import Question
 from strategies.binding import DemoFields
 from sweeps.evaluate.metric_calls import MetricCalls
-from sweeps.evaluate.scorer import Grade, Scorer
+from sweeps.evaluate.scorer import Grade, JudgeCall, Scorer
 from sweeps.models import Models
-from sweeps.planning.forecast import JudgeCall
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 Metric = Callable[..., Any]
 # After the example and the prediction: trace, and GEPA's pred_name and pred_trace.
@@ -27,11 +24,13 @@ _WORKING = ("reasoning", "rationale", "trajectory")
 
 
 class CheckedMetric:
+    """Calls a user's metric with the arguments that it takes, and checks that it returns a score."""
+
     def __init__(self, metric: Metric) -> None:
         if not callable(metric):
             raise BadInput("metric must be a function: metric(example, prediction) -> bool or a number from 0 to 1.")
         self.name: str = getattr(metric, "__qualname__", type(metric).__name__)
-        self._metric = metric
+        self._metric, self.calls = metric, MetricCalls()
         self._extras = [count for count in range(_MOST_EXTRAS + 1) if _takes(metric, 2 + count)]
         if not self._extras:
             raise BadInput(
@@ -39,16 +38,17 @@ class CheckedMetric:
             )
         self._takes_trace = list(_signature(metric).parameters)[2:3] == ["trace"]
 
-    def route(self, calls: MetricCalls, models: Models) -> None:
-        calls.attach(models)
-        self._metric = calls.rebound(self._metric)
+    def attach(self, models: Models) -> None:
+        """Put the reply store and the caps in front of the models that the metric asks."""
+        self._metric = self.calls.attach(models, self._metric)
 
     def __call__(self, example: dspy.Example, prediction: Any, trace: list[Any] | None = None) -> float:
-        """`trace` is given for a draft, as BootstrapFewShot gives it, so that a graded metric can say pass or fail."""
+        """Score a prediction. A draft has a `trace`, as in BootstrapFewShot, so that a metric can say pass or fail."""
         least = 1 if trace is not None and self._takes_trace else 0
         count = next((count for count in self._extras if count >= least), 0)
         try:
-            returned = self._metric(example, prediction, *[trace if least else None, None, None][:count])
+            with self.calls.routed():
+                returned = self._metric(example, prediction, *[trace if least else None, None, None][:count])
         except Exception as error:
             error.add_note(
                 f"The metric raised this on {dict(example.inputs())!r:.200}. It was not scored as a wrong answer. "
@@ -65,7 +65,7 @@ class CheckedMetric:
 
 
 class MetricScorer(Scorer):
-    """`example_of` gives the labelled example behind a question. The metric is rehearsed on that of `sample`."""
+    """Scores with a metric, which is first rehearsed on `sample`. `example_of` gives a question's example."""
 
     reader = "metric"
     measure = "score"
@@ -77,34 +77,27 @@ class MetricScorer(Scorer):
         fields: DemoFields,
         sample: Question,
     ) -> None:
-        self._metric, self._example_of, self._fields = metric, example_of, fields
-        self._sample, self._calls = sample, MetricCalls()
+        self._metric, self._example_of, self._fields, self._sample = metric, example_of, fields, sample
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
-        self._metric.route(self._calls, models)
+        self._metric.attach(models)
         example = self._example_of(self._sample)
         # A wrong answer, as a metric may ask its judge only about those.
         outputs = {name: "?" if isinstance(value, str) else value for name, value in example.labels().items()}
-        with self._calls.rehearsed() as foreseen, suppress(Exception):
+        with self._metric.calls.rehearsed() as foreseen, suppress(Exception):
             self._metric(example, _AnyPrediction(**outputs))
-        if self._calls.escaping:
+        if escaping := self._metric.calls.escaping:
             self.notes = [
-                f"The metric calls {self._calls.escaping} outside the caps and the reply store. To bring it inside, "
+                f"The metric calls {escaping} outside the caps and the reply store. To bring it inside, "
                 "ask it through a predictor, such as dspy.Predict, with no adapter of its own."
             ]
         return foreseen
 
-    def with_reader(self, reader: str) -> MetricScorer:
-        return self
-
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
-        example = self._example_of(question)
+    def grade(self, question: Question, output: Output) -> Grade:
+        example, (reply, prediction, trace) = self._example_of(question), output
         if prediction is None:
             return _with_outputs(Grade(None, 0.0, reply), self._fields.answers, {}, example)
-        with self._calls.routed():
-            score = self._metric(example, prediction, trace)
+        score = self._metric(example, prediction, trace)
         outputs = dict(prediction.items()) if isinstance(prediction, dspy.Example) else {"output": prediction}
         reasoning = str(outputs.pop(self._fields.reasoning, None) or reply)
         grade = Grade("; ".join(map(str, outputs.values())), score, reasoning)
@@ -112,7 +105,7 @@ class MetricScorer(Scorer):
 
 
 def _with_outputs(grade: Grade, names: Iterable[str], outputs: Mapping[str, Any], example: dspy.Example) -> Grade:
-    """The answer is the one output, the one called so, or the one with a label. The metric alone grades that."""
+    """Add the outputs besides the answer, which is the only output, the one called so, or the one with a label."""
     names = [name for name in names if name not in _WORKING]
     golds = {name: value for name, value in example.labels().items() if name in names}
     guesses = (names, [name for name in names if name == "answer"], list(golds))
@@ -121,7 +114,7 @@ def _with_outputs(grade: Grade, names: Iterable[str], outputs: Mapping[str, Any]
 
 
 class _AnyPrediction(dspy.Prediction):
-    """Has whichever outputs a metric reads."""
+    """A prediction that has whichever outputs a metric reads."""
 
     def __getattr__(self, name: str) -> Any:
         return super().__getattr__(name) if name.startswith("_") or name in self else "?"

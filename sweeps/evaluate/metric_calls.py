@@ -14,19 +14,19 @@ from stepdial.models.failures import UnreadableGrade
 from stepdial.models.lm import StoredLM, running_trace
 from stepdial.models.model import Model
 from stepdial.models.records import request_content
+from sweeps.evaluate.scorer import JudgeCall
 from sweeps.models import Models
-from sweeps.planning.forecast import JudgeCall
 
 USUAL_JUDGEMENT_TOKENS = 150
 _MOST_FORESEEN = 20
 
 
 class _RehearsalOver(BaseException):
-    """Not an Exception, so that it passes through the metric's and DSPy's handlers."""
+    """Ends a rehearsal. It is no Exception, so that it passes through the metric's and DSPy's handlers."""
 
 
 class MetricCalls:
-    """A model is opened when the metric first asks it, so an LM that it never uses needs no key and no price.
+    """Routes a metric's calls to our models. Each opens on first use, so an unused LM needs no key and no price.
 
     `escaping` names an LM that a rehearsal saw called out of reach: directly, from a function's own variables.
     """
@@ -39,11 +39,9 @@ class MetricCalls:
         self.foreseen: list[JudgeCall] | None = None
         self.escaping: str | None = None
 
-    def attach(self, models: Models) -> None:
+    def attach(self, models: Models, metric: Any) -> Any:
+        """Return the metric to call. A module that holds LMs is copied, and the copy holds their stand-ins."""
         self._models = models
-
-    def rebound(self, metric: Any) -> Any:
-        """A module that holds LMs is copied, and the copy holds their stand-ins."""
         if not (isinstance(metric, dspy.Module) and any(_held_lms(metric))):
             return metric
         copy = metric.deepcopy()
@@ -53,7 +51,7 @@ class MetricCalls:
 
     @contextmanager
     def routed(self) -> Iterator[None]:
-        """The metric gets the configured LM, whichever the program ran under. With none, it gets the one under test."""
+        """Give the metric the configured LM, whichever the program ran under, or else the one under test."""
         lm = self._configured_lm or (self._models and self._models.model.lm)
         adapter = _Rerouting(self, self._adapter or dspy.XMLAdapter(use_native_function_calling=True))
         with dspy.context(lm=lm and self.stored(lm), adapter=adapter):
@@ -61,10 +59,10 @@ class MetricCalls:
 
     @contextmanager
     def rehearsed(self) -> Iterator[list[JudgeCall]]:
-        """Inside, no call is sent: each is listed, and a predictor gets blank outputs."""
+        """List the metric's calls instead of sending them. A predictor gets blank outputs."""
         self.foreseen = []
         try:
-            with suppress(_RehearsalOver), self.routed(), dspy.context(callbacks=[_EscapeWatch(self)], trace=None):
+            with suppress(_RehearsalOver), dspy.context(callbacks=[_EscapeWatch(self)], trace=None):
                 yield self.foreseen
         finally:
             self.foreseen = None

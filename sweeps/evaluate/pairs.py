@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from stepdial.digest import digest
 from stepdial.models.failures import Cap
+from stepdial.tasks import Question
 from sweeps.evaluate.scoreboard import Cell, Scoreboard
 from sweeps.models import Models
 from sweeps.space.prompts import Prompt
@@ -14,7 +15,7 @@ def ask_together(
     board: Scoreboard,
     cells: Sequence[Cell],
     models: Models,
-    is_stored: Callable[[Prompt, int], bool],
+    is_stored: Callable[[Prompt, Question], bool],
 ) -> Cap | None:
     """Ask the cells. A reply is replayed only if this run bought it to compare these same prompts.
 
@@ -41,7 +42,7 @@ def ask_together(
     def lacking(places: Sequence[int]) -> set[int]:
         return {place for prompt in prompts for place, _, reply in board.rows(prompt) if reply.may_pass} & {*places}
 
-    board.scopes |= {place: scope for place in places if not all(is_stored(prompt, place) for prompt in prompts)}
+    board.scopes |= {at: scope for at in places if not all(is_stored(each, board.questions[at]) for each in prompts)}
     was_broken, cap = set(store.recall(broken)), ask(places)
     if not (mended := sorted({place for place in places if pair(place) in was_broken} - lacking(places))):
         return cap

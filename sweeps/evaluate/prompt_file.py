@@ -1,13 +1,9 @@
 """The task of a sweep that starts from a prompt file, and the scorer that reads replies in that file's format."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-import dspy
 
 from programs.prompt_file.detection import Clues, reply_format
 from programs.prompt_file.file import NOT_SENT
@@ -28,7 +24,7 @@ from sweeps.evaluate.scorer import Grade, Scorer
 from sweeps.evaluate.task import EvalTask
 from sweeps.space.prompt_file_template import PromptFileTemplate
 from sweeps.space.task_template import labels_of
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 _ROWS_TRIED = 20_000
 _MOST_SECONDS_A_ROW = 0.02
@@ -36,27 +32,21 @@ _MOST_SECONDS_A_ROW = 0.02
 
 @dataclass(frozen=True)
 class FormatScorer(Scorer):
-    """A reply that breaks the format has no answer, even if a person could find one in it."""
+    """Reads replies in the file's format. One that breaks it has no answer, even if a person could find one."""
 
     program: PromptFileProgram
-    reader = "commit"
 
-    def with_reader(self, reader: str) -> FormatScorer:
-        return self
-
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
-        program, parts = self.program, self.program.parts(reply)
+    def grade(self, question: Question, output: Output) -> Grade:
+        program, parts = self.program, self.program.parts(output.reply)
         answer = program.answer_in(parts, question.choices or program.choices_in(question.text))
-        grade = Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else reply)
+        grade = Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else output.reply)
         data = parts.data if parts else {}
         if program.kind == "object" and not data:
             data = object_of(answer or "")
         return grade.with_fields(data, question.field_golds, program.replies.answer)
 
-    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
-        read, parts = self.read(question, prediction, reply).answer, self.program.parts(reply)
+    def whole_answer(self, question: Question, output: Output) -> str | None:
+        read, parts = self.read(question, output).answer, self.program.parts(output.reply)
         is_free_text = self.program.kind == "text" and read not in self.program.labels
         return parts.answer.strip() or None if parts and is_free_text else read
 
@@ -78,7 +68,7 @@ def prompt_file_task(
     reasoning_field: str | None = None,
     decoding: Mapping[str, Any] | None = None,
 ) -> EvalTask:
-    """`task` was read with the file's variables. `decoding` has the limit and temperature that flags gave."""
+    """Make the task that sweeps a prompt file. `decoding` has the limit and temperature that flags gave."""
     file, saved = opened.file, opened.saved
     replies = _replies(opened, _clues(task, answer_field, reasoning_field))
     if replies.is_whole:
@@ -109,7 +99,7 @@ def prompt_file_task(
 
 
 def _try_to_fill(given: PromptFileProgram, rows: Sequence[Question]) -> None:
-    """With as many rows as a few seconds allow."""
+    """Refuse a template that fails or is slow, on as many rows as a few seconds allow."""
     started = time.thread_time()
     for count, question in enumerate(rows[:_ROWS_TRIED], 1):
         try:
@@ -136,7 +126,7 @@ def _clues(task: Task, answer_field: str | None, reasoning_field: str | None) ->
 
 
 def _replies(opened: OpenedPrompt, clues: Clues) -> ReplyFormat:
-    """A shipped prompt is read as it was in its sweep, but for what flags or new gold answers say of its answer."""
+    """The format of the replies. A shipped prompt keeps its own, unless flags or new gold answers change it."""
     if opened.saved and not (clues.answer_field or clues.reasoning_field):
         replies = opened.saved.replies
         if not (replies.is_whole and clues.has_labels):

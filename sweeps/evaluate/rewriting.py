@@ -7,7 +7,6 @@ from functools import partial
 from stepdial.demos import Demo
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from strategies import Compress, Condense, Expand
 from strategies.registry import instantiate_style, resolve
 from strategies.writing import Rejection
 from sweeps.callback import Callback
@@ -16,13 +15,15 @@ from sweeps.evaluate.task import EvalTask
 from sweeps.models import DEFAULT_DOLLARS, Models
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.space.dial import Writers
+from sweeps.space.dials.steps import with_steps
+from sweeps.space.dials.style import in_style
 
 
 def demos_at(
     steps: int, style_name: str | None, task: EvalTask, settings: Settings, callback: Callback
 ) -> tuple[tuple[Demo, ...], list[str]]:
     """The demos, and a line for each that missed the style or the length. A later sweep replays what a model wrote."""
-    strategies, demos, writers = resolve(settings.strategies), task.splits.demos, Writers()
+    strategies, demos, writers = resolve(settings.strategies), task.splits.demos, Writers(seed=settings.seed)
     style = None if style_name is None else instantiate_style(style_name)
     has_writer = settings.writer != TEMPLATE and (settings.writer or settings.model)
     shortfalls: list[str] = []
@@ -30,26 +31,19 @@ def demos_at(
         if not demos or has_writer or (style and style.calls_a_demo(False)):
             store = closing.enter_context(open_store(settings.storage))
             models = Models(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
-            demos, writers = (
-                base_demos(task, models, callback),
-                models.writers(partial(own_reasonings, task, models), callback),
-            )
+            demos = base_demos(task, models, callback)
+            writers = models.writers(partial(own_reasonings, task, models), callback)
         if writers.lm:
             callback.stage("Writing the demos")
         if style:
-            condensed = Condense(style.using(writers.sample) if writers.sample else style, writer=writers.lm)(
-                demos=demos
-            )
+            condensed = in_style(style, demos, writers)
             demos, reasons = condensed.demos, _reasons(condensed.rejected)
             shortfalls += [
                 f"Demo {number} keeps its own reasoning{reasons.get(demo.question, '')}."
                 for number, demo in enumerate(demos, 1)
                 if any(step.origin != style.name for step in demo.steps)
             ]
-        if steps > 0:
-            written = Expand(list(strategies.values()), steps, writer=writers.lm)(demos=demos)
-        else:
-            written = Compress(steps, writer=writers.lm, seed=settings.seed)(demos=demos)
+        written = with_steps(steps, demos, list(strategies.values()), writers)
     reasons = _reasons(written.rejected)
     return written.demos, shortfalls + [
         f"Demo {number} reached {len(new.steps) - len(old.steps):+d} of {steps:+d}{reasons.get(new.question, '')}."

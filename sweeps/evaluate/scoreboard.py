@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import Literal
 
 from stepdial.tasks import Question
+from sweeps.goals.scorecard import Scorecard
 from sweeps.space.prompts import Prompt
-from sweeps.statistics import Estimate, accuracy, paired_gain
+from sweeps.statistics import Estimate, accuracy
 
 Phase = Literal["search", "holdout"]
 Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed", "agrees", "disagrees", "unscored"]
@@ -24,10 +25,10 @@ ERRORS_OF_CHANCE = 2
 
 @dataclass(frozen=True, slots=True)
 class Graded:
-    """`steering` is the score that the search acts on.
+    """One reply with its grade and its size, or the failure that took its place.
 
-    It differs from `score` only when a run is graded again with another reader: the search must then take its old path,
-    or it would buy new replies. A failure `may_pass` if the server gave no answer at all, and asking again may get one.
+    The search acts on `steering`. That differs from `score` only when a run is graded again with another reader, as the
+    search must then take its old path. A failure `may_pass` if asking again may get a reply.
     """
 
     outcome: Outcome
@@ -132,10 +133,8 @@ class Scoreboard:
         return accuracy(list(scores.values()), alpha=alpha, clusters=[self.questions[q].group for q in scores])
 
     def gain(self, one: Prompt, other: Prompt, alpha: float = 0.05) -> Estimate:
-        ours, theirs = self.scores(one), self.scores(other)
-        shared = sorted(ours.keys() & theirs.keys())
-        clusters = [self.questions[question].group for question in shared]
-        return paired_gain([ours[q] for q in shared], [theirs[q] for q in shared], alpha=alpha, clusters=clusters)
+        ours, theirs = (Scorecard("", self.scores(side), clusters=self.clusters) for side in (one, other))
+        return ours.gain_over(theirs, alpha)
 
     def counted_as_wrong(self, prompt: Prompt) -> set[Sample]:
         """The prompt's failed calls that score 0. Missing replies never help, and an outage changes nothing."""
@@ -167,7 +166,7 @@ class Scoreboard:
         return is_excused and all(graded.outcome == "failed" for graded in replies)
 
     def _lost_to_an_outage(self, prompt: Prompt, other: Prompt, lost: Sequence[Sample]) -> set[Sample]:
-        """Those of the prompt's `lost` calls that the other's explain: all, unless it lost more beyond chance."""
+        """The `lost` calls that an outage explains: all, unless the prompt lost more than the other beyond chance."""
         theirs = {sample for sample, graded in self._failed(other).items() if graded.may_pass}
         if not theirs:
             return set()

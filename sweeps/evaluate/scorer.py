@@ -5,27 +5,33 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
-
-import dspy
+from typing import Any, Literal, NamedTuple
 
 from programs.adapter import CLOSING, known_answers
 from stepdial.answers import Kind, Reader, extract
 from stepdial.answers.labels import field_scores, spelling
 from stepdial.errors import BadInput
+from stepdial.models.model import Model
 from stepdial.tasks import Question
 from stepdial.text.objects import leaves
 from stepdial.text.thinking import without_thinking
 from sweeps.models import Models
-from sweeps.planning.forecast import JudgeCall
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 Measure = Literal["accuracy", "score", "agreement"]
 
 
+class JudgeCall(NamedTuple):
+    """One of the calls that grade a reply, with its usual size in tokens."""
+
+    model: Model
+    prompt: float
+    reply: float
+
+
 @dataclass(frozen=True)
 class Grade:
-    """`answer` is None when the reply could not be read.
+    """A scorer's reading of one reply. `answer` is None when the reply could not be read.
 
     `shown` and `cut_off` stand in for the last reply and for any call's reaching its limit, where those would mislead.
     `fields` are the reply's other data fields, spelled so that equal values are equal texts. `field_scores` grade the
@@ -41,7 +47,7 @@ class Grade:
     field_scores: Mapping[str, float] = field(default_factory=dict)
 
     def with_fields(self, data: Mapping[str, Any], golds: Mapping[str, Any], answer: str | None) -> Grade:
-        """With a reply's `data`, graded by the `golds` of its fields. The field named `answer` is already the score."""
+        """Add a reply's `data`, graded by the `golds` of its fields. The field named `answer` is already the score."""
         given, wanted = (
             {name: value for name, value in leaves(each).items() if name != answer} for each in (data, golds)
         )
@@ -50,13 +56,13 @@ class Grade:
 
 
 def _spelled(value: Any) -> str:
-    """A list keeps its brackets, which tell it from prose."""
+    """Spell a value for comparison. A list keeps its brackets, which tell it from prose."""
     return f"[{spelling(value)}]" if value and isinstance(value, list) else spelling(value)
 
 
 class Scorer(ABC):
     # How replies are read. A run may be graded again with another reader.
-    reader: str
+    reader: str = "commit"
     # As --scorer gives it. None for the scorer that a template comes with.
     name: str | None = None
     measure: Measure = "accuracy"
@@ -65,8 +71,9 @@ class Scorer(ABC):
     # The gradings that `check` takes.
     trials = 0
 
-    @abstractmethod
-    def with_reader(self, reader: str) -> Scorer: ...
+    def with_reader(self, reader: str) -> Scorer:
+        """The scorer with another reader, where it has a choice of them."""
+        return self
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
         """Put the reply store and the caps in front of any judge. Returns the calls that grading one reply takes."""
@@ -75,35 +82,30 @@ class Scorer(ABC):
     def check(self, questions: Sequence[Question]) -> None:  # noqa: B027 - only a judge needs a trial
         """Raise BadInput if these questions' gold answers show that the grades cannot be trusted."""
 
-    def read(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
-        """The answer alone, with no call to a judge. The question needs no gold, and the score means nothing."""
-        return self.grade(question, prediction, reply)
+    def read(self, question: Question, output: Output) -> Grade:
+        """Read the answer with no call to a judge. The question needs no gold, and the score means nothing."""
+        return self.grade(question, output)
 
-    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
+    def whole_answer(self, question: Question, output: Output) -> str | None:
         """The answer without the reasoning. Free text is not cut down to a label."""
-        return self.read(question, prediction, reply).answer
+        return self.read(question, output).answer
 
     @abstractmethod
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
-        """`prediction` is None when the program's adapter could not parse the reply. A draft comes with its `trace`."""
+    def grade(self, question: Question, output: Output) -> Grade:
+        """Read the answer, and score it against the question's gold."""
 
 
 class FreeTextScorer(Scorer):
-    """One that --scorer names. It leaves finding the answer to the template's own scorer, so it suits any template."""
+    """The base of the scorers that --scorer names. `reading`, the template's own scorer, finds the answer."""
 
     def __init__(self, name: str, reading: Scorer) -> None:
         if reading.reader != "commit":
             raise BadInput("--scorer grades the answer that a reply commits to. Leave out either it or --reader.")
-        self.name, self.reader, self._reading = name, reading.reader, reading
+        self.name, self._reading = name, reading
 
-    def with_reader(self, reader: str) -> Scorer:
-        return self
-
-    def read(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> Grade:
-        answer = self._reading.whole_answer(question, prediction, reply)
-        return replace(self._reading.read(question, prediction, reply), answer=answer, score=0.0)
+    def read(self, question: Question, output: Output) -> Grade:
+        answer = self._reading.whole_answer(question, output)
+        return replace(self._reading.read(question, output), answer=answer, score=0.0)
 
 
 @dataclass(frozen=True)
@@ -115,19 +117,17 @@ class AnswerScorer(Scorer):
     def with_reader(self, reader: str) -> AnswerScorer:
         return type(self)(self.kind, self.labels, "paper" if reader == "paper" else "commit")
 
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
+    def grade(self, question: Question, output: Output) -> Grade:
         # The paper's rule is for scores alone: a draft becomes a demo only if it commits to the right answer.
-        if prediction is not None and (self.reader == "commit" or trace is not None):
-            answer = prediction.answer or None
+        if output.prediction is not None and (self.reader == "commit" or output.trace is not None):
+            answer = output.prediction.answer or None
         else:
-            answer = extract(reply, self.kind, self.choices(question), reader=self.reader)
-        return Grade(answer, float(question.accepts(answer, self.kind)), reasoning=reply)
+            answer = extract(output.reply, self.kind, self.choices(question), reader=self.reader)
+        return Grade(answer, float(question.accepts(answer, self.kind)), reasoning=output.reply)
 
-    def whole_answer(self, question: Question, prediction: dspy.Prediction | None, reply: str) -> str | None:
-        read = self.read(question, prediction, reply).answer
-        _, closing, rest = without_thinking(reply).rpartition(CLOSING)
+    def whole_answer(self, question: Question, output: Output) -> str | None:
+        read = self.read(question, output).answer
+        _, closing, rest = without_thinking(output.reply).rpartition(CLOSING)
         if self.kind != "text" or not closing or read in self.labels:
             return read
         return rest.lstrip(": \n").partition("\n\n")[0].replace("**", "").strip().removesuffix(".") or None

@@ -19,9 +19,10 @@ from sweeps.space.template import Template
 
 @dataclass(frozen=True, eq=False)
 class EvalTask:
-    """`kind` is that of the answers. `sources` has digests of the data, which a resumed run must match.
+    """Questions, the template that asks them, and the scorer. `kind` is that of the answers.
 
-    `by` is the column by which the held-out result is broken down.
+    `sources` has digests of the data, which a resumed run must match. `by` is the column by which the held-out result
+    is broken down.
     """
 
     splits: Splits

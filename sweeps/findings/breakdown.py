@@ -41,7 +41,7 @@ class Breakdown:
     labels: Mapping[str, str] = field(default_factory=dict)
 
     def parts(self, prompt: Prompt, card: Scorecard, base: Scorecard) -> list[Part]:
-        """Each aspect's intervals together have the risk of one."""
+        """Compare a prompt with the baseline part by part. An aspect's intervals share the risk of one."""
         # A floor accepts whatever the whole loses above it.
         accepted = 0.0 if self.floor is None else max(-card.gain_over(base).value, 0.0)
         parts = []
@@ -63,7 +63,7 @@ class Breakdown:
         return losses if card.gain_over(base).value >= -self.tolerance else []
 
     def _clusters(self, places: Sequence[int]) -> Sequence[str]:
-        """Over a few clusters no loss could ever be shown, so there each question counts."""
+        """The clusters to test by. Over a few, no loss could ever be shown, so there each question counts."""
         count = len({self.board.questions[place].group or place for place in places})
         return self.board.clusters if count >= FEWEST_CLUSTERS else ()
 
@@ -103,7 +103,7 @@ class Breakdown:
         return self._scored(prompt, repeats_it)[""]
 
     def _unlabelled_fields(self, prompt: Prompt) -> Sides:
-        """By agreement with the baseline's reply, wherever the answer is the same, as other fields follow from it."""
+        """Score fields with no gold by agreement with the baseline where the answer, which they follow, is the same."""
         own = self.board.by_question(self.baseline)
         references = {place: self.board.references.get(place, replies[0]) for place, replies in own.items()}
         names = self._data_fields(prompt, references)
@@ -119,7 +119,7 @@ class Breakdown:
         return self._fields(prompt, agrees)
 
     def _data_fields(self, prompt: Prompt, references: Mapping[int, Graded]) -> list[str]:
-        """All but prose. A long value is data if it is copied from the question, or if most replies agree on it."""
+        """The fields that are not prose. A long value is data if it is from the question, or most replies share it."""
         ours = dict(self.board.answered(prompt))
 
         def is_data(name: str) -> bool:
@@ -135,7 +135,7 @@ class Breakdown:
         return list(filter(is_data, dict.fromkeys(name for reply in references.values() for name in reply.fields)))
 
     def _fields(self, prompt: Prompt, grade: Callable[[int, Graded], Mapping[str, float]]) -> Sides:
-        """Each field, and all of them together, where small losses add up."""
+        """Score each field, and all of them together, where small losses add up."""
 
         def with_all(place: int, reply: Graded) -> Mapping[str, float]:
             scores = grade(place, reply)
@@ -177,5 +177,5 @@ def _words(text: str) -> set[str]:
 
 
 def _label(question: Question, answer: str | None) -> str:
-    """An option's letter is no class, though its text may be."""
+    """The class of an answer: an option's text, not its letter."""
     return (question.choices or {}).get(answer or "", answer or "")

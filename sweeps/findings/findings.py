@@ -1,15 +1,17 @@
 """What a sweep has found so far. It is filled in as the sweep goes, so that a stopped run can still be written out."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.first_replies import NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.scorer import Measure
-from sweeps.findings.agreement import Agreement
 from sweeps.findings.breakdown import Breakdown
-from sweeps.findings.saving import Saving, saving_of
 from sweeps.goals.comparison import Comparison
 from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
 from sweeps.goals.scorecard import Part, Scorecard
@@ -17,6 +19,52 @@ from sweeps.space.prompts import Prompt, PromptBook
 from sweeps.statistics import Estimate
 
 _ROLES = ("length", "variant", "mix", "reference")
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Where the finalists differ from the baseline on held-out questions, and which of those are still `unlabelled`.
+
+    `cards` have scores whose differences from the baseline's are the true ones, or the worst possible without a label.
+    Their level means nothing. `sheets` wait for labels.
+    """
+
+    baseline_samples: bool
+    differing: Mapping[str, Sequence[int]]
+    unlabelled: Mapping[str, Sequence[int]]
+    cards: Cards
+    labels_decide: bool
+    sheets: Sequence[Path] = ()
+
+    @property
+    def questions(self) -> list[int]:
+        return sorted({place for places in self.differing.values() for place in places})
+
+    @property
+    def labelled(self) -> int:
+        return len(self.questions) - len({place for places in self.unlabelled.values() for place in places})
+
+
+class BeforeAfter(NamedTuple):
+    before: float
+    after: float
+
+    @property
+    def saved(self) -> float:
+        """The share of `before` that is saved. It is negative if it grew, and 0 if `after` is unknown."""
+        return 1 - self.after / self.before if self.before and not math.isnan(self.after) else 0.0
+
+
+@dataclass(frozen=True)
+class Saving:
+    """What changes when a prompt replaces the baseline, on the questions that both answered. `cost` is of one."""
+
+    prompt: Prompt
+    accuracy: BeforeAfter
+    reply_tokens: BeforeAfter
+    cost: BeforeAfter
+    gain: Estimate
+    alpha: float
 
 
 @dataclass
@@ -46,17 +94,17 @@ class Findings:
 
     @property
     def prompts(self) -> list[Prompt]:
-        """Lengths in order, then variants, mixes and references."""
+        """All prompts: the lengths in order, then variants, mixes and references."""
         return sorted(self.book.prompts if self.book else [], key=lambda p: (_ROLES.index(p.role), p.steps))
 
     @property
     def is_held_out(self) -> bool:
-        """False under the paper's protocol, which tests on the search questions."""
+        """Whether the test has questions of its own. The paper's protocol tests on the search questions."""
         return self.search.questions != self.holdout.questions
 
     @property
     def recommended(self) -> Prompt | None:
-        """With no verdict, nothing has been shown to beat the baseline."""
+        """The prompt to ship, which is the baseline until there is a verdict."""
         if self.book is None:
             return None
         return self.book.named(self.decision.ship) if self.decision else self.book.baseline
@@ -112,7 +160,7 @@ class Findings:
         return self.held_out(name).gain_over(self.held_out(over), alpha)
 
     def saving(self, name: str) -> Saving:
-        """Of a finalist against the baseline, at the level of the decision."""
+        """Compare a finalist with the baseline, at the confidence of the decision."""
         assert self.book and self.decision
         baseline, alpha = self.book.baseline, self.decision.alpha
         gain = self.gain(name, baseline.name, alpha)
@@ -121,12 +169,23 @@ class Findings:
         elif (unproven := self.decision.unproven) and unproven.name == name and unproven.gain.n:
             # The interval of the test that it failed, as the usual one can lie just inside the tolerance.
             gain = unproven.gain
-        return saving_of(self.book.named(name), baseline, self.holdout, self.cost_of, gain, alpha)
+        board, prompt = self.holdout, self.book.named(name)
+        scored = sorted(board.scores(baseline).keys() & board.scores(prompt).keys())
+        answered = (board.by_question(baseline).keys() & board.by_question(prompt).keys()) or None
+
+        def means(side: Prompt) -> tuple[float, float, float]:
+            scores, costs = board.scores(side), self.cost_of(side, board, answered) or [math.nan]
+            tokens = [reply.reply_tokens for reply in board.replies(side, answered)]
+            return fmean(scores[question] for question in scored), fmean(tokens), fmean(costs)
+
+        accuracy, reply_tokens, cost = map(BeforeAfter, means(baseline), means(prompt))
+        return Saving(prompt, accuracy, reply_tokens, cost, gain, alpha)
 
     def dollars_to_settle(self) -> float | None:
         """What asking the likeliest saving and the baseline the further questions would cost."""
         unproven = self.decision and self.decision.unproven
         if not (unproven and unproven.more_questions) or self.cost_of.unit != "dollars":
             return None
-        samples = len(self.holdout.replies(self.saving(unproven.name).prompt)) / unproven.gain.n
-        return round(unproven.more_questions * samples * sum(self.saving(unproven.name).cost), 6)
+        saving = self.saving(unproven.name)
+        samples = len(self.holdout.replies(saving.prompt)) / unproven.gain.n
+        return round(unproven.more_questions * samples * sum(saving.cost), 6)

@@ -1,15 +1,22 @@
-"""Deciding again by the labels that the user gave to the held-out disagreements."""
+"""Deciding again by the labels that the user gave to the held-out disagreements.
+
+Where a finalist answers as the baseline does, both are right or both are wrong, so only the other questions need a
+label. One that has none yet counts against the finalist. A label can then only raise a gain, and whatever some labels
+prove, all of them would prove too: adding labels is no new look at the held-out questions.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from statistics import fmean
 
 from stepdial.tasks.wording import listed, quoted
 from sweeps.evaluate.evaluator import Evaluator
-from sweeps.findings.agreement import Agreement, at_worst, disagreements
+from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.findings.breakdown import Breakdown
-from sweeps.findings.findings import Findings
+from sweeps.findings.findings import Agreement, Findings
 from sweeps.goals.comparison import compare
 from sweeps.goals.goal import Shortlist
+from sweeps.space.prompts import Prompt
 
 
 def weigh_labels(
@@ -20,7 +27,7 @@ def weigh_labels(
     labels: Mapping[str, str],
     look: int,
 ) -> None:
-    """Labels take the decision from agreement once none is missing, or sooner if they prove a saving even so."""
+    """Decide by the labels once none is missing, or sooner if they prove a saving even so."""
     book, board = findings.book, findings.holdout
     assert book is not None
     baseline, finalists = book.baseline, [book.named(name) for name in shortlist.finalists]
@@ -59,3 +66,26 @@ def weigh_labels(
         cards=cards,
         labels_decide=decides,
     )
+
+
+def disagreements(board: Scoreboard, prompt: Prompt, baseline: Prompt) -> list[int]:
+    """The questions that both answered, and on which one of the two may be right and the other wrong."""
+    ours, theirs = board.by_question(prompt), board.by_question(baseline)
+    both = {place: [*ours[place], *theirs[place]] for place in sorted(ours.keys() & theirs.keys())}
+    return [
+        place
+        for place, replies in both.items()
+        if len({reply.usable_answer for reply in replies}) > 1 and any(reply.score != 1 for reply in replies)
+    ]
+
+
+def at_worst(board: Scoreboard, labelled: Scoreboard, prompt: Prompt, baseline: Prompt) -> dict[int, float]:
+    """Score by the labels. Without one the baseline is taken to be right, and so is a prompt that does not differ."""
+    theirs, their_truth, truth = board.by_question(baseline), labelled.scores(baseline), labelled.scores(prompt)
+    differing = set() if prompt is baseline else set(disagreements(board, prompt, baseline))
+    answered, scores = board.by_question(prompt).keys(), {}
+    differing |= {place for place, _ in board.counted_as_wrong(prompt)} - answered
+    for place in (answered | differing) & theirs.keys():
+        assumed = their_truth.get(place, fmean(bool(reply.usable_answer) for reply in theirs[place]))
+        scores[place] = assumed if place not in differing else truth.get(place, 0.0) if place in their_truth else 0.0
+    return scores

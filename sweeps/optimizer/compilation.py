@@ -8,16 +8,16 @@ import dspy
 
 from programs.references import TUNED
 from stepdial.errors import BadInput
-from stepdial.models.limits import as_measured
 from stepdial.tasks import Splits
+from sweeps.callback import Callback
 from sweeps.evaluate.metric import CheckedMetric, Metric
 from sweeps.evaluate.task import EvalTask, program_task
 from sweeps.runs.results import Finished
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.space.dials.reference import reference
-from sweeps.space.examples import Examples
-from sweeps.space.program_template import ProgramTemplate, all_predictors
+from sweeps.space.program_template import ProgramTemplate
 from sweeps.space.rival_template import RivalTemplate
+from sweeps.sweep import show_plan, sweep
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,24 @@ class Compilation:
     metric: Metric
     settings: Settings
 
-    def examples(self) -> Examples:
-        return self._template(self.student).examples
+    def show_plans(self, callback: Callback) -> None:
+        show_plan(*self.as_a_sweep(), callback)
+
+    def run(self, callback: Callback) -> tuple[Finished, dspy.Module]:
+        """Sweep the predictor, and return the sweep and the program that it recommends."""
+        task, settings = self.as_a_sweep()
+        finished = sweep(task, settings, callback)
+        return finished, self.recommended(task, finished)
 
     def as_a_sweep(self) -> tuple[EvalTask, Settings]:
-        template = self._template(self.student)
+        template = self.template(self.student)
         return program_task(template, CheckedMetric(self.metric)), replace(self.settings, model=template.lm)
 
     def as_a_test(
         self, tuned: dspy.Module, folder: Path | None, swept: Sequence[str] = ()
     ) -> tuple[EvalTask, Settings]:
-        """Of `tuned` against the student, on the held-out examples that are related to no demo of either."""
-        original = self._template(self.student)
+        """The test of `tuned` against the student, on the held-out examples that are related to no demo of either."""
+        original = self.template(self.student)
         task, examples = program_task(original, CheckedMetric(self.metric)), original.examples
         questions = task.splits.holdout_order[: self.settings.holdout]
         if leaked := examples.shown_in(tuned).intersection(questions):
@@ -53,7 +59,7 @@ class Compilation:
         questions = tuple(question for question in questions if question not in related)
         if len(questions) < 2:
             raise BadInput("The program's demos are related to all of valset. Give it examples on other passages.")
-        rival = self._template(tuned)
+        rival = self.template(tuned)
         splits = Splits(task.name, rival.own_demos, (), 0, True, questions, questions)
         task = replace(task, splits=splits, template=RivalTemplate(original, rival, swept), notes=())
         unturned = replace(self.settings, compare=(), steps=(0,), dials=(), search=None, strategies=None)
@@ -66,11 +72,8 @@ class Compilation:
         if chosen is None:
             return self.student.deepcopy()
         assert isinstance(template, RivalTemplate | ProgramTemplate)
-        shipped = template.shipped(chosen) if isinstance(template, RivalTemplate) else template.shipped(chosen.program)
-        for predictor in all_predictors(shipped):
-            predictor.config = as_measured(predictor.config)
-        return shipped
+        return template.shipped(chosen)
 
-    def _template(self, program: dspy.Module) -> ProgramTemplate:
+    def template(self, program: dspy.Module) -> ProgramTemplate:
         which = {"predictor": self.predictor, "reasoning_field": self.reasoning_field}
         return ProgramTemplate(program, self.trainset, self.valset, seed=self.settings.seed, **which)

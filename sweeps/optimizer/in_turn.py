@@ -5,7 +5,7 @@ The sweeps never see the examples of the final test, which compares the whole pr
 
 import random
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import dspy
@@ -13,59 +13,54 @@ import dspy
 from stepdial.digest import digest
 from stepdial.errors import StepdialError
 from stepdial.models.ledger import Spent
+from sweeps.callback import Callback
 from sweeps.evaluate.task import EvalTask
 from sweeps.optimizer.compilation import Compilation
 from sweeps.optimizer.messages import LogCallback
 from sweeps.planning.budget import Caps
-from sweeps.planning.forecast import Load
-from sweeps.runs.account import recorded_spending
 from sweeps.runs.files import Run
+from sweeps.runs.folder import recorded_spending
 from sweeps.runs.results import Finished
-from sweeps.runs.setup import Setup, set_up
 from sweeps.settings import Settings
-from sweeps.sweep import sweep
+from sweeps.sweep import plan_of, sweep
 
 # Of each cap, a sweep has this many parts and the final test has one.
 PARTS_FOR_A_SWEEP = 2
 
 
 class InTurn:
-    """Making one plans everything with no call, so that the last predictor is not refused after the first is paid."""
+    """Sweeps each predictor, and tests the whole. All is planned first, so none is refused after another is paid."""
 
-    def __init__(self, given: Compilation, predictors: Sequence[str], callback: LogCallback) -> None:
-        self._predictors, self._callback = predictors, callback
+    def __init__(self, given: Compilation, predictors: Sequence[str]) -> None:
+        self._predictors = predictors
         self._sweeping, self.testing = _apart(replace(given, predictor=predictors[-1]))
-        whole = self._rehearsed(*self.testing.as_a_test(given.student, given.settings.out, predictors))
+        whole = plan_of(*self.testing.as_a_test(given.student, given.settings.out, predictors), Callback())
         self._folder, self._caps = whole.folder.path, whole.sizing.caps
         self._parts = PARTS_FOR_A_SWEEP * len(predictors) + 1
         planned = [*(self._sweep_of(name, given.student) for name in predictors), self._test_of(given.student)]
-        self._plans = [self._rehearsed(*each).summary for each in planned]
+        self._plans = [plan_of(*each, Callback()).summary for each in planned]
 
-    def show_plans(self) -> None:
+    def show_plans(self, callback: Callback) -> None:
         stages = [*(f"The sweep of {name}" for name in self._predictors), "The test of the whole program"]
         for stage, plan in zip(stages, self._plans, strict=True):
-            self._callback.stage(stage)
-            self._callback.planned(plan)
+            callback.stage(stage)
+            callback.planned(plan)
 
-    def run(self) -> tuple[Finished, dspy.Module]:
-        """The final test, and the program that it recommends."""
+    def run(self, callback: LogCallback) -> tuple[Finished, dspy.Module]:
+        """Run the sweeps and the final test, and return that test and the program that it recommends."""
         program, notes = self._sweeping.student, []
         for name in self._predictors:
-            self._callback.stage(f"The sweep of {name}")
+            callback.stage(f"The sweep of {name}")
             task, settings = self._sweep_of(name, program)
-            finished = sweep(task, settings, self._callback)
-            self._callback.finished(finished)
+            finished = sweep(task, settings, callback)
+            callback.finished(finished)
             if finished.changes_the_prompt:
                 program = self._sweeping.recommended(task, finished)
             notes.append(f"The sweep of {name}, in {finished.folder}: {finished.result.summary}")
-        self._callback.stage("The test of the whole program")
+        callback.stage("The test of the whole program")
         task, settings = self._test_of(program)
-        finished = sweep(replace(task, notes=notes), settings, self._callback)
+        finished = sweep(replace(task, notes=notes), settings, callback)
         return finished, self.testing.recommended(task, finished)
-
-    def _rehearsed(self, task: EvalTask, settings: Settings) -> Setup:
-        with ExitStack() as closing:
-            return set_up(task, settings, self._callback, closing, dry_run=True)
 
     def _test_of(self, program: dspy.Module) -> tuple[EvalTask, Settings]:
         task, settings = self.testing.as_a_test(program, self._folder, self._predictors)
@@ -79,7 +74,7 @@ class InTurn:
         for earlier in set(folder.parent.glob(f"{name}-*")) - {folder}:
             with suppress(StepdialError):
                 lost += recorded_spending(Run(earlier).result.spent.as_data())
-        caps = self._share(PARTS_FOR_A_SWEEP).less(Load(lost.calls, cost=lost.known_cost))
+        caps = self._share(PARTS_FOR_A_SWEEP).less(lost.calls, lost.known_cost)
         holdout = settings.holdout and min(settings.holdout, task.splits.max_holdout, task.splits.capacity // 2)
         return task, _within(replace(settings, holdout=holdout, out=folder), caps)
 
@@ -95,7 +90,7 @@ def _apart(given: Compilation) -> tuple[Compilation, Compilation]:
     """
     pool = list(given.valset or given.trainset)
     random.Random(given.settings.seed).shuffle(pool)
-    group_of = given.examples().group_of
+    group_of = given.template(given.student).examples.group_of
     groups = list(dict.fromkeys(map(group_of, pool)))
     taken = set(groups[: len(groups) // (2 if given.valset else 3)])
     trainset, valset = (

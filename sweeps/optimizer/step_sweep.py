@@ -28,7 +28,7 @@ from sweeps.space.dials.hint import Hint
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 from sweeps.space.dials.thinking import Thinking
-from sweeps.sweep import show_plan, sweep
+from sweeps.sweep import sweep
 
 _DIALS: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
 _DIALS |= {"thinking": Thinking, "reasoning_effort": Thinking}
@@ -103,15 +103,21 @@ class StepSweep(Teleprompter):
         if not isinstance(student, dspy.Module):
             raise BadInput('The student must be a DSPy program, such as dspy.ChainOfThought("question -> answer").')
         named: Sequence[str | None] = [predictor] if isinstance(predictor, str) else predictor or [None]
-        paths = [path for name in named for path in predictors_that_reason(student, name, reasoning_field)]
+        found = (path for name in named for path in predictors_that_reason(student, name, reasoning_field))
+        paths = list(dict.fromkeys(found))
         examples = list(trainset), None if valset is None else list(valset)
         # A lone predictor keeps the name that it was given, which is part of what tells its run from others.
         given = Compilation(student, *examples, named[0], reasoning_field, self.metric, self._settings)
-        finished, best = self._sweep(given, list(dict.fromkeys(paths)), callback)
-        self.plan = callback.plans
-        if finished:
+        sweeps = InTurn(given, paths) if len(paths) > 1 else given
+        if self._dry_run:
+            sweeps.show_plans(callback)
+            best = student.deepcopy()
+        else:
+            finished, best = sweeps.run(callback)
             self.result = _ThisRun(finished)
             callback.finished(finished)
+            self._keep_for_test(sweeps.testing if isinstance(sweeps, InTurn) and given.valset else given, finished)
+        self.plan = callback.plans
         # MIPROv2 refuses a compiled student, and BootstrapFewShot leaves one.
         best._compiled = False
         return best
@@ -131,29 +137,12 @@ class StepSweep(Teleprompter):
         callback.finished(finished)
         return _ThisRun(finished)
 
-    def _sweep(
-        self, given: Compilation, predictors: list[str], callback: LogCallback
-    ) -> tuple[Finished | None, dspy.Module]:
-        in_turn = InTurn(given, predictors, callback) if len(predictors) > 1 else None
-        if self._dry_run:
-            if in_turn:
-                in_turn.show_plans()
-            else:
-                show_plan(*given.as_a_sweep(), callback)
-            return None, given.student.deepcopy()
-        if in_turn:
-            finished, best = in_turn.run()
-        else:
-            task, settings = given.as_a_sweep()
-            finished = sweep(task, settings, callback)
-            best = given.recommended(task, finished)
+    def _keep_for_test(self, given: Compilation, finished: Finished) -> None:
         if test := finished.result.test:
             # If the held-out examples chose a change, they have steered whatever is tuned on top of it.
             looks = test.look * finished.changes_the_prompt
-            settings = replace(given.settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
-            tested = in_turn.testing if in_turn and given.valset else given
-            self._last = replace(tested, settings=settings), finished.folder
-        return finished, best
+            settings = replace(self._settings, holdout=finished.result.settings.holdout, earlier_looks=looks)
+            self._last = replace(given, settings=settings), finished.folder
 
 
 def _settings(arguments: Mapping[str, Any]) -> Settings:

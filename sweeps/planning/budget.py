@@ -27,10 +27,10 @@ class Caps:
     cost: float | None = None
     minutes: float | None = None
 
-    def less(self, used: Load) -> Caps:
-        """What is left. Minutes start again with each invocation."""
-        calls = None if self.calls is None else max(self.calls - math.ceil(used.calls), 0)
-        return Caps(calls, None if self.cost is None else max(self.cost - used.cost, 0), self.minutes)
+    def less(self, calls: float = 0, cost: float = 0) -> Caps:
+        """What is left once this much is used. Minutes start again with each invocation."""
+        calls_left = None if self.calls is None else max(self.calls - math.ceil(calls), 0)
+        return Caps(calls_left, None if self.cost is None else max(self.cost - cost, 0), self.minutes)
 
     def allow(self, load: Load) -> bool:
         return (
@@ -40,27 +40,27 @@ class Caps:
         )
 
 
-def caps_for(settings: Settings, model_sets: Sequence[Models]) -> tuple[Caps, list[str]]:
+def caps_for(settings: Settings, models: Models) -> tuple[Caps, list[str]]:
     """The caps that were asked for, or the default one on dollars, and notes on what no cap can count."""
-    cost, models, notes = settings.max_cost, [model for each in model_sets for model in each.all], []
-    unpriced = [model for model in models if model.price is None]
+    cost, notes = settings.max_cost, []
+    unpriced = [model for model in models.all if model.price is None]
     for model in unpriced:
-        tested = any(model in each.tested for each in model_sets)
+        tested = model in models.tested
         fix = f"Give {setting('price')} IN,OUT in dollars a million tokens"
         if cost is not None and (tested or model.paid):
             raise BadInput(
                 f"{setting('max_cost')} cannot be kept, as the price of {model.name} is unknown. "
                 f"{fix if tested else 'Choose another writer or judge'}, or cap the run with {setting('max_calls')}."
             )
-        if any(each.paid for each in models):
+        if any(each.paid for each in models.all):
             notes.append(f"The price of {model.name} is unknown, so no dollar cap counts its calls.")
-    if cost is None and any(model.paid and model not in unpriced for model in models):
+    if cost is None and any(model.paid and model not in unpriced for model in models.all):
         cost = DEFAULT_DOLLARS
     return Caps(settings.max_calls, cost, settings.max_minutes), notes
 
 
 class Budget:
-    """The ledger enforces the caps. This tells it how much to reserve, from the forecast and then from experience.
+    """Tells the ledger how much to keep back for the held-out test, from the forecast and then from experience.
 
     Only the `caps` given here are held back from, and dollars and minutes by no more than the share `most`.
     """

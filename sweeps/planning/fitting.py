@@ -37,7 +37,7 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
 
 
 def smallest(wished: Plan) -> Plan:
-    """Two lengths, and no extras."""
+    """The smallest plan: two lengths, and nothing else."""
     return replace(wished, lengths=thinned(wished.lengths, 2), variants=(), proposals=0, references=(), finalists=2)
 
 
@@ -56,7 +56,7 @@ def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
 
 
 def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
-    """What a budget gives up, in order. Whatever the user asked for by name stays."""
+    """Ever smaller plans. Whatever the user asked for by name stays."""
     shape = wished
     yield shape
     shape = replace(shape, finalists=min(shape.finalists, 3))
@@ -79,7 +79,7 @@ def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
 
 
 def _sized(shape: Plan, forecast: Forecast, caps: Caps, holdout_part: float) -> Plan | None:
-    """The held-out test is paid for first, up to its part of the budget; the search gets the rest."""
+    """Fit the numbers of questions to the caps: first the held-out test, up to its part, and then the search."""
     if caps.allow(shape.load(forecast)):
         return shape
     least_share, least_holdout = min(shape.share, FEWEST_OF_ANYTHING), min(shape.holdout, FEWEST_OF_ANYTHING)
@@ -99,4 +99,5 @@ def _sized(shape: Plan, forecast: Forecast, caps: Caps, holdout_part: float) -> 
 
 
 def largest(least: int, most: int, fits: Callable[[int], bool]) -> int:
+    """The largest number in the range that fits, or `least` if none does."""
     return least + bisect_left(range(least + 1, most + 1), True, key=lambda n: not fits(n))

@@ -6,19 +6,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
 
 from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
-from stepdial.tasks import Splits
+from stepdial.models.prices import Price
+from sweeps.evaluate.scorer import JudgeCall
+from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts, Size
 from sweeps.space.dial_set import DialSet
 from sweeps.space.dials.reference import CLOSING_TOKENS, FREE_REPLY_TOKENS
 from sweeps.space.dials.steps import TOKENS_AN_ADDED_STEP
-from sweeps.space.template import Template
 
 # For a dry run on a machine where the model has never run.
 ASSUMED_SPEED = Speed(read_tokens_per_second=50, write_tokens_per_second=40)
@@ -38,7 +38,7 @@ _USUAL_DRAFT = (Step("So the amount that is left over after this is 120 - 45 = 7
 
 @dataclass(frozen=True)
 class Load:
-    """`cost` and `seconds` leave out models whose price or speed is not known."""
+    """An amount of work. `cost` and `seconds` leave out models whose price or speed is not known."""
 
     calls: float = 0
     prompt_tokens: float = 0
@@ -52,6 +52,10 @@ class Load:
     # Of the seconds: those for the demos that are written before progress is first shown.
     opening_seconds: float = 0
 
+    @classmethod
+    def of_a_call(cls, price: Price | None, prompt: float, reply: float) -> Load:
+        return cls(1, prompt, reply, price.cost(round(prompt), round(reply)) if price else 0)
+
     def __add__(self, other: Load) -> Load:
         return Load(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
 
@@ -62,31 +66,19 @@ class Load:
         return replace(self, opening_seconds=self.seconds)
 
 
-class JudgeCall(NamedTuple):
-    """One of the calls that grade a reply, with its usual size in tokens."""
-
-    model: Model
-    prompt: float
-    reply: float
-
-
 class Forecast:
-    """`speed` is None for a model whose sweeps are not sized by time."""
+    """Estimates the load of each part of a sweep. `speed` is None for a model that is not sized by time."""
 
     def __init__(
         self,
-        template: Template,
-        splits: Splits,
+        task: EvalTask,
         dials: DialSet,
         models: Models,
         repeats: int,
         speed: Speed | None,
-        auto_cot: bool = False,
-        *,
-        judging: Sequence[JudgeCall] = (),
-        judge_trials: int = 0,
-        has_labels: bool = True,
+        judging: Sequence[JudgeCall],
     ) -> None:
+        template, splits = task.template, task.splits
         model, count = models.model, models.model.count_tokens
         config = models.decoding(template, splits.demos, model)
         self._model, self._writer, self._thinks, self._speed = model, models.writer, models.thinks, speed
@@ -95,7 +87,7 @@ class Forecast:
         self._most_reply_tokens = config.get("max_tokens", math.inf)
         to_draft = splits.to_draft[: splits.wanted_demos]
         demos = splits.demos or tuple(Demo(question.text, _USUAL_DRAFT, question.answer) for question in to_draft)
-        self._to_draft, self._auto_cot = 0 if splits.demos else len(demos), auto_cot
+        self._to_draft, self._auto_cot = 0 if splits.demos else len(demos), task.auto_cot
         reasoning = fmean([count(demo.reasoning) for demo in demos] or [0])
         # Scored questions tend to be harder than demos, and their replies longer.
         reply = 1.5 * reasoning + CLOSING_TOKENS
@@ -106,8 +98,8 @@ class Forecast:
         self.reservation = model.worst_cost(preview)
         self._prices = {each: each.billing.price_for(preview) for each in models.tested}
         self._judging = sum((self._call(*call) for call in judging), Load())
-        self.trying_the_judge = self._judging * judge_trials
-        self._asks_twice = not has_labels and models.samples(preview)
+        self.trying_the_judge = self._judging * task.scorer.trials
+        self._asks_twice = not task.has_labels and models.samples(preview)
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
@@ -115,10 +107,10 @@ class Forecast:
         self._around_a_demo = (prefix - self._instruction) / max(len(demos), 1) - reasoning
 
     def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
-        """Crossed dials that the candidate leaves unset are as in the baseline."""
+        """The load of asking a candidate these questions. Unset crossed dials are the baseline's."""
         size = self._dials.size(self._dials.controls[0] | candidate, self.base)
         if size.in_two_stages:
-            return self.asking_in_two_stages(questions)
+            return (self._in_two_stages() + Load(graded=1)) * (questions * self._repeats)
         prefix = self._instruction + size.demos * (self._around_a_demo + size.reasoning)
         shared = prefix if self._speed and self._speed.shares_prefix else 0
         one = self._call(size.model or self._model, prefix + self._question, size.reply, shared, size.thinking)
@@ -135,13 +127,13 @@ class Forecast:
         return sum(each, Load())
 
     def answers_to_agree_with(self, questions: float) -> Load:
-        """With no labels, a baseline that samples is asked once more. No judge grades those replies."""
+        """The load of asking a sampling baseline once more where there are no labels. No judge grades those replies."""
         if not self._asks_twice:
             return Load()
         return self.asking(Candidate(), questions / self._repeats, first_time=False) + self._judging * -questions
 
     def writing(self, steps: float) -> Load:
-        """Adding or merging this many steps in every demo."""
+        """The load of adding or merging this many steps in every demo."""
         if self._writer is None:
             return Load()
         prompt = WRITER_INSTRUCTION_TOKENS + self._question + self.base.reasoning
@@ -158,14 +150,11 @@ class Forecast:
             return self._in_two_stages() * (self._to_draft * AUTO_COT_TRIES_A_DEMO)
         return (self._draft() + self._judging) * (self._to_draft * DRAFTS_A_DEMO)
 
-    def asking_in_two_stages(self, questions: float) -> Load:
-        return (self._in_two_stages() + Load(graded=1)) * (questions * self._repeats)
-
     def _draft(self) -> Load:
         return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)
 
     def _in_two_stages(self) -> Load:
-        """The second call reads the first one's reply."""
+        """The load of a zero-shot method whose second call reads the first one's reply."""
         prompt = self._question + 30
         first = self._call(self._model, prompt, FREE_REPLY_TOKENS)
         return first + self._call(self._model, prompt + FREE_REPLY_TOKENS + 30, CLOSING_TOKENS)
@@ -181,6 +170,5 @@ class Forecast:
             seconds = (prompt - already_read) / self._speed.read_tokens_per_second
             seconds += reply / self._speed.write_tokens_per_second
             seconds *= (model.size or 1) / (self._model.size or 1)
-        price = self._prices.get(model, model.price)
-        cost = price.cost(round(prompt), round(reply)) if price else 0
-        return Load(1, prompt, reply, cost, seconds, min(thinking, reply))
+        call = Load.of_a_call(self._prices.get(model, model.price), prompt, reply)
+        return replace(call, seconds=seconds, thinking_tokens=min(thinking, reply))

@@ -16,7 +16,6 @@ from sweeps.space.dial_set import DialSet
 from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
 
-DEFAULT_QUESTIONS = 300
 RACE_SHARE = 0.2
 FEWEST_IN_A_RACE = 16
 # With fewer search questions there are half as many proposals, and with fewer still no strategy mixes.
@@ -54,7 +53,7 @@ class Plan:
 
     @property
     def entrants(self) -> int:
-        """The prompts of the first race."""
+        """The number of prompts in the first race."""
         return len(self.lengths) * self.crossings + len(self.variants)
 
     @property
@@ -63,7 +62,7 @@ class Plan:
 
     @property
     def bystanders(self) -> list[Candidate]:
-        """Those to forecast, from a ranking that a middling length leads. The finalists are left out."""
+        """The likely bystanders, for the forecast. A middling length is assumed to lead, and finalists are left out."""
         if self.bystanders_of is None:
             return []
         lengths = sorted(self.lengths, key=lambda length: abs(length - (1 + max(self.lengths)) / 2))
@@ -162,7 +161,7 @@ def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> i
 
 
 def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:
-    """For the search, and held out. On a `slow` model one size given sets the scale of the other."""
+    """The numbers of search and held-out questions. On a `slow` model, one that is given scales the other."""
     defaults = settings.policy.defaults
     usual_search, usual_holdout = defaults.search, defaults.holdout
     ratio = usual_holdout / usual_search

@@ -1,10 +1,10 @@
 """The plan in words, shown before any call is made."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from stepdial.errors import setting
-from sweeps.callback import PlanSummary
+from stepdial.models.model import Model
+from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Load
@@ -17,23 +17,17 @@ from sweeps.statistics import detectable_gain, provable_tolerance
 from sweeps.wording import dollars, power_sentence
 
 
-def summarise(
-    task: str,
-    dials: DialSet,
-    models: Models,
-    sizing: Sizing,
-    settings: Settings,
-    folder: Path,
-    notes: Sequence[str],
-    baseline: Candidate,
-) -> PlanSummary:
-    plan, load, repeats = sizing.plan, sizing.load, settings.repeats
+def sweep_lines(
+    task: EvalTask, settings: Settings, models: Models, dials: DialSet, sizing: Sizing, baseline: Candidate
+) -> dict[str, str]:
+    """What one sweep will do, by the label of each line."""
+    plan, repeats = sizing.plan, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
     held_out = f"up to {plan.holdout}" if settings.policy.claim == "saving" else plan.holdout
-    is_bound = not (models.writer or sizing.writes_with_the_model)
+    is_bound = not (models.writer or sizing.drafts)
     compared = [] if settings.contenders is None else [*settings.contenders, baseline]
-    lines = {
-        "Task": task,
+    return {
+        "Task": _task_line(task),
         "Goal": _goal(settings),
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
@@ -41,14 +35,22 @@ def summarise(
         "Questions": f"{plan.search} for the search ({how}), " * (not compared)
         + f"{held_out} held out"
         + (f", {repeats} samples each" if repeats > 1 else ""),
-        "Expected": ", ".join(expected([models], load, is_bound=is_bound)),
-        "Caps": ", ".join(caps_in_words(sizing.caps)),
+        **totals(models.all, sizing.load, sizing.caps, is_bound=is_bound),
         "Power": _power(settings, plan.holdout),
-        "Folder": str(folder),
     }
-    shown = tuple((label, text) for label, text in lines.items() if text)
-    pace = (load.seconds - load.opening_seconds) / load.graded
-    return PlanSummary(shown, tuple(notes), pace, models.model.concurrency)
+
+
+def totals(models: Sequence[Model], load: Load, caps: Caps, *, is_bound: bool) -> dict[str, str]:
+    """The lines on what is expected and what is allowed. The calls are no bound where a model writes demos."""
+    return {"Expected": ", ".join(_expected(models, load, is_bound)), "Caps": ", ".join(_caps(caps))}
+
+
+def _task_line(task: EvalTask) -> str:
+    splits = task.splits
+    making = f"by Auto-CoT, from {len(splits.to_draft)} questions" if task.auto_cot else "to be drafted"
+    demos = f"{splits.wanted_demos} {making}" if splits.to_draft and not splits.demos else len(splits.demos)
+    kind = f"{task.kind}, scored by {task.scorer.name}" if task.scorer.name else task.kind
+    return f"{task.name} (answers: {kind}; demos: {demos})"
 
 
 def _goal(settings: Settings) -> str:
@@ -100,13 +102,12 @@ def about_the_size(sizing: Sizing) -> Iterator[str]:
         yield f"To {reason}, the plan has {_cuts(sizing.wished, sizing.plan)}."
 
 
-def expected(model_sets: Sequence[Models], load: Load, *, is_bound: bool) -> Iterator[str]:
-    """The calls are no bound where a model writes, as the tries that a step or a draft takes are not known."""
+def _expected(models: Sequence[Model], load: Load, is_bound: bool) -> Iterator[str]:
     yield f"{'up to' if is_bound else 'about'} {load.calls:,.0f} calls"
     yield f"about {round(load.prompt_tokens, -2):,.0f} prompt and {round(load.reply_tokens, -2):,.0f} reply tokens"
     if load.thinking_tokens:
         yield f"about {round(load.thinking_tokens, -2):,.0f} of those for thinking"
-    if any(model.price is None for models in model_sets for model in models.all):
+    if any(model.price is None for model in models):
         yield f"cost unknown (give {setting('price')} IN,OUT in dollars a million tokens)"
     else:
         yield f"about {dollars(load.cost)}" if load.cost else "no cost"
@@ -115,7 +116,7 @@ def expected(model_sets: Sequence[Models], load: Load, *, is_bound: bool) -> Ite
         yield f"about {minutes} minute{'s' * (minutes > 1)}"
 
 
-def caps_in_words(caps: Caps) -> Iterator[str]:
+def _caps(caps: Caps) -> Iterator[str]:
     if caps.calls is not None:
         yield f"{caps.calls:,} calls"
     if caps.cost is not None:

@@ -19,9 +19,9 @@ from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.exports.asking import route
 from sweeps.models import Models
-from sweeps.planning.budget import Budget, Caps, caps_for
+from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import Load
-from sweeps.planning.summary import caps_in_words, expected
+from sweeps.planning.summary import totals
 from sweeps.regression.decision import Ruling, decide
 from sweeps.regression.questions import QuestionSet
 from sweeps.regression.shipped import ShippedPrompt
@@ -39,7 +39,7 @@ USUAL_DISAGREEMENT = 0.1
 
 @dataclass(frozen=True)
 class Limits:
-    """As fractions."""
+    """The tolerance and the floor of a test, as fractions."""
 
     tolerance: float
     floor: float | None
@@ -70,15 +70,15 @@ def retest(
     scorer: str | None = None,
     dry_run: bool = False,
 ) -> Retest | None:
-    """Each test is a fresh run of its own, which replays nothing and changes no file. A dry run returns None."""
+    """Ask a shipped prompt its questions afresh, and rule on it. No file changes, and a dry run returns None."""
     with ExitStack() as closing:
         ledger = Ledger(f"test-{secrets.token_hex(8)}", max_calls=settings.max_calls, max_minutes=settings.max_minutes)
         store = closing.enter_context(open_store())
         models = Models(_as_measured(shipped, settings, store), store, ledger, closing, dry_run)
         models.ask_afresh()
         task, prompt = task_and_prompt(shipped, questions.task, models.model, scorer)
-        judging = sum((_call(*call) for call in task.scorer.attach(models)), Load())
-        caps, notes = caps_for(settings, [models])
+        judging = sum((Load.of_a_call(model.price, *size) for model, *size in task.scorer.attach(models)), Load())
+        caps, notes = caps_for(settings, models)
         ledger.max_cost, repeats = caps.cost, shipped.record.repeats
         load = (_asking(questions, prompt, models.model) + judging) * (len(questions.recorded) * repeats)
         load += judging * task.scorer.trials
@@ -88,19 +88,17 @@ def retest(
             "Model": models.model.description,
             "Questions": f"{len(questions.recorded):,} of {task.name}, {questions.pairs:,} with a recorded score"
             + f", {repeats} samples each" * (repeats > 1),
-            "Expected": ", ".join(expected([models], load, is_bound=True)),
-            "Caps": ", ".join(caps_in_words(caps)),
+            **totals(models.all, load, caps, is_bound=True),
             "Power": _power(questions.pairs, limits.tolerance),
         }
-        shown = tuple((label, text) for label, text in lines.items() if text)
-        callback.planned(PlanSummary(shown, (*task.notes, *notes, *(warnings if dry_run else ())), 0.0))
+        callback.planned(PlanSummary(lines.items(), (*task.notes, *notes, *(warnings if dry_run else ())), 0.0))
         _check_caps(caps, load)
         _check_repeats(models, repeats, caps, load)
         if dry_run:
             return None
 
         board = Scoreboard("holdout", questions.task.questions)
-        evaluator = Evaluator(task, models, Budget(ledger, caps, load), repeats, callback)
+        evaluator = Evaluator(task, models, repeats, callback)
         callback.stage("Asking afresh")
         callback.expect(evaluator.replies_for(len(board.questions)))
         cap = evaluator.evaluate(board, [(prompt, place) for place in range(len(board.questions))])
@@ -115,7 +113,7 @@ def retest(
 
 
 def _as_measured(shipped: ShippedPrompt, settings: Settings, store: ReplyStore) -> Settings:
-    """With the run's model and address, as far as the flags name no others, and a price that a cap can rest on."""
+    """The settings with the run's model and address, unless flags name others, and a price that a cap can rest on."""
     measured, name, urls = shipped.record.model, settings.model, settings.base_urls
     served_as = shipped.record.served_as or shipped.request.get("model")
     if name is None and urls:
@@ -146,17 +144,12 @@ def _as_measured(shipped: ShippedPrompt, settings: Settings, store: ReplyStore) 
 
 
 def _asking(questions: QuestionSet, prompt: Prompt, model: Model) -> Load:
-    """One question, from the recorded tokens where there are any."""
+    """The load of one question, from the recorded tokens where there are any."""
     if recorded := list(filter(None, questions.recorded)):
         read, written = fmean(each.prompt_tokens for each in recorded), fmean(each.reply_tokens for each in recorded)
     else:
         read, written = model.count_tokens(transcript(prompt.request)), FREE_REPLY_TOKENS
-    price = model.billing.price_for(prompt.preview)
-    return Load(1, read, written, price.cost(round(read), round(written)) if price else 0)
-
-
-def _call(model: Model, read: float, written: float) -> Load:
-    return Load(1, read, written, model.price.cost(round(read), round(written)) if model.price else 0)
+    return Load.of_a_call(model.billing.price_for(prompt.preview), read, written)
 
 
 def _power(pairs: int, tolerance: float) -> str:
@@ -169,7 +162,7 @@ def _power(pairs: int, tolerance: float) -> str:
 
 
 def _check_repeats(models: Models, repeats: int, caps: Caps, load: Load) -> None:
-    """A folder's repeats must not multiply paid calls that no cap counts."""
+    """Refuse a folder's repeats where they would multiply paid calls that no cap counts."""
     is_uncapped = caps.calls is None and any(model.paid and model.price is None for model in models.all)
     if is_uncapped and not has_chosen_repeats(models.model, repeats, models.store):
         raise BadInput(
@@ -179,7 +172,7 @@ def _check_repeats(models: Models, repeats: int, caps: Caps, load: Load) -> None
 
 
 def _check_caps(caps: Caps, load: Load) -> None:
-    """A test that is cut short cannot pass, so it is not begun."""
+    """Refuse a test that the caps would cut short, as it could not pass."""
     if caps.calls is not None and load.calls > caps.calls:
         raise BadInput(f"This test needs {load.calls:,.0f} calls. Raise --max-calls, which is {caps.calls:,}.")
     if caps.cost is not None and load.cost > caps.cost:

@@ -1,7 +1,5 @@
 """A shipped prompt as a sweep sees one: a program, with the template that runs it and the scorer that grades it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -26,7 +24,7 @@ from sweeps.space.candidate import Candidate
 from sweeps.space.prompt_file_template import PromptFileTemplate
 from sweeps.space.prompts import Prompt
 from sweeps.space.task_template import TaskTemplate
-from sweeps.space.template import Template, Trace
+from sweeps.space.template import Output, Template
 
 
 class SavedRequest(dspy.Module):
@@ -45,18 +43,12 @@ class SavedRequest(dspy.Module):
 
 @dataclass(frozen=True)
 class DigestScorer(Scorer):
-    """For questions whose gold is only a digest. `reading` reads the answer."""
+    """Scores questions whose gold is only a digest. `reading` reads the answer."""
 
     reading: Scorer
-    reader = "commit"
 
-    def with_reader(self, reader: str) -> DigestScorer:
-        return self
-
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
-        grade = self.reading.read(replace(question, answer=""), prediction, reply)
+    def grade(self, question: Question, output: Output) -> Grade:
+        grade = self.reading.read(replace(question, answer=""), output)
         return replace(grade, score=float(answer_digest(question, grade.answer) == question.answer))
 
 

@@ -1,10 +1,12 @@
 """A run folder while a sweep writes to it: its lock, and `run.json`, which says how to resume it."""
 
 import json
+import math
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,9 @@ from filelock import FileLock, Timeout
 from stepdial import migration
 from stepdial.errors import BadInput, StorageError, setting
 from stepdial.files import DAMAGE, MANIFEST, as_json, inside, unshare, write_atomically, write_json, writing_to
+from stepdial.models.ledger import Spent
 from stepdial.models.store import ReplyStore
 from stepdial.tasks import Splits
-from sweeps.runs.account import Account
 from sweeps.runs.files import FORMAT, read_json
 
 STATE_FILE = "run.json"
@@ -23,6 +25,7 @@ _LOCK_FILE = ".lock"
 _STUDY = ("study.db", "study.db-journal", "study.db-wal", "study.db-shm")
 _RECORDS = ("result.json", "answers.jsonl", "prompts.jsonl", "replies.jsonl")
 _WRITTEN = (*_RECORDS, *_STUDY, "report.html", "prompt", "figures")
+_STORE_NAME = "name of this store"
 _JOURNAL_NAMES_A_FILE = bytes.fromhex("d9d505f920a163d7")
 
 
@@ -60,6 +63,17 @@ def keep_outdated_paper(folder: Path) -> None:
     """Copy an outdated paper folder's result before it is replaced. Each of its runs keeps its own."""
     if names := migration.outdated_paper_files(folder):
         _copy(folder, names, inside(folder, migration.EARLIER_PAPER))
+
+
+def recorded_spending(row: Mapping[str, Any]) -> Spent:
+    """Read the spending that a folder states. An amount under zero is refused, as it would raise the caps."""
+    with suppress(TypeError, AttributeError):
+        if all(amount is None or 0 <= amount < math.inf for amount in row.values()):
+            return Spent(**row)
+    raise StorageError(
+        f"The folder's record of its spending is damaged: {row}. Choose another {setting('out')}: the stored replies "
+        "are replayed for free."
+    )
 
 
 def _copy(folder: Path, names: Iterable[str], copy: Path) -> None:
@@ -114,9 +128,25 @@ class RunFolder:
             self._save()
         return self._state[name]
 
+    def store_name(self) -> str:
+        """A random name that tells the user's reply store from others. The first use chooses it."""
+        if not self._store.recall(_STORE_NAME):
+            self._store.remember(_STORE_NAME, secrets.token_hex(8))
+        return self._store.recall(_STORE_NAME)[0]
+
     def record_spending(self) -> None:
-        self._state["spent"] = Account(self._store, self.id).copied(self._state["spent"])
+        """Each reply store has an account of the run. Bring the folder's copy of this store's up to date."""
+        self._state["spent"] |= {self.store_name(): asdict(self._store.spent(self.id))}
         self._save()
+
+    def spent(self, at_least: Mapping[str, Spent]) -> Spent:
+        """This store's account, and the copies of all the others. `at_least` corrects a copy that is out of date."""
+        by_store = {name: recorded_spending(row) for name, row in self._state["spent"].items()}
+        for name, spent in at_least.items():
+            if spent.calls > by_store.get(name, Spent()).calls:
+                by_store[name] = spent
+        names = self._store.recall(_STORE_NAME)
+        return sum((spent for name, spent in by_store.items() if name not in names), self._store.spent(self.id))
 
     def check_questions(self, splits: Splits, search: int, holdout: int) -> None:
         """Refuse sizes at which the search and the held-out questions would meet, in this or an earlier invocation."""

@@ -17,7 +17,6 @@ from stepdial.files import inside, unshare, write_atomically, writing_to
 from stepdial.models.ledger import Spent
 from stepdial.models.records import to_response
 from stepdial.models.store import Record, ReplyStore
-from sweeps.runs.account import Account
 from sweeps.runs.folder import RunFolder
 
 FILE = "replies.jsonl"
@@ -30,7 +29,7 @@ _KEPT = (*_ABOUT_REQUESTS, "names given by ", "bills reported by ", "overbilled 
 
 
 class _StoredReply(BaseModel):
-    """`paid_in` names the reply store whose account has the bill, if this run bought the reply."""
+    """One reply's line. `paid_in` names the reply store whose account has the bill, if this run bought it."""
 
     key: str
     reply: Record
@@ -70,7 +69,7 @@ class FolderStore(ReplyStore):
     @contextmanager
     def recording(self) -> Iterator[None]:
         """Write to the folder, which must be claimed. A line that a kill or a full disk left torn is cut off."""
-        Account(self._store, self._folder.id).store_name()  # Chosen now, before threads could each choose one.
+        self._folder.store_name()  # Chosen now, before threads could each choose one.
         unshare(self._folder.path, FILE)
         if not (size := len(self._whole_lines())):
             write_atomically(self._path, json.dumps({"run": self._folder.id}) + "\n")
@@ -87,7 +86,7 @@ class FolderStore(ReplyStore):
 
     def spent_anywhere(self) -> Spent:
         """All that the run has paid for, even in an invocation elsewhere that was killed before it could say so."""
-        return Account(self._store, self._folder.id).spent(self._folder.recalled("spent"), at_least=self._paid)
+        return self._folder.spent(at_least=self._paid)
 
     def find(self, key: str) -> tuple[Record, float | None] | None:
         if key not in self._replies and (found := self._store.find(key)):
@@ -101,7 +100,7 @@ class FolderStore(ReplyStore):
             self._store.charge(run_id, record.spent())
         else:
             record = self._store.put(key, record, run_id=run_id, model=model)
-        self._keep(key, record, time.time(), Account(self._store, run_id).store_name())
+        self._keep(key, record, time.time(), self._folder.store_name())
         return record
 
     def recall(self, *subjects: str) -> list[str]:
@@ -144,7 +143,7 @@ class FolderStore(ReplyStore):
                 self._append({"subject": subject, "fact": fact})
 
     def _append(self, *rows: dict[str, object]) -> None:
-        """Each line reaches the operating system at once, so that it outlives the process."""
+        """Write rows, or keep them until the file is open. Each is flushed, so that it outlives the process."""
         self._unwritten += [json.dumps(row) + "\n" for row in rows]
         if self._file:
             lines, self._unwritten = self._unwritten, []

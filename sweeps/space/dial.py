@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import dspy
     from optuna.distributions import BaseDistribution
 
+    from stepdial.models.failures import ThinkingRejected
     from stepdial.models.model import Model
     from strategies import Strategy
 
@@ -27,10 +28,10 @@ OwnReasonings = Callable[[Sequence[Demo], int], Sequence[Sequence[str]]]
 
 @dataclass(frozen=True)
 class Parts:
-    """What a template makes a program from. `config` is the decoding, and `hint` is added to the instruction.
+    """What a template makes a program from.
 
-    `reference` names a prompt that the template builds in a way of its own, such as one with no demos.
-    `ruled_out` says why the program cannot be run, if it cannot.
+    `config` is the decoding, and `hint` is added to the instruction. `reference` names a prompt that the template
+    builds in its own way, such as one with no demos. `ruled_out` says why the program cannot be run, if it cannot.
     """
 
     demos: tuple[Demo, ...]
@@ -45,7 +46,7 @@ class Parts:
 
 @dataclass(frozen=True)
 class Writers:
-    """Who rewrites demos. `lm` is None for the templates."""
+    """What dials use to rewrite demos. With no `lm`, the strategies' templates write the steps."""
 
     lm: dspy.LM | None = None
     seed: int = 0
@@ -107,6 +108,14 @@ class Dial(ABC, Generic[Value]):
     def check(self, model: Model, writers: Writers) -> None:
         """Raise BadInput, before any call, if the dial cannot be turned with these."""
 
+    def for_writing(self, config: Mapping[str, Any], model: Model) -> Mapping[str, Any]:
+        """The decoding with which a model under test writes demos."""
+        return config
+
+    def can_do_without(self, rejection: ThinkingRejected, model: Model, *, is_baselines: bool) -> bool:
+        """Whether the sweep can go on without a value of this dial that the model has rejected."""
+        return False
+
     def variants(self) -> list[Candidate]:
         return [self.at(value) for value in self.values]
 
@@ -119,7 +128,7 @@ class Dial(ABC, Generic[Value]):
         return Candidate() | {self.name: value}
 
     def label(self, value: Value) -> str:
-        """Its part of a prompt's name."""
+        """The value as it appears in a prompt's name."""
         return f"{self.name}={value}"
 
     def resize(self, value: Value, size: Size) -> Size:
@@ -149,5 +158,5 @@ class Dial(ABC, Generic[Value]):
         return not {*self.choices} <= {candidate.get(self.name) for candidate in tried}
 
     def effect(self, candidate: Candidate) -> Hashable:
-        """The same for two candidates in which the dial does the same."""
+        """A key that is equal for two candidates in which the dial does the same."""
         return candidate.get(self.name)

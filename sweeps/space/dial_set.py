@@ -17,7 +17,7 @@ Role = Literal["length", "mix", "variant", "reference"]
 
 
 class DialSet:
-    """Every sweep has the paper's three dials. `others` are those that its settings add."""
+    """The dials of one sweep: the steps, their mix, the references, and the `others` that its settings add."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class DialSet:
         return sum(dial.calls_a_demo(value, has_writer) for dial, value in self._in_order(candidate))
 
     def role(self, candidate: Candidate) -> Role:
-        """A length is on the curve: it has the default mix, and the baseline's setting of every other dial."""
+        """The kind of candidate. A length has the default mix, and the baseline's setting of every other dial."""
         if Reference.name in candidate:
             return "reference"
         if any(dial.name in candidate for dial in self.uncrossed):
@@ -73,11 +73,11 @@ class DialSet:
         return "mix" if Mix.name in candidate or self.control_of(candidate) != self.controls[0] else "length"
 
     def name(self, candidate: Candidate) -> str:
-        """Such as "+3", "0 effort=low" or "notes, 2 demos"."""
+        """The name in tables and files, such as "+3", "0 effort=low" or "notes, 2 demos"."""
         return self._labels(candidate, self._length(candidate))
 
     def title(self, candidate: Candidate) -> str:
-        """What a sentence calls it."""
+        """The name in a sentence, such as "the base demos"."""
         if not (length := self._length(candidate)):
             return f'the "{self.name(candidate)}" prompt'
         return (in_steps(length) if length_of(candidate) else "the base demos") + self.setting(candidate)
@@ -88,11 +88,11 @@ class DialSet:
         return f" ({rest})" if rest else ""
 
     def effect(self, candidate: Candidate) -> Hashable:
-        """The same for two candidates that will give the same prompt, as far as can be told before they are written."""
+        """A key that is equal for candidates which, even unwritten, are known to give the same prompt."""
         return tuple(dial.effect(candidate) for dial in self)
 
     def all_matter(self, candidate: Candidate, demos: int) -> bool:
-        """False if a dial rewrites reasoning that is not shown. `demos` is the number of base demos."""
+        """Whether each dial has an effect with this many base demos. Rewriting reasoning that is not shown has none."""
         size, rewrites = Size(demos, steps=2, reasoning=100, reply=100), False
         for dial, value in self._in_order(candidate):
             if dial.rewrites_demos and not size.reasoning:

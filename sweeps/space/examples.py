@@ -17,9 +17,10 @@ from sweeps.space.origins import Origins, demos_in
 
 
 class Examples:
-    """Demos are the predictor's own, or else come from `trainset`. Held-out questions come from `valset` alone.
+    """Divides a user's examples into demos, search questions and held-out questions.
 
-    The search takes what is left of `trainset` first, and the far end of `valset` only if it needs more.
+    Demos are the predictor's own, or else come from `trainset`. Held-out questions come from `valset` alone. The search
+    takes what is left of `trainset` first, and the far end of `valset` only if it needs more.
     """
 
     def __init__(
@@ -79,7 +80,7 @@ class Examples:
         return self._behind[question.id]
 
     def group_of(self, example: dspy.Example) -> str:
-        """The same for related examples, and for no others."""
+        """A key that related examples share."""
         question = self._enter(example)
         return self._related.groups.get(question.id, question.id)
 
@@ -102,12 +103,12 @@ class Examples:
         return {question for traced, suspected in found for question in (*traced, *suspected)}.union(kin)
 
     def as_demos(self, demos: Sequence[Demo]) -> list[Any]:
-        """Examples in the predictor's own fields."""
+        """Turn demos into examples with the predictor's own fields."""
         examples = (self._demo_examples.get(demo.question) or self._stand_in(demo) for demo in demos)
         return [*map(self._fields.write, examples, demos), *self._without_reasoning]
 
     def _stand_in(self, demo: Demo) -> dict[str, Any]:
-        """For a draft that is not written yet. A real example lends it values of the types that the adapter expects."""
+        """An example for a draft that is not written yet. A real one lends values of the types that adapters expect."""
         example = self._behind.get(Question(demo.question, demo.answer).id, self.sample)
         blank = dict.fromkeys((*self._fields.inputs, *self._fields.answers), "") | {
             self._fields.inputs[0]: demo.question
@@ -115,7 +116,7 @@ class Examples:
         return {name: example.get(name, value) for name, value in blank.items()}
 
     def _is_a_worked_demo(self, example: dspy.Example) -> bool:
-        """A predictor deep in a program has inputs that only running the program can give."""
+        """Whether the example has the predictor's inputs, an answer and reasoning. A deep predictor's often do not."""
         has_inputs = all(name in example for name in self._fields.inputs)
         return (
             has_inputs and any(name in example for name in self._fields.answers) and self._fields.has_reasoning(example)
@@ -144,7 +145,7 @@ class Examples:
         return random.Random(seed).sample(questions, len(questions))
 
     def _enter(self, example: dspy.Example) -> Question:
-        """The example's question. One with the same inputs as an earlier one is that one."""
+        """Register an example, and return its question. Examples with the same inputs share one."""
         labels = list(example.labels().keys())
         answers = [name for name in labels if name in self._fields.answers] or labels
         question = Question(joined(example, sorted(example.inputs().keys())), joined(example, answers))

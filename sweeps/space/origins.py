@@ -30,7 +30,7 @@ def demos_in(program: dspy.Module) -> Iterator[tuple[Demos, tuple[str, ...]]]:
 
 
 class Origins:
-    """`examples` are in the order in which the user gave them. A bootstrap is taken not to have seen `valset`."""
+    """Traces demos to `examples`, which are in the user's order. A bootstrap is taken not to have seen `valset`."""
 
     def __init__(self, examples: Mapping[Question, dspy.Example], valset: Container[Question]) -> None:
         self._examples, self._valset = examples, valset
@@ -38,9 +38,10 @@ class Origins:
         self._uses = Counter(value for values in self._inputs.values() for value in values)
 
     def quoted_by(self, demos: Demos, inputs: Sequence[str]) -> set[Question]:
-        """By value and not by field name, as a predictor deep in a program may call the question something else.
+        """The questions whose inputs the demos show.
 
-        A value that several examples share, such as a passage, does not tell which of them a demo came from.
+        They are matched by value, as a predictor deep in a program may call the question something else. A value that
+        several examples share, such as a passage, does not tell which of them a demo came from.
         """
         found = set()
         for demo in demos:

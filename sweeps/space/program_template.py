@@ -1,7 +1,7 @@
 """A user's own DSPy program, with one predictor's demos and instruction open to the dials."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dspy
@@ -13,21 +13,22 @@ from stepdial.demos import Demo, Step
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.dspy_compat import build_request, generation_options
+from stepdial.models.limits import as_measured
 from stepdial.models.model import Model
 from stepdial.tasks import Question
 from strategies.binding import find_predictor, make_reasoning_plain
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts
 from sweeps.space.dials.reference import reference
-from sweeps.space.drafts import drafted_demo
 from sweeps.space.examples import Examples
-from sweeps.space.template import Template, Trace
+from sweeps.space.prompts import Prompt
+from sweeps.space.template import Output, Template, drafted_demo
 
 _MARKED_STEPS = (Step("Stepdial marks the first step."), Step("Stepdial marks the last step."))
 
 
 class ProgramTemplate(Template):
-    """Making one calls no model, and refuses a program whose demos' reasoning would never reach one."""
+    """Makes copies of a user's program. It refuses, with no call, one whose demos' reasoning never reaches a model."""
 
     references = (ZERO_SHOT_COT,)
     is_users_own = True
@@ -46,7 +47,7 @@ class ProgramTemplate(Template):
         self._configured_lm = dspy.settings.lm
         self.lm: dspy.LM = self._target(student).lm or self._configured_lm
         # The LMs are kept apart, so that each copy of the program does not copy them and their histories.
-        self._bound_lms = [each.lm for each in all_predictors(student)]
+        self._bound_lms = [each.lm for each in _all_predictors(student)]
         if not all(isinstance(lm, dspy.BaseLM) for lm in self._lms):
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
         self._as_given = _with_lms(student.deepcopy(), [None] * len(self._bound_lms))
@@ -103,9 +104,12 @@ class ProgramTemplate(Template):
     def own_demos(self) -> tuple[Demo, ...]:
         return tuple(map(self.fields.read, self._target(self._as_given).demos))
 
-    def shipped(self, measured: dspy.Module) -> dspy.Module:
-        """A measured program under the user's own LMs."""
-        return _with_lms(measured.deepcopy(), self._bound_lms)
+    def shipped(self, measured: Prompt) -> dspy.Module:
+        """A copy of a measured program, with the user's own LMs and the token limits that it was measured with."""
+        program = _with_lms(measured.program.deepcopy(), self._bound_lms)
+        for predictor in _all_predictors(program):
+            predictor.config = as_measured(predictor.config)
+        return program
 
     def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program(**self.examples.behind(question).inputs())
@@ -113,12 +117,9 @@ class ProgramTemplate(Template):
     def rehearse(self, program: dspy.Module) -> None:
         self._calling.call(self._target(program))
 
-    def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        return self.program(Parts((), config), model)
-
-    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
-        """As BootstrapFewShot does: the whole program has run, and what the predictor did in it is kept."""
-        target = self._target(program)
+    def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
+        """Make a demo of the predictor's part in a run of the whole program, as BootstrapFewShot does."""
+        target, trace = self._target(drafter), output.trace or ()
         turn = next(({**inputs, **outputs} for predictor, inputs, outputs in trace if predictor is target), None)
         if turn is None:
             return None
@@ -179,12 +180,12 @@ class ProgramTemplate(Template):
         return slot_names(target, self._calling, self.lm)
 
 
-def all_predictors(program: dspy.Module) -> list[dspy.Predict]:
-    """Unlike `predictors()`, this includes those of compiled parts, which also make calls."""
+def _all_predictors(program: dspy.Module) -> list[dspy.Predict]:
+    """Every predictor, including those of compiled parts, which `predictors()` leaves out."""
     return [predictor for _, predictor in program.named_sub_modules(type_=dspy.Predict)]
 
 
 def _with_lms(program: dspy.Module, lms: Sequence[dspy.LM | None]) -> dspy.Module:
-    for predictor, lm in zip(all_predictors(program), lms, strict=True):
+    for predictor, lm in zip(_all_predictors(program), lms, strict=True):
         predictor.lm = lm
     return program

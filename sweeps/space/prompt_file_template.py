@@ -20,8 +20,7 @@ from stepdial.tasks import Question
 from stepdial.tasks.task import variables_as_text
 from sweeps.space.dial import Parts
 from sweeps.space.dials.reference import reference
-from sweeps.space.drafts import drafted_demo
-from sweeps.space.template import Template, Trace
+from sweeps.space.template import Output, Template, drafted_demo
 
 DRAFTING_HINT = "Reason step by step before you answer, briefly, in plain sentences."
 # They are for measuring, and so are sent but not written into the file.
@@ -29,7 +28,7 @@ _DECODING = ("max_tokens", "temperature")
 
 
 class PromptFileTemplate(Template):
-    """`given` is the program that sends the file as it is. `demos` are those found in it."""
+    """Makes edited copies of a prompt file. `given` sends the file as it is, and `demos` are those found in it."""
 
     is_users_own = True
     baseline_title = "the prompt as given"
@@ -78,17 +77,17 @@ class PromptFileTemplate(Template):
         return program.ask(self.given.values(question))
 
     def rehearse(self, program: dspy.Module) -> None:
-        """Unfilled, since a placeholder would decide the template's conditions."""
+        """Send the file unfilled, since a placeholder would decide the template's conditions."""
         program.send(program.file.messages)
 
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         return self.program(Parts((), config, hint=DRAFTING_HINT), model)
 
-    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
-        parts = self.given.replies.parts(reply)
+    def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
+        parts = self.given.replies.parts(output.reply)
         demo = drafted_demo(question.text, parts.reasoning, question.answer) if parts and parts.span else None
         if demo and self.drafts:
-            self._drafts.setdefault(demo.question, (question, demo, reply.strip()))
+            self._drafts.setdefault(demo.question, (question, demo, output.reply.strip()))
         return demo
 
     def question_of(self, demo: Demo) -> Question | None:
@@ -114,7 +113,7 @@ class PromptFileTemplate(Template):
             yield f"{name} sets no limit on a reply, so one is added while measuring. --max-tokens sets it."
 
     def without_demos(self, questions: Sequence[Question]) -> list[Question]:
-        """Without those that the prompt shows with their answers."""
+        """The questions that the prompt does not already show with their answers."""
         names = variables(self.asking.template)
         shown = [(_squeezed(shot.asked), self.asking.values_in(shot.asked)) for shot in self.shots]
 
@@ -140,7 +139,7 @@ class PromptFileTemplate(Template):
         return any(map(self.given.settings.get, LIMITS if setting == "max_tokens" else [setting]))
 
     def _demo_in(self, shot: Shot) -> Demo | None:
-        """A turn in another format, such as "Understood.", is no demo and stays where it is."""
+        """The demo in a shot. A turn in another format, such as "Understood.", is none and stays where it is."""
         if (parts := self.given.replies.parts(shot.reply)) is None:
             return None
         values = self.asking.values_in(shot.asked)

@@ -1,6 +1,6 @@
 """The prompts of one sweep. A prompt is known by the request it sends, so none is measured twice under two names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -55,25 +55,17 @@ class Prompt:
 
     @property
     def size(self) -> int:
-        """Characters sent: an order of cost that needs no reply."""
+        """The number of characters sent, which orders prompts by cost before any reply."""
         return len(transcript(self.request))
 
 
 class PromptBook:
     """Writes candidates into prompts. `base` is the base demos, and `baseline` is what the others are compared with."""
 
-    def __init__(
-        self,
-        template: Template,
-        dials: DialSet,
-        model: Model,
-        config: Mapping[str, Any],
-        base: tuple[Demo, ...],
-        writers: Writers,
-        baseline: Candidate,
-    ) -> None:
-        self._template, self._model, self._writers = template, model, writers
-        self.base, self._first_parts = base, Parts(base, config, model=model)
+    def __init__(self, template: Template, dials: DialSet, base: Parts, writers: Writers, baseline: Candidate) -> None:
+        assert base.model is not None
+        self._template, self._model, self._writers = template, base.model, writers
+        self.base, self._first_parts = base.demos, base
         self.dials = dials = copy(dials)
         # If the first setting cannot be run, the next is the baseline's.
         dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
@@ -102,7 +94,7 @@ class PromptBook:
         return self._written(candidate).fingerprint not in self._by_fingerprint
 
     def enter(self, candidate: Candidate) -> tuple[Prompt, bool]:
-        """The prompt, and whether it is new. Crossed dials that the candidate leaves unset are as in the baseline."""
+        """Write a candidate, and return its prompt and whether that is new. Unset crossed dials are the baseline's."""
         prompt = self._written(self.dials.controls[0] | candidate)
         entered = self._by_fingerprint.setdefault(prompt.fingerprint, prompt)
         if prompt.steps and entered.demos == self.base and _text(prompt.demos) != _text(self.base):

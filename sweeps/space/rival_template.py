@@ -1,13 +1,12 @@
 """Two whole DSPy programs side by side: the user's own, and a tuned one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import dspy
 
 from programs.references import AS_GIVEN, TUNED
-from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.model import Model
@@ -16,11 +15,11 @@ from sweeps.space.dial import Parts
 from sweeps.space.dials.reference import reference
 from sweeps.space.program_template import ProgramTemplate
 from sweeps.space.prompts import Prompt
-from sweeps.space.template import Template, Trace
+from sweeps.space.template import Template
 
 
 class RivalTemplate(Template):
-    """No dial changes either program. `swept` names the predictors whose sweeps make the tuned one."""
+    """Gives either program as it is. `swept` names the predictors whose sweeps made the tuned one."""
 
     references = ()
     is_users_own = True
@@ -37,7 +36,7 @@ class RivalTemplate(Template):
         self.calls_per_question = max(original.calls_per_question, tuned.calls_per_question)
 
     def identity(self) -> dict[str, Any]:
-        """The tuned program is no part of it, so that each one tested in a folder counts as a look."""
+        """The original's identity alone, so that each tuned program that is tested in a folder counts as a look."""
         return {**self._original.identity(), "predictors": self._swept}
 
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:
@@ -52,16 +51,10 @@ class RivalTemplate(Template):
         return "" if parts.reference == AS_GIVEN else digest(self._tuned.identity())
 
     def shipped(self, measured: Prompt) -> dspy.Module:
-        return (self._tuned if measured.candidate == reference(TUNED) else self._original).shipped(measured.program)
+        return (self._tuned if measured.candidate == reference(TUNED) else self._original).shipped(measured)
 
     def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return self._original.run(program, question)
 
     def rehearse(self, program: dspy.Module) -> None:
         self._original.rehearse(program)
-
-    def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
-        return self._original.drafter(model, config)
-
-    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
-        return self._original.demo_from(question, program, trace, reply)

@@ -10,14 +10,12 @@ from programs.few_shot import FewShotCoT
 from programs.references import REFERENCES, ZERO_SHOT_COT, reference
 from programs.rehearsal import rehearse
 from signatures.answering import Answer
-from stepdial.demos import Demo
 from stepdial.models.caching import takes_marks
 from stepdial.models.model import Model
 from stepdial.models.thinking import EXTRA
 from stepdial.tasks import Question, Task
 from sweeps.space.dial import Parts
-from sweeps.space.drafts import drafted_demo
-from sweeps.space.template import Template, Trace
+from sweeps.space.template import Template
 
 MOST_LISTED_LABELS = 30
 # Drafts that are already long would leave the sweep nothing to add.
@@ -57,24 +55,21 @@ class TaskTemplate(Template):
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         return FewShotCoT((), self.kind, cue=DRAFTING_CUE, **self.options(model, config))
 
-    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
-        return drafted_demo(question.text, reply, question.answer)
-
     def options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
-        """What each of our programs takes."""
+        """The arguments that all our programs take."""
         layout = "text" if model.takes_text else self._layout or "chat"
         return {"instructions": self._instructions, "layout": layout, "labels": self.labels, **config}
 
 
 def labels_of(task: Task) -> list[str]:
-    """The answers of a sheet that has only a few."""
+    """The possible answers, if a sheet has only a few."""
     labels = {question.answer.casefold(): question.answer for question in task.questions if question.answer}
     few = task.kind == "text" and len(labels) <= min(MOST_LISTED_LABELS, len(task.questions) // 4)
     return [labels[key] for key in sorted(labels)] if few else []
 
 
 def _instructions(instruction: str | None, labels: Sequence[str]) -> str | None:
-    """The labels are listed, as a handful of demos may not show them all."""
+    """The user's instruction, the labels and ours. A handful of demos may not show every label."""
     parts = [instruction.strip()] if instruction and instruction.strip() else []
     parts += [f"The possible answers are: {'; '.join(labels)}."] if labels else []
     return " ".join([*parts, Answer.instructions]) if parts else None

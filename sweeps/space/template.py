@@ -1,19 +1,30 @@
 """A template turns the parts that a candidate's dials give into the DSPy program that is scored and exported."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dspy
 
 from stepdial.demos import Demo
 from stepdial.models.model import Model
 from stepdial.tasks import Question
+from stepdial.text.thinking import without_thinking
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts
 
-# DSPy's record of a program's run: each predictor with its inputs and outputs.
-Trace = list[tuple[dspy.Predict, dict[str, Any], Any]]
+MOST_STEPS_IN_A_DRAFT = 12
+_MARKUP = re.compile(r"\*\*|^#+ +|\\[()\[\]]", re.MULTILINE)
+
+
+class Output(NamedTuple):
+    """What one run of a program gave. `prediction` is None if the reply could not be parsed."""
+
+    reply: str
+    prediction: dspy.Prediction | None = None
+    # For a draft only: each predictor that ran, with its inputs and outputs.
+    trace: list[tuple[dspy.Predict, dict[str, Any], Any]] | None = None
 
 
 class Template(ABC):
@@ -43,13 +54,13 @@ class Template(ABC):
     def rehearse(self, program: dspy.Module) -> None:
         """Call the tuned predictor with placeholders for its inputs, so that its request can be previewed."""
 
-    @abstractmethod
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         """A program with no demos, whose reasoning can become one."""
+        return self.program(Parts((), config), model)
 
-    @abstractmethod
-    def demo_from(self, question: Question, program: dspy.Module, trace: Trace, reply: str) -> Demo | None:
-        """The demo in a run of a `drafter`, if it has a usable one."""
+    def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
+        """Make a demo of the drafter's output, if it is usable."""
+        return drafted_demo(question.text, output.reply, question.answer)
 
     def question_of(self, demo: Demo) -> Question | None:
         """The question that the whole program can be run on to draft this demo again, if there is one."""
@@ -64,8 +75,13 @@ class Template(ABC):
         return 0.0
 
     def notes_on(self, model: Model) -> Iterable[str]:
-        """Where this model cannot take the prompt as it is."""
+        """Notes for the user on what this model cannot take as it is."""
         return ()
 
     def attach(self, open_model: Callable[[dspy.LM], Model]) -> None:  # noqa: B027
         """Put the reply store and the caps in front of any other models that the program calls."""
+
+
+def drafted_demo(question: str, reasoning: str, answer: str) -> Demo | None:
+    demo = Demo.from_text(question, _MARKUP.sub("", without_thinking(reasoning)), answer)
+    return demo if 1 <= len(demo.steps) <= MOST_STEPS_IN_A_DRAFT else None

@@ -13,7 +13,7 @@ BRIEF_REPLY_TOKENS = 90
 
 
 class Hint(Dial[str]):
-    """A value is "brief", or a budget of words."""
+    """Adds a hint to the instruction. A value is "brief", or a budget of words."""
 
     name = "hint"
     order = 60
@@ -33,7 +33,7 @@ class Hint(Dial[str]):
         return replace(parts, hint=hint)
 
     def variants(self) -> list[Candidate]:
-        """Each with no demos. Demos set the length more than a hint does, so only the first is tried beside them."""
+        """Each hint with no demos, and the first beside them too. Demos set the length more than a hint does."""
         return [*(self.at(value) | {"shots": 0} for value in self.values), *map(self.at, self.values[:1])]
 
     def label(self, value: str) -> str:

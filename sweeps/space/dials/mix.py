@@ -18,7 +18,7 @@ Names = tuple[str, ...]
 
 
 class Mix(Dial[Names]):
-    """Its values are too many to list, so the sampler proposes them. Left unset, it is every strategy in turn."""
+    """Chooses the strategies, by default all in turn. The values are too many to list, so the sampler proposes them."""
 
     name = "mix"
     order = 0
@@ -42,7 +42,7 @@ class Mix(Dial[Names]):
         return candidate.get(self.name, self._all) if length_of(candidate) > 0 else ()
 
     def as_written(self, candidate: Candidate, demos: Sequence[Demo]) -> Candidate:
-        """Without the strategies of its mix whose turn never came."""
+        """The candidate without the strategies of its mix that added no step to these demos."""
         origins = {step.origin for demo in demos for step in demo.steps}
         present = tuple(name for name in candidate.get(self.name, ()) if name in origins)
         return candidate | self.at(present) if present else candidate

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class ModelChoice(Dial[str]):
-    """`decodings` has each model's own settings, the baseline's model first."""
+    """Chooses the model. `decodings` has each one's own settings, the baseline's first."""
 
     name = "model"
     order = -10

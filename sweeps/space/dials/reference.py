@@ -35,5 +35,5 @@ class Reference(Dial[str]):
         return replace(size, demos=0, reply=2 * CLOSING_TOKENS if value == ZERO_SHOT else FREE_REPLY_TOKENS)
 
     def choose(self, param: Callable[[str], Any], so_far: Candidate) -> str | None:
-        """A reference stands alone. `so_far` has no crossed dial yet."""
+        """Choose a reference only if no other dial is turned. `so_far` has no crossed dial yet."""
         return None if so_far else super().choose(param, so_far)

@@ -1,13 +1,14 @@
 """The paper's dial: steps added to each demo, or merged if negative."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
-from strategies import Compress, Expand
+from stepdial.demos import Demo
+from strategies import Compress, Expand, Strategy
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Dial, Parts, Size, Writers
 
@@ -16,12 +17,19 @@ TOKENS_SAVED_BY_A_MERGE = 4
 
 
 def at_length(steps: float) -> Candidate:
-    """A forecast may ask about a mean length, which is no whole number."""
+    """The candidate with this many added steps. A forecast may pass a mean, which is no whole number."""
     return Candidate(steps=steps or None)
 
 
 def length_of(candidate: Candidate) -> int:
     return candidate.get(Steps.name, 0)
+
+
+def with_steps(steps: int, demos: Sequence[Demo], strategies: Sequence[Strategy], writers: Writers) -> Any:
+    """Add or merge steps. The result has the `demos`, and the steps that were `rejected`."""
+    if steps > 0:
+        return Expand(strategies, steps, writer=writers.lm)(demos=demos)
+    return Compress(steps, writer=writers.lm, seed=writers.seed)(demos=demos)
 
 
 class Steps(Dial[int]):
@@ -30,11 +38,7 @@ class Steps(Dial[int]):
     rewrites_demos = True
 
     def apply(self, value: int, parts: Parts, writers: Writers) -> Parts:
-        if value < 0:
-            rewrite = Compress(value, writer=writers.lm, seed=writers.seed)
-        else:
-            rewrite = Expand(parts.strategies, value, writer=writers.lm)
-        return replace(parts, demos=rewrite(demos=parts.demos).demos)
+        return replace(parts, demos=with_steps(value, parts.demos, parts.strategies, writers).demos)
 
     def label(self, value: int) -> str:
         return f"{value:+d}"

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from programs.references import ANSWER_ONLY
+from stepdial.demos import Demo
 from stepdial.models.model import Model
 from strategies import Condense, Style
 from strategies.registry import resolve_styles
 from sweeps.space.dial import Dial, Parts, Size, Writers
 from sweeps.space.dials.reference import CLOSING_TOKENS
+
+
+def in_style(style: Style, demos: Sequence[Demo], writers: Writers) -> Any:
+    """Rewrite the demos' reasoning. The result has the `demos`, and the rewrites that were `rejected`."""
+    return Condense(style.using(writers.sample) if writers.sample else style, writer=writers.lm)(demos=demos)
 
 
 class Styles(Dial[str]):
@@ -21,8 +28,7 @@ class Styles(Dial[str]):
         super().__init__(self._styles)
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
-        style = self._styles[value].using(writers.sample) if writers.sample else self._styles[value]
-        return replace(parts, demos=Condense(style, writer=writers.lm)(demos=parts.demos).demos)
+        return replace(parts, demos=in_style(self._styles[value], parts.demos, writers).demos)
 
     def check(self, model: Model, writers: Writers) -> None:
         for style in self._styles.values():

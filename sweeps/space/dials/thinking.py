@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stepdial.errors import BadInput, setting
 from stepdial.models.limits import OwnLimit
 from stepdial.models.thinking import EFFORTS, FULL, NONE, with_options
+from sweeps.space.candidate import Candidate
 from sweeps.space.dial import THINKING_LIMIT, Dial, Parts, Size, Writers
 
 if TYPE_CHECKING:
+    from stepdial.models.failures import ThinkingRejected
     from stepdial.models.model import Model
 
 # For the plan, until replies have been measured. These also put efforts and budgets in one order.
@@ -57,19 +59,22 @@ class Thinking(Dial[str]):
         for value in self.values:
             model.check(model.thinking.options(value))
 
-    def least(self, model: Model) -> str:
-        return min(self._taken_by(model), key=_amount)
+    def for_writing(self, config: Mapping[str, Any], model: Model) -> Mapping[str, Any]:
+        """Demos are written with the least thinking that is listed, not with the model's own default."""
+        least = min(self._taken_by(model), key=_amount)
+        return self.apply(least, Parts((), config, model=model), Writers()).config
 
-    def can_do_without(self, value: str, model: Model, *, is_baselines: bool) -> bool:
-        """Whether the model has another setting left, and the value is not the one that the user runs today."""
-        taken, is_todays = self._taken_by(model), is_baselines and self._keeps_first and value == self.values[0]
-        return value in taken and len(taken) > 1 and not is_todays
+    def can_do_without(self, rejection: ThinkingRejected, model: Model, *, is_baselines: bool) -> bool:
+        """Whether the model has another setting left, and the rejected one is not what the user runs today."""
+        taken = self._taken_by(model)
+        is_todays = is_baselines and self._keeps_first and rejection.thinking == self.values[0]
+        return rejection.thinking in taken and len(taken) > 1 and not is_todays
 
     def longest_first(self) -> Thinking:
         return self if self._keeps_first else Thinking(sorted(self.values, key=_amount, reverse=True))
 
     def starting_at(self, value: str) -> Thinking:
-        """With the setting that the user runs today as the baseline's, under either goal."""
+        """A copy whose baseline is `value`, the setting that the user runs today, under either goal."""
         dial = Thinking(dict.fromkeys([value, *self.values]))
         dial._keeps_first = True
         return dial
@@ -82,6 +87,11 @@ class Thinking(Dial[str]):
 
     def _taken_by(self, model: Model) -> list[str]:
         return [value for value in self.values if value not in model.ruled_out_thinking]
+
+
+def thinking_family(candidate: Candidate) -> Candidate | None:
+    """What candidates that differ only in how long they think have in common. None if this one does not think."""
+    return None if candidate.get(Thinking.name, NONE) == NONE else candidate | {Thinking.name: "any"}
 
 
 def _amount(value: str) -> float:

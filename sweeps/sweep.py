@@ -21,7 +21,7 @@ from sweeps.planning.sizing import stored_form
 from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
-from sweeps.runs.setup import Setup, set_up
+from sweeps.runs.setup import Setup
 from sweeps.search.outlook import Outlook
 from sweeps.search.saving import StudyStorage
 from sweeps.search.search import Search
@@ -29,13 +29,14 @@ from sweeps.search.storage import optuna_quiet
 from sweeps.search.study import SweepStudy
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
+from sweeps.space.dial import Parts
 from sweeps.space.prompts import Prompt, PromptBook, mean_steps
 
 
 def plan_of(task: EvalTask, settings: Settings, callback: Callback) -> Setup:
     """The dry run of a sweep: no model is loaded or called, and no folder is made."""
     with ExitStack() as closing:
-        return set_up(task, settings, callback, closing, dry_run=True)
+        return Setup(task, settings, callback, closing, dry_run=True)
 
 
 def show_plan(task: EvalTask, settings: Settings, callback: Callback) -> None:
@@ -49,7 +50,7 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback) -> Finished:
     same path and buys only what is missing.
     """
     with ExitStack() as closing, optuna_quiet():
-        setup = set_up(task, settings, callback, closing, dry_run=False)
+        setup = Setup(task, settings, callback, closing, dry_run=False)
         labels = {} if task.has_labels else read_labels(setup.folder.path, task)
         callback.planned(setup.summary)
         findings = _begin(setup)
@@ -90,7 +91,8 @@ def _open_book(setup: Setup, callback: Callback) -> PromptBook:
     config = models.decoding(task.template, task.splits.demos, models.model)
     demos_of = partial(base_demos, models=models, callback=callback)
     writers = replace(models.writers(partial(own_reasonings, task, models), callback), base_demos=demos_of)
-    return PromptBook(task.template, setup.dials, models.model, config, demos_of(task), writers, setup.baseline)
+    base = Parts(demos_of(task), config, model=models.model)
+    return PromptBook(task.template, setup.dials, base, writers, setup.baseline)
 
 
 def _begin(setup: Setup) -> Findings:
@@ -122,7 +124,7 @@ def _measure(
     setup: Setup, findings: Findings, storage: StudyStorage, callback: Callback, labels: Mapping[str, str]
 ) -> None:
     task, settings, models, sizing = setup.task, setup.settings, setup.models, setup.sizing
-    budget = sizing.budget(models.ledger, settings.is_fixed)
+    budget = sizing.budget(models.ledger)
     budget.hold_back_for_holdout()
     task.scorer.check(findings.search.questions)
     findings.book = _open_book(setup, callback)
@@ -132,9 +134,9 @@ def _measure(
     evaluator = Evaluator(
         task,
         models,
-        budget,
         settings.repeats,
         callback,
+        on_calls=budget.observe,
         steering_reader=setup.steering_reader,
         unscoped_pairs=bool(setup.folder.recalled("unscoped_holdout")),
     )

@@ -7,6 +7,7 @@ from sweeps.paper.scores import Answer, Measured, Scores, gain
 from sweeps.runs import tables
 from sweeps.runs.paper_result import OptimismRow
 from sweeps.runs.result import PromptRow
+from sweeps.space.template import Output
 from sweeps.statistics import accuracy
 
 FOLDS = 10
@@ -55,7 +56,7 @@ def _stages(run: Measured, prompts: list[PromptRow], phase: str) -> Iterator[tup
         return {question: score for question, score in scores.items() if question not in leaked}
 
     def grade(answer: Answer) -> float:
-        return task.scorer.with_reader("commit").grade(questions[answer["question_id"]], None, answer["reply"]).score
+        return task.scorer.with_reader("commit").grade(questions[answer["question_id"]], Output(answer["reply"])).score
 
     if leaked:
         yield f"and without the questions that are demos ({len(leaked)})", list(map(unseen, scores))

@@ -8,7 +8,7 @@ from stepdial.tasks import Question
 from sweeps.evaluate.scorer import AnswerScorer, Grade
 from sweeps.space.dial import Parts
 from sweeps.space.task_template import TaskTemplate
-from sweeps.space.template import Trace
+from sweeps.space.template import Output
 
 METHODS = {"zero-shot": ZeroShot, "zero-shot-cot": ZeroShotCoT, "think-more": MustThinkMoreSteps}
 
@@ -29,11 +29,10 @@ class PaperTemplate(TaskTemplate):
 class PaperScorer(AnswerScorer):
     """Also reads a zero-shot method's last reply, which only ends a sentence that the prompt began."""
 
-    def grade(
-        self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None
-    ) -> Grade:
+    def grade(self, question: Question, output: Output) -> Grade:
+        reply, prediction, _ = output
         if prediction is None or not (layout := prediction.get("triggered_in")):
-            return super().grade(question, prediction, reply, trace)
+            return super().grade(question, output)
         answer = read_triggered(reply, self.kind, self.choices(question), reader=self.reader)
         reasoning = prediction.reasoning
         # A continuation, or a second call with its short limit, may ramble on after it has stated the answer.

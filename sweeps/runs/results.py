@@ -17,7 +17,6 @@ from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
 from sweeps.findings.findings import Findings
-from sweeps.planning.extension import larger_run
 from sweeps.runs import cautions, decision_rows, tables
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.result import CapsRow, CostsRow, MadeRow, ModelRow, Result, SettingsRow, SpentRow, TaskRow
@@ -124,9 +123,7 @@ def _result(setup: Setup, findings: Findings) -> Result:
         stopped_by=findings.stopped_by,
         wrong_replies=decision_rows.wrong_replies(findings),
         spent=spent_row(spent),
-        larger_run=larger_run(
-            setup.sizing, settings, task.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
-        ),
+        larger_run=setup.sizing.larger_run(task.splits, findings.stopped_by, needed, spent.known_cost),
         task=TaskRow(
             name=task.name,
             dataset=task.dataset,

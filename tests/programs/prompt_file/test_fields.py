@@ -13,6 +13,7 @@ from strategies.binding import DemoFields
 from sweeps.cli.prompt_file import eval_task_for, prompt_and_sheet
 from sweeps.evaluate.choice import named_scorer
 from sweeps.evaluate.metric import CheckedMetric, MetricScorer
+from sweeps.space.template import Output
 from tests.loopback import prompt_text
 from tests.planted import answers_of, result_of, served
 from tests.scripted import Scripted
@@ -83,33 +84,33 @@ def reader(form="json", change=lambda data, reasons: data):
 def test_each_field_is_read_and_graded(files, form, demos):
     reply = FORMATS[form]("So.", {"paid": False, "total": "1,000.50", "vendor": "SHOP  0"})
     scorer, question = first_row(files(form, demos))
-    grade = scorer.grade(question, None, reply)
+    grade = scorer.grade(question, Output(reply))
     assert (grade.score, grade.reasoning) == (0, "So.")
     assert grade.fields == {"vendor": "shop 0", "total": "1000.5", "paid": "false"}
     assert grade.field_scores == {"vendor": 1, "total": 1, "paid": 0}
-    assert scorer.grade(question, None, FORMATS[form]("So.", bill(0))).score == 1
-    broken = scorer.grade(question, None, "I cannot tell.")
+    assert scorer.grade(question, Output(FORMATS[form]("So.", bill(0)))).score == 1
+    broken = scorer.grade(question, Output("I cannot tell."))
     assert (broken.answer, broken.fields, broken.field_scores) == (None, {}, dict.fromkeys(bill(0), 0))
 
     for row in (lambda n: {"expected": bill(n)}, lambda n: bill(n) | {"expected": f"Shop {n}"}):
         scorer, question = first_row(files(form, demos, row), answer_field="vendor")
         for each in (scorer, named_scorer("judge:any", scorer, [question])):
-            grade = each.grade(question, None, reply)
+            grade = each.grade(question, Output(reply))
             assert (grade.score, grade.fields) == (1, {"total": "1000.5", "paid": "false"})
             assert grade.field_scores == {"total": 1, "paid": 0}
-            assert each.read(question, None, reply).fields == grade.fields
+            assert each.read(question, Output(reply)).fields == grade.fields
 
 
 def test_a_reply_with_only_reasoning_and_an_answer_has_no_fields(files):
     scorer, question = first_row(files(row=lambda n: {"expected": n}, data=lambda n: {"total": n}))
-    grade = scorer.grade(question, None, '{"reasoning": "So.", "total": 0}')
+    grade = scorer.grade(question, Output('{"reasoning": "So.", "total": 0}'))
     assert (grade.score, grade.fields, grade.field_scores) == (1, {}, {})
 
 
 def test_a_gold_finds_its_fields_inside_the_reply(files):
     for flags in ({}, {"answer_field": "bill"}, {"answer_field": "bill.total"}):
         scorer, question = first_row(files(data=lambda n: {"bill": bill(n)}), **flags)
-        grade = scorer.grade(question, None, FORMATS["json"]("So.", {"bill": bill(0)}))
+        grade = scorer.grade(question, Output(FORMATS["json"]("So.", {"bill": bill(0)})))
         assert (grade.score, grade.fields["bill.vendor"], grade.field_scores["bill.vendor"]) == (1, "shop 0", 1)
 
 
@@ -118,20 +119,20 @@ def test_with_no_labels_the_answer_is_the_object_less_its_free_text(files):
         return bill(n) | {"category": "food", "gist": f"This is the bill of shop {n}, which sells food."}
 
     scorer, question = first_row(files(data=data), no_labels=True)
-    baseline = scorer.read(question, None, FORMATS["json"]("So.", data(0)))
+    baseline = scorer.read(question, Output(FORMATS["json"]("So.", data(0))))
     assert (baseline.fields.keys(), baseline.field_scores) == (data(0).keys(), {})
     to_agree_with = Question(question.text, baseline.answer)
     for change, score in (({"gist": "Food.", "total": "1,000.5"}, 1), ({"paid": False}, 0)):
-        assert scorer.grade(to_agree_with, None, FORMATS["json"]("", data(0) | change)).score == score
+        assert scorer.grade(to_agree_with, Output(FORMATS["json"]("", data(0) | change))).score == score
 
     scorer, question = first_row(files(data=lambda n: {"label": "food", "confidence": 0.9}), no_labels=True)
-    assert scorer.read(question, None, '{"reasoning": "", "label": "fuel", "confidence": 1}').answer == "fuel"
+    assert scorer.read(question, Output('{"reasoning": "", "label": "fuel", "confidence": 1}')).answer == "fuel"
 
 
 def test_with_no_labels_the_labels_that_a_prompt_quotes_are_no_fields(files, monkeypatch):
     monkeypatch.setitem(RULES, "json", 'Give JSON with "reasoning" and "label", which is "food" or "fuel".')
     scorer, question = first_row(files(demos=0), no_labels=True)
-    assert scorer.read(question, None, '{"reasoning": "", "label": "fuel"}').answer == "fuel"
+    assert scorer.read(question, Output('{"reasoning": "", "label": "fuel"}')).answer == "fuel"
 
 
 @every_format
@@ -227,7 +228,7 @@ def test_a_programs_outputs_are_its_fields(outputs, labels, fields, scores):
     example, question = dspy.Example(text="?", **labels).with_inputs("text"), Question("?", "")
     names = DemoFields(("text",), "notes", tuple(outputs))
     scorer = MetricScorer(CheckedMetric(lambda example, prediction: 1), lambda _: example, names, question)
-    grade = scorer.grade(question, dspy.Prediction(notes="So.", **outputs), "")
+    grade = scorer.grade(question, Output("", dspy.Prediction(notes="So.", **outputs)))
     assert (grade.fields, grade.field_scores) == (fields, scores)
-    unparsed = scorer.grade(question, None, "")
+    unparsed = scorer.grade(question, Output(""))
     assert (unparsed.fields, unparsed.field_scores) == ({}, dict.fromkeys(scores, 0))

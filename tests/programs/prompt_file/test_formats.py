@@ -15,6 +15,7 @@ from stepdial.demos import Step
 from stepdial.tasks import Question, Task
 from sweeps.evaluate.prompt_file import prompt_file_task
 from sweeps.space.dial import Parts
+from sweeps.space.template import Output
 
 SERVER = SimpleNamespace(in_process=False)
 ROWS = tuple(Question(f"What is {n} + 1?", str(n + 1), fields={"q": f"What is {n} + 1?"}) for n in range(100, 130))
@@ -105,7 +106,7 @@ def test_only_the_reasoning_of_a_reply_changes(reply, short, bare):
     assert written(task).saved == text
     assert written(task, ["A", "b"]).saved == chat(short)
     assert written(task, []).saved == chat(bare)
-    assert task.scorer.grade(Question("?", "3"), None, bare).score == 1
+    assert task.scorer.grade(Question("?", "3"), Output(bare)).score == 1
 
 
 @given(st.text(min_size=1), st.sampled_from(["p.yaml", "p.json", "p.txt"]))
@@ -176,7 +177,7 @@ def test_demos_are_found_inside_a_text(text):
 )
 def test_drafted_demos_take_the_files_own_form(text, reply, expected):
     template = task_of(text, "p.yaml" if text[0] == "-" else "p.txt").template
-    demo = template.demo_from(ROWS[0], None, [], reply)
+    demo = template.demo_from(ROWS[0], None, Output(reply))
     assert template.program(Parts((demo,)), SERVER).file.saved == expected
 
 
@@ -185,8 +186,8 @@ def test_drafted_demos_take_the_files_own_form(text, reply, expected):
 )
 def test_a_reply_that_would_break_the_parser_has_no_answer(reply):
     scorer = task_of(chat('{"why": "One.", "n": 3}')).scorer
-    assert scorer.grade(Question("?", "3"), None, reply).answer is None
-    assert scorer.grade(Question("?", "3"), None, ' {"n": 4, "why": "3"}\n').answer == "4"
+    assert scorer.grade(Question("?", "3"), Output(reply)).answer is None
+    assert scorer.grade(Question("?", "3"), Output(' {"n": 4, "why": "3"}\n')).answer == "4"
 
 
 def test_fields_come_from_a_schema_or_from_flags():

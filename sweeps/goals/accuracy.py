@@ -8,7 +8,7 @@ from sweeps.goals.comparison import compare
 from sweeps.goals.evidence import is_non_inferior
 from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
 from sweeps.goals.scorecard import Scorecard
-from sweeps.racing.policy import OrderedRace, WaveRace
+from sweeps.racing.policy import WaveRace
 from sweeps.racing.rungs import Contest
 from sweeps.statistics import alpha_for_look
 
@@ -52,8 +52,7 @@ class Accuracy(Goal):
             for place, card in enumerate(entrants)
             for question in range(0 if card.scores else questions, total)
         }
-        kind = OrderedRace if known else WaveRace
-        return kind(len(entrants), total, calls, known=known, positions=[card.position for card in entrants])
+        return WaveRace(len(entrants), total, calls, known=known, positions=[card.position for card in entrants])
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.

@@ -124,8 +124,7 @@ class Goal(ABC):
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         """A race of at most `calls` new cells, on the first `questions`.
 
-        Leaders of an earlier race bring their scores, on later questions too, and are asked nothing more. Such a
-        race asks the questions in order.
+        Leaders of an earlier race bring their scores, on later questions too, and are asked nothing more.
         `holdout` is the most questions that the test to come can ask.
         """
 

@@ -145,7 +145,7 @@ def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: 
 def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> int:
     """How many prompts the sampler proposes: no more than there are beyond the first race."""
     goal, most = settings.policy, settings.mixes
-    with_mixes = most is not None or (goal.tries_mixes and search >= FEWEST_FOR_MIXES)
+    with_mixes = most is not None or settings.sampler is not None or (goal.tries_mixes and search >= FEWEST_FOR_MIXES)
     if most is None:
         most = 0 if settings.exhaustive else goal.defaults.proposals // (1 if search >= FEWEST_FOR_ALL_PROPOSALS else 2)
     if with_mixes and dials.mix.distributions() and max(settings.lengths) > 0:

@@ -235,10 +235,3 @@ class WaveRace(Race):
         if self._max_calls < 2 * WAVE:
             return size
         return WAVE * max(size // WAVE, min(self._max_calls // (4 * WAVE), WAVES_A_RUNG), 1)
-
-
-class OrderedRace(WaveRace):
-    """Asks the questions in order, so that every candidate's scores are a random sample."""
-
-    def _steered(self, alive: Numbers, size: int) -> list[Cell]:
-        return shared(self._asked, alive, np.arange(self._asked.shape[1]), size)

@@ -8,6 +8,9 @@ from sweeps.findings.findings import Findings
 from sweeps.goals.scorecard import Scorecard
 from sweeps.space.prompts import Prompt
 
+# Newcomers race on so few questions that those who stay can answer them all, which keeps their scores a random sample.
+MOST_SHARES = 1.25
+
 
 class Heat:
     """The goal's race of `newcomers` against `leaders`, in at most `calls` cells.
@@ -26,7 +29,8 @@ class Heat:
         self._others = [prompt for prompt in findings.ranked if prompt not in self.entrants]
         self._open = self._questions = list(range(len(self._board.questions)))
         if leaders:
-            self._open = max((sorted(self._board.fair_scores(prompt)) for prompt in findings.ranked), key=len)
+            fair = max((sorted(self._board.fair_scores(prompt)) for prompt in findings.ranked), key=len)
+            self._open = fair[: round(MOST_SHARES * calls / len(newcomers))]
             answered = {question for leader in leaders for question in self._board.scores(leader)}
             self._questions = [*self._open, *sorted(answered.difference(self._open))]
         self._race = findings.goal.race(self._cards(), findings.book.baseline.name, len(self._open), calls, holdout)
@@ -50,10 +54,12 @@ class Heat:
             if prompt.ruled_out:
                 race.withdraw(place)
         race.record({(place, turn): cards[place].scores.get(turn) for place, turn in rung}, [c.cost for c in cards])
-        if not self._leaders:
-            board.picked |= set(cells)
-            for place, prompt in enumerate(self.entrants):
-                board.picked -= {(prompt, question) for question in race.fair_questions(place)}
+        board.picked |= set(cells)
+        for place, prompt in enumerate(self.entrants):
+            if prompt not in self._leaders:
+                asked = {question for question, _, _ in board.rows(prompt)}
+                fair = asked if asked == {*self._open} else (self._questions[at] for at in race.fair_questions(place))
+                board.picked -= {(prompt, question) for question in fair}
 
     def ranking(self) -> list[Prompt]:
         """Every prompt that has raced, best first. A newcomer that beat no leader has not been shown to beat anyone."""

@@ -91,7 +91,12 @@ def _upgrade_paper(paper: dict[str, Any]) -> None:
 def _mask_keys(row: dict[str, Any], *names: str) -> None:
     """Both releases stored the path of an address whole, and a path may hold a key."""
     for name in filter(row.get, names):
-        row[name] = redact_urls(row[name], re.findall(r"https?://[^\s,]+", row[name]))
+        row[name] = masked(row[name])
+
+
+def masked(text: str) -> str:
+    """The text without the keys in its addresses."""
+    return redact_urls(text, re.findall(r"https?://[^\s,]+", text))
 
 
 def _upgrade_terms(result: dict[str, Any]) -> None:

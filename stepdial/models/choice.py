@@ -65,7 +65,7 @@ def _backend(model: str | dspy.LM | None, urls: Sequence[str], api: Api, store: 
         prefix, _, name = model.partition("/")
         if not name or Path(model).is_dir():
             raise BadInput(
-                f"{setting('model', model)} does not say where the model runs. Write PROVIDER/NAME for a hosted "
+                f'The name "{model}" does not say where the model runs. Write PROVIDER/NAME for a hosted '
                 f"model (openai/{model}) or hf/REPO or hf/FOLDER to run it here, or name your own server "
                 f"{HOW_TO_NAME_A_SERVER}."
             )

@@ -33,7 +33,7 @@ class Accuracy(Goal):
         places_for_references=1,
     )
     races_references = False
-    tries_mixes = isolates_length = True
+    picks_questions = tries_mixes = isolates_length = True
 
     def __post_init__(self) -> None:
         if self.min_accuracy is not None:
@@ -45,14 +45,9 @@ class Accuracy(Goal):
         return list(ranked[:LEADERS])
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        total = max(questions, *(max(card.scores, default=0) + 1 for card in entrants))
         # A cell that is known, if only as None, is not asked.
-        known = {
-            (place, question): card.scores.get(question)
-            for place, card in enumerate(entrants)
-            for question in range(0 if card.scores else questions, total)
-        }
-        return WaveRace(len(entrants), total, calls, known=known, positions=[card.position for card in entrants])
+        known = {(p, q): card.scores.get(q) for p, card in enumerate(entrants) if card.scores for q in range(questions)}
+        return WaveRace(len(entrants), questions, calls, known=known, positions=[card.position for card in entrants])
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.

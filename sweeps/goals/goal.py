@@ -107,6 +107,8 @@ class Goal(ABC):
     tries_mixes: ClassVar[bool] = False
     # Whether the costs of all the models must be in one unit.
     needs_costs: ClassVar[bool] = False
+    # Whether the race favours the questions on which prompts disagree, or asks all of them in order.
+    picks_questions: ClassVar[bool] = False
     # Whether a reference can win the search, or is only measured beside it.
     races_references: ClassVar[bool] = True
     # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
@@ -122,9 +124,8 @@ class Goal(ABC):
 
     @abstractmethod
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        """A race of at most `calls` new cells, on the first `questions`.
+        """A race of at most `calls` new cells. Leaders of an earlier race bring their scores, and are asked no more.
 
-        Leaders of an earlier race bring their scores, on later questions too, and are asked nothing more.
         `holdout` is the most questions that the test to come can ask.
         """
 

@@ -238,8 +238,10 @@ class RunFolder:
                 "for free."
             ) from error
         if changed and (state["looks"] or has_paid):
+            names = (setting(name[2:].replace("-", "_")) if name.startswith("--") else name for name in changed)
+            model = f" Its model is {migration.masked(str(began_with.get('--model')))}." * ("--model" in changed)
             raise BadInput(
-                f"{self.path} holds a run made with other settings ({', '.join(changed)}; see {STATE_FILE} there). "
+                f"{self.path} holds a run made with other settings ({', '.join(names)}; see {STATE_FILE} there).{model} "
                 f"Use the same settings to go on with it, or choose another {setting('out')}."
             )
         # A run that never got a reply, as after a mistyped model name, has nothing to protect.

@@ -84,6 +84,10 @@ class FolderStore(ReplyStore):
                 file, self._file = self._file, None
                 file.close()
 
+    @property
+    def replies_held(self) -> int:
+        return len(self._replies)
+
     def spent_anywhere(self) -> Spent:
         """All that the run has paid for, even in an invocation elsewhere that was killed before it could say so."""
         return self._folder.spent(at_least=self._paid)

@@ -66,15 +66,27 @@ class Setup:
         self.settings = replace(self.settings, goal="cheapest")
 
     def _open(self) -> FolderStore:
-        """Open the folder and the models. They name the folder, and are opened again to recall the facts in it."""
+        """Open the folder and the models. They name the folder, and are opened again to recall the facts in it.
+
+        A folder with replies may need no call, and so no key.
+        """
         settings, closing = self.settings, self._closing
         ledger = Ledger(settings.run_id, max_calls=settings.max_calls, max_minutes=settings.max_minutes)
-        models = Models(settings, closing.enter_context(open_store(settings.storage)), ledger, closing, self._dry_run)
+        own_store = closing.enter_context(open_store(settings.storage))
+        try:
+            models, no_key = Models(settings, own_store, ledger, closing, self._dry_run), None
+        except BadInput as error:
+            # Only a missing key does not stop a dry run too.
+            models, no_key = Models(settings, own_store, ledger, closing, dry_run=True), error
         identity = run_identity(self.task, settings, models)
         path = settings.out or default_folder(self.task.name, models.model.name, identity, settings)
         self.folder = RunFolder(path, identity, models.store, ledger.run_id, fresh=settings.fresh)
         store = FolderStore(models.store, self.folder)
-        self.models = Models(settings, store, ledger, closing, self._dry_run)
+        if no_key and not store.replies_held:
+            raise no_key
+        self.models = Models(settings, store, ledger, closing, dry_run=self._dry_run or bool(no_key))
+        if self._dry_run and store.replies_held:
+            self._notes.append(f"The folder holds {store.replies_held:,} replies. Those are replayed at no cost.")
         if settings.policy.needs_costs:
             require_comparable_costs(self.models.tested)
         return store

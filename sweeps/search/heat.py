@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from sweeps.evaluate.scoreboard import Cell
 from sweeps.findings.findings import Findings
+from sweeps.goals.goal import LEADERS
 from sweeps.goals.scorecard import Scorecard
 from sweeps.space.prompts import Prompt
 
-# Newcomers race on so few questions that those who stay can answer them all, which keeps their scores a random sample.
-MOST_SHARES = 1.25
+# A race picks questions, which leaves its survivors few scores to report. This share of a later race's calls mends that.
+TOP_UP_SHARE = 0.15
 
 
 class Heat:
     """The goal's race of `newcomers` against `leaders`, in at most `calls` cells.
 
-    A leader's trial has finished, so it is asked nothing more. The newcomers get the questions that the first race drew
-    at random for its leader, and the leaders' other questions only help to rank those.
+    A leader's trial has finished, so it is asked nothing more, and the newcomers get questions that the best-measured
+    prompts have answered. The first of those were drawn at random.
     """
 
     def __init__(
@@ -27,25 +29,34 @@ class Heat:
         # An exact tie goes to the earlier entrant, which should be the cheaper.
         self.entrants = sorted((p for p in (*leaders, *newcomers) if not p.ruled_out), key=lambda prompt: prompt.size)
         self._others = [prompt for prompt in findings.ranked if prompt not in self.entrants]
-        self._open = self._questions = list(range(len(self._board.questions)))
+        self._random = self._questions = list(range(len(self._board.questions)))
         if leaders:
-            fair = max((sorted(self._board.fair_scores(prompt)) for prompt in findings.ranked), key=len)
-            self._open = fair[: round(MOST_SHARES * calls / len(newcomers))]
+            self._random = max((sorted(self._board.fair_scores(prompt)) for prompt in findings.ranked), key=len)
             answered = {question for leader in leaders for question in self._board.scores(leader)}
-            self._questions = [*self._open, *sorted(answered.difference(self._open))]
-        self._race = findings.goal.race(self._cards(), findings.book.baseline.name, len(self._open), calls, holdout)
+            self._questions = [*self._random, *sorted(answered.difference(self._random))]
+        self._top_up = round(TOP_UP_SHARE * calls) if leaders and findings.goal.picks_questions else 0
+        baseline = findings.book.baseline.name
+        self._race = findings.goal.race(self._cards(), baseline, len(self._questions), calls - self._top_up, holdout)
 
     @property
     def is_over(self) -> bool:
-        return not self._race.next_rung()
+        return not (self._race.next_rung() or self.next_cells())
 
     @property
     def alive(self) -> list[Prompt]:
-        return [self.entrants[place] for place in self._race.alive]
+        """Those that have not been dropped. A later race that picks questions ends with none but the leaders."""
+        alive = [self.entrants[place] for place in self._race.alive]
+        if self._leaders and self._findings.goal.picks_questions and not self._race.next_rung():
+            return [prompt for prompt in alive if prompt in self.ranking()[:LEADERS]]
+        return alive
 
     def next_cells(self) -> list[Cell]:
-        cells = ((self.entrants[place], self._questions[turn]) for place, turn in self._race.next_rung())
-        return [cell for cell in cells if cell[0] not in self._leaders]
+        """The next rung. After the last, the newcomers that lead get the random questions that they lack."""
+        if rung := self._race.next_rung():
+            cells = ((self.entrants[place], self._questions[turn]) for place, turn in rung)
+            return [cell for cell in cells if cell[0] not in self._leaders]
+        asked = {prompt: self._asked(prompt) for prompt in self.alive if prompt not in self._leaders}
+        return [(prompt, q) for q in self._random for prompt in asked if q not in asked[prompt]][: self._top_up]
 
     def record(self, cells: Sequence[Cell]) -> None:
         """Give the race the scores of the cells, which are on the board, and mark those that are no random sample."""
@@ -53,12 +64,15 @@ class Heat:
         for place, prompt in enumerate(self.entrants):
             if prompt.ruled_out:
                 race.withdraw(place)
-        race.record({(place, turn): cards[place].scores.get(turn) for place, turn in rung}, [c.cost for c in cards])
+        if rung:
+            race.record({(at, turn): cards[at].scores.get(turn) for at, turn in rung}, [card.cost for card in cards])
+        else:
+            self._top_up = 0
         board.picked |= set(cells)
         for place, prompt in enumerate(self.entrants):
             if prompt not in self._leaders:
-                asked = {question for question, _, _ in board.rows(prompt)}
-                fair = asked if asked == {*self._open} else (self._questions[at] for at in race.fair_questions(place))
+                fair = {self._questions[turn] for turn in race.fair_questions(place)}.intersection(self._random)
+                fair.update(takewhile(self._asked(prompt).__contains__, self._random) if self._leaders else ())
                 board.picked -= {(prompt, question) for question in fair}
 
     def ranking(self) -> list[Prompt]:
@@ -66,6 +80,9 @@ class Heat:
         ranking = [self.entrants[place] for place in self._race.ranking() if self._board.scores(self.entrants[place])]
         cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in self._leaders), default=0)
         return [prompt for prompt in (*ranking[:cut], *self._others, *ranking[cut:]) if not prompt.ruled_out]
+
+    def _asked(self, prompt: Prompt) -> set[int]:
+        return {question for question, _, _ in self._board.rows(prompt)}
 
     def _cards(self) -> list[Scorecard]:
         """The entrants' cards, with the scores numbered as the race numbers its questions."""

@@ -83,12 +83,12 @@ def score_interval(interval: Ends, level: float = 0.95) -> str:
 
 
 def change(saved: float | None) -> str:
-    """A share that was saved, as the change that it makes: 0.4 is "−40%"."""
+    """Write a share that was saved as the change that it makes: 0.4 is "−40%"."""
     return NOTHING if saved is None else f"{-saved:+z.0%}".replace("-", "−")
 
 
 def plain(figures: str) -> str:
-    """With hyphens for minus signs, as in every sentence that is stored or logged."""
+    """Replace minus signs with hyphens, for a sentence that is stored or logged."""
     return figures.replace("−", "-")
 
 
@@ -112,7 +112,7 @@ def replayed(replays: Replays, advice: str | None = None) -> str:
 def power_sentence(
     questions: int, detectable: float | None, kind: str = "held-out", differed: int | None = None
 ) -> str:
-    """The least gain that a test detects. A plan guesses how often two prompts differ, and a result has counted it."""
+    """The sentence on the least gain that a test detects. `differed` counts where the prompts differed, if known."""
     if detectable is None:
         return f"{questions} {kind} questions are too few to detect a gain of any size reliably."
     given = "if the prompts differ on a quarter" if differed is None else f"as the prompts differed on {differed}"
@@ -128,7 +128,7 @@ def last_part(name: str) -> str:
 
 
 def clipped(text: str, most: int) -> str:
-    """A long text without its middle, since a reply's answer is at its end."""
+    """Shorten a long text by cutting out its middle, since a reply's answer is at its end."""
     if len(text) <= most:
         return text
     return f"{text[: most // 2]}\n[… {len(text) - most // 2 * 2:,} characters left out …]\n{text[-(most // 2) :]}"

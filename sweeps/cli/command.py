@@ -57,7 +57,7 @@ class Command(TyperCommand):
 
 
 def _flags_or_help(ctx: Any, args: list[str]) -> dict[str, Any]:
-    """The flags as they were typed. `--help` is answered here, as Typer would import Pydantic to read it as a bool."""
+    """Parse the flags as typed, and answer `--help`, for which Typer would import Pydantic."""
     given = ctx.command.make_parser(ctx).parse_args(list(args))[0]
     if given.get("help"):
         typer.echo(ctx.get_help())
@@ -66,7 +66,7 @@ def _flags_or_help(ctx: Any, args: list[str]) -> dict[str, Any]:
 
 
 def _traced_to_the_file(error: StepdialError, file: Path, defaults: Mapping[str, Any]) -> str:
-    """The error's message with no secret from the config file, and with the keys there that it speaks of."""
+    """The error's message, with the config file's secrets masked and its keys named where they are to blame."""
     message, keys = str(error), []
     for name, value in defaults.items():
         key, texts = name.replace("_", "-"), list(map(str, value if isinstance(value, list) else [value]))
@@ -80,7 +80,7 @@ def _traced_to_the_file(error: StepdialError, file: Path, defaults: Mapping[str,
 
 
 def arguments_again(context: typer.Context, changes: Mapping[str, float]) -> Iterator[str]:
-    """The command's arguments as they were typed, with some flags changed. They go on with the run, so not afresh."""
+    """The arguments that extend a run: those that were typed, with some flags changed and without --fresh."""
     for parameter in context.command.params:
         value, flag = context.params[parameter.name], parameter.opts[0]
         source = getattr(context.get_parameter_source(parameter.name), "name", None)

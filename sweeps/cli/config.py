@@ -19,7 +19,7 @@ _ALSO_IN_A_BODY = {"seed", "temperature", "thinking", "reasoning-effort", "timeo
 
 
 def read_config(file: Path, options: Iterable[Any], overridden: Container[str]) -> dict[str, Any]:
-    """The `default_map` for a command's options. A key that only `sweep` has is passed over, so one file serves all."""
+    """Read the file as a command's defaults. Keys that only `sweep` has are skipped, so one file serves all."""
     by_key = {flag[2:]: each for each in options for flag in (*each.opts, *each.secondary_opts) if flag[:2] == "--"}
     defaults: dict[str, Any] = {}
     for written, value in _parsed(file).items():
@@ -67,7 +67,7 @@ def _hint(key: str, value: Any, known: set[str]) -> str:
 
 
 def _as_flag(value: Any, option: Any, flag: str, folder: Path) -> bool | str | list[str]:
-    """What the command line would give for this option. An error's message follows the key's name."""
+    """Convert a TOML value to what its flag would give. An error's message is to follow the key's name."""
     name, items = option.name, value if isinstance(value, list) else [value]
     if option.is_flag:
         if not isinstance(value, bool):
@@ -109,7 +109,7 @@ def _body(table: dict[str, Any]) -> str:
 
 
 def _from(folder: Path, name: str, text: str) -> str:
-    """The text with any relative path in it made to start at the folder of the config file."""
+    """Resolve a relative path in a setting against the config file's folder."""
     is_file = name in ("prompt", "out") or (name == "demos" and text not in ("manual", "auto"))
     is_code = name in ("scorer", "strategies", "styles", "compare") and ".py:" in text
     if is_file or is_code:

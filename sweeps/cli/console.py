@@ -8,7 +8,7 @@ from __future__ import annotations
 import errno
 import os
 import sys
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
@@ -18,6 +18,9 @@ from stepdial.terminal import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from sweeps.report.tables import Table
+
+LONGEST_NAME = 36
 _PLAIN = str.maketrans({"−": "-", "–": "-", "’": "'"})
 
 
@@ -43,37 +46,35 @@ def say_plainly(text: str = "", style: str = "") -> None:
     say(text.translate(_PLAIN), style)
 
 
-def say_table(
-    heads: Sequence[Sequence[str]],
-    rows: Sequence[Sequence[str]],
-    *,
-    words: Container[int] = (0,),
-    widest: int | None = None,
-    indent: str = "",
-    style: str = "bold",
-) -> None:
-    """Print a table, with the columns in `words` aligned left and the others right.
+def say_table(table: Table, widest: int = LONGEST_NAME) -> None:
+    """Print a table, with a star on the prompt to ship. A name that is over `widest` gets a line of its own.
 
     Rich's tables wrap or cut their cells to fit, which would lose figures in a log.
-    A first cell over `widest` gets a line of its own. A row with too few cells runs on, and widens no later column.
     """
     from rich.cells import cell_len
 
-    lines = [[printable(cell) for cell in line] for line in (*heads, *rows)]
-    whole = [line for line in lines if len(line) == len(lines[0])]
-    widths = [max(map(cell_len, column)) for column in zip(*whole, strict=True)]
-    widths[0] = max(width for line in lines if (width := cell_len(line[0])) <= (widest or width))
+    if not table.rows:
+        return
+    headings = [table.title, *table.headings]
+    above, _, below = zip(*(heading.rpartition("\n") for heading in headings), strict=True)
+    heads = [above, below] if any(above) else [below]
+    rows = [[cell.text + " *" * ("ship" in cell.tags) for cell in line] for line in table.lines]
+    lines = [[printable(text) for text in line] for line in (*heads, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths[0] = max((width for line in lines if (width := cell_len(line[0])) <= widest), default=0)
+    is_left = [True, *(heading in table.words for heading in table.headings)]
     for number, line in enumerate(lines):
+        style = "bold" if number < len(heads) else ""
         if cell_len(line[0]) > widths[0]:
-            say_plainly(indent + line[0])
-            line = ["", *line[1:]]
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=False)]
-        cells = [cell + gaps[n] if n in words else gaps[n] + cell for n, cell in enumerate(line)]
-        say_plainly((indent + "  ".join(cells)).rstrip(), style if number < len(heads) else "")
+            say_plainly(line[0], style)
+            line[0] = ""
+        gaps = [" " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)]
+        cells = [text + gap if left else gap + text for text, gap, left in zip(line, gaps, is_left, strict=True)]
+        say_plainly("  ".join(cells).rstrip(), style)
 
 
 class _Lasting:
-    """A stream that leads to the null device once its reader is gone."""
+    """A stream that discards what is written once its reader is gone."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

@@ -13,7 +13,7 @@ from stepdial.tasks.wording import counted, listed, quoted
 from stepdial.terminal import printable
 from sweeps.cli import flags, prompt_file
 from sweeps.cli.console import console, note, say
-from sweeps.cli.groups import only, takes
+from sweeps.cli.flags import only, takes
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -10,7 +10,7 @@ import typer
 from stepdial.demos import MERGED, Demo
 from sweeps.cli import data, flags
 from sweeps.cli.console import note, say
-from sweeps.cli.groups import only, takes
+from sweeps.cli.flags import only, takes
 
 
 @takes(

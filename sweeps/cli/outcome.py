@@ -1,9 +1,7 @@
-"""Printing a sweep's result: the table, the verdict, and what to run next."""
+"""Printing the result of a sweep, or of the paper's experiments."""
 
 import shlex
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -12,29 +10,29 @@ from sweeps import wording
 from sweeps.cli.command import arguments_again
 from sweeps.cli.console import say, say_plainly, say_table
 from sweeps.cli.prompt_file import show_diff
-from sweeps.report import facts, published
+from sweeps.report import facts, published, tables
+from sweeps.report.paper import outline
 from sweeps.runs.files import kept_files
-from sweeps.runs.result import MeasuresRow, PartsRow, PromptRow, Result
+from sweeps.runs.paper_result import PaperResult
+from sweeps.runs.result import Result
 from sweeps.runs.words import explanations
-from sweeps.wording import dollars, number, percent, percent_range
 
-LONGEST_NAME = 36
+_STYLES = {"supported": "bold green", "contradicted": "bold red", "undecided": "bold"}
 
 
 def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
+    """Print a sweep's tables, its verdict, and what to run next."""
     _scores(result)
-    if by := result.breakdown:
-        gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
-        _parts(by, result, f"Held-out {result.measure} by {by.column}", by.column, gain)
-    if result.fields:
-        _parts(result.fields, result, "How often each field is right", "field")
-    if result.unlabelled_fields:
-        _parts(result.unlabelled_fields, result, "How often each field agrees with the baseline", "field")
+    for _, title, by, table in tables.breakdowns(result):
+        say_plainly(f"\n{title}, for {result.prompt(by.name).title}.")
+        say_table(table)
     if result.best_steps is not None and len(result.curve) > 1:
         best = f"{result.best_steps:+d}" if result.best_steps else "0, which is the base demos"
         say(f"\nBest step count in the search, on the paper's axis: {best}.")
-    if result.claim == "gain" and result.task.dataset in published.DATASETS:
-        _published(result.task.dataset)
+    if result.claim == "gain" and (dataset := result.task.dataset) in published.DATASETS:
+        say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}:")
+        say_table(tables.in_the_paper(dataset))
+        say(" ".join([*published.CAVEATS, published.best_length(dataset)]))
 
     if (folder / "prompt").is_dir():
         show_diff(folder)
@@ -61,64 +59,55 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
         say(f"Larger run  Too few unused questions are left: {more} would sharpen the verdict.")
 
 
-def _parts(by: PartsRow, result: Result, title: str, heading: str, gain: str = "gain") -> None:
-    say_plainly(f"\n{title}, for {result.prompt(by.name).title}.")
-    heads = [heading, "n", "baseline", "this prompt", gain, f"{wording.confidence(by.confidence)} interval", ""]
-    rows = [
-        [
-            group.value[:80],
-            str(group.n),
-            *map(percent, (group.before, group.after)),
-            wording.gain(group.gain),
-            wording.gain_range(group.interval),
-            "loses" * group.loses,
-        ]
-        for group in by.groups
-    ]
-    say_table([heads], rows, widest=LONGEST_NAME)
-
-
 def _scores(result: Result) -> None:
     """Print the search and held-out tables. Of the mixes, which are many and alike, only the finalists are shown."""
     tried = facts.shortest_first(row for row in result.prompts if row.replies or row.failed)
     if rows := [row for row in tried if row.holdout or "mix" not in row.dials]:
-        _table("Search", [(row, row) for row in rows], result)
+        say()
+        say_table(tables.scores(result, rows, held_out=False))
     if left_out := len(tried) - len(rows):
         say(f"The report also has {left_out} other {'mix' if left_out == 1 else 'mixes'} of strategies.")
-    if finalists := [(row, row.holdout) for row in facts.shortest_first(result.prompts, held_out=True) if row.holdout]:
-        _table("Held out" if result.settings.held_out else "Test", finalists, result)
+    if finalists := [row for row in facts.shortest_first(result.prompts, held_out=True) if row.holdout]:
+        say()
+        say_table(tables.scores(result, finalists, held_out=True))
     if rows:
         say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test decides.")
 
 
-def _published(dataset: str) -> None:
-    say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}, without and with more steps:")
-    for method, plain, longer in published.comparisons(dataset):
-        say(f"  {method:<16} {plain:.1%} to {longer:.1%}  ({(longer - plain) * 100:+.1f})")
-    say(" ".join([*published.CAVEATS, published.best_length(dataset)]))
+def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") -> None:
+    """Print each experiment's tables, and then the findings, so that those stay on the screen."""
+    result = outline.named_apart(result)
+    for experiment, runs in outline.sections(result):
+        section = f" ({experiment.section})" if experiment.section else ""
+        for run, blocks in runs:
+            say_plainly(f"\n{experiment.title}{section}: {run.title}", "bold")
+            for block in blocks:
+                if isinstance(block, str):
+                    say_plainly(block)
+                else:
+                    say_table(block, widest=50)
+    say_plainly(f"\n{outline.protocol(result)}")
+    if outline.quotes_the_paper(result):
+        say_plainly(" ".join(published.CAVEATS))
 
-
-def _table(title: str, rows: Sequence[tuple[PromptRow, MeasuresRow]], result: Result) -> None:
-    # Each column's two lines of heading, its field, and how that is written.
-    columns: list[tuple[str, str, str, Callable[[Any], str]]] = [
-        ("reply", "tokens", "reply_tokens", number),
-        *[("of those", "thinking", "reasoning_tokens", number)] * facts.thinks(result),
-        ("", result.measure, "accuracy", percent),
-        ("95%", "interval", "interval", percent_range),
-        ("", "n", "n", str),
-        ("steps", "written", "steps_written", lambda steps: number(steps, 1)),
-        ("prompt", "tokens", "prompt_tokens", number),
-    ]
-    if any(got.unreadable or got.truncated for _, got in rows):
-        columns += [("un-", "readable", "unreadable", number), ("trun-", "cated", "truncated", number)]
-    if any(got.cost_per_1000 for _, got in rows):
-        columns.append(("to serve", "1,000", "cost_per_1000", dollars))
-    lines = []
-    for row, got in rows:
-        cells = [written(getattr(got, field)) for _, _, field, written in columns]
-        if row.ruled_out or not got.n:
-            cells = [f"ruled out: {row.ruled_out}" if row.ruled_out else "no reply to score"]
-        lines.append([row.label + " *" * (row is result.shipped), *cells])
+    for model, findings in outline.findings_by_model(result).items():
+        say_plainly(f"\nFindings, {model}: {outline.tally(findings)}", "bold")
+        for finding in findings:
+            say_plainly(
+                f"  {outline.standing(finding):<13}{finding.claim} ({finding.section})", _STYLES[finding.status]
+            )
+            for sentence in outline.evidence(result, finding):
+                say_plainly(f"{'':15}{sentence}")
     say()
-    above, below, *_ = zip(*columns, strict=True)
-    say_table([["", *above], [title, *below]], lines, widest=LONGEST_NAME)
+    for skip in result.skipped:
+        say_plainly(f"Skipped {skip.experiment}: {skip.reason}")
+    for place, warning in outline.warnings(result):
+        say_plainly(f"Warning{f' ({place})' if place else ''}: {warning}", "yellow")
+    for sentence in kept_files(folder):
+        say(f"Warning: {sentence}", "yellow")
+    if not result.complete:
+        say_plainly("\n".join([outline.unfinished(result), *result.notes]), "yellow")
+    say_plainly(f"Spent on this run: {wording.spending(result.spent)}.")
+    if replayed:
+        say_plainly(replayed)
+    say(f"Report  {folder / 'report.html'}")

@@ -7,7 +7,7 @@ import typer
 from stepdial.answers import Reader
 from stepdial.errors import ModelError
 from sweeps.cli import flags
-from sweeps.cli.groups import Flag, group, takes, without
+from sweeps.cli.flags import Flag, group, takes, without
 from sweeps.cli.signals import resumable
 from sweeps.wording import replayed
 
@@ -63,7 +63,7 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
         repeats = PAPER_RUNS if as_the_paper and given["temperature"] != 0 else 1
     settings = flags.settings_from(given, model=None, exhaustive=False, repeats=repeats)
     with resumable():
-        from sweeps.cli.paper_outcome import show_paper_outcome
+        from sweeps.cli.outcome import show_paper_outcome
         from sweeps.cli.progress import TerminalCallback
         from sweeps.paper.run import run_paper
         from sweeps.paper.setup import Paper, PaperOptions

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 from sweeps.cli import data, flags, prompt_file
-from sweeps.cli.groups import takes
+from sweeps.cli.flags import takes
 from sweeps.cli.signals import resumable
 
 

@@ -8,7 +8,7 @@ import typer
 from stepdial.errors import BadInput
 from sweeps.cli import flags
 from sweeps.cli.console import say, say_plainly, say_table
-from sweeps.cli.groups import Flag, group, only, takes
+from sweeps.cli.flags import Flag, group, only, takes
 from sweeps.cli.signals import resumable
 
 if TYPE_CHECKING:
@@ -63,12 +63,11 @@ def test(context: typer.Context, folder: Shipped, source: Source = None, **given
 
 def _show(done: "Retest") -> None:
     from sweeps.regression import sentences
-    from sweeps.runs.results import spent_row
     from sweeps.wording import replayed, spending
 
     say()
-    if rows := sentences.comparison_rows(done):
-        say_table([["", "recorded", "now", "change"]], rows)
+    if table := sentences.comparison_table(done):
+        say_table(table)
         say()
     for sentence in sentences.details(done):
         say(sentence)
@@ -77,5 +76,5 @@ def _show(done: "Retest") -> None:
     say_plainly(sentences.verdict(done), "bold")
     if missed := sentences.what_could_be_missed(done):
         say(missed)
-    say(f"\nSpent on this test: {spending(spent_row(done.spent))}.")
+    say(f"\nSpent on this test: {spending(done.spent)}.")
     say(replayed(done.replays))

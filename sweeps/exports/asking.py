@@ -104,7 +104,7 @@ def _filled(request: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, 
 def route(
     measured: ModelRow, served_as: str, model: str | None = None, base_url: str | None = None
 ) -> tuple[str, tuple[str, ...]]:
-    """The model's name and server. An address in the folder, which anyone may have written, is never enough."""
+    """Choose the model's name and server. A folder's address is used only if it is local or a known provider's."""
     if base_url or model:
         return model or served_as, (base_url,) if base_url else ()
     name, url = measured.name, measured.client.base_url
@@ -135,7 +135,7 @@ def _is_a_budget(key: str, value: Any) -> bool:
 
 
 def request_from(body: Mapping[str, Any], model: Model) -> Request:
-    """A saved body as a request to this model. One with cache marks is marked up to its last message."""
+    """Turn a saved request body into a request to this model. Cache marks are set up to its last message."""
     turns = body["messages"] if "messages" in body else [{"role": "user", "content": body["prompt"]}]
     system = text_of(turns[0]) if turns[0]["role"] == "system" else None
     messages = [_SPEAKERS[turn["role"]](text_of(turn)) for turn in turns[system is not None :]]

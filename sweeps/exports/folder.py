@@ -117,7 +117,7 @@ def _on_thinking(shipment: Shipment, formats: Container[str]) -> Iterator[str]:
 
 def _folder_name(shipment: Shipment) -> str:
     trial = shipment.row.trial
-    return re.sub(r"[^a-z0-9]+", "-", shipment.name.lower() if trial is None else f"trial-{trial}")
+    return re.sub(r"[^a-z0-9]+", "-", shipment.row.name.lower() if trial is None else f"trial-{trial}")
 
 
 def _check_folder(folder: Path, fingerprint: str, files: Container[str]) -> None:

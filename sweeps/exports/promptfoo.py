@@ -59,9 +59,9 @@ def promptfoo_config(shipment: Shipment) -> str:
         _from_a_file(shipment, own) if (own := shipment.prompt_file) else (_prompt(shipment), _tests(shipment))
     )
     config = {
-        "description": _guarded(f"{shipment.run.result.task.name}: {shipment.name}"),
+        "description": _guarded(f"{shipment.run.result.task.name}: {shipment.row.name}"),
         "providers": [provider],
-        "prompts": [{"label": _guarded(f"stepdial {shipment.name}"), "raw": prompt}],
+        "prompts": [{"label": _guarded(f"stepdial {shipment.row.name}"), "raw": prompt}],
         "tests": tests,
     }
     header = _HEADER.replace('"answer is" and the gold answer', "the gold answer in its place") if own else _HEADER
@@ -80,7 +80,10 @@ def _prompt(shipment: Shipment) -> str:
 
 
 def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[dict[str, Any]]]:
-    """Nunjucks is not quite Jinja and has no sandbox, so a text with logic is filled in here, as one more variable."""
+    """The prompt and the tests for a user's prompt file.
+
+    Nunjucks is not quite Jinja and has no sandbox, so a text with logic is filled in here, as one more variable.
+    """
     with_logic: dict[str, str] = {}
 
     def converted(value: Any) -> Any:
@@ -138,7 +141,7 @@ def _guarded(text: str) -> str:
 
 
 def _tests(shipment: Shipment) -> list[dict[str, Any]]:
-    """A user's own program has its own metric and may derive the predictor's inputs, so it gets a test to fill in."""
+    """A test for each held-out question. A DSPy program has its own metric, so it gets one test to fill in."""
     kind = shipment.run.result.task.kind
     rows = [] if kind == "metric" else answer_rows(shipment.run)
     golds = {row["question"]: row["gold"] for row in rows if row["phase"] == "holdout"}
@@ -154,7 +157,7 @@ def _answer_pattern(gold: str, kind: str) -> str:
 
 
 def _in_any_case(text: str) -> str:
-    """JavaScript's dialect, in any letter case. Punctuation goes in as code points, so none of it is a template."""
+    """A JavaScript pattern for the text in any case. Punctuation goes in as code points, so none is a template."""
 
     def one(character: str) -> str:
         if not character.isascii() or character.isdigit() or character == " ":
@@ -166,7 +169,7 @@ def _in_any_case(text: str) -> str:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Quoted, as YAML's versions differ over which bare words are numbers."""
+        """Quote all but plain words, as YAML's versions differ over which bare values are numbers."""
         bare = re.fullmatch(r"[A-Za-z_]+", data)
         return self.represent_scalar("tag:yaml.org,2002:str", data, None if bare else "|" if "\n" in data else '"')
 

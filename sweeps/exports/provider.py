@@ -73,7 +73,7 @@ def needs_native_request(shipment: Shipment) -> bool:
 
 
 def native_request(shipment: Shipment) -> dict[str, Any]:
-    """The body of a call to the Messages API, written by the code that wrote the measured ones."""
+    """The prompt as a request body for Anthropic's Messages API, built as the measured requests were."""
     import dspy
     from dspy.lm15 import AnthropicLM
 

@@ -1,4 +1,4 @@
-"""A stand-alone Python file. Everything from the run goes in as a literal, never as code or as a comment."""
+"""Exporting a prompt as a Python script. Text from the run goes in as literals, never as code or comments."""
 
 import keyword
 import textwrap
@@ -155,7 +155,7 @@ def _parameter(name: str) -> str:
 
 
 def _literal(value: object) -> str:
-    """One item a line, as a person would lay it out."""
+    """A value as Python source, with one item a line if it is long."""
     if isinstance(value, dict) and len(repr(value)) > 100:
         items, brackets = [f"{key!r}: {_literal(item)}" for key, item in value.items()], "{}"
     elif isinstance(value, list) and len(repr(value)) > 100:

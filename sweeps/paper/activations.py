@@ -17,7 +17,7 @@ from sweeps.space.dial import Parts
 
 
 def activations(run: Measured, callback: Callback, clock: Ledger) -> ActivationsRow | None:
-    """The model reads each reply again, which buys nothing. None if the run lacks the replies at either end."""
+    """Count the active neurons by reading the stored replies again. None if the run lacks them at either end."""
     task, settings, phase = run.job.task, run.job.settings, "search" if run.job.searches else "holdout"
     longest, questions = max(settings.lengths), {question.id: question for question in task.splits.search_order}
     ends = [end for end in (run.prompt(Candidate()), run.prompt(Candidate(steps=longest))) if end and not end.ruled_out]

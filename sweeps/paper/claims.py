@@ -160,7 +160,7 @@ CLAIMS = (
 
 
 def judge(experiments: Sequence[str], runs: Runs, *, held_out: bool = True) -> list[FindingRow]:
-    """Each model is judged alone, on all its sources together: models share questions, so they cannot be pooled."""
+    """Judge the experiments' claims for each model, over all its sources. Models share questions, so are not pooled."""
     claims = [claim for claim in CLAIMS if set(claim.experiments) & set(experiments)]
     models = list(dict.fromkeys(run.model.name for run in runs))
     findings = [
@@ -196,7 +196,7 @@ def _finding(claim: Claim, model: str, runs: Runs, held_out: bool) -> FindingRow
 
 
 def _no_room(expects: Expects, found: Contrast) -> str | None:
-    """Finding no difference says nothing where none could have shown."""
+    """Why no difference could have shown, if none did and the scores are at chance or at the ceiling."""
     if status(expects, found.gain) != ("supported" if expects == "little loss" else "contradicted"):
         return None
     if all(_best_accuracy(run) < run.chance + LITTLE for run, _ in found.parts):

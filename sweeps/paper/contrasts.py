@@ -31,7 +31,7 @@ class Contrast:
 
 
 def between(*pairs: tuple[str, str], only: Callable[[ScoredRun], bool] = bool) -> Callable[[Runs], Contrast]:
-    """The mean of whichever of these differences a run measured."""
+    """A measure that averages the gains of these pairs of conditions, over the pairs that each run has."""
 
     def weigh(run: ScoredRun) -> dict[str, float]:
         weights: dict[str, float] = {}
@@ -84,14 +84,14 @@ def weaker_models(runs: Runs) -> Contrast:
 
 
 def _weakest_and_strongest(runs: Runs) -> list[ScoredRun]:
-    """By the base demos' accuracy on the search questions, so that the held-out gains play no part in the choice."""
+    """The runs whose base demos did worst and best in the search, so that held-out gains play no part."""
     usable = [run for run in runs if {"0", "added", "base"} <= run.scores.keys()]
     usable.sort(key=lambda run: fmean(run.scores["0"].values()))
     return [usable[0], usable[-1]] if len(usable) > 1 else []
 
 
 def _pooled(runs: Runs, weigh: Callable[[ScoredRun], Mapping[str, float]]) -> Contrast:
-    """The question is the unit, so a source with more questions counts for more."""
+    """Pool a weighted difference over the questions of all runs, so that a larger source counts for more."""
     by_run = [(run, _weighted(run, weigh(run))) for run in runs]
     if not (pairs := [pair for _, own in by_run for pair in own]):
         return Contrast()

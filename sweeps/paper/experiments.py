@@ -18,7 +18,7 @@ class Condition:
     ablation: Literal["compressed", "wrong", "altered", "filler"] | None = None
 
     def candidate(self, name: str, swept: str, ranking: Sequence[int]) -> Candidate | None:
-        """Its dials in a sweep of the `swept` demos that ranked the lengths so. None if no length was found for it."""
+        """The candidate for this condition, given the lengths with the best first. None if no length fits it."""
         if self.demos is None:
             return Candidate(method=name)
         lengths = {"base": [0], "best": ranking, "best added": [steps for steps in ranking if steps > 0]}[self.length]
@@ -50,7 +50,7 @@ CONDITIONS = {
 
 @dataclass(frozen=True)
 class Experiment:
-    """`rows` names its prompts in order, each with those that it is compared against. `sources` are its defaults."""
+    """One experiment. `rows` maps each of its prompts to those it is compared with, and `sources` are its defaults."""
 
     title: str
     section: str

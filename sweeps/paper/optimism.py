@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sweeps.paper.experiments import CONDITIONS
-from sweeps.paper.scores import Answer, Measured, Scores, gain
+from sweeps.paper.scores import Measured, Scores, gain
 from sweeps.runs import tables
+from sweeps.runs.files import AnswerRow
 from sweeps.runs.paper_result import OptimismRow
 from sweeps.runs.result import PromptRow
 from sweeps.statistics import accuracy
@@ -13,7 +14,7 @@ FOLDS = 10
 
 
 def optimism(run: Measured) -> list[OptimismRow]:
-    """For the best length above 0, as in Table 2's rows with added steps, and for each kind of base demos."""
+    """Score the best added length and each kind of base demos as the paper did, then without each shortcut."""
     rows, added = [], [steps for steps in run.lengths if steps > 0]
     if added and 0 in run.lengths:
         label = "Added steps, against the base demos"
@@ -54,7 +55,7 @@ def _stages(run: Measured, prompts: list[PromptRow], phase: str) -> Iterator[tup
     def unseen(scores: Scores) -> Scores:
         return {question: score for question, score in scores.items() if question not in leaked}
 
-    def grade(answer: Answer) -> float:
+    def grade(answer: AnswerRow) -> float:
         return task.scorer.with_reader("commit").grade(questions[answer["question_id"]], None, answer["reply"]).score
 
     if leaked:

@@ -90,7 +90,7 @@ def answer_lines(run: Measured) -> Iterator[Json]:
 
 
 def cautions(run: Measured) -> Iterator[str]:
-    """What may make a table mislead, besides the warnings of the sweep itself."""
+    """Warnings about a run's tables, besides those of its sweep."""
     if (test := run.result.test) and test.look > 1:
         yield (
             f"The tables and findings do not allow for the {test.look} looks at these questions: extending a run until "

@@ -27,7 +27,7 @@ from sweeps.runs.results import json_lines, made
 
 
 def run_paper(paper: Paper, callback: Callback) -> PaperResult:
-    """Like a sweep, it is resumed by calling it again."""
+    """Run every sweep and write the result after each. Calling it again resumes."""
     done: dict[PaperRun, ScoredRun] = {}
     is_shared = paper.options.settings.storage is not None
 
@@ -141,7 +141,7 @@ def _result(paper: Paper, runs: list[ScoredRun], stopped_by: str | None) -> Pape
 
 
 def _write(paper: Paper, result: PaperResult, with_report: bool) -> None:
-    """An unfinished result never replaces a finished one, nor an empty one any."""
+    """Write the result, unless the folder holds one that got further."""
     from sweeps.report import write_paper_report
 
     file = paper.folder / "result.json"

@@ -3,26 +3,27 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from statistics import fmean
-from typing import Any
 
 from stepdial.demos import Demo, Step
 from sweeps.paper.setup import PaperRun
-from sweeps.runs.files import Run, answer_rows, saved_prompts
+from sweeps.runs.files import AnswerRow, Run, answer_rows, saved_prompts
 from sweeps.runs.result import PromptRow
 from sweeps.space.candidate import Candidate
 from sweeps.statistics import Estimate, paired_gain
 
-Answer = dict[str, Any]
 # By the question's id.
 Scores = dict[str, float]
 
 
 class Measured:
-    """`lengths` are the prompts of the search with the best first, and `conditions` those that the tables compare."""
+    """A finished run's prompts and answers.
+
+    `lengths` are the prompts of its search with the best first, and `conditions` those that the tables compare.
+    """
 
     def __init__(self, job: PaperRun, run: Run) -> None:
         self.job, self.result, self.saved = job, run.result, saved_prompts(run)
-        self.answers: dict[tuple[str, str], list[Answer]] = defaultdict(list)
+        self.answers: dict[tuple[str, str], list[AnswerRow]] = defaultdict(list)
         self.groups: dict[str, str] = {}
         for answer in answer_rows(run):
             self.answers[answer["phase"], answer["prompt"]].append(answer)
@@ -42,8 +43,8 @@ class Measured:
         rows = (row for row in self.result.prompts if all(row.dials.get(dial) == candidate.get(dial) for dial in dials))
         return next(rows, None)
 
-    def scores(self, prompt: PromptRow, phase: str, grade: Callable[[Answer], float] | None = None) -> Scores:
-        """The mean of each question's repeats. With `grade`, the whole replies are graded again by it."""
+    def scores(self, prompt: PromptRow, phase: str, grade: Callable[[AnswerRow], float] | None = None) -> Scores:
+        """Each question's score, as the mean of its repeats. With `grade`, complete replies are graded again by it."""
         found = defaultdict(list)
         for answer in self.answers[phase, prompt.name]:
             if answer["score"] is not None or answer.get("counts_as_wrong"):

@@ -116,7 +116,7 @@ class PaperRun(BatchRun):
 
 
 class Paper:
-    """All that is settled before the first call: the runs, their sizes and the folder. Nothing is written here."""
+    """The plan of `stepdial paper`: its runs, their sizes and its folder. Making one writes nothing."""
 
     def __init__(self, options: PaperOptions, *, dry_run: bool) -> None:
         self.options, settings = options, options.settings
@@ -203,7 +203,7 @@ class Paper:
         return list({run.name: run for run in runs}.values())
 
     def _within_the_caps(self, wished: Batch[PaperRun]) -> Batch[PaperRun]:
-        """The same runs with the most questions that the caps allow. That follows from the command alone."""
+        """Shrink the runs to the most questions that the caps allow. Earlier spending plays no part."""
 
         def load(questions: int) -> Load:
             total = Load()
@@ -241,7 +241,7 @@ def _obstacle(experiment: str, models: Models, count: int) -> str | None:
 
 
 def _run(options: PaperOptions, source: Task, models: Models, experiments: tuple[str, ...]) -> PaperRun:
-    """Every length answers every search question, and the conditions answer beside the two finalists."""
+    """Set up one source's sweep. Every length answers every search question, and the conditions the held-out ones."""
     conditions = {name: CONDITIONS[name] for experiment in experiments for name in EXPERIMENTS[experiment].rows}
     manual, auto = _tasks(options, source, any(condition.demos == "auto" for condition in conditions.values()))
     conditions = {name: condition for name, condition in conditions.items() if auto or condition.demos != "auto"}

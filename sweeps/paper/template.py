@@ -27,7 +27,7 @@ class PaperTemplate(TaskTemplate):
 
 
 class PaperScorer(AnswerScorer):
-    """Also reads a zero-shot method's last reply, which only ends a sentence that the prompt began."""
+    """A scorer that can also read a zero-shot method's last reply, which ends a sentence that the prompt began."""
 
     def grade(
         self, question: Question, prediction: dspy.Prediction | None, reply: str, trace: Trace | None = None

@@ -29,7 +29,7 @@ class QuestionSet:
 
 
 def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOptions, has_floor: bool) -> QuestionSet:
-    """Choose the held-out rows. With a floor, a sheet that has under half of them is asked whole."""
+    """Choose the held-out questions. With a floor, a sheet that has under half of them is asked whole."""
     record = shipped.record
     if record.measure == "agreement" and not (record.questions and (record.scores_by_digest or not source)):
         raise BadInput(
@@ -96,7 +96,7 @@ def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Ta
 
 
 def _as_swept(shipped: ShippedPrompt, given: SheetOptions) -> SheetOptions:
-    """The options that the sweep read its sheet with, but for those that are given now."""
+    """The options that the sweep read its sheet with, overridden by those that are given now."""
     known = {name: value for name, value in shipped.record.sheet.items() if name in vars(SheetOptions())}
     options = SheetOptions(**known | given.as_given())
     # A question is known by the variables that it was swept with, in their order then.

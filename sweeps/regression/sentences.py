@@ -1,12 +1,16 @@
-"""The result of `stepdial test` in words."""
+"""The result of `stepdial test` as a table and in sentences."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from statistics import fmean
 
+from stepdial.models.prices import Price
 from stepdial.tasks.wording import counted, quoted
-from sweeps.regression.costs import dollars_for_1000
+from sweeps.evaluate.costs import ServingCost
+from sweeps.evaluate.scoreboard import Graded
 from sweeps.regression.run import Retest
+from sweeps.report.tables import Cells, Table
 from sweeps.runs.holdout_record import RecordedScore
 from sweeps.wording import change, dollars, gain, gain_on, number, percent, score_interval
 
@@ -20,18 +24,22 @@ _FAULTS = {
 }
 
 
-def comparison_rows(test: Retest) -> list[list[str]]:
-    """The table of what was recorded, what is measured now and the change, on the questions that have both."""
+def comparison_table(test: Retest) -> Table | None:
+    """What was recorded, what is measured now and the change, on the questions that have both."""
     if not (pairs := _pairs(test)):
-        return []
+        return None
     then, now, gained = pairs.values(), test.board.replies(test.prompt, pairs), test.ruling.change.value
     score = fmean(each.score for each in then)
-    rows = [[test.shipped.record.measure.capitalize(), percent(score), percent(score + gained), gain(gained)]]
+    rows = [_row(test.shipped.record.measure.capitalize(), percent(score), percent(score + gained), gain(gained))]
     for name in ("prompt_tokens", "reply_tokens"):
         before, after = (fmean(getattr(reply, name) for reply in side) for side in (then, now))
-        rows.append([name.replace("_", " ").capitalize(), number(before), number(after), _change(before, after)])
-    paid, pays = dollars_for_1000(test, pairs)
-    return [*rows, ["To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays)]]
+        rows.append(_row(name.replace("_", " ").capitalize(), number(before), number(after), _change(before, after)))
+    paid, pays = _dollars_for_1000(test, pairs)
+    return Table("", [*rows, _row("To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays))])
+
+
+def _row(name: str, recorded: str, now: str, difference: str) -> tuple[str, Cells]:
+    return name, {"recorded": recorded, "now": now, "change": difference}
 
 
 def details(test: Retest) -> Iterator[str]:
@@ -97,3 +105,26 @@ def _pairs(test: Retest) -> dict[int, RecordedScore]:
 
 def _change(before: float | None, after: float | None) -> str:
     return change(1 - after / before if before and after is not None else None)
+
+
+def _dollars_for_1000(test: Retest, recorded: Mapping[int, RecordedScore]) -> tuple[float | None, float | None]:
+    """The cost of 1,000 questions with the recorded tokens and price, and with today's. None if a price is unknown."""
+    shipped, model, own = test.shipped, test.prompt.model, test.shipped.prompt_file
+    cost_of = ServingCost([model], own.file.variables if own else ("question",), shipped.record.per_month)
+    cached = cost_of.cache_for(model, shipped.request | (own.settings if own else {}))
+
+    def mean(replies: list[Graded], price: Price | None) -> float | None:
+        costs = (cost_of.of_reply(replace(graded, list_cost=0), price, cached) for graded in replies)
+        return 1000 * fmean(costs) if price else None
+
+    now = test.board.answered(test.prompt, recorded)
+    then = [
+        replace(graded, **recorded[place].model_dump(include={"prompt_tokens", "reply_tokens"}))
+        for place, graded in now
+    ]
+    measured = shipped.record.model
+    paid = Price(**measured.price.as_data()) if measured and measured.price else None
+    # The caps may count a dearer price than the sweep's, which is no change in what the prompt costs.
+    is_same = measured and measured.identity == model.identity and not (test.given_price or any(shipped.notes()))
+    pays = paid if is_same and paid else model.billing.serving_price(test.prompt.preview)
+    return mean(then, paid), mean([graded for _, graded in now], pays)

@@ -1,4 +1,4 @@
-"""The prompt that a test asks, from a run folder or a prompt folder, as its files are now."""
+"""Opening the prompt to test from a run folder or a prompt folder, as its files are now."""
 
 import json
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ def open_shipped(path: Path) -> ShippedPrompt:
         if (path / "answers.jsonl").exists() or not (folder / HOLDOUT).exists():
             with reading(run):
                 record = shipped.holdout_record()
-                questions = tuple(question_in(rows[0]) for rows in held_out_rows(run, shipped.name).values())
+                questions = tuple(question_in(rows[0]) for rows in held_out_rows(run, shipped.row.name).values())
     elif not (path / ABOUT).is_file():
         raise BadInput(f"{path} is neither a run folder nor a prompt folder. Name one that `stepdial sweep` wrote.")
     try:

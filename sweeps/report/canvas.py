@@ -24,7 +24,6 @@ from sweeps.wording import bounds, signed
 INK, GREY, BLUE, ORANGE = "#1c2127", "#6b7480", "#0072b2", "#d55e00"
 # Inches. At this width the type is 11 px on a 375 px phone, and 8 pt in a paper's column.
 WIDTH = 4.0
-LONGEST_NAME = 18
 _DPI = 300
 _LEGEND_ROW = 0.19
 _STYLE: dict[Any, Any] = {
@@ -89,7 +88,7 @@ def add_legend(figure: Figure, entries: Sequence[Artist]) -> None:
 
 
 def percent_axis(axes: Axes, *, headroom: bool = False) -> None:
-    """Show percentages up the side, over 20 points at least. `headroom` is for a name above the highest point."""
+    """Format the y axis as percentages that span 20 points or more. `headroom` leaves room for a name on top."""
     low, high = axes.get_ylim()
     if high - low < 0.2:
         low, high = (low + high) / 2 - 0.1, (low + high) / 2 + 0.1
@@ -117,13 +116,16 @@ def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
 
 
-def whiskers(axes: Axes, places: Sequence[float], intervals: Iterable[Interval | None], **style: Any) -> None:
+def whiskers(
+    axes: Axes, places: Sequence[float], intervals: Iterable[Interval | None], *, level: bool = False, **style: Any
+) -> None:
+    """Draw each interval that has ends as a bar, upright unless `level`."""
     if spans := [(place, *ends) for place, each in zip(places, intervals, strict=True) if (ends := bounds(each))]:
-        axes.vlines(*zip(*spans, strict=True), **style)
+        (axes.hlines if level else axes.vlines)(*zip(*spans, strict=True), **style)
 
 
-def shortened(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else f"{name[:8]}…{name[-9:]}"
+def shortened(name: str, most: int = 18) -> str:
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
 
 
 def drawable(text: str) -> bool:

@@ -1,19 +1,15 @@
 """The held-out questions on which the two prompts that a report compares differ."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 from sweeps.report import facts
-from sweeps.runs.files import Run, answer_rows
-
-AnswerRow = dict[str, Any]
+from sweeps.runs.files import AnswerRow, Run, scored_held_out
 
 
 @dataclass(frozen=True)
 class Attempts:
-    """One prompt on one question. `score` is the mean of its repeats, and `shown` the repeat that shows the change."""
+    """One prompt's replies to one question. `score` is their mean, and `shown` the one that shows the change."""
 
     score: float
     repeats: int
@@ -34,14 +30,9 @@ def changes(run: Run) -> list[ChangedQuestion]:
     """The questions whose score changed, the largest change first. A failed call neither fixes nor breaks one."""
     if not (pair := facts.compared(run.result)):
         return []
-    baseline, challenger = pair
-    replies: dict[str, dict[str, list[AnswerRow]]] = {row.name: defaultdict(list) for row in (baseline, challenger)}
-    for row in answer_rows(run):
-        if row["phase"] == "holdout" and row["prompt"] in replies and row["score"] is not None:
-            replies[row["prompt"]][row["question_id"]].append(row)
-    found = []
-    for question, before in replies[baseline.name].items():
-        after = replies[challenger.name].get(question)
+    replies, found = scored_held_out(run), []
+    for question, before in replies[pair[0].name].items():
+        after = replies[pair[1].name].get(question)
         if after and (gain := _mean(after) - _mean(before)):
             found.append(ChangedQuestion(_attempts(before, ahead=gain < 0), _attempts(after, ahead=gain > 0)))
     return sorted(found, key=lambda change: -abs(change.after.score - change.before.score))

@@ -1,4 +1,4 @@
-"""The page and the table that set several runs side by side."""
+"""Comparing several runs: one row for each, shown as a table, a page and a CSV file."""
 
 import os
 from collections.abc import Sequence
@@ -8,20 +8,74 @@ from urllib.parse import quote
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import MANIFEST, OutputFolder
-from sweeps.report.figure_files import drawn
-from sweeps.report.rendering import pictures, rendered_page
-from sweeps.report.spreadsheets import CsvRow, as_csv, with_interval_ends
-from sweeps.report.summary import RunSummary, summaries
+from sweeps.report import facts
+from sweeps.report.rendering import Sketch, drawn, pictures, rendered_page
+from sweeps.report.spreadsheets import CsvRow, as_csv
+from sweeps.report.tables import Cell, Cells, Table
 from sweeps.runs.files import Run, answer_rows
+from sweeps.runs.words import explanations
+from sweeps.wording import change, dollars, gain, gain_range, last_part, number, percent
 
-_COLUMNS = (
-    *("run", "folder", "task", "model", "verdict", "winner", "n", "gain", "low", "high", "confidence"),
-    *("ship", "base_accuracy", "ship_accuracy", "ship_tokens", "ship_cost_per_1000", "calls", "cost", "base_effort"),
-    *("goal", "saving_name", "saving_cost", "saving_reply_tokens", "saving_proven"),
-)
+_TONES = {"Better": "better", "Saving proven": "better", "Worse": "worse"}
+
+
+def summary(run: Run) -> CsvRow:
+    """A run's held-out figures, under the names of the CSV file's columns."""
+    result, saving = run.result, run.result.saving_to_show
+    base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
+    # A winner that is the base demos was tested against nothing.
+    test = saving if result.claim == "saving" else None if result.winner is result.base else result.test
+    low, high = test.interval if test else (None, None)
+    return {
+        "folder": str(run.folder),
+        "task": result.task.name,
+        "model": result.model.name,
+        "verdict": result.verdict,
+        "winner": result.winner and result.winner.label,
+        "n": (test or result.holdout).n,
+        "gain": test and test.gain,
+        "low": low,
+        "high": high,
+        "confidence": tested.confidence if (tested := test or result.test) else None,
+        "ship": result.shipped and result.shipped.label,
+        "base_accuracy": base and base.accuracy,
+        "ship_accuracy": ours and ours.accuracy,
+        "ship_tokens": ours and ours.tokens,
+        "ship_cost_per_1000": ours and ours.cost_per_1000,
+        "calls": result.spent.calls,
+        "cost": result.spent.cost,
+        "base_effort": base and result.base and result.base.reasoning_effort,
+        "goal": result.goal,
+        **{f"saving_{field}": getattr(saving, field, None) for field in ("name", "cost", "reply_tokens", "proven")},
+    }
+
+
+def comparison_table(runs: Sequence[Run], page: Path) -> Table:
+    """A row for each run, whose name links from `page` to its report."""
+    rows = []
+    for name, run in zip(_names(runs), runs, strict=True):
+        row, saving, outcome = summary(run), run.result.saving, explanations.outcome(run.result)
+        serving = [f"{number(row['ship_tokens'])} tokens a question"] * bool(row["ship_tokens"])
+        serving += [f"{dollars(row['ship_cost_per_1000'])} for 1,000"] * bool(row["ship_cost_per_1000"])
+        unproven = f"{change(row['saving_cost'])} unproven" if run.result.likeliest_saving else ""
+        cells: Cells = {
+            "task": row["task"],
+            "model": row["model"],
+            "verdict": Cell(outcome, style=_TONES.get(outcome, "")),
+            "gain": Cell(gain(row["gain"]), style="main"),
+            "interval": gain_range((row["low"], row["high"])),
+            "n": number(row["n"]),
+            "base": percent(row["base_accuracy"]) + f" (effort={row['base_effort']})" * bool(row["base_effort"]),
+            "shipped": Cell(percent(row["ship_accuracy"]), style="main"),
+            "cost": Cell(change(saving.cost if saving else None), unproven, style="main"),
+            "ship": Cell(row["ship"] or "nothing yet", "\n".join(serving)),
+        }
+        rows.append((Cell(name, link=_link(run.folder / "report.html", page)), cells))
+    return Table("run", rows, words=("task", "model", "verdict", "ship"))
 
 
 def caveat(runs: Sequence[Run]) -> str:
+    """What to bear in mind about the gaps between the runs."""
     asked = {questions for run in runs if (questions := _held_out_questions(run))}
     if leaky := [str(run.folder) for run in runs if not run.result.settings.held_out]:
         return f"Nothing was held out in {', '.join(leaky)}: the paper's protocol flatters a gain."
@@ -32,24 +86,34 @@ def caveat(runs: Sequence[Run]) -> str:
 
 def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False, force: bool = False) -> list[Path]:
     """Write the comparison. Returns the page, and then the folder of its figures and its table, if there are any."""
-    from sweeps.report.figures import curves, gains
-
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         raise BadInput(f"--out names the comparison's page, such as comparison.html, and {page} is not one.")
-    rows, figures, table = summaries(runs), page.with_name(f"{page.stem}-figures"), page.with_suffix(".csv")
-    files: dict[str, bytes | None] = {}
-    drawings = {"gains": gains, "curves": curves}
-    for name in drawings:
-        files |= drawn(figures.name, name, lambda name: drawings[name](rows))
+    figures, table = page.with_name(f"{page.stem}-figures"), page.with_suffix(".csv")
+    names, rows = _names(runs), [{"run": place, **summary(run)} for place, run in enumerate(runs, 1)]
+    gains = {name: (row["gain"], (row["low"], row["high"])) for name, row in zip(names, rows, strict=True)}
+    lengths = {name: facts.searched(run.result, "length") for name, run in zip(names, runs, strict=True)}
+    measures = " or ".join(sorted({run.result.measure for run in runs}))
+    files = drawn(f"{figures.name}/gains", Sketch("gains", (gains,)))
+    files |= drawn(f"{figures.name}/curves", Sketch("curves", (lengths, f"Search {measures}", {})))
     shown = pictures(files)
-    links = [_link(run.folder / "report.html", page) for run in runs]
-    files[page.name] = rendered_page("comparison.html", rows=rows, links=links, figures=shown, caveat=caveat(runs))
+    files[page.name] = rendered_page(
+        "comparison.html", runs=runs, table=comparison_table(runs, page), figures=shown, caveat=caveat(runs)
+    )
     if with_csv:
-        files[table.name] = as_csv(_COLUMNS, map(_csv_row, rows))
+        files[table.name] = as_csv(list(rows[0]), rows)
     advice = "Choose another --out, or add --force."
     # A manifest of its own, so that a run's report is never taken for an earlier comparison.
     OutputFolder(page.parent, manifest=f".{page.stem}{MANIFEST}").write(files, "replace" if force else "refuse", advice)
     return [page, *[figures] * bool(shown), *[table] * with_csv]
+
+
+def _names(runs: Sequence[Run]) -> list[str]:
+    """Number the runs, and name them by their tasks or models if those tell them apart, or else by their folders."""
+    tasks, models = [run.result.task.name for run in runs], [run.result.model.name for run in runs]
+    folders = [str(run.folder) for run in runs]
+    short = ([last_part(name) for name in names] for names in (tasks, models, folders))
+    apart = next((names for names in short if len(set(names)) == len(names)), folders)
+    return [f"{place}. {name}" for place, name in enumerate(apart, 1)]
 
 
 def _link(report: Path, page: Path) -> str:
@@ -58,20 +122,6 @@ def _link(report: Path, page: Path) -> str:
     if report.drive != folder.drive:
         return report.as_uri()
     return quote(os.fsencode(Path(os.path.relpath(report, folder)).as_posix()))
-
-
-def _csv_row(row: RunSummary) -> CsvRow:
-    result = row.result
-    about: CsvRow = {
-        "task": result.task.name,
-        "model": result.model.name,
-        "verdict": result.verdict,
-        "goal": result.goal,
-        "calls": result.spent.calls,
-    }
-    about |= {f"saving_{field}": value for field, value in row.saving or ()}
-    winner = result.winner.label if result.winner else None
-    return with_interval_ends(vars(row) | about | {"winner": winner, "cost": result.spent.cost})
 
 
 def _held_out_questions(run: Run) -> str | None:

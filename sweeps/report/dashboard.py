@@ -45,7 +45,7 @@ def dashboard_server(place: str, port: int | None = None) -> WSGIServer:
 
 
 class _Dashboard:
-    """Answers local names only, waits for a study that is yet to be written, and opens a lone study at once."""
+    """The dashboard's WSGI app. It answers only local host names, and waits for a study that is yet to be written."""
 
     def __init__(self, place: str) -> None:
         self._place, self._lock = place, threading.Lock()

@@ -3,19 +3,18 @@
 from collections.abc import Iterable
 
 from stepdial.demos import BASE, MERGED
-from sweeps.runs.paper_result import AccuracyRow
-from sweeps.runs.result import MeasuresRow, PromptRow, Result
+from sweeps.runs.result import AccuracyRow, PromptRow, Result
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8ab00", "#000000")
 _BUILT_IN = ("ReadAgain", "RepeatState", "SelfVerify", "MakeEquation", "ThinkAboutWord")
 
 
-def measured(measures: MeasuresRow | AccuracyRow | None) -> bool:
+def measured(measures: AccuracyRow | None) -> bool:
     return measures is not None and bool(measures.n) and measures.accuracy is not None
 
 
-def accuracy(measures: MeasuresRow | AccuracyRow) -> float:
+def accuracy(measures: AccuracyRow) -> float:
     """The accuracy of a row that was `measured`."""
     return measures.accuracy or 0.0
 
@@ -45,7 +44,7 @@ def shortest_first(rows: Iterable[PromptRow], *, held_out: bool = False) -> list
 
 
 def dials_that_differ(result: Result) -> list[str]:
-    """The dials besides the steps and the mix that the lengths were measured at several settings of."""
+    """The dials, other than the steps and the mix, whose value differs among the prompts that have a length."""
     rows = [row.dials for row in result.prompts if row.has_length]
     dials = dict.fromkeys(dial for row in rows for dial in row if dial not in ("steps", "mix"))
     return [dial for dial in dials if any(row.get(dial) != rows[0].get(dial) for row in rows)]
@@ -56,7 +55,7 @@ def thinks(result: Result) -> bool:
 
 
 def frontier(result: Result) -> list[PromptRow]:
-    """The prompts that no other matches in the search for less, cheapest first."""
+    """The Pareto front of search accuracy against cost, cheapest first."""
     rows = [row for row in result.prompts if measured(row) and result.cost_of(row) is not None]
     kept: list[PromptRow] = []
     for row in sorted(rows, key=lambda row: (result.cost_of(row), -accuracy(row))):

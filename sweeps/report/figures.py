@@ -1,7 +1,7 @@
-"""The figures of a run, and those that compare runs. Each is None where there is nothing to show in it."""
+"""The figures of a run, of a comparison and of the paper. Each is None where there is nothing to show in it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -12,14 +12,17 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
 from programs.references import ANSWER_ONLY
-from sweeps.report import canvas, facts
+from sweeps.report import canvas, facts, published
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
-from sweeps.report.summary import RunSummary
-from sweeps.runs.result import MeasuresRow, PromptRow, Result
-from sweeps.wording import bounds, signed
+from sweeps.runs.paper_result import ActivationsRow, ConditionRow, PointRow
+from sweeps.runs.result import AccuracyRow, Interval, MeasuresRow, PromptRow, Result
+from sweeps.wording import bounds, in_steps, last_part, signed
 
 Look = dict[str, Any]
 Across = Callable[[PromptRow, MeasuresRow], float | None]
+# A value and its interval, by the label of its line.
+Dots = Mapping[str, tuple[float | None, Interval | None]]
+_MARKERS = "os^vPXh"
 _DASHES = ((0, (1, 1.6)), (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), "solid")
 _LINE: Look = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white", "linewidth": 1.2}
 _SEARCHED: Look = {**_LINE, "linestyle": ""}
@@ -36,7 +39,7 @@ _ACROSS, _UP = {-1: "right", 0: "center", 1: "left"}, {-1: "top", 0: "center", 1
 
 class Point(NamedTuple):
     across: float
-    measures: MeasuresRow
+    measures: AccuracyRow
     name: str
 
 
@@ -164,48 +167,110 @@ def steps_written(result: Result) -> Figure | None:
     return canvas.finish(axes, "Steps shown in each demo", "Steps written in a reply", [*replies, *parity])
 
 
-def gains(runs: Sequence[RunSummary]) -> Figure | None:
-    """Each run's held-out gain and its interval, against a line at zero."""
-    if not (tested := [run for run in runs if run.gain is not None]):
+def curves(lengths: Mapping[str, Sequence[PromptRow | PointRow]], up: str, best: Mapping[str, int]) -> Figure | None:
+    """The score at each length, with a line for each run or model and a star at its `best` length."""
+    if not (steps := [row.steps or 0 for rows in lengths.values() for row in rows]):
         return None
-    names = [_name_of(run) for run in tested]
-    axes = canvas.new_axes(height=max(0.36 * len(names), 0.8), left=0.2 + 0.078 * max(map(len, names)))
+    series, stars = [], []
+    for place, (name, label) in enumerate(_short_names(lengths).items()):
+        # Side by side, so that no bar hides another.
+        shift = 0.5 * (place - (len(lengths) - 1) / 2) / len(lengths)
+        points = [Point((row.steps or 0) + shift, row, "") for row in lengths[name]]
+        series.append(Series(label, points, _LINE | _look(place), bars=True))
+        stars += [point for point in points if round(point.across) == best.get(name)]
+    axes = _chart([*series, Series("best", stars, _SHIPPED | {"color": INK, "markersize": 9})])
+    canvas.steps_axis(axes, steps)
+    canvas.percent_axis(axes)
+    return canvas.finish(axes, "Steps added to each demo", up, list(axes.lines))
+
+
+def gains(runs: Dots) -> Figure | None:
+    """Each run's held-out gain and its interval, against a line at zero."""
+    if not (tested := [name for name, (gain, _) in runs.items() if gain is not None]):
+        return None
+    axes = _dots(tested, [("", {name: runs[name] for name in tested}, _look(0))])
     axes.axvline(0, color=INK, linewidth=0.8)
-    for place, run in enumerate(tested):
-        colour = facts.colour(run.run - 1)
-        if ends := bounds(run.interval):
-            axes.hlines(place, *ends, color=colour, linewidth=2.2)
-        axes.plot(run.gain or 0, place, "o", color=colour, markersize=7, markeredgecolor="white")
-    axes.set_yticks(range(len(names)), names)
     low, high = axes.get_xlim()
-    axes.set(xlim=(min(low, -0.01), max(high, 0.01)), ylim=(len(names) - 0.5, -0.5))
+    axes.set_xlim(min(low, -0.01), max(high, 0.01))
     canvas.round_ticks(axes.xaxis, 5, lambda gain: signed(100 * gain))
-    axes.grid(axis="x")
     return canvas.finish(axes, "Held-out gain, in points")
 
 
-def curves(runs: Sequence[RunSummary]) -> Figure | None:
-    """Each run's search score at each length. A run has the same number and colour as in `gains`."""
-    series = [
-        Series(
-            _name_of(run),
-            _points(facts.searched(run.result, "length"), _steps),
-            {**_LINE, "color": facts.colour(run.run - 1), "marker": marker},
-            bars=True,
-        )
-        for run, marker in zip(runs, cycle("osD^vPX"))
+def accuracies(labels: Sequence[str], models: Mapping[str, Sequence[ConditionRow]], questions: str) -> Figure:
+    """The accuracy of each of an experiment's prompts on each model, and in the paper."""
+    series: list[tuple[str, Dots, Look]] = [
+        (label, {row.label: (row.accuracy, row.interval) for row in models[name]}, _look(place))
+        for place, (name, label) in enumerate(_short_names(models).items())
     ]
-    if not (steps := [point.across for each in series for point in each.points]):
-        return None
-    axes = _chart(series)
-    canvas.steps_axis(axes, steps)
-    canvas.percent_axis(axes)
-    measures = " or ".join(sorted({run.result.measure for run in runs}))
-    return canvas.finish(axes, "Steps added to each demo", f"Search {measures}", list(axes.lines))
+    theirs = {row.label: (row.paper, None) for rows in models.values() for row in rows if row.paper is not None}
+    series.append((f"paper, {published.MODEL}", theirs, {"color": INK, "marker": "D", "markerfacecolor": "none"}))
+    axes = _dots(labels, [each for each in series if each[1]])
+    low, high = axes.get_xlim()
+    axes.set_xlim(max(min(low, high - 0.2), -0.02), min(max(high, low + 0.2), 1.02))
+    canvas.percent_ticks(axes.xaxis)
+    return canvas.finish(axes, f"Accuracy on the {questions} questions", legend=list(axes.lines))
 
 
-def _name_of(run: RunSummary) -> str:
-    return canvas.shortened(run.name) if canvas.drawable(run.name) else f"Run {run.run}"
+def activations(measured: ActivationsRow) -> Figure:
+    """The share of active neurons in each layer, and below it the difference, with a column for each measure."""
+    figure = Figure(figsize=(canvas.WIDTH, 4.0))
+    margins = {"left": 0.18, "right": 0.975, "top": 0.93, "bottom": 0.235, "wspace": 0.5, "hspace": 0.14}
+    shares, gaps = figure.subplots(2, 2, sharex=True, gridspec_kw=margins)
+    looks: dict[str, Look] = {"short": {"color": BLUE}, "long": {"color": ORANGE, "linestyle": (0, (3, 1.5))}}
+    for (title, values), above, below in zip(measured.measures.items(), shares, gaps, strict=True):
+        layers = range(1, len(values.difference) + 1)
+        for side, look in looks.items():
+            label = f"{side}, {in_steps(getattr(measured.steps, side))}"
+            above.plot(layers, getattr(values, side), linewidth=1.3, label=label, **look)
+        above.set_title(title, fontsize=9.5, y=1)
+        band = [bounds(ends) or (math.nan, math.nan) for ends in values.interval]
+        below.fill_between(layers, *zip(*band, strict=True), color=GREY, alpha=0.3, linewidth=0, label="95% interval")
+        below.axhline(0, color=GREY, linewidth=0.8)
+        below.plot(layers, values.difference, color=INK, linewidth=1.2, label="long − short")
+        canvas.round_ticks(above.yaxis, 5, lambda value: f"{round(100 * value, 6) + 0.0:g}%")
+        canvas.round_ticks(below.yaxis, 5, lambda value: signed(100 * value))
+        below.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    for axes in figure.axes:
+        axes.grid(axis="y")
+    for axes, name in ((shares[0], "Neurons active"), (gaps[0], "Points")):
+        box = axes.get_position()
+        figure.text(0.005, (box.y0 + box.y1) / 2, name, va="center", rotation=90)
+    figure.text(0.57, 0.13, f"Layer ({measured.n:,} questions)", ha="center")
+    canvas.add_legend(figure, [*shares[0].lines, gaps[0].lines[-1], *gaps[0].collections])
+    return figure
+
+
+def _dots(labels: Sequence[str], series: Sequence[tuple[str, Dots, Look]]) -> Axes:
+    """A line for each label, with a dot and a bar under it for each series. Heights are in inches."""
+    pitch = 0.24 + 0.1 * len(series)
+    tops = {label: pitch * place for place, label in enumerate(labels)}
+    axes = canvas.new_axes(height=pitch * len(labels), left=0.16, legend_entries=sum(bool(each[0]) for each in series))
+    for label, top in tops.items():
+        shown = "".join(letter if canvas.drawable(letter) else "?" for letter in canvas.shortened(label, 52))
+        axes.text(0, top + 0.14, shown, transform=axes.get_yaxis_transform(), fontsize=8.5)
+    axes.hlines(list(tops.values()), 0, 1, transform=axes.get_yaxis_transform(), color="#c8cdd3", linewidth=0.5)
+    for place, (name, dots, look) in enumerate(series):
+        heights = [tops[label] + 0.24 + 0.1 * place for label in dots]
+        values, intervals = zip(*dots.values(), strict=True)
+        canvas.whiskers(axes, heights, intervals, level=True, color=look["color"], linewidth=1.6, alpha=0.6)
+        axes.plot(values, heights, label=name, linestyle="", markersize=4.5, **look)
+    axes.set(ylim=(pitch * len(labels), 0), yticks=[])
+    axes.grid(axis="x")
+    return axes
+
+
+def _look(place: int) -> Look:
+    return {"color": facts.colour(place), "marker": _MARKERS[place % len(_MARKERS)]}
+
+
+def _short_names(names: Iterable[str]) -> dict[str, str]:
+    """A distinct name for each run or model that fits a legend. One that cannot be drawn is known by its number."""
+    short = {name: last_part(name).removesuffix("-Instruct") for name in names}
+    labels = [canvas.shortened(name) for name in short.values()]
+    return {
+        name: label if label and labels.count(label) == 1 and canvas.drawable(label) else f"No. {number}"
+        for number, (name, label) in enumerate(zip(short, labels, strict=True), 1)
+    }
 
 
 def _steps(row: PromptRow, _: MeasuresRow) -> float:

@@ -1,4 +1,4 @@
-"""The sheet of held-out disagreements, which goes out with an empty column and comes back with the user's labels.
+"""Writing the held-out disagreements as a sheet for the user to label, and reading the labels back.
 
 Labels are read from any `disagreements*.csv` or `.xlsx` in the run folder.
 """

@@ -8,8 +8,7 @@ from typing import Any
 from stepdial.files import OutputFolder, as_json
 from sweeps.report import facts
 from sweeps.report.changes import ChangedQuestion, changes
-from sweeps.report.figure_files import run_figures
-from sweeps.report.rendering import pictures, rendered_page
+from sweeps.report.rendering import Sketch, figure_files, pictures, rendered_page
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.result import PromptRow, Result, ServingRow
 from sweeps.wording import change, clipped, dollars, gain, number, percent
@@ -19,6 +18,7 @@ MOST_CHANGES = 50
 MOST_CHANGE_BYTES = 1_000_000
 LONGEST_REPLY = 4_000
 LONGEST_PROMPT = 100_000
+FIGURES = ("accuracy_by_tokens", "accuracy_by_thinking", "accuracy_by_steps", "accuracy_by_cost", "steps_written")
 _PROMPT_FILES = {"prompt.txt": "text", "messages.json": "a request body", "program.json": "a DSPy program"}
 
 
@@ -37,7 +37,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
         prompt = _prompt(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
         own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
         demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
-    figures = run_figures(run.folder, result, redraw=redraw)
+    figures = _figures(run, redraw)
     page = rendered_page(
         "report.html",
         result=result,
@@ -54,6 +54,14 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
         longest_reply=LONGEST_REPLY,
     )
     return figures | {"report.html": page}
+
+
+def _figures(run: Run, redraw: bool) -> dict[str, bytes | None]:
+    result = run.result
+    sketches = {name: Sketch(name, (result,)) for name in FIGURES}
+    shown = result.model_dump(include={"prompts", "recommendation", "measure", "saving", "likeliest_saving"})
+    shown["held_out"] = result.settings.held_out
+    return figure_files(run.folder, sketches, result.made.stepdial, redraw=redraw, depends_on=shown)
 
 
 def _headline(result: Result) -> dict[str, Any] | None:
@@ -122,7 +130,7 @@ def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:
-    """The prompt to ship and its rival. If neither was rewritten, the best one that was: it shows what was tried."""
+    """The prompts whose demos are shown: the one to ship, its rival, and a rewritten one if neither of those is."""
     rows = [row for row in (result.shipped, result.leader, result.likeliest) if row and saved[row.name]["demos"]]
     rewritten = [row for row in result.prompts if row.steps and facts.measured(row)]
     if rewritten and not any(row.steps or row.role == "variant" for row in rows):

@@ -21,14 +21,14 @@ BARE_REPLY_WORDS = 6
 
 
 def chance_of(splits: Splits) -> float:
-    """What always giving the commonest answer would score."""
+    """The accuracy of always giving the commonest answer."""
     answers = Counter(question.answer for question in splits.holdout_order)
     commonest = answers.most_common(1)[0][1]
     return (commonest if commonest > 1 else 0) / answers.total()
 
 
 def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
-    """How many calls failed in each way, and whether they count as wrong."""
+    """A warning for each way that calls failed, which says whether they count as wrong."""
     failed: Counter[str | None] = Counter()
     wrong: Counter[str | None] = Counter()
     for board, prompt in product(boards, [prompt for prompt in prompts if not prompt.ruled_out]):
@@ -64,7 +64,7 @@ def unanswered_baseline(prompts: Sequence[Prompt], board: Scoreboard) -> Iterato
 
 
 def changed_format(findings: Findings) -> Iterator[str]:
-    """What the prompt to ship changes for the code around a user's prompt file."""
+    """Warn if the prompt to ship changes the reply format or the settings of the user's prompt file."""
     shipped = findings.recommended
     if not (findings.book and shipped and isinstance(program := shipped.program, PromptFileProgram)):
         return

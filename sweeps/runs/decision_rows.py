@@ -1,18 +1,50 @@
-"""The rows of a result that say what was decided, and on which held-out figures. Each is None if there is none."""
+"""Building the fields of a result that say what was decided, and on which held-out figures."""
 
 import textwrap
 from typing import Any
 
 from sweeps.findings.findings import Findings
+from sweeps.goals.comparison import Comparison
+from sweeps.goals.goal import Decision
 from sweeps.goals.scorecard import Aspect, Part
 from sweeps.runs import result as rows
 from sweeps.runs.tables import gain_fields, identity_fields, interval, rounded
 from sweeps.statistics import Estimate
 
 
-def holdout(findings: Findings) -> rows.HoldoutRow | rows.NoHoldoutRow:
-    if (test := findings.comparison) is None:
-        return rows.NoHoldoutRow()
+def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
+    """The fields of a `Result` that come from the held-out test. `by` is the column that groups the questions."""
+    book, test, decided = findings.book, findings.comparison, findings.decision
+    if not (book and test and decided):
+        return {"verdict": "incomplete", "baseline": book and book.baseline.name, "holdout": rows.NoHoldoutRow()}
+    baseline, unproven = book.baseline.name, decided.unproven
+    saving = _saving_fields(findings, decided.ship, baseline)
+    # The parts are those of the prompt to ship or, if the baseline ships, of the rival that came closest.
+    losers = [name for name, lost in findings.losses.items() if lost]
+    rivals = [decided.ship, *losers, unproven and unproven.name, test.winner, test.runner_up and test.runner_up[0]]
+    shown = next((name for name in rivals if name and name != baseline), baseline)
+    fields = {
+        "verdict": test.verdict,
+        "baseline": test.control,
+        "holdout": _holdout(test),
+        "decision": _decision(findings, decided),
+        "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0),
+        "agreement": _agreement(findings, decided.alpha),
+        "fields": _parts(findings, shown, baseline, "field"),
+        "unlabelled_fields": _parts(findings, shown, baseline, "unlabelled_field"),
+        "losses": [_loss(name, part) for name, lost in findings.losses.items() for part in lost],
+    }
+    if unproven:
+        to_settle = {"more_questions": unproven.more_questions, "more_dollars": findings.dollars_to_settle()}
+        likeliest = _saving_fields(findings, unproven.name, baseline) | to_settle
+        fields["likeliest_saving"] = rows.LikelySavingRow(**likeliest, proven=False)
+    if by and (groups := _parts(findings, shown, baseline, "group")):
+        holds = shown == decided.ship or findings.gain(shown, baseline, 0.05).value >= -findings.goal.tolerance
+        fields["breakdown"] = rows.BreakdownRow(**dict(groups), column=by, whole_holds=holds)
+    return fields
+
+
+def _holdout(test: Comparison) -> rows.HoldoutRow:
     return rows.HoldoutRow(
         name=test.winner,
         **gain_fields(test.gain),
@@ -29,9 +61,7 @@ def holdout(findings: Findings) -> rows.HoldoutRow | rows.NoHoldoutRow:
     )
 
 
-def decision(findings: Findings) -> rows.DecisionRow | None:
-    if (decided := findings.decision) is None:
-        return None
+def _decision(findings: Findings, decided: Decision) -> rows.DecisionRow:
     return rows.DecisionRow(
         **gain_fields(findings.gain(decided.ship, decided.against, decided.alpha)),
         reason=decided.reason,
@@ -54,30 +84,12 @@ def recommendation(findings: Findings, tolerance: float) -> rows.RecommendationR
     )
 
 
-def saving(findings: Findings) -> rows.SavingRow | None:
-    if findings.decision is None:
-        return None
-    fields = _saving_fields(findings, findings.decision.ship)
-    return rows.SavingRow(**fields, proven=fields["cost"] > 0)
-
-
-def likeliest_saving(findings: Findings) -> rows.LikelySavingRow | None:
-    if findings.decision is None or (unproven := findings.decision.unproven) is None:
-        return None
-    return rows.LikelySavingRow(
-        **_saving_fields(findings, unproven.name),
-        proven=False,
-        more_questions=unproven.more_questions,
-        more_dollars=findings.dollars_to_settle(),
-    )
-
-
-def agreement(findings: Findings) -> rows.AgreementRow | None:
-    if not ((agreed := findings.agreement) and (book := findings.book) and (decided := findings.decision)):
+def _agreement(findings: Findings, alpha: float) -> rows.AgreementRow | None:
+    if not ((agreed := findings.agreement) and (book := findings.book)):
         return None
     own, base = findings.holdout.scores(book.baseline), agreed.cards[book.baseline.name]
     itself = findings.holdout.accuracy(own) if agreed.baseline_samples else None
-    gains = {name: agreed.cards[name].gain_over(base, decided.alpha) for name in agreed.differing}
+    gains = {name: agreed.cards[name].gain_over(base, alpha) for name in agreed.differing}
     return rows.AgreementRow(
         with_itself=rounded(itself.value) if itself else None,
         with_itself_interval=interval(itself) if itself else None,
@@ -96,36 +108,16 @@ def agreement(findings: Findings) -> rows.AgreementRow | None:
     )
 
 
-def parts(findings: Findings, aspect: Aspect) -> rows.PartsRow | None:
-    """The prompt to ship against the baseline, part by part. If the baseline ships, the rival that came closest."""
-    book, test, decided = findings.book, findings.comparison, findings.decision
-    if not (book and test and decided):
-        return None
-    baseline = book.baseline.name
-    losers = [name for name, lost in findings.losses.items() if lost]
-    names = [decided.ship, *losers, decided.unproven and decided.unproven.name, test.winner]
-    name = next((n for n in (*names, test.runner_up and test.runner_up[0]) if n and n != baseline), baseline)
+def _parts(findings: Findings, name: str, baseline: str, aspect: Aspect) -> rows.PartsRow | None:
     if not (found := [part for part in findings.parts[name] if part.aspect == aspect]):
         return None
     groups = [rows.GroupRow(**_part_fields(part, is_baseline=name == baseline)) for part in found]
     return rows.PartsRow(name=name, against=baseline, confidence=_confidence(found[0].alpha), groups=groups)
 
 
-def breakdown(findings: Findings, column: str | None) -> rows.BreakdownRow | None:
-    if not (column and findings.decision and (row := parts(findings, "group"))):
-        return None
-    is_within = findings.gain(row.name, row.against, 0.05).value >= -findings.goal.tolerance
-    return rows.BreakdownRow(**dict(row), column=column, whole_holds=row.name == findings.decision.ship or is_within)
-
-
-def losses(findings: Findings) -> list[rows.LossRow]:
-    return [
-        rows.LossRow(
-            name=name, aspect=part.aspect, confidence=_confidence(part.alpha), sentence="", **_part_fields(part)
-        )
-        for name, lost in findings.losses.items()
-        for part in lost
-    ]
+def _loss(name: str, part: Part) -> rows.LossRow:
+    confidence = _confidence(part.alpha)
+    return rows.LossRow(name=name, aspect=part.aspect, confidence=confidence, sentence="", **_part_fields(part))
 
 
 def wrong_replies(findings: Findings) -> rows.WrongRepliesRow | None:
@@ -144,13 +136,13 @@ def wrong_replies(findings: Findings) -> rows.WrongRepliesRow | None:
     )
 
 
-def _saving_fields(findings: Findings, name: str) -> dict[str, Any]:
+def _saving_fields(findings: Findings, name: str, baseline: str) -> dict[str, Any]:
     saved, board = findings.saving(name), findings.holdout
     measures = {"accuracy": saved.accuracy, "reply_tokens": saved.reply_tokens, "cost": saved.cost}
     own = board.accuracy(board.scores(saved.prompt), saved.alpha)
     return {
         "name": name,
-        "against": findings.book and findings.book.baseline.name,
+        "against": baseline,
         "reply_tokens": round(saved.reply_tokens.saved, 6),
         "cost": round(saved.cost.saved, 6),
         **gain_fields(saved.gain),

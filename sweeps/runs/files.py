@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas
 
 FORMAT = 1
+AnswerRow = dict[str, Any]
 _ANSWER_FIELDS = {"phase", "prompt", "question_id", "question", "gold", "outcome", "score", "answer", "reply"}
 _PROMPT_FIELDS = {"name", "demos", "request", "program"}
 _Typed = TypeVar("_Typed", bound=Row)
@@ -82,7 +83,7 @@ class Run:
         return _frame(list(answer_rows(self)))
 
 
-def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
+def answer_rows(run: Run) -> Iterator[AnswerRow]:
     """The rows of `answers.jsonl`. Raises after the last if some prompt has fewer than `result.json` counts."""
     missing: Counter[tuple[str, str]] = Counter()
     for prompt in run.result.prompts:
@@ -93,6 +94,15 @@ def answer_rows(run: Run) -> Iterator[dict[str, Any]]:
         yield row
     if count := (+missing).total():
         raise _damaged(run.folder / "answers.jsonl", f"it lacks {count:,} of the replies that result.json counts")
+
+
+def scored_held_out(run: Run) -> dict[str, dict[str, list[AnswerRow]]]:
+    """The held-out replies that have a score, by the prompt's name and then by the question's id."""
+    found: dict[str, dict[str, list[AnswerRow]]] = defaultdict(dict)
+    for row in answer_rows(run):
+        if row["phase"] == "holdout" and row["score"] is not None:
+            found[row["prompt"]].setdefault(row["question_id"], []).append(row)
+    return found
 
 
 def saved_prompts(run: Run) -> dict[str, dict[str, Any]]:

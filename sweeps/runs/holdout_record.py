@@ -1,7 +1,6 @@
 """`holdout.json`: all that `stepdial test` needs of a run, with no text of a question, a gold answer or a reply."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -11,10 +10,8 @@ from pydantic import Field
 from programs.adapter import choices_in
 from stepdial.tasks import Question
 from stepdial.tasks.task import question_id
-from sweeps.runs.files import FORMAT, Run, answer_rows
+from sweeps.runs.files import FORMAT, AnswerRow, Run, scored_held_out
 from sweeps.runs.result import ModelRow, Row
-
-AnswerRow = Mapping[str, Any]
 
 
 class RecordedScore(Row):
@@ -77,11 +74,7 @@ def holdout_record(run: Run, name: str, files: Mapping[str, bytes], **of_the_pro
 
 def held_out_rows(run: Run, name: str) -> dict[str, list[AnswerRow]]:
     """One prompt's scored held-out replies, by question. A folder may have been passed on without its answers."""
-    found: dict[str, list[AnswerRow]] = defaultdict(list)
-    for row in answer_rows(run) if (run.folder / "answers.jsonl").exists() else ():
-        if row["phase"] == "holdout" and row["prompt"] == name and row["score"] is not None:
-            found[row["question_id"]].append(row)
-    return dict(found)
+    return scored_held_out(run)[name] if (run.folder / "answers.jsonl").exists() else {}
 
 
 def question_in(row: AnswerRow) -> Question:
@@ -101,7 +94,7 @@ def gold_digest(question: Question) -> str:
 
 
 def answer_digest(question: Question, answer: str | None) -> str:
-    """The `gold_digest` that the question would have if this were its gold."""
+    """A digest of an answer, to compare with the question's `gold_digest`."""
     return gold_digest(Question(question.text, answer or ""))
 
 

@@ -4,29 +4,24 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from sweeps.runs.result import CapsRow, Interval, MadeRow, MaybeHoldout, Row, SpentRow, VerdictName
+from sweeps.runs.result import (
+    AccuracyRow,
+    CapsRow,
+    Interval,
+    MadeRow,
+    MaybeHoldout,
+    RepliesRow,
+    Row,
+    SpentRow,
+    VerdictName,
+)
 
 # The name of that field in `result.json`, and of its CSV file.
 OPTIMISM_KEY = "flattery"
 Status = Literal["supported", "contradicted", "undecided"]
 
 
-class AccuracyRow(Row):
-    n: int
-    accuracy: float | None
-    interval: Interval | None
-
-
-class _RepliesRow(AccuracyRow):
-    prompt_tokens: float | None
-    reply_tokens: float | None
-    steps_written: float | None
-    unreadable: int
-    truncated: int
-    failed: int
-
-
-class PointRow(_RepliesRow):
+class PointRow(RepliesRow):
     """One length of a curve, with its gain over the base demos."""
 
     steps: int
@@ -40,17 +35,21 @@ class DifferenceRow(Row):
     interval: Interval | None
 
 
-class CurveRow(Row):
+class SweepRow(Row):
+    """A run's search over the lengths. A paired test cannot tell the `indistinguishable` ones from the `best`."""
+
     curve: list[PointRow]
     best: int | None
     indistinguishable: list[int]
-
-
-class SweepRow(CurveRow):
     best_added: int | None
     verdict: VerdictName
     summary: str
     holdout: MaybeHoldout
+
+    @property
+    def points(self) -> list[PointRow]:
+        """The lengths that have a score, shortest first."""
+        return sorted((point for point in self.curve if point.n), key=lambda point: point.steps)
 
 
 class ComparisonRow(DifferenceRow):
@@ -60,7 +59,7 @@ class ComparisonRow(DifferenceRow):
     paper_gain: float | None
 
 
-class ConditionRow(_RepliesRow):
+class ConditionRow(RepliesRow):
     """One prompt of an experiment. `paper` is the accuracy that the paper gives for it."""
 
     name: str
@@ -118,6 +117,11 @@ class ActivationsRow(Row):
     per_token: LayersRow
     equal_tokens: LayersRow
 
+    @property
+    def measures(self) -> dict[str, LayersRow]:
+        """Each way of counting active neurons, by its title."""
+        return {"Per token": self.per_token, f"Per {self.window} tokens": self.equal_tokens}
+
 
 class ModelNameRow(Row):
     name: str
@@ -151,6 +155,10 @@ class RunRow(Row):
     warnings: list[str]
     notes: list[str]
     spent: SpentRow
+
+    @property
+    def title(self) -> str:
+        return f"{self.source} on {self.model.name}"
 
 
 class PartRow(DifferenceRow):
@@ -215,3 +223,17 @@ class PaperResult(Row):
     spent: SpentRow
     settings: PaperSettingsRow
     made: MadeRow
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.protocol == "held-out"
+
+    @property
+    def scored(self) -> str:
+        """What the questions of the tables are called."""
+        return "held-out" if self.is_held_out else "test"
+
+    @property
+    def searched(self) -> str:
+        """What the questions of the curves are called."""
+        return "search" if self.is_held_out else "test"

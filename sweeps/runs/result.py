@@ -36,20 +36,28 @@ class IdentityRow(Row):
     dials: dict[str, Any] = {}
 
 
-class MeasuresRow(Row):
-    """What one prompt scored and took, on the search or on the held-out questions."""
-
+class AccuracyRow(Row):
     n: int
     accuracy: float | None
     interval: Interval | None
-    replies: int
+
+
+class RepliesRow(AccuracyRow):
+    """A score, with the mean size of the replies and the count of each fault."""
+
     unreadable: int
     truncated: int
     failed: int
     prompt_tokens: float | None
     reply_tokens: float | None
-    reasoning_tokens: float | None
     steps_written: float | None
+
+
+class MeasuresRow(RepliesRow):
+    """What one prompt scored and cost, on the search or on the held-out questions."""
+
+    replies: int
+    reasoning_tokens: float | None
     steps_written_interval: Interval | None
     cost_per_1000: float | None
     serving_cost: float | None = None
@@ -102,10 +110,11 @@ class NamedGainRow(GainRow):
 
 
 class HoldoutRow(GainRow):
-    """The prompt `name`, which is the search's winner unless only its thinking or model counts, against `baseline`.
+    """The held-out test of the prompt `name` against the result's `baseline`.
 
-    `runner_up` is the next best prompt, where `baseline` won the search. Where a crossed dial was turned, `crossing` is
-    the gain from that alone, or `length` the gain from length alone, whichever the verdict is not on.
+    `name` is the search's winner, unless only its thinking or its model counts. `runner_up` is the next best prompt,
+    if the baseline won the search. If a crossed dial was turned, `crossing` is the gain from that dial alone, or
+    `length` the gain from length alone, whichever the verdict is not on.
     """
 
     name: str | None = None
@@ -123,7 +132,7 @@ class HoldoutRow(GainRow):
 
 
 class NoHoldoutRow(Row):
-    """Stands in for the test in a run with no verdict."""
+    """The `holdout` of a run with no verdict."""
 
     n: Literal[0] = 0
     gain: None = None
@@ -229,7 +238,7 @@ class PartsRow(Row):
 
 
 class BreakdownRow(PartsRow):
-    """The parts are the questions with each value of `column`."""
+    """The held-out result for each value of `column`."""
 
     column: str
     whole_holds: bool
@@ -275,7 +284,7 @@ class SpentRow(Row):
 
 
 class TaskRow(Row):
-    """`chance` is what always giving the commonest answer would score, and `by` the column that groups the result."""
+    """The task. `chance` is the score of always giving the commonest answer, and `by` the column that groups it."""
 
     name: str
     dataset: str | None
@@ -417,7 +426,7 @@ class Result(Row):
 
     @property
     def base(self) -> PromptRow | None:
-        """What the verdict compares with. It differs from `incumbent` where a crossed dial has another setting."""
+        """The prompt that the verdict compares with. It is not the `incumbent` if a crossed dial was turned."""
         return None if self.baseline is None else self.prompt(self.baseline)
 
     @property
@@ -452,11 +461,11 @@ class Result(Row):
 
     @property
     def is_priced(self) -> bool:
-        """False for an unknown price and for a free model, where tokens stand in for dollars."""
+        """Whether costs are in dollars. For an unknown price or a free model, they are in tokens."""
         return any(row.cost_per_1000 for row in self.prompts)
 
     def cost_of(self, measures: MeasuresRow) -> float | None:
-        """Dollars for 1,000 questions, or else tokens for one: all of them, unless `costs` has another basis."""
+        """A prompt's cost to serve: dollars for 1,000 questions, or tokens for one."""
         if self.is_priced:
             return measures.cost_per_1000
         return measures.serving_cost if self.costs else measures.tokens

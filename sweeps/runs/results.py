@@ -12,7 +12,6 @@ from typing import Any
 from programs.prompt_file.program import PromptFileProgram
 from stepdial.errors import StepdialError
 from stepdial.files import write_atomically, write_json
-from stepdial.models.ledger import Spent
 from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
@@ -30,9 +29,9 @@ from sweeps.space.prompts import PromptBook
 
 @dataclass(frozen=True)
 class Finished:
-    """A sweep that has ended. `is_saved` is false if the folder kept an earlier run's result.
+    """A sweep that has ended.
 
-    `cautions` are the result's warnings, but for that of a repeated look.
+    `is_saved` is false if the folder kept an earlier result. `cautions` are the warnings, except for a repeated look.
     """
 
     findings: Findings
@@ -70,10 +69,6 @@ def save(setup: Setup, findings: Findings) -> Finished:
     return Finished(findings, result, folder, not keep_earlier, warnings, setup.models.store.replays.so_far())
 
 
-def spent_row(spent: Spent) -> SpentRow:
-    return SpentRow(**asdict(spent))
-
-
 def made() -> MadeRow:
     return MadeRow(date=datetime.now(UTC).date().isoformat(), stepdial=version("stepdial"))
 
@@ -85,7 +80,7 @@ def json_lines(rows: Iterable[dict[str, Any]]) -> Iterator[str]:
 
 def _result(setup: Setup, findings: Findings) -> Result:
     """The result's figures and names, with its sentences still empty."""
-    task, settings, book, test = setup.task, setup.settings, findings.book, findings.comparison
+    task, settings, book = setup.task, setup.settings, findings.book
     model, plan, rows = setup.models.model, setup.sizing.plan, tables.prompt_rows(findings)
     needed = findings.goal.questions_to_settle(findings.decision) if findings.decision else None
     spent = setup.models.ledger.spent
@@ -94,22 +89,12 @@ def _result(setup: Setup, findings: Findings) -> Result:
         goal=findings.goal.name,
         claim=findings.goal.claim,
         measure=findings.measure,
-        verdict=test.verdict if test else "incomplete",
         summary="",
         costs=_costs(findings),
         best=tables.best_row(findings),
         best_steps=findings.best_steps,
-        baseline=test.control if test else book.baseline.name if book else None,
-        holdout=decision_rows.holdout(findings),
-        decision=decision_rows.decision(findings),
+        **decision_rows.verdict_fields(findings, task.by),
         recommendation=decision_rows.recommendation(findings, settings.tolerance),
-        saving=decision_rows.saving(findings),
-        likeliest_saving=decision_rows.likeliest_saving(findings),
-        agreement=decision_rows.agreement(findings),
-        breakdown=decision_rows.breakdown(findings, task.by),
-        fields=decision_rows.parts(findings, "field"),
-        unlabelled_fields=decision_rows.parts(findings, "unlabelled_field"),
-        losses=decision_rows.losses(findings),
         curve=[row for row in rows if row.role == "length"],
         prompts=rows,
         warnings=[
@@ -123,7 +108,7 @@ def _result(setup: Setup, findings: Findings) -> Result:
         notes=[*setup.summary.notes, *findings.notes],
         stopped_by=findings.stopped_by,
         wrong_replies=decision_rows.wrong_replies(findings),
-        spent=spent_row(spent),
+        spent=SpentRow(**asdict(spent)),
         larger_run=larger_run(
             setup.sizing, settings, task.splits, findings.stopped_by, needed, spent.known_cost, findings.is_held_out
         ),

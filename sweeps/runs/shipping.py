@@ -1,4 +1,4 @@
-"""A run's prompts as they are handed over: exactly the request that was measured, beside its scores."""
+"""Handing over a run's prompt: exactly the request that was measured, beside its scores."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -21,14 +21,13 @@ BASE = "base"
 
 @dataclass(frozen=True)
 class Shipment:
-    """One measured prompt. `inputs` names the slots of `request`, and is empty if inputs cannot be pasted in."""
+    """One measured prompt of a run, with all that its exports are made from."""
 
     run: Run
-    name: str
+    row: PromptRow
     request: dict[str, Any]
     program: dict[str, Any]
     demos: list[dict[str, Any]]
-    inputs: tuple[str, ...]
     about: dict[str, Any]
 
     @property
@@ -36,8 +35,9 @@ class Shipment:
         return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
 
     @property
-    def row(self) -> PromptRow:
-        return self.run.result.prompt(self.name)
+    def inputs(self) -> tuple[str, ...]:
+        """The slots of `request`. There are none if inputs cannot be pasted in."""
+        return tuple(self.run.result.task.inputs)
 
     @property
     def model(self) -> ModelRow:
@@ -60,7 +60,7 @@ class Shipment:
     def holdout_record(self) -> HoldoutRecord:
         files = {name: content for name, content in self._measured_files().items() if name != ABOUT}
         own, served_as = self.prompt_file and self.prompt_file.file_name, self.request.get("model")
-        return holdout_record(self.run, self.name, files, labels=self.labels, prompt_file=own, served_as=served_as)
+        return holdout_record(self.run, self.row.name, files, labels=self.labels, prompt_file=own, served_as=served_as)
 
     def _measured_files(self) -> dict[str, bytes]:
         # The user's own file takes the place of one of ours that has its name.
@@ -87,11 +87,6 @@ def write_recommended(run: Run) -> None:
     OutputFolder(run.folder, is_ours).write(in_the_run(shipment(run)), "keep")
 
 
-def shipment(run: Run, trial: str | None = None) -> Shipment:
-    """The recommended prompt, or the one with this trial number or name."""
-    return _shipment(run, _chosen(run, trial))
-
-
 def shipment_described_in(folder: Path, run: Run) -> Shipment | None:
     """The prompt that the folder's `about.json` describes, if this run measured it."""
     fingerprint = fingerprint_in(folder)
@@ -104,11 +99,10 @@ def _shipment(run: Run, row: PromptRow) -> Shipment:
     with reading(run):
         saved = saved_prompts(run)[row.name]
         program = _as_sent(saved["program"], saved["request"])
-        inputs = tuple(run.result.task.inputs)
-        return Shipment(run, row.name, saved["request"], program, saved["demos"], inputs, about(run.result, row))
+        return Shipment(run, row, saved["request"], program, saved["demos"], _about(run.result, row))
 
 
-def about(result: Result, row: PromptRow) -> dict[str, Any]:
+def _about(result: Result, row: PromptRow) -> dict[str, Any]:
     """The model, recipe, scores and date of one prompt."""
 
     def scores(measures: MeasuresRow | None) -> dict[str, Any] | None:
@@ -130,23 +124,24 @@ def about(result: Result, row: PromptRow) -> dict[str, Any]:
     }
 
 
-def _chosen(run: Run, trial: str | None) -> PromptRow:
+def shipment(run: Run, trial: str | None = None) -> Shipment:
+    """The recommended prompt, or the one with this trial number or name."""
     result = run.result
     wanted = None if trial is None else " ".join(trial.split()).casefold()
     if not result.prompts or wanted is None or wanted == BASE:
         if row := result.base if wanted else result.shipped:
-            return row
+            return _shipment(run, row)
         raise BadInput(f"The run in {run.folder} stopped before it had any prompt. Run the sweep again.")
     for row in result.prompts:
         # Digits are always a trial's number, though the base demos are named "0".
         if wanted in ((str(row.trial),) if wanted.isdigit() else (row.name.casefold(), row.label.casefold())):
-            return row
+            return _shipment(run, row)
     known = (row.label if row.trial is None else f"{row.trial} ({row.label})" for row in result.prompts)
     raise BadInput(f"The run has no trial {trial!r}. Give a number, a name or `{BASE}`. It has: {'; '.join(known)}.")
 
 
 def _as_sent(program: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
-    """Our program with the settings that went out, as a sweep leaves out those that its model refuses."""
+    """The saved program with the settings that were really sent, as a model may have refused some."""
     program = deepcopy(program)
     ours = program["metadata"]["stepdial"]
     if "options" in ours:

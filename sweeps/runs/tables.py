@@ -55,15 +55,14 @@ def prompt_rows(findings: Findings) -> list[PromptRow]:
             ruled_out=prompt.ruled_out,
             demo_steps=rounded(mean_steps(prompt.demos)),
             steps_reached=rounded(mean_steps(prompt.demos) - base_steps) if prompt.role in ("length", "mix") else None,
-            **measures(prompt, findings.search, cost_of),
-            holdout=MeasuresRow(**measures(prompt, holdout, cost_of)) if holdout.replies(prompt) else None,
+            **_measures(prompt, findings.search, cost_of),
+            holdout=MeasuresRow(**_measures(prompt, holdout, cost_of)) if holdout.replies(prompt) else None,
         )
         for prompt in findings.prompts
     ]
 
 
-def measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost | None = None) -> Row:
-    cost_of = cost_of or ServingCost([prompt.model])
+def _measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost) -> Row:
     replies = [] if prompt.ruled_out else board.replies(prompt)
     estimate = board.accuracy({} if prompt.ruled_out else board.fair_scores(prompt))
     outcomes = Counter(graded.outcome for _, _, graded in board.rows(prompt))

@@ -1,81 +1,98 @@
-"""The `report.html` of the paper's experiments."""
+"""Writing the `report.html` and the figures of the paper's experiments."""
 
 import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from stepdial.demos import BASE
 from stepdial.errors import StorageError
 from stepdial.files import OutputFolder
 from sweeps.report import facts
 from sweeps.report.paper import outline
-from sweeps.report.paper.figure_files import paper_figures
-from sweeps.report.rendering import rendered_page
+from sweeps.report.rendering import Sketch, figure_files, pictures, rendered_page
 from sweeps.runs.files import paper_result
 from sweeps.runs.paper_result import PaperResult
-from sweeps.wording import clipped
+from sweeps.wording import clipped, last_part
 
 # These keep the page of many runs to a few megabytes.
 LONGEST_TEXT = 1_000
-MOST_STEPS = 30
 MOST_CHANGES = 8
 
 
-def write_paper_report(folder: Path, *, redraw: bool = False) -> Path:
-    """Write `report.html` and `figures/` into the folder, but over no file that the user has changed.
-
-    Unless `redraw`, figures that are up to date stay.
-    """
-    folder = Path(folder)
-    OutputFolder(folder).write(paper_report_files(folder, paper_result(folder), redraw=redraw), "keep")
+def write_paper_report(folder: Path) -> Path:
+    """Write `report.html` and `figures/` into the folder, but over no file that the user has changed."""
+    result = outline.named_apart(paper_result(folder))
+    OutputFolder(folder).write(paper_report_files(folder, result, redraw=False), "keep")
     return folder / "report.html"
 
 
 def paper_report_files(folder: Path, result: PaperResult, *, redraw: bool) -> dict[str, bytes | None]:
-    result = outline.named_apart(result)
-    prompts = {run.name: _previews(folder / "prompts" / f"{run.name}.jsonl", result) for run in result.runs}
+    changes = {run.name: _changes(folder / "prompts" / f"{run.name}.jsonl") for run in result.runs}
     pages = {run.name: f"runs/{run.name}/report.html" for run in result.runs}
-    links = {name: quote(page) if (folder / page).is_file() else None for name, page in pages.items()}
-    files, figures = paper_figures(folder, result, redraw=redraw)
-    page = rendered_page("paper.html", result=result, outline=outline, prompts=prompts, links=links, figures=figures)
-    return files | {"report.html": page}
+    links = {name: quote(page) for name, page in pages.items() if (folder / page).is_file()}
+    sketches, placed = {}, defaultdict(dict[str, str])
+    for experiment, name, title, sketch in _sketches(result):
+        sketches[name], placed[experiment][name] = sketch, title
+    files = figure_files(folder, sketches, result.made.stepdial, redraw=redraw)
+    shown = {"changes": changes, "links": links, "placed": placed, "figures": pictures(files)}
+    return files | {"report.html": rendered_page("paper.html", result=result, outline=outline, **shown)}
 
 
-def _previews(file: Path, result: PaperResult) -> dict[str, dict[str, Any]]:
-    """What the page shows of each of a run's prompts. A result may be passed on without them."""
+def _changes(file: Path) -> dict[str, list[dict[str, Any]]]:
+    """What each ablation changed in its first demos, by prompt. A result may be passed on without the file."""
+
+    def shown(changes: list[dict[str, str]]) -> list[dict[str, Any]]:
+        return [
+            {side: clipped(change[side], LONGEST_TEXT) for side in ("before", "after")} | {"demo": number}
+            for number, change in enumerate(changes[:MOST_CHANGES], 1)
+            if change["kind"]
+        ]
+
     if not file.is_file():
         return {}
     try:
         with file.open(encoding="utf-8", newline="\n") as lines:
-            return {prompt["name"]: _preview(result, prompt) for prompt in map(json.loads, lines)}
+            return {prompt["name"]: shown(prompt["changes"]) for prompt in map(json.loads, lines)}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StorageError(
             f"{file} is damaged. Delete it, or run the same command again: it is rebuilt at no cost."
         ) from error
 
 
-def _preview(result: PaperResult, prompt: dict[str, Any]) -> dict[str, Any]:
-    from programs.transcript import transcript
+def _sketches(result: PaperResult) -> Iterator[tuple[str, str, str, Sketch]]:
+    """Each figure, after its experiment, file name and title. Each lists every model, so that colours are constant."""
+    sources, models = outline.by_source(result.runs), _slugs(list(outline.by_model(result.runs)))
+    for source, slug in _slugs(list(sources)).items():
+        runs = sources[source]
+        for experiment in (each.name for each in result.experiments):
+            if experiment in outline.CURVES:
+                sweeps = {run.model.name: run.sweep for run in runs if run.sweep and experiment in run.experiments}
+                points = {model: sweeps[model].points if model in sweeps else [] for model in models}
+                if any(points.values()):
+                    best = {model: sweep.best for model, sweep in sweeps.items()}
+                    label = f"{result.searched.capitalize()} accuracy"
+                    yield experiment, f"curve-{slug}", source, Sketch("curves", (points, label, best))
+            elif labels := outline.labels(runs, experiment):
+                tables = {run.model.name: run.tables.get(experiment, []) for run in runs}
+                rows = {model: list(filter(facts.measured, tables.get(model, []))) for model in models}
+                sketch = Sketch("accuracies", (labels, rows, result.scored))
+                yield experiment, f"{_slug(experiment)}-{slug}", source, sketch
+        for run in (run for run in runs if run.activations):
+            name = f"activations-{slug}" + f"--{models[run.model.name]}" * (len(models) > 1)
+            yield "activations", name, run.title, Sketch("activations", (run.activations,))
 
-    demo = _shortened(prompt["demos"][0]) if prompt["demos"] else None
-    origins = [step["origin"] for step in demo["steps"]] if demo else []
-    changes = [change | {"demo": number} for number, change in enumerate(prompt["changes"], 1) if change["kind"]]
+
+def _slug(name: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", last_part(name).lower())[:40].strip("-")
+
+
+def _slugs(names: Sequence[str]) -> dict[str, str]:
+    """A distinct file name for each name."""
+    slugs = [_slug(name) for name in names]
     return {
-        "demo": demo,
-        "demos": len(prompt["demos"]),
-        "classes": facts.step_classes([*result.settings.strategies, *origins]),
-        "text": None if demo or not prompt["request"] else clipped(transcript(prompt["request"]), LONGEST_TEXT),
-        "changes": [
-            change | {side: clipped(change[side], LONGEST_TEXT) for side in ("before", "after")}
-            for change in changes[:MOST_CHANGES]
-        ],
-        "more_changes": max(len(changes) - MOST_CHANGES, 0),
+        name: slug if slug and slugs.count(slug) == 1 else f"{slug}_{number}"
+        for number, (name, slug) in enumerate(zip(names, slugs, strict=True), 1)
     }
-
-
-def _shortened(demo: dict[str, Any]) -> dict[str, Any]:
-    steps = [step | {"text": clipped(step["text"], LONGEST_TEXT)} for step in demo["steps"][:MOST_STEPS]]
-    if left_out := len(demo["steps"]) - len(steps):
-        steps.append({"text": f"[… {left_out} more steps left out …]", "origin": BASE})
-    return demo | {"question": clipped(demo["question"], LONGEST_TEXT), "steps": steps}

@@ -33,7 +33,7 @@ def advice(result: Result) -> list[str]:
 
 
 def terms(result: Result) -> str:
-    """What the baseline, the held-out questions and the costs are."""
+    """Sentences that define the baseline, the held-out questions and the costs."""
     told = ["The baseline is the prompt that you would run without stepdial."]
     if result.incumbent and result.incumbent.has_length:
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]

@@ -1,4 +1,4 @@
-"""What stands behind the scores and costs: a loss that a mean hides, agreement in place of labels, and the prices."""
+"""Sentences on hidden losses, on agreement in place of labels, and on what the costs assume."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ LABEL_COLUMN = "right_answer"
 
 
 def loss(result: Result, row: LossRow) -> str:
-    """Where a finalist loses. It follows a sentence that names the finalist."""
+    """The sentence that says where a finalist loses. It follows one that names the finalist."""
     field = "the fields taken together" if row.value == ALL_FIELDS else f"the field {quoted(row.value)}"
     value = "one of the rarest" if row.value == OTHERS else quoted(row.value)
     what = {

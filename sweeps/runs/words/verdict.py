@@ -1,4 +1,4 @@
-"""What to ship, what that changes, and how sure it is."""
+"""Sentences that say what to ship, what that changes, and how sure it is."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
 from sweeps.wording import change, dollars, gain_on, plain, score_interval
 
-_STOPS = {
+STOPS = {
     "interrupt": "the run was interrupted",
     "error": "the run stopped on an error",
     "caps": "the caps allow no sweep",
@@ -26,7 +26,7 @@ def summary(result: Result) -> str:
     if result.wrong_replies:
         return f"No verdict: {_nearly_all_wrong(result.wrong_replies)}"
     cap = setting(f"max_{result.stopped_by}")
-    return f"No verdict: {_STOPS.get(result.stopped_by, f'{cap} was reached first')}."
+    return f"No verdict: {STOPS.get(result.stopped_by, f'{cap} was reached first')}."
 
 
 def certainty(result: Result, test: HoldoutRow) -> str:

@@ -1,5 +1,6 @@
 """`stepdial test`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -63,6 +64,7 @@ def test(context: typer.Context, folder: Shipped, source: Source = None, **given
 
 def _show(done: "Retest") -> None:
     from sweeps.regression import sentences
+    from sweeps.runs.result import SpentRow
     from sweeps.wording import replayed, spending
 
     say()
@@ -76,5 +78,5 @@ def _show(done: "Retest") -> None:
     say_plainly(sentences.verdict(done), "bold")
     if missed := sentences.what_could_be_missed(done):
         say(missed)
-    say(f"\nSpent on this test: {spending(done.spent)}.")
+    say(f"\nSpent on this test: {spending(SpentRow(**asdict(done.spent)))}.")
     say(replayed(done.replays))

@@ -1,6 +1,6 @@
 """Tables, described once for the terminal (`cli.console.say_table`) and for the pages (`table` in parts.html)."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sweeps import wording
@@ -80,23 +80,19 @@ def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpr
     return Table("Search" if not held_out else "Held out" if result.settings.held_out else "Test", rows)
 
 
-def breakdowns(result: Result) -> list[tuple[str, str, PartsRow, Table]]:
+def breakdowns(result: Result) -> Iterator[tuple[str, str, PartsRow, Table]]:
     """The held-out result by group and by field: each one's id on the page, its title, its figures and its table."""
-    found = []
     if by := result.breakdown:
         gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
         column = by.column[:80]
-        found.append(("breakdown", f"Held-out {result.measure} by {column}", by, _parts(by, column, gain)))
-    for place, title, fields in (
-        ("fields", "How often each field is right", result.fields),
-        ("unlabelled-fields", "How often each field agrees with the baseline", result.unlabelled_fields),
-    ):
-        if fields:
-            found.append((place, title, fields, _parts(fields, "field", "gain")))
-    return found
+        yield "breakdown", f"Held-out {result.measure} by {column}", by, _parts(by, column, gain)
+    if fields := result.fields:
+        yield "fields", "How often each field is right", fields, _parts(fields)
+    if fields := result.unlabelled_fields:
+        yield "unlabelled-fields", "How often each field agrees with the baseline", fields, _parts(fields)
 
 
-def _parts(by: PartsRow, title: str, gain: str) -> Table:
+def _parts(by: PartsRow, title: str = "field", gain: str = "gain") -> Table:
     rows = []
     for group in by.groups:
         cells: Cells = {

@@ -35,9 +35,12 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
         "losses": [_loss(name, part) for name, lost in findings.losses.items() for part in lost],
     }
     if unproven:
-        to_settle = {"more_questions": unproven.more_questions, "more_dollars": findings.dollars_to_settle()}
-        likeliest = _saving_fields(findings, unproven.name, baseline) | to_settle
-        fields["likeliest_saving"] = rows.LikelySavingRow(**likeliest, proven=False)
+        fields["likeliest_saving"] = rows.LikelySavingRow(
+            **_saving_fields(findings, unproven.name, baseline),
+            proven=False,
+            more_questions=unproven.more_questions,
+            more_dollars=findings.dollars_to_settle(),
+        )
     if by and (groups := _parts(findings, shown, baseline, "group")):
         holds = shown == decided.ship or findings.gain(shown, baseline, 0.05).value >= -findings.goal.tolerance
         fields["breakdown"] = rows.BreakdownRow(**dict(groups), column=by, whole_holds=holds)

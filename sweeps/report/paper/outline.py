@@ -126,9 +126,9 @@ def _activations(measured: ActivationsRow) -> Iterator[Block]:
         shares = layers.overall
         cells: Cells = {
             "n": number(measured.n),
-            f"short demos\n{in_steps(measured.steps.short)}": percent(shares.short, 2),
-            f"long demos\n{in_steps(measured.steps.long)}": percent(shares.long, 2),
-            _GAIN: _gain(shares.difference, shares.interval),
+            f"short demos,\n{in_steps(measured.steps.short)}": percent(shares.short, 2),
+            f"long demos,\n{in_steps(measured.steps.long)}": percent(shares.long, 2),
+            "difference in points\n(95% interval)": _gain(shares.difference, shares.interval),
         }
         rows.append((title, cells))
     yield Table("neurons active", rows)

@@ -33,7 +33,8 @@ def paper_report_files(folder: Path, result: PaperResult, *, redraw: bool) -> di
     changes = {run.name: _changes(folder / "prompts" / f"{run.name}.jsonl") for run in result.runs}
     pages = {run.name: f"runs/{run.name}/report.html" for run in result.runs}
     links = {name: quote(page) for name, page in pages.items() if (folder / page).is_file()}
-    sketches, placed = {}, defaultdict(dict[str, str])
+    sketches: dict[str, Sketch] = {}
+    placed: dict[str, dict[str, str]] = defaultdict(dict)
     for experiment, name, title, sketch in _sketches(result):
         sketches[name], placed[experiment][name] = sketch, title
     files = figure_files(folder, sketches, result.made.stepdial, redraw=redraw)

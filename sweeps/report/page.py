@@ -37,7 +37,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
         prompt = _prompt(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
         own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
         demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
-    figures = _figures(run, redraw)
+    figures = run_figures(run.folder, result, redraw=redraw)
     page = rendered_page(
         "report.html",
         result=result,
@@ -56,12 +56,11 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     return figures | {"report.html": page}
 
 
-def _figures(run: Run, redraw: bool) -> dict[str, bytes | None]:
-    result = run.result
+def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, bytes | None]:
     sketches = {name: Sketch(name, (result,)) for name in FIGURES}
     shown = result.model_dump(include={"prompts", "recommendation", "measure", "saving", "likeliest_saving"})
     shown["held_out"] = result.settings.held_out
-    return figure_files(run.folder, sketches, result.made.stepdial, redraw=redraw, depends_on=shown)
+    return figure_files(folder, sketches, result.made.stepdial, redraw=redraw, depends_on=shown)
 
 
 def _headline(result: Result) -> dict[str, Any] | None:

@@ -1,7 +1,7 @@
 import pytest
 
 from sweeps.report import write_report
-from sweeps.report.summary import summaries
+from sweeps.report.comparison import summary
 from sweeps.runs.files import Run
 from tests.planted import planted, run_here
 from tests.scripted import Scripted
@@ -25,10 +25,10 @@ def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, n
     run = swept_with(respond, tmp_path / "run", "--reasoning-effort=low,high")
     text = text_of(write_report(run))
     score = run.result.base.holdout.accuracy
-    assert f"base demos (thinking=high) {score:.1%}" in text
+    assert f"base demos (thinking=high) {run.result.base.holdout.reply_tokens:,.0f} {score:.1%}" in text
     assert "better than the base demos (thinking=high)" in text
-    (row,) = summaries([run])
-    assert (row.base_effort, row.base_accuracy) == ("high", score)
+    row = summary(run)
+    assert (row["base_effort"], row["base_accuracy"]) == ("high", score)
     assert run_here("report", run.folder, swept, "--out", tmp_path / "both.html") == 0
     assert f"{score:.1%} (effort=high)" in capsys.readouterr().out
 
@@ -38,4 +38,4 @@ def test_base_demos_that_won_are_not_compared_with_themselves(tmp_path, no_drawi
     text = text_of(write_report(run))
     assert "the base demos won the search, and the runner-up" in text
     assert "fixed and broke" not in text and "base demos 100.0%" not in text.partition("The prompt to ship")[0]
-    assert summaries([run])[0].gain is None
+    assert summary(run)["gain"] is None

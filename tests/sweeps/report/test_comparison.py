@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from sweeps.report.comparison import caveat
-from sweeps.report.summary import summaries
+from sweeps.report.comparison import caveat, summary
 from sweeps.runs.files import Run
 from tests.planted import result_of, run_here
 from tests.sweeps.report.runs import edited
@@ -51,8 +50,8 @@ def test_base_demos_that_won_show_no_interval_of_zero_width(folder):
         result["best"]["name"] = result["baseline"]
         result["holdout"].update(gain=0.0, interval=[0.0, 0.0])
 
-    (row,) = summaries([edited(folder, base_wins)])
-    assert row.gain is None and row.interval is None
+    row = summary(edited(folder, base_wins))
+    assert (row["gain"], row["low"], row["high"]) == (None, None, None)
 
 
 def test_only_a_comparison_is_overwritten(folder, other, tmp_path, no_drawing, capsys):

@@ -149,8 +149,7 @@ def test_the_papers_page_is_inert_fits_a_dark_phone_and_links_its_sweeps(tmp_pat
     assert_inert(seen, url)
     assert page.evaluate(OVERFLOW) == 0
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(26, 26, 26)"
-    preview = page.locator("#experiment-wrong .previews").first
-    assert "Demo 1 " + QUESTION_HTML in preview.inner_text() and preview.locator(".demo").count() == 1
+    preview = page.locator("#experiment-wrong .changes").first
     assert preview.locator(".edit .reply").all_inner_texts() == ["10 + 38 = 48", f"10 + 8 = 48 {REPLY_HTML}"]
     page.locator("#run a").first.click()
     assert page.title() == "A sweep"

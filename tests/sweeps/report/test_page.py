@@ -6,7 +6,7 @@ import pytest
 
 from sweeps.report import canvas, facts, figures, write_report
 from sweeps.report.changes import changes
-from sweeps.report.figure_files import NAMES
+from sweeps.report.page import FIGURES
 from sweeps.runs.files import Run
 from sweeps.runs.result import Result
 from tests.loopback import Fault
@@ -27,7 +27,7 @@ def lines_of(figure):
 
 
 def test_a_sweep_writes_each_figure_for_papers(swept):
-    for name in set(NAMES) - {"accuracy_by_thinking"}:
+    for name in set(FIGURES) - {"accuracy_by_thinking"}:
         assert (swept / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         pdf = (swept / "figures" / f"{name}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"Type3" not in pdf
@@ -142,7 +142,7 @@ def lose_the_choices(result):
     ("change", "expected"),
     [
         (as_metric, "Score against steps"),
-        (rule_out, "Ruled out: it is too long"),
+        (rule_out, "ruled out: it is too long"),
         (lose_the_ends, "Ship +2 steps"),
         (lose_the_choices, "Nothing to ship yet"),
     ],
@@ -186,7 +186,7 @@ def test_figures_are_drawn_again_only_when_they_must_be(folder, monkeypatch):
     (folder / "figures" / "steps_written.pdf").unlink()
     write_report(Run(folder))
     assert run_here("report", folder) == 0
-    assert drawn == [*NAMES, "steps_written", *NAMES]
+    assert drawn == [*FIGURES, "steps_written", *FIGURES]
 
 
 def test_a_figure_that_the_run_no_longer_has_is_removed(folder):

@@ -4,15 +4,15 @@ import io
 import re
 
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 
 from stepdial.errors import StorageError
 from stepdial.tasks.datasets import DATASETS
 from sweeps import wording
-from sweeps.cli.outcome import show_outcome
-from sweeps.cli.paper_outcome import show_paper_outcome
+from sweeps.cli.outcome import show_outcome, show_paper_outcome
 from sweeps.report import canvas, published, write_paper_report, write_report
-from sweeps.report.paper import figures, outline
+from sweeps.report.paper import outline
 from sweeps.runs.paper_result import ConditionRow, PaperResult
 from tests.planted import peak_at, planted, run_here, served, write_sheet
 from tests.scripted import Scripted
@@ -27,7 +27,7 @@ def text_of(page):
 
 @pytest.fixture
 def drawn(monkeypatch):
-    """The inputs of each figure asked for, by its name. A blank picture stands in for it."""
+    """Each figure asked for, by its name. A blank picture stands in for its files."""
     inputs, blank = {}, io.BytesIO()
     Image.new("P", (12, 9)).save(blank, "png")
 
@@ -35,7 +35,6 @@ def drawn(monkeypatch):
         inputs[name] = figure
         return {f"{name}.png": blank.getvalue()}
 
-    monkeypatch.setattr(figures, "DRAWINGS", dict.fromkeys(figures.DRAWINGS, dict))
     monkeypatch.setattr(canvas, "rendered", rendered)
     return inputs
 
@@ -84,7 +83,7 @@ def test_findings_come_first_and_each_figure_has_its_questions_and_interval(show
     page, terminal = shown(made_up())
     assert page.index("Rule: Supported if") < page.index("Contradicted A claim") < page.rindex("The methods experiment")
     assert "−12.0 (−17.0 to −7.0) on 128 questions" in page and "-12.0 (-17.0 to -7.0) on 128 questions" in terminal
-    assert "Zero-Shot prompt 67.7% 58–78% 64 30.4%" in page and "Zero-Shot prompt 64 67.7% 58-78% 0 30.4%" in terminal
+    assert "Zero-Shot prompt 67.7% 58–78% 64 30.4%" in page and "Zero-Shot prompt 67.7% 58-78% 64 30.4%" in terminal
     for text in (page, terminal):
         for words in ("cannot tell it from +2, +6", "+0.12 (+0.04 to +0.20)", "were cut off", *published.CAVEATS):
             assert words in text
@@ -93,7 +92,7 @@ def test_findings_come_first_and_each_figure_has_its_questions_and_interval(show
 def test_the_papers_protocol_is_never_called_held_out(shown, drawn):
     for text in shown(made_up(sources=("gsm8k", "coin"), protocol="paper")):
         assert "as the paper did" in text and not re.search("held.out", text, re.IGNORECASE)
-    assert "held" not in str(drawn)
+    assert drawn and not any("held" in text.get_text() for figure in drawn.values() for text in figure.findobj(Text))
 
 
 def test_a_real_run_under_the_papers_protocol_holds_nothing_out_on_any_page(tmp_path, no_drawing):
@@ -110,7 +109,8 @@ def test_several_sources_get_the_shape_of_table_2(shown):
     result = made_up(("methods",), sources=("gsm8k", "coin", "mine"))
     result["cells"][1]["tables"]["methods"][1]["n"] = 10
     page, _ = shown(result)
-    assert "Method gsm8k n 64 coin mine n 64 Zero-Shot prompt 67.7% 58–78% paper 30.4% 41.6% 32–52%, n 64 paper" in page
+    assert "method gsm8k coin mine Zero-Shot prompt 67.7% 58–78%, n 64 paper 30.4% 41.6% 32–52%, n 64 paper" in page
+    assert page.count(", n 10 ") == 1
 
 
 def test_a_stopped_run_shows_what_it_has(shown, drawn):
@@ -124,7 +124,7 @@ def test_a_stopped_run_shows_what_it_has(shown, drawn):
     for stopped in (result, result | {"cells": [], "findings": []}):
         for text in shown(stopped):
             assert "Incomplete: --max-cost was reached" in text and "It cannot run." in text and "None" not in text
-    assert list(drawn) == ["methods-gsm8k"] and len(drawn["methods-gsm8k"]["lines"]) == 1
+    assert list(drawn) == ["methods-gsm8k"] and len(drawn["methods-gsm8k"].axes[0].texts) == 1
 
 
 def test_only_changed_figures_are_drawn_again_and_only_ours_are_removed(shown, drawn, tmp_path):
@@ -153,14 +153,14 @@ def test_the_figures_draw_the_results_numbers(shown, drawn):
     def lines(axes, label):
         return [line.get_xydata().T.tolist() for line in axes.lines if line.get_label() == label]
 
-    (axes,) = figures.curves(**drawn["curve-gsm8k"]).axes
-    assert lines(axes, "curve")[1][1] == [point["accuracy"] for point in cell["sweep"]["curve"]]
-    assert [[round(x) for x in lines(axes, label)[1][0]] for label in ("best", "tied")] == [[4], [2, 4, 6]]
-    (axes,) = figures.dots(**drawn["methods-gsm8k"]).axes
-    assert list(axes.lines[1].get_xdata()) == [row["accuracy"] for row in cell["tables"]["methods"]]
-    assert lines(axes, "paper")[0][0] == [row["paper"] for row in cell["tables"]["methods"]]
-    *_, gaps = figures.activations(**drawn["activations-gsm8k--b"]).axes
-    assert lines(gaps, "difference")[0][1] == cell["activations"]["equal_tokens"]["difference"]
+    (axes,) = drawn["curve-gsm8k"].axes
+    assert lines(axes, "b")[0][1] == [point["accuracy"] for point in cell["sweep"]["curve"]]
+    assert [round(steps) for steps in lines(axes, "best")[0][0]] == [4, 4]
+    (axes,) = drawn["methods-gsm8k"].axes
+    assert lines(axes, "b")[0][0] == [row["accuracy"] for row in cell["tables"]["methods"]]
+    assert lines(axes, f"paper, {published.MODEL}")[0][0] == [row["paper"] for row in cell["tables"]["methods"]]
+    *_, gaps = drawn["activations-gsm8k--b"].axes
+    assert lines(gaps, "long − short")[0][1] == cell["activations"]["equal_tokens"]["difference"]
 
 
 def test_report_rebuilds_a_paper_folder_with_small_figures_and_tables(tmp_path):
@@ -219,9 +219,9 @@ def test_a_finding_shows_what_it_rests_on_and_one_with_no_figure_is_not_tested(t
 def test_the_table_gives_compression_against_zero_shot_the_sign_of_its_finding():
     scores = {"zero-shot": 0.2, "manual-compressed": 0.7}
     rows = table({"zero-shot": (), "manual-compressed": ("zero-shot",)}, "gsm8k", scores)
-    [(row, each)] = outline.comparisons([ConditionRow(**row) for row in rows])
-    assert (row.name, each.against, each.verdict) == ("zero-shot", "manual-compressed", "worse")
-    assert (each.gain, *each.interval) == pytest.approx((-0.5, -0.58, -0.42))
-    rows[1]["comparisons"][0]["interval"] = [None, None]
-    [(_, each)] = outline.comparisons([ConditionRow(**row) for row in rows])
-    assert each.gain == pytest.approx(-0.5) and tuple(each.interval) == (None, None)
+    for interval, written_as in (([0.42, 0.58], "−58.0 to −42.0"), ([None, None], "no interval")):
+        rows[1]["comparisons"][0]["interval"] = interval
+        row = ConditionRow(**rows[1])
+        name, cells = outline.difference(row, *row.comparisons)
+        assert (name, cells[""].text) == ("Zero-Shot prompt vs Manual-Compressed prompt", "worse")
+        assert cells["gain in points\n(95% interval)"].text == f"−50.0 ({written_as})"

@@ -10,7 +10,7 @@ from sweeps.goals.goal import LEADERS
 from sweeps.goals.scorecard import Scorecard
 from sweeps.space.prompts import Prompt
 
-# A race picks questions, which leaves its survivors few scores to report. This share of a later race's calls mends that.
+# Picked questions give no score to report, so this share of a later race's calls goes to random ones for its winners.
 TOP_UP_SHARE = 0.15
 
 

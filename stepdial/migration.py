@@ -20,8 +20,9 @@ RULES = 3
 EARLIER = "earlier/{id}-before-upgrade"
 EARLIER_PAPER = "earlier/before-upgrade"
 NOTE = (
-    "An earlier release of stepdial began this run. It is searched again by today's rules with the stored replies, "
-    "and its test counts as a further look at the held-out questions. The earlier result is kept in {earlier}."
+    "An earlier release of stepdial began this run. It is searched again by today's rules, with the replies that this "
+    "machine's store has. New finalists answer the held-out questions anew. Its test is a further look at those, and "
+    "so a stricter one, which may ship another prompt. The earlier result and its prompt are kept in {earlier}."
 )
 _MISSHAPEN = (OSError, ValueError, LookupError, TypeError, AttributeError)
 
@@ -90,7 +91,12 @@ def _upgrade_paper(paper: dict[str, Any]) -> None:
 def _mask_keys(row: dict[str, Any], *names: str) -> None:
     """Both releases stored the path of an address whole, and a path may hold a key."""
     for name in filter(row.get, names):
-        row[name] = redact_urls(row[name], re.findall(r"https?://[^\s,]+", row[name]))
+        row[name] = masked(row[name])
+
+
+def masked(text: str) -> str:
+    """The text without the keys in its addresses."""
+    return redact_urls(text, re.findall(r"https?://[^\s,]+", text))
 
 
 def _upgrade_terms(result: dict[str, Any]) -> None:

@@ -277,3 +277,32 @@ def test_no_secret_reaches_the_file_and_no_link_is_written_through(sweep, server
     file.symlink_to(outside)
     assert "leads out" in sweep(out, status=2).err
     assert outside.read_text() == content
+
+
+def test_a_copy_needs_no_key_and_its_dry_run_says_what_it_holds(stepdial, server, out, handed_over, monkeypatch):
+    sheet = write_sheet(out.with_name("pens.csv"), 60)
+    flags = ("--model", "openai/gpt-4o-mini", "--writer", "template", *SMALL)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setattr("stepdial.models.endpoints.Endpoint.hosted", True, raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    stepdial("sweep", sheet, *flags, "--out", out)
+    copy, calls = handed_over(out), len(server.requests)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    assert f"The folder holds {calls} replies" in stepdial("sweep", sheet, *flags, "--out", copy, "--dry-run").out
+    assert (stepdial("sweep", sheet, *flags, "--out", copy).status, len(server.requests)) == (0, calls)
+    assert "needs a key" in stepdial("sweep", sheet, *flags, "--out", out.with_name("new")).err
+
+
+def test_another_address_is_refused_with_the_runs_own(sweep, server, out):
+    sweep(out)
+    with Scripted(MODEL) as other:
+        assert (
+            f"Its model is planted at {server.url}"
+            in sweep(out, "--model", "other", "--base-url", other.url, status=2).err
+        )
+
+
+def test_a_run_with_no_verdict_names_the_prompt_that_its_folder_still_holds(sweep, out):
+    sweep(out)
+    ran = sweep(out, "--search", 20, "--max-calls", 1)
+    assert result_of(out)["summary"] in " ".join(ran.out.split()) and "nothing has been shown" not in ran.out

@@ -239,11 +239,15 @@ def _shuffled(questions: Iterable[Question], seed: int) -> list[Question]:
 def _demos_from_rationales(shuffled: Sequence[Question], kind: Kind, wanted: int) -> tuple[Demo, ...]:
     """Up to `wanted` demos whose rationales agree with their gold answers."""
     explained = (row for row in shuffled if row.rationale and len(row.rationale) <= _LONGEST_RATIONALE)
-    demos = {}
+    demos, ideal_answers = {}, set()
     for row in islice(explained, _MOST_EXAMINED):
         demo = Demo.from_text(row.text, row.rationale or "", row.answer)
         if len(demo.reasoning.split()) >= 3 and _agrees(row, demo, kind):
             demos[row] = demo
+            if not any(_awkwardness(demo)):
+                ideal_answers.add(row.answer.casefold())
+        if len(ideal_answers) >= wanted:
+            break  # No later row could be chosen.
     best_first = sorted(demos, key=lambda row: _awkwardness(demos[row]))
     return tuple(demos[row] for row in _in_turn(_by_answer(best_first), wanted))
 

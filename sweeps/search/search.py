@@ -16,7 +16,7 @@ from sweeps.racing.policy import WAVE
 from sweeps.search.heat import Heat
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import SweepStudy
-from sweeps.search.turning import FEWEST_PAIRS, FEWEST_PAIRS_EARLY, stuck_settings
+from sweeps.search.turning import stuck_settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
@@ -184,10 +184,10 @@ class Search:
             spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
             asked = list(dict.fromkeys(prompt for prompt, _ in cells))
             cap = self._measure(cells + self._take_reference_cells(spare), asked)
-            self._check_that_thinking_turned(FEWEST_PAIRS_EARLY)
+            self._check_that_thinking_turned(is_final=False)
             heat.record(cells)
             if is_over := bool(cap) or heat.is_over:
-                self._check_that_thinking_turned(FEWEST_PAIRS)
+                self._check_that_thinking_turned(is_final=True)
             findings.ranked = heat.ranking()
             # One that was dropped comes back if the rest are ruled out.
             self._finished.difference_update(asked)
@@ -222,9 +222,9 @@ class Search:
                 self._rule_out(prompt)
         return cap
 
-    def _check_that_thinking_turned(self, fewest_pairs: int) -> None:
+    def _check_that_thinking_turned(self, *, is_final: bool) -> None:
         dial = next((dial for dial in self._book.dials.crossed if isinstance(dial, Thinking)), None)
-        for stuck in stuck_settings(dial, self._book.prompts, self._board, fewest_pairs) if dial else ():
+        for stuck in stuck_settings(dial, self._book.prompts, self._board, is_final=is_final) if dial else ():
             for prompt in stuck.prompts:
                 prompt.ruled_out = "the thinking dial did not turn"
             if stuck.setting not in self._stuck:

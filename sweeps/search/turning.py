@@ -28,10 +28,9 @@ class Stuck(NamedTuple):
     seen: str
 
 
-def stuck_settings(
-    dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard, fewest_pairs: int = FEWEST_PAIRS
-) -> Iterator[Stuck]:
-    """Each setting is compared with those before it, on one model and on the same prompts and questions."""
+def stuck_settings(dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard, *, is_final: bool) -> Iterator[Stuck]:
+    """The settings that did nothing. Each is compared with those before it, on the same model, prompts and questions."""
+    fewest_pairs = FEWEST_PAIRS if is_final else FEWEST_PAIRS_EARLY
     for model in dict.fromkeys(prompt.model for prompt in prompts):
         own = [prompt for prompt in prompts if prompt.model is model]
         at = {value: [prompt for prompt in own if prompt.candidate[dial.name] == value] for value in dial.values}
@@ -54,7 +53,7 @@ def stuck_settings(
                 pairs = [(own, tokens[earlier][cell]) for cell, own in tokens[value].items() if cell in tokens[earlier]]
                 if len(pairs) < fewest_pairs or differ(pairs) or _cuts(pairs, value, earlier):
                     continue
-                if is_counted or not _scores_differ(at[value], at[earlier], dial.name, board):
+                if is_counted or (is_final and not _scores_differ(at[value], at[earlier], dial.name, board)):
                     ours, theirs = (fmean(side) for side in zip(*pairs, strict=True))
                     seen = f'{model.name} took {ours:,.0f} {kind} tokens at "{value}" and {theirs:,.0f} at "{earlier}"'
                     yield Stuck((model.name, value), at[value], f"{seen}, which is no measurable difference")
@@ -87,7 +86,7 @@ def differ(pairs: Sequence[tuple[float, float]]) -> bool:
 def _scores_differ(ours: Sequence[Prompt], theirs: Sequence[Prompt], dial: str, board: Scoreboard) -> bool:
     """Whether a prompt scores differently beyond chance. A server may hide its thinking, and count none of it."""
     twins = [(a, b) for a in ours for b in theirs if a.candidate | {dial: None} == b.candidate | {dial: None}]
-    return any(verdict(board.gain(*pair, alpha=0.05 / len(twins))) != "no_detectable_gain" for pair in twins)
+    return any(verdict(board.gain(*pair)) != "no_detectable_gain" for pair in twins)
 
 
 def _tokens(prompts: Sequence[Prompt], dial: str, board: Scoreboard, is_counted: bool) -> dict[object, float]:

@@ -283,7 +283,6 @@ def test_a_copy_needs_no_key_and_its_dry_run_says_what_it_holds(stepdial, server
     sheet = write_sheet(out.with_name("pens.csv"), 60)
     flags = ("--model", "openai/gpt-4o-mini", "--writer", "template", *SMALL)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setattr("stepdial.models.endpoints.Endpoint.hosted", True, raising=False)
     monkeypatch.setenv("OPENAI_API_KEY", "key")
     stepdial("sweep", sheet, *flags, "--out", out)
     copy, calls = handed_over(out), len(server.requests)
@@ -296,10 +295,8 @@ def test_a_copy_needs_no_key_and_its_dry_run_says_what_it_holds(stepdial, server
 def test_another_address_is_refused_with_the_runs_own(sweep, server, out):
     sweep(out)
     with Scripted(MODEL) as other:
-        assert (
-            f"Its model is planted at {server.url}"
-            in sweep(out, "--model", "other", "--base-url", other.url, status=2).err
-        )
+        ran = sweep(out, "--model", "other", "--base-url", other.url, status=2)
+    assert f"Its model is planted at {server.url}" in ran.err
 
 
 def test_a_run_with_no_verdict_names_the_prompt_that_its_folder_still_holds(sweep, out):

@@ -1,5 +1,6 @@
 """The run's one Optuna study, and the samplers that propose its trials."""
 
+from collections import defaultdict
 from unittest.mock import patch
 
 import optuna
@@ -8,6 +9,7 @@ from optuna import samplers
 from optuna.trial import TrialState
 from optuna_dashboard import get_note, save_note
 
+from stepdial.models.prices import Price
 from stepdial.tasks import load_task
 from sweeps.callback import Callback
 from sweeps.evaluate.evaluator import Evaluator
@@ -152,3 +154,45 @@ def test_more_proposals_keep_the_earlier_ones(search, tmp_path):
     after = trials_of(tmp_path / "run")
     assert after[: len(before)] == before
     assert sum(bool(trial.user_attrs["questions"]) for trial in after[len(before) :]) == 2
+
+
+def test_every_batch_of_proposals_gets_its_share_of_random_questions(search, tmp_path):
+    search(search=100, mixes=12)
+    batches = defaultdict(list)
+    for trial in trials_of(tmp_path / "run"):
+        batches[trial.user_attrs.get("batch")].append(trial.user_attrs["questions"])
+    del batches[None]
+    assert len(batches) == 3 and all(sum(questions) >= 40 for questions in batches.values())
+
+
+def test_a_seeded_sampler_goes_past_its_earlier_proposals_when_the_run_is_extended(search):
+    before = search(sampler=samplers.RandomSampler(0), mixes=16).ranked
+    assert len(search(sampler=samplers.RandomSampler(0), mixes=17).ranked) == len(before) + 1
+
+
+def test_the_default_sampler_stops_when_nothing_is_left_and_leaves_no_trial(search, tmp_path):
+    findings = search(steps=(1,), mixes=8)
+    assert len(trials_of(tmp_path / "run")) == len(findings.ranked) < 2 + 8
+
+
+@pytest.mark.real_study
+def test_a_trial_that_the_user_enqueues_meanwhile_spoils_no_other(search, tmp_path):
+    def accuracy(prompt):
+        if len(search.asked) == 50:
+            study_in(tmp_path / "run").enqueue_trial({"steps": 2})
+        return best_mix_at_one_length(prompt)
+
+    search(accuracy=accuracy)
+    search()
+    trials = trials_of(tmp_path / "run")
+    assert [trial.params for trial in trials if trial.state not in FINISHED] == [{}]
+    assert all(trials[row["trial"]].user_attrs["name"] == row["name"] for row in result_of(tmp_path / "run")["prompts"])
+
+
+def test_a_price_that_comes_later_adds_no_trial_and_mixes_no_units(search, tmp_path):
+    search(mixes=0)
+    before = trials_of(tmp_path / "run")
+    search(mixes=4, price=Price(1, 2))
+    after = trials_of(tmp_path / "run")
+    assert len(after) == len(before) + 4
+    assert min(trial.user_attrs["cost"] for trial in after) > 100

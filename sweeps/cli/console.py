@@ -18,7 +18,7 @@ from stepdial.terminal import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from sweeps.report.tables import Table
+    from sweeps.report.tables import TextTable
 
 LONGEST_NAME = 36
 _PLAIN = str.maketrans({"−": "-", "–": "-", "’": "'"})
@@ -46,7 +46,7 @@ def say_plainly(text: str = "", style: str = "") -> None:
     say(text.translate(_PLAIN), style)
 
 
-def say_table(table: Table, widest: int = LONGEST_NAME) -> None:
+def say_table(table: TextTable, widest: int = LONGEST_NAME) -> None:
     """Print a table, with a star on the prompt to ship. A name that is over `widest` gets a line of its own.
 
     Rich's tables wrap or cut their cells to fit, which would lose figures in a log.

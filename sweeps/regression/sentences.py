@@ -10,7 +10,7 @@ from stepdial.tasks.wording import counted, quoted
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.scoreboard import Graded
 from sweeps.regression.run import Retest
-from sweeps.report.tables import Cells, Table
+from sweeps.report.tables import Cells, TextTable
 from sweeps.runs.holdout_record import RecordedScore
 from sweeps.wording import change, dollars, gain, gain_on, number, percent, score_interval
 
@@ -24,7 +24,7 @@ _FAULTS = {
 }
 
 
-def comparison_table(test: Retest) -> Table | None:
+def comparison_table(test: Retest) -> TextTable | None:
     """What was recorded, what is measured now and the change, on the questions that have both."""
     if not (pairs := _pairs(test)):
         return None
@@ -35,7 +35,7 @@ def comparison_table(test: Retest) -> Table | None:
         before, after = (fmean(getattr(reply, name) for reply in side) for side in (then, now))
         rows.append(_row(name.replace("_", " ").capitalize(), number(before), number(after), _change(before, after)))
     paid, pays = _dollars_for_1000(test, pairs)
-    return Table("", [*rows, _row("To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays))])
+    return TextTable("", [*rows, _row("To serve 1,000", dollars(paid), dollars(pays), _change(paid, pays))])
 
 
 def _row(name: str, recorded: str, now: str, difference: str) -> tuple[str, Cells]:

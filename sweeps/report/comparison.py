@@ -11,7 +11,7 @@ from stepdial.files import MANIFEST, OutputFolder
 from sweeps.report import facts
 from sweeps.report.rendering import Sketch, drawn, pictures, rendered_page
 from sweeps.report.spreadsheets import CsvRow, as_csv
-from sweeps.report.tables import Cell, Cells, Table
+from sweeps.report.tables import Cell, Cells, TextTable
 from sweeps.runs.files import Run, answer_rows
 from sweeps.runs.words import explanations
 from sweeps.wording import change, dollars, gain, gain_range, last_part, number, percent
@@ -50,7 +50,7 @@ def summary(run: Run) -> CsvRow:
     }
 
 
-def comparison_table(runs: Sequence[Run], page: Path) -> Table:
+def comparison_table(runs: Sequence[Run], page: Path) -> TextTable:
     """A row for each run, whose name links from `page` to its report."""
     rows = []
     for name, run in zip(_names(runs), runs, strict=True):
@@ -71,7 +71,7 @@ def comparison_table(runs: Sequence[Run], page: Path) -> Table:
             "ship": Cell(row["ship"] or "nothing yet", "\n".join(serving)),
         }
         rows.append((Cell(name, link=_link(run.folder / "report.html", page)), cells))
-    return Table("run", rows, words=("task", "model", "verdict", "ship"))
+    return TextTable("run", rows, words=("task", "model", "verdict", "ship"))
 
 
 def caveat(runs: Sequence[Run]) -> str:

@@ -25,7 +25,7 @@ Cells = Mapping[str, Cell | str | None]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows that each have a name, and cells by their headings. A column that is None in every row is left out.
 
     `title` heads the names, and the columns in `words` are aligned left. A terminal breaks a heading at a newline.
@@ -61,7 +61,7 @@ def faults(row: RepliesRow) -> str | None:
     return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or None
 
 
-def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpriced_cost: bool = False) -> Table:
+def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpriced_cost: bool = False) -> TextTable:
     """Each prompt's measures, on the held-out or the search questions. `unpriced_cost` adds a cost in tokens."""
     rows = []
     for row in prompts:
@@ -77,10 +77,10 @@ def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpr
             "faults": f"ruled out: {clipped(row.ruled_out, 400)}" if row.ruled_out else faults(got),
         }
         rows.append((Cell(row.label, tags=explanations.tags(result, row, held_out=held_out)), cells))
-    return Table("Search" if not held_out else "Held out" if result.settings.held_out else "Test", rows)
+    return TextTable("Search" if not held_out else "Held out" if result.settings.held_out else "Test", rows)
 
 
-def breakdowns(result: Result) -> Iterator[tuple[str, str, PartsRow, Table]]:
+def breakdowns(result: Result) -> Iterator[tuple[str, str, PartsRow, TextTable]]:
     """The held-out result by group and by field: each one's id on the page, its title, its figures and its table."""
     if by := result.breakdown:
         gain = "true gain" if result.agreement and result.agreement.labels_decide else "gain"
@@ -92,7 +92,7 @@ def breakdowns(result: Result) -> Iterator[tuple[str, str, PartsRow, Table]]:
         yield "unlabelled-fields", "How often each field agrees with the baseline", fields, _parts(fields)
 
 
-def _parts(by: PartsRow, title: str = "field", gain: str = "gain") -> Table:
+def _parts(by: PartsRow, title: str = "field", gain: str = "gain") -> TextTable:
     rows = []
     for group in by.groups:
         cells: Cells = {
@@ -104,13 +104,13 @@ def _parts(by: PartsRow, title: str = "field", gain: str = "gain") -> Table:
             "": Cell("loses" * group.loses, style="wrong"),
         }
         rows.append((group.value[:80], cells))
-    return Table(title, rows)
+    return TextTable(title, rows)
 
 
-def in_the_paper(dataset: str) -> Table:
+def in_the_paper(dataset: str) -> TextTable:
     """The paper's accuracy for each method on a built-in dataset, without and with more steps."""
     rows = [
         (method, {"as it is": percent(plain), "with more steps": percent(longer), "gain": wording.gain(longer - plain)})
         for method, plain, longer in published.comparisons(dataset)
     ]
-    return Table("method", rows)
+    return TextTable("method", rows)

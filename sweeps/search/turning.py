@@ -29,7 +29,7 @@ class Stuck(NamedTuple):
 
 
 def stuck_settings(dial: Thinking, prompts: Sequence[Prompt], board: Scoreboard, *, is_final: bool) -> Iterator[Stuck]:
-    """The settings that did nothing. Each is compared with those before it, on the same model, prompts and questions."""
+    """The settings that did nothing. Each is compared with the earlier ones, on one model and the same cells."""
     fewest_pairs = FEWEST_PAIRS if is_final else FEWEST_PAIRS_EARLY
     for model in dict.fromkeys(prompt.model for prompt in prompts):
         own = [prompt for prompt in prompts if prompt.model is model]

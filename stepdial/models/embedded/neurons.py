@@ -1,6 +1,7 @@
 """Counts the MLP neurons that fire while a model reads replies that are already written."""
 
 from collections.abc import Callable, Sequence
+from inspect import signature
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
@@ -40,6 +41,8 @@ def count_active(
     if getattr(model.config, "attn_logit_softcapping", None):
         model.set_attn_implementation("eager")  # The fused kernel cannot cap scores, as Gemma 2 does.
 
+    # transformers is renaming it.
+    cache_argument = "cache" if "cache" in signature(model.base_model.forward).parameters else "past_key_values"
     cache, previous = DynamicCache(), list[int]()
     per_token, per_window = numpy.zeros((2, len(exchanges), len(functions)))
     # In this order each prompt starts as the last did, so its demos are in the cache already.
@@ -49,8 +52,7 @@ def count_active(
         cache.crop(shared - cache.get_seq_length())
         active.clear()
         tokens = torch.tensor([prompt[shared:] + reply], device=model.get_input_embeddings().weight.device)
-        # By position, as transformers is renaming the argument that takes the cache.
-        model.base_model(tokens, None, None, cache, use_cache=True)
+        model.base_model(input_ids=tokens, use_cache=True, **{cache_argument: cache})
         layers = [layer[-len(reply) :] for layer in active]
         per_token[index] = [_share(layer) for layer in layers]
         per_window[index] = [_share(_any_in_windows(layer, window)) for layer in layers]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeVar, get_args
 
 from sweeps import wording
 from sweeps.report import facts, published
-from sweeps.report.tables import Cell, Cells, Table, faults, score_cells
+from sweeps.report.tables import Cell, Cells, TextTable, faults, score_cells
 from sweeps.runs.paper_result import (
     ActivationsRow,
     ComparisonRow,
@@ -24,7 +24,7 @@ from sweeps.wording import estimate, in_steps, number, percent, signed
 
 _Item = TypeVar("_Item")
 # A table or a paragraph.
-Block = Table | str
+Block = TextTable | str
 NOT_TESTED = "not tested"
 CURVES = ("steps", "sizes")
 _GAIN = "gain in points\n(95% interval)"
@@ -71,24 +71,24 @@ def _blocks(result: PaperResult, run: RunRow, experiment: str) -> Iterator[Block
         if experiment == "steps" and run.dataset in published.DATASETS:
             yield published.best_length(run.dataset)
     if rows := run.tables.get(experiment):
-        yield Table(result.scored, [_condition(row) for row in rows])
-        yield Table("difference", [difference(row, each) for row in rows for each in row.comparisons if each.n])
+        yield TextTable(result.scored, [_condition(row) for row in rows])
+        yield TextTable("difference", [difference(row, each) for row in rows for each in row.comparisons if each.n])
     if experiment == "activations" and run.activations:
         yield from _activations(run.activations)
     if experiment == _OPTIMISM.name:
         for prompt, ways in grouped(run.optimism or (), lambda row: row.prompt).items():
-            yield Table(
+            yield TextTable(
                 prompt, [(row.how, {**score_cells(row), _GAIN: _gain(row.gain, row.gain_interval)}) for row in ways]
             )
 
 
-def _curve(sweep: SweepRow, questions: str) -> Table:
+def _curve(sweep: SweepRow, questions: str) -> TextTable:
     rows = []
     for point in sweep.points:
         mark = "best" if point.steps == sweep.best else "tied" if point.steps in sweep.indistinguishable else ""
         gain = {_GAIN: _gain(point.gain, point.gain_interval), "": Cell(mark, style="main" * (mark == "best"))}
         rows.append((in_steps(point.steps), {**score_cells(point), **gain, **_replies(point)}))
-    return Table(questions, rows)
+    return TextTable(questions, rows)
 
 
 def _best_length(sweep: SweepRow) -> str:
@@ -131,7 +131,7 @@ def _activations(measured: ActivationsRow) -> Iterator[Block]:
             "difference in points\n(95% interval)": _gain(shares.difference, shares.interval),
         }
         rows.append((title, cells))
-    yield Table("neurons active", rows)
+    yield TextTable("neurons active", rows)
     yield (
         f"{measured.active} Per {measured.window} tokens, it counts if active on any of that many in a row. The model "
         f"has {measured.layers} layers of {measured.neurons:,} neurons. A reply averages {measured.tokens.short:,.0f} "
@@ -148,7 +148,7 @@ def _gain(value: float | None, interval: wording.Ends) -> Cell | None:
     return None if value is None else Cell(estimate(value, interval), style="main")
 
 
-def overviews(result: PaperResult) -> Iterator[tuple[str, Table]]:
+def overviews(result: PaperResult) -> Iterator[tuple[str, TextTable]]:
     """A table in the shape of the paper's Table 2, for each model that has the methods on several sources."""
     for model, runs in by_model(run for run in result.runs if "methods" in run.tables).items():
         methods: dict[str, dict[str, Cell]] = {label: {} for label in labels(runs, "methods")}
@@ -158,7 +158,7 @@ def overviews(result: PaperResult) -> Iterator[tuple[str, Table]]:
                 note = f"{wording.percent_range(row.interval)}, n {row.n:,}{paper}"
                 methods[row.label][run.source] = Cell(percent(row.accuracy), note, style="main")
         if len(runs) > 1:
-            yield model, Table("method", list(methods.items()))
+            yield model, TextTable("method", list(methods.items()))
 
 
 def labels(runs: Sequence[RunRow], experiment: str) -> list[str]:
@@ -167,7 +167,7 @@ def labels(runs: Sequence[RunRow], experiment: str) -> list[str]:
     return list(dict.fromkeys(row.label for table in tables for row in table if facts.measured(row)))
 
 
-def runs_table(result: PaperResult, links: dict[str, str]) -> Table:
+def runs_table(result: PaperResult, links: dict[str, str]) -> TextTable:
     """Each run's sizes, spending and best length, with a link to its own report."""
     rows = []
     for run in result.runs:
@@ -181,7 +181,7 @@ def runs_table(result: PaperResult, links: dict[str, str]) -> Table:
             "": Cell(f"Unfinished: {_stop(run.stopped_by)}" if run.stopped_by else "", style="wrong"),
         }
         rows.append((Cell(run.source, run.model.name, link=links.get(run.name)), cells))
-    return Table("source and model", rows, words=("demos", ""))
+    return TextTable("source and model", rows, words=("demos", ""))
 
 
 def named_apart(result: PaperResult) -> PaperResult:

@@ -36,7 +36,8 @@ def test_the_cost_cap_holds_even_if_every_byte_is_a_token(connect, ledger, lette
         model = connect(server, price=Price(1, 2), concurrency=16)
         outcomes = ask_all(model, [f"{n}{letter * 500}" for n in range(40)], threads=16, max_tokens=200)
     assert caps_hit(outcomes) == {"cost"}
-    assert 0.03 - model.worst_cost(outcomes[0].request) * 1.01 < ledger.spent.cost <= 0.03
+    bought = next(outcome for outcome in outcomes if not isinstance(outcome, Exception))
+    assert 0.03 - model.worst_cost(bought.request) * 1.01 < ledger.spent.cost <= 0.03
 
 
 def test_calls_wait_for_reservations_that_will_not_be_used_in_full(connect, ledger):

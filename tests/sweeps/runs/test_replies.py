@@ -292,10 +292,10 @@ def test_a_copy_needs_no_key_and_its_dry_run_says_what_it_holds(stepdial, server
     assert "needs a key" in stepdial("sweep", sheet, *flags, "--out", out.with_name("new")).err
 
 
-def test_another_address_is_refused_with_the_runs_own(sweep, server, out):
+def test_another_address_is_refused_with_the_runs_own(stepdial, sweep, server, out):
     sweep(out)
     with Scripted(MODEL) as other:
-        ran = sweep(out, "--model", "other", "--base-url", other.url, status=2)
+        ran = stepdial("sweep", out.with_name("pens.csv"), *served(other, out), *SMALL)
     assert f"Its model is planted at {server.url}" in ran.err
 
 

@@ -16,7 +16,7 @@ from sweeps.cli.console import console, note, say
 from sweeps.cli.flags import only, takes
 
 if TYPE_CHECKING:
-    from rich.table import TextTable
+    from rich.table import Table
 
     from stepdial.tasks import Task
     from stepdial.tasks.datasets import Dataset
@@ -146,7 +146,7 @@ def _sets(task: "Task", eval_task: "EvalTask | None") -> dict[str, str]:
     return {"Demos": demos, "Scored": scored} | related
 
 
-def _preview(task: "Task", rows: Sequence[int]) -> "TextTable":
+def _preview(task: "Task", rows: Sequence[int]) -> "Table":
     table = _table("Row", "Question", "Answer")
     for row, question in zip(rows, task.questions[:_PREVIEWED], strict=False):
         text = question.text if len(question.text) <= 400 else f"{question.text[:200]} … {question.text[-200:]}"
@@ -154,11 +154,11 @@ def _preview(task: "Task", rows: Sequence[int]) -> "TextTable":
     return table
 
 
-def _table(*headings: str) -> "TextTable":
+def _table(*headings: str) -> "Table":
     from rich import box
-    from rich.table import TextTable
+    from rich.table import Table
 
-    table = TextTable(box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD)
     for heading in headings:
         table.add_column(heading, justify="right" if heading in ("Row", "Test", "Train") else "left", overflow="fold")
     return table

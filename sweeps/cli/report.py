@@ -53,7 +53,7 @@ def _rebuild(folder: Path, csv: bool, force: bool) -> None:
     if any((figures := folder / "figures").glob("*.pdf")):
         say(f"Figures  {figures}")
     for name in filter(tables.get, tables):
-        say(f"TextTable    {folder / name}")
+        say(f"Table    {folder / name}")
 
 
 def _compare(folders: list[Path], out: Path, csv: bool, force: bool) -> None:

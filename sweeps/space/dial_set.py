@@ -1,7 +1,6 @@
 """The dials of one sweep, which together turn a candidate into a name, a size and the parts of a program."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
@@ -50,11 +49,14 @@ class DialSet:
     def control_of(self, candidate: Candidate) -> Candidate:
         return Candidate(**{dial.name: candidate.get(dial.name) for dial in self.crossed})
 
-    def parts(self, candidate: Candidate, base: Parts, writers: Writers) -> Parts:
-        parts = replace(base, strategies=tuple(self.mix.strategies.values()))
+    def parts(self, candidate: Candidate, made: dict[Candidate, Parts], writers: Writers) -> Parts:
+        """Apply the candidate's dials in turn. `made` has the base parts, and keeps those after each dial for reuse."""
+        so_far = Candidate()
         for dial, value in self._in_order(candidate):
-            parts = dial.apply(value, parts, writers)
-        return parts
+            before, so_far = so_far, so_far | dial.at(value)
+            if so_far not in made:
+                made[so_far] = dial.apply(value, made[before], writers)
+        return made[so_far]
 
     def size(self, candidate: Candidate, size: Size) -> Size:
         for dial, value in self._in_order(candidate):

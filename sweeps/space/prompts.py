@@ -65,7 +65,8 @@ class PromptBook:
     def __init__(self, template: Template, dials: DialSet, base: Parts, writers: Writers, baseline: Candidate) -> None:
         assert base.model is not None
         self._template, self._model, self._writers = template, base.model, writers
-        self.base, self._first_parts = base.demos, base
+        self.base = base.demos
+        self._made = {Candidate(): replace(base, strategies=tuple(dials.mix.strategies.values()))}
         self.dials = dials = copy(dials)
         # If the first setting cannot be run, the next is the baseline's.
         dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
@@ -106,7 +107,7 @@ class PromptBook:
 
     def _parts(self, candidate: Candidate) -> Parts:
         try:
-            parts = self.dials.parts(candidate, self._first_parts, self._writers)
+            parts = self.dials.parts(candidate, self._made, self._writers)
         except (CallFailed, Refused, PromptTooLong) as error:
             raise ModelError(
                 f"The writer failed. {error} Run this again, or use {setting('writer', 'template')}."

@@ -1,6 +1,6 @@
 """How good a prompt the search ends on with each sampler, at equal calls, where the truth is planted.
 
-    python benchmarks/samplers.py [--sweeps 40]
+    python benchmarks/samplers.py [--sweeps 30]
 
 Each sweep is the product's own search, with the default sizes. Its calls are replaced by draws from a known accuracy.
 """
@@ -99,7 +99,7 @@ def rows(sweeps: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sweeps", type=int, default=40, help="for each figure")
+    parser.add_argument("--sweeps", type=int, default=30, help="for each figure")
     sweeps = parser.parse_args().sweeps
     print_table(f"The winner's true accuracy or saving, over {sweeps} sweeps", ["planted", *SAMPLERS], rows(sweeps))
 

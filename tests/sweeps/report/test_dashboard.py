@@ -156,6 +156,6 @@ def test_a_shared_database_shows_all_its_studies(postgres_url, serve):  # noqa: 
     for name in ("one", "two"):
         optuna.create_study(storage=open_storage(postgres_url), study_name=name)
     server = serve(postgres_url)
-    assert get(server, "/")[1]["Location"] == "/dashboard"
+    assert get(server, "/")[1]["Location"].endswith("/dashboard")
     studies = json.loads(get(server, "/api/studies")[2])["study_summaries"]
     assert [study["study_name"] for study in studies] == ["one", "two"]

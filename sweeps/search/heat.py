@@ -47,7 +47,7 @@ class Heat:
         """Those that have not been dropped. A later race that picks questions ends with none but the leaders."""
         alive = [self.entrants[place] for place in self._race.alive]
         if self._leaders and self._findings.goal.picks_questions and not self._race.next_rung():
-            return [prompt for prompt in alive if prompt in self.ranking()[:LEADERS]]
+            return [prompt for prompt in self.ranking()[:LEADERS] if prompt in alive]
         return alive
 
     def next_cells(self) -> list[Cell]:

@@ -188,17 +188,17 @@ class Search:
             heat.record(cells)
             if is_over := bool(cap) or heat.is_over:
                 self._check_that_thinking_turned(is_final=True)
-            findings.ranked = heat.ranking()
+            findings.ranked, alive = heat.ranking(), heat.alive
             # One that was dropped comes back if the rest are ruled out.
             self._finished.difference_update(asked)
             for prompt in asked:
                 self._study.report(prompt)
             for prompt in heat.entrants:
-                if (is_dropped := prompt not in heat.alive) or is_over:
+                if (is_dropped := prompt not in alive) or is_over:
                     self._finish([prompt], pruned=is_dropped and len(board.scores(prompt)) < len(board.questions))
             if cap:
                 raise BudgetSpent(cap)
-            self._outlook.revise(findings, heat.alive, self._left)
+            self._outlook.revise(findings, alive, self._left)
         if not findings.ranked:
             if any(row[2].failure == "not_judged" for prompt in heat.entrants for row in board.rows(prompt)):
                 raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from statistics import fmean
 from typing import Any
 
@@ -107,7 +108,9 @@ class SweepStudy:
         self._tell(prompt.trial, state, values, measures)
 
     def save(self) -> None:
-        self._storage.save(self._study.trials)
+        """Have the study written. An unfinished trial is copied, as it may change meanwhile."""
+        trials = self._study.get_trials(deepcopy=False)
+        self._storage.save([trial if trial.state.is_finished() else _copied(trial) for trial in trials])
 
     def _trials_of(self, prompt: Prompt) -> Sequence[FrozenTrial]:
         params = self._parameters.of(prompt.candidate)
@@ -163,3 +166,9 @@ class SweepStudy:
         if costs:
             measures["cost"] = round(fmean(costs), 9)
         return measures
+
+
+def _copied(trial: FrozenTrial) -> FrozenTrial:
+    snapshot = copy(trial)
+    snapshot.user_attrs = dict(trial.user_attrs)
+    return snapshot

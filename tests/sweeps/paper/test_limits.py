@@ -40,7 +40,9 @@ def test_caps_are_for_the_whole_command_and_raising_them_keeps_what_was_bought(s
 def test_a_cap_on_dollars_holds_when_replies_cost_more_than_forecast(sheets, out):
     usual = scripted(as_the_paper_says)
     with Scripted(lambda body: "word " * 500 + usual(body)) as server:
-        result = paper("filler", server, out, *sheets, *SMALL, "--price", "0,10", "--max-cost", 0.3)
+        # One call at a time, as the order in which waiting calls get the last dollars is the scheduler's.
+        flags = ("--price", "0,10", "--max-cost", 0.3, "--concurrency", 1)
+        result = paper("filler", server, out, *sheets, *SMALL, *flags)
     assert (result["stopped_by"], result["complete"]) == ("cost", False)
     assert 0.2 < result["spent"]["cost"] <= 0.3
     # Each cell still compares its prompts, on fewer questions.

@@ -96,8 +96,9 @@ class Plan:
         usual = at_length(max(self.lengths) / 3)
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
         twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
-        bystanders = sum((forecast.asking(each, self.holdout) for each in self.bystanders), Load())
-        bystanders += sum((forecast.rewriting(each) for each in self.bystanders if each not in self.variants), Load())
+        likely = self.bystanders
+        bystanders = sum((forecast.asking(each, self.holdout) for each in likely), Load())
+        bystanders += sum((forecast.rewriting(each) for each in likely if each not in self.variants), Load())
         # Under the paper's protocol the search has bought the finalists' replies.
         finalists = self.finalists if forecast.holds_out or not self.search else 0
         return finalist * finalists + bystanders + forecast.answers_to_agree_with(twice)

@@ -22,22 +22,17 @@ from sweeps.runs.result import CapsRow, CostsRow, MadeRow, ModelRow, Result, Set
 from sweeps.runs.setup import Setup
 from sweeps.runs.shipping import write_recommended
 from sweeps.runs.words import with_sentences
-from sweeps.runs.words.warnings import repeated_look
 from sweeps.space.prompts import PromptBook
 
 
 @dataclass(frozen=True)
 class Finished:
-    """A sweep that has ended.
-
-    `is_saved` is false if the folder kept an earlier result. `cautions` are the warnings, except for a repeated look.
-    """
+    """A sweep that has ended. `is_saved` is false if the folder kept an earlier result."""
 
     findings: Findings
     result: Result
     folder: Path
     is_saved: bool
-    cautions: list[str]
     replays: Replays
 
     @property
@@ -51,11 +46,11 @@ def save(setup: Setup, findings: Findings) -> Finished:
     folder = setup.folder.path
     setup.folder.record_spending()
     result = with_sentences(_result(setup, findings))
-    keep_earlier = False
+    kept = None
     with suppress(StepdialError):
-        keep_earlier = not result.test and Run(folder).verdict != "incomplete"
-    if keep_earlier:
-        kept = Run(folder).summary
+        if not result.test and (earlier := Run(folder)).verdict != "incomplete":
+            kept = earlier.summary
+    if kept is not None:
         result.warnings.append(f"{folder} still holds the result and the prompt of its last finished run. {kept}")
         if result.recommendation:
             result.recommendation.sentences.clear()
@@ -67,8 +62,7 @@ def save(setup: Setup, findings: Findings) -> Finished:
         write_json(folder / "result.json", result.as_data())
         if result.shipped:
             write_recommended(Run(folder))
-    warnings = [warning for warning in result.warnings if warning not in repeated_look(result)]
-    return Finished(findings, result, folder, not keep_earlier, warnings, setup.models.store.replays.so_far())
+    return Finished(findings, result, folder, kept is None, setup.models.store.replays.so_far())
 
 
 def made() -> MadeRow:

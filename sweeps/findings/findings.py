@@ -133,6 +133,7 @@ class Findings:
             is_reference=prompt.role == "reference",
             clusters=board.clusters,
             is_agreement=self.measure == "agreement" and board is self.holdout,
+            dials=prompt.candidate,
         )
 
     def shortlist(self, places: int, holdout: int) -> Shortlist:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from sweeps.statistics import Estimate, paired_gain
@@ -44,6 +44,7 @@ class Scorecard:
     `control` names the prompt that differs from this one in length alone, if there are several baselines.
     `position` is its step count, if it is on the curve. A reference is measured for comparison.
     `clusters` has each question's, where some are related. `losses` are those that the mean score hides.
+    `dials` has the value of each dial that is set, so that prompts which share one can share their evidence.
     """
 
     name: str
@@ -55,6 +56,11 @@ class Scorecard:
     clusters: Sequence[str] = ()
     is_agreement: bool = False
     losses: Sequence[Part] = ()
+    dials: Mapping[str, Hashable] = field(default_factory=dict)
+
+    def changes(self, other: Scorecard) -> set[str]:
+        """The dials in which the two prompts differ."""
+        return {dial for dial, _ in self.dials.items() ^ other.dials.items()}
 
     def paired(self, other: Scorecard) -> Pairs:
         shared = sorted(self.scores.keys() & other.scores.keys())

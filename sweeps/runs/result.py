@@ -12,6 +12,7 @@ from stepdial.redaction import redact_url
 # Too few questions leave an interval without ends.
 Interval = tuple[float | None, float | None]
 Claim = Literal["gain", "saving"]
+Basis = Literal["proven", "best_bet", "unchanged"]
 VerdictName = Literal["better", "no_detectable_gain", "worse", "incomplete"]
 
 
@@ -152,17 +153,59 @@ MaybeHoldout = Annotated[
 class DecisionRow(GainRow):
     """Why the prompt ships, and its gain over the prompt `against`. `cheaper` lists those tested as savings."""
 
-    reason: Literal["unbeaten", "more_accurate", "holds", "meets_floor", "none_meets_floor"]
+    reason: Literal["unbeaten", "more_accurate", "holds", "best_bet", "meets_floor", "none_meets_floor"]
     against: str
     confidence: float
     cheaper: list[str]
 
 
 class RecommendationRow(IdentityRow):
+    """The prompt to ship. Its `basis` is `unchanged` if it is the baseline, and otherwise says if it was proven."""
+
+    basis: Basis = "unchanged"
     sentences: list[str]
     most_accurate: str | None
     cheapest_within_tolerance: str | None
     tolerance: float
+
+
+class BestBetRow(Row):
+    """The prompt that all the evidence favours, and its score beside the baseline's, which flatters it.
+
+    Both are on the `n` random questions, of the search and the held-out test together, that the two answered.
+    """
+
+    name: str
+    against: str
+    n: int
+    before: float | None
+    after: float | None
+
+
+class OptimumRow(Row):
+    """The best length among the prompts in `lengths`, which differ in their added steps alone, shortest first.
+
+    `low` and `high` end the range that cannot be told from the best, and `shortest` is the shortest length that is
+    estimated to be within the tolerance of it. Where no two can be told apart there is no best and no shortest, and
+    the range is all that was measured. The score is the best length's, on its random questions of both phases.
+    """
+
+    name: str | None
+    lengths: list[str]
+    steps: int | None
+    steps_low: int
+    steps_high: int
+    steps_shortest: int | None
+    steps_written: float | None
+    steps_written_low: float
+    steps_written_high: float
+    steps_written_shortest: float | None
+    reply_tokens: float | None
+    reply_tokens_low: float
+    reply_tokens_high: float
+    reply_tokens_shortest: float | None
+    score: ScoreRow | None
+    sentence: str
 
 
 class ServingRow(Row):
@@ -375,6 +418,8 @@ class Result(Row):
     costs: CostsRow | None = None
     best: IdentityRow | None
     best_steps: int | None = None
+    optimum: OptimumRow | None = None
+    best_bet: BestBetRow | None = None
     baseline: str | None
     holdout: MaybeHoldout
     decision: DecisionRow | None = None

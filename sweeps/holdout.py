@@ -15,9 +15,12 @@ from sweeps.findings.findings import Findings
 from sweeps.findings.labelling import weigh_labels
 from sweeps.goals.comparison import can_compare, compare, on_what_changed
 from sweeps.goals.goal import Cards, Shortlist
+from sweeps.goals.scorecard import Scorecard
+from sweeps.goals.stopping import interim_looks
 from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
 from sweeps.space.prompts import Prompt
+from sweeps.statistics import shows_a_loss
 
 
 class HeldOutTest:
@@ -28,6 +31,9 @@ class HeldOutTest:
         self._setup, self._findings, self._evaluator, self._callback = setup, findings, evaluator, callback
         self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
         self._shortlist = self._shortlisted()
+        # Bystanders are there for a whole curve, and labels that come later need every disagreement.
+        if not (setup.settings.is_fixed or setup.sizing.plan.bystanders_of or self._board.lacks_golds):
+            self._shortlist = replace(self._shortlist, interim=interim_looks(self._shortlist.questions))
         self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
         goal, task = self._goal, setup.task
         self._breakdown = Breakdown(
@@ -36,9 +42,10 @@ class HeldOutTest:
 
     def run(self, labels: Mapping[str, str]) -> None:
         """Fill in the findings' verdict and decision. `labels` are the user's, for a run that began with none."""
-        findings, shortlist, board = self._findings, self._shortlist, self._board
+        findings, board = self._findings, self._board
         self._callback.stage("Testing on held-out questions" if findings.is_held_out else "Comparing the winner")
-        findings.stopped_by = self._ask_the_finalists() or findings.stopped_by
+        shortlist, cap = self._ask_the_finalists()
+        findings.stopped_by = cap or findings.stopped_by
         cards = {prompt.name: findings.scorecard(prompt, board) for prompt in self._finalists}
         if not can_compare(shortlist, cards):
             return
@@ -50,6 +57,8 @@ class HeldOutTest:
         findings.decision = self._goal.decide(shortlist, held_out, look)
         if board.lacks_golds:
             weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
+        if not cap:
+            self._record(self._book.named(findings.decision.ship))
 
     def _shortlisted(self) -> Shortlist:
         plan, ranked = self._setup.sizing.plan, tuple(prompt.name for prompt in self._findings.ranked)
@@ -59,12 +68,15 @@ class HeldOutTest:
         # A size that was asked for by name is kept, or an extended run would ask nothing new.
         return replace(shortlist, questions=plan.holdout) if self._setup.settings.holdout else shortlist
 
-    def _ask_the_finalists(self) -> Cap | None:
+    def _ask_the_finalists(self) -> tuple[Shortlist, Cap | None]:
+        """Returns the shortlist, with where the test stopped if the result was clear, and the cap that cut it short."""
         book, shortlist = self._book, self._shortlist
         bystanders = self._bystanders()
         asked, cap = 0, None
         while not cap:
             so_far = {p.name: self._findings.scorecard(p, self._board, steering=True) for p in self._finalists}
+            if asked in shortlist.interim and self._is_clear(stopped := replace(shortlist, stopped_at=asked), so_far):
+                return stopped, None
             names, upto = self._goal.next_batch(shortlist, so_far, asked)
             if not names:
                 break
@@ -72,8 +84,38 @@ class HeldOutTest:
             self._callback.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
             cap, asked = self._ask(prompts, range(asked, upto)), upto
         if bystanders and not cap:
-            return self._ask(bystanders, range(asked, self._setup.sizing.plan.holdout))
-        return cap
+            cap = self._ask(bystanders, range(asked, self._setup.sizing.plan.holdout))
+        return shortlist, cap
+
+    def _is_clear(self, stopped: Shortlist, cards: Cards) -> bool:
+        if not can_compare(stopped, cards):
+            return False
+        # Where a finished run went on, its replay counts as a later look, which must not stop where the first did not.
+        looks = range(1, self._look(record=False) + 1)
+        decisions = [self._goal.clear_decision(stopped, cards, look) for look in looks]
+        if not (all(decisions) and (decision := decisions[-1])):
+            return False
+        base, share = cards[stopped.baseline], (stopped.stopped_at or 0) / stopped.questions
+        chosen = {decision.ship, decision.against} - {base.name}
+        return not any(self._may_hide_a_loss(cards[name], base, share) for name in chosen)
+
+    def _may_hide_a_loss(self, card: Scorecard, base: Scorecard, share: float) -> bool:
+        """Whether some part is on course to lose, after this share of the questions.
+
+        Its interval is narrowed by the share, and not by its root, as the rest may look worse than the start.
+        """
+        accepted = 0.0 if self._goal.min_accuracy is None else max(-card.gain_over(base).value, 0.0)
+        gains = (part.gain for part in self._breakdown.parts(self._book.named(card.name), card, base))
+        at_the_end = (replace(gain, high=gain.value + share * (gain.high - gain.value)) for gain in gains)
+        return any(shows_a_loss(gain, self._goal.tolerance, accepted) for gain in at_the_end)
+
+    def _record(self, shipped: Prompt) -> None:
+        """After an early end, the prompt that ships goes on alone, as `stepdial test` needs its scores."""
+        asked = max((place + 1 for place, _, _ in self._board.rows(shipped)), default=0)
+        if places := range(asked, min(self._shortlist.questions, self._goal.fewest_recorded)):
+            self._callback.stage(f"Recording more answers of {shipped.title}, for later tests")
+            self._callback.expect(self._evaluator.replies_for(len(places)))
+            self._findings.stopped_by = self._ask([shipped], places) or self._findings.stopped_by
 
     def _bystanders(self) -> list[Prompt]:
         """The prompts that answer beside the finalists, and play no part in the verdict."""
@@ -116,8 +158,9 @@ class HeldOutTest:
         self._findings.stopped_by = cap or self._findings.stopped_by
         return dict(again.answered(prompt))
 
-    def _look(self) -> int:
+    def _look(self, *, record: bool = True) -> int:
         rows = {prompt.fingerprint: self._board.rows(prompt) for prompt in self._finalists}
         answered = {prompt: [row[:2] for row in own if row[2].score is not None] for prompt, own in rows.items()}
         winner, weights = self._book.named(self._shortlist.winner).fingerprint, self._shortlist.weights.values()
-        return self._setup.settings.earlier_looks + self._setup.folder.look(digest([winner, answered, *weights]))
+        test = digest([winner, answered, *weights])
+        return self._setup.settings.earlier_looks + self._setup.folder.look(test, record=record)

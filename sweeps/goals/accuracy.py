@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from stepdial.errors import BadInput, setting
 from sweeps.goals.comparison import compare
-from sweeps.goals.evidence import is_non_inferior
+from sweeps.goals.evidence import IN_REACH, gains_over, is_non_inferior
 from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.policy import WaveRace
@@ -69,11 +69,27 @@ class Accuracy(Goal):
         leader = held_out[decision.ship]
         cheaper = _cheaper_than(leader, held_out)
         for card in cheaper:
-            alpha = decision.alpha / len(cheaper)
+            alpha = shortlist.alpha(alpha_for_look(look) / len(cheaper))
             if not card.losses and is_non_inferior(card, leader, self.tolerance, alpha / 2):
                 decision = Decision(self.claim, card.name, "holds", leader.name, alpha, leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:
+        """A gain is shown, or every rival is shown to be worse than the baseline."""
+        decision, test = self.decide(shortlist, held_out, look), compare(shortlist, held_out, look)
+        leader, ship = held_out[decision.most_accurate or decision.ship], held_out[decision.ship]
+        others = [card for card in held_out.values() if card is not leader]
+        all_worse = bool(others) and all(card.gain_over(leader, test.alpha).high < 0 for card in others)
+        if leader.name == shortlist.baseline and not all_worse:
+            return None
+        undecided = [gains_over(card, leader, 0) for card in others]
+        cheaper = [card for card in _cheaper_than(leader, held_out) if _cost(card) < _cost(ship)]
+        undecided += [gains_over(card, leader, self.tolerance) for card in cheaper]
+        if test.verdict != "better":
+            undecided.append(gains_over(held_out[test.winner], held_out[test.control], 0))
+        chances = (each.chance_by_the_end(shortlist.questions, alpha_for_look(look) / 2) for each in undecided)
+        return decision if max(chances) < IN_REACH else None
 
     def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
         """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
@@ -86,8 +102,8 @@ class Accuracy(Goal):
 
     def _most_accurate(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
         """Nothing takes the baseline's place for its accuracy unless the gain is shown."""
-        alpha, test, baseline = alpha_for_look(look), compare(shortlist, held_out, look), shortlist.baseline
-        leader, against = baseline, baseline
+        test, baseline = compare(shortlist, held_out, look), shortlist.baseline
+        leader, against, alpha = baseline, baseline, test.alpha
         barred = [card.name for card in held_out.values() if _loses_more_than_it_gains(card, held_out[baseline])]
         for name in (test.winner, test.control) if test.verdict == "better" else (test.control, test.winner):
             if name not in barred and held_out[name].gain_over(held_out[baseline], alpha).low > 0:
@@ -100,7 +116,8 @@ class Accuracy(Goal):
             if card.is_reference and card.scores and card.name not in (baseline, test.winner)
         ]
         for name in challengers:
-            if name not in barred and held_out[name].gain_over(held_out[leader], alpha / len(challengers)).low > 0:
+            shared = shortlist.alpha(alpha_for_look(look) / len(challengers))
+            if name not in barred and held_out[name].gain_over(held_out[leader], shared).low > 0:
                 leader, against = name, leader
         reason: Reason = "unbeaten" if leader == baseline else "more_accurate"
         return Decision(self.claim, leader, reason, against, alpha, leader)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from stepdial.errors import BadInput, setting
-from sweeps.goals.evidence import Evidence, gains_over, is_non_inferior
+from sweeps.goals.evidence import IN_REACH, Evidence, gains_over, is_non_inferior
 from sweeps.goals.goal import WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.edge import BATCH, EdgeRace, Prospect
@@ -108,6 +108,7 @@ class Cheapest(Goal):
         places_for_references=0,
     )
     starts_from_dearest = needs_costs = True
+    fewest_recorded = FEWEST_HELD_OUT
 
     def __post_init__(self) -> None:
         if self.min_accuracy is None and not self.tolerance:
@@ -155,7 +156,7 @@ class Cheapest(Goal):
         return Shortlist(bets[0].name, baseline, finalists, questions, weights)
 
     def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
-        """Each batch doubles the questions. A test never ends early on a proof, which would add to the risk."""
+        """Each batch doubles the questions, or ends where the test may stop on a proof."""
         if asked >= shortlist.questions:
             return (), shortlist.questions
         tested = self._tested(shortlist)
@@ -167,19 +168,17 @@ class Cheapest(Goal):
         evidence = {name: self._evidence(cards[name], baseline) for name in tested if cards[name].scores or not asked}
         left = [name for name in evidence if not _is_hopeless(evidence[name], shortlist.questions)]
         if not left:
-            # The baseline will ship, and a later test of it needs its scores.
-            recorded = min(shortlist.questions, FEWEST_HELD_OUT)
-            return ((shortlist.baseline,), recorded) if asked < recorded else ((), asked)
+            return (), asked
         # A hopeless finalist with a large share goes on until it is refuted, which frees that share for the others.
         left += [n for n in evidence if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
-        end = max(2 * asked, FIRST_BATCH)
+        end, stop = max(2 * asked, FIRST_BATCH), shortlist.next_stop(asked)
         names = tuple(name for name in shortlist.finalists if name in left or name == shortlist.baseline)
-        return names, end if 1.25 * end <= shortlist.questions else shortlist.questions
+        return names, end if 1.25 * end <= stop else stop
 
     def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
         cards, tested = _cards(shortlist, held_out), self._tested(shortlist)
         baseline = cards[shortlist.baseline]
-        proven, levels = self._test(tested, cards, baseline, level_for_look(look))
+        proven, levels = self._test(shortlist, cards, level_for_look(look))
         eligible = [name for name in tested if not cards[name].losses]
         proven = [name for name in proven if name in eligible]
         savings = [name for name in tested if _saves(cards[name].cost, baseline.cost)]
@@ -201,11 +200,23 @@ class Cheapest(Goal):
             ship,
             reason,
             against=baseline.name,
-            alpha=2 * levels.get(reported, level_for_look(look)),
+            alpha=2 * levels.get(reported, shortlist.level(level_for_look(look))),
             cheaper=tuple(savings),
             dropped=tuple(name for name in tested if self._was_dropped(name, shortlist, cards)),
             unproven=unproven,
         )
+
+    def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:
+        """A prompt is proven, and no cheaper one is within reach of a proof."""
+        decision, cards = self.decide(shortlist, held_out, look), _cards(shortlist, held_out)
+        if decision.reason not in ("holds", "meets_floor"):
+            return None
+        cheaper = [
+            name for name in self._tested(shortlist) if (cards[name].cost or 0) < (cards[decision.ship].cost or 0)
+        ]
+        undecided = (self._evidence(cards[name], cards[shortlist.baseline]) for name in cheaper)
+        in_reach = any(each.chance_by_the_end(shortlist.questions, FIRST_LOOK) >= IN_REACH for each in undecided)
+        return None if in_reach else decision
 
     def questions_to_settle(self, decision: Decision) -> int | None:
         if (unproven := decision.unproven) is None:
@@ -251,18 +262,17 @@ class Cheapest(Goal):
 
     def _was_dropped(self, name: str, shortlist: Shortlist, cards: Cards) -> bool:
         # A failed call among the last few questions is not an early end.
-        ended_early = 1.2 * (max(cards[name].scores, default=0) + 1) <= shortlist.questions
+        ended_early = 1.2 * (max(cards[name].scores, default=0) + 1) <= (shortlist.stopped_at or shortlist.questions)
         return ended_early and _is_hopeless(self._evidence(cards[name], cards[shortlist.baseline]), shortlist.questions)
 
-    def _test(
-        self, weights: Mapping[str, float], cards: Cards, baseline: Scorecard, level: float
-    ) -> tuple[list[str], dict[str, float]]:
+    def _test(self, shortlist: Shortlist, cards: Cards, risk: float) -> tuple[list[str], dict[str, float]]:
         """Holm's weighted test: who is proven, and the last level that each met. The settled free their shares."""
         proven: list[str] = []
-        levels = dict.fromkeys(weights, level)
+        weights, baseline = self._tested(shortlist), cards[shortlist.baseline]
+        levels = dict.fromkeys(weights, shortlist.level(risk))
         refuted = [name for name in weights if self._evidence(cards[name], baseline).refutes(REFUTATION)]
         while left := [name for name in weights if name not in (*proven, *refuted)]:
-            levels |= {name: level * weights[name] / sum(weights[other] for other in left) for name in left}
+            levels |= {name: shortlist.level(risk * weights[name] / sum(weights[n] for n in left)) for name in left}
             passed = [name for name in left if self._proves(cards[name], baseline, levels[name])]
             if not passed:
                 break
@@ -296,10 +306,7 @@ def _rounded_up(questions: int) -> int:
 
 def _is_hopeless(evidence: Evidence, questions: int) -> bool:
     """One whose estimate clears the bar goes on whatever its chance, as its answers count toward a later look."""
-    if not evidence.mean < evidence.bar:
-        return False
-    truth = NormalDist(evidence.mean, math.sqrt(evidence.variance / evidence.n))
-    return evidence.chance(truth, questions, FIRST_LOOK, so_far=True) < HOPELESS
+    return evidence.mean < evidence.bar and evidence.chance_by_the_end(questions, FIRST_LOOK) < HOPELESS
 
 
 def _best_set(odds: Odds, places: int) -> list[Bet]:

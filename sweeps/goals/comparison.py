@@ -17,6 +17,7 @@ class Comparison:
     `runner_up` is the next best length and its gain, where the control won the search. `crossing` is the control's
     gain over the baseline, where a crossed dial sets the two apart. If that is the verdict, `length` is the best
     other length at that setting, and its gain. `differed` and `detectable` are of the pair that was really compared.
+    `stopped_early` is how many questions were asked and how many were planned, if the result was clear before the end.
     """
 
     winner: str
@@ -31,6 +32,7 @@ class Comparison:
     runner_up: tuple[str, Estimate] | None
     crossing: Estimate | None
     length: tuple[str, Estimate] | None = None
+    stopped_early: tuple[int, int] | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -46,7 +48,8 @@ def can_compare(shortlist: Shortlist, held_out: Cards) -> bool:
 
 
 def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
-    alpha, winner, baseline = alpha_for_look(look), held_out[shortlist.winner], held_out[shortlist.baseline]
+    alpha = shortlist.alpha(alpha_for_look(look))
+    winner, baseline = held_out[shortlist.winner], held_out[shortlist.baseline]
     control = held_out[winner.control or baseline.name]
     ours, theirs, _ = winner.paired(control)
     rivals = [
@@ -76,6 +79,7 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
         detectable=detectable,
         runner_up=(tested.name, tested.gain_over(control, alpha)) if tested and winner is control else None,
         crossing=crossing if control is not baseline and crossing.n else None,
+        stopped_early=(shortlist.stopped_at, shortlist.questions) if shortlist.stopped_at else None,
     )
 
 
@@ -84,5 +88,5 @@ def on_what_changed(test: Comparison, shortlist: Shortlist, held_out: Cards) -> 
     if test.crossing is None or test.verdict == "better":
         return test
     pair = {name: replace(held_out[name], control=None) for name in (test.control, shortlist.baseline)}
-    crossing = compare(Shortlist(test.control, shortlist.baseline, tuple(pair), shortlist.questions), pair, test.look)
+    crossing = compare(replace(shortlist, winner=test.control, finalists=tuple(pair)), pair, test.look)
     return replace(crossing, length=test.runner_up if test.winner == test.control else (test.winner, test.gain))

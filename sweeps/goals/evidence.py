@@ -18,6 +18,8 @@ from sweeps.statistics import Clustering, Estimate
 _NORMAL, _INDEPENDENT = NormalDist(), Clustering()
 # Continuity corrections, in questions. They keep the exact error rate under the level, though counts move in steps.
 _GAIN_CORRECTION, _ACCURACY_CORRECTION = 0.25, 0.5
+# A test does not stop early while another finalist has this chance of a proof by its end.
+IN_REACH = 0.1
 _MOST_QUESTIONS = 10**7
 _RESOLUTION = 10**6
 
@@ -77,6 +79,12 @@ class Evidence:
         mark = self._pass_mark(questions, truth.mean, self.variance + truth.mean**2, level)
         spread = math.sqrt(new * self.variance * max(self.clustering.design_effect, 1) + new**2 * truth.variance)
         return _NORMAL.cdf((total + new * truth.mean - mark) / spread)
+
+    def chance_by_the_end(self, questions: int, level: float) -> float:
+        """The chance of a proof once these questions have grown to `questions`, judged by them alone."""
+        if not self.n:
+            return 0.0
+        return self.chance(NormalDist(self.mean, math.sqrt(self.variance / self.n)), questions, level, so_far=True)
 
     def questions_needed(self, truth: float, power: float, level: float, *, so_far: bool = False) -> int | None:
         """The questions in all that give a proof with this `power`, or None if `truth` is not above the bar."""

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import ClassVar, Literal
 
 from sweeps.goals.scorecard import Scorecard
+from sweeps.goals.stopping import level_at
 from sweeps.racing.rungs import Contest
 from sweeps.statistics import Estimate
 
@@ -46,6 +47,7 @@ class Shortlist:
     """The held-out test, frozen before its first question: the finalists by name, and the most questions for each.
 
     `weights` divides the risk of a false proof among the finalists. Without it they have equal shares.
+    The test may stop after any of the `interim` numbers of questions, and `stopped_at` is the one at which it does.
     """
 
     winner: str
@@ -53,6 +55,20 @@ class Shortlist:
     finalists: tuple[str, ...]
     questions: int
     weights: Mapping[str, float] = field(default_factory=dict)
+    interim: tuple[int, ...] = ()
+    stopped_at: int | None = None
+
+    def level(self, risk: float) -> float:
+        """The one-sided level to test at where the test has stopped, so that all its stops together take `risk`."""
+        shares = tuple(asked / self.questions for asked in self.interim)
+        return level_at(self.stopped_at / self.questions if self.stopped_at else 1.0, shares, risk)
+
+    def alpha(self, risk: float) -> float:
+        """The same as `level`, but two-sided."""
+        return 2 * self.level(risk / 2)
+
+    def next_stop(self, asked: int) -> int:
+        return next((stop for stop in self.interim if stop > asked), self.questions)
 
 
 @dataclass(frozen=True)
@@ -113,10 +129,18 @@ class Goal(ABC):
     races_references: ClassVar[bool] = True
     # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
     isolates_length: ClassVar[bool] = False
+    # After an early end, the prompt that ships goes on alone to this many of the held-out questions.
+    fewest_recorded: ClassVar[int] = 0
 
     def steering_cost(self, costs: Sequence[float]) -> float | None:
         """A prompt's cost as the search sees it, from those of its replies."""
         return fmean(costs) if costs else None
+
+    def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
+        """Which of the few prompts of the opening the other dials should be turned on."""
+        measured = (card for card in cards.values() if card.scores)
+        best = max(measured, key=lambda card: (fmean(card.scores.values()), -(card.cost or 0)), default=None)
+        return best.name if best else baseline
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         """Whom newcomers must meet in a later race."""
@@ -138,7 +162,7 @@ class Goal(ABC):
 
     def next_batch(self, shortlist: Shortlist, held_out: Cards, asked: int) -> tuple[tuple[str, ...], int]:
         """Whom to ask next, and up to which question, once the first `asked` were put. Nobody, to end the test."""
-        return shortlist.finalists if asked < shortlist.questions else (), shortlist.questions
+        return shortlist.finalists if asked < shortlist.questions else (), shortlist.next_stop(asked)
 
     @abstractmethod
     def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
@@ -146,6 +170,10 @@ class Goal(ABC):
 
         A cap may have ended the test early, so a finalist may have few scores or none.
         """
+
+    @abstractmethod
+    def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:
+        """The decision at `shortlist.stopped_at`, if it is shown there and the rest would hardly alter it."""
 
     def questions_to_settle(self, decision: Decision) -> int | None:
         """How many held-out questions in all would settle the decision: 0 if no number would, and None if unknown."""

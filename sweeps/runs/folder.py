@@ -165,13 +165,13 @@ class RunFolder:
         self._state["held_out"] = max(self._state["held_out"], holdout)
         self._save()
 
-    def look(self, test: str) -> int:
+    def look(self, test: str, *, record: bool = True) -> int:
         """Which look at the held-out questions this test is, counted from 1. The same test again is no new look."""
         test += f" {self.id}" * self.is_fresh
-        if test not in self._state["looks"]:
+        if record and test not in self._state["looks"]:
             self._state["looks"].append(test)
             self._save()
-        return int(self._state["looks"].index(test)) + 1
+        return [*self._state["looks"], test].index(test) + 1
 
     def record_verdict(self) -> None:
         if self.is_fresh:

@@ -69,6 +69,14 @@ def test_a_prompt_that_misses_the_rare_class_does_not_ship(sweep, goal):
     assert 'It loses where the answer is "fraud"' in result["printed"]
 
 
+def test_the_test_does_not_stop_on_a_proof_while_a_class_is_on_course_to_lose(sweep):
+    def reply(number, is_short):
+        return {"label": "fine" if is_short else fraud(number)}
+
+    result = sweep(fraud, reply, "--goal", "cheapest", "--tolerance", 20, "--holdout", 200, rows=220)
+    assert not ships(result) and result["losses"] and result["holdout"]["n"] == 200
+
+
 def test_a_higher_mean_does_not_ship_if_a_class_loses_more_than_it_gains(sweep):
     def reply(number, is_short):
         return {"label": "fine" if is_short else "fraud" if number % 4 == 0 else "fine"}

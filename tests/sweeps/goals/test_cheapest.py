@@ -119,17 +119,15 @@ def test_a_hopeless_finalist_with_a_large_share_goes_on_until_it_is_refuted():
 
 
 def test_a_prompt_on_the_bar_is_refuted_in_at_most_two_percent_of_tests():
-    rng, sizes = np.random.default_rng(0), np.array([48, 96, 192, 384, 768, 1000])
-    counts = rng.multinomial(np.diff(sizes, prepend=0), [0.05, 0.1, 0.85], (3000, 6)).cumsum(1).tolist()
+    rng, sizes = np.random.default_rng(0), np.array([48, 96, 192, 250, 500, 750, 1000])
+    counts = rng.multinomial(np.diff(sizes, prepend=0), [0.05, 0.1, 0.85], (3000, 7)).cumsum(1).tolist()
     tests = [[Evidence(w + x + same, w - x, w + x, -0.05, paired=True) for w, x, same in run] for run in counts]
     assert 0 < np.mean([any(batch.refutes(REFUTATION) for batch in test) for test in tests]) <= 0.02
 
 
-def test_only_the_baseline_goes_on_when_every_finalist_is_hopeless_or_gets_no_reply():
+def test_the_test_ends_when_every_finalist_is_hopeless_or_gets_no_reply():
     first = cards(48, answer=(0.1, 0, 18)) | {"failing": Scorecard("failing", {})}
-    names, asked = GOAL.next_batch(listed(first), first, 48)
-    assert (names, asked) == (("base",), min(listed(first).questions, 480))
-    assert GOAL.next_batch(listed(first), first, asked)[0] == ()
+    assert GOAL.next_batch(listed(first), first, 48)[0] == ()
 
 
 def test_a_runaway_reply_costs_a_prompt_neither_its_place_nor_the_rest_of_its_test():

@@ -4,7 +4,9 @@ python benchmarks/verdict.py [--sweeps 2000]
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -23,8 +25,12 @@ from simulated import (
     with_outage,
 )
 
+from sweeps.goals.accuracy import Accuracy
+from sweeps.goals.comparison import Comparison, compare
 from sweeps.goals.evidence import is_non_inferior
+from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
 from sweeps.goals.scorecard import Scorecard
+from sweeps.goals.stopping import interim_looks
 from sweeps.statistics import (
     accuracy,
     alpha_for_look,
@@ -33,7 +39,7 @@ from sweeps.statistics import (
     verdict,
 )
 
-SIZES = (30, 100, 1000)
+SIZES = (30, 100, 300, 1000)
 BASE = STEPS.tolist().index(0)
 # Name: true accuracies, and options for `outcomes`. No length beats the base in the first four.
 WORLDS = {
@@ -49,6 +55,43 @@ WORLDS = {
 Rows = Iterator[list[str]]
 
 
+class Tested(NamedTuple):
+    shortlist: Shortlist
+    cards: Cards
+    decision: Decision
+    calls: int
+
+
+def held_out_test(
+    goal: Goal, shortlist: Shortlist, cards_at: Callable[[dict[str, int]], Cards], look: int = 1, *, early: bool = True
+) -> Tested:
+    """Ask the batches as a sweep does. `cards_at` gives each named prompt's card after so many questions."""
+    shortlist = replace(shortlist, interim=interim_looks(shortlist.questions) if early else ())
+    cards, depths, asked, decision = {}, {}, 0, None
+    while not decision and (batch := goal.next_batch(shortlist, cards, asked))[0]:
+        names, asked = batch
+        depths |= dict.fromkeys(names, asked)
+        cards, stopped = cards_at(depths), replace(shortlist, stopped_at=asked)
+        if asked in shortlist.interim and (decision := goal.clear_decision(stopped, cards, look)):
+            shortlist = stopped
+    decision = decision or goal.decide(shortlist, cards, look)
+    depths[decision.ship] = max(depths[decision.ship], min(shortlist.questions, goal.fewest_recorded))
+    return Tested(shortlist, cards, decision, sum(depths.values()))
+
+
+def against_the_base(scores: Matrix, look: int = 1, passages: int = 0, *, early: bool = True) -> tuple[Comparison, int]:
+    """The verdict on the second row of scores against the first, and the calls that it took."""
+    names, clusters = ("base", "winner"), passage_names(scores.shape[1], passages)
+
+    def cards_at(depths: dict[str, int]) -> Cards:
+        rows = zip(names, as_scored(scores[:, : depths["base"]]), strict=True)
+        return {name: Scorecard(name, own, 1.0, clusters=clusters) for name, own in rows}
+
+    shortlist = Shortlist("winner", "base", names, scores.shape[1])
+    tested = held_out_test(Accuracy(0.02), shortlist, cards_at, look, early=early)
+    return compare(tested.shortlist, tested.cards, look), tested.calls
+
+
 def winner_of(search: Matrix) -> int:
     return replay(search, search.size // 5, STEPS.tolist()).winner
 
@@ -59,8 +102,8 @@ def whole_sweeps(sweeps: int, rng: np.random.Generator) -> Rows:
         tallies = []
         while len(tallies) < sweeps:
             if (winner := winner_of(outcomes(truth, 60, rng, **options))) != BASE:
-                ours, base = outcomes(truth[[winner, BASE]], max(SIZES), rng, **options)
-                gains, true_gain = [paired_gain(ours[:n], base[:n]) for n in SIZES], truth[winner] - truth[BASE]
+                scores = outcomes(truth[[BASE, winner]], max(SIZES), rng, **options)
+                gains, true_gain = [against_the_base(scores[:, :n])[0].gain for n in SIZES], truth[winner] - truth[BASE]
                 tallies.append([verdict(g) == "better" for g in gains] + [g.low <= true_gain <= g.high for g in gains])
         yield [name, *(f"{rate:.1%}" for rate in np.mean(tallies, 0))]
 
@@ -73,10 +116,10 @@ def extended_runs(sweeps: int, rng: np.random.Generator) -> Rows:
         search, holdout = (outcomes(CURVES["flat"], n, rng) for n in looks[-1])
         for look, (searched, held) in enumerate(looks):
             winner = winner_of(search[:, :searched])
-            for rule, alpha in enumerate((alpha_for_look(look + 1), 0.05)):
-                gain = paired_gain(holdout[winner, :held], holdout[BASE, :held], alpha=alpha)
-                said_better[rule, sweep, look] = verdict(gain) == "better"
-    for name, said in zip(("alpha_for_look", "a 95% interval each time"), said_better, strict=True):
+            for rule, counted in enumerate((look + 1, 1)):
+                test, _ = against_the_base(holdout[[BASE, winner], :held], counted)
+                said_better[rule, sweep, look] = test.verdict == "better"
+    for name, said in zip(("alpha_for_look", "the first look's alpha each time"), said_better, strict=True):
         yield [name, *(f"{rate:.1%}" for rate in np.logical_or.accumulate(said, axis=1).mean(0))]
 
 
@@ -102,17 +145,25 @@ def failures_and_passages(trials: int, rng: np.random.Generator) -> Rows:
     }
 
     def is_better(scores: Matrix, passages: int) -> bool:
-        clusters = passage_names(scores.shape[1], passages)
-        base, ours = (Scorecard("", own, clusters=clusters) for own in as_scored(scores))
-        return verdict(ours.gain_over(base)) == "better"
+        return against_the_base(scores, passages=passages)[0].verdict == "better"
 
     for name, (draw, passages) in cases.items():
         yield [name, *(f"{np.mean([is_better(draw(n), passages) for _ in range(trials)]):.1%}" for n in SIZES)]
 
 
+def stopping_early(trials: int, rng: np.random.Generator) -> Rows:
+    """The default 300 questions, with and without the interim looks, on the same draws."""
+    for gain in (0.0, 0.05, 0.08, 0.14, -0.14):
+        draws = [outcomes(np.array([0.7, 0.7 + gain]), 300, rng) for _ in range(trials)]
+        tests = [[against_the_base(scores, early=early) for scores in draws] for early in (False, True)]
+        better = [np.mean([test.verdict == "better" for test, _ in own]) for own in tests]
+        full, early = (sum(calls for _, calls in own) for own in tests)
+        yield [f"{100 * gain:+.0f} points", *(f"{share:.1%}" for share in (*better, 1 - early / full))]
+
+
 def exact_worst_cases() -> Rows:
     """Sum over all counts of wins and losses, for a grid of chances of each. Past 100 questions, they stay under 5%."""
-    for n in SIZES:
+    for n in (30, 100, 1000):
         counts = np.array([(w, k - w, n - k) for k in range(min(n, 160) + 1) for w in range(k + 1)])
         pairs = [(np.repeat([1.0, 0, 0], count), np.repeat([0, 1.0, 0], count)) for count in counts]
         grid = np.r_[0, np.geomspace(0.1 / n, 1 if n <= 100 else 0.05, 60)]
@@ -164,8 +215,10 @@ def main() -> None:
     header = ["rule", *(f"by look {look}" for look in range(1, 6))]
     print_table("Any false `better` in an extended run", header, extended_runs(sweeps, rng))
     print_table("False `better` with failed calls or related rows", ["", *sizes], failures_and_passages(sweeps, rng))
+    header = ["true gain", "better, one look", "better, stopping early", "calls saved"]
+    print_table("Stopping early", header, stopping_early(sweeps, rng))
     header = ["questions", "lowest coverage", "highest false `better`", "summed over five looks"]
-    print_table("Exact worst cases", header, exact_worst_cases())
+    print_table("Exact worst cases, with no interim look", header, exact_worst_cases())
     print_table("Accuracy, tolerance and power", ["", *sizes], other_promises(sweeps, rng))
 
 

@@ -1,17 +1,19 @@
 """The goal `cheapest`: the least cost that held-out questions show to be accurate enough.
 
 The search prices each cheaper prompt at its saving times the chance of proving it. The best get the held-out places,
-and share the risk of a false proof by those prices (Holm's weighted test). The cheapest that is proven ships.
+and share the risk of a false proof by those prices (Holm's weighted test). The cheapest that is proven ships,
+unless it turns more dials than another and saves little more.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist, fmean
 
 from stepdial.errors import BadInput, setting
 from sweeps.goals.evidence import IN_REACH, Evidence, gains_over, is_non_inferior
 from sweeps.goals.goal import WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven
+from sweeps.goals.odds import BENEFIT_OF_DOUBT, Array, Bet, Odds, believed, saves, turns_of, without_needless_changes
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.edge import BATCH, EdgeRace, Prospect
 from sweeps.racing.rungs import Contest
@@ -20,13 +22,13 @@ from sweeps.statistics import POWER
 # One-sided levels: of the first look, of all later looks together, and at which a finalist is shown to fall short.
 # Such a finalist frees its share. Over all batches that befalls 2% of those on the bar, and 4.9% / 0.98 is 5%.
 FIRST_LOOK, LATER_LOOKS, REFUTATION = 0.045, 0.004, 0.005
-# Before it is measured, a prompt that saves everything is expected to lose this much, give or take as much again.
-# The prior steers calls and places, and has no part in a proof.
-EXPECTED_LOSS = 0.1
-# The race keeps a prompt that would lead if it were this many standard errors better, and the leader as many worse.
-BENEFIT_OF_DOUBT = 1.5
-# A further place must add this share of what the first is expected to save.
-WORTH_A_PLACE = 0.01
+# Before it is measured, a prompt that saves everything is expected to lose this much. That has no part in a proof.
+EXPECTED_LOSS = 0.08
+# The other dials are turned on a cheaper prompt that has this chance of being accurate enough.
+LIKELY = 0.25
+# A few replies can look cheaper than they are, by this share over the root of their number. The race takes a cost as
+# it looks, and so measures it further. The held-out places go by what it may be.
+COST_NOISE = 0.75
 PLANNED_POWER = 0.95
 HOPELESS, SHARE_WORTH_FREEING = 0.005, 0.1
 RUNAWAY_REPLIES = 2
@@ -51,42 +53,6 @@ def search_cost(costs: Sequence[float]) -> float | None:
         return None
     most = sorted(costs)[max(len(costs) - 1 - RUNAWAY_REPLIES, len(costs) // 2)]
     return fmean(min(cost, most) for cost in costs)
-
-
-@dataclass(frozen=True)
-class Bet:
-    """A prompt that might be shipped: what is believed of its true mean, and the chance that the test proves it."""
-
-    name: str
-    cost: float
-    evidence: Evidence
-    belief: NormalDist
-    chance: float
-
-
-@dataclass(frozen=True)
-class Odds:
-    """The bets against the baseline. `failure` is the cost put on ending with no prompt that is accurate enough."""
-
-    baseline: Bet
-    rivals: tuple[Bet, ...]
-    failure: float
-
-    def saving(self, *bets: Bet) -> float:
-        """The expected fall in cost from testing these beside the baseline, were their proofs independent."""
-        return self._expected_cost([self.baseline]) - self._expected_cost([self.baseline, *bets])
-
-    def ranked(self) -> list[Bet]:
-        """The likeliest saving first. A baseline that will probably do goes before all that are no cheaper."""
-        rivals = sorted(self.rivals, key=lambda bet: (-self.saving(bet), bet.cost))
-        ahead = [bet for bet in rivals if self.baseline.chance < 0.5 or _saves(bet.cost, self.baseline.cost)]
-        return [*ahead, self.baseline, *(bet for bet in rivals if bet not in ahead)]
-
-    def _expected_cost(self, bets: Iterable[Bet]) -> float:
-        expected = self.failure
-        for bet in sorted(bets, key=lambda bet: -bet.cost):
-            expected += bet.chance * (bet.cost - expected)
-        return expected
 
 
 @dataclass(frozen=True)
@@ -119,11 +85,21 @@ class Cheapest(Goal):
     def steering_cost(self, costs: Sequence[float]) -> float | None:
         return search_cost(costs)
 
+    def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
+        """The likeliest saving, or the baseline if none is likely."""
+        odds = self._odds(cards, baseline, holdout)
+        likely = (
+            bet for bet in odds.ranked() if bet is odds.baseline or 1 - bet.belief.cdf(bet.evidence.bar) >= LIKELY
+        )
+        return next(likely).name
+
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         places = {card.name: place for place, card in enumerate(entrants)}
 
         def appraise(scores: Sequence[Mapping[int, float]], costs: Sequence[float | None]) -> list[Prospect]:
-            cards = {name: Scorecard(name, scores[place], costs[place]) for name, place in places.items()}
+            cards = {
+                name: Scorecard(name, scores[at], costs[at], dials=entrants[at].dials) for name, at in places.items()
+            }
             odds = self._odds(cards, baseline, holdout)
 
             def worth(bet: Bet, errors: float) -> float:
@@ -141,8 +117,8 @@ class Cheapest(Goal):
         return EdgeRace(scores, costs, places[baseline], questions, calls, appraise, exhaustive=self.exhaustive)
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
-        odds = self._odds({name: search[name] for name in (*ranked, *search)}, baseline, holdout)
-        chosen = _best_set(odds, places - 1)
+        odds = self._odds({name: search[name] for name in (*ranked, *search)}, baseline, holdout, COST_NOISE)
+        chosen = odds.best_set(places - 1, holdout)
         worths = {bet.name: odds.saving(bet) for bet in chosen}
         if self.min_accuracy is not None:
             worths[baseline] = odds.baseline.chance * (odds.failure - odds.baseline.cost)
@@ -181,11 +157,11 @@ class Cheapest(Goal):
         proven, levels = self._test(shortlist, cards, level_for_look(look))
         eligible = [name for name in tested if not cards[name].losses]
         proven = [name for name in proven if name in eligible]
-        savings = [name for name in tested if _saves(cards[name].cost, baseline.cost)]
+        savings = [name for name in tested if saves(cards[name].cost, baseline.cost)]
         # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
         baseline_will_do = self.min_accuracy is None or baseline.name in proven
         fit = [name for name in proven if name in savings or not baseline_will_do]
-        ship = min(fit, key=lambda name: cards[name].cost or 0.0, default=baseline.name)
+        ship = min(fit, key=lambda name: _price(cards[name], baseline), default=baseline.name)
         reason: Reason = "holds" if fit else "unbeaten"
         if self.min_accuracy is not None:
             reason = "meets_floor" if proven else "none_meets_floor"
@@ -207,14 +183,13 @@ class Cheapest(Goal):
         )
 
     def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:
-        """A prompt is proven, and no cheaper one is within reach of a proof."""
+        """A prompt is proven, and none that would ship in its stead is within reach of a proof."""
         decision, cards = self.decide(shortlist, held_out, look), _cards(shortlist, held_out)
         if decision.reason not in ("holds", "meets_floor"):
             return None
-        cheaper = [
-            name for name in self._tested(shortlist) if (cards[name].cost or 0) < (cards[decision.ship].cost or 0)
-        ]
-        undecided = (self._evidence(cards[name], cards[shortlist.baseline]) for name in cheaper)
+        baseline = cards[shortlist.baseline]
+        prices = {name: _price(cards[name], baseline) for name in self._tested(shortlist)}
+        undecided = (self._evidence(cards[name], baseline) for name in prices if prices[name] < prices[decision.ship])
         in_reach = any(each.chance_by_the_end(shortlist.questions, FIRST_LOOK) >= IN_REACH for each in undecided)
         return None if in_reach else decision
 
@@ -229,22 +204,35 @@ class Cheapest(Goal):
             return Evidence.of(scores, self.min_accuracy, paired=False, clusters=clusters)
         return gains_over(card, baseline, self.tolerance)
 
-    def _odds(self, cards: Cards, name: str, questions: int) -> Odds:
+    def _odds(self, cards: Cards, name: str, questions: int, cost_noise: float = 0.0) -> Odds:
         baseline = cards[name]
-
-        def bet_on(card: Scorecard) -> Bet:
-            cost, evidence = card.cost or 0.0, self._evidence(card, baseline)
-            saving = max(1 - cost / baseline.cost, 0) if baseline.cost else 0
-            # The prior is for near misses. It must not keep alive a prompt that has plainly failed.
-            doubt = 1.0 if evidence.refutes(FIRST_LOOK / 2) else EXPECTED_LOSS
-            belief = evidence.belief(NormalDist((self.min_accuracy or 0) - EXPECTED_LOSS * saving, doubt))
-            return Bet(card.name, cost, evidence, belief, evidence.chance(belief, questions, FIRST_LOOK))
-
-        own = replace(bet_on(baseline), chance=1.0) if self.min_accuracy is None else bet_on(baseline)
         measured = [card for card in cards.values() if card is not baseline and card.scores and card.cost is not None]
-        in_doubt = own.chance < PLANNED_POWER
-        rivals = tuple(bet_on(card) for card in measured if in_doubt or _saves(card.cost, baseline.cost))
-        return Odds(own, rivals, failure=2 * max(bet.cost for bet in (own, *rivals)))
+        bets, covariance = self._bets([baseline, *measured], questions, cost_noise)
+        own = replace(bets[0], chance=1.0) if self.min_accuracy is None else bets[0]
+        rivals = [bet for bet in bets[1:] if own.chance < PLANNED_POWER or saves(bet.cost, baseline.cost)]
+        own, *rivals = (bet.at_its_dearest() for bet in (own, *without_needless_changes(rivals, covariance)))
+        return Odds(own, tuple(rivals), 2 * max(bet.cost for bet in (own, *rivals)), covariance)
+
+    def _bets(self, cards: Sequence[Scorecard], questions: int, cost_noise: float) -> tuple[list[Bet], Array]:
+        """A bet on each card, of which the first is the baseline's, and the covariance of their beliefs."""
+        baseline = cards[0]
+        turns, evidence = (
+            [turns_of(card, baseline) for card in cards],
+            [self._evidence(card, baseline) for card in cards],
+        )
+        if self.min_accuracy is None:
+            # Its gain over itself says nothing of its luck.
+            evidence[0] = Evidence.of([], -self.tolerance, paired=True)
+        savings = [max(1 - (card.cost or 0) / baseline.cost, 0) if baseline.cost else 0 for card in cards]
+        expected = [(self.min_accuracy or 0) - EXPECTED_LOSS * saving for saving in savings]
+        means, covariance = believed(turns, evidence, expected, [each.refutes(FIRST_LOOK / 2) for each in evidence])
+        bets = []
+        for at, card in enumerate(cards):
+            belief = NormalDist(means[at], covariance[at, at] ** 0.5)
+            chance = evidence[at].chance(belief, questions, FIRST_LOOK)
+            doubt = cost_noise / max(len(card.scores), 1) ** 0.5
+            bets.append(Bet(card.name, card.cost or 0.0, doubt, turns[at], evidence[at], belief, chance, at))
+        return bets, covariance
 
     def _questions_for(self, bet: Bet, level: float) -> int | None:
         """Enough for a prompt that equals the baseline, unless the search shows it to be better or hints at worse."""
@@ -309,19 +297,6 @@ def _is_hopeless(evidence: Evidence, questions: int) -> bool:
     return evidence.mean < evidence.bar and evidence.chance_by_the_end(questions, FIRST_LOOK) < HOPELESS
 
 
-def _best_set(odds: Odds, places: int) -> list[Bet]:
-    """Each place goes to the prompt that adds most to those already chosen, so a long shot gets a safe companion."""
-    chosen: list[Bet] = []
-    waiting = list(odds.rivals)
-    while waiting and len(chosen) < places:
-        best = max(waiting, key=lambda bet: (odds.saving(*chosen, bet), bet.belief.mean))
-        if chosen and odds.saving(*chosen, best) - odds.saving(*chosen) <= WORTH_A_PLACE * odds.saving(chosen[0]):
-            break
-        chosen.append(best)
-        waiting.remove(best)
-    return chosen
-
-
 def _weights(worths: Mapping[str, float]) -> dict[str, float]:
     """Shares by the square of the worth, which leaves a clear favourite nearly the whole level. None gets nothing."""
     most = max(worths.values())
@@ -333,7 +308,6 @@ def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:
     return {name: held_out.get(name) or Scorecard(name, {}) for name in shortlist.finalists}
 
 
-def _saves(cost: float | None, baseline_cost: float | None) -> bool:
-    if cost is None or not baseline_cost:
-        return False
-    return cost <= (1 - WORTHWHILE_SAVING) * baseline_cost
+def _price(card: Scorecard, baseline: Scorecard) -> float:
+    """The cost by which proven prompts are compared. Each dial that is turned must earn a worthwhile saving."""
+    return (card.cost or 0.0) / (1 - WORTHWHILE_SAVING) ** len(card.changes(baseline))

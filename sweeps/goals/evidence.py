@@ -66,11 +66,6 @@ class Evidence:
             return Estimate(0, math.nan, -1.0, 1.0)
         return Estimate(self.n, self.mean, self._lowest(level), -replace(self, total=-self.total)._lowest(level))
 
-    def belief(self, prior: NormalDist) -> NormalDist:
-        """What the true mean may be, after these questions."""
-        precision = 1 / prior.variance + self.n / self.variance
-        return NormalDist((prior.mean / prior.variance + self.total / self.variance) / precision, precision**-0.5)
-
     def chance(self, truth: NormalDist, questions: int, level: float, *, so_far: bool = False) -> float:
         """The chance of a proof on `questions` in all. They are all new, unless these are the ones asked `so_far`."""
         total, new = (self.total, questions - self.n) if so_far else (0.0, questions)

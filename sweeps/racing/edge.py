@@ -102,19 +102,24 @@ class EdgeRace:
         return self._appraise(self._scores, costs)
 
     def _challengers(self) -> list[Prospect]:
-        return [p for p in self._prospects() if p.candidate in self._alive and p.candidate != self._baseline]
+        """By what they may be worth at best, so that an unlucky start does not hide a large saving."""
+        alive = (p for p in self._prospects() if p.candidate in self._alive and p.candidate != self._baseline)
+        return sorted(alive, key=lambda p: -p.high)
 
     def _unmeasured(self) -> list[int]:
         return [candidate for candidate in self.alive if not self._scores[candidate]]
 
     def _cut(self) -> None:
-        """A challenger stays while it could be worth something, and as much as any other is sure to be."""
+        """A challenger stays while it could be worth something, and as much as any other is sure to be.
+
+        One that was cut comes back if the others' scores have since made it so.
+        """
         if self._unmeasured() and self._openings < 2:
             return
         challengers = [p for p in self._prospects() if p.candidate != self._baseline]
         sure = max((p.low for p in challengers), default=0.0)
         kept = {p.candidate for p in challengers if p.high > 0 and p.high >= sure}
-        self._alive &= {self._baseline, *kept}
+        self._alive = {self._baseline, *kept} - self._withdrawn
 
     def _plan(self) -> list[Cell]:
         if self._left <= 0 or self._baseline in self._withdrawn:
@@ -142,6 +147,9 @@ class EdgeRace:
     def _depth_of_opening(self) -> int:
         each = self._left // max(sum(not known for known in self._scores), 1)
         depth = max(round(OPENING_SHARE * each), min(each, FEWEST_IN_THE_OPENING), 1)
+        if brought := int(self._asked.sum(1).max()):
+            # Newcomers only catch up, which leaves calls for those that bring scores and are still in doubt.
+            depth = min(depth, max(brought, FEWEST_IN_THE_OPENING))
         return depth - depth % BATCH if depth > BATCH else depth
 
     def _depth(self, calls: int, field: Sequence[int]) -> int:

@@ -87,6 +87,50 @@ def test_a_long_shot_gets_a_safe_companion_and_a_sure_thing_gets_none():
     assert shortlist(cards(100, sure=(0.1, 15, 0), safe=(0.6, 12, 0))).finalists == ("sure", "base")
 
 
+def turned(search):
+    """Each word of a name is a dial's value. The baseline thinks at the highest effort."""
+    dials = {"low": "thinking", "medium": "thinking", "notes": "style", "answer": "style", "brief": "hint"}
+    dials |= {"two": "shots"} | dict.fromkeys(("merged", "longer", "longest"), "steps")
+    return {
+        name: replace(
+            card, dials={"thinking": "high"} | {dials[word]: word for word in name.split("_") if word in dials}
+        )
+        for name, card in search.items()
+    }
+
+
+def test_prompts_that_share_an_effort_share_the_evidence_on_it():
+    unlucky = cards(12, low=(0.3, 0, 2)) | cards(48, medium=(0.6, 2, 2))
+    copies = cards(48, low_merged=(0.3, 2, 1), low_longer=(0.31, 2, 2), low_longest=(0.32, 3, 2))
+    assert shortlist(turned(unlucky)).winner == "medium"
+    assert shortlist(turned(unlucky | copies)).winner == "low"
+
+
+def test_the_other_dials_are_turned_on_the_likeliest_saving_or_else_on_the_baseline():
+    def leader(low, medium):
+        return GOAL.leader(turned(cards(48, low=(0.3, *low), medium=(0.6, *medium))), "base", 600)
+
+    assert [leader((2, 3), (3, 2)), leader((0, 12), (3, 2)), leader((0, 12), (0, 9))] == ["low", "medium", "base"]
+
+
+def test_a_further_dial_takes_a_place_only_if_it_clearly_saves_more_or_does_better():
+    def finalists(*notes):
+        return shortlist(turned(cards(100, low=(0.247, 4, 5), low_notes=notes, medium=(0.6, 5, 5)))).finalists
+
+    assert finalists(0.245, 6, 4) == ("low", "base", "medium")
+    assert finalists(0.15, 6, 4)[0] == finalists(0.245, 16, 1)[0] == "low_notes"
+
+
+def test_a_further_dial_ships_only_if_it_saves_five_percent_more():
+    ships = [decide(turned(cards(300, low=(0.247, 15, 5), low_notes=(cost, 20, 5)))).ship for cost in (0.245, 0.23)]
+    assert ships == ["low", "low_notes"]
+
+
+def test_the_second_place_goes_to_an_equal_saving_that_cannot_hide_the_same_loss():
+    search = cards(100, answer_two=(0.2, 15, 0), answer_brief=(0.21, 15, 0), low=(0.22, 15, 0))
+    assert shortlist(turned(search)).finalists == ("answer_two", "base", "low")
+
+
 def test_the_test_grows_with_the_disagreement_up_to_the_questions_there_are():
     sizes = [shortlist(cards(200, notes=(0.5, k, k)), holdout=1000).questions for k in (1, 14, 40)]
     assert sizes[0] == 480 < sizes[1] < sizes[2] == 1000

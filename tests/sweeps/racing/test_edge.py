@@ -126,6 +126,13 @@ def test_newcomers_catch_up_with_leaders_whose_scores_are_not_bought_again():
     assert race.fair_questions(1) == list(range(150))
 
 
+@pytest.mark.parametrize("newcomers", [0, 1])
+def test_entrants_that_bring_scores_are_asked_more_only_while_they_are_in_doubt(newcomers):
+    field = FIELD[: 4 + newcomers]
+    asked = counts(finish(start(field, 500, known=dict.fromkeys(range(4), 48)), field))
+    assert asked[1] == 0 and min(asked[2], asked[3]) >= 72
+
+
 def test_a_score_out_of_range_is_refused():
     with pytest.raises(BadInput, match="from 0 to 1"):
         start(FIELD, 100).record({(0, 0): 7})

@@ -15,7 +15,7 @@ from stepdial.digest import digest
 from stepdial.redaction import redact_urls
 
 # The version of the search, as `run.json` records it. Raise it when a stored plan or study can no longer be continued.
-RULES = 3
+RULES = 4
 # Where a run's files are kept once it is migrated. The run keeps its id, which `--fresh` may later file it under.
 EARLIER = "earlier/{id}-before-upgrade"
 EARLIER_PAPER = "earlier/before-upgrade"

@@ -74,6 +74,8 @@ class Settings:
     finalists: int | None = None
     repeats: int = 1
     goal: Literal["accuracy", "cheapest"] = "accuracy"
+    # Whether the baseline is a prompt that the user runs or has named, which only a proof may replace.
+    protects_baseline: bool = True
     tolerance: float = 2.0
     min_accuracy: float | None = None
     per_month: int | None = None
@@ -165,7 +167,7 @@ class Settings:
     def policy(self) -> Goal:
         """The goal that `goal` names."""
         floor = None if self.min_accuracy is None else self.min_accuracy / 100
-        return GOALS[self.goal](self.tolerance / 100, floor, self.exhaustive)
+        return GOALS[self.goal](self.tolerance / 100, floor, self.exhaustive, self.protects_baseline)
 
     @property
     def strategy_names(self) -> Sequence[str | Strategy] | None:

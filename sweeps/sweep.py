@@ -3,20 +3,21 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from stepdial.digest import digest
 from stepdial.errors import BadInput, StepdialError, setting
 from stepdial.models.failures import BudgetSpent, ThinkingRejected
 from sweeps.callback import Callback
 from sweeps.evaluate.costs import ServingCost
-from sweeps.evaluate.drafting import base_demos, own_reasonings
+from sweeps.evaluate.drafting import base_demos, own_reasonings, own_replies
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.first_replies import FEWEST_REPLIES, NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.evaluate.task import EvalTask
 from sweeps.findings.findings import Findings
 from sweeps.holdout import HeldOutTest
+from sweeps.planning.drafts import questions_to_draft
 from sweeps.planning.sizing import stored_form
 from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
@@ -90,7 +91,13 @@ def _open_book(setup: Setup, callback: Callback) -> PromptBook:
         callback.stage("Drafting rationales for the demos")
     config = models.decoding(task.template, task.splits.demos, models.model)
     demos_of = partial(base_demos, models=models, callback=callback)
-    writers = replace(models.writers(partial(own_reasonings, task, models), callback), base_demos=demos_of)
+    plan = setup.sizing.plan
+    to_draft = questions_to_draft(task, plan.search, plan.holdout, plan.spare)[: plan.drafts]
+    writers = replace(
+        models.writers(partial(own_reasonings, task, models), callback),
+        base_demos=demos_of,
+        own_replies=cache(partial(own_replies, task, models, to_draft, callback)),
+    )
     base = Parts(demos_of(task), config, model=models.model)
     return PromptBook(task.template, setup.dials, base, writers, setup.baseline)
 
@@ -130,7 +137,7 @@ def _measure(
     findings.book = _open_book(setup, callback)
     if (made := len(findings.book.base)) < task.splits.wanted_demos:
         findings.notes.append(f"Only {made} of the {task.splits.wanted_demos} demos could be made.")
-    findings.search.baseline = findings.holdout.baseline = findings.book.baseline
+    findings.measure_against(setup.baseline)
     evaluator = Evaluator(
         task,
         models,

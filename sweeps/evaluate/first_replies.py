@@ -25,9 +25,14 @@ class NearlyAllWrong(Exception):
 class FirstReplies:
     """Collects new replies from any thread, and checks them once there are enough."""
 
-    def __init__(self, prompts: Collection[Prompt]) -> None:
-        self._prompts, self._lock = prompts, threading.Lock()
+    def __init__(self) -> None:
+        self._prompts: Collection[Prompt] = ()
+        self._lock = threading.Lock()
         self._seen: list[tuple[Prompt, Question, Graded]] | None = []
+
+    def watch(self, prompts: Collection[Prompt]) -> None:
+        """Check the replies of these prompts, once each has given a few."""
+        self._prompts = prompts
 
     def add(self, prompt: Prompt, question: Question, graded: Graded) -> None:
         with self._lock:

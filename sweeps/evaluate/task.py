@@ -9,7 +9,7 @@ from stepdial.answers import Reader
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
-from stepdial.tasks import Splits, Task, split
+from stepdial.tasks import Question, Splits, Task, split
 from sweeps.evaluate.metric import CheckedMetric, MetricScorer
 from sweeps.evaluate.scorer import AnswerScorer, Measure, Scorer
 from sweeps.space.program_template import ProgramTemplate
@@ -45,6 +45,11 @@ class EvalTask:
     @property
     def measure(self) -> Measure:
         return self.scorer.measure if self.has_labels else "agreement"
+
+    @property
+    def unscored_questions(self) -> list[Question]:
+        """The questions that are set aside as demos, or to draft them from."""
+        return [*self.splits.to_draft] or [*filter(None, map(self.template.question_of, self.splits.demos))]
 
     def identity(self) -> dict[str, Any]:
         scoring: dict[str, Any] = {"--scorer": self.scorer.name, "--no-labels": not self.has_labels}

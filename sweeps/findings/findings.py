@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from stepdial.tasks import Question
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.first_replies import NearlyAllWrong
 from sweeps.evaluate.scoreboard import Scoreboard
@@ -14,7 +15,11 @@ from sweeps.evaluate.scorer import Measure
 from sweeps.findings.breakdown import Breakdown
 from sweeps.goals.comparison import Comparison
 from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
+from sweeps.goals.optimum import Optimum, optimum_of
 from sweeps.goals.scorecard import Part, Scorecard
+from sweeps.space.candidate import Candidate
+from sweeps.space.dials.mix import Mix
+from sweeps.space.dials.steps import Steps
 from sweeps.space.prompts import Prompt, PromptBook
 from sweeps.statistics import Estimate
 
@@ -109,16 +114,31 @@ class Findings:
             return None
         return self.book.named(self.decision.ship) if self.decision else self.book.baseline
 
-    @property
-    def best_steps(self) -> int | None:
-        """The most accurate step count on the paper's own axis, whatever the goal ranked first."""
-        lengths = [prompt for prompt in self.ranked if prompt.role in ("length", "mix")]
-        if not self.goal.isolates_length:
-            # Such a search cuts the dearer prompts early, so they are compared on the questions that all were asked.
-            scores = {prompt: self.search.scores(prompt) for prompt in lengths}
-            shared = [q for q in range(len(self.search.questions)) if all(q in own for own in scores.values())]
-            lengths.sort(key=lambda prompt: (-sum(scores[prompt][q] for q in shared), prompt.size))
-        return lengths[0].steps if lengths else None
+    def measure_against(self, baseline: Candidate) -> None:
+        assert self.book is not None
+        self.book.measure_against(baseline)
+        self.search.baseline = self.holdout.baseline = self.book.baseline
+
+    def search_cards(self) -> dict[str, Scorecard]:
+        """Every prompt that can be run, as the search saw it."""
+        assert self.book is not None
+        return {p.name: self.scorecard(p, self.search, steering=True) for p in self.book.prompts if not p.ruled_out}
+
+    def optimum(self) -> Optimum | None:
+        """The best of the lengths that were measured with the default mix, at the setting that led."""
+        ladders: dict[Candidate, list[Prompt]] = {}
+        for prompt in self.ranked:
+            if prompt.role in ("length", "mix") and Mix.name not in prompt.candidate:
+                ladders.setdefault(prompt.candidate | {Steps.name: None}, []).append(prompt)
+        if len(ladder := sorted(max(ladders.values(), key=len, default=[]), key=lambda prompt: prompt.steps)) < 2:
+            return None
+        held_out = [self.scorecard(prompt, self.holdout) for prompt in ladder if self.is_held_out]
+        return optimum_of([self.scorecard(prompt, self.search) for prompt in ladder], held_out, self.goal.tolerance)
+
+    def random_scores(self, prompt: Prompt) -> dict[Question, float]:
+        """The prompt's scores in both phases, but for the questions that a race picked."""
+        boards = (self.search, self.holdout)
+        return {board.questions[place]: score for board in boards for place, score in board.fair_scores(prompt).items()}
 
     def scorecard(self, prompt: Prompt, board: Scoreboard, *, steering: bool = False) -> Scorecard:
         assert self.book is not None
@@ -130,17 +150,17 @@ class Findings:
             cost=self.goal.steering_cost(costs) if board is self.search else fmean(costs) if costs else None,
             control=None if control is self.book.baseline else control.name,
             position=prompt.steps if prompt.role == "length" else None,
-            is_reference=prompt.role == "reference",
             clusters=board.clusters,
             is_agreement=self.measure == "agreement" and board is self.holdout,
             dials=prompt.candidate,
+            reply_tokens=fmean([reply.reply_tokens for reply in board.replies(prompt)] or [0]),
         )
 
     def shortlist(self, places: int, holdout: int) -> Shortlist:
         """The goal's finalists, were the search to end here."""
         assert self.book is not None
-        search = {p.name: self.scorecard(p, self.search, steering=True) for p in self.book.prompts if not p.ruled_out}
-        return self.goal.shortlist([p.name for p in self.ranked], search, self.book.baseline.name, places, holdout)
+        ranked = [prompt.name for prompt in self.ranked]
+        return self.goal.shortlist(ranked, self.search_cards(), self.book.baseline.name, places, holdout)
 
     def with_losses(self, cards: Cards, breakdown: Breakdown) -> dict[str, Scorecard]:
         """The finalists' cards with the losses that their means hide. All their parts are kept for the report."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from sweeps.statistics import Estimate, paired_gain
 
@@ -42,9 +42,10 @@ class Scorecard:
     """One prompt in one phase. `scores` is by question, and `cost` is that of a question, or None with no reply.
 
     `control` names the prompt that differs from this one in length alone, if there are several baselines.
-    `position` is its step count, if it is on the curve. A reference is measured for comparison.
+    `position` is its step count, if it is on the curve.
     `clusters` has each question's, where some are related. `losses` are those that the mean score hides.
     `dials` has the value of each dial that is set, so that prompts which share one can share their evidence.
+    A prompt whose trial `is_finished` is asked nothing more.
     """
 
     name: str
@@ -52,11 +53,21 @@ class Scorecard:
     cost: float | None = None
     control: str | None = None
     position: int | None = None
-    is_reference: bool = False
     clusters: Sequence[str] = ()
     is_agreement: bool = False
     losses: Sequence[Part] = ()
     dials: Mapping[str, Hashable] = field(default_factory=dict)
+    reply_tokens: float = 0
+    is_finished: bool = False
+
+    @property
+    def steps(self) -> int:
+        return cast(int, self.dials.get("steps", 0))
+
+    @property
+    def settings(self) -> list[tuple[str, Hashable]]:
+        """The values of the dials other than the steps."""
+        return [(dial, value) for dial, value in self.dials.items() if dial != "steps"]
 
     def changes(self, other: Scorecard) -> set[str]:
         """The dials in which the two prompts differ."""

@@ -25,13 +25,14 @@ from sweeps.runs.results import Finished
 from sweeps.settings import Settings
 from sweeps.space.dial import Dial
 from sweeps.space.dials.hint import Hint
+from sweeps.space.dials.own_demos import OwnDemos
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 from sweeps.space.dials.thinking import Thinking
 from sweeps.sweep import sweep
 
 _DIALS: dict[str, Callable[[Any], Dial[Any]]] = {"styles": Styles, "shots": Shots, "hints": Hint}
-_DIALS |= {"thinking": Thinking, "reasoning_effort": Thinking}
+_DIALS |= {"own_demos": OwnDemos, "thinking": Thinking, "reasoning_effort": Thinking}
 
 
 class StepSweep(Teleprompter):
@@ -49,6 +50,7 @@ class StepSweep(Teleprompter):
         min_accuracy: float | None = None,
         per_month: int | None = None,
         steps: Sequence[int] | None = None,
+        own_demos: Sequence[str] | None = None,
         styles: Sequence[Style | str] | None = None,
         shots: Sequence[int] | None = None,
         hints: Sequence[int | str] | None = None,

@@ -5,27 +5,35 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from programs.references import ANSWER_ONLY
+from programs.references import ANSWER_ONLY, ZERO_SHOT_COT
+from sweeps.goals.comparison import FEWEST_FOR_A_VERDICT
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Forecast
-from sweeps.planning.plan import RACE_SHARE, Plan
+from sweeps.planning.plan import FINALISTS, RACE_SHARE, Plan
 from sweeps.planning.whole_range import LIKELIEST
 from sweeps.settings import Settings
+from sweeps.space.dial_set import DialSet
 
 # Below this many questions a prompt, a budget is better spent on fewer prompts.
 ENOUGH_A_PROMPT = 20
 # Below this, a race would drop lengths on a handful of questions and leave no curve worth drawing.
 WORTH_RACING = 32
 FEWEST_OF_ANYTHING = 3
-# Ever smaller numbers of lengths and of other prompts, and the references that stay (None: all).
-_LEANER = ((7, 5, None), (5, 5, None), (5, 4, [ANSWER_ONLY]), (4, 3, [ANSWER_ONLY]), (2, 3, [ANSWER_ONLY]))
+# Ever smaller numbers of lengths and of other prompts, and whether all the references stay.
+_LEANER = ((7, 7, True), (5, 5, True), (5, 4, False), (4, 3, False), (3, 3, False), (2, 3, False), (2, 2, False))
+# A test on fewer questions detects only a vast gain. Where a best bet ships, they are then a last rung of the search.
+WORTH_A_TEST, PART_OF_A_LAST_RUNG = 40, 0.3
 
 
 def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Plan | None:
     """The richest plan within the caps, or None if they allow not even the smallest."""
     fitted, holdout_part = None, settings.policy.defaults.holdout_part_of_a_budget
-    for shape in _leaner_shapes(wished, settings):
+    is_open_bet = settings.policy.bets and wished.picks_baseline
+    for shape in _leaner_shapes(wished, settings, forecast.dials, 3 if is_open_bet else 2):
         fitted = _sized(shape, forecast, caps, holdout_part)
+        if is_open_bet and fitted and FEWEST_FOR_A_VERDICT < fitted.holdout < min(wished.holdout, WORTH_A_TEST):
+            fewer = max(round(fitted.holdout * PART_OF_A_LAST_RUNG / holdout_part), FEWEST_FOR_A_VERDICT)
+            fitted = _sized(replace(shape, holdout=fewer), forecast, caps, 1)
         if fitted and fitted.share >= min(wished.share, ENOUGH_A_PROMPT):
             break
     if fitted is None:
@@ -38,7 +46,8 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
 
 def smallest(wished: Plan) -> Plan:
     """The smallest plan: two lengths, and nothing else."""
-    return replace(wished, lengths=thinned(wished.lengths, 2), variants=(), proposals=0, references=(), finalists=2)
+    nothing_else = replace(wished, variants=(), drafts=0, proposals=0, references=(), picks_baseline=False)
+    return replace(nothing_else, lengths=thinned(wished.lengths, 2), finalists=2)
 
 
 def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
@@ -55,27 +64,31 @@ def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
     return tuple(sorted(kept))
 
 
-def _leaner_shapes(wished: Plan, settings: Settings) -> Iterator[Plan]:
-    """Ever smaller plans. Whatever the user asked for by name stays."""
+def _leaner_shapes(wished: Plan, settings: Settings, dials: DialSet, fewest_finalists: int) -> Iterator[Plan]:
+    """Ever smaller plans. Whatever the user asked for by name stays, and so does "step by step"."""
     shape = wished
     yield shape
-    shape = replace(shape, finalists=min(shape.finalists, 3))
+    shape = replace(shape, finalists=min(shape.finalists, FINALISTS))
     if settings.mixes is None:
         yield replace(shape, proposals=shape.proposals // 2)
         shape = replace(shape, proposals=0)
     yield shape
     named = [variant for dial in settings.dials for variant in dial.variants()]
-    for count, others, references in _LEANER if wished.variants else _LEANER[:-1]:
-        kept = tuple(name for name in shape.references if settings.references or name in (references or [name]))
+    likeliest = [each for each in LIKELIEST[settings.policy.claim] if each in wished.variants and each not in named]
+    needed = wished.references if settings.references else (ZERO_SHOT_COT,) * wished.picks_baseline
+    for count, others, keeps_references in _LEANER if wished.variants else _LEANER[:4]:
+        variants = tuple(each for each in shape.variants if each in named or each in likeliest[:others])
+        kept = shape.references if keeps_references else (*needed, ANSWER_ONLY)
         shape = replace(
             shape,
             lengths=thinned(wished.lengths, count) if settings.steps is None else wished.lengths,
-            variants=tuple(each for each in shape.variants if each in named or each in LIKELIEST[:others]),
-            references=kept,
-            finalists=min(shape.finalists, 3 if count > 5 else 2),
+            variants=variants,
+            drafts=shape.drafts * any(map(dials.needs_own_replies, variants)),
+            references=tuple(name for name in shape.references if name in kept),
+            finalists=min(shape.finalists, FINALISTS if count > 5 else fewest_finalists),
         )
         yield shape
-    yield replace(shape, references=shape.references if settings.references else ())
+    yield replace(shape, references=tuple(name for name in shape.references if name in needed))
 
 
 def _sized(shape: Plan, forecast: Forecast, caps: Caps, holdout_part: float) -> Plan | None:

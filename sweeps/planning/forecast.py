@@ -82,7 +82,7 @@ class Forecast:
         model, count = models.model, models.model.count_tokens
         config = models.decoding(template, splits.demos, model)
         self._model, self._writer, self._thinks, self._speed = model, models.writer, models.thinks, speed
-        self._dials, self._repeats, self._calls_a_question = dials, repeats, repeats * template.calls_per_question
+        self.dials, self._repeats, self._calls_a_question = dials, repeats, repeats * template.calls_per_question
         self.baseline, self.holds_out = template.baseline, splits.search_order != splits.holdout_order
         self._most_reply_tokens = config.get("max_tokens", math.inf)
         to_draft = splits.to_draft[: splits.wanted_demos]
@@ -108,7 +108,7 @@ class Forecast:
 
     def asking(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
         """The load of asking a candidate these questions. Unset crossed dials are the baseline's."""
-        size = self._dials.size(self._dials.controls[0] | candidate, self.base)
+        size = self.dials.size(self.dials.controls[0] | candidate, self.base)
         if size.in_two_stages:
             return (self._in_two_stages() + Load(graded=1)) * (questions * self._repeats)
         prefix = self._instruction + size.demos * (self._around_a_demo + size.reasoning)
@@ -123,7 +123,7 @@ class Forecast:
         return one * (questions * self._calls_a_question) + judging + besides
 
     def asking_at_each_setting(self, candidate: Candidate, questions: float, *, first_time: bool = True) -> Load:
-        each = (self.asking(candidate | at, questions, first_time=first_time) for at in self._dials.controls)
+        each = (self.asking(candidate | at, questions, first_time=first_time) for at in self.dials.controls)
         return sum(each, Load())
 
     def answers_to_agree_with(self, questions: float) -> Load:
@@ -142,13 +142,17 @@ class Forecast:
 
     def rewriting(self, candidate: Candidate) -> Load:
         """The calls that the candidate's other dials make to write its demos."""
-        calls = self.base.demos * self._dials.calls_a_demo(candidate, self._writer is not None)
+        calls = self.base.demos * self.dials.calls_a_demo(candidate, self._writer is not None)
         return self._draft() * calls
 
     def drafting(self) -> Load:
         if self._auto_cot:
             return self._in_two_stages() * (self._to_draft * AUTO_COT_TRIES_A_DEMO)
         return (self._draft() + self._judging) * (self._to_draft * DRAFTS_A_DEMO)
+
+    def own_replies(self, questions: int) -> Load:
+        """The load of having the model under test answer these questions step by step."""
+        return (self._call(self._model, self._question + self._instruction, FREE_REPLY_TOKENS) + self._judging) * questions
 
     def _draft(self) -> Load:
         return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)

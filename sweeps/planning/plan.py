@@ -8,7 +8,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from statistics import fmean
 
+from programs.references import ZERO_SHOT_COT
 from stepdial.tasks import Splits
+from sweeps.evaluate.task import EvalTask
+from sweeps.planning.drafts import DRAFTS, FEWEST_DRAFTS, spare_rows
 from sweeps.planning.forecast import Forecast, Load
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
@@ -25,19 +28,28 @@ FEWEST_FOR_MIXES = 24
 NEW_MIX_SHARE = 2 / 3
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
+FINALISTS = 3
+# A best bet on a sheet of few rows needs them all, so more prompts go on to the held-out ones.
+SMALL_SHEET, CALLS_ON_A_SMALL_SHEET, MOST_FINALISTS = 250, 1000, 12
 
 
 @dataclass(frozen=True)
 class Plan:
     """The prompts to measure, and the questions for each.
 
-    The first race has each length at `crossings` settings of the crossed dials, and the `variants`, which each turn
-    one other dial. Each gets `share` search questions on average. The sampler's `proposals` and the references get
-    `side_share`.
+    The first race has the base demos at `crossings` settings of the crossed dials, the lengths, the `variants`, which
+    each turn one other dial, and the references. With `crosses_lengths` each length is at every setting, and otherwise
+    at the one that leads. Each prompt gets `share` search questions on average, and the sampler's `proposals` get
+    `side_share`. The model's own demos come from its replies to `drafts` questions, `spare` of which could have been
+    scored. With `picks_baseline`, "step by step" is the baseline if it beats the base demos.
     """
 
     lengths: tuple[int, ...]
     crossings: int = 1
+    crosses_lengths: bool = True
+    picks_baseline: bool = False
+    drafts: int = 0
+    spare: int = 0
     variants: tuple[Candidate, ...] = ()
     proposals: int = 0
     tries_mixes: bool = False
@@ -54,11 +66,12 @@ class Plan:
     @property
     def entrants(self) -> int:
         """The number of prompts in the first race."""
-        return len(self.lengths) * self.crossings + len(self.variants)
+        lengths = (len(self.lengths) - 1) * (self.crossings if self.crosses_lengths else 1)
+        return self.crossings + lengths + len(self.variants) + len(self.references)
 
     @property
     def search_cells(self) -> int:
-        return self.share * self.entrants + self.side_share * (self.proposals + len(self.references))
+        return self.share * self.entrants + self.side_share * self.proposals
 
     @property
     def bystanders(self) -> list[Candidate]:
@@ -68,26 +81,30 @@ class Plan:
         lengths = sorted(self.lengths, key=lambda length: abs(length - (1 + max(self.lengths)) / 2))
         ranked = [*map(at_length, lengths), *self.variants, *map(reference, self.references)]
         # Of the other settings of the crossed dials, and of the proposals, only the number is known.
-        unknown = len(lengths) * (self.crossings - 1) + self.proposals
+        unknown = self.entrants - len(ranked) + self.proposals
         ranked += [ranked[0] | {"unknown": number} for number in range(unknown)]
         finalists = [Candidate(), *filter(None, ranked)][: self.finalists]
         return [each for each in dict.fromkeys(self.bystanders_of(ranked)) if each not in finalists]
 
     def with_share(self, share: int) -> Plan:
         search = share if self.exhaustive else self.search
-        return replace(self, search=search, share=share, side_share=min(self.side_share, share))
+        drafts = min(self.drafts, max(share, FEWEST_DRAFTS))
+        return replace(self, search=search, share=share, side_share=min(self.side_share, share), drafts=drafts)
 
     def search_load(self, forecast: Forecast) -> Load:
         load = (forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))).as_opening()
         load += forecast.trying_the_judge + forecast.answers_to_agree_with(min(self.search, self.search_cells))
+        load += forecast.own_replies(self.drafts).as_opening()
         for length in self.lengths:
-            load += forecast.asking_at_each_setting(at_length(length), self.share)
+            # Any one setting may lead.
+            settings = 1 if self.crosses_lengths or not length else 1 / self.crossings
+            load += forecast.asking_at_each_setting(at_length(length), self.share) * settings
         if forecast.baseline:
             load += forecast.asking_at_each_setting(forecast.baseline, self.share)
         for variant in self.variants:
             load += forecast.rewriting(variant).as_opening() + forecast.asking(variant, self.share)
         for name in self.references:
-            load += forecast.asking(reference(name), self.side_share)
+            load += forecast.asking(reference(name), self.share)
         usual = fmean([length for length in self.lengths if length > 0 and self.tries_mixes] or [0])
         asking = forecast.asking_at_each_setting(at_length(usual), self.side_share / self.crossings)
         return load + (forecast.writing(usual) * NEW_MIX_SHARE + asking) * self.proposals
@@ -107,40 +124,52 @@ class Plan:
         return self.search_load(forecast) + self.holdout_load(forecast)
 
 
-def wished_plan(settings: Settings, splits: Splits, dials: DialSet, references: Sequence[str], slow: bool) -> Plan:
+def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) -> Plan:
     """The plan with no budget in the way."""
-    defaults, bystanders_of = settings.policy.defaults, list if settings.hold_out_all else settings.bystanders
+    splits, goal, defaults = task.splits, settings.policy, settings.policy.defaults
+    bystanders_of = list if settings.hold_out_all else settings.bystanders
     if settings.contenders is not None:
         held_out = splits.take(0, settings.holdout or min(defaults.holdout, splits.max_holdout))[1]
         finalists = 1 + len(settings.contenders)
         return Plan(settings.lengths, holdout=len(held_out), finalists=finalists, bystanders_of=bystanders_of)
-    search, holdout = _questions(settings, splits, slow)
-    lengths, crossings, variants = settings.lengths, len(dials.controls), tuple(dials.variants)
-    entrants = len(lengths) * crossings + len(variants)
-    side_share = math.ceil(RACE_SHARE * search)
-    if variants:
-        side_share = min(side_share, defaults.race_rounds * search // entrants)
-    side_share = min(search, max(FEWEST_IN_A_RACE, side_share))
-    # However few the prompts, the race can afford to take two of them through every search question.
-    share = min(search, max(side_share, math.ceil(2 * search / entrants)))
+    drafts = DRAFTS * any(map(dials.needs_own_replies, dials.variants))
+    spare = spare_rows(task, drafts)
+    search, holdout = _questions(settings, splits, spare, slow)
+    spare = min(spare, splits.max_search - search, splits.capacity - search - holdout)
+
+    is_whole_range = settings.steps is None
+    picks_baseline = is_whole_range and task.has_labels and not task.template.is_users_own
+    picks_baseline &= settings.references is not False and ZERO_SHOT_COT in task.template.references
     with_references = not settings.exhaustive if settings.references is None else settings.references
-    finalists = settings.finalists or 3 + defaults.places_for_references * bool(with_references and references)
-    named = {dials.name(variant) for variant in variants}
-    return Plan(
-        lengths=lengths,
-        crossings=crossings,
-        variants=variants,
+    references = task.template.references if with_references else [ZERO_SHOT_COT] * picks_baseline
+    named = {dials.name(variant) for variant in dials.variants}
+    plan = Plan(
+        lengths=settings.lengths,
+        crossings=len(dials.controls),
+        crosses_lengths=settings.exhaustive or not is_whole_range,
+        picks_baseline=picks_baseline,
+        drafts=min(drafts, max(spare, 0) + len(task.unscored_questions)),
+        spare=max(spare, 0),
+        variants=tuple(dials.variants),
         proposals=_proposals(settings, dials, search, splits.wanted_demos),
-        tries_mixes=settings.policy.tries_mixes,
-        references=tuple(name for name in references if with_references and name not in named),
+        tries_mixes=goal.tries_mixes,
+        references=tuple(name for name in references if name not in named),
         search=search,
-        share=search if settings.exhaustive else share,
-        side_share=search if settings.exhaustive else side_share,
         holdout=holdout,
-        finalists=min(finalists, entrants + 4 * with_references),
         exhaustive=settings.exhaustive,
         bystanders_of=bystanders_of,
     )
+    side_share = math.ceil(RACE_SHARE * search)
+    if plan.variants:
+        side_share = min(side_share, defaults.race_rounds * search // plan.entrants)
+    least, finalists = FEWEST_IN_A_RACE, FINALISTS
+    if goal.bets and splits.capacity <= SMALL_SHEET:
+        least, finalists = 2 * least, min(max(CALLS_ON_A_SMALL_SHEET // splits.capacity, finalists), MOST_FINALISTS)
+    side_share = search if settings.exhaustive else min(search, max(least, side_share))
+    # However few the prompts, the race can afford to take two of them through every search question.
+    share = min(search, max(side_share, math.ceil(2 * search / plan.entrants)))
+    finalists = min(settings.finalists or finalists, plan.entrants + plan.proposals + bool(task.template.baseline))
+    return replace(plan, share=share, side_share=side_share, finalists=finalists)
 
 
 def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> int:
@@ -156,22 +185,27 @@ def _proposals(settings: Settings, dials: DialSet, search: int, demos: int) -> i
         dials.controls[0] | {dial.name: value for dial, value in zip(listed, values, strict=True)}
         for values in product(*(dial.choices for dial in listed))
     )
-    ladder = {at_length(length) | control for length in settings.lengths for control in dials.controls}
-    raced = ladder | {dials.controls[0] | variant for variant in dials.variants}
+    crossed = dials.controls if settings.steps is not None else dials.controls[:1]
+    ladder = {at_length(length) | control for length in settings.lengths for control in crossed}
+    raced = {*dials.controls, *ladder} | {dials.controls[0] | variant for variant in dials.variants}
     return len(list(islice((each for each in points if each not in raced and dials.all_matter(each, demos)), most)))
 
 
-def _questions(settings: Settings, splits: Splits, slow: bool) -> tuple[int, int]:
-    """The numbers of search and held-out questions. On a `slow` model, one that is given scales the other."""
+def _questions(settings: Settings, splits: Splits, spare: int, slow: bool) -> tuple[int, int]:
+    """The numbers of search and held-out questions. One that is not given leaves `spare` rows for the drafts.
+
+    On a `slow` model, one that is given scales the other.
+    """
+    capacity = splits.capacity - spare
     defaults = settings.policy.defaults
     usual_search, usual_holdout = defaults.search, defaults.holdout
     ratio = usual_holdout / usual_search
     search = settings.search or (slow and math.ceil((settings.holdout or 0) / ratio)) or usual_search
     holdout = settings.holdout or (slow and round((settings.search or 0) * ratio)) or usual_holdout
     if settings.search is None:
-        part = splits.capacity * defaults.search_part_of_a_sheet if splits.shared_pool else splits.max_search
-        search = max(min(search, round(part), splits.capacity - min(settings.holdout or 0, splits.max_holdout)), 2)
+        part = capacity * defaults.search_part_of_a_sheet if splits.shared_pool else splits.max_search - spare
+        search = max(min(search, round(part), capacity - min(settings.holdout or 0, splits.max_holdout)), 2)
     if settings.holdout is None:
-        holdout = max(min(holdout, splits.max_holdout, splits.capacity - min(search, splits.max_search)), 2)
+        holdout = max(min(holdout, splits.max_holdout, capacity - min(search, splits.max_search)), 2)
     searched, held_out = splits.take(search, holdout)
     return len(searched), len(held_out)

@@ -23,7 +23,6 @@ def sweep_lines(
     """What one sweep will do, by the label of each line."""
     plan, repeats = sizing.plan, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
-    held_out = f"up to {plan.holdout}" if settings.policy.claim == "saving" else plan.holdout
     is_bound = not (models.writer or sizing.drafts)
     compared = [] if settings.contenders is None else [*settings.contenders, baseline]
     return {
@@ -32,8 +31,10 @@ def sweep_lines(
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
         "Prompts": " against ".join(map(dials.name, compared)) or "; ".join(_prompts(plan, dials)),
+        "Baseline": 'the base demos or "step by step", whichever does better in the search' * plan.picks_baseline,
         "Questions": f"{plan.search} for the search ({how}), " * (not compared)
-        + f"{held_out} held out"
+        + f"up to {plan.holdout} held out"
+        + f", {plan.drafts} for the model's own replies" * bool(plan.drafts)
         + (f", {repeats} samples each" if repeats > 1 else ""),
         **totals(models.all, sizing.load, sizing.caps, is_bound=is_bound),
         "Power": _power(settings, plan.holdout),
@@ -55,7 +56,7 @@ def _task_line(task: EvalTask) -> str:
 
 def _goal(settings: Settings) -> str:
     if settings.policy.claim == "gain":
-        return ""
+        return "the best bet for accuracy, and whether its gain is shown" * settings.policy.bets
     if settings.min_accuracy is not None:
         return f"the least cost that is shown to be at least {settings.min_accuracy:g}% accurate"
     return f"the least cost that is shown to be within {settings.tolerance:g} points of the baseline"
@@ -82,7 +83,7 @@ def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
     yield "lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)
     for dial in dials.crossed:
         if len(dial.values) > 1:
-            yield f"each at {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
+            yield f"{'each at' if plan.crosses_lengths else 'at the best of'} {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
     yield from map(dials.name, plan.variants)
     if plan.proposals:
         yield f"up to {plan.proposals} more that the sampler proposes"

@@ -9,21 +9,38 @@ from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Dial
 from sweeps.space.dial_set import DialSet
-from sweeps.space.dials.hint import BRIEF, Hint
+from sweeps.space.dials.hint import BRIEF, CONCISE, MORE_STEPS, STEP_BY_STEP, Hint
 from sweeps.space.dials.model import ModelChoice
+from sweeps.space.dials.own_demos import OwnDemos
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 
 USUAL_SHOTS = (2, 4)
-USUAL_HINTS = (BRIEF, 30)
-# What a small budget keeps, in order.
-LIKELIEST = (
-    Candidate(style="notes"),
-    Candidate(style="answer"),
-    Candidate(hint=BRIEF, shots=0),
-    Candidate(style="equations"),
-    Candidate(shots=2),
-)
+USUAL_HINTS = (CONCISE, BRIEF, "50%", "75%")
+# Our own prompt has these two as references.
+PAPERS_HINTS = (STEP_BY_STEP, MORE_STEPS)
+# What a small budget keeps, in order, by what the goal sets out to show.
+LIKELIEST = {
+    "gain": (
+        Candidate(hint=STEP_BY_STEP, shots=0),
+        Candidate(style="notes"),
+        Candidate(hint=CONCISE, shots=0),
+        Candidate(own_demos="typical"),
+        Candidate(own_demos="shortest"),
+        Candidate(style="answer"),
+        Candidate(own_demos="longest"),
+    ),
+    "saving": (
+        Candidate(style="notes"),
+        Candidate(style="answer"),
+        Candidate(hint=BRIEF, shots=0),
+        Candidate(hint=CONCISE, shots=0),
+        Candidate(own_demos="shortest"),
+        Candidate(hint="50%", shots=0),
+        Candidate(style="equations"),
+        Candidate(shots=2),
+    ),
+}
 
 
 def dials_of(task: EvalTask, settings: Settings, models: Models) -> DialSet:
@@ -31,7 +48,9 @@ def dials_of(task: EvalTask, settings: Settings, models: Models) -> DialSet:
     template, splits, named = task.template, task.splits, list(settings.dials)
     dials: dict[str, Dial[Any]] = {}
     if settings.steps is None:
-        usual = (Styles(), Shots(shots for shots in USUAL_SHOTS if shots < splits.wanted_demos), Hint(USUAL_HINTS))
+        shots = Shots(shots for shots in USUAL_SHOTS if shots < splits.wanted_demos)
+        hints = Hint((*USUAL_HINTS, *PAPERS_HINTS * template.is_users_own))
+        usual = (OwnDemos(None if template.can_reason else ()), Styles(), shots, hints)
         dials = {dial.name: dial for dial in usual}
     if settings.more_models:
         named.append(ModelChoice({each: models.decoding(template, splits.demos, each) for each in models.tested}))

@@ -4,6 +4,9 @@ The chance of a right answer is logistic(ability of the candidate + ease of the 
 candidates that saw different questions be compared, and shows which questions are likely to tell them apart.
 """
 
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,12 +20,19 @@ PRIOR_QUESTIONS = 10
 
 
 class RaschModel:
-    """Call `fit` after each batch of scores, then read `means` and `contested`."""
+    """Call `fit` after each batch of scores, then read `means` and `contested`.
 
-    def __init__(self, candidates: int, questions: int) -> None:
+    `traits` has each candidate's, if any are known. Candidates with a trait in common share the evidence on it.
+    """
+
+    def __init__(self, candidates: int, questions: int, traits: Sequence[Collection[Hashable]] = ()) -> None:
         self.means = np.zeros(candidates)
         """Each candidate's mean score over all questions, with predictions where it has no score."""
         self._variances = np.full(candidates, ABILITY_VARIANCE)
+        counts = Counter(trait for own in traits for trait in own)
+        shared = [trait for trait, count in counts.items() if 1 < count < candidates]
+        has = np.array([[trait in own for own in traits] for trait in shared], dtype=float).reshape(-1, candidates)
+        self._kinship = ABILITY_VARIANCE * has.T @ has
         self._abilities = np.zeros(candidates)
         self._ease_shares = np.full(len(EASES), 1 / len(EASES))
         self._opened = np.zeros(0, dtype=np.intp)
@@ -75,11 +85,13 @@ class RaschModel:
         surprises = scores - chances @ self._beliefs.T * seen
         slope = (surprises.sum(1) - shares @ surprises.sum(0)) / noise
         information = (np.diag(weights.sum(1)) - shares @ weights.T) / noise
-        covariance = np.linalg.inv(information + np.diag(1 / self._variances))
-        step = covariance @ (slope - self._abilities / self._variances)
+        precision = np.linalg.inv(np.diag(self._variances) + self._kinship)
+        covariance = np.linalg.inv(information + precision)
+        step = covariance @ (slope - precision @ self._abilities)
         self._abilities = np.clip(self._abilities + step / max(np.abs(step).max(), 1), -12, 12)
-        # A heavy-tailed prior, so that one far weaker candidate is not pulled toward the rest.
-        squares = np.diag(covariance) + self._abilities**2
+        # A heavy-tailed prior on what is a candidate's own, so that a far weaker one is not pulled toward the rest.
+        own = self._variances[:, None] * precision
+        squares = self._variances * (1 - np.diag(own)) + np.diag(own @ covariance @ own.T) + (own @ self._abilities) ** 2
         self._variances = (squares + PRIOR_FREEDOM * ABILITY_VARIANCE) / (1 + PRIOR_FREEDOM)
 
 

@@ -5,7 +5,7 @@ jagged ones. docs/results.md has the race's regret.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -35,6 +35,7 @@ class Race:
     Candidates and questions are numbered from 0, and the questions must be in random order. `known` holds scores
     that are already paid for. `positions` places candidates on the axis of a curve (None: off it). With either
     one, the opening rung is larger and gives all candidates the same questions, so that the curve has a common base.
+    The best on the curve race on even while others lead. Candidates share the evidence on `traits` that they share.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Race:
         *,
         known: Mapping[Cell, float | None] | None = None,
         positions: Sequence[float | None] | None = None,
+        traits: Sequence[Collection[Hashable]] = (),
     ) -> None:
         _check_count("candidates", candidates, 1)
         _check_count("questions", questions, 0)
@@ -57,9 +59,10 @@ class Race:
         """Cells in the recorded rungs, with or without a score."""
         self._max_calls = int(max_calls)
         self._shared_opening = bool(known or placed)
+        self._on_the_curve = {candidate for candidate, place in enumerate(positions) if place is not None}
         self._scores = np.zeros((candidates, questions))
         self._asked, self._scored, self._fair = np.zeros((3, candidates, questions), dtype=bool)
-        self._model = RaschModel(candidates, questions)
+        self._model = RaschModel(candidates, questions, traits)
         self._alive = set(range(candidates))
         self._withdrawn: set[int] = set()
         self._pending: list[Cell] = []
@@ -149,7 +152,9 @@ class Race:
         scheduled = round((len(self._scores) - len(self._withdrawn)) ** (1 - spent) * FINALISTS**spent)
         affordable = int(((~self._asked[order]).sum(1).cumsum() <= left).sum())
         untried = [c for c in order if self._rungs < GRACE_RUNGS and not self._scored[c].any()]
-        self._alive = {*order[: max(scheduled, affordable, FINALISTS)], *untried}
+        curve = [c for c in order if c in self._on_the_curve]
+        of_the_curve = max(scheduled * len(self._on_the_curve) // len(self._scores), FINALISTS)
+        self._alive = {*order[: max(scheduled, affordable, FINALISTS)], *curve[:of_the_curve], *untried}
 
     def _plan(self) -> list[Cell]:
         left, alive = self._max_calls - self.calls, np.array(self.alive, dtype=np.intp)

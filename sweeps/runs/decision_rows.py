@@ -28,7 +28,7 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
         "baseline": test.control,
         "holdout": _holdout(test),
         "decision": _decision(findings, decided),
-        "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0),
+        "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0 and decided.reason != "best_bet"),
         "agreement": _agreement(findings, decided.alpha),
         "fields": _parts(findings, shown, baseline, "field"),
         "unlabelled_fields": _parts(findings, shown, baseline, "unlabelled_field"),
@@ -78,8 +78,10 @@ def recommendation(findings: Findings, tolerance: float) -> rows.RecommendationR
     prompt, decided = findings.recommended, findings.decision
     if prompt is None or findings.book is None:
         return None
+    is_a_bet = decided is not None and decided.reason == "best_bet"
     return rows.RecommendationRow(
         **identity_fields(prompt, findings.book.dials),
+        basis="unchanged" if prompt is findings.book.baseline else "best_bet" if is_a_bet else "proven",
         sentences=[],
         most_accurate=decided.most_accurate if decided else None,
         cheapest_within_tolerance=prompt.name if decided and decided.reason == "holds" else None,

@@ -16,7 +16,7 @@ from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
 from sweeps.findings.findings import Findings
-from sweeps.runs import cautions, decision_rows, tables
+from sweeps.runs import cautions, decision_rows, optimum_rows, tables
 from sweeps.runs.files import FORMAT, Run
 from sweeps.runs.result import CapsRow, CostsRow, MadeRow, ModelRow, Result, SettingsRow, SpentRow, TaskRow
 from sweeps.runs.setup import Setup
@@ -88,7 +88,8 @@ def _result(setup: Setup, findings: Findings) -> Result:
         summary="",
         costs=_costs(findings),
         best=tables.best_row(findings),
-        best_steps=findings.best_steps,
+        **optimum_rows.optimum_fields(findings),
+        best_bet=optimum_rows.best_bet(findings),
         **decision_rows.verdict_fields(findings, task.by),
         recommendation=decision_rows.recommendation(findings, settings.tolerance),
         curve=[row for row in rows if row.role == "length"],

@@ -40,8 +40,10 @@ class Setup:
     def __init__(
         self, task: EvalTask, settings: Settings, callback: Callback, closing: ExitStack, *, dry_run: bool
     ) -> None:
-        self.task, self.settings = replace(task, pass_mark=settings.metric_threshold), settings
+        self.task = replace(task, pass_mark=settings.metric_threshold)
         self._callback, self._closing, self._dry_run, self._notes = callback, closing, dry_run, list(task.notes)
+        is_named = task.template.is_users_own or settings.is_fixed or settings.compare or settings.contenders
+        self.settings = replace(settings, protects_baseline=bool(is_named))
         if not task.has_labels:
             self._score_by_agreement()
         store = self._open()
@@ -102,7 +104,7 @@ class Setup:
             rival, self.baseline = (length | mix.at((name,)) for name in mix.strategies)
             self.settings = replace(self.settings, contenders=(rival,))
         self._notes += dict.fromkeys(note for model in models.tested for note in template.notes_on(model))
-        return wished_plan(self.settings, self.task.splits, self.dials, template.references, models.model.profile.slow)
+        return wished_plan(self.settings, self.task, self.dials, models.model.profile.slow)
 
     def _claim(self, store: FolderStore, caps: Caps) -> None:
         """Lock the folder, and put the ledger on the account of its run."""

@@ -46,7 +46,7 @@ def best_row(findings: Findings) -> IdentityRow | None:
 def prompt_rows(findings: Findings) -> list[PromptRow]:
     if (book := findings.book) is None:
         return []
-    holdout, cost_of, base_steps = findings.holdout, findings.cost_of, mean_steps(book.base)
+    holdout, cost_of, base_steps = findings.holdout, findings.cost_of, mean_steps(book.anchor_demos)
     return [
         PromptRow(
             **identity_fields(prompt, book.dials),

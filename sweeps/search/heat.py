@@ -86,8 +86,9 @@ class Heat:
 
     def _cards(self) -> list[Scorecard]:
         """The entrants' cards, with the scores numbered as the race numbers its questions."""
-        cards = (self._findings.scorecard(prompt, self._board, steering=True) for prompt in self.entrants)
-        return [
-            replace(card, scores={turn: card.scores[q] for turn, q in enumerate(self._questions) if q in card.scores})
-            for card in cards
-        ]
+        cards = []
+        for prompt in self.entrants:
+            card = self._findings.scorecard(prompt, self._board, steering=True)
+            scores = {turn: card.scores[q] for turn, q in enumerate(self._questions) if q in card.scores}
+            cards.append(replace(card, scores=scores, is_finished=prompt in self._leaders))
+        return cards

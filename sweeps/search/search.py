@@ -1,7 +1,8 @@
-"""The search: race the ladder of lengths and each dial on its own, and then the sampler's proposals."""
+"""The search: find the demos and the setting to start from, race the other dials on those, and then the proposals."""
 
 from collections.abc import Iterable, Sequence
 
+from programs.references import ZERO_SHOT_COT
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
 from strategies.writing import NothingWritten
@@ -12,12 +13,13 @@ from sweeps.evaluate.scoreboard import Cell
 from sweeps.findings.findings import Findings
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
-from sweeps.racing.policy import WAVE
 from sweeps.search.heat import Heat
+from sweeps.search.opening import OPENING, better_baseline, has_a_choice, leading_start
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import SweepStudy
 from sweeps.search.turning import stuck_settings
 from sweeps.space.candidate import Candidate
+from sweeps.space.dials.own_demos import OwnDemos
 from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
 from sweeps.space.dials.thinking import Thinking
@@ -52,9 +54,7 @@ class Search:
         self._book, self._board, self._goal = findings.book, findings.search, findings.goal
         self._study, self._callback, self._checks_first_replies = study, callback, checks_first_replies
         self._left, self._outlook = plan.search_cells, outlook
-        self._references: list[Prompt] | None = None
-        self._reference_cells: list[Cell] = []
-        self._first_replies = FirstReplies(())
+        self._first_replies = FirstReplies()
         self._finished: set[Prompt] = set()
         self._stuck: set[tuple[str, str]] = set()
 
@@ -63,45 +63,87 @@ class Search:
         findings, proposals = self._findings, self._plan.proposals
         try:
             self._race_the_plan()
-            self._measure_references()
             for done in range(0, proposals, PROPOSALS_A_RACE):
                 count = min(PROPOSALS_A_RACE, proposals - done)
                 self._race_proposals(f"{search_id}-{done // PROPOSALS_A_RACE + 1}", count)
         except BudgetSpent as spent:
             findings.stopped_by = spent.cap
+        self._pick_baseline()
         self._finish([prompt for prompt in self._book.prompts if prompt.trial is not None], pruned=False)
         self._study.save()
 
     def _race_the_plan(self) -> None:
-        plan, book = self._plan, self._book
+        plan, book, dials = self._plan, self._book, self._book.dials
+        self._hold_back_for_the_race()
+        book.enter(Candidate())
+        starts = [variant for variant in plan.variants if OwnDemos.name in variant]
+        if starts:
+            self._callback.stage("Asking the model to reason in its own way, for demos of its own")
+        self._write_variants(starts)
+        asked = self._open()
+        anchor = dials.anchor or dials.controls[0]
+
         self._callback.stage("Writing the demos")
-        # However many steps the guards turn down, the writer may not use up the calls that would measure them.
-        racing = KEPT_FROM_THE_WRITER * plan.share * plan.entrants
-        self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(round(racing)))
-        for control in book.dials.controls:
-            book.enter(control)
-        for variant in plan.variants:
-            self._write(f'The "{book.dials.name(variant)}" prompt', [variant], is_needed=False)
+        self._hold_back_for_the_race()
+        settings = dials.controls if plan.crosses_lengths else [dials.control_of(anchor)]
+        for setting in settings:
+            book.enter(anchor | setting)
+        self._write_variants(dials.on(anchor, variant) for variant in plan.variants if variant not in starts)
         for length in sorted(filter(None, plan.lengths), key=abs):
-            crossed = [at_length(length) | control for control in book.dials.controls]
             is_needed = length > 0 or not (max(plan.lengths) > 0 or plan.variants)
-            self._write(f"Length {length:+d}", crossed, is_needed)
-        entrants, calls = book.prompts, plan.share * len(book.prompts)
+            self._write(f"Length {length:+d}", [anchor | setting | at_length(length) for setting in settings], is_needed)
+        for name in plan.references:
+            book.enter(dials.on(anchor, reference(name)))
 
         self._callback.stage("Searching the lengths")
-        if self._goal.races_references:
-            raced = self._enter_references()
-            entrants, calls, self._references = entrants + raced, calls + plan.side_share * len(raced), []
-        for prompt in entrants:
-            if not prompt.ruled_out:
-                self._study.enqueue(prompt)
-        # Near a cap the race comes first. A slow model has no waiting to fill.
-        longest = max(entrants, key=lambda prompt: prompt.size)
-        if not longest.model.profile.slow and longest.model.has_room_for(longest.preview, self._replies_left()):
-            self._queue_references()
+        self._enter(book.prompts)
+        # The opening may have added a few prompts to the plan, which share its calls.
+        entrants = len(book.prompts) if plan.exhaustive else min(len(book.prompts), plan.entrants + len(dials.controls))
+        self._race(book.prompts, [], max(plan.share * entrants - asked, 0))
+
+    def _hold_back_for_the_race(self) -> None:
+        """However many steps the guards turn down, the writer may not use up the calls that would measure them."""
+        racing = KEPT_FROM_THE_WRITER * (self._left - self._plan.side_share * self._plan.proposals)
+        self._budget.hold_back_for_holdout(and_calls=self._evaluator.replies_for(max(round(racing), 0)))
+
+    def _open(self) -> int:
+        """Ask the prompts that the others will build on, or be measured against. Returns the number of cells."""
+        plan, book, findings = self._plan, self._book, self._findings
+        if plan.picks_baseline:
+            book.enter(reference(ZERO_SHOT_COT))
+        openers = [prompt for prompt in book.prompts if not prompt.ruled_out]
+        if not (has_a_choice(plan, book) and len(openers) > 1):
+            return 0
+        self._callback.stage("Comparing the prompts to start from")
+        depth = min(plan.search, OPENING, max(plan.share * plan.entrants // (2 * len(openers)), 1))
+        cells = [(prompt, question) for question in range(depth) for prompt in openers]
+        self._enter(openers)
+        cap = self._measure(cells, openers)
+        self._check_that_thinking_turned(is_final=False)
+        for prompt in openers:
+            self._study.report(prompt)
+        findings.ranked = Heat(findings, openers, [], 0, plan.holdout).ranking()
+        if cap:
+            raise BudgetSpent(cap)
+        book.anchor_at(leading_start(findings, plan))
+        self._pick_baseline()
+        return len(cells)
+
+    def _pick_baseline(self) -> None:
+        if self._plan.picks_baseline:
+            self._findings.measure_against(better_baseline(self._findings))
+
+    def _enter(self, prompts: Sequence[Prompt]) -> None:
+        """Give each prompt a trial, unless it has one."""
         if self._checks_first_replies:
-            self._first_replies = FirstReplies(entrants)
-        self._race(entrants, [], calls)
+            self._first_replies.watch(prompts)
+        for prompt in prompts:
+            if prompt.trial is None and not prompt.ruled_out:
+                self._study.enqueue(prompt)
+
+    def _write_variants(self, variants: Iterable[Candidate]) -> None:
+        for variant in variants:
+            self._write(f'The "{self._book.dials.name(variant)}" prompt', [variant], is_needed=False)
 
     def _write(self, what: str, candidates: Sequence[Candidate], is_needed: bool) -> None:
         try:
@@ -119,29 +161,6 @@ class Search:
             # With no demos, most dials have nothing to change.
             if not is_new and self._book.base:
                 self._note(f"{what} is left out: it gives the same prompt as {prompt.title}.")
-
-    def _enter_references(self) -> list[Prompt]:
-        entered = (self._book.enter(reference(name)) for name in self._plan.references)
-        return [prompt for prompt, is_new in entered if is_new]
-
-    def _queue_references(self) -> list[Prompt]:
-        if self._references is None:
-            self._references, questions = self._enter_references(), range(self._plan.side_share)
-            for prompt in self._references:
-                self._study.enqueue(prompt)
-            self._reference_cells = [(prompt, question) for question in questions for prompt in self._references]
-        return self._references
-
-    def _take_reference_cells(self, count: int) -> list[Cell]:
-        taken, self._reference_cells = self._reference_cells[:count], self._reference_cells[count:]
-        return taken
-
-    def _measure_references(self) -> None:
-        if references := self._queue_references():
-            self._callback.stage("Measuring the references")
-            if cap := self._measure(self._take_reference_cells(len(self._reference_cells)), references):
-                raise BudgetSpent(cap)
-            self._finish(references, pruned=False)
 
     def _race_proposals(self, batch: str, count: int) -> None:
         self._callback.stage("Racing the sampler's proposals")
@@ -180,10 +199,8 @@ class Search:
         heat = Heat(findings, newcomers, leaders, calls, self._plan.holdout)
         while not heat.is_over:
             cells = heat.next_cells()
-            # The references' calls top the rung up to whole waves, and so need no wait of their own.
-            spare = -self._evaluator.replies_for(len(cells)) % WAVE // self._evaluator.replies_for(1)
             asked = list(dict.fromkeys(prompt for prompt, _ in cells))
-            cap = self._measure(cells + self._take_reference_cells(spare), asked)
+            cap = self._measure(cells, asked)
             self._check_that_thinking_turned(is_final=False)
             heat.record(cells)
             if is_over := bool(cap) or heat.is_over:

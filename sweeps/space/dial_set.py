@@ -1,6 +1,7 @@
 """The dials of one sweep, which together turn a candidate into a name, a size and the parts of a program."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from sweeps.space.dials.steps import Steps, length_of
 from sweeps.wording import in_steps
 
 Role = Literal["length", "mix", "variant", "reference"]
+_SOME_SIZE = Size(demos=8, steps=2, reasoning=100, reply=100)
 
 
 class DialSet:
@@ -32,6 +34,8 @@ class DialSet:
         names, settings = [dial.name for dial in self.crossed], product(*(dial.values for dial in self.crossed))
         # The base demos at each setting of the crossed dials, the baseline's first.
         self.controls = [Candidate(**dict(zip(names, values, strict=True))) for values in settings]
+        # The demos and the setting whose lengths are the curve, once the search has found others to lead.
+        self.anchor: Candidate | None = None
 
     def __iter__(self) -> Iterator[Dial[Any]]:
         return iter(self._dials)
@@ -67,12 +71,22 @@ class DialSet:
         return sum(dial.calls_a_demo(value, has_writer) for dial, value in self._in_order(candidate))
 
     def role(self, candidate: Candidate) -> Role:
-        """The kind of candidate. A length has the default mix, and the baseline's setting of every other dial."""
+        """The kind of candidate. A length has the default mix, and the anchor's setting of every other dial."""
+        anchor = self.anchor or self.controls[0]
         if Reference.name in candidate:
             return "reference"
-        if any(dial.name in candidate for dial in self.uncrossed):
+        if any(candidate.get(dial.name) != anchor.get(dial.name) for dial in self.uncrossed):
             return "variant"
-        return "mix" if Mix.name in candidate or self.control_of(candidate) != self.controls[0] else "length"
+        return "mix" if Mix.name in candidate or self.control_of(candidate) != self.control_of(anchor) else "length"
+
+    def on(self, anchor: Candidate, change: Candidate) -> Candidate:
+        """The change at the anchor's setting and, if it rewrites reasoning that is then shown, on its demos too."""
+        rewrites = any(dial.rewrites_demos for dial, _ in self._in_order(change))
+        is_shown = self.size(change, _SOME_SIZE).reasoning > 0
+        return (anchor if rewrites and is_shown else self.control_of(anchor)) | change
+
+    def needs_own_replies(self, candidate: Candidate) -> bool:
+        return any(dial.needs_own_replies(value) for dial, value in self._in_order(candidate))
 
     def name(self, candidate: Candidate) -> str:
         """The name in tables and files, such as "+3", "0 effort=low" or "notes, 2 demos"."""
@@ -95,7 +109,7 @@ class DialSet:
 
     def all_matter(self, candidate: Candidate, demos: int) -> bool:
         """Whether each dial has an effect with this many base demos. Rewriting reasoning that is not shown has none."""
-        size, rewrites = Size(demos, steps=2, reasoning=100, reply=100), False
+        size, rewrites = replace(_SOME_SIZE, demos=demos), False
         for dial, value in self._in_order(candidate):
             if dial.rewrites_demos and not size.reasoning:
                 return False
@@ -105,7 +119,7 @@ class DialSet:
     def _length(self, candidate: Candidate) -> str:
         if steps := length_of(candidate):
             return self.steps.label(steps)
-        return "0" if self.role(candidate) in ("length", "mix") else ""
+        return "" if any(dial.name in candidate for dial in (Reference, *self.uncrossed)) else "0"
 
     def _labels(self, candidate: Candidate, name: str) -> str:
         for dial in self._dials[1:]:

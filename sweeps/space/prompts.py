@@ -71,8 +71,7 @@ class PromptBook:
         # If the first setting cannot be run, the next is the baseline's.
         dials.controls = sorted(dials.controls, key=lambda each: bool(self._parts(each).ruled_out))
         self._by_fingerprint: dict[str, Prompt] = {}
-        self._controls = {control: self.enter(control | baseline)[0] for control in dials.controls}
-        self.baseline = self._controls[dials.controls[0]]
+        self.measure_against(baseline)
         if baseline == template.baseline and (baseline or template.baseline_title):
             for control, prompt in self._controls.items():
                 is_plain = prompt is self.baseline and not any(dial.thinks for dial in dials.crossed)
@@ -82,6 +81,26 @@ class PromptBook:
     @property
     def prompts(self) -> list[Prompt]:
         return list(self._by_fingerprint.values())
+
+    @property
+    def controls(self) -> list[Prompt]:
+        """The baseline at each setting of the crossed dials, its own first."""
+        return list(self._controls.values())
+
+    @property
+    def anchor_demos(self) -> tuple[Demo, ...]:
+        """The demos whose lengths are the curve."""
+        return self._parts(self.dials.anchor).demos if self.dials.anchor else self.base
+
+    def measure_against(self, baseline: Candidate) -> None:
+        self._controls = {control: self.enter(baseline | control)[0] for control in self.dials.controls}
+        self.baseline = self._controls[self.dials.controls[0]]
+
+    def anchor_at(self, anchor: Candidate) -> None:
+        """Make the lengths of this candidate the curve."""
+        self.dials.anchor = anchor
+        for prompt in self.prompts:
+            prompt.role = self.dials.role(prompt.candidate)
 
     def named(self, name: str) -> Prompt:
         return next(prompt for prompt in self._by_fingerprint.values() if prompt.name == name)

@@ -1,0 +1,66 @@
+"""The best bet: the prompt that all the evidence favours, whether or not its gain can be shown."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from sweeps.goals.belief import belief_in
+from sweeps.goals.scorecard import Scorecard
+
+# Before it is measured, a prompt that takes all the reasoning out of the baseline's replies is expected to lose this.
+EXPECTED_LOSS = 0.05
+# The most expected accuracy that is given up for a lower cost, unless the tolerance is less. Half the cost is worth it.
+MOST_GIVEN_UP = 0.02
+# Each dial that a prompt turns must earn this much, so that the least change wins a tie.
+PRICE_OF_A_CHANGE = 0.0025
+# A further finalist must add this much to the worth that is expected of the best.
+WORTH_A_PLACE = 0.0002
+
+
+class BestBet:
+    """Values each prompt at its shrunk accuracy, less a little for its cost and for each change from the baseline."""
+
+    def __init__(
+        self, search: Mapping[str, Scorecard], held_out: Mapping[str, Scorecard], baseline: str, tolerance: float
+    ) -> None:
+        cards = [card for name, card in search.items() if card.scores or name in held_out or name == baseline]
+        expected = [-EXPECTED_LOSS * _shortening(card, search[baseline]) for card in cards]
+        self._belief = belief_in(cards, list(held_out.values()), expected)
+        self._given_up = min(tolerance, MOST_GIVEN_UP)
+        self._prices: dict[str, float] = {}
+        for card in cards:
+            # Held-out costs are of the same questions.
+            phase = held_out if card.name in held_out else search
+            cost, usual = phase[card.name].cost, phase[baseline].cost
+            doublings = math.log2(cost / usual) if cost and usual else 0.0
+            self._prices[card.name] = self._given_up * doublings + PRICE_OF_A_CHANGE * len(
+                card.changes(search[baseline])
+            )
+
+    def among(self, names: Iterable[str]) -> str:
+        """The best of these prompts."""
+        means = {name: self._belief.means[name] for name in names}
+        close = [name for name in means if means[name] >= max(means.values()) - self._given_up]
+        return max(close, key=self.worth)
+
+    def worth(self, name: str) -> float:
+        return self._belief.means[name] - self._prices[name]
+
+    def alternatives(self, chosen: Iterable[str]) -> Iterator[str]:
+        """The other prompts that might prove to be the best, in the order of what each adds to those before it.
+
+        A near copy of a chosen prompt rises and falls with it, and so adds little.
+        """
+        worths = {name: draws - self._prices[name] for name, draws in self._belief.draws.items()}
+        best = np.max([worths.pop(name) for name in dict.fromkeys(chosen) if name in worths], axis=0)
+        while worths:
+            gains = {name: float(np.maximum(worth - best, 0).mean()) for name, worth in worths.items()}
+            if gains[name := max(gains, key=gains.__getitem__)] < WORTH_A_PLACE:
+                return
+            best = np.maximum(best, worths.pop(name))
+            yield name
+
+
+def _shortening(card: Scorecard, baseline: Scorecard) -> float:
+    return max(1 - card.reply_tokens / baseline.reply_tokens, 0) if card.reply_tokens and baseline.reply_tokens else 0

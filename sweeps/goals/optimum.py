@@ -1,0 +1,49 @@
+"""The best length on a ladder of prompts, and how well it is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sweeps.goals.belief import belief_in
+from sweeps.goals.scorecard import Scorecard
+
+# No best is named while the chance of a flat curve is above this.
+MOST_DOUBT = 0.3
+# A length can be told from the best if the chance that it is as good is under this.
+TOLD_APART = 0.04
+LEVEL = 0.0005
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """Names of prompts, shortest first. `alike` is the range of the `ladder` that cannot be told from the `likeliest`.
+
+    `shortest` is the shortest that is estimated to be within the tolerance of it.
+    """
+
+    ladder: tuple[str, ...]
+    likeliest: str
+    alike: tuple[str, ...]
+    shortest: str
+
+    @property
+    def is_known(self) -> bool:
+        """Whether any length can be told from the likeliest."""
+        return self.alike != self.ladder
+
+
+def optimum_of(ladder: Sequence[Scorecard], held_out: Sequence[Scorecard], tolerance: float) -> Optimum:
+    """`ladder` has the search's cards of prompts that differ in their added steps alone, shortest first."""
+    names = tuple(card.name for card in ladder)
+    belief = belief_in([replace(card, position=card.steps) for card in ladder], held_out)
+    means, draws = belief.means, belief.draws
+    best = max(names, key=means.__getitem__)
+    alike = names
+    if belief.flat <= MOST_DOUBT:
+        # The question is now where the top is, so the draws of a flat curve are left out.
+        is_curved = np.ptp(list(draws.values()), axis=0) > LEVEL
+        chances = [(draws[name] >= draws[best])[is_curved].mean() for name in names]
+        places = [place for place, chance in enumerate(chances) if chance >= TOLD_APART]
+        alike = names[places[0] : places[-1] + 1]
+    return Optimum(names, best, alike, next(name for name in alike if means[name] >= means[best] - tolerance))

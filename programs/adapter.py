@@ -12,6 +12,7 @@ from dspy.lm15 import CacheConfig, Message
 from signatures.answering import Answer
 from stepdial.answers import Kind, extract
 from stepdial.models.caching import cache_rules, takes_marks
+from strategies.binding import ENDS_AS_WRITTEN
 
 Layout = Literal["chat", "text"]
 CLOSING = "The answer is"
@@ -73,6 +74,8 @@ def _turns(shots: tuple[tuple[str, str], ...]) -> tuple[Message, ...]:
 
 
 def _worked_answer(demo: Mapping[str, Any]) -> str:
+    if demo.get(ENDS_AS_WRITTEN):
+        return str(demo["reasoning"])
     closing = f"{CLOSING} {demo['answer']}."
     return f"{demo['reasoning']}\n{closing}" if demo.get("reasoning") else closing
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import dspy
@@ -13,8 +13,10 @@ from stepdial.errors import BadInput
 
 Program = TypeVar("Program", bound=dspy.Module)
 
-# Adapters render only a signature's fields, so this key travels with a demo and never reaches a model.
+# Adapters render only a signature's fields, so these keys travel with a demo and never reach a model.
 ORIGINS = "step_origins"
+# Only a demo in a model's own words has this one.
+ENDS_AS_WRITTEN = "ends_as_written"
 REASONING_NAMES = (
     "reasoning",
     "rationale",
@@ -60,12 +62,20 @@ class DemoFields:
         question, answer = joined(example, self.inputs), joined(example, self.answers)
         reasoning = str(example.get(self.reasoning) or "")
         lines, origins = reasoning.split("\n"), example.get(ORIGINS)
+        if ENDS_AS_WRITTEN in example:
+            demo = Demo.word_for_word(question, reasoning, answer)
+            if origins and len(origins) == len(demo.steps):
+                steps = (replace(step, origin=origin) for step, origin in zip(demo.steps, origins, strict=True))
+                return replace(demo, steps=tuple(steps))
+            return demo
         if origins and len(origins) == len(lines):
             return Demo(question, tuple(map(Step, lines, origins)), answer)
         return Demo.from_text(question, reasoning, answer)
 
     def write(self, example: Mapping[str, Any], demo: Demo) -> dspy.Example:
-        fields = {**dict(example.items()), self.reasoning: demo.reasoning, ORIGINS: [s.origin for s in demo.steps]}
+        fields = {**dict(example.items()), self.reasoning: demo.text, ORIGINS: [s.origin for s in demo.steps]}
+        if demo.reply:
+            fields[ENDS_AS_WRITTEN] = demo.ends_as_written
         return dspy.Example(**fields).with_inputs(*self.inputs)
 
 

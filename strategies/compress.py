@@ -1,14 +1,13 @@
 """Shortening demos by merging neighbouring steps, as in section 4.1 of the paper."""
 
 import random
-from dataclasses import replace
 from functools import partial
 from threading import Event
 
 import dspy
 
 from signatures.steps import MergeSteps
-from stepdial.demos import MERGED, Demo, Step
+from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from strategies.guards import merge_fault
 from strategies.merging import is_shorter, merge
@@ -42,14 +41,15 @@ class Compress(Resizer):
             # Seeded by the demo's present length, so one merge and then another are the same as two.
             pairs = list(range(len(demo.steps) - 1))
             random.Random(f"{self.seed} {len(pairs)} {demo.question!a}").shuffle(pairs)
+            # In a model's own reply, two steps under one heading go first.
+            pairs.sort(key=lambda at: any(map(str.isalpha, demo.steps[at + 1].lead)))
             if self.writer is None:
                 merged = self._from_template(demo, pairs, rejected)
             else:
                 merged = None if given_up.is_set() else self._from_model(demo, pairs, rejected)
             if merged is None:
                 break
-            at, text = merged
-            demo = replace(demo, steps=(*demo.steps[:at], Step(text, MERGED), *demo.steps[at + 2 :]))
+            demo = demo.with_merge(*merged)
         return demo, rejected
 
     def _from_template(self, demo: Demo, pairs: list[int], rejected: list[Rejection]) -> tuple[int, str] | None:

@@ -24,7 +24,7 @@ from strategies.think_about_word import ThinkAboutWord
 
 # The first three fit nearly every task, and put one step before, one inside and one after the working.
 DEFAULT_MIX = (ReadAgain, RepeatState, SelfVerify, MakeEquation, ThinkAboutWord)
-DEFAULT_STYLES = (AnswerOnly, Equations, Notes, Own)
+DEFAULT_STYLES = (AnswerOnly, Equations, Notes)
 
 Member = TypeVar("Member", Strategy, Style)
 
@@ -32,13 +32,15 @@ Member = TypeVar("Member", Strategy, Style)
 @dataclass(frozen=True)
 class _Family(Generic[Member]):
     base: type[Member]
-    built_in: tuple[type[Member], ...]
+    usual: tuple[type[Member], ...]
     noun: str
     plural: str
+    # Built in too, but used only when they are named.
+    others: tuple[type[Member], ...] = ()
 
     def resolve(self, names: Iterable[str | Member] | None) -> dict[str, Member]:
         found: dict[str, Member] = {}
-        for name in self.built_in if names is None else names.split(",") if isinstance(names, str) else names:
+        for name in self.usual if names is None else names.split(",") if isinstance(names, str) else names:
             member = self.instantiate(name)
             if member.name in found:
                 raise BadInput(
@@ -61,23 +63,23 @@ class _Family(Generic[Member]):
             raise BadInput(f"Cannot create {found.name} with no arguments: {error}. Give each a default.") from error
 
     def _choices(self) -> str:
-        names = ", ".join(kind.name for kind in self.built_in)
+        names = ", ".join(kind.name for kind in (*self.usual, *self.others))
         return f"Choose from {names}, or give your own as file.py:Class or package.module:Class."
 
     def _find(self, name: str) -> object:
         if ":" in name:
             source, attribute = name.rsplit(":", 1)
             return _from_file(Path(source), attribute) if source.endswith(".py") else _import(source, attribute)
-        for kind in self.built_in:
+        for kind in (*self.usual, *self.others):
             if kind.name.lower() == re.sub(r"[-_ ]", "", name).lower():
                 return kind
         raise BadInput(f"There is no {self.noun} named {name!r}. {self._choices()}")
 
 
 _STRATEGIES = _Family(Strategy, DEFAULT_MIX, "strategy", "strategies")
-_STYLES = _Family(Style, DEFAULT_STYLES, "style", "styles")
+_STYLES = _Family(Style, DEFAULT_STYLES, "style", "styles", (Own,))
 
-# Each gives a dict by name, in the order given. None is the default mix, or the four styles from the shortest up.
+# Each gives a dict by name, in the order given. None is the default mix, or the usual styles from the shortest up.
 resolve = _STRATEGIES.resolve
 resolve_styles = _STYLES.resolve
 instantiate = _STRATEGIES.instantiate

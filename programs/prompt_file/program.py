@@ -84,10 +84,13 @@ class PromptFileProgram(dspy.Module):
         return response_text(lm(request_for(lm, {"messages": messages, **self.settings}))) or ""
 
     def parts(self, reply: str) -> ReplyParts | None:
-        """A prompt that ends in an assistant's turn has begun the reply itself."""
+        return self.replies.parts(self.whole(reply))
+
+    def whole(self, reply: str) -> str:
+        """The reply with its start. A prompt that ends in an assistant's turn has begun the reply itself."""
         last = self.file.messages[-1]
         begun = text_of(last) if last["role"] == "assistant" else ""
-        return (begun and self.replies.parts(begun + reply)) or self.replies.parts(reply)
+        return begun + reply if begun and self.replies.parts(begun + reply) else reply
 
     def answer_in(self, parts: ReplyParts | None, choices: Mapping[str, str] | None) -> str | None:
         """Text in a place of its own is taken as it stands, as the user's parser would take it."""

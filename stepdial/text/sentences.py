@@ -46,7 +46,7 @@ _WORKING = re.compile(
 
 def split_steps(rationale: str) -> list[str]:
     """The sentences of a rationale, without a closing "The answer is ...", which the prompt adds itself."""
-    return _without_closing(sentences(rationale))
+    return without_closing(sentences(rationale))
 
 
 def step_lines(text: str) -> list[str]:
@@ -54,10 +54,10 @@ def step_lines(text: str) -> list[str]:
     shield = Shield()
     lines = (" ".join(line.split()) for line in shield.hide(text).splitlines())
     steps = (shield.restore(line[_after_markers(line, 0) :]) for line in lines)
-    return _without_closing([step for step in steps if step])
+    return without_closing([step for step in steps if step])
 
 
-def _without_closing(steps: list[str]) -> list[str]:
+def without_closing(steps: list[str]) -> list[str]:
     while steps:
         if _stated_answer(steps[-1]) is not None:
             del steps[-1]

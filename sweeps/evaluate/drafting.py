@@ -1,9 +1,11 @@
-"""Demos that a model writes: the base demos where the questions came with no rationale, and samples of its own."""
+"""Demos that a model writes: the base demos where the questions came with no rationale, and its own replies."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import count
+from statistics import median
+from typing import Any, NamedTuple
 
 import dspy
 
@@ -15,16 +17,31 @@ from stepdial.models.failures import CallFailed, PromptTooLong, Refused, Unreada
 from stepdial.models.model import Model
 from stepdial.models.parallel import Done, Job, run_all
 from stepdial.tasks import Question
+from strategies.places import working
+from strategies.reading import words
 from sweeps.callback import Callback
 from sweeps.evaluate.attempt import attempt
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
-from sweeps.space.dial import THINKING_LIMIT
+from sweeps.space.dial import THINKING_LIMIT, OwnReplies
+from sweeps.space.dials.own_demos import FEWEST_DEMOS
 from sweeps.space.task_template import TaskTemplate
 from sweeps.space.template import Output
 
-FEWEST_DEMOS = 2
 SAMPLING_TEMPERATURE = 0.8
+# "It is 72" is no reasoning.
+MOST_WORDS_AROUND_A_BARE_ANSWER = 2
+
+
+class _Try(NamedTuple):
+    """One try at a demo. `tokens` is the visible length of the reply, or 0 if there was none.
+
+    `output` is None unless the reply is right and whole, and `question` then has the answer that the demo shows.
+    """
+
+    question: Question
+    output: Output | None
+    tokens: int
 
 
 def base_demos(task: EvalTask, models: Models, callback: Callback) -> tuple[Demo, ...]:
@@ -37,6 +54,32 @@ def base_demos(task: EvalTask, models: Models, callback: Callback) -> tuple[Demo
     if task.auto_cot:
         return _auto_cot_demos(task, model, config, models.writers().seed, callback)
     return _draft_demos(task, model, config, callback)
+
+
+def own_replies(task: EvalTask, models: Models, questions: Iterable[Question], callback: Callback) -> OwnReplies:
+    """Ask the model under test each question once, step by step and with no demos."""
+    template, model, tried = task.template, models.model, count(1)
+    if not template.can_reason:
+        return OwnReplies()
+    config = models.for_writing(model, models.decoding(template, task.splits.demos, model))
+    program = template.step_by_step(model, _without_room_to_think(config, model))
+
+    def ask(question: Question) -> _Try:
+        done = _try(task, model, program, question)
+        callback.drafted(next(tried))
+        return done
+
+    distinct = {question.text: question for question in questions}.values()
+    tries = _all_or_stop("Asking for the model's own replies", ask, distinct, model)
+    demos = (template.own_demo_from(question, program, output) for question, output, _ in tries if output)
+    lengths = [each.tokens for each in tries if each.tokens]
+    return OwnReplies(tuple(demo for demo in demos if demo and _reasons(demo)), round(median(lengths or [0])))
+
+
+def _reasons(demo: Demo) -> bool:
+    """Whether the demo does more than state its answer."""
+    text = " ".join(demo.steps[index].text for index in working(demo))
+    return "=" in text or words.length(text) > words.length(demo.answer) + MOST_WORDS_AROUND_A_BARE_ANSWER
 
 
 def own_reasonings(task: EvalTask, models: Models, demos: Sequence[Demo], samples: int) -> list[list[str]]:
@@ -111,31 +154,44 @@ def _drafts(
     task: EvalTask, model: Model, config: Mapping[str, Any], jobs: Iterable[tuple[Question, int]]
 ) -> Sequence[Demo | None]:
     """Draft a demo for each question and sample number. One that is cut off, refused or wrong is None."""
-    template = task.template
-    if model.profile.slow and config.get("max_tokens") == THINKING_LIMIT:
-        # No dial is turned for a draft, so in process nothing thinks.
-        config = {**config, "max_tokens": model.own_limit(model.profile.reply_limit)}
-    program = template.drafter(model, config)
+    program = task.template.drafter(model, _without_room_to_think(config, model))
 
     def draft(job: tuple[Question, int]) -> Demo | None:
-        question, sample = job
-        output = None
-        with (
-            attempt(Refused, PromptTooLong, repeat=sample) as seen,
-            suppress(dspy.AdapterParseError),
-            dspy.context(lm=model.lm, trace=[]),
-        ):
-            prediction = template.run(program, question)
-            output = Output(seen.calls[-1].reply.text, prediction, list(dspy.settings.trace))
-        if output is None or seen.calls[-1].reply.finish != "stop":
-            return None
-        if task.has_labels or question.answer:
-            return template.demo_from(question, program, output) if _passes(task, question, output) else None
-        # With no gold to check it by, a draft's own answer stands.
-        answer = task.scorer.read(question, output._replace(trace=None)).answer
-        return template.demo_from(replace(question, answer=answer), program, output) if answer else None
+        question, output, _ = _try(task, model, program, *job)
+        return output and task.template.demo_from(question, program, output)
 
     return _all_or_stop("Drafting the demos", draft, jobs, model)
+
+
+def _without_room_to_think(config: Mapping[str, Any], model: Model) -> Mapping[str, Any]:
+    """No dial is turned for a draft, so in process nothing thinks."""
+    if model.profile.slow and config.get("max_tokens") == THINKING_LIMIT:
+        return {**config, "max_tokens": model.own_limit(model.profile.reply_limit)}
+    return config
+
+
+def _try(task: EvalTask, model: Model, program: dspy.Module, question: Question, sample: int = 0) -> _Try:
+    output = None
+    with (
+        attempt(Refused, PromptTooLong, repeat=sample) as seen,
+        suppress(dspy.AdapterParseError),
+        dspy.context(lm=model.lm, trace=[]),
+    ):
+        prediction = task.template.run(program, question)
+        output = Output(seen.calls[-1].reply.text, prediction, list(dspy.settings.trace))
+    if seen.failure and not isinstance(seen.failure, Refused | PromptTooLong):
+        # A user's program may have swallowed it.
+        raise seen.failure
+    replies = [call.reply for call in seen.calls]
+    # Of a program's several calls, the longest stands for the one that reasons.
+    tokens = max((reply.reply_tokens - reply.reasoning_tokens for reply in replies), default=0)
+    if output is None or any(reply.finish != "stop" for reply in replies):
+        return _Try(question, None, tokens)
+    if task.has_labels or question.answer:
+        return _Try(question, output if _passes(task, question, output) else None, tokens)
+    # With no gold to check it by, a draft's own answer stands.
+    answer = task.scorer.read(question, output._replace(trace=None)).answer
+    return _Try(replace(question, answer=answer or ""), output if answer else None, tokens)
 
 
 def _all_or_stop(doing: str, work: Callable[[Job], Done], jobs: Iterable[Job], model: Model) -> list[Done]:

@@ -45,6 +45,18 @@ class Parts:
 
 
 @dataclass(frozen=True)
+class OwnReplies:
+    """How the model under test reasons when it is only told to go step by step.
+
+    `demos` are its right, uncut replies, word for word. `natural_tokens` is the median length of all its replies
+    without their hidden thinking, or 0 if it gave none.
+    """
+
+    demos: tuple[Demo, ...] = ()
+    natural_tokens: int = 0
+
+
+@dataclass(frozen=True)
 class Writers:
     """What dials use to rewrite demos. With no `lm`, the strategies' templates write the steps."""
 
@@ -53,6 +65,8 @@ class Writers:
     sample: OwnReasonings | None = None
     # Gives the base demos of another `EvalTask`, which a model may have to write.
     base_demos: Callable[[Any], tuple[Demo, ...]] | None = None
+    # Buys the replies when it is first called.
+    own_replies: Callable[[], OwnReplies] | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +115,11 @@ class Dial(ABC, Generic[Value]):
     def largest_budget(self) -> int:
         """The most tokens of thinking that a value names."""
         return 0
+
+    @property
+    def needs_own_replies(self) -> bool:
+        """Whether a value takes `Writers.own_replies`, for which questions must be set aside."""
+        return False
 
     @abstractmethod
     def apply(self, value: Value, parts: Parts, writers: Writers) -> Parts: ...

@@ -35,7 +35,8 @@ class Examples:
         self._fields = fields
         self._behind: dict[str, dspy.Example] = {}
         self._by_id: dict[str, Question] = {}
-        self._demo_examples: dict[str, Mapping[str, Any]] = {}
+        # By a demo's question and reply, as one question may be both a given demo and one of the model's own.
+        self._demo_examples: dict[tuple[str, str], Mapping[str, Any]] = {}
         self.notes: list[str] = []
         val = self._questions(valset or (), "valset", seed)
         train = self._questions(trainset, "trainset", seed)
@@ -85,11 +86,11 @@ class Examples:
         return self._related.groups.get(question.id, question.id)
 
     def remember(self, demo: Demo, example: Mapping[str, Any]) -> Demo:
-        self._demo_examples.setdefault(demo.question, example)
+        self._demo_examples.setdefault((demo.question, demo.reply), example)
         return demo
 
     def question_of(self, demo: Demo) -> Question | None:
-        return next(iter(self._labelled([self._demo_examples[demo.question]])), None)
+        return next(iter(self._labelled([self._demo_examples[demo.question, demo.reply]])), None)
 
     def shown_in(self, program: dspy.Module) -> set[Question]:
         """The questions that the program's demos quote."""
@@ -103,9 +104,10 @@ class Examples:
         return {question for traced, suspected in found for question in (*traced, *suspected)}.union(kin)
 
     def as_demos(self, demos: Sequence[Demo]) -> list[Any]:
-        """Turn demos into examples with the predictor's own fields."""
-        examples = (self._demo_examples.get(demo.question) or self._stand_in(demo) for demo in demos)
-        return [*map(self._fields.write, examples, demos), *self._without_reasoning]
+        """Turn demos into examples with the predictor's own fields. The model's own replace all that it had."""
+        examples = (self._demo_examples.get((demo.question, demo.reply)) or self._stand_in(demo) for demo in demos)
+        kept = [] if any(demo.reply for demo in demos) else self._without_reasoning
+        return [*map(self._fields.write, examples, demos), *kept]
 
     def _stand_in(self, demo: Demo) -> dict[str, Any]:
         """An example for a draft that is not written yet. A real one lends values of the types that adapters expect."""

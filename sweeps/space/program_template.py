@@ -118,18 +118,26 @@ class ProgramTemplate(Template):
         self._calling.call(self._target(program))
 
     def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
+        return self._bootstrapped(drafter, output, drafted_demo)
+
+    def own_demo_from(self, question: Question, program: dspy.Module, output: Output) -> Demo | None:
+        return self._bootstrapped(program, output, Demo.word_for_word)
+
+    def question_of(self, demo: Demo) -> Question | None:
+        return self.examples.question_of(demo)
+
+    def _bootstrapped(
+        self, program: dspy.Module, output: Output, make: Callable[[str, str, str], Demo | None]
+    ) -> Demo | None:
         """Make a demo of the predictor's part in a run of the whole program, as BootstrapFewShot does."""
-        target, trace = self._target(drafter), output.trace or ()
+        target, trace = self._target(program), output.trace or ()
         turn = next(({**inputs, **outputs} for predictor, inputs, outputs in trace if predictor is target), None)
         if turn is None:
             return None
         example = {name: value for name, value in turn.items() if name in target.signature.fields}
         read = self.fields.read(example)
-        demo = drafted_demo(read.question, str(example[self.fields.reasoning]), read.answer)
+        demo = make(read.question, str(example[self.fields.reasoning]), read.answer)
         return demo and self.examples.remember(demo, example)
-
-    def question_of(self, demo: Demo) -> Question | None:
-        return self.examples.question_of(demo)
 
     @property
     def _lms(self) -> list[dspy.LM]:

@@ -1,6 +1,7 @@
 """A user's own prompt file, in which the dials change the demos' reasoning, their number and a hint, and no more."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -39,11 +40,13 @@ class PromptFileTemplate(Template):
         self.asking = asking_in(given.file)
         self.shots = {shot: demo for shot in shots_in(given.file, self.asking) if (demo := self._demo_in(shot))}
         self.demos = tuple(self.shots.values())
-        self.references = (ZERO_SHOT_COT if given.replies.has_room else ZERO_SHOT,)
-        self.drafts = given.replies.has_room and not any(demo.steps for demo in self.demos)
+        self.can_reason = given.replies.has_room
+        self.references = (ZERO_SHOT_COT if self.can_reason else ZERO_SHOT,)
+        self.drafts = self.can_reason and not any(demo.steps for demo in self.demos)
         if self.drafts:
             self.baseline = reference(AS_GIVEN)
-        self._drafts: dict[str, tuple[Question, Demo, str]] = {}
+        # By a demo's question and reply, as one question may be both a drafted demo and one of the model's own.
+        self._drafts: dict[tuple[str, str], tuple[Question, Demo, str]] = {}
 
     def identity(self) -> dict[str, Any]:
         file, saved = self.given.file, self.given.saved_form()
@@ -87,12 +90,20 @@ class PromptFileTemplate(Template):
         parts = self.given.replies.parts(output.reply)
         demo = drafted_demo(question.text, parts.reasoning, question.answer) if parts and parts.span else None
         if demo and self.drafts:
-            self._drafts.setdefault(demo.question, (question, demo, output.reply.strip()))
+            self._drafts.setdefault((demo.question, demo.reply), (question, demo, output.reply.strip()))
+        return demo
+
+    def own_demo_from(self, question: Question, program: dspy.Module, output: Output) -> Demo | None:
+        reply = self.given.whole(output.reply).strip()
+        if (parts := self.given.replies.parts(reply)) is None:
+            return None
+        demo = replace(Demo.word_for_word(question.text, parts.reasoning, question.answer), reply=reply)
+        self._drafts.setdefault((demo.question, reply), (question, demo, reply))
         return demo
 
     def question_of(self, demo: Demo) -> Question | None:
-        if demo.question in self._drafts:
-            return self._drafts[demo.question][0]
+        if drafted := self._drafts.get((demo.question, demo.reply)):
+            return drafted[0]
         shot = next((shot for shot, own in self.shots.items() if own.question == demo.question), None)
         values = self.asking.values_in(shot.asked) if shot else None
         return Question(demo.question, demo.answer, fields=values) if values and {*values} >= {*self.inputs} else None
@@ -152,10 +163,10 @@ class PromptFileTemplate(Template):
         added = []
         for demo in demos:
             same = (s for s, own in self.shots.items() if (own.question, own.answer) == (demo.question, demo.answer))
-            if shot := next((shot for shot in same if replies[shot] is None), None):
+            if not demo.reply and (shot := next((shot for shot in same if replies[shot] is None), None)):
                 replies[shot] = self._with_steps(shot.reply, self.shots[shot], demo)
-            elif demo.question in self._drafts:
-                question, draft, reply = self._drafts[demo.question]
+            elif drafted := self._drafts.get((demo.question, demo.reply)):
+                question, draft, reply = drafted
                 added.append(
                     (rendered(self.asking.template, self.given.values(question)), self._with_steps(reply, draft, demo))
                 )
@@ -166,7 +177,7 @@ class PromptFileTemplate(Template):
     def _with_steps(self, reply: str, before: Demo | None, demo: Demo) -> str:
         if before and before.reasoning == demo.reasoning:
             return reply
-        return self.given.replies.with_steps(reply, [step.text for step in demo.steps])
+        return self.given.replies.with_steps(reply, demo.text.splitlines())
 
 
 def _squeezed(text: str) -> str:

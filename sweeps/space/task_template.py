@@ -55,6 +55,10 @@ class TaskTemplate(Template):
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         return FewShotCoT((), self.kind, cue=DRAFTING_CUE, **self.options(model, config))
 
+    def step_by_step(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
+        """With no demos and no hint, the program is the reference "zero-shot CoT"."""
+        return self.program(Parts((), config), model)
+
     def options(self, model: Model, config: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that all our programs take."""
         layout = "text" if model.takes_text else self._layout or "chat"

@@ -13,6 +13,7 @@ from stepdial.tasks import Question
 from stepdial.text.thinking import without_thinking
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts
+from sweeps.space.dials.hint import HINTS, STEP_BY_STEP
 
 MOST_STEPS_IN_A_DRAFT = 12
 _MARKUP = re.compile(r"\*\*|^#+ +|\\[()\[\]]", re.MULTILINE)
@@ -39,6 +40,8 @@ class Template(ABC):
     baseline_title: str | None = None
     # Whether a sweep stops if no demos can be drafted. Otherwise the hints are still swept.
     needs_drafts = True
+    # Whether the format of a reply has room for reasoning.
+    can_reason = True
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -61,6 +64,14 @@ class Template(ABC):
     def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
         """Make a demo of the drafter's output, if it is usable."""
         return drafted_demo(question.text, output.reply, question.answer)
+
+    def step_by_step(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
+        """A program with no demos that has the model reason at whatever length it likes."""
+        return self.program(Parts((), config, hint=HINTS[STEP_BY_STEP]), model)
+
+    def own_demo_from(self, question: Question, program: dspy.Module, output: Output) -> Demo | None:
+        """Make a demo that shows that program's output word for word."""
+        return Demo.word_for_word(question.text, without_thinking(output.reply), question.answer)
 
     def question_of(self, demo: Demo) -> Question | None:
         """The question that the whole program can be run on to draft this demo again, if there is one."""

@@ -198,7 +198,7 @@ class Rhymed(Style):
 
 
 def test_users_add_a_style_as_they_add_a_strategy():
-    assert list(resolve_styles(None)) == ["answer", "equations", "notes", "own"]
+    assert list(resolve_styles(None)) == ["answer", "equations", "notes"]
     assert list(resolve_styles([f"{__name__}:LastStep", Notes()])) == ["LastStep", "notes"]
     assert lines(LastStep(), FERRY) == [FERRY.steps[-1].text]
     with pytest.raises(BadInput, match="Choose from answer, equations, notes, own"):

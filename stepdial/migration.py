@@ -77,6 +77,8 @@ def upgrade(name: str, content: dict[str, Any]) -> None:
                 _upgrade_terms(content)
             if name == "result.json" and "goal" not in content:
                 _upgrade_words(content)
+            if name == "result.json" and "basis" not in content["recommendation"]:
+                _upgrade_basis(content)
 
 
 def _upgrade_paper(paper: dict[str, Any]) -> None:
@@ -106,6 +108,13 @@ def _upgrade_terms(result: dict[str, Any]) -> None:
         result["measure"] = "score"
     if result.get("saving"):
         result.setdefault("cost_basis", "The cost above allows for this run’s cache hits, and the costs below do not.")
+
+
+def _upgrade_basis(result: dict[str, Any]) -> None:
+    """Before there were best bets, nothing but a proof replaced the baseline."""
+    shipped = result["recommendation"]
+    baseline = (result.get("saving") or {}).get("against", result["baseline"])
+    shipped["basis"] = "unchanged" if shipped["name"] == baseline else "proven"
 
 
 def _upgrade_words(result: dict[str, Any]) -> None:

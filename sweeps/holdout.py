@@ -55,6 +55,9 @@ class HeldOutTest:
         look = self._look()
         findings.comparison = on_what_changed(compare(shortlist, held_out, look), shortlist, held_out)
         findings.decision = self._goal.decide(shortlist, held_out, look)
+        if findings.is_held_out and self._setup.settings.contenders is None:
+            search = findings.search_cards()
+            findings.decision = self._goal.with_best_bet(findings.decision, shortlist, search, held_out, look)
         if board.lacks_golds:
             weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
         if not cap:

@@ -112,7 +112,9 @@ SHORTER = group(
     own_demos=Flag(str, "Sets of the model's own right replies as demos: shortest, typical, longest, or none.", "LIST"),
     styles=Flag(str, "notes, equations, own, answer, FILE.py:Class, or none.", "A,B"),
     shots=Flag(str, "Numbers of demos to try, such as 0,2,4, or none.", "LIST"),
-    hints=Flag(str, "Hints: concise, brief, step-by-step, more-steps, a limit such as 50% or 30 (words), or none.", "LIST"),
+    hints=Flag(
+        str, "Hints: concise, brief, step-by-step, more-steps, a limit such as 50% or 30 (words), or none.", "LIST"
+    ),
     compare=Flag(str, "Search nothing, and test strategy A against B at the one length in --steps.", "A,B"),
     metric_threshold=Flag(float, "The score from which a drafted demo counts as right. Default: 1.", "SCORE"),
 )
@@ -241,7 +243,12 @@ def _dials(given: dict[str, Any]) -> "Iterator[Dial[Any]]":
     for flag in ("reasoning_effort", "thinking"):
         if values := listed(given.get(flag)):
             yield Thinking(values)
-    kinds: dict[str, Callable[[Any], Dial[Any]]] = {"own_demos": OwnDemos, "styles": Styles, "shots": Shots, "hints": Hint}
+    kinds: dict[str, Callable[[Any], Dial[Any]]] = {
+        "own_demos": OwnDemos,
+        "styles": Styles,
+        "shots": Shots,
+        "hints": Hint,
+    }
     for flag, dial in kinds.items():
         if values := listed(given.get(flag)):
             yield dial(() if values == ("none",) else values)

@@ -1,9 +1,14 @@
-"""The goal of accuracy: ship what is shown to beat the baseline, or else something cheaper that is shown to hold."""
+"""The goal of accuracy: ship what is shown to beat the baseline, or something cheaper that is shown to hold.
+
+Where the baseline is no prompt of the user's there is nothing to protect, and the best bet ships without a proof.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from stepdial.errors import BadInput, setting
+from sweeps.goals.best_bet import BestBet
 from sweeps.goals.comparison import compare
 from sweeps.goals.evidence import IN_REACH, gains_over, is_non_inferior
 from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
@@ -14,6 +19,10 @@ from sweeps.statistics import alpha_for_look
 
 # A cheaper prompt earns a held-out test if the search leaves it within about one standard error of the tolerance.
 PLAUSIBLE = 0.32
+# The other dials are turned on another start only if it has this chance of being the more accurate.
+LIKELY = 0.85
+# A proven choice gives way to a bet only if that is expected to be worth this much more.
+WORTH_OF_A_PROOF = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,11 +37,10 @@ class Accuracy(Goal):
         holdout=300,
         search_part_of_a_sheet=0.4,
         holdout_part_of_a_budget=0.45,
-        race_rounds=3,
+        race_rounds=3.5,
         proposals=6,
-        places_for_references=1,
+        finalists=4,
     )
-    races_references = False
     picks_questions = tries_mixes = isolates_length = True
 
     def __post_init__(self) -> None:
@@ -41,27 +49,43 @@ class Accuracy(Goal):
                 f"{setting('min_accuracy')} is the floor of {setting('goal', 'cheapest')}. Add that, or drop it."
             )
 
+    @property
+    def bets(self) -> bool:
+        return not self.protects_baseline
+
+    def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
+        bet = BestBet(cards, {}, baseline, self.tolerance)
+        ahead = [name for name, card in cards.items() if card.scores and bet.chance_to_beat(name, baseline) >= LIKELY]
+        return bet.among(ahead or [baseline])
+
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         return list(ranked[:LEADERS])
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         # A cell that is known, if only as None, is not asked.
-        known = {(p, q): card.scores.get(q) for p, card in enumerate(entrants) if card.scores for q in range(questions)}
-        return WaveRace(len(entrants), questions, calls, known=known, positions=[card.position for card in entrants])
+        known = {
+            (place, question): card.scores.get(question)
+            for place, card in enumerate(entrants)
+            for question in (range(questions) if card.is_finished else card.scores)
+        }
+        positions, traits = [card.position for card in entrants], [card.dials.items() for card in entrants]
+        return WaveRace(len(entrants), questions, calls, known=known, positions=positions, traits=traits)
 
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.
 
-        The winner and its control (or the runner-up, if they are one), the baseline, a reference that led the winner,
-        and the savings still in reach.
+        The winner, its control (or a runner-up, if they are one) and the baseline come first. The likeliest saving and
+        the alternatives to the winner follow.
         """
-        winner = search[ranked[0]]
+        winner, bet = search[ranked[0]], BestBet(search, {}, baseline, self.tolerance)
         control = winner.control or baseline
-        rivals = [name for name in ranked[1:] if search[name].control == winner.control] or ranked[1:]
-        leads = {card.name: card.gain_over(winner).value for card in search.values() if card.is_reference}
-        ahead = sorted((name for name in leads if leads[name] > 0), key=lambda name: -leads[name])
-        claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline, *ahead[:1]]
-        finalists = tuple(dict.fromkeys([*claims, *self._savings(search, winner, search[baseline])]))
+        alternatives = list(islice(bet.alternatives([winner.name, control, baseline]), places))
+        others = [*alternatives, *ranked[1:]]
+        rivals = [name for name in others if search[name].control == winner.control] or others
+        claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline]
+        savings = self._savings(search, search[baseline])[:1]
+        claims += [*alternatives[: self.bets], *savings, *alternatives]
+        finalists = tuple(dict.fromkeys(claims))
         return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
 
     def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
@@ -74,6 +98,26 @@ class Accuracy(Goal):
                 decision = Decision(self.claim, card.name, "holds", leader.name, alpha, leader.name)
                 break
         return replace(decision, cheaper=tuple(card.name for card in cheaper))
+
+    def with_best_bet(
+        self, decision: Decision, shortlist: Shortlist, search: Cards, held_out: Cards, look: int
+    ) -> Decision:
+        baseline = held_out[shortlist.baseline]
+        asked = {name: card for name, card in held_out.items() if card.scores}
+        bet = BestBet(search, asked, baseline.name, self.tolerance)
+        name = bet.among(name for name, card in asked.items() if not _loses_more_than_it_gains(card, baseline))
+        lead = bet.worth(name) - bet.worth(decision.most_accurate or decision.ship)
+        if decision.reason != "unbeaten" and (name == baseline.name or lead < WORTH_OF_A_PROOF):
+            name = decision.ship
+        if name == decision.ship or not self.bets:
+            return replace(decision, best_bet=name)
+        # It was picked with the held-out scores in view, so it shares the risk with all that might have been.
+        alpha = shortlist.alpha(alpha_for_look(look) / (len(asked) - 1))
+        if asked[name].gain_over(baseline, alpha).low > 0:
+            return Decision(self.claim, name, "more_accurate", baseline.name, alpha, name, best_bet=name)
+        usual = shortlist.alpha(alpha_for_look(look))
+        alpha = alpha if asked[name].gain_over(baseline, usual).low > 0 else usual
+        return Decision(self.claim, name, "best_bet", baseline.name, alpha, best_bet=name)
 
     def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:
         """A gain is shown, or every rival is shown to be worse than the baseline."""
@@ -91,7 +135,7 @@ class Accuracy(Goal):
         chances = (each.chance_by_the_end(shortlist.questions, alpha_for_look(look) / 2) for each in undecided)
         return decision if max(chances) < IN_REACH else None
 
-    def _savings(self, search: Cards, winner: Scorecard, baseline: Scorecard) -> list[str]:
+    def _savings(self, search: Cards, baseline: Scorecard) -> list[str]:
         """Those that may hold against the baseline, which is what is shipped unless a gain is shown.
 
         The cheapest come first, but one that scored below the tolerance comes after all that did not.
@@ -109,12 +153,8 @@ class Accuracy(Goal):
             if name not in barred and held_out[name].gain_over(held_out[baseline], alpha).low > 0:
                 leader = name
                 break
-        challengers = [test.runner_up[0]] if test.runner_up else []
-        challengers += [
-            card.name
-            for card in held_out.values()
-            if card.is_reference and card.scores and card.name not in (baseline, test.winner)
-        ]
+        tested = (baseline, test.winner, test.control)
+        challengers = [name for name, card in held_out.items() if card.scores and name not in tested]
         for name in challengers:
             shared = shortlist.alpha(alpha_for_look(look) / len(challengers))
             if name not in barred and held_out[name].gain_over(held_out[leader], shared).low > 0:
@@ -130,9 +170,10 @@ def _loses_more_than_it_gains(card: Scorecard, baseline: Scorecard) -> bool:
 
 
 def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:
-    """By enough to be worth a change. Cheapest first."""
+    """By enough to be worth a change. Cheapest first, where each further change must save as much again."""
     limit = (dearer.cost or 0) * (1 - WORTHWHILE_SAVING)
-    return sorted((card for card in cards.values() if card.cost is not None and card.cost < limit), key=_cost)
+    cheaper = (card for card in cards.values() if card.cost is not None and card.cost < limit)
+    return sorted(cheaper, key=lambda card: _cost(card) / (1 - WORTHWHILE_SAVING) ** len(card.changes(dearer)))
 
 
 def _cost(card: Scorecard) -> float:

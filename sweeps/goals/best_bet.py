@@ -34,9 +34,8 @@ class BestBet:
             phase = held_out if card.name in held_out else search
             cost, usual = phase[card.name].cost, phase[baseline].cost
             doublings = math.log2(cost / usual) if cost and usual else 0.0
-            self._prices[card.name] = self._given_up * doublings + PRICE_OF_A_CHANGE * len(
-                card.changes(search[baseline])
-            )
+            changes = len(card.changes(search[baseline]))
+            self._prices[card.name] = self._given_up * doublings + PRICE_OF_A_CHANGE * changes
 
     def among(self, names: Iterable[str]) -> str:
         """The best of these prompts."""
@@ -46,6 +45,9 @@ class BestBet:
 
     def worth(self, name: str) -> float:
         return self._belief.means[name] - self._prices[name]
+
+    def chance_to_beat(self, name: str, other: str) -> float:
+        return float((self._belief.draws[name] > self._belief.draws[other]).mean())
 
     def alternatives(self, chosen: Iterable[str]) -> Iterator[str]:
         """The other prompts that might prove to be the best, in the order of what each adds to those before it.

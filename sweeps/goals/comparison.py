@@ -55,7 +55,7 @@ def compare(shortlist: Shortlist, held_out: Cards, look: int) -> Comparison:
     rivals = [
         card
         for card in (held_out[name] for name in shortlist.finalists)
-        if card is not control and card.control == winner.control and (card is winner or not card.is_reference)
+        if card is not control and card.control == winner.control
     ]
     if not rivals and winner is baseline:
         rivals = [held_out[name] for name in shortlist.finalists if held_out[name].control == name]

@@ -20,6 +20,7 @@ Reason = Literal[
     "unbeaten",  # The baseline: nothing was shown to be better, or cheaper and as good.
     "more_accurate",  # It was shown to beat the prompt named in `Decision.against`.
     "holds",  # It is cheaper, and was shown to be within the tolerance of `Decision.against`.
+    "best_bet",  # All the evidence favours it, though nothing was shown of it.
     "meets_floor",  # It is the cheapest that was shown to reach the least accuracy.
     "none_meets_floor",  # The baseline, though it was not shown to reach the least accuracy either.
 ]
@@ -36,10 +37,10 @@ class Defaults:
     search_part_of_a_sheet: float
     holdout_part_of_a_budget: float
     # However many prompts there are, the first race takes no more calls than this many rounds of the search questions.
-    race_rounds: int
+    race_rounds: float
     proposals: int
-    # Held-out places, besides three, for a reference that leads the winner.
-    places_for_references: int
+    # Held-out places, the baseline's counted.
+    finalists: int = 3
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Decision:
 
     `alpha` is two-sided, and is the level at which `ship` was tested: its interval there agrees with `reason`.
     `cheaper` lists the finalists that were tested as savings, and `dropped` those given up before the test's end.
+    `best_bet` is the finalist that all the evidence favours, which may not ship without a proof.
     """
 
     claim: Claim
@@ -100,6 +102,7 @@ class Decision:
     cheaper: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     unproven: Unproven | None = None
+    best_bet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -107,12 +110,13 @@ class Goal(ABC):
     """What a sweep looks for. Every method is a pure function of its arguments, so that a sweep can be replayed.
 
     `tolerance` is the loss that a cheaper prompt is worth, and `min_accuracy` a floor in its place, as fractions.
-    An `exhaustive` race drops no prompt.
+    An `exhaustive` race drops no prompt. If it `protects_baseline`, nothing but a proof replaces the baseline.
     """
 
     tolerance: float
     min_accuracy: float | None = None
     exhaustive: bool = False
+    protects_baseline: bool = True
 
     name: ClassVar[str]
     claim: ClassVar[Claim]
@@ -125,22 +129,23 @@ class Goal(ABC):
     needs_costs: ClassVar[bool] = False
     # Whether the race favours the questions on which prompts disagree, or asks all of them in order.
     picks_questions: ClassVar[bool] = False
-    # Whether a reference can win the search, or is only measured beside it.
-    races_references: ClassVar[bool] = True
     # Whether the winner is compared with its control, to tell what length did from what a crossed dial did.
     isolates_length: ClassVar[bool] = False
     # After an early end, the prompt that ships goes on alone to this many of the held-out questions.
     fewest_recorded: ClassVar[int] = 0
 
+    @property
+    def bets(self) -> bool:
+        """Whether a prompt may ship with no proof."""
+        return False
+
     def steering_cost(self, costs: Sequence[float]) -> float | None:
         """A prompt's cost as the search sees it, from those of its replies."""
         return fmean(costs) if costs else None
 
+    @abstractmethod
     def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
-        """Which of the few prompts of the opening the other dials should be turned on."""
-        measured = (card for card in cards.values() if card.scores)
-        best = max(measured, key=lambda card: (fmean(card.scores.values()), -(card.cost or 0)), default=None)
-        return best.name if best else baseline
+        """Which of the few prompts of the opening the other dials should be turned on. In doubt, the baseline."""
 
     def leaders(self, ranked: Sequence[str], baseline: str) -> list[str]:
         """Whom newcomers must meet in a later race."""
@@ -148,7 +153,7 @@ class Goal(ABC):
 
     @abstractmethod
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
-        """A race of at most `calls` new cells. Leaders of an earlier race bring their scores, and are asked no more.
+        """A race of at most `calls` new cells. Entrants bring the scores that they have.
 
         `holdout` is the most questions that the test to come can ask.
         """
@@ -170,6 +175,12 @@ class Goal(ABC):
 
         A cap may have ended the test early, so a finalist may have few scores or none.
         """
+
+    def with_best_bet(
+        self, decision: Decision, shortlist: Shortlist, search: Cards, held_out: Cards, look: int
+    ) -> Decision:
+        """The decision once the search's scores are weighed too. They can choose, and never prove."""
+        return decision
 
     @abstractmethod
     def clear_decision(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision | None:

@@ -9,7 +9,7 @@ from programs.references import ANSWER_ONLY, ZERO_SHOT_COT
 from sweeps.goals.comparison import FEWEST_FOR_A_VERDICT
 from sweeps.planning.budget import Caps
 from sweeps.planning.forecast import Forecast
-from sweeps.planning.plan import FINALISTS, RACE_SHARE, Plan
+from sweeps.planning.plan import RACE_SHARE, Plan
 from sweeps.planning.whole_range import LIKELIEST
 from sweeps.settings import Settings
 from sweeps.space.dial_set import DialSet
@@ -68,7 +68,7 @@ def _leaner_shapes(wished: Plan, settings: Settings, dials: DialSet, fewest_fina
     """Ever smaller plans. Whatever the user asked for by name stays, and so does "step by step"."""
     shape = wished
     yield shape
-    shape = replace(shape, finalists=min(shape.finalists, FINALISTS))
+    shape = replace(shape, finalists=min(shape.finalists, 3))
     if settings.mixes is None:
         yield replace(shape, proposals=shape.proposals // 2)
         shape = replace(shape, proposals=0)
@@ -85,7 +85,7 @@ def _leaner_shapes(wished: Plan, settings: Settings, dials: DialSet, fewest_fina
             variants=variants,
             drafts=shape.drafts * any(map(dials.needs_own_replies, variants)),
             references=tuple(name for name in shape.references if name in kept),
-            finalists=min(shape.finalists, FINALISTS if count > 5 else fewest_finalists),
+            finalists=min(shape.finalists, 3 if count > 5 else fewest_finalists),
         )
         yield shape
     yield replace(shape, references=tuple(name for name in shape.references if name in needed))

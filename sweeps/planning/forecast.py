@@ -152,7 +152,9 @@ class Forecast:
 
     def own_replies(self, questions: int) -> Load:
         """The load of having the model under test answer these questions step by step."""
-        return (self._call(self._model, self._question + self._instruction, FREE_REPLY_TOKENS) + self._judging) * questions
+        return (
+            self._call(self._model, self._question + self._instruction, FREE_REPLY_TOKENS) + self._judging
+        ) * questions
 
     def _draft(self) -> Load:
         return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)

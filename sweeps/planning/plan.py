@@ -28,7 +28,6 @@ FEWEST_FOR_MIXES = 24
 NEW_MIX_SHARE = 2 / 3
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
-FINALISTS = 3
 # A best bet on a sheet of few rows needs them all, so more prompts go on to the held-out ones.
 SMALL_SHEET, CALLS_ON_A_SMALL_SHEET, MOST_FINALISTS = 250, 1000, 12
 
@@ -161,8 +160,8 @@ def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) 
     )
     side_share = math.ceil(RACE_SHARE * search)
     if plan.variants:
-        side_share = min(side_share, defaults.race_rounds * search // plan.entrants)
-    least, finalists = FEWEST_IN_A_RACE, FINALISTS
+        side_share = min(side_share, int(defaults.race_rounds * search / plan.entrants))
+    least, finalists = FEWEST_IN_A_RACE, defaults.finalists
     if goal.bets and splits.capacity <= SMALL_SHEET:
         least, finalists = 2 * least, min(max(CALLS_ON_A_SMALL_SHEET // splits.capacity, finalists), MOST_FINALISTS)
     side_share = search if settings.exhaustive else min(search, max(least, side_share))

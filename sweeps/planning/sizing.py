@@ -79,7 +79,9 @@ class Sizing:
         flags: dict[str, float] = {}
         if not (self.was_cut or stopped_by):
             wanted = max(needed, plan.holdout + 1) if needed else factor * plan.holdout
-            holdout = len(splits.take(plan.search, min(wanted, splits.max_holdout, splits.capacity - plan.search - plan.spare))[1])
+            holdout = len(
+                splits.take(plan.search, min(wanted, splits.max_holdout, splits.capacity - plan.search - plan.spare))[1]
+            )
             is_futile = needed is not None and not 0 < needed <= OUT_OF_REACH * holdout
             if is_futile or holdout <= plan.holdout:
                 return {}

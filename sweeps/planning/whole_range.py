@@ -11,7 +11,7 @@ from sweeps.space.dial import Dial
 from sweeps.space.dial_set import DialSet
 from sweeps.space.dials.hint import BRIEF, CONCISE, MORE_STEPS, STEP_BY_STEP, Hint
 from sweeps.space.dials.model import ModelChoice
-from sweeps.space.dials.own_demos import OwnDemos
+from sweeps.space.dials.own_demos import SETS, OwnDemos
 from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.style import Styles
 
@@ -50,7 +50,7 @@ def dials_of(task: EvalTask, settings: Settings, models: Models) -> DialSet:
     if settings.steps is None:
         shots = Shots(shots for shots in USUAL_SHOTS if shots < splits.wanted_demos)
         hints = Hint((*USUAL_HINTS, *PAPERS_HINTS * template.is_users_own))
-        usual = (OwnDemos(None if template.can_reason else ()), Styles(), shots, hints)
+        usual = (OwnDemos(SETS if template.can_reason else ()), Styles(), shots, hints)
         dials = {dial.name: dial for dial in usual}
     if settings.more_models:
         named.append(ModelChoice({each: models.decoding(template, splits.demos, each) for each in models.tested}))

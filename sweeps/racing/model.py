@@ -91,7 +91,9 @@ class RaschModel:
         self._abilities = np.clip(self._abilities + step / max(np.abs(step).max(), 1), -12, 12)
         # A heavy-tailed prior on what is a candidate's own, so that a far weaker one is not pulled toward the rest.
         own = self._variances[:, None] * precision
-        squares = self._variances * (1 - np.diag(own)) + np.diag(own @ covariance @ own.T) + (own @ self._abilities) ** 2
+        squares = (
+            self._variances * (1 - np.diag(own)) + np.diag(own @ covariance @ own.T) + (own @ self._abilities) ** 2
+        )
         self._variances = (squares + PRIOR_FREEDOM * ABILITY_VARIANCE) / (1 + PRIOR_FREEDOM)
 
 

@@ -59,6 +59,7 @@ def _holdout(test: Comparison) -> rows.HoldoutRow:
         detectable_gain=test.detectable,
         power="",
         runner_up=test.runner_up and _named_gain(*test.runner_up),
+        planned=test.stopped_early and test.stopped_early[1],
         crossing=rows.GainRow(**gain_fields(test.crossing)) if test.crossing else None,
         length=test.length and _named_gain(*test.length),
     )
@@ -144,7 +145,9 @@ def wrong_replies(findings: Findings) -> rows.WrongRepliesRow | None:
 def _saving_fields(findings: Findings, name: str, baseline: str) -> dict[str, Any]:
     saved, board = findings.saving(name), findings.holdout
     measures = {"accuracy": saved.accuracy, "reply_tokens": saved.reply_tokens, "cost": saved.cost}
-    own = board.accuracy(board.scores(saved.prompt), saved.alpha)
+    # The prompt that ships may have gone on alone after the decision.
+    asked, _ = (findings.comparison and findings.comparison.stopped_early) or (len(board.questions), 0)
+    own = board.accuracy({q: score for q, score in board.scores(saved.prompt).items() if q < asked}, saved.alpha)
     return {
         "name": name,
         "against": baseline,

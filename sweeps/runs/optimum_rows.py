@@ -28,7 +28,9 @@ def _optimum(findings: Findings, found: Optimum) -> OptimumRow:
     prompts = {name: findings.book.named(name) for name in found.alike}
     sizes: dict[str, dict[str, float]] = {"steps": {name: prompt.steps for name, prompt in prompts.items()}}
     for field, size_of in _SIZES.items():
-        replies = {name: findings.search.replies(each) + findings.holdout.replies(each) for name, each in prompts.items()}
+        replies = {
+            name: findings.search.replies(each) + findings.holdout.replies(each) for name, each in prompts.items()
+        }
         sizes[field] = {name: round(fmean([*map(size_of, own)] or [0]), 2) for name, own in replies.items()}
     fields: dict[str, Any] = {"name": None, "score": None}
     for field, own in sizes.items():

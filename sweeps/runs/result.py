@@ -130,6 +130,8 @@ class HoldoutRow(GainRow):
     runner_up: NamedGainRow | None
     crossing: GainRow | None = None
     length: NamedGainRow | None = None
+    # The questions that it would have asked, if it stopped early on a clear result.
+    planned: int | None = None
 
 
 class NoHoldoutRow(Row):
@@ -162,7 +164,7 @@ class DecisionRow(GainRow):
 class RecommendationRow(IdentityRow):
     """The prompt to ship. Its `basis` is `unchanged` if it is the baseline, and otherwise says if it was proven."""
 
-    basis: Basis = "unchanged"
+    basis: Basis
     sentences: list[str]
     most_accurate: str | None
     cheapest_within_tolerance: str | None
@@ -398,6 +400,8 @@ class SettingsRow(Row):
     per_month: int | None = None
     scorer: str | None = None
     crossed: list[str] = []
+    picks_baseline: bool = False
+    protects_baseline: bool = True
 
 
 class MadeRow(Row):

@@ -140,6 +140,8 @@ def _result(setup: Setup, findings: Findings) -> Result:
             per_month=settings.per_month,
             scorer=task.scorer.name,
             crossed=[dial.name for dial in setup.dials.crossed],
+            picks_baseline=plan.picks_baseline,
+            protects_baseline=not findings.goal.bets,
         ),
         made=made(),
     )

@@ -91,7 +91,9 @@ class Search:
         self._write_variants(dials.on(anchor, variant) for variant in plan.variants if variant not in starts)
         for length in sorted(filter(None, plan.lengths), key=abs):
             is_needed = length > 0 or not (max(plan.lengths) > 0 or plan.variants)
-            self._write(f"Length {length:+d}", [anchor | setting | at_length(length) for setting in settings], is_needed)
+            self._write(
+                f"Length {length:+d}", [anchor | setting | at_length(length) for setting in settings], is_needed
+            )
         for name in plan.references:
             book.enter(dials.on(anchor, reference(name)))
 

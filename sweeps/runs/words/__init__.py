@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from sweeps.runs.result import Result, Row
 from sweeps.runs.words import scores, verdict
+from sweeps.runs.words.optimum import on_the_optimum
 from sweeps.runs.words.warnings import warnings
 from sweeps.wording import power_sentence
 
@@ -16,6 +17,8 @@ def with_sentences(result: Result) -> Result:
     told: dict[str, object] = {"summary": verdict.summary(result), "cost_basis": scores.cost_basis(result)}
     if result.recommendation:
         told["recommendation"] = _with(result.recommendation, sentences=verdict.reasons(result))
+    if result.optimum:
+        told["optimum"] = _with(result.optimum, sentence=on_the_optimum(result, result.optimum))
     if result.agreement:
         told["agreement"] = _with(result.agreement, sentences=list(scores.agreement(result, result.agreement)))
     if test := result.test:

@@ -8,6 +8,8 @@ from sweeps.wording import gain, gain_range
 
 def outcome(result: Result) -> str:
     """The result in a few words."""
+    if _is_a_bet(result):
+        return "Best bet, with no gain shown"
     if result.claim == "gain" or not result.saving:
         return VERDICTS[result.verdict]
     return "Saving proven" if result.saving.proven else "No saving proven"
@@ -18,7 +20,14 @@ def how_sure(result: Result) -> list[str]:
     verdict, rest = result.certainty or result.summary, advice(result)
     ship, told = result.shipped, result.recommendation
     is_on_another = told and (ship is not result.winner or told.cheapest_within_tolerance)
-    if result.claim == "gain" and told and told.sentences and ship is not result.incumbent and is_on_another:
+    if (
+        result.claim == "gain"
+        and told
+        and told.sentences
+        and ship is not result.incumbent
+        and is_on_another
+        and not _is_a_bet(result)
+    ):
         reason = told.sentences[0]
         return [reason, verdict, *(sentence for sentence in rest if sentence != reason)]
     return [verdict, *rest]
@@ -37,6 +46,8 @@ def terms(result: Result) -> str:
     told = ["The baseline is the prompt that you would run without stepdial."]
     if result.incumbent and result.incumbent.has_length:
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
+    if result.settings.picks_baseline and result.incumbent:
+        told = [f"The baseline is {result.incumbent.title}: the better in the search of two prompts that need no tool."]
     if result.test and result.settings.held_out and result.settings.search:
         told.append("Held-out questions played no part in the search that picked the prompts.")
     if result.cost_basis:
@@ -52,6 +63,11 @@ def rule(result: Result) -> str:
     if result.claim == "saving":
         return f"The search picked the likeliest savings, and the cheapest that is shown to be {bar(result)} ships."
     leader = f"The search picked {result.winner.title} for its score on the search questions. " if result.winner else ""
+    if not result.settings.protects_baseline:
+        return (
+            f"{leader}With no prompt of yours to protect, the finalist that all the replies favour ships, and of two "
+            "that are alike the cheaper. Only the held-out questions say whether its gain is shown."
+        )
     return (
         f"{leader}A higher score here is not enough to replace the baseline: a prompt must be ahead by more than "
         f"chance, or cost less and be shown to lose at most {result.recommendation.tolerance:g} points."
@@ -88,7 +104,9 @@ def why_not(result: Result, row: PromptRow) -> str:
         told.append(f"{opening} {readings[result.verdict]} ({gain_range(test.interval)}).")
     ours, theirs = (got.serving_cost or result.cost_of(got) or 0.0 for got in (row.holdout, ship.holdout))
     is_higher = (row.holdout.accuracy or 0) > (ship.holdout.accuracy or 0)
-    if result.costs and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
+    if _is_a_bet(result):
+        told.append(f"All the replies together, with the costs, favour {ship.title}.")
+    elif result.costs and None in (row.holdout.serving_cost, ship.holdout.serving_cost):
         told.append(f"With no prices, its cost cannot be set against that of {ship.title}.")
     elif ours < (1 - WORTHWHILE_SAVING) * theirs:
         luck = " A score can be higher by chance and still hide a loss that large." * is_higher
@@ -99,3 +117,7 @@ def why_not(result: Result, row: PromptRow) -> str:
         unproven = ", and was not shown to be more accurate" * (result.claim == "gain" and not is_tested)
         told.append(f"It costs {'more than' if ours > 1.005 * theirs else 'about as much as'} {ship.title}{unproven}.")
     return " ".join(told)
+
+
+def _is_a_bet(result: Result) -> bool:
+    return bool(result.recommendation and result.recommendation.basis == "best_bet")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
-from sweeps.wording import change, dollars, gain_on, plain, score_interval
+from sweeps.wording import change, dollars, gain_on, percent, plain, score_interval
 
 STOPS = {
     "interrupt": "the run was interrupted",
@@ -32,6 +32,8 @@ def summary(result: Result) -> str:
 def certainty(result: Result, test: HoldoutRow) -> str:
     """Whether the gain or the saving that was sought is shown, and which losses a mean hides."""
     found = on_the_gain(result, test) if result.claim == "gain" else _on_the_saving(result)
+    if result.decision and result.decision.reason == "best_bet":
+        found = _on_the_bet(result, result.decision)
     return " ".join([found, *_hidden_losses(result)])
 
 
@@ -54,7 +56,10 @@ def reasons(result: Result) -> list[str]:
     if not (result.test and result.decision):
         return [f"Ship {result.shipped.title}: nothing has been shown to do better."]
     decision, ship = result.decision, result.shipped.title
-    return [*_reason(result, decision, ship), *_savings_not_shown(result, decision, ship), *_alone(result, result.test)]
+    told = [*_reason(result, decision, ship), *_best_bet(result), *_savings_not_shown(result, decision, ship)]
+    if planned := result.test.planned:
+        told.append(f"The test stopped before its {planned:,} questions were used, as the result was clear.")
+    return [*told, *_alone(result, result.test)]
 
 
 def bar(result: Result) -> str:
@@ -100,6 +105,26 @@ def _monthly(result: Result) -> Iterator[str]:
     yield f"At {per_month:,} questions a month, that {effect if saved else f'is {after} a month'}."
 
 
+def _on_the_bet(result: Result, decision: DecisionRow) -> str:
+    scored = _scored(result, decision, decision.confidence)
+    return f"It is the best bet, and no gain is shown: against {_title(result, decision.against)}, it {scored}."
+
+
+def _best_bet(result: Result) -> Iterator[str]:
+    """What all the evidence says, where no proof has said it already."""
+    bet, told = result.best_bet, result.recommendation
+    if not (bet and told and bet.n) or bet.name == bet.against or (bet.name == told.name and told.basis == "proven"):
+        return
+    scored = (
+        f"scored {percent(bet.after)} against {percent(bet.before)} for {_title(result, bet.against)} on {bet.n:,} "
+        "search and held-out questions together, which flatters it"
+    )
+    if bet.name == told.name:
+        yield f"The best bet weighs all the replies, and takes the cheaper of two that are alike. It {scored}."
+    else:
+        yield f"The best bet is {_title(result, bet.name)}, which {scored}. Only a proof replaces your own prompt."
+
+
 def _on_the_saving(result: Result) -> str:
     if result.saving and result.decision and result.decision.reason in ("holds", "meets_floor"):
         return f"It is shown to be {bar(result)}: it {_evidence(result, result.saving)}."
@@ -135,7 +160,9 @@ def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
     if result.claim == "saving":
         return
     if decision.reason == "unbeaten" and not result.losses:
-        yield f"Nothing was shown to beat {ship}, or to cost less and hold."
+        is_the_bet = result.best_bet and result.best_bet.name == decision.against
+        agrees = " The evidence as a whole favours no change either." if is_the_bet else ""
+        yield f"Nothing was shown to beat {ship}, or to cost less and hold.{agrees}"
     scored, is_the_verdict = _scored(result, decision, decision.confidence), result.shipped is result.leader
     if decision.reason == "holds":
         yield f"The prompt to ship is shown to be {bar(result)}: it {scored}."
@@ -152,7 +179,7 @@ def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iter
         price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
         groups = " in new groups" * result.task.has_related_rows
         yield f"About {likeliest.more_questions:,} more {kind} questions{groups}{price} would settle it."
-    elif result.claim == "gain" and decision.reason != "holds" and result.settings.search:
+    elif result.claim == "gain" and decision.reason not in ("holds", "best_bet") and result.settings.search:
         losers = {loss.name for loss in result.losses}
         margin = f"within {result.recommendation.tolerance:g} points of {ship}"
         if tested := ", ".join(_title(result, name) for name in decision.cheaper if name not in losers):

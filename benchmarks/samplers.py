@@ -6,32 +6,22 @@ Each sweep is the product's own search, with the default sizes. Its calls are re
 """
 
 import argparse
-import os
-import random
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
-from unittest.mock import patch
 
 from optuna.samplers import RandomSampler, TPESampler
+from planted import planted_sweep
 from simulated import print_table
 
 from stepdial.tasks import load_task
-from sweeps.callback import Callback
-from sweeps.evaluate.evaluator import Evaluator
-from sweeps.evaluate.scoreboard import Graded
 from sweeps.evaluate.task import few_shot_task
-from sweeps.settings import Settings
-from sweeps.space.dials.style import Styles
+from sweeps.space.dials.own_demos import OwnDemos
 from sweeps.space.prompts import Prompt
-from sweeps.sweep import sweep
 
 TASK = few_shot_task(load_task(Path(__file__).parents[1] / "examples/word_problems.csv"))
 SAMPLERS = {"default": lambda seed: None, "TPE": lambda seed: TPESampler(seed=seed), "random": RandomSampler}
-# The share of a prompt's luck on a question that is the question's own.
-LIKENESS = 0.7
 
 
 class World(NamedTuple):
@@ -65,25 +55,8 @@ WORLDS = {
 
 def worth(world: World, sampler: str, seed: int) -> float:
     """The true accuracy of the search's winner or, for `cheapest`, the share of the cost that it saves if it holds."""
-
-    def ask(evaluator: Evaluator, board, cells, *_, **__) -> None:
-        for prompt, place in cells:
-            question = f"{seed} {board.questions[place].id}"
-            is_own = random.Random(f"{question} {prompt.name} whose").random() > LIKENESS
-            score = float(random.Random(question + prompt.name * is_own).random() < world.accuracy(prompt))
-            reply = round(fmean([len(demo.reasoning) / 4 for demo in prompt.demos] or [200])) + 8
-            tokens = {"prompt_tokens": prompt.size // 4, "reply_tokens": reply}
-            board.add(prompt, place, 0, Graded("right" if score else "wrong", score, score, **tokens))
-
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, STEPDIAL_HOME=folder):
-        model = {"model": "planted", "base_urls": ("http://127.0.0.1:9/v1",), "writer": "template"}
-        dials = (Styles(["notes", "equations", "answer"]),)
-        choices = {"goal": world.goal, "sampler": SAMPLERS[sampler](seed), "seed": seed, "dials": dials}
-        settings = Settings(**model, **choices, search=300, holdout=10, out=Path(folder, "run"))
-        with patch.object(Evaluator, "_ask", ask), patch("sweeps.sweep.StudyStorage") as storage:
-            storage.return_value.configure_mock(name="study", trials=[])
-            with patch("sweeps.report.write_report"):
-                findings = sweep(TASK, settings, Callback()).findings
+    choices = {"goal": world.goal, "sampler": SAMPLERS[sampler](seed), "dials": (OwnDemos(()),)}
+    findings = planted_sweep(TASK, world.accuracy, seed, **choices, search=300, holdout=10)
     winner, baseline = findings.ranked[0], findings.search.baseline
     if world.goal == "accuracy":
         return world.accuracy(winner)

@@ -51,7 +51,7 @@ def percent_range(interval: Ends) -> str:
 
 
 def confidence(level: float) -> str:
-    return f"{100 * level:.4g}%"
+    return f"{100 * min(level, 0.9999):.4g}%"
 
 
 def gain(fraction: float | None, places: int = 1) -> str:

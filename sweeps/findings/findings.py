@@ -130,7 +130,9 @@ class Findings:
         for prompt in self.ranked:
             if prompt.role in ("length", "mix") and Mix.name not in prompt.candidate:
                 ladders.setdefault(prompt.candidate | {Steps.name: None}, []).append(prompt)
-        if len(ladder := sorted(max(ladders.values(), key=len, default=[]), key=lambda prompt: prompt.steps)) < 2:
+        ladder = next((each for each in ladders.values() if len(each) > 1), [])
+        ladder.sort(key=lambda prompt: prompt.steps)
+        if not ladder:
             return None
         held_out = [self.scorecard(prompt, self.holdout) for prompt in ladder if self.is_held_out]
         return optimum_of([self.scorecard(prompt, self.search) for prompt in ladder], held_out, self.goal.tolerance)

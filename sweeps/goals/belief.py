@@ -21,7 +21,7 @@ from sweeps.statistics import Clustering
 Array = NDArray[np.float64]
 
 # The usual size of a dial's effect, and of what a prompt adds to those. Both have heavy tails, as Student's t has.
-EFFECT, INTERACTION, FREEDOM = 0.07, 0.02, 3
+EFFECT, INTERACTION, FREEDOM = 0.07, 0.03, 3
 # The chances of the kinds of curve before any score is seen.
 FLAT, PEAKED, WANDERING = 0.72, 0.21, 0.07
 # How far a curve rises or falls, and over how many steps.
@@ -128,7 +128,8 @@ def _effects(cards: Sequence[Scorecard], information: Array, slope: Array, curve
     sizes: dict[Hashable, float] = {setting: EFFECT for card in cards for setting in card.settings}
     sizes |= {card.name: INTERACTION for card in cards if card.position is None}
     has = np.array([[key == card.name or key in card.settings for key in sizes] for card in cards], dtype=float)
-    usual = variances = np.array(list(sizes.values())) ** 2
+    usual = np.array(list(sizes.values())) ** 2
+    variances: Array = usual
     for _ in range(8):
         spread = np.linalg.inv(np.eye(len(cards)) + information @ (curve + has * variances @ has.T))
         means = variances * (has.T @ spread @ slope)

@@ -105,7 +105,6 @@ class Cheapest(Goal):
         holdout_part_of_a_budget=0.65,
         race_rounds=4,
         proposals=4,
-        places_for_references=0,
     )
     starts_from_dearest = needs_costs = True
     fewest_recorded = FEWEST_HELD_OUT
@@ -118,6 +117,9 @@ class Cheapest(Goal):
 
     def steering_cost(self, costs: Sequence[float]) -> float | None:
         return search_cost(costs)
+
+    def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
+        return self._odds(cards, baseline, holdout).ranked()[0].name
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
         places = {card.name: place for place, card in enumerate(entrants)}

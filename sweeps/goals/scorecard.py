@@ -66,8 +66,8 @@ class Scorecard:
 
     @property
     def settings(self) -> list[tuple[str, Hashable]]:
-        """The values of the dials other than the steps."""
-        return [(dial, value) for dial, value in self.dials.items() if dial != "steps"]
+        """The values of the dials, but for the added steps and their mix."""
+        return [(dial, value) for dial, value in self.dials.items() if dial not in ("steps", "mix")]
 
     def changes(self, other: Scorecard) -> set[str]:
         """The dials in which the two prompts differ."""

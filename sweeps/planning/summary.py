@@ -81,9 +81,10 @@ def _power(settings: Settings, holdout: int) -> str:
 
 def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
     yield "lengths " + " ".join(f"{length:+d}" if length else "0" for length in plan.lengths)
+    where = "each at" if plan.crosses_lengths else "at the best of"
     for dial in dials.crossed:
         if len(dial.values) > 1:
-            yield f"{'each at' if plan.crosses_lengths else 'at the best of'} {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
+            yield f"{where} {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
     yield from map(dials.name, plan.variants)
     if plan.proposals:
         yield f"up to {plan.proposals} more that the sampler proposes"

@@ -38,6 +38,8 @@ class Race:
     The best on the curve race on even while others lead. Candidates share the evidence on `traits` that they share.
     """
 
+    _most_for_the_opening = MAX_OPENING_SHARE
+
     def __init__(
         self,
         candidates: int,
@@ -176,7 +178,7 @@ class Race:
         budget, questions = self._max_calls, np.arange(self._asked.shape[1])
         if self._shared_opening:
             size = max(size, int(CURVE_SHARE * budget))
-        size = min(max(min(size, int(MAX_OPENING_SHARE * budget)) // alive.size, 1) * alive.size, budget)
+        size = min(max(min(size, int(self._most_for_the_opening * budget)) // alive.size, 1) * alive.size, budget)
         if self._shared_opening or size < OPENING_WIDTH * alive.size:
             depth = max(int(((~self._asked[alive]).sum(0).cumsum() <= size).sum()), 1)
             self._fair[alive, :depth] = True
@@ -227,16 +229,23 @@ def _index(cells: list[Cell]) -> tuple[Numbers, Numbers]:
 # The calls that a server may have in flight. It is fixed, so that the race does not depend on --concurrency.
 WAVE = 64
 WAVES_A_RUNG = 3
+# Where half the budget allows it, no prompt is dropped on fewer questions.
+FEWEST_TO_DROP = 16
 
 
 class WaveRace(Race):
     """A `Contest` whose rungs are whole waves of calls, and fewer, since a server stands idle while each rung ends."""
+
+    _most_for_the_opening = 0.5
 
     def record(self, scores: Mapping[Cell, float | None], costs: Sequence[float | None] = ()) -> None:
         super().record(scores)
 
     def _rung_size(self, left: int, alive: int) -> int:
         size = super()._rung_size(left, alive)
+        if not self._rungs:
+            size = max(size, int((~self._asked[self.alive, :FEWEST_TO_DROP]).sum()) + alive)
         if self._max_calls < 2 * WAVE:
             return size
-        return WAVE * max(size // WAVE, min(self._max_calls // (4 * WAVE), WAVES_A_RUNG), 1)
+        waves = size // WAVE if self._rungs else math.ceil(size / WAVE)
+        return WAVE * max(waves, min(self._max_calls // (4 * WAVE), WAVES_A_RUNG), 1)

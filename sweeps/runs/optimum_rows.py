@@ -7,7 +7,7 @@ from typing import Any
 from sweeps.evaluate.scoreboard import Graded
 from sweeps.findings.findings import Findings
 from sweeps.goals.optimum import Optimum
-from sweeps.runs.result import BestBetRow, OptimumRow, ScoreRow
+from sweeps.runs.result import BestBetRow, OptimumRow
 from sweeps.runs.tables import interval, rounded
 from sweeps.statistics import accuracy
 
@@ -40,7 +40,7 @@ def _optimum(findings: Findings, found: Optimum) -> OptimumRow:
     if found.is_known:
         fields["name"], scores = found.likeliest, findings.random_scores(prompts[found.likeliest])
         if (score := accuracy(list(scores.values()), clusters=[question.group for question in scores])).n:
-            fields["score"] = ScoreRow(n=score.n, accuracy=round(score.value, 6), interval=interval(score))
+            fields["score"] = {"n": score.n, "accuracy": rounded(score.value), "interval": interval(score)}
     return OptimumRow(lengths=list(found.ladder), sentence="", **fields)
 
 

@@ -1,4 +1,4 @@
-"""What the opening of a search settles: the demos and the setting that the other dials are turned on, and the baseline."""
+"""What a search's opening settles: the demos and the setting that the other dials are turned on, and the baseline."""
 
 from collections.abc import Sequence
 

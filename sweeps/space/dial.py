@@ -116,9 +116,8 @@ class Dial(ABC, Generic[Value]):
         """The most tokens of thinking that a value names."""
         return 0
 
-    @property
-    def needs_own_replies(self) -> bool:
-        """Whether a value takes `Writers.own_replies`, for which questions must be set aside."""
+    def needs_own_replies(self, value: Value) -> bool:
+        """Whether the value takes `Writers.own_replies`, for which questions must be set aside."""
         return False
 
     @abstractmethod

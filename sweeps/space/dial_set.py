@@ -119,7 +119,7 @@ class DialSet:
     def _length(self, candidate: Candidate) -> str:
         if steps := length_of(candidate):
             return self.steps.label(steps)
-        return "" if any(dial.name in candidate for dial in (Reference, *self.uncrossed)) else "0"
+        return "" if Reference.name in candidate or any(dial.name in candidate for dial in self.uncrossed) else "0"
 
     def _labels(self, candidate: Candidate, name: str) -> str:
         for dial in self._dials[1:]:

@@ -42,9 +42,8 @@ class Hint(Dial[str]):
                 f"natural length such as {HALF_LENGTH}, not {bad[0]!r}."
             )
 
-    @property
-    def needs_own_replies(self) -> bool:
-        return any(map(_share, self.values))
+    def needs_own_replies(self, value: str) -> bool:
+        return bool(_share(value))
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         if share := _share(value):

@@ -26,15 +26,15 @@ class OwnDemos(Dial[str]):
 
     name = "own_demos"
     order = 5
+    rewrites_demos = True
 
     def __init__(self, values: Iterable[str] = SETS) -> None:
         super().__init__(str(value).strip().lower() for value in values)
         if bad := [value for value in self.values if value not in SETS]:
             raise BadInput(f"{setting('own_demos')} takes {SHORTEST}, {TYPICAL} and {LONGEST}, not {bad[0]!r}.")
 
-    @property
-    def needs_own_replies(self) -> bool:
-        return bool(self.values)
+    def needs_own_replies(self, value: str) -> bool:
+        return True
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         demos = writers.own_replies().demos if writers.own_replies else ()

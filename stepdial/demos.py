@@ -86,5 +86,4 @@ class Demo:
 
     @property
     def _closing(self) -> str:
-        """A style replaces every step, and the model's closing goes with them."""
-        return self.closing if any(step.written for step in self.steps) else ""
+        return self.closing if self.steps else ""

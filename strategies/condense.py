@@ -32,7 +32,8 @@ class Condense(dspy.Module):
         outcomes = self.style(demos=demos, writer=self.writer, task=task).outcomes
         rewritten, rejected = [], []
         for demo, (lines, refused) in zip(demos, outcomes, strict=True):
-            rewritten.append(demo if lines is None else replace(demo, steps=tuple(Step(line, name) for line in lines)))
+            steps = tuple(Step(line, name) for line in lines or ())
+            rewritten.append(demo if lines is None else replace(demo, steps=steps, closing=""))
             rejected += [Rejection(demo.question, name, reason, text) for reason, text in refused]
         if demos and all(lines is None for lines, _ in outcomes):
             ((reason, _),) = Counter(each.reason.partition(";")[0] for each in rejected).most_common(1)

@@ -32,15 +32,14 @@ Member = TypeVar("Member", Strategy, Style)
 @dataclass(frozen=True)
 class _Family(Generic[Member]):
     base: type[Member]
-    usual: tuple[type[Member], ...]
+    built_in: tuple[type[Member], ...]
+    default: tuple[type[Member], ...]
     noun: str
     plural: str
-    # Built in too, but used only when they are named.
-    others: tuple[type[Member], ...] = ()
 
     def resolve(self, names: Iterable[str | Member] | None) -> dict[str, Member]:
         found: dict[str, Member] = {}
-        for name in self.usual if names is None else names.split(",") if isinstance(names, str) else names:
+        for name in self.default if names is None else names.split(",") if isinstance(names, str) else names:
             member = self.instantiate(name)
             if member.name in found:
                 raise BadInput(
@@ -63,23 +62,23 @@ class _Family(Generic[Member]):
             raise BadInput(f"Cannot create {found.name} with no arguments: {error}. Give each a default.") from error
 
     def _choices(self) -> str:
-        names = ", ".join(kind.name for kind in (*self.usual, *self.others))
+        names = ", ".join(kind.name for kind in self.built_in)
         return f"Choose from {names}, or give your own as file.py:Class or package.module:Class."
 
     def _find(self, name: str) -> object:
         if ":" in name:
             source, attribute = name.rsplit(":", 1)
             return _from_file(Path(source), attribute) if source.endswith(".py") else _import(source, attribute)
-        for kind in (*self.usual, *self.others):
+        for kind in self.built_in:
             if kind.name.lower() == re.sub(r"[-_ ]", "", name).lower():
                 return kind
         raise BadInput(f"There is no {self.noun} named {name!r}. {self._choices()}")
 
 
-_STRATEGIES = _Family(Strategy, DEFAULT_MIX, "strategy", "strategies")
-_STYLES = _Family(Style, DEFAULT_STYLES, "style", "styles", (Own,))
+_STRATEGIES = _Family(Strategy, DEFAULT_MIX, DEFAULT_MIX, "strategy", "strategies")
+_STYLES = _Family(Style, (*DEFAULT_STYLES, Own), DEFAULT_STYLES, "style", "styles")
 
-# Each gives a dict by name, in the order given. None is the default mix, or the usual styles from the shortest up.
+# Each gives a dict by name, in the order given. None is the default mix, or the default styles from the shortest up.
 resolve = _STRATEGIES.resolve
 resolve_styles = _STYLES.resolve
 instantiate = _STRATEGIES.instantiate

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from programs.prompt_file.nodes import Node, edited, json_nodes
 from stepdial.tasks.sheets.options import ReplyFields
+from stepdial.text.latex import formulas
 from stepdial.text.objects import flat_fields, in_json_types, object_of, without, written
 from stepdial.text.sentences import sentences
 
@@ -243,7 +244,12 @@ def is_prose(value: Any) -> bool:
 
 
 def closing_start(reply: str) -> int:
-    """Where the last sentence begins."""
+    """Where the last sentence begins. A formula over several lines is not cut."""
+    start = _last_sentence_start(reply)
+    return next((each.start() for each in formulas(reply) if each.start() < start < each.end()), start)
+
+
+def _last_sentence_start(reply: str) -> int:
     last_line = reply.rstrip().rpartition("\n")[2]
     found = sentences(last_line)
     if len(found) < 2:

@@ -15,11 +15,12 @@ import yaml
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.jinja import escaped
 from programs.prompt_file.nodes import Edit, Node, edited, json_nodes, separator, written_as, yaml_nodes
-from programs.prompt_file.shots import Asking, Shot, own_text
+from programs.prompt_file.shots import MARKS, Asking, Shot, has_an_unclear_end, own_text
 from stepdial.errors import BadInput
 from stepdial.models.caching import CLAUDE_MARK, OPENAI_MARK, blocks_of
 
 Path = tuple[Any, ...]
+_ROLE: Path = ("role",)
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,18 @@ class _Turn(NamedTuple):
 
 
 def rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile:
-    as_turns = asking.start == 0 and asking.message > 0
+    # New demos stand where the old ones did.
+    home = next((shot.message for shot in rewrite.replies if shot.block), asking.message)
+    as_turns = asking.start == 0 and home == asking.message > 0
     turns: list[_Turn] = []
     dropped = {shot.message for shot, reply in rewrite.replies.items() if reply is None and not shot.block}
     for index, message in enumerate(file.messages):
         if index == asking.message and as_turns:
             for demo in rewrite.added:
                 pairs = zip(("user", "assistant"), map(escaped, demo), strict=True)
-                turns += [_Turn(index, {("role",): role, ("content",): text}) for role, text in pairs]
+                turns += [_Turn(index, {_ROLE: role, ("content",): text}) for role, text in pairs]
         if not dropped & {index, index + 1}:
-            text = _new_text(file, index, asking, rewrite, () if as_turns else rewrite.added)
+            text = _new_text(file, index, asking, rewrite, rewrite.added if index == home and not as_turns else ())
             turns.append(_Turn(index, {} if text == own_text(message) else {_text_path(message): text}))
     for index in sorted(set(range(len(file.messages))) - {turn.source for turn in turns}):
         _hand_on_mark(file, index, turns)
@@ -59,15 +62,20 @@ def rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile:
 
 
 def _hand_on_mark(file: PromptFile, dropped: int, turns: list[_Turn]) -> None:
-    """The cache mark of a demo that is taken out goes to the one before it, or else to the system message."""
+    """The cache mark of a demo that is taken out goes to the last new one, the one before it or the system message."""
     message = file.messages[dropped]
     mark = {key: block[key] for block in blocks_of(message) for key in (CLAUDE_MARK, OPENAI_MARK) if key in block}
     roles = (message["role"], "system", "developer")
-    heirs = [at for at, (source, _) in enumerate(turns) if source < dropped and file.messages[source]["role"] in roles]
+    heirs = [
+        at
+        for at, (source, values) in enumerate(turns)
+        if values.get(_ROLE, source < dropped and file.messages[source]["role"]) in roles
+    ]
     if mark and heirs:
         source, values = turns[heirs[-1]]
         if blocks := blocks_of(_with_values(file.messages[source], values)):
-            turns[heirs[-1]] = _Turn(source, {("content",): [*blocks[:-1], blocks[-1] | mark]})
+            role = {_ROLE: values[_ROLE]} if _ROLE in values else {}
+            turns[heirs[-1]] = _Turn(source, {**role, ("content",): [*blocks[:-1], blocks[-1] | mark]})
 
 
 def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite, added: Sequence[tuple[str, str]]) -> str:
@@ -80,17 +88,35 @@ def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite, ad
         elif reply is not None and reply != shot.reply:
             edits.append((*shot.reply_span, escaped(reply)))
     inserted: dict[int, str] = {}
+    first = min((shot.block[0] for shot in shots if shot.block), default=asking.start)
     told = next((at for at, m in enumerate(file.messages) if m["role"] in ("system", "developer")), asking.message)
     if rewrite.hint and index == told == asking.message:
-        first = min([asking.start, *(shot.block[0] for shot in shots if shot.block)])
         inserted[first] = f"{escaped(rewrite.hint)}\n\n"
     elif rewrite.hint and index == told:
         text = text.rstrip("\n") + f"\n\n{escaped(rewrite.hint)}" + text[len(text.rstrip("\n")) :]
-    if index == asking.message:
-        for asked, reply in added:
-            gap = "" if asked[-1:].isspace() else " " if asked.endswith(":") else "\n"
-            inserted[asking.start] = inserted.get(asking.start, "") + escaped(f"{asked}{gap}{reply}\n\n")
+    if added:
+        inserted[first] = inserted.get(first, "") + _blocks(added, own_text(file.messages[index]), shots)
     return edited(text, [*edits, *((at, at, new) for at, new in inserted.items())])
+
+
+def _blocks(added: Sequence[tuple[str, str]], text: str, old: Sequence[Shot]) -> str:
+    """New demos for the inside of a text, with the heading, the spacing and the rule of the `old` ones there."""
+    before = gap = between = after = ""
+    ending = "\n\n"
+    if old and (first := old[0].block) and (last := old[-1].block):
+        asked, reply, rest = old[0].asked_span, old[0].reply_span, text[last[1] :]
+        before, between, after = text[first[0] : asked[0]], text[asked[1] : reply[0]], text[reply[1] : first[1]]
+        gap = text[asked[0] + len(text[slice(*asked)].rstrip()) : asked[1]]
+        ending = rest.removesuffix(rest.lstrip("\n"))
+    # What stands between an old question and its reply is a mark already.
+    needs_marks = not between and any(has_an_unclear_end(reply) for _, reply in added)
+    opens, turns, closes = MARKS if needs_marks else ("", between, "")
+    blocks = []
+    for number, (question, answer) in enumerate(added, 1):
+        space = gap or ("" if question[-1:].isspace() else " " if question.endswith(":") else "\n")
+        heading = re.sub(r"\d+", str(number), before, count=1)
+        blocks.append(f"{heading}{opens}{escaped(question)}{space}{turns}{escaped(answer)}{closes}{after}")
+    return "\n\n".join(blocks) + ending
 
 
 def _text_path(message: Mapping[str, Any]) -> Path:
@@ -133,7 +159,7 @@ def _edited_in_place(file: PromptFile, listed: Sequence[_Turn], values: Mapping[
         for source, changes in listed:
             index, item = source - first, items[source - first]
             # What stood before a message, such as a comment, stays with it. A new demo is a copy, with its own role.
-            keeps_its_gap = index > 0 and ("role",) not in changes
+            keeps_its_gap = index > 0 and _ROLE not in changes
             gap = text[items[index - 1].end : item.start] if keeps_its_gap else separator(text, parent)
             inside = [_replacing(item.at(path), value, text) for path, value in changes.items()]
             written += (gap if written else "") + edited(text[: item.end], inside)[item.start :]

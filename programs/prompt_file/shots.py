@@ -12,7 +12,8 @@ from programs.prompt_file.file import PromptFile
 from programs.transcript import text_of
 from stepdial.errors import BadInput
 
-HOW_TO_MARK = "{# demo #}the question{# reply #}the reply{# end #}"
+MARKS = ("{# demo #}", "{# reply #}", "{# end #}")
+HOW_TO_MARK = "{}the question{}the reply{}".format(*MARKS)
 _MARK = r"\{#-?\s*(?:%s)\s*-?#\}"
 _MARKED = re.compile(
     rf"{_MARK % 'demo'}(?P<asked>.*?){_MARK % 'reply'}\s*+(?P<reply>.*?)\s*+{_MARK % 'end ?(?:demo)?'}", re.DOTALL
@@ -20,6 +21,7 @@ _MARKED = re.compile(
 _USUAL_OPENERS = "Q|Question|Problem|Input|User|Human|Customer|Text"
 _USUAL_CUES = "A|Output|Assistant|AI|Response|Reply|Solution"
 _LABEL = re.compile(r"[ \t]*(?:[^\n:{}]{1,40}:|<[\w-]+>|#+ [^\n{}]{1,40}$)")
+_OPENER = re.compile(r"[^\W\d_][\w ]{0,20}:\s+")
 _HEADING = re.compile(r"^(?:[^\w\n]*Example ?\d+\W*|<example[^>\n]*>)\n\Z", re.IGNORECASE | re.MULTILINE)
 _LEAD_IN = re.compile(r"\n\s*\n[^\n]*:\Z")
 _REPLY_END = re.compile(r"\n(?:\s*\n|(?P<rule>[-=#*]{3,}|</example>)[ \t]*$)|\Z", re.MULTILINE)
@@ -29,13 +31,17 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True)
 class Shot:
-    """A demo as the model sees it, with its reply in this `message`. Only one inside a text has a `block`."""
+    """A demo as the model sees it, with its reply in this `message`.
+
+    Only one inside a text has a `block`, which is the whole of it, and an `asked_span`.
+    """
 
     asked: str
     reply: str
     message: int
     reply_span: Span
     block: Span | None = None
+    asked_span: Span = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,21 @@ class Asking:
             if match := re.fullmatch(pattern, asked.strip(), re.DOTALL):
                 return dict(zip(names, match.groups(), strict=True))
         return None
+
+    def asked(self, values: Mapping[str, str], like: Shot | None) -> str:
+        """The question of a new demo. Inside a text it has the labels of the demo that it is `like`."""
+        asked = jinja.rendered(self.template, values)
+        if like is None or like.block is None:
+            return str(asked)
+        asked, cue = asked.strip(), like.asked.partition("\n")[2].rpartition("\n")[2]
+        if (opener := _OPENER.match(like.asked)) and not asked.startswith(opener[0].strip()):
+            asked = opener[0] + (next(iter(values.values())) if len(values) == 1 else asked)
+        return f"{asked}\n{cue}" if _LABEL.fullmatch(cue) and not asked.endswith(cue) else str(asked)
+
+
+def has_an_unclear_end(reply: str) -> bool:
+    """Whether a demo with this reply, inside a text, could not be told from what follows it without marks."""
+    return len(_REPLY_END.findall(reply)) > 1
 
 
 def own_text(message: Mapping[str, Any]) -> str:
@@ -131,7 +152,7 @@ def _blocks(text: str, asking: str, message: int) -> Iterator[Shot]:
         # A block with a variable, or half of a condition, is no demo.
         with suppress(BadInput):
             question, answer = (jinja.rendered(text[start:end], {}) for start, end in (asked, reply))
-            yield Shot(question.strip(), answer, message, reply, block)
+            yield Shot(question.strip(), answer, message, reply, block, asked)
 
 
 def _labelled(text: str, asking: str) -> list[tuple[Span, Span, Span]]:

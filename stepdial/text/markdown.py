@@ -15,6 +15,8 @@ _HEADING = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
+# A last sentence with no working in it, which leads up to the answer or has it in a box.
+_CONCLUDES = re.compile(r"(?!.*=).*(?::|\\boxed.*)")
 _NUMBER = re.compile(r"^([ \t#*]*(?:Step )?)(\d{1,2})\b", re.MULTILINE | re.IGNORECASE)
 
 
@@ -37,7 +39,8 @@ def step_spans(reply: str) -> list[Span]:
                 spans.pop()
         spans.append(span)
     spans = [span for span in spans if re.search(r"\w", span.text)]
-    return spans[: len(without_closing([span.text for span in spans]))]
+    del spans[len(without_closing([span.text for span in spans])) :]
+    return spans[:-1] if spans and _CONCLUDES.fullmatch(spans[-1].text) else spans
 
 
 def renumbered(dropped: str, leads: Iterable[str]) -> Iterator[str]:

@@ -92,7 +92,7 @@ def _auto_cot_demos(shipment: Shipment) -> str:
     demos = [
         {
             "question": f"Q: {demo['question']}\nA:",
-            "rationale": "\n".join(step["text"] for step in demo["steps"]),
+            "rationale": demo.get("rationale") or "\n".join(step["text"] for step in demo["steps"]),
             "pred_ans": demo["answer"],
             "gold_ans": demo["answer"],
         }

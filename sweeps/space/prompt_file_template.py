@@ -167,9 +167,8 @@ class PromptFileTemplate(Template):
                 replies[shot] = self._with_steps(shot.reply, self.shots[shot], demo)
             elif drafted := self._drafts.get((demo.question, demo.reply)):
                 question, draft, reply = drafted
-                added.append(
-                    (rendered(self.asking.template, self.given.values(question)), self._with_steps(reply, draft, demo))
-                )
+                asked = self.asking.asked(self.given.values(question), like=next(iter(self.shots), None))
+                added.append((asked, self._with_steps(reply, draft, demo)))
             else:
                 added.append((demo.question, self._with_steps(self.given.replies.bare_reply(demo.answer), None, demo)))
         return replies, added

@@ -38,8 +38,8 @@ class Hint(Dial[str]):
         super().__init__(str(value).strip().lower() for value in values)
         if bad := [text for text in self.values if text not in HINTS and not re.fullmatch(r"0*[1-9]\d*%?", text)]:
             raise BadInput(
-                f"{setting('hints')} takes {', '.join(HINTS)}, a budget of words such as 30, or a share of the model's "
-                f"natural length such as {HALF_LENGTH}, not {bad[0]!r}."
+                f"{setting('hints')} takes {', '.join(HINTS)}, budgets of words and shares of the model's natural "
+                f"length, such as {BRIEF},30,{HALF_LENGTH}, not {bad[0]!r}."
             )
 
     @property

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stepdial.models.activity import Activity
+
+IDLE = Activity()
+
 
 @dataclass
 class PlanSummary:
@@ -26,6 +30,9 @@ class Callback:
     def stage(self, doing: str) -> None:
         pass
 
+    def drafting(self, activity: Activity) -> None:
+        """Called a few times a second while calls for demos are in flight."""
+
     def drafted(self, tries: int) -> None:
         """A model has tried this many questions so far, to make demos of them."""
 
@@ -38,11 +45,8 @@ class Callback:
     def advance(self, replayed: bool) -> None:
         """One reply was graded. Called from worker threads."""
 
-    def tick(self) -> None:
-        """Called a few times a second while calls are in flight."""
-
-    def waiting(self, cause: str | None) -> None:
-        """What keeps the calls from going out, or None once nothing does."""
+    def tick(self, activity: Activity = IDLE) -> None:
+        """Called a few times a second while calls for graded replies are in flight."""
 
     def note(self, text: str) -> None:
         pass

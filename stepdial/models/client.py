@@ -11,6 +11,7 @@ from functools import partial
 from dspy.lm15 import Request
 
 from stepdial.errors import ModelError, StepdialError, StorageError
+from stepdial.models.activity import Activity
 from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.billing import Billing, Overbilling
 from stepdial.models.checks import ServedNames, Window
@@ -82,9 +83,12 @@ class Client:
         return record, replayed
 
     @property
-    def waiting_for(self) -> str | None:
-        slow = self._throttle.silent_seconds >= max(SLOW_SECONDS, 3 * self._throttle.usual_seconds)
-        return self._retries.waiting_for or ("a slow reply" if slow and not self._backend.embedded else None)
+    def activity(self) -> Activity:
+        calls, silent = self._throttle.in_flight, self._throttle.silent_seconds
+        if engine := self._backend.embedded:
+            return Activity(calls, silent, tokens=engine.tokens_done)
+        slow = silent >= max(SLOW_SECONDS, 3 * self._throttle.usual_seconds)
+        return Activity(calls, silent, self._retries.waiting_for or ("a slow reply" if slow else None))
 
     def stop(self, reason: StepdialError | None = None) -> None:
         """End every wait, and fail every later purchase. Calls already sent are still stored."""

@@ -15,6 +15,7 @@ from dspy.lm15 import Request, Response
 from stepdial.digest import digest
 from stepdial.errors import BadInput, setting
 from stepdial.files import home, write_json
+from stepdial.models.activity import Activity
 from stepdial.models.backends.base import Backend
 from stepdial.models.client import Client
 from stepdial.models.dialect import SAMPLING, settings_of
@@ -242,9 +243,8 @@ class Model:
         self._client.store_under(f" in the fresh run {run_id}")
 
     @property
-    def waiting_for(self) -> str | None:
-        """What holds the calls up, in words that follow "waiting for". None while replies are coming."""
-        return self._client.waiting_for
+    def activity(self) -> Activity:
+        return self._client.activity
 
     @property
     def warnings(self) -> list[str]:

@@ -193,8 +193,7 @@ class Evaluator:
         return caps[0] if caps else None
 
     def _tick(self, model: Model) -> None:
-        self._callback.waiting(model.waiting_for)
-        self._callback.tick()
+        self._callback.tick(model.activity)
         if self.models.ledger.usable_seconds <= 0:
             model.drop_unpaid_work()
 

@@ -160,7 +160,7 @@ class SharedPrefixBatcher:
         cache = self._prefixes.get(job.prefix)
         if cache is None:
             cache = self._prefixes.blank(len(job.prefix))
-            self._passes.read_prefix(job.prefix, cache)
+            self._passes.read_prefix(job.prefix, cache, on_read=job.note_prefix_read)
             self._prefixes.add(job.prefix, cache)
         else:
             job.reused_tokens = len(job.prefix)

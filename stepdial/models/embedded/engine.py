@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, get_args
 
 from stepdial.errors import BadInput, ModelError, setting
+from stepdial.models.activity import TokensDone
 from stepdial.models.embedded.arithmetic import FLOAT_COSTS, Arithmetic, Precision, choose_arithmetic
 from stepdial.models.embedded.job import Job, ThinkingBlock
 from stepdial.models.embedded.prompts import IMPORTING, Prompter, turns_of
@@ -68,6 +69,10 @@ class EmbeddedEngine:
     @property
     def raw_text(self) -> bool:
         return self._raw_text or not self.has_chat_template
+
+    @property
+    def tokens_done(self) -> TokensDone:
+        return self._scheduler.tokens_done
 
     def count_tokens(self, text: str) -> int:
         return self.outline.prompter.count(text)

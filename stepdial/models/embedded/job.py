@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 # How many of the last tokens to look for earlier in the text, and how many more a match makes nearly certain.
 _MATCHES = ((96, 24), (48, 8), (24, 2), (8, 0), (3, 0), (2, 0), (1, 0))
+_PAST_THE_USUAL = 1.2
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Job:
         self._thought: int | None = None if self.thinking else 0
         self._forced: list[int] = []
         self._was_cut = False
+        self._prefix_read = 0
         # Greedy jobs with the same prompt think the same, whatever their budgets.
         self.trace = self._history if self.thinking and not self.temperature else None
 
@@ -74,6 +76,19 @@ class Job:
     @property
     def done(self) -> bool:
         return self.reply.done()
+
+    @property
+    def read(self) -> int:
+        """The prompt tokens that the model has read for this job. The first token comes once they all are."""
+        return len(self.prefix) + len(self.question) - self.reused_tokens if self.written else self._prefix_read
+
+    def note_prefix_read(self, tokens: int) -> None:
+        self._prefix_read = tokens
+
+    def share_done(self, usual_length: float) -> float:
+        """Roughly how much of its work is done. A reply that outlasts the usual length is taken to be near its end."""
+        length = min(max(usual_length, _PAST_THE_USUAL * len(self.written)), self.max_tokens)
+        return (self.read + len(self.written)) / (max(self.read, len(self.question)) + length)
 
     def choose(self, logits: Any, likeliest: int) -> int:
         """The next token. Sampling takes one draw a token from this job's own generator."""

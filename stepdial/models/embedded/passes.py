@@ -54,8 +54,10 @@ class Passes:
         self.pages = Pages(self.shape)
         self.tokens_per_pass = rows_per_pass(arithmetic.device)
 
-    def read_prefix(self, tokens: tuple[int, ...], cache: Tensor, start: int = 0) -> None:
-        """Fill `cache` with the keys and values of `tokens`, from `start` on."""
+    def read_prefix(
+        self, tokens: tuple[int, ...], cache: Tensor, start: int = 0, on_read: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """Fill `cache` with the keys and values of `tokens`, from `start` on. `on_read` is told how far it has got."""
         for first in range(start, len(tokens), self.tokens_per_pass):
             chunk = list(tokens[first : first + self.tokens_per_pass])
             end, rows = first + len(chunk), slice(0, len(chunk))
@@ -63,6 +65,7 @@ class Passes:
             if first:
                 packed.prefixes.append((cache[:, :, :, :first], rows))
             self._forward(chunk, list(range(first, end)), [], packed)
+            on_read(end)
 
     def run(self, continuing: list[Feed], starting: list[Feed]) -> Tensor:
         """Logits after every token of `continuing`, then after the last token of each of `starting`.

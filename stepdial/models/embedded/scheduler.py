@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any, Protocol
 
 from stepdial.errors import ModelError, StepdialError
+from stepdial.models.activity import TokensDone
 from stepdial.models.embedded.job import Generation, Job
-from stepdial.models.embedded.speed import Speed
+from stepdial.models.embedded.speed import TYPICAL_BATCH, TYPICAL_REPLY_TOKENS, Speed
 from stepdial.models.failures import Aborted
 
 _SECONDS_TO_STOP = 10
@@ -35,6 +36,20 @@ class Scheduler:
         self._measurements: list[Future[Speed]] = []
         self._interrupted = False
         self._thread: threading.Thread | None = None
+        # Of the jobs that have ended: how many they are, and their tokens.
+        self._ended = self._read = self._written = 0
+
+    @property
+    def tokens_done(self) -> TokensDone:
+        with self._changed:
+            self._drop_ended()
+            # The shortest replies end first, so their mean counts only as more of them do.
+            usual = (self._written + TYPICAL_BATCH * TYPICAL_REPLY_TOKENS) / (self._ended + TYPICAL_BATCH)
+            return TokensDone(
+                self._read + sum(job.read for job in self._jobs),
+                self._written + sum(len(job.written) for job in self._jobs),
+                sum(job.share_done(usual) for job in self._jobs),
+            )
 
     def run(self, job: Job, *, unless: Callable[[], bool] = lambda: False) -> Generation:
         """The job's reply. `unless` tells of an abort that came while the job was being prepared."""
@@ -88,7 +103,7 @@ class Scheduler:
         batcher: Batcher | None = None
         while True:
             with self._changed:
-                self._jobs = [job for job in self._jobs if not job.done]
+                self._drop_ended()
                 self._measurements = [speed for speed in self._measurements if not speed.done()]
                 self._changed.wait_for(lambda: self._jobs or self._measurements or is_closed())
                 if is_closed():
@@ -110,6 +125,13 @@ class Scheduler:
                         self._fail_all(partial(_explain, error))
                 if batcher is not None:
                     batcher.reset()
+
+    def _drop_ended(self) -> None:
+        for job in [job for job in self._jobs if job.done]:
+            self._jobs.remove(job)
+            self._ended += 1
+            self._read += job.read
+            self._written += len(job.written)
 
     def _fail_all(self, error: Callable[[], BaseException]) -> None:
         futures: list[Future[Any]] = [*(job.reply for job in self._jobs), *self._measurements]

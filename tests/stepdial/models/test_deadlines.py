@@ -72,9 +72,9 @@ def test_an_engine_that_answers_after_the_time_cap_is_left_behind_and_its_reply_
 
 def test_a_reply_that_is_long_in_coming_is_what_the_model_waits_for(connect, monkeypatch):
     monkeypatch.setattr(client, "SLOW_SECONDS", 0.01)
-    with Loopback(lambda body: eventually(lambda: model.waiting_for)) as server:
+    with Loopback(lambda body: eventually(lambda: model.activity.waiting_for)) as server:
         model = connect(server)
-        assert (ask(model).reply.text, model.waiting_for) == ("a slow reply", None)
+        assert (ask(model).reply.text, model.activity.waiting_for) == ("a slow reply", None)
 
 
 def test_calls_share_threads_that_end_with_the_model():

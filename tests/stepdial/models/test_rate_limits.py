@@ -55,6 +55,8 @@ def test_one_prompt_that_is_always_turned_away_fails_alone(connect, short_minute
 def test_the_model_says_what_it_is_waiting_for(connect):
     with Loopback(lambda body: limited("200")) as server:
         model, seen = connect(server), []
-        threading.Thread(target=lambda: (seen.append(eventually(lambda: model.waiting_for)), model.abort())).start()
+        threading.Thread(
+            target=lambda: (seen.append(eventually(lambda: model.activity.waiting_for)), model.abort())
+        ).start()
         ask_all(model, "a")
-    assert (seen, model.waiting_for) == (["a rate limit to lift"], None)
+    assert (seen, model.activity.waiting_for) == (["a rate limit to lift"], None)

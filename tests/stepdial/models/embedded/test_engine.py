@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -295,3 +296,15 @@ def test_too_little_memory_and_a_missing_extra_name_the_fix(start, tiny, monkeyp
     monkeypatch.setattr(engine_module, "find_spec", lambda package: None)
     with pytest.raises(ModelError, match=r"\.\[local\]"):
         _ = start(tiny()).identity
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_tokens_are_counted_while_a_reply_is_written(start, tiny, monkeypatch, family):
+    engine, seen, write = start(tiny(family)), [], Job.write
+    monkeypatch.setattr(Job, "write", lambda job, token: (seen.append(engine.tokens_done), write(job, token)))
+    first = engine.complete(request()).usage
+    assert [each.written for each in seen] == list(range(10))
+    assert (0 < seen[0].read < first.input_tokens) == (family == "llama")
+    assert all(before.part_replies < after.part_replies < 1 for before, after in pairwise(seen))
+    second = engine.complete(request("And now?")).usage
+    assert engine.tokens_done == (first.input_tokens + second.input_tokens - second.cache_read_tokens, 20, 0)

@@ -86,7 +86,7 @@ class Client:
     def activity(self) -> Activity:
         calls, silent = self._throttle.in_flight, self._throttle.silent_seconds
         if engine := self._backend.embedded:
-            return Activity(calls, silent, tokens=engine.tokens_done)
+            return Activity(calls, silent, "the model to load" if engine.is_loading else None, engine.tokens_done)
         slow = silent >= max(SLOW_SECONDS, 3 * self._throttle.usual_seconds)
         return Activity(calls, silent, self._retries.waiting_for or ("a slow reply" if slow else None))
 

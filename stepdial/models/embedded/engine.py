@@ -71,6 +71,10 @@ class EmbeddedEngine:
         return self._raw_text or not self.has_chat_template
 
     @property
+    def is_loading(self) -> bool:
+        return self._scheduler.is_loading
+
+    @property
     def tokens_done(self) -> TokensDone:
         return self._scheduler.tokens_done
 

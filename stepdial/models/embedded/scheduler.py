@@ -34,7 +34,7 @@ class Scheduler:
         self._changed = threading.Condition()
         self._jobs: list[Job] = []
         self._measurements: list[Future[Speed]] = []
-        self._interrupted = False
+        self._interrupted = self.is_loading = False
         self._thread: threading.Thread | None = None
         # Of the jobs that have ended: how many they are, and their tokens.
         self._ended = self._read = self._written = 0
@@ -110,7 +110,7 @@ class Scheduler:
                     return
                 jobs, measurements, self._interrupted = self._jobs.copy(), self._measurements.copy(), False
             try:
-                batcher = batcher or self._load(check)
+                batcher = batcher or self._loaded(check)
                 if measurements:
                     with suppress(InvalidStateError):
                         measurements[0].set_result(batcher.measure())
@@ -125,6 +125,13 @@ class Scheduler:
                         self._fail_all(partial(_explain, error))
                 if batcher is not None:
                     batcher.reset()
+
+    def _loaded(self, check: Callable[[], None]) -> Batcher:
+        self.is_loading = True
+        try:
+            return self._load(check)
+        finally:
+            self.is_loading = False
 
     def _drop_ended(self) -> None:
         for job in [job for job in self._jobs if job.done]:

@@ -49,7 +49,9 @@ def bets(sweeps: int) -> Iterator[list[str]]:
             gains, nulls = [], []
             for seed in range(sweeps):
                 planted = curve(peak(3 + seed % 3))
-                gains.append(planted(planted_sweep(task, planted, seed, likeness=likeness, **settings).recommended) - 0.6)
+                gains.append(
+                    planted(planted_sweep(task, planted, seed, likeness=likeness, **settings).recommended) - 0.6
+                )
                 nulls.append(planted_sweep(task, curve(lambda _: 0.6), seed, likeness=likeness, **settings))
             added = [findings.recommended.steps > 0 for findings in nulls]
             yield [lengths, outcomes, mean(gains, ""), mean(added), mean(list(map(claims_a_gain, nulls)))]
@@ -74,7 +76,14 @@ def ranges(sweeps: int) -> Iterator[list[str]]:
             narrow = mean([width <= 4 for width in widths])
             yield [name, outcomes, mean(named), mean(holds), f"{fmean(widths):.1f}", narrow]
     flat = [planted_sweep(task, curve(lambda _: 0.6), seed) for seed in range(sweeps)]
-    yield [f"flat, with a false gain in {mean(list(map(claims_a_gain, flat)))}", "alike", mean([each.optimum().is_known for each in flat]), "", "", ""]
+    yield [
+        f"flat, with a false gain in {mean(list(map(claims_a_gain, flat)))}",
+        "alike",
+        mean([each.optimum().is_known for each in flat]),
+        "",
+        "",
+        "",
+    ]
 
 
 def efforts(sweeps: int) -> Iterator[list[str]]:
@@ -101,7 +110,13 @@ def efforts(sweeps: int) -> Iterator[list[str]]:
 TABLES = {
     "bet": (
         "What ships on a sheet of 80 rows",
-        ["lengths", "outcomes", "points gained of a planted 14", "nothing planted: added steps ship", "a gain is claimed"],
+        [
+            "lengths",
+            "outcomes",
+            "points gained of a planted 14",
+            "nothing planted: added steps ship",
+            "a gain is claimed",
+        ],
         bets,
     ),
     "range": (

@@ -32,7 +32,9 @@ def sheet_of(rows: int) -> EvalTask:
     lines = []
     for had in range(100, 100 + rows):
         bought = had % 17 + 2
-        steps = f"Ann starts with {had} pens. She buys {bought} more pens. That makes {had} + {bought} = {had + bought}."
+        steps = (
+            f"Ann starts with {had} pens. She buys {bought} more pens. That makes {had} + {bought} = {had + bought}."
+        )
         question = f"Ann has {had} pens and buys {bought}. How many has she now?"
         lines.append(f"{question},{had + bought},{steps} So she has {had + bought} pens.")
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +77,9 @@ def planted_sweep(
 
     def own_replies(task, models, questions, callback) -> OwnReplies:
         steps = [f"This is step {step}: 2 + {step} = {2 + step}." for step in range(1, 7)]
-        demos = (Demo.from_text(each.text, " ".join(steps[: 3 + n % 3]), each.answer) for n, each in enumerate(questions))
+        demos = (
+            Demo.from_text(each.text, " ".join(steps[: 3 + n % 3]), each.answer) for n, each in enumerate(questions)
+        )
         return OwnReplies(tuple(demos), FREE_REPLY_TOKENS)
 
     with (

@@ -90,8 +90,7 @@ class Batch(Generic[J]):
             ("Folder", str(folder)),
         ]
         pace = (load.seconds - setups[0].sizing.load.opening_seconds) / load.graded if self._knows_pace else 0
-        at_once = min(each.model.concurrency for each in models)
-        return PlanSummary(dict.fromkeys(shown), tuple(dict.fromkeys([*notes, *self._notes])), pace, at_once)
+        return PlanSummary(dict.fromkeys(shown), tuple(dict.fromkeys([*notes, *self._notes])), pace)
 
     def run(self, callback: Callback, on_finished: Callable[[J], None]) -> None:
         """Sweep each job. Raises `BudgetSpent` once the time is up.

@@ -15,7 +15,6 @@ class PlanSummary:
     lines: Iterable[tuple[str, str]]
     notes: tuple[str, ...]
     seconds_a_reply: float
-    replies_at_once: int = 0
 
     def __post_init__(self) -> None:
         self.lines = tuple(line for line in self.lines if line[1])

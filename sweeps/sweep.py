@@ -94,7 +94,7 @@ def _open_book(setup: Setup, callback: Callback) -> PromptBook:
     plan = setup.sizing.plan
     to_draft = questions_to_draft(task, plan.search, plan.holdout, plan.spare)[: plan.drafts]
     writers = replace(
-        models.writers(partial(own_reasonings, task, models), callback),
+        models.writers(partial(own_reasonings, task, models, callback), callback),
         base_demos=demos_of,
         own_replies=cache(partial(own_replies, task, models, to_draft, callback)),
     )

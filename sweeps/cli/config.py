@@ -13,7 +13,7 @@ from sweeps.cli import flags
 
 _SWEEPS_KEYS = {name.replace("_", "-") for name in flags.SWEEP} | {"no-references", "labels"}
 # Each of these takes a list with commas between its items.
-_LISTS = {"steps", "strategies", "styles", "shots", "hints", "compare", "thinking", "reasoning_effort"}
+_LISTS = {"steps", "strategies", "own_demos", "styles", "shots", "hints", "compare", "thinking", "reasoning_effort"}
 # Flags that are also ordinary keys in the body of a request.
 _ALSO_IN_A_BODY = {"seed", "temperature", "thinking", "reasoning-effort", "timeout", "max-tokens", "model"}
 
@@ -76,7 +76,7 @@ def _as_flag(value: Any, option: Any, flag: str, folder: Path) -> bool | str | l
     if name == "extra_body" and isinstance(value, dict):
         return _body(value)
     if not items:
-        if name in ("styles", "shots", "hints"):
+        if name in ("own_demos", "styles", "shots", "hints"):
             return "none"
         raise BadInput("is an empty list. Give it a value, or remove it.")
     if name == "price":

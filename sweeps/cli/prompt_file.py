@@ -80,7 +80,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) 
     if eval_task.template.given.replies.has_room:
         return settings
     demos = len(eval_task.splits.demos)
-    dials = [dial for dial in settings.dials if dial.name not in ("style", "hint")]
+    dials = [dial for dial in settings.dials if dial.name not in ("own_demos", "style", "hint")]
     if demos and not any(isinstance(dial, Shots) for dial in dials):
         dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
     if (

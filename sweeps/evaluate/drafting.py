@@ -70,7 +70,7 @@ def own_replies(task: EvalTask, models: Models, questions: Iterable[Question], c
         return done
 
     distinct = {question.text: question for question in questions}.values()
-    tries = _all_or_stop("Asking for the model's own replies", ask, distinct, model)
+    tries = _all_or_stop("Asking for the model's own replies", ask, distinct, model, callback)
     demos = (template.own_demo_from(question, program, output) for question, output, _ in tries if output)
     lengths = [each.tokens for each in tries if each.tokens]
     return OwnReplies(tuple(demo for demo in demos if demo and _reasons(demo)), round(median(lengths or [0])))
@@ -82,14 +82,16 @@ def _reasons(demo: Demo) -> bool:
     return "=" in text or words.length(text) > words.length(demo.answer) + MOST_WORDS_AROUND_A_BARE_ANSWER
 
 
-def own_reasonings(task: EvalTask, models: Models, demos: Sequence[Demo], samples: int) -> list[list[str]]:
+def own_reasonings(
+    task: EvalTask, models: Models, callback: Callback, demos: Sequence[Demo], samples: int
+) -> list[list[str]]:
     """For each demo, the reasonings of the model under test that reach its answer."""
     config = models.for_writing(models.model, models.decoding(task.template, (), models.model))
     if models.model.profile.slow or not models.thinks(models.model):
         config["temperature"] = config.get("temperature") or SAMPLING_TEMPERATURE
     questions = [task.template.question_of(demo) for demo in demos]
     jobs = [(question, sample) for question in questions if question for sample in range(samples)]
-    drafts = list(zip(jobs, _drafts(task, models.model, config, jobs), strict=True))
+    drafts = list(zip(jobs, _drafts(task, models.model, config, jobs, callback), strict=True))
     return [[draft.reasoning for (asked, _), draft in drafts if draft and asked is question] for question in questions]
 
 
@@ -101,7 +103,7 @@ def _draft_demos(task: EvalTask, model: Model, config: Mapping[str, Any], callba
         # Where calls are batched a small batch is slow, so there a whole one is drafted each time.
         size = wanted if model.profile.batch > 1 else wanted - len(demos)
         batch, waiting = waiting[:size], waiting[size:]
-        demos += filter(None, _drafts(task, model, config, [(question, 0) for question in batch]))
+        demos += filter(None, _drafts(task, model, config, [(question, 0) for question in batch], callback))
         callback.drafted(len(task.splits.to_draft) - len(waiting))
     if len(demos) < min(FEWEST_DEMOS, wanted):
         if not task.template.needs_drafts:
@@ -133,7 +135,7 @@ def _auto_cot_demos(
         return None
 
     def reason(questions: Sequence[str]) -> list[tuple[str, str] | None]:
-        replies = _all_or_stop("Writing Auto-CoT's demos", ask, questions, model)
+        replies = _all_or_stop("Writing Auto-CoT's demos", ask, questions, model, callback)
         tried.extend(questions)
         callback.drafted(len(tried))
         return replies
@@ -151,7 +153,7 @@ def _passes(task: EvalTask, question: Question, output: Output) -> bool:
 
 
 def _drafts(
-    task: EvalTask, model: Model, config: Mapping[str, Any], jobs: Iterable[tuple[Question, int]]
+    task: EvalTask, model: Model, config: Mapping[str, Any], jobs: Iterable[tuple[Question, int]], callback: Callback
 ) -> Sequence[Demo | None]:
     """Draft a demo for each question and sample number. One that is cut off, refused or wrong is None."""
     program = task.template.drafter(model, _without_room_to_think(config, model))
@@ -160,7 +162,7 @@ def _drafts(
         question, output, _ = _try(task, model, program, *job)
         return output and task.template.demo_from(question, program, output)
 
-    return _all_or_stop("Drafting the demos", draft, jobs, model)
+    return _all_or_stop("Drafting the demos", draft, jobs, model, callback)
 
 
 def _without_room_to_think(config: Mapping[str, Any], model: Model) -> Mapping[str, Any]:
@@ -194,9 +196,11 @@ def _try(task: EvalTask, model: Model, program: dspy.Module, question: Question,
     return _Try(replace(question, answer=answer or ""), output if answer else None, tokens)
 
 
-def _all_or_stop(doing: str, work: Callable[[Job], Done], jobs: Iterable[Job], model: Model) -> list[Done]:
+def _all_or_stop(
+    doing: str, work: Callable[[Job], Done], jobs: Iterable[Job], model: Model, callback: Callback
+) -> list[Done]:
     """Run the jobs, and stop the sweep if a call fails: with other demos, every prompt would change on a resume."""
     try:
-        return run_all(work, jobs, model)
+        return run_all(work, jobs, model, lambda: callback.drafting(model.activity))
     except CallFailed as error:
         raise ModelError(f"{doing} failed. {error} Run the same command to go on.") from error

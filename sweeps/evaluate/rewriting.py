@@ -32,7 +32,7 @@ def demos_at(
             store = closing.enter_context(open_store(settings.storage))
             models = Models(settings, store, Ledger("demos", max_cost=DEFAULT_DOLLARS), closing, dry_run=False)
             demos = base_demos(task, models, callback)
-            writers = models.writers(partial(own_reasonings, task, models), callback)
+            writers = models.writers(partial(own_reasonings, task, models, callback), callback)
         if writers.lm:
             callback.stage("Writing the demos")
         if style:

@@ -130,12 +130,12 @@ class Findings:
         for prompt in self.ranked:
             if prompt.role in ("length", "mix") and Mix.name not in prompt.candidate:
                 ladders.setdefault(prompt.candidate | {Steps.name: None}, []).append(prompt)
-        ladder = next((each for each in ladders.values() if len(each) > 1), [])
-        ladder.sort(key=lambda prompt: prompt.steps)
-        if not ladder:
+        if (ladder := next((each for each in ladders.values() if len(each) > 1), None)) is None:
             return None
-        held_out = [self.scorecard(prompt, self.holdout) for prompt in ladder if self.is_held_out]
-        return optimum_of([self.scorecard(prompt, self.search) for prompt in ladder], held_out, self.goal.tolerance)
+        names = tuple(prompt.name for prompt in sorted(ladder, key=lambda prompt: prompt.steps))
+        search = {prompt.name: self.scorecard(prompt, self.search) for prompt in self.ranked}
+        held_out = {prompt.name: self.scorecard(prompt, self.holdout) for prompt in self.ranked if self.is_held_out}
+        return optimum_of(names, search, held_out, self.goal.tolerance)
 
     def random_scores(self, prompt: Prompt) -> dict[Question, float]:
         """The prompt's scores in both phases, but for the questions that a race picked."""

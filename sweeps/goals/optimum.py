@@ -1,12 +1,11 @@
 """The best length on a ladder of prompts, and how well it is known."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sweeps.goals.belief import belief_in
-from sweeps.goals.scorecard import Scorecard
+from sweeps.goals.goal import Cards
 
 # No best is named while the chance of a flat curve is above this.
 MOST_DOUBT = 0.3
@@ -33,16 +32,19 @@ class Optimum:
         return self.alike != self.ladder
 
 
-def optimum_of(ladder: Sequence[Scorecard], held_out: Sequence[Scorecard], tolerance: float) -> Optimum:
-    """`ladder` has the search's cards of prompts that differ in their added steps alone, shortest first."""
-    names = tuple(card.name for card in ladder)
-    belief = belief_in([replace(card, position=card.steps) for card in ladder], held_out)
+def optimum_of(names: tuple[str, ...], search: Cards, held_out: Cards, tolerance: float) -> Optimum:
+    """`names` are those of prompts that differ in their added steps alone, shortest first.
+
+    The other prompts' scores count too. They show how hard each question is, and some have added steps of their own.
+    """
+    cards = [replace(card, position=card.steps if name in names else None) for name, card in search.items()]
+    belief = belief_in(cards, list(held_out.values()))
     means, draws = belief.means, belief.draws
     best = max(names, key=means.__getitem__)
     alike = names
     if belief.flat <= MOST_DOUBT:
         # The question is now where the top is, so the draws of a flat curve are left out.
-        is_curved = np.ptp(list(draws.values()), axis=0) > LEVEL
+        is_curved = np.ptp([draws[name] for name in names], axis=0) > LEVEL
         chances = [(draws[name] >= draws[best])[is_curved].mean() for name in names]
         places = [place for place, chance in enumerate(chances) if chance >= TOLD_APART]
         alike = names[places[0] : places[-1] + 1]

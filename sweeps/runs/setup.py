@@ -155,4 +155,4 @@ class Setup:
         lines = sweep_lines(self.task, self.settings, self.models, self.dials, self.sizing, self.baseline)
         lines["Folder"] = str(self.folder.path)
         pace = (load.seconds - load.opening_seconds) / load.graded
-        return PlanSummary(lines.items(), tuple(notes), pace, self.models.model.concurrency)
+        return PlanSummary(lines.items(), tuple(notes), pace)

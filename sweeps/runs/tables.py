@@ -147,7 +147,8 @@ def saved_prompt_rows(findings: Findings) -> Iterator[Row]:
 
 def demo_row(demo: Demo) -> Row:
     steps = [{"text": step.text, "origin": step.origin} for step in demo.steps]
-    return {"question": demo.question, "steps": steps, "answer": demo.answer}
+    written = {"rationale": demo.text.removesuffix(demo.closing)} if demo.reply else {}
+    return {"question": demo.question, "steps": steps, "answer": demo.answer, **written}
 
 
 def interval(estimate: Estimate) -> Interval | None:

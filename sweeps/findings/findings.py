@@ -130,7 +130,8 @@ class Findings:
         for prompt in self.ranked:
             if prompt.role in ("length", "mix") and Mix.name not in prompt.candidate:
                 ladders.setdefault(prompt.candidate | {Steps.name: None}, []).append(prompt)
-        if (ladder := next((each for each in ladders.values() if len(each) > 1), None)) is None:
+        # A proposal may have begun another ladder. Of those that are whole, the first is the leader's.
+        if not ladders or len(ladder := max(ladders.values(), key=len)) < 2:
             return None
         names = tuple(prompt.name for prompt in sorted(ladder, key=lambda prompt: prompt.steps))
         search = {prompt.name: self.scorecard(prompt, self.search) for prompt in self.ranked}

@@ -75,7 +75,8 @@ class Accuracy(Goal):
         """In the order of their claim on the places.
 
         The winner, its control (or a runner-up, if they are one) and the baseline come first. The likeliest saving and
-        the alternatives to the winner follow.
+        the alternatives to the winner follow. Where a small sheet gives room for all the lengths, they all go on, as
+        each tells of its neighbours.
         """
         winner, bet = search[ranked[0]], BestBet(search, {}, baseline, self.tolerance)
         control = winner.control or baseline
@@ -84,7 +85,11 @@ class Accuracy(Goal):
         rivals = [name for name in others if search[name].control == winner.control] or others
         claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline]
         savings = self._savings(search, search[baseline])[:1]
-        claims += [*alternatives[: self.bets], *savings, *alternatives]
+        ladder = [name for name in ranked if search[name].position is not None]
+        claims += [*alternatives[: self.bets], *savings]
+        if self.bets and places >= max(len({*claims, *ladder}), self.defaults.finalists + 1):
+            claims += ladder
+        claims += alternatives
         finalists = tuple(dict.fromkeys(claims))
         return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
 

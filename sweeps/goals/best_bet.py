@@ -13,7 +13,7 @@ EXPECTED_LOSS = 0.05
 # The most expected accuracy that is given up for a lower cost, unless the tolerance is less. Half the cost is worth it.
 MOST_GIVEN_UP = 0.02
 # Each dial that a prompt turns must earn this much, so that the least change wins a tie.
-PRICE_OF_A_CHANGE = 0.0025
+PRICE_OF_A_CHANGE = 0.005
 # A further finalist must add this much to the worth that is expected of the best.
 WORTH_A_PLACE = 0.0002
 

@@ -29,7 +29,7 @@ NEW_MIX_SHARE = 2 / 3
 # With no labels and a baseline that samples, a finalist answers this many held-out questions a second time.
 ASKED_TWICE = 200
 # A best bet on a sheet of few rows needs them all, so more prompts go on to the held-out ones.
-SMALL_SHEET, CALLS_ON_A_SMALL_SHEET, MOST_FINALISTS = 250, 1000, 12
+SMALL_SHEET, CALLS_ON_A_SMALL_SHEET, MOST_FINALISTS = 250, 1500, 18
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ from sweeps.statistics import POWER
 FIRST_LOOK, LATER_LOOKS, REFUTATION = 0.045, 0.004, 0.005
 # Before it is measured, a prompt that saves everything is expected to lose this much. That has no part in a proof.
 EXPECTED_LOSS = 0.08
-# The other dials are turned on a cheaper prompt that has this chance of being accurate enough.
-LIKELY = 0.25
+# The other dials are turned on a cheaper prompt unless it has this chance of falling short.
+UNLIKELY = 0.75
 # A few replies can look cheaper than they are, by this share over the root of their number. The race takes a cost as
 # it looks, and so measures it further. The held-out places go by what it may be.
 COST_NOISE = 0.75
@@ -71,7 +71,6 @@ class Cheapest(Goal):
         holdout_part_of_a_budget=0.65,
         race_rounds=4,
         proposals=4,
-        places_for_references=0,
     )
     starts_from_dearest = needs_costs = True
     fewest_recorded = FEWEST_HELD_OUT
@@ -88,9 +87,7 @@ class Cheapest(Goal):
     def leader(self, cards: Cards, baseline: str, holdout: int) -> str:
         """The likeliest saving, or the baseline if none is likely."""
         odds = self._odds(cards, baseline, holdout)
-        likely = (
-            bet for bet in odds.ranked() if bet is odds.baseline or 1 - bet.belief.cdf(bet.evidence.bar) >= LIKELY
-        )
+        likely = (bet for bet in odds.ranked() if bet is odds.baseline or bet.belief.cdf(bet.evidence.bar) < UNLIKELY)
         return next(likely).name
 
     def race(self, entrants: Sequence[Scorecard], baseline: str, questions: int, calls: int, holdout: int) -> Contest:
@@ -216,10 +213,8 @@ class Cheapest(Goal):
     def _bets(self, cards: Sequence[Scorecard], questions: int, cost_noise: float) -> tuple[list[Bet], Array]:
         """A bet on each card, of which the first is the baseline's, and the covariance of their beliefs."""
         baseline = cards[0]
-        turns, evidence = (
-            [turns_of(card, baseline) for card in cards],
-            [self._evidence(card, baseline) for card in cards],
-        )
+        turns = [turns_of(card, baseline) for card in cards]
+        evidence = [self._evidence(card, baseline) for card in cards]
         if self.min_accuracy is None:
             # Its gain over itself says nothing of its luck.
             evidence[0] = Evidence.of([], -self.tolerance, paired=True)

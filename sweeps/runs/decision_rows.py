@@ -28,7 +28,7 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
         "baseline": test.control,
         "holdout": _holdout(test),
         "decision": _decision(findings, decided),
-        "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0),
+        "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0 and decided.reason != "best_bet"),
         "agreement": _agreement(findings, decided.alpha),
         "fields": _parts(findings, shown, baseline, "field"),
         "unlabelled_fields": _parts(findings, shown, baseline, "unlabelled_field"),
@@ -59,6 +59,7 @@ def _holdout(test: Comparison) -> rows.HoldoutRow:
         detectable_gain=test.detectable,
         power="",
         runner_up=test.runner_up and _named_gain(*test.runner_up),
+        planned=test.stopped_early and test.stopped_early[1],
         crossing=rows.GainRow(**gain_fields(test.crossing)) if test.crossing else None,
         length=test.length and _named_gain(*test.length),
     )
@@ -78,8 +79,10 @@ def recommendation(findings: Findings, tolerance: float) -> rows.RecommendationR
     prompt, decided = findings.recommended, findings.decision
     if prompt is None or findings.book is None:
         return None
+    is_a_bet = decided is not None and decided.reason == "best_bet"
     return rows.RecommendationRow(
         **identity_fields(prompt, findings.book.dials),
+        basis="unchanged" if prompt is findings.book.baseline else "best_bet" if is_a_bet else "proven",
         sentences=[],
         most_accurate=decided.most_accurate if decided else None,
         cheapest_within_tolerance=prompt.name if decided and decided.reason == "holds" else None,
@@ -142,7 +145,9 @@ def wrong_replies(findings: Findings) -> rows.WrongRepliesRow | None:
 def _saving_fields(findings: Findings, name: str, baseline: str) -> dict[str, Any]:
     saved, board = findings.saving(name), findings.holdout
     measures = {"accuracy": saved.accuracy, "reply_tokens": saved.reply_tokens, "cost": saved.cost}
-    own = board.accuracy(board.scores(saved.prompt), saved.alpha)
+    # The prompt that ships may have gone on alone after the decision.
+    asked, _ = (findings.comparison and findings.comparison.stopped_early) or (len(board.questions), 0)
+    own = board.accuracy({q: score for q, score in board.scores(saved.prompt).items() if q < asked}, saved.alpha)
     return {
         "name": name,
         "against": baseline,

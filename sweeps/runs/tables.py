@@ -46,7 +46,7 @@ def best_row(findings: Findings) -> IdentityRow | None:
 def prompt_rows(findings: Findings) -> list[PromptRow]:
     if (book := findings.book) is None:
         return []
-    holdout, cost_of, base_steps = findings.holdout, findings.cost_of, mean_steps(book.base)
+    holdout, cost_of, base_steps = findings.holdout, findings.cost_of, mean_steps(book.anchor_demos)
     return [
         PromptRow(
             **identity_fields(prompt, book.dials),
@@ -147,7 +147,8 @@ def saved_prompt_rows(findings: Findings) -> Iterator[Row]:
 
 def demo_row(demo: Demo) -> Row:
     steps = [{"text": step.text, "origin": step.origin} for step in demo.steps]
-    return {"question": demo.question, "steps": steps, "answer": demo.answer}
+    written = {"rationale": demo.text.removesuffix(demo.closing)} if demo.reply else {}
+    return {"question": demo.question, "steps": steps, "answer": demo.answer, **written}
 
 
 def interval(estimate: Estimate) -> Interval | None:

@@ -100,7 +100,7 @@ def turned(search):
 
 
 def test_prompts_that_share_an_effort_share_the_evidence_on_it():
-    unlucky = cards(12, low=(0.3, 0, 2)) | cards(48, medium=(0.6, 2, 2))
+    unlucky = cards(48, medium=(0.6, 2, 2)) | {"low": Scorecard("low", {q: float(q > 1) for q in range(10)}, 0.3)}
     copies = cards(48, low_merged=(0.3, 2, 1), low_longer=(0.31, 2, 2), low_longest=(0.32, 3, 2))
     assert shortlist(turned(unlucky)).winner == "medium"
     assert shortlist(turned(unlucky | copies)).winner == "low"

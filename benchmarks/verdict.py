@@ -7,6 +7,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -30,7 +31,7 @@ from sweeps.goals.comparison import Comparison, compare
 from sweeps.goals.evidence import is_non_inferior
 from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
 from sweeps.goals.scorecard import Scorecard
-from sweeps.goals.stopping import interim_looks
+from sweeps.goals.stopping import interim_looks, met_an_outage
 from sweeps.statistics import (
     accuracy,
     alpha_for_look,
@@ -72,13 +73,16 @@ def held_out_test(
         names, asked = batch
         depths |= dict.fromkeys(names, asked)
         cards, stopped = cards_at(depths), replace(shortlist, stopped_at=asked)
-        if asked in shortlist.interim and (decision := goal.clear_decision(stopped, cards, look)):
+        may_stop = asked in shortlist.interim and not met_an_outage(len(cards[shortlist.baseline].scores), asked)
+        if may_stop and (decision := goal.clear_decision(stopped, cards, look)):
             shortlist = stopped
     decision = decision or goal.decide(shortlist, cards, look)
     depths[decision.ship] = max(depths[decision.ship], min(shortlist.questions, goal.fewest_recorded))
     return Tested(shortlist, cards, decision, sum(depths.values()))
 
 
+# The gain that a test could detect plays no part in its verdict, and would take most of the time.
+@patch("sweeps.goals.comparison.detectable_gain", lambda *_, **__: None)
 def against_the_base(scores: Matrix, look: int = 1, passages: int = 0, *, early: bool = True) -> tuple[Comparison, int]:
     """The verdict on the second row of scores against the first, and the calls that it took."""
     names, clusters = ("base", "winner"), passage_names(scores.shape[1], passages)

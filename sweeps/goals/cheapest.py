@@ -28,7 +28,7 @@ EXPECTED_LOSS = 0.08
 UNLIKELY = 0.75
 # A few replies can look cheaper than they are, by this share over the root of their number. The race takes a cost as
 # it looks, and so measures it further. The held-out places go by what it may be.
-COST_NOISE = 0.75
+COST_NOISE = 1.25
 PLANNED_POWER = 0.95
 HOPELESS, SHARE_WORTH_FREEING = 0.005, 0.1
 RUNAWAY_REPLIES = 2

@@ -9,6 +9,8 @@ import numpy as np
 LOOKS = 4
 # On fewer questions, the far tail of the normal curve is a poor guide.
 FEWEST_TO_STOP_AT = 100
+# A baseline with no score on a larger share of its questions has met an outage.
+MOST_UNANSWERED = 0.02
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 _FAR_BELOW = -4.0
 
@@ -17,6 +19,11 @@ def interim_looks(questions: int) -> tuple[int, ...]:
     """After how many of its questions a test may stop."""
     quarters = (questions * look // LOOKS for look in range(1, LOOKS))
     return tuple(asked for asked in quarters if asked >= FEWEST_TO_STOP_AT)
+
+
+def met_an_outage(answered: int, asked: int) -> bool:
+    """A test does not stop early in an outage, as fewer questions tell a prompt's own timeouts from it less well."""
+    return asked - answered > MOST_UNANSWERED * asked
 
 
 def level_at(share: float, interim: tuple[float, ...], level: float) -> float:

@@ -12,7 +12,7 @@ from sweeps.goals.cheapest import Cheapest
 from sweeps.goals.comparison import compare
 from sweeps.goals.goal import Shortlist
 from sweeps.goals.scorecard import Scorecard
-from sweeps.goals.stopping import interim_looks, level_at
+from sweeps.goals.stopping import interim_looks, level_at, met_an_outage
 from tests.planted import peak_at, planted, result_of, served, write_sheet
 from tests.scripted import Scripted
 
@@ -80,3 +80,7 @@ def test_a_sweep_stops_on_a_proof_and_its_replay_stops_there_too(stepdial, tmp_p
     assert (first["holdout"]["n"], first["decision"]["n"], first["recommendation"]["steps"]) == (100, 100, steps)
     assert (result_of(out)["holdout"], result_of(out)["decision"]) == (first["holdout"], first["decision"])
     assert len(json.loads((out / "prompt" / "holdout.json").read_text())["questions"]) == recorded
+
+
+def test_one_lost_question_is_no_outage_and_one_in_ten_is():
+    assert [met_an_outage(answered, 150) for answered in (149, 135)] == [False, True]

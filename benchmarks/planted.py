@@ -63,7 +63,7 @@ def planted_sweep(
     tokens: Callable[[Prompt], int] = usual_tokens,
     **settings,
 ) -> Findings:
-    """`likeness` is the share of a prompt's luck on a question that is the question's own, as in `simulated.outcomes`."""
+    """`likeness` is the share of a score's luck that is the question's own, as in `simulated.outcomes`."""
 
     def ask(evaluator: Evaluator, board, cells, *_, **__) -> None:
         for prompt in dict.fromkeys(prompt for prompt, _ in cells):

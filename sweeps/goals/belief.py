@@ -2,7 +2,7 @@
 
 A score is the prompt's accuracy, plus the question's ease, plus noise. An accuracy is a sum of effects: one for each
 dial's value, which the prompts that have it share, and a curve over the added steps. The scores decide whether that
-curve is flat, has one peak, or wanders.
+curve is flat, has one peak, levels off, or wanders.
 """
 
 import math
@@ -23,7 +23,7 @@ Array = NDArray[np.float64]
 # The usual size of a dial's effect, and of what a prompt adds to those. Both have heavy tails, as Student's t has.
 EFFECT, INTERACTION, FREEDOM = 0.07, 0.03, 3
 # The chances of the kinds of curve before any score is seen.
-FLAT, PEAKED, WANDERING = 0.72, 0.21, 0.07
+FLAT, PEAKED, LEVELLING, WANDERING = 0.72, 0.17, 0.05, 0.06
 # How far a curve rises or falls, and over how many steps.
 HEIGHTS, WIDTHS = (0.07, 0.14, 0.28), (0.7, 1.5, 3.0)
 # The noise of a score is estimated as if this many more had shown the usual variance.
@@ -114,7 +114,9 @@ def _curves(steps: NDArray[np.int_]) -> Iterator[_Curve]:
         yield _Curve(WANDERING / len(shapes), level, _wandering(steps, height / 2, width))
         for peak in peaks:
             hill = height * np.exp(-(((steps - peak) / width) ** 2) / 2)
-            yield _Curve(PEAKED / len(shapes) / len(peaks), hill, _wandering(steps, height / 4, 2))
+            share = 1 / len(shapes) / len(peaks)
+            yield _Curve(PEAKED * share, hill, _wandering(steps, height / 4, 1))
+            yield _Curve(LEVELLING * share, np.where(steps < peak, hill, height), _wandering(steps, height / 16, 1))
 
 
 def _wandering(steps: NDArray[np.int_], height: float, width: float) -> Array:

@@ -15,7 +15,7 @@ MOST_GIVEN_UP = 0.02
 # Each dial that a prompt turns must earn this much, so that the least change wins a tie.
 PRICE_OF_A_CHANGE = 0.005
 # A further finalist must add this much to the worth that is expected of the best.
-WORTH_A_PLACE = 0.0002
+WORTH_A_PLACE = 0.001
 
 
 class BestBet:

@@ -9,7 +9,7 @@ def on_the_optimum(result: Result, row: OptimumRow) -> str:
     span = f"{signed(row.steps_low)} to {in_steps(row.steps_high)}"
     tokens = f"{row.reply_tokens_low:,.0f} to {row.reply_tokens_high:,.0f} reply tokens"
     start = next((each for each in rows if not each.steps), None)
-    on = f" on {start.title}" if start and start.name != "0" else ""
+    on = f" with {start.label}" if start and start.name != "0" else ""
     if row.steps is None:
         fewest = min(each.replies // result.settings.repeats for each in rows)
         return plain(
@@ -26,7 +26,7 @@ def on_the_optimum(result: Result, row: OptimumRow) -> str:
     if row.steps_shortest is not None and row.steps_shortest != row.steps:
         shortest = _length(row.steps_shortest, row.steps_written_shortest or 0, row.reply_tokens_shortest or 0)
         told.append(f"The shortest that is likely to be {within} is {shortest}.")
-    elif row.steps != rows[0].steps:
+    elif row.steps_low != row.steps:
         told.append(f"No shorter one is likely to be {within}.")
     return plain(" ".join(told))
 

@@ -41,7 +41,7 @@ def test_the_baseline_gives_way_only_to_a_shown_gain_or_a_saving_that_holds(righ
 
 
 def test_a_saving_is_set_against_the_baseline_and_not_a_winner_whose_gain_is_unproven():
-    decision = decided(card("winner", 144, 300), card("base", 140), card("answers", 140, 12, is_reference=True))
+    decision = decided(card("winner", 144, 300), card("base", 140), card("answers", 140, 12))
     assert (decision.ship, decision.against) == ("answers", "base")
 
 

@@ -89,7 +89,7 @@ def test_a_winner_that_fails_on_held_out_questions_is_called_worse(stepdial, she
     assert (result["best"]["steps"], result["verdict"], result["recommendation"]["steps"]) == (2, "worse", 0)
 
 
-def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, sheet, out):
+def test_with_no_detectable_gain_the_best_bet_ships_and_is_called_that(stepdial, sheet, out):
     with Scripted(None) as server:
         server.respond = planted(lambda steps: 1.0 if steps == 4 and server.answered < 40 else 0.6)
         ran = stepdial(
@@ -97,14 +97,15 @@ def test_with_no_detectable_gain_the_shorter_prompt_is_recommended(stepdial, she
         )
     result = result_of(out)
     assert (result["best"]["steps"], result["verdict"]) == (4, "no_detectable_gain")
-    assert result["recommendation"]["steps"] == 0
+    assert (result["recommendation"]["steps"], result["recommendation"]["basis"]) == (4, "best_bet")
     assert result["recommendation"]["cheapest_within_tolerance"] is None
-    assert "No cheaper prompt was tested on the held-out questions." in ran.out
-    assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 0
+    assert (result["best_bet"]["name"], result["best_bet"]["n"]) == ("+4", 40)
+    assert "It is the best bet, and no gain is shown" in ran.out
+    assert json.loads((out / "prompt/about.json").read_text())["recipe"]["steps"] == 4
 
 
-@pytest.mark.parametrize(("lost", "tolerance", "shipped"), [(0, 20, -2), (0, 2, 0), (4, 20, 0)])
-def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sheet, out, lost, tolerance, shipped):
+@pytest.mark.parametrize(("lost", "tolerance", "basis"), [(0, 20, "proven"), (0, 2, "best_bet"), (4, 20, "best_bet")])
+def test_a_compressed_winner_is_proven_only_if_it_is_shown_to_hold(stepdial, sheet, out, lost, tolerance, basis):
     held_out = []
 
     def respond(body):
@@ -119,7 +120,8 @@ def test_a_compressed_winner_is_shipped_only_if_it_is_shown_to_hold(stepdial, sh
         stepdial("sweep", sheet, *served(server, out), "--steps=-2", "--tolerance", tolerance, *sizes)
     result = result_of(out)
     assert (result["best"]["steps"], result["verdict"]) == (-2, "no_detectable_gain")
-    assert result["recommendation"]["steps"] == shipped
+    assert (result["recommendation"]["steps"], result["recommendation"]["basis"]) == (-2, basis)
+    assert result["saving"]["proven"] == (basis == "proven")
 
 
 def test_a_reference_that_is_as_good_and_cheaper_is_recommended(stepdial, sheet, out):
@@ -181,7 +183,8 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
         ran = stepdial("sweep", sheet, *served(server, out), "--steps=2", "--reasoning-effort", "low,high", *sizes)
     result = result_of(out)
     assert (result["best"]["name"], result["verdict"]) == ("+2 thinking=high", "better")
-    assert result["recommendation"]["name"] == result["holdout"]["name"] == "0 thinking=high"
+    assert result["holdout"]["name"] == "0 thinking=high"
+    assert result["recommendation"]["reasoning_effort"] == "high"
     assert "+2 steps (thinking=high) scored +0.0 points" in ran.out
 
 

@@ -221,7 +221,7 @@ def test_too_few_replies_and_bad_values_are_named():
 def test_a_share_of_the_natural_length_becomes_a_round_limit(natural, limit):
     hint, writers = Hint(["50%"]), Writers(own_replies=lambda: OwnReplies((), natural))
     assert hint.apply("50%", Parts(()), writers).hint == f"Think step by step and use less than {limit} tokens."
-    assert hint.needs_own_replies and not Hint(["concise", 30]).needs_own_replies
+    assert [hint.needs_own_replies(value) for value in ("50%", "concise", "30")] == [True, False, False]
 
 
 def test_a_step_added_to_a_plain_reply_stays_out_of_its_closing_formula():

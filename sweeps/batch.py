@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -12,15 +12,16 @@ import sqlalchemy
 
 from programs.auto_cot import TooFewDemos
 from stepdial.digest import digest
-from stepdial.errors import BadInput, StepdialError, StorageError
+from stepdial.errors import BadInput, ModelError, StepdialError, StorageError
 from stepdial.models.failures import BudgetSpent
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store.replays import Replays
 from strategies.writing import NothingWritten
 from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.task import EvalTask
-from sweeps.planning.budget import Caps
+from sweeps.planning.budget import MARGIN, Caps
 from sweeps.planning.forecast import SPEED_IS_ASSUMED, Load
+from sweeps.planning.sizing import stored_form
 from sweeps.planning.summary import totals
 from sweeps.search.storage import DATABASE_ERRORS, cause_of
 from sweeps.settings import Settings
@@ -42,28 +43,41 @@ class BatchRun:
 
 
 J = TypeVar("J", bound=BatchRun)
+# The calls and the dollars of each job, by its name.
+Shares = dict[str, tuple[float, float]]
 
 
 class Batch(Generic[J]):
     """Plans every job at once, so that a fault in the last is found before the first runs.
 
+    A job that is not `is_fixed` sizes its plan to its share of the caps. A forecast can change once a model has
+    replied, so whoever resumes a batch passes the `shares` that it had, by their `shares_key`.
+
     With `storage`, several workers may run the same batch, if each job has the same `run_id` on all of them.
     """
 
-    def __init__(self, jobs: Sequence[J]) -> None:
+    def __init__(self, jobs: Sequence[J], earlier_shares: Mapping[str, Shares] | None = None) -> None:
         self.setups = {job: plan_of(job.task, job.settings, Callback()) for job in jobs}
         sizings, settings = [setup.sizing for setup in self.setups.values()], jobs[0].settings
         cost = next((sizing.caps.cost for sizing in sizings if sizing.caps.cost is not None), None)
-        self.caps, self._url = Caps(settings.max_calls, cost, settings.max_minutes), settings.storage
-        self.load = sum((sizing.load for sizing in sizings), Load())
+        self.caps, self._is_fixed = Caps(settings.max_calls, cost, settings.max_minutes), settings.is_fixed
+        self._url = settings.storage if settings.run_id else None
         # The dollars that a call must find free, and so can never be spent. Jobs that run in turn hand them on.
         reservations = [sizing.reservation for sizing in sizings]
         self.reservation = sum(reservations) if self._url else max(reservations)
+        self._spent = {job: setup.spent_before for job, setup in self.setups.items()}
+        wished = sorted((job.name, stored_form(setup.sizing.wished)) for job, setup in self.setups.items())
+        self.shares_key = digest([astuple(self.caps), wished])
+        self.shares = self._divide() | (earlier_shares or {}).get(self.shares_key, {})
+        if self._aims(jobs[0]):
+            self.setups = {
+                job: plan_of(job.task, replace(job.settings, aims=self._aims(job)), Callback()) for job in jobs
+            }
+        self.load = sum((setup.sizing.load for setup in self.setups.values()), Load())
         self._notes = [note for setup in self.setups.values() for note in setup.summary.notes]
         # An assumed speed may be ten times off, so the time left then waits for a measured one.
         self._knows_pace = not any(SPEED_IS_ASSUMED in note for note in self._notes)
         self.clock = Ledger("", max_minutes=settings.max_minutes)
-        self._spent = {job: setup.spent_before for job, setup in self.setups.items()}
         self.spent_before, self.replays = self.spent, Replays(0, ())
         # For each job that has run: what stopped it, if anything did, and the message of its error.
         self.stopped_by: dict[J, str | None] = {}
@@ -106,7 +120,7 @@ class Batch(Generic[J]):
                     if is_ours:
                         self._sweep(job, callback)
                         on_finished(job)
-                if self.stopped_by.get(job) == "minutes":
+                if self._is_fixed and self.stopped_by.get(job) == "minutes":
                     raise BudgetSpent("minutes")
             if held := len(self.setups) - len(self.stopped_by):
                 if held != announced:
@@ -119,10 +133,9 @@ class Batch(Generic[J]):
         later = round(sum(self.setups[each].sizing.load.graded for each in others))
         progress = _Progress(callback, job.name, later, self._knows_pace)
         try:
-            finished = sweep(job.task, self._within_its_share(job), cast(Callback, progress))
-        except (BadInput, TooFewDemos, NothingWritten) as error:
-            # These are faults of this task with this model, so the other jobs can go on.
-            if len(self.setups) == 1 or not progress.has_begun:
+            finished = sweep(job.task, self._within_its_share(job, others), cast(Callback, progress))
+        except (BadInput, NothingWritten, ModelError) as error:
+            if len(self.setups) == 1 or not progress.has_begun or not self._others_can_go_on(error):
                 raise
             self.stopped_by[job], self.errors[job] = "error", str(error)
         else:
@@ -132,26 +145,79 @@ class Batch(Generic[J]):
             with suppress(StepdialError):  # It must not hide the error that stopped the sweep.
                 self._spent[job] = plan_of(job.task, job.settings, Callback()).spent_before
 
-    def _within_its_share(self, job: J) -> Settings:
-        """The job's settings, with each cap lowered by the other jobs' forecast shares.
+    def _others_can_go_on(self, error: StepdialError) -> bool:
+        """Whether the fault is taken for one of this task. A model that fails two in a row is at fault itself."""
+        if isinstance(error, BadInput | TooFewDemos | NothingWritten):
+            return True
+        return not self._is_fixed and list(self.stopped_by.values())[-1:] != ["error"]
+
+    def _divide(self) -> Shares:
+        """Each job's share of the calls and of the dollars."""
+        loads = [setup.sizing.wished.load(setup.forecast) for setup in self.setups.values()]
+        calls, cost = self.caps.calls or 0, max((self.caps.cost or 0) - self.reservation, 0)
+        if self._is_fixed:
+            of_calls = _in_proportion(calls, [load.calls for load in loads])
+            of_cost = _in_proportion(cost, [load.cost for load in loads])
+        else:
+            spent = self._spent.values()
+            of_calls = fair_shares(calls, [math.ceil(load.calls) for load in loads], [each.calls for each in spent])
+            # A little over, so that no rounding cuts a plan that gets all it asks for.
+            wishes = [1.001 * load.cost / MARGIN for load in loads]
+            of_cost = fair_shares(cost, wishes, [each.known_cost for each in spent])
+        return {job.name: (calls, cost) for job, calls, cost in zip(self.setups, of_calls, of_cost, strict=True)}
+
+    def _aims(self, job: J) -> tuple[int | None, float | None, float | None] | None:
+        """What the job sizes its plan to. Neither the clock nor the other jobs' progress has a part in it."""
+        if self._is_fixed or self.caps == Caps():
+            return None
+        calls, cost = self.shares[job.name]
+        return (
+            None if self.caps.calls is None else math.floor(calls + 1e-6),
+            None if self.caps.cost is None else cost + self.reservation,
+            None if self.caps.minutes is None else self.caps.minutes / len(self.setups),
+        )
+
+    def _within_its_share(self, job: J, later: Sequence[J]) -> Settings:
+        """The job's settings, with each cap lowered by the other jobs' shares.
 
         Alone, a job hands on what it did not use. Workers each keep to their shares, so they need no common balance.
         """
-        calls, cost = self.caps.calls or 0.0, self.caps.cost or 0.0
-        calls_to_share, cost_to_share = calls, max(cost - self.reservation, 0)
+        calls, cost, minutes = self.caps.calls or 0.0, self.caps.cost or 0.0, self.clock.seconds_left / 60
         for other in self.setups.keys() - {job}:
-            sizing, spent = self.setups[other].sizing, self._spent[other]
-            may_go_on = bool(self._url) or other not in self.stopped_by
-            its_calls = calls_to_share * sizing.load.calls / self.load.calls
-            its_cost = cost_to_share * sizing.load.cost / (self.load.cost or 1) + sizing.reservation * bool(self._url)
+            (its_calls, its_cost), spent = self.shares[other.name], self._spent[other]
+            may_go_on = bool(self._url) or other in later
+            its_cost += self.setups[other].sizing.reservation * bool(self._url)
             calls -= max(spent.calls, its_calls * may_go_on)
             cost -= max(spent.known_cost, its_cost * may_go_on)
+        if not self._is_fixed:
+            loads = [self.setups[each].sizing.load for each in (job, *later)]
+            minutes = _in_proportion(minutes, [load.seconds or load.calls for load in loads])[0]
         return replace(
             job.settings,
-            max_calls=None if self.caps.calls is None else max(math.floor(calls + 1e-9), 0),
+            max_calls=None if self.caps.calls is None else max(math.floor(calls + 1e-6), 0),
             max_cost=None if self.setups[job].sizing.caps.cost is None else max(round(cost, 9), 0),
-            max_minutes=None if self.caps.minutes is None else self.clock.seconds_left / 60,
+            max_minutes=None if self.caps.minutes is None else minutes,
+            aims=self._aims(job),
         )
+
+
+def fair_shares(total: float, wishes: Sequence[float], spent: Sequence[float]) -> list[float]:
+    """Divide the total equally, but give no one more than they wish for while another has less. What is spent stays."""
+
+    def up_to(level: float) -> list[float]:
+        return [max(used, min(wish, level)) for wish, used in zip(wishes, spent, strict=True)]
+
+    if sum(up_to(math.inf)) <= total:
+        return _in_proportion(total, up_to(math.inf))
+    low, high = 0.0, total
+    for _ in range(64):
+        middle = (low + high) / 2
+        low, high = (middle, high) if sum(up_to(middle)) <= total else (low, middle)
+    return up_to(low)
+
+
+def _in_proportion(total: float, weights: Sequence[float]) -> list[float]:
+    return [total * weight / (sum(weights) or 1) for weight in weights]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""`python -m sweeps.optimal_steps SOURCE`, the same as `stepdial sweep SOURCE`."""
+"""`python -m sweeps.optimal_steps SOURCE...`, the same as `stepdial sweep SOURCE...`."""
 
 from sweeps.cli import sweep_only
 

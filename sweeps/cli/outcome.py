@@ -1,6 +1,7 @@
-"""Printing the result of a sweep, or of the paper's experiments."""
+"""Printing the result of a sweep of one source or of several, or of the paper's experiments."""
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 
 import typer
@@ -10,11 +11,13 @@ from sweeps import wording
 from sweeps.cli.command import arguments_again
 from sweeps.cli.console import say, say_plainly, say_table
 from sweeps.cli.prompt_file import show_diff
-from sweeps.report import facts, published, tables
+from sweeps.optima.setup import OptimaPlan
+from sweeps.report import facts, optima, published, tables
 from sweeps.report.paper import outline
+from sweeps.runs.cautions import caps_passed
 from sweeps.runs.files import kept_files
 from sweeps.runs.paper_result import PaperResult
-from sweeps.runs.result import Result
+from sweeps.runs.result import Result, SpentRow
 from sweeps.runs.words import explanations
 
 _STYLES = {"supported": "bold green", "contradicted": "bold red", "undecided": "bold"}
@@ -26,9 +29,6 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     for _, title, by, table in tables.breakdowns(result):
         say_plainly(f"\n{title}, for {result.prompt(by.name).title}.")
         say_table(table)
-    if result.best_steps is not None and len(result.curve) > 1:
-        best = f"{result.best_steps:+d}" if result.best_steps else "0, which is the base demos"
-        say(f"\nBest step count in the search, on the paper's axis: {best}.")
     if result.claim == "gain" and (dataset := result.task.dataset) in published.DATASETS:
         say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}:")
         say_table(tables.in_the_paper(dataset))
@@ -37,6 +37,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     if (folder / "prompt").is_dir():
         show_diff(folder)
     say()
+    if result.optimum:
+        say(result.optimum.sentence, "bold")
     say(result.summary, "bold")
     if advice := explanations.advice(result):
         say("\n".join(advice))
@@ -72,6 +74,29 @@ def _scores(result: Result) -> None:
         say_table(tables.scores(result, finalists, held_out=True))
     if rows:
         say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test decides.")
+
+
+def show_optima(plan: OptimaPlan, context: typer.Context | None = None) -> None:
+    """Print each source's best length, and then the table of all. With a `context`, also how to extend the runs."""
+    folder, batch, found = plan.folder, plan.batch, optima.read_optima(plan.folder)
+    say()
+    for each in found:
+        say(f"{each.label}: {each.sentence}")
+        for warning in each.result.warnings if each.result else ():
+            say(f"Warning ({each.label}): {warning}", "yellow")
+    say_plainly("\n" + "\n".join(optima.legend(found)) + "\n")
+    say_table(optima.table(found))
+    for warning in (*caps_passed(batch.spent, batch.caps, batch.spent_before), *kept_files(folder)):
+        say(f"Warning: {warning}", "yellow")
+    say(f"\nSpent on these runs: {wording.spending(SpentRow(**asdict(batch.spent)))}.")
+    say(wording.replayed(batch.replays))
+    say(f"Report      {folder / 'report.html'}")
+    say(f"Table       {folder / optima.CSV_FILE}")
+    say(f"Runs        {folder / found[0].source.folder}{' and the folders beside it' * (len(found) > 1)}")
+    if context and (flags := plan.larger_run()):
+        say(f"Larger run  stepdial sweep {shlex.join(arguments_again(context, flags))}")
+    elif context:
+        say("Larger run  Not every source has questions left. Each run's report says how to extend it alone.")
 
 
 def show_paper_outcome(result: PaperResult, folder: Path, replayed: str = "") -> None:

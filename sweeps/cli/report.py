@@ -12,7 +12,7 @@ from sweeps.cli.export import Force
 
 def report(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="A sweep's or `paper`'s folder, or sweeps to compare.")
+        list[Path], typer.Argument(metavar="RUN...", help="A folder of `sweep` or `paper`, or runs to compare.")
     ],
     csv: Annotated[bool, typer.Option("--csv", help="Also write tables that are safe to open in Excel.")] = False,
     out: Annotated[
@@ -31,12 +31,17 @@ def report(
 
 def _rebuild(folder: Path, csv: bool, force: bool) -> None:
     from stepdial.files import OutputFolder
-    from sweeps.report import page, spreadsheets
+    from sweeps.report import optima, page, spreadsheets
     from sweeps.report.paper import outline
     from sweeps.report.paper.page import paper_report_files
-    from sweeps.runs.files import Run, check_answers, is_paper_folder, paper_result
+    from sweeps.runs.files import Run, check_answers, is_optima_folder, is_paper_folder, paper_result
 
-    if is_paper_folder(folder):
+    if is_optima_folder(folder):
+        found = optima.read_optima(folder)
+        files, tables, lines = optima.report_files(folder, found, redraw=True), {}, []
+        tables[optima.CSV_FILE] = files[optima.CSV_FILE]
+        say_table(optima.table(found))
+    elif is_paper_folder(folder):
         result = outline.named_apart(paper_result(folder))
         tables = spreadsheets.paper_table_files(result) if csv else {}
         files = paper_report_files(folder, result, redraw=True)

@@ -15,7 +15,7 @@ from stepdial.errors import BadInput
 from stepdial.files import DAMAGE, inside
 from stepdial.tasks import Question
 from stepdial.tasks.wording import listed
-from sweeps.runs.files import Run, read_json, reading
+from sweeps.runs.files import Run, is_optima_folder, read_json, reading
 from sweeps.runs.holdout_record import HoldoutRecord, file_digest, held_out_rows, question_in
 from sweeps.runs.shipping import shipment
 
@@ -66,7 +66,7 @@ def open_shipped(path: Path) -> ShippedPrompt:
     if is_a_runs_prompt(path) and not (path / HOLDOUT).exists():
         path = path.resolve().parent
     folder, record, questions = path, None, tuple[Question, ...]()
-    if (path / "result.json").exists():
+    if (path / "result.json").exists() or is_optima_folder(path):
         run = Run(path)
         folder, shipped = inside(path, "prompt"), shipment(run)
         if (path / "answers.jsonl").exists() or not (folder / HOLDOUT).exists():

@@ -110,9 +110,9 @@ def round_ticks(axis: Axis, most: int, written: Callable[[float], str]) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: written(value)))
 
 
-def steps_axis(axes: Axes, steps: Sequence[float]) -> None:
+def steps_axis(axes: Axes, steps: Sequence[float], most_ticks: int = 12) -> None:
     axes.set_xlim(min(steps) - 0.6, max(steps) + 0.8)
-    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(most_ticks, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: signed(value)))
 
 

@@ -23,7 +23,7 @@ def summary(run: Run) -> CsvRow:
     """A run's held-out figures, under the names of the CSV file's columns."""
     result, saving = run.result, run.result.saving_to_show
     base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
-    # A winner that is the base demos was tested against nothing.
+    # A winner that is the baseline was tested against nothing.
     test = saving if result.claim == "saving" else None if result.winner is result.base else result.test
     low, high = test.interval if test else (None, None)
     return {

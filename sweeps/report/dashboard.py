@@ -16,7 +16,7 @@ from sqlalchemy.exc import ArgumentError
 
 from stepdial.errors import BadInput, StepdialError, StorageError
 from stepdial.redaction import mask_secrets, secrets_in
-from sweeps.runs.files import is_paper_folder, not_one_sweep
+from sweeps.runs.files import is_optima_folder, is_paper_folder, not_one_sweep
 from sweeps.runs.folder import confine_study
 from sweeps.search.storage import DATABASE_ERRORS, cause_of, open_storage
 
@@ -79,7 +79,7 @@ def _with_a_body(app: WSGIApplication, environ: WSGIEnvironment, start: StartRes
 
 def _open_run(folder: Path) -> RDBStorage | None:
     """Open a run's `study.db`. None if the sweep has begun and has yet to write it."""
-    if is_paper_folder(folder):
+    if is_paper_folder(folder) or is_optima_folder(folder):
         raise not_one_sweep(folder)
     if not (file := folder / "study.db").is_file():
         if (folder / "run.json").is_file():

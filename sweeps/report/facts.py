@@ -25,6 +25,12 @@ def searched(result: Result, *roles: str) -> list[PromptRow]:
     return sorted(rows, key=lambda row: row.steps or 0)
 
 
+def off_the_curve(result: Result) -> list[PromptRow]:
+    """The prompts that are set against the lengths: the references, and the baseline and the one to ship if need be."""
+    named = (result.incumbent, result.shipped)
+    return [row for row in searched(result, "reference", "variant") if row.role == "reference" or row in named]
+
+
 def compared(result: Result) -> tuple[PromptRow, PromptRow] | None:
     """The two prompts whose held-out replies are set side by side: the one before, and the one after."""
     if (saving := result.saving_to_show) and result.shipped is not result.leader:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -30,6 +31,7 @@ _OTHERS: Look = {**_SEARCHED, "marker": "^"}
 _MIXES: Look = {**_SEARCHED, "marker": "x", "markersize": 3.5, "alpha": 0.55}
 _HELD_OUT: Look = {"color": INK, "marker": "D", "markersize": 5.5, "linestyle": "", "zorder": 4}
 _SHIPPED: Look = {**_HELD_OUT, "color": ORANGE, "marker": "*", "markersize": 11, "zorder": 5}
+_BAND: Look = {"color": BLUE, "alpha": 0.12, "linewidth": 0}
 # Replies whose lengths differ by more than this factor get a logarithmic axis.
 _WIDE_RANGE = 8
 # Where a name may stand: the direction from its point, and the alignment that goes with each.
@@ -62,7 +64,9 @@ def accuracy_by_tokens(result: Result) -> Figure | None:
         return Series(label, _points(rows, tokens, held_out=bool(result.test)), look, bars=True)
 
     rows = facts.shortest_first(row for row in result.prompts if row.reply_tokens)
-    curve = [row for row in rows if row.role == "length" or row.dials.keys() == {"style"} or row.name == ANSWER_ONLY]
+    # A style of the curve's own demos continues the curve.
+    styled = {"style", *(dial for row in result.curve for dial in row.dials)} - {"steps"}
+    curve = [row for row in rows if row.role == "length" or row.dials.keys() == styled or row.name == ANSWER_ONLY]
     base, ship = result.incumbent, result.shipped
     others = [row for row in result.prompts if result.test and row not in (base, ship, result.likeliest)]
     series = [
@@ -105,7 +109,7 @@ def accuracy_by_thinking(result: Result) -> Figure | None:
 
 
 def accuracy_by_steps(result: Result) -> Figure | None:
-    curve, mixes, references = (facts.searched(result, role) for role in ("length", "mix", "reference"))
+    curve, mixes, levels = facts.searched(result, "length"), facts.searched(result, "mix"), facts.off_the_curve(result)
     if len(curve) < 2 and not any(row.steps for row in mixes):
         return None
     lengths = [row for row in result.prompts if row.has_length]
@@ -115,9 +119,15 @@ def accuracy_by_steps(result: Result) -> Figure | None:
         # The caption says that these stand beside their lengths.
         *_finalists(result, lengths, lambda row, _: (row.steps or 0) + (0.2 if row is result.shipped else -0.2)),
     ]
-    axes = _chart(series, more_entries=len(references))
-    for row, dashes in zip(references, cycle(_DASHES)):
-        axes.axhline(facts.accuracy(row), color=GREY, linewidth=0.9, linestyle=dashes, label=row.name, zorder=1)
+    optimum = result.optimum if result.optimum and result.optimum.steps is not None else None
+    axes = _chart(series, more_entries=len(levels) + bool(optimum))
+    for row, dashes in zip(levels, cycle(_DASHES)):
+        colour = ORANGE if row is result.shipped else INK if row is result.incumbent else GREY
+        label = canvas.shortened(row.label, 22)
+        axes.axhline(facts.accuracy(row), color=colour, linewidth=0.9, linestyle=dashes, label=label, zorder=1)
+    if optimum:
+        label = f"best: {signed(optimum.steps or 0)}, and its range"
+        axes.axvspan(optimum.steps_low - 0.45, optimum.steps_high + 0.45, label=label, zorder=0, **_BAND)
     axes.autoscale_view()
     canvas.steps_axis(axes, [round(point.across) for each in series for point in each.points])
     return _finished(axes, result, "Steps added to each demo")
@@ -196,6 +206,50 @@ def gains(runs: Dots) -> Figure | None:
     return canvas.finish(axes, "Held-out gain, in points")
 
 
+def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Figure | None:
+    """Each source's best length and its range, and beside them its score. A source is its row of `optima.csv`."""
+    if not (
+        sources := [(name, row) for name, row in sources if row["ship_accuracy_n"] or row["steps_low"] is not None]
+    ):
+        return None
+    labels, rows = [name for name, _ in sources], [row for _, row in sources]
+    theirs: Look = {"color": INK, "marker": "D", "markerfacecolor": "none", "linestyle": "", "markersize": 4}
+    lengths = _lines(labels, pitch := 0.44, legend_entries=6)
+    box, heights = lengths.get_position(), [pitch * place + 0.28 for place in range(len(rows))]
+    scores = lengths.figure.add_axes((box.x0 + 0.62 * box.width, box.y0, 0.38 * box.width, box.height), sharey=lengths)
+    lengths.set_position((box.x0, box.y0, 0.55 * box.width, box.height))
+    _rule(scores, len(rows), pitch)
+    legend: list[Artist] = []
+
+    def dots(axes: Axes, column: str, label: str, look: Look, lower: float = 0) -> None:
+        if spots := [
+            (row[column], at + lower) for row, at in zip(rows, heights, strict=True) if row[column] is not None
+        ]:
+            legend.extend(axes.plot(*zip(*spots, strict=True), label=label, **look))
+
+    dots(lengths, "steps", "best length", _SHIPPED)
+    for label, colour, has_best in (("cannot be told from it", BLUE, True), ("no length is best", GREY, False)):
+        for row, at in zip(rows, heights, strict=True):
+            if row["steps_low"] is not None and (row["steps"] is not None) == has_best:
+                ends = row["steps_low"] - 0.3, row["steps_high"] + 0.3
+                bar = lengths.plot(ends, (at, at), color=colour, alpha=0.35, lw=7, solid_capstyle="butt", label=label)
+                legend += [] if any(each.get_label() == label for each in legend) else bar
+    dots(lengths, "paper_steps_inferred", "paper’s, inferred", {**theirs, "marker": "^"}, lower=0.1)
+    ends = [(row["ship_accuracy_low"], row["ship_accuracy_high"]) for row in rows]
+    canvas.whiskers(scores, heights, ends, level=True, color=BLUE, linewidth=1.6, alpha=0.6)
+    dots(scores, "ship_accuracy", "the prompt to ship", {**_SEARCHED, "markerfacecolor": BLUE})
+    dots(scores, "paper_auto_cot_with_steps", "paper, Auto-CoT + steps", theirs, lower=0.1)
+    steps = [row[column] for row in rows for column in ("steps_low", "steps_high", "paper_steps_inferred")]
+    canvas.steps_axis(lengths, [0, *filter(None, steps)], most_ticks=7)
+    low, high = scores.get_xlim()
+    scores.set_xlim(max(min(low, high - 0.2), -0.04), min(max(high, low + 0.2), 1.04))
+    canvas.round_ticks(scores.xaxis, 3, "{:.0%}".format)
+    figure = canvas.finish(lengths, "", legend=legend)
+    for axes, title in ((lengths, "Steps added to each demo"), (scores, measure.capitalize())):
+        axes.annotate(title, (0.5, 0), (0, -29), xycoords="axes fraction", textcoords="offset points", ha="center")
+    return figure
+
+
 def accuracies(labels: Sequence[str], models: Mapping[str, Sequence[ConditionRow]], questions: str) -> Figure:
     """The accuracy of each of an experiment's prompts on each model, and in the paper."""
     series: list[tuple[str, Dots, Look]] = [
@@ -244,19 +298,30 @@ def _dots(labels: Sequence[str], series: Sequence[tuple[str, Dots, Look]]) -> Ax
     """A line for each label, with a dot and a bar under it for each series. Heights are in inches."""
     pitch = 0.24 + 0.1 * len(series)
     tops = {label: pitch * place for place, label in enumerate(labels)}
-    axes = canvas.new_axes(height=pitch * len(labels), left=0.16, legend_entries=sum(bool(each[0]) for each in series))
-    for label, top in tops.items():
-        shown = "".join(letter if canvas.drawable(letter) else "?" for letter in canvas.shortened(label, 52))
-        axes.text(0, top + 0.14, shown, transform=axes.get_yaxis_transform(), fontsize=8.5)
-    axes.hlines(list(tops.values()), 0, 1, transform=axes.get_yaxis_transform(), color="#c8cdd3", linewidth=0.5)
+    axes = _lines(labels, pitch, legend_entries=sum(bool(each[0]) for each in series))
     for place, (name, dots, look) in enumerate(series):
         heights = [tops[label] + 0.24 + 0.1 * place for label in dots]
         values, intervals = zip(*dots.values(), strict=True)
         canvas.whiskers(axes, heights, intervals, level=True, color=look["color"], linewidth=1.6, alpha=0.6)
         axes.plot(values, heights, label=name, linestyle="", markersize=4.5, **look)
-    axes.set(ylim=(pitch * len(labels), 0), yticks=[])
-    axes.grid(axis="x")
     return axes
+
+
+def _lines(labels: Sequence[str], pitch: float, legend_entries: int) -> Axes:
+    """Axes with a line of `pitch` inches for each label, from the top down."""
+    axes = canvas.new_axes(height=pitch * len(labels), left=0.16, legend_entries=legend_entries)
+    for place, label in enumerate(labels):
+        shown = "".join(letter if canvas.drawable(letter) else "?" for letter in canvas.shortened(label, 52))
+        axes.text(0, pitch * place + 0.14, shown, transform=axes.get_yaxis_transform(), fontsize=8.5)
+    _rule(axes, len(labels), pitch)
+    return axes
+
+
+def _rule(axes: Axes, lines: int, pitch: float) -> None:
+    tops = [pitch * place for place in range(lines)]
+    axes.hlines(tops, 0, 1, transform=axes.get_yaxis_transform(), color="#c8cdd3", linewidth=0.5)
+    axes.set(ylim=(pitch * lines, 0), yticks=[])
+    axes.grid(axis="x")
 
 
 def _look(place: int) -> Look:
@@ -310,7 +375,7 @@ def _chart(series: Sequence[Series], more_entries: int = 0) -> Axes:
 def _finished(axes: Axes, result: Result, across: str, named: Sequence[Series] = ()) -> Figure:
     canvas.percent_axis(axes, headroom=bool(named))
     _name_points(axes, named)
-    return canvas.finish(axes, across, result.measure.capitalize(), list(axes.lines))
+    return canvas.finish(axes, across, result.measure.capitalize(), [*axes.lines, *axes.patches])
 
 
 def _name_points(axes: Axes, named: Sequence[Series]) -> None:

@@ -58,7 +58,8 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
 
 def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, bytes | None]:
     sketches = {name: Sketch(name, (result,)) for name in FIGURES}
-    shown = result.model_dump(include={"prompts", "recommendation", "measure", "saving", "likeliest_saving"})
+    fields = {"prompts", "recommendation", "measure", "saving", "likeliest_saving", "optimum", "baseline"}
+    shown = result.model_dump(include=fields)
     shown["held_out"] = result.settings.held_out
     return figure_files(folder, sketches, result.made.stepdial, redraw=redraw, depends_on=shown)
 

@@ -37,7 +37,7 @@ _TABLE_5: dict[str, tuple[float, ...]] = {
     "auto+steps-altered": (95.7, 75.2),
 }
 # The paper states no best length for any dataset. These are inferred from its authors' demo files.
-_INFERRED_BEST = {"coin": 6, "letters": 6, "strategyqa": 3}
+INFERRED_BEST = {"coin": 6, "letters": 6, "strategyqa": 3}
 
 
 def accuracy(source: str, prompt: str) -> float | None:
@@ -49,9 +49,9 @@ def accuracy(source: str, prompt: str) -> float | None:
 def best_length(source: str) -> str:
     """What can be said of the paper's best length for a dataset."""
     stated = 'The paper states no best length, only gains "up to six" added steps.'
-    if source not in _INFERRED_BEST:
+    if source not in INFERRED_BEST:
         return stated
-    return f"{stated} Its authors' demo files suggest +{_INFERRED_BEST[source]} here: an inference, not their result."
+    return f"{stated} Its authors' demo files suggest +{INFERRED_BEST[source]} here: an inference, not their result."
 
 
 def comparisons(source: str) -> list[tuple[str, float, float]]:

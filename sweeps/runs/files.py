@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from pydantic import ValidationError
 from stepdial.errors import BadInput, StepdialError, StorageError
 from stepdial.files import DAMAGE, OutputFolder, inside
 from stepdial.migration import upgrade
+from sweeps.runs.optima_record import OPTIMA_FILE, OptimaRecord
 from sweeps.runs.paper_result import PaperResult
 from sweeps.runs.result import Result, Row
 
@@ -53,7 +55,7 @@ class Run:
         self.data = _result(self.folder)
         if "experiment" in self.data:
             raise not_one_sweep(self.folder)
-        self.result = _typed(Result, self.data, self.folder)
+        self.result = _typed(Result, self.data, self.folder / "result.json")
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.summary}>"
@@ -164,15 +166,29 @@ def is_paper_folder(folder: Path) -> bool:
 def paper_result(folder: Path) -> PaperResult:
     if "experiment" not in (result := _result(folder)):
         raise BadInput(f"{folder} holds one sweep. Name a folder that `stepdial paper` wrote.")
-    paper = _typed(PaperResult, result, folder)
+    paper = _typed(PaperResult, result, folder / "result.json")
     for cell in paper.runs:
         inside(folder, Path("prompts", f"{cell.name}.jsonl"))
     return paper
 
 
+def is_optima_folder(folder: Path) -> bool:
+    """Whether a sweep of several sources wrote the folder."""
+    return os.path.isfile(folder / OPTIMA_FILE)  # noqa: PTH113 - Path.is_file raises on a name that is too long
+
+
+def optima_record(folder: Path) -> OptimaRecord:
+    record = _typed(OptimaRecord, _data(folder / OPTIMA_FILE), folder / OPTIMA_FILE)
+    for source in record.sources:
+        inside(folder, source.folder)
+    return record
+
+
 def not_one_sweep(folder: Path) -> BadInput:
-    runs = folder / "runs"
-    opening = f"{folder} was written by `stepdial paper`, and this needs one sweep."
+    runs, what = folder / "runs", "was written by `stepdial paper`"
+    if is_optima_folder(folder):
+        runs, what = folder, "holds the runs of several sources"
+    opening = f"{folder} {what}, and this needs one sweep."
     if sweeps := sorted(file.parent for file in runs.glob("*/result.json")):
         return BadInput(f"{opening} Name a folder under {runs}, such as {sweeps[0]}.")
     return BadInput(f"{opening} Its sweeps go in folders under {runs}, but none has a result there.")
@@ -180,8 +196,14 @@ def not_one_sweep(folder: Path) -> BadInput:
 
 def _result(folder: Path) -> dict[str, Any]:
     file = inside(folder, "result.json")
-    if not file.is_file():
-        raise BadInput(f"{folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
+    if file.is_file():
+        return _data(file)
+    if is_optima_folder(folder):
+        raise not_one_sweep(folder)
+    raise BadInput(f"{folder} has no result.json. Name a folder that `stepdial sweep` wrote.")
+
+
+def _data(file: Path) -> dict[str, Any]:
     try:
         return read_json(file)
     except BadInput:
@@ -190,7 +212,7 @@ def _result(folder: Path) -> dict[str, Any]:
         raise _damaged(file) from error
 
 
-def _typed(model: type[_Typed], data: dict[str, Any], folder: Path) -> _Typed:
+def _typed(model: type[_Typed], data: dict[str, Any], file: Path) -> _Typed:
     try:
         # As JSON, since strict validation takes a list for a tuple only there.
         return model.model_validate_json(json.dumps(data), strict=True)
@@ -198,9 +220,7 @@ def _typed(model: type[_Typed], data: dict[str, Any], folder: Path) -> _Typed:
         fault = error.errors()[0]
         place = ".".join(str(part) for part in fault["loc"] if part not in ("tested", "untested"))
         problem = "is missing" if fault["type"] == "missing" else "has a wrong value"
-        raise _damaged(
-            folder / "result.json", f"`{place}` {problem}" if place else fault["msg"].removeprefix("Value error, ")
-        ) from None
+        raise _damaged(file, f"`{place}` {problem}" if place else fault["msg"].removeprefix("Value error, ")) from None
 
 
 def _damaged(file: Path, how: str = "") -> StorageError:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from stepdial.tasks import load_task
-from sweeps.batch import Batch, BatchRun
+from sweeps.batch import Batch, BatchRun, fair_shares
 from sweeps.callback import Callback
 from sweeps.evaluate.task import few_shot_task
 from sweeps.settings import Settings
@@ -30,3 +30,15 @@ def test_the_runs_together_never_pass_a_cap_whatever_they_spent_before(sheet, ou
         batch = swept(server, sheet, out, "abc", max_calls=48)
     assert 36 <= len(server.requests) == batch.spent.calls <= 48
     assert spent_before or {body["model"] for body in server.requests} == set("abc")
+
+
+@pytest.mark.parametrize(
+    ("wishes", "spent", "shares"),
+    [
+        ([10, 20, 15], [0, 0, 0], [20, 40, 30]),
+        ([10, 500, 100], [0, 0, 0], [10, 40, 40]),
+        ([100, 100, 100], [60, 0, 0], [60, 15, 15]),
+    ],
+)
+def test_shares_are_equal_but_for_what_is_not_needed_or_is_spent(wishes, spent, shares):
+    assert fair_shares(90, wishes, spent) == pytest.approx(shares)

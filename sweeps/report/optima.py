@@ -1,0 +1,190 @@
+"""The best lengths of several sources: one table, one figure, a page and `optima.csv`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from stepdial.files import OutputFolder
+from sweeps.report import facts, published
+from sweeps.report.rendering import Sketch, figure_files, pictures, rendered_page
+from sweeps.report.spreadsheets import CsvRow, as_csv
+from sweeps.report.tables import Cell, Cells, TextTable
+from sweeps.runs.files import Run, optima_record
+from sweeps.runs.optima_record import NOT_STARTED, SourceRow
+from sweeps.runs.result import Result
+from sweeps.wording import estimate, number, percent, signed
+
+CSV_FILE = "optima.csv"
+_LENGTHS = [
+    f"{unit}{part}"
+    for unit in ("steps", "steps_written", "reply_tokens")
+    for part in ("", "_low", "_high", "_shortest")
+]
+_IN_THE_PAPER = {
+    "paper_zero_shot_cot": "zero-shot-cot",
+    "paper_think_more": "think-more",
+    "paper_manual_cot": "manual",
+    "paper_manual_cot_with_steps": "manual+steps",
+    "paper_auto_cot": "auto",
+    "paper_auto_cot_with_steps": "auto+steps",
+}
+_STATUS = {
+    None: "finished",
+    NOT_STARTED: "not started",
+    "interrupt": "interrupted",
+    "error": "failed",
+    "wrong_replies": "nearly all wrong",
+    "caps": "caps too low",
+    **{cap: f"stopped by --max-{cap}" for cap in ("calls", "cost", "minutes")},
+}
+
+
+@dataclass(frozen=True)
+class SourceResult:
+    """A source and the result of its run, if it has one. `label` tells it from a file with the same stem."""
+
+    label: str
+    source: SourceRow
+    result: Result | None
+
+    @property
+    def status(self) -> str:
+        return _STATUS.get(self.source.stopped_by, "stopped")
+
+    @property
+    def link(self) -> str | None:
+        return f"{quote(self.source.folder)}/report.html" if self.result else None
+
+    @property
+    def sentence(self) -> str:
+        """What was found of the best length, or why nothing was."""
+        if self.source.error:
+            return f"It could not be finished. {self.source.error}"
+        if not self.result:
+            return "It has no result yet."
+        if optimum := self.result.optimum:
+            return optimum.sentence
+        return self.result.summary if self.source.stopped_by else "Fewer than two lengths were measured."
+
+
+def read_optima(folder: Path) -> list[SourceResult]:
+    sources, found = optima_record(folder).sources, []
+    uses = Counter(source.name for source in sources)
+    for source in sources:
+        # Until a fresh run begins, its folder holds the run that it is to replace.
+        is_outdated = source.awaits_fresh and source.stopped_by == NOT_STARTED
+        has_result = (folder / source.folder / "result.json").is_file() and not is_outdated
+        label = source.name if uses[source.name] == 1 else source.given
+        found.append(SourceResult(label, source, Run(folder / source.folder).result if has_result else None))
+    return found
+
+
+def write_optima(folder: Path) -> None:
+    """Write the page, the figure and the CSV file, but over no file that the user has changed."""
+    OutputFolder(folder).write(report_files(folder, read_optima(folder), redraw=False), "keep")
+
+
+def report_files(folder: Path, found: Sequence[SourceResult], *, redraw: bool) -> dict[str, bytes | None]:
+    rows, results = [csv_row(each) for each in found], [each.result for each in found if each.result]
+    sketch = Sketch("optima", ([(each.label, row) for each, row in zip(found, rows, strict=True)], _measure(found)))
+    figures = figure_files(folder, {"optima": sketch}, results[0].made.stepdial, redraw=redraw) if results else {}
+    page = rendered_page(
+        "optima.html",
+        found=found,
+        results=results,
+        table=table(found),
+        legend=list(legend(found)),
+        figures=pictures(figures),
+    )
+    return figures | {"report.html": page, CSV_FILE: as_csv(list(rows[0]), rows)}
+
+
+def csv_row(each: SourceResult) -> CsvRow:
+    """A source's figures, under the names of the CSV file's columns."""
+    source, result = each.source, each.result
+    optimum, ship = (result.optimum, result.shipped) if result else (None, None)
+    at_best = optimum and optimum.score
+    is_tested = bool(result and result.test and ship and facts.measured(ship.holdout))
+    score = ship.holdout if ship and is_tested else ship if facts.measured(ship) else None
+    gain = result.saving if result and result.saving and result.saving.name != result.saving.against else None
+    return {
+        "source": source.name,
+        **{name: getattr(optimum, name, None) for name in _LENGTHS},
+        **_with_ends("best_accuracy", at_best and at_best.accuracy, at_best),
+        "status": each.status,
+        "ship": ship and ship.label,
+        "basis": result and result.recommendation and result.recommendation.basis,
+        "baseline": result and result.incumbent and result.incumbent.label,
+        **_with_ends("ship_accuracy", score and score.accuracy, score),
+        "ship_accuracy_on": score and ("held-out" if is_tested else "search"),
+        **_with_ends("gain", gain and gain.gain, gain),
+        "gain_confidence": gain and gain.confidence,
+        **{column: published.accuracy(source.dataset or "", prompt) for column, prompt in _IN_THE_PAPER.items()},
+        "paper_steps_inferred": published.INFERRED_BEST.get(source.dataset or ""),
+        "measure": result and result.measure,
+        "model": result and (result.model_of(ship) if ship else result.model).name,
+        "calls": result and result.spent.calls,
+        "cost": result and result.spent.cost,
+        "folder": source.folder,
+    }
+
+
+def _with_ends(name: str, value: float | None, row: object) -> CsvRow:
+    low, high = getattr(row, "interval", None) or (None, None)
+    return {name: value, f"{name}_low": low, f"{name}_high": high, f"{name}_n": getattr(row, "n", None)}
+
+
+def table(found: Sequence[SourceResult]) -> TextTable:
+    rows, measure, all_finished = [], _measure(found), not any(each.source.stopped_by for each in found)
+    for each in found:
+        row = csv_row(each)
+        ends = [signed(end) for end in dict.fromkeys((row["steps_low"], row["steps_high"])) if end is not None]
+        best = signed(row["steps"]) if row["steps"] is not None else "none" if ends else "–"
+        on_search = " (search)" * (row["ship_accuracy_on"] == "search")
+        gain = estimate(row["gain"], (row["gain_low"], row["gain_high"]))
+        cells: Cells = {
+            "best\nsteps": Cell(best, style="main" if row["steps"] is not None else "quiet"),
+            "range": " to ".join(ends) or "–",
+            "reply\ntokens": None if row["reply_tokens"] is None else number(row["reply_tokens"]),
+            "ship": row["ship"],
+            "basis": row["basis"] and row["basis"].replace("_", " "),
+            "held-out gain": None if row["gain"] is None else gain,
+            "n": row["ship_accuracy_n"] and number(row["ship_accuracy_n"]),
+            f"our\n{measure}": row["ship_accuracy_on"]
+            and Cell(percent(row["ship_accuracy"]) + on_search, style="main"),
+            "paper:\nManual": _theirs(
+                row["paper_manual_cot_with_steps"] and percent(row["paper_manual_cot_with_steps"])
+            ),
+            "paper:\nAuto": _theirs(row["paper_auto_cot_with_steps"] and percent(row["paper_auto_cot_with_steps"])),
+            "paper: steps,\ninferred": _theirs(row["paper_steps_inferred"] and signed(row["paper_steps_inferred"])),
+            "status": None if all_finished else Cell(each.status, style="worse" if each.source.stopped_by else ""),
+        }
+        rows.append((Cell(each.label, link=each.link), cells))
+    return TextTable("source", rows, words=("ship", "basis", "status"))
+
+
+def legend(found: Sequence[SourceResult]) -> Iterator[str]:
+    """What the table's columns mean."""
+    yield (
+        "Steps are those added to each demo, or merged if below 0. The range holds the lengths that cannot be told "
+        'from the best, and the best is "none" where no two can be told apart.'
+    )
+    yield (
+        f"Our {_measure(found)} is that of the prompt to ship, on held-out questions unless it says (search), which "
+        "flatters it. Its gain is in points over the baseline, with its interval."
+    )
+    if any(each.source.dataset in published.DATASETS for each in found):
+        yield (
+            f"{published.CITATION} measured Manual-CoT and Auto-CoT with added steps on {published.MODEL}, and picked "
+            "the length on the test set. They state no best length: any shown is an inference from their demo files."
+        )
+
+
+def _theirs(text: str | None) -> Cell | None:
+    return Cell(text, style="theirs") if text else None
+
+
+def _measure(found: Sequence[SourceResult]) -> str:
+    return " or ".join(sorted({each.result.measure for each in found if each.result})) or "accuracy"

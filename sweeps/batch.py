@@ -132,8 +132,9 @@ class Batch(Generic[J]):
         others = [each for each in self.setups if each is not job and each not in self.stopped_by and not self._url]
         later = round(sum(self.setups[each].sizing.load.graded for each in others))
         progress = _Progress(callback, job.name, later, self._knows_pace)
+        settings, began = self._within_its_share(job, others), time.monotonic()
         try:
-            finished = sweep(job.task, self._within_its_share(job, others), cast(Callback, progress))
+            finished = sweep(job.task, settings, cast(Callback, progress))
         except (BadInput, NothingWritten, ModelError) as error:
             if len(self.setups) == 1 or not progress.has_begun or not self._others_can_go_on(error):
                 raise
@@ -144,6 +145,9 @@ class Batch(Generic[J]):
         finally:
             with suppress(StepdialError):  # It must not hide the error that stopped the sweep.
                 self._spent[job] = plan_of(job.task, job.settings, Callback()).spent_before
+        if self.clock.max_minutes and not self._is_fixed:
+            # A sweep writes its report after its deadline. That must not take the time of the jobs that follow.
+            self.clock.max_minutes += max((time.monotonic() - began) / 60 - (settings.max_minutes or 0), 0)
 
     def _others_can_go_on(self, error: StepdialError) -> bool:
         """Whether the fault is taken for one of this task. A model that fails two in a row is at fault itself."""
@@ -241,6 +245,9 @@ class _Progress:
 
     def stage(self, doing: str) -> None:
         self.whole.stage(f"{self.title}: {doing[0].lower()}{doing[1:]}")
+
+    def note(self, text: str) -> None:
+        self.whole.note(f"{self.title}: {text}")
 
     def expect(self, replies_left: int) -> None:
         self.whole.expect(replies_left + self.replies_later)

@@ -73,7 +73,7 @@ def _scores(result: Result) -> None:
         say()
         say_table(tables.scores(result, finalists, held_out=True))
     if rows:
-        say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test decides.")
+        say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test shows a gain.")
 
 
 def show_optima(plan: OptimaPlan, context: typer.Context | None = None) -> None:

@@ -15,37 +15,36 @@ from sweeps.runs.optima_record import OPTIMA_FILE, OptimaRecord
 
 
 def run_optima(plan: OptimaPlan, callback: Callback) -> None:
-    """Run each source's sweep, and bring the table up to date after each. Calling it again resumes."""
+    """Run each source's sweep, and write the table of all. Calling it again resumes."""
     batch = plan.batch
 
-    def save() -> None:
-        record = OptimaRecord(format=FORMAT, sources=list(plan.rows.values()), shares=plan.shares)
-        write_json(plan.folder / OPTIMA_FILE, record.as_data())
-        write_optima(plan.folder)
+    def record() -> None:
+        state = OptimaRecord(format=FORMAT, sources=list(plan.rows.values()), shares=plan.shares)
+        write_json(plan.folder / OPTIMA_FILE, state.as_data())
 
     def mark(job: BatchRun, stopped_by: str | None, error: str | None, *, is_over: bool) -> None:
         row = plan.rows[job.name]
         update = {"stopped_by": stopped_by, "error": error, "awaits_fresh": row.awaits_fresh and not is_over}
         plan.rows[job.name] = row.model_copy(update=update)
-        save()
+        record()
 
     def on_finished(job: BatchRun) -> None:
         mark(job, batch.stopped_by[job], batch.errors.get(job), is_over=batch.stopped_by[job] not in CAP_STOPS)
 
     with locked(plan.folder):
-        save()
+        record()
+        with suppress(StepdialError):  # A damaged result is about to be rebuilt.
+            write_optima(plan.folder)
         try:
-            batch.run(callback, on_finished)
-        except BudgetSpent:
-            pass  # The time is up, and the sources that are left are marked as not started.
+            # Once the time is up, the sources that are left stay marked as not started.
+            with suppress(BudgetSpent):
+                batch.run(callback, on_finished)
         except BaseException as error:
-            job = next((job for job in batch.setups if job not in batch.stopped_by), None)
             # The first error is the one to show, and a full disk would fail here too.
             with suppress(StepdialError):
-                if job is None:
-                    save()
-                elif isinstance(error, KeyboardInterrupt):
-                    mark(job, "interrupt", None, is_over=False)
-                else:
-                    mark(job, "error", str(error) if isinstance(error, StepdialError) else None, is_over=False)
+                if job := next((job for job in batch.setups if job not in batch.stopped_by), None):
+                    stopped_by = "interrupt" if isinstance(error, KeyboardInterrupt) else "error"
+                    mark(job, stopped_by, str(error) if isinstance(error, StepdialError) else None, is_over=False)
+                write_optima(plan.folder)
             raise
+        write_optima(plan.folder)

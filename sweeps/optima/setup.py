@@ -16,12 +16,16 @@ from sweeps.batch import Batch, BatchRun
 from sweeps.callback import PlanSummary
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
+from sweeps.planning.budget import MARGIN
+from sweeps.planning.forecast import Load
 from sweeps.planning.sizing import AN_HOUR, EXTENSION_FACTOR
+from sweeps.planning.summary import about_the_size
 from sweeps.report.optima import CSV_FILE
 from sweeps.runs.files import is_optima_folder, is_paper_folder, optima_record
 from sweeps.runs.identity import default_folder, folder_name, run_identity
 from sweeps.runs.optima_record import NOT_STARTED, OPTIMA_FILE, SourceRow
 from sweeps.settings import Settings
+from sweeps.wording import dollars
 
 CAP_STOPS = {"calls", "cost", "minutes", "caps"}
 _WRITTEN = (OPTIMA_FILE, CSV_FILE, "report.html", "figures")
@@ -72,12 +76,27 @@ class OptimaPlan:
             ("Source", f"{name}: {plan['Questions']}; about {sizings[name].load.calls:,.0f} calls")
             for name, plan in plans.items()
         ]
-        for label in ("Goal", "Prompts"):
+        for label in ("Goal", "Prompts", "Baseline"):
             lines += [(label, text) for text in _named({name: [plan.get(label, "")] for name, plan in plans.items()})]
-        notes = list(_named({job.name: setup.summary.notes for job, setup in self.batch.setups.items()}))
-        if minutes := next(iter(sizings.values())).aimed_minutes:
-            notes.append(f"With no cap, each source takes about {minutes:g} minutes. --max-minutes caps them together.")
-        return replace(self.batch.summary(lines, self.folder, ()), notes=tuple(notes))
+        return replace(self.batch.summary(lines, self.folder, ()), notes=tuple(self._notes()))
+
+    def _notes(self) -> Iterator[str]:
+        """The runs' own notes, but with one on the size of the whole in place of one for each."""
+        setups = {job.name: setup for job, setup in self.batch.setups.items()}
+        sizings = [setup.sizing for setup in setups.values()]
+        on_size = {note for sizing in sizings for note in about_the_size(sizing)}
+        yield from _named({name: [n for n in each.summary.notes if n not in on_size] for name, each in setups.items()})
+        if starved := [name for name, setup in setups.items() if not setup.sizing.affordable]:
+            least = _amount(self.batch.load, self.batch.reservation)
+            yield f"The caps are too low for {', '.join(starved)}. A small sweep of every source needs {least}."
+        elif minutes := sizings[0].aimed_minutes:
+            yield f"With no cap, each source takes about {minutes:g} minutes. --max-minutes caps them together."
+        elif cut := sum(sizing.was_cut for sizing in sizings):
+            whole = sum((setup.sizing.wished.load(setup.forecast) for setup in setups.values()), Load())
+            yield (
+                f"The caps are shared, and cut {cut} of the {len(setups)} plans. Uncut, they need "
+                f"{_amount(whole, self.batch.reservation)}."
+            )
 
     def larger_run(self) -> dict[str, float]:
         """The flags that extend all the runs: higher caps if they cut any, or else more held-out questions for each."""
@@ -95,11 +114,19 @@ class OptimaPlan:
         if caps.calls is not None:
             flags["--max-calls"] = EXTENSION_FACTOR * max(caps.calls, math.ceil(load.calls))
         needed = EXTENSION_FACTOR * (load.cost + self.batch.reservation)
-        if caps.cost is not None and (not flags.get("--holdout") or needed > caps.cost):
+        # The default cap is raised only where it would be in the way.
+        if caps.cost is not None and (self._settings.max_cost or "cost" in stops or needed > MARGIN * caps.cost):
             flags["--max-cost"] = math.ceil(100 * max(EXTENSION_FACTOR * caps.cost, needed)) / 100
         if caps.minutes is not None:
             flags["--max-minutes"] = math.ceil(EXTENSION_FACTOR * max(caps.minutes, load.seconds / 60, 0.25))
         return flags
+
+
+def _amount(load: Load, reservation: float) -> str:
+    """The caps that this much work needs."""
+    cost = f" and {dollars(load.cost / MARGIN + reservation)}" if load.cost else ""
+    minutes = f" and {load.seconds / 60 / MARGIN:,.0f} minutes" if load.seconds else ""
+    return f"about {load.calls:,.0f} calls{cost}{minutes}"
 
 
 def _named(texts: dict[str, Sequence[str]]) -> Iterator[str]:

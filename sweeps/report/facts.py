@@ -25,10 +25,36 @@ def searched(result: Result, *roles: str) -> list[PromptRow]:
     return sorted(rows, key=lambda row: row.steps or 0)
 
 
-def off_the_curve(result: Result) -> list[PromptRow]:
-    """The prompts that are set against the lengths: the references, and the baseline and the one to ship if need be."""
-    named = (result.incumbent, result.shipped)
-    return [row for row in searched(result, "reference", "variant") if row.role == "reference" or row in named]
+def off_the_curve(result: Result) -> dict[str, PromptRow]:
+    """The prompts that are set against the lengths, by a short name: each reference once, the baseline, and what ships.
+
+    Of a reference that was asked at several settings, the one with the most questions stands for all.
+    """
+    rows = sorted(searched(result, "reference"), key=lambda row: row.n)
+    named = {str(row.dials.get("reference", row.name)): row for row in rows}
+    for name, row in (("baseline", result.incumbent), ("to ship", result.shipped)):
+        if row and measured(row) and not row.has_length and row not in named.values():
+            named[name] = row
+    return named
+
+
+def at_each_thinking(result: Result) -> list[PromptRow]:
+    """One prompt with no added steps at each setting of thinking and each model: the one that was measured best."""
+    groups: dict[str, list[PromptRow]] = {}
+    for row in result.prompts:
+        if measured(row) and not row.steps:
+            others = {dial: value for dial, value in row.dials.items() if dial not in ("thinking", "model")}
+            groups.setdefault(repr([others, row.has_length]), []).append(row)
+
+    def evidence(rows: list[PromptRow]) -> tuple[int, bool, int]:
+        settings = {(thinking_of(row), row.dials.get("model")) for row in rows}
+        return len(settings), all(measured(row.holdout) for row in rows), min(row.n for row in rows)
+
+    return max(groups.values(), key=evidence, default=[])
+
+
+def thinking_of(row: PromptRow) -> str:
+    return row.dials.get("thinking") or row.reasoning_effort or ""
 
 
 def compared(result: Result) -> tuple[PromptRow, PromptRow] | None:

@@ -91,9 +91,9 @@ def accuracy_by_tokens(result: Result) -> Figure | None:
 
 
 def accuracy_by_thinking(result: Result) -> Figure | None:
-    """The base demos at each setting of thinking, with a line for each model. Held out if every setting was."""
-    rows = [row for row in facts.searched(result, "length", "mix") if not row.steps]
-    settings = {row.name: row.dials.get("thinking") or row.reasoning_effort or "" for row in rows}
+    """One prompt at each setting of thinking, with a line for each model. Held out if every setting was."""
+    rows = facts.at_each_thinking(result)
+    settings = {row.name: facts.thinking_of(row) for row in rows}
     if len(set(settings.values())) < 2 or not facts.thinks(result):
         return None
     held_out, series = all(facts.measured(row.holdout) for row in rows), []
@@ -121,9 +121,8 @@ def accuracy_by_steps(result: Result) -> Figure | None:
     ]
     optimum = result.optimum if result.optimum and result.optimum.steps is not None else None
     axes = _chart(series, more_entries=len(levels) + bool(optimum))
-    for row, dashes in zip(levels, cycle(_DASHES)):
+    for (label, row), dashes in zip(levels.items(), cycle(_DASHES)):
         colour = ORANGE if row is result.shipped else INK if row is result.incumbent else GREY
-        label = canvas.shortened(row.label, 22)
         axes.axhline(facts.accuracy(row), color=colour, linewidth=0.9, linestyle=dashes, label=label, zorder=1)
     if optimum:
         label = f"best: {signed(optimum.steps or 0)}, and its range"
@@ -235,8 +234,8 @@ def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Fi
                 bar = lengths.plot(ends, (at, at), color=colour, alpha=0.35, lw=7, solid_capstyle="butt", label=label)
                 legend += [] if any(each.get_label() == label for each in legend) else bar
     dots(lengths, "paper_steps_inferred", "paper’s, inferred", {**theirs, "marker": "^"}, lower=0.1)
-    ends = [(row["ship_accuracy_low"], row["ship_accuracy_high"]) for row in rows]
-    canvas.whiskers(scores, heights, ends, level=True, color=BLUE, linewidth=1.6, alpha=0.6)
+    intervals = [(row["ship_accuracy_low"], row["ship_accuracy_high"]) for row in rows]
+    canvas.whiskers(scores, heights, intervals, level=True, color=BLUE, linewidth=1.6, alpha=0.6)
     dots(scores, "ship_accuracy", "the prompt to ship", {**_SEARCHED, "markerfacecolor": BLUE})
     dots(scores, "paper_auto_cot_with_steps", "paper, Auto-CoT + steps", theirs, lower=0.1)
     steps = [row[column] for row in rows for column in ("steps_low", "steps_high", "paper_steps_inferred")]

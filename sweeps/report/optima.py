@@ -1,9 +1,10 @@
 """The best lengths of several sources: one table, one figure, a page and `optima.csv`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from stepdial.files import OutputFolder
@@ -14,7 +15,7 @@ from sweeps.report.tables import Cell, Cells, TextTable
 from sweeps.runs.files import Run, optima_record
 from sweeps.runs.optima_record import NOT_STARTED, SourceRow
 from sweeps.runs.result import Result
-from sweeps.wording import estimate, number, percent, signed
+from sweeps.wording import NOTHING, gain, gain_range, number, percent, signed
 
 CSV_FILE = "optima.csv"
 _LENGTHS = [
@@ -30,7 +31,7 @@ _IN_THE_PAPER = {
     "paper_auto_cot": "auto",
     "paper_auto_cot_with_steps": "auto+steps",
 }
-_STATUS = {
+_STATUS: dict[str | None, str] = {
     None: "finished",
     NOT_STARTED: "not started",
     "interrupt": "interrupted",
@@ -94,7 +95,7 @@ def report_files(folder: Path, found: Sequence[SourceResult], *, redraw: bool) -
         "optima.html",
         found=found,
         results=results,
-        table=table(found),
+        table=table(found, for_a_page=True),
         legend=list(legend(found)),
         figures=pictures(figures),
     )
@@ -108,19 +109,19 @@ def csv_row(each: SourceResult) -> CsvRow:
     at_best = optimum and optimum.score
     is_tested = bool(result and result.test and ship and facts.measured(ship.holdout))
     score = ship.holdout if ship and is_tested else ship if facts.measured(ship) else None
-    gain = result.saving if result and result.saving and result.saving.name != result.saving.against else None
+    tested = result.saving if result and result.saving and result.saving.name != result.saving.against else None
     return {
         "source": source.name,
         **{name: getattr(optimum, name, None) for name in _LENGTHS},
-        **_with_ends("best_accuracy", at_best and at_best.accuracy, at_best),
+        **_with_ends("best_accuracy", "accuracy", at_best),
         "status": each.status,
         "ship": ship and ship.label,
         "basis": result and result.recommendation and result.recommendation.basis,
         "baseline": result and result.incumbent and result.incumbent.label,
-        **_with_ends("ship_accuracy", score and score.accuracy, score),
+        **_with_ends("ship_accuracy", "accuracy", score),
         "ship_accuracy_on": score and ("held-out" if is_tested else "search"),
-        **_with_ends("gain", gain and gain.gain, gain),
-        "gain_confidence": gain and gain.confidence,
+        **_with_ends("gain", "gain", tested),
+        "gain_confidence": tested and tested.confidence,
         **{column: published.accuracy(source.dataset or "", prompt) for column, prompt in _IN_THE_PAPER.items()},
         "paper_steps_inferred": published.INFERRED_BEST.get(source.dataset or ""),
         "measure": result and result.measure,
@@ -131,38 +132,47 @@ def csv_row(each: SourceResult) -> CsvRow:
     }
 
 
-def _with_ends(name: str, value: float | None, row: object) -> CsvRow:
+def _with_ends(name: str, field: str, row: object) -> CsvRow:
+    """The columns of an estimate: its `field`, the ends of its interval, and its count."""
     low, high = getattr(row, "interval", None) or (None, None)
-    return {name: value, f"{name}_low": low, f"{name}_high": high, f"{name}_n": getattr(row, "n", None)}
+    return {
+        name: getattr(row, field, None),
+        f"{name}_low": low,
+        f"{name}_high": high,
+        f"{name}_n": getattr(row, "n", None),
+    }
 
 
-def table(found: Sequence[SourceResult]) -> TextTable:
-    rows, measure, all_finished = [], _measure(found), not any(each.source.stopped_by for each in found)
+def table(found: Sequence[SourceResult], *, for_a_page: bool = False) -> TextTable:
+    """A row for each source. What qualifies a figure is under it on a page, and after it in a terminal."""
+    rows, all_finished = [], not any(each.source.stopped_by for each in found)
     for each in found:
-        row = csv_row(each)
-        ends = [signed(end) for end in dict.fromkeys((row["steps_low"], row["steps_high"])) if end is not None]
-        best = signed(row["steps"]) if row["steps"] is not None else "none" if ends else "–"
-        on_search = " (search)" * (row["ship_accuracy_on"] == "search")
-        gain = estimate(row["gain"], (row["gain_low"], row["gain_high"]))
-        cells: Cells = {
-            "best\nsteps": Cell(best, style="main" if row["steps"] is not None else "quiet"),
-            "range": " to ".join(ends) or "–",
-            "reply\ntokens": None if row["reply_tokens"] is None else number(row["reply_tokens"]),
-            "ship": row["ship"],
-            "basis": row["basis"] and row["basis"].replace("_", " "),
-            "held-out gain": None if row["gain"] is None else gain,
-            "n": row["ship_accuracy_n"] and number(row["ship_accuracy_n"]),
-            f"our\n{measure}": row["ship_accuracy_on"]
-            and Cell(percent(row["ship_accuracy"]) + on_search, style="main"),
-            "paper:\nManual": _theirs(
-                row["paper_manual_cot_with_steps"] and percent(row["paper_manual_cot_with_steps"])
-            ),
-            "paper:\nAuto": _theirs(row["paper_auto_cot_with_steps"] and percent(row["paper_auto_cot_with_steps"])),
-            "paper: steps,\ninferred": _theirs(row["paper_steps_inferred"] and signed(row["paper_steps_inferred"])),
-            "status": None if all_finished else Cell(each.status, style="worse" if each.source.stopped_by else ""),
-        }
-        rows.append((Cell(each.label, link=each.link), cells))
-    return TextTable("source", rows, words=("ship", "basis", "status"))
+        status = None if all_finished else Cell(each.status, style="worse" if each.source.stopped_by else "")
+        cells = _cells(csv_row(each), _measure(found), for_a_page)
+        rows.append((Cell(each.label, link=each.link), {**cells, "status": status}))
+    return TextTable("source", rows, words=("ship", "status"))
+
+
+def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
+    def shown(column: str, written: Callable[[Any], str], note: str = "", style: str = "") -> Cell | None:
+        if row[column] is None:
+            return None
+        return Cell(written(row[column]) + f" ({note})" * (bool(note) and not for_a_page), note, style=style)
+
+    ends = [signed(end) for end in dict.fromkeys((row["steps_low"], row["steps_high"])) if end is not None]
+    questions = f"n={number(row['ship_accuracy_n'])}" + ", search" * (row["ship_accuracy_on"] == "search")
+    interval = f"{gain_range((row['gain_low'], row['gain_high']))}, n={number(row['gain_n'])}"
+    return {
+        "best\nsteps": shown("steps", signed, style="main") or Cell("none" if ends else NOTHING, style="quiet"),
+        "range": " to ".join(ends) or NOTHING,
+        "reply\ntokens": shown("reply_tokens", number),
+        "ship": shown("ship", str, str(row["basis"]).replace("_", " ")),
+        "held-out gain": shown("gain", gain, interval),
+        f"our {measure}": shown("ship_accuracy", percent, questions),
+        "paper:\nManual": shown("paper_manual_cot_with_steps", percent, style="theirs"),
+        "paper:\nAuto": shown("paper_auto_cot_with_steps", percent, style="theirs"),
+        "paper: steps,\ninferred": shown("paper_steps_inferred", signed, style="theirs"),
+    }
 
 
 def legend(found: Sequence[SourceResult]) -> Iterator[str]:
@@ -172,7 +182,7 @@ def legend(found: Sequence[SourceResult]) -> Iterator[str]:
         'from the best, and the best is "none" where no two can be told apart.'
     )
     yield (
-        f"Our {_measure(found)} is that of the prompt to ship, on held-out questions unless it says (search), which "
+        f"Our {_measure(found)} is that of the prompt to ship, on held-out questions unless it says search, which "
         "flatters it. Its gain is in points over the baseline, with its interval."
     )
     if any(each.source.dataset in published.DATASETS for each in found):
@@ -180,10 +190,6 @@ def legend(found: Sequence[SourceResult]) -> Iterator[str]:
             f"{published.CITATION} measured Manual-CoT and Auto-CoT with added steps on {published.MODEL}, and picked "
             "the length on the test set. They state no best length: any shown is an inference from their demo files."
         )
-
-
-def _theirs(text: str | None) -> Cell | None:
-    return Cell(text, style="theirs") if text else None
 
 
 def _measure(found: Sequence[SourceResult]) -> str:

@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
@@ -66,6 +67,24 @@ def test_a_plan_follows_neither_the_clock_nor_a_forecast_that_has_changed(stepdi
     stepdial(*command)
     assert len(server.requests) == bought
     assert [(out / name / "run.json").read_text() for name in ("ann", "bob")] == plans
+
+
+def test_the_last_source_gets_its_part_of_the_time(stepdial, sheets, out):
+    with Scripted(answer, latency=0.05) as server:
+        stepdial("sweep", *sheets, *served(server, out), "--steps=0,1", "--concurrency=1", "--max-minutes=0.04")
+    assert [row["status"] for row in rows_of(out)] == ["stopped by --max-minutes"] * 3
+
+
+def test_a_model_in_process_is_loaded_once(stepdial, sheets, out, tmp_path, monkeypatch):
+    pytest.importorskip("torch", reason="needs the local extra")
+    from stepdial.models.embedded import loading
+    from tests.stepdial.models.embedded.tiny import save_tiny_model
+
+    monkeypatch.setattr(loading, "load_batcher", load := Mock(wraps=loading.load_batcher))
+    model = save_tiny_model(tmp_path / "tiny", "llama", max_position_embeddings=4096)
+    (demos := tmp_path / "demos.json").write_text(json.dumps([problem(900)]))
+    stepdial("sweep", *sheets[:2], f"--model=hf/{model}", "--demos", demos, "--max-tokens=2", "--out", out, *SMALL)
+    assert ([int(row["calls"]) > 0 for row in rows_of(out)], load.call_count) == ([True, True], 1)
 
 
 def test_files_with_one_stem_get_a_run_each_and_a_source_counts_once(stepdial, tmp_path, server, monkeypatch):

@@ -1,0 +1,40 @@
+import pytest
+
+from sweeps.report import figures, optima, write_report
+from sweeps.runs.optima_record import SourceRow
+from tests.sweeps.report.runs import edited
+from tests.sweeps.report.test_page import text_of
+
+
+def with_optimum(folder, steps):
+    sizes = {f"{unit}{part}": 5.0 for unit in ("steps_written", "reply_tokens") for part in ("", "_low", "_high")}
+    sizes |= dict.fromkeys(("steps_shortest", "steps_written_shortest", "reply_tokens_shortest", "score", "name"))
+    optimum = {"lengths": [], "steps": steps, "steps_low": 1, "steps_high": 2, "sentence": "Two is best.", **sizes}
+
+    def change(result):
+        result["optimum"], result["recommendation"]["basis"] = optimum, "best_bet"
+
+    return edited(folder, change)
+
+
+@pytest.mark.parametrize("steps", [2, None])
+def test_a_run_states_its_optimum_first_and_marks_its_range(folder, no_drawing, steps):
+    run = with_optimum(folder, steps)
+    assert ", the best bet Two is best. On " in text_of(write_report(run))
+    bands = figures.accuracy_by_steps(run.result).axes[0].patches
+    assert [(round(band.get_x()), round(band.get_x() + band.get_width())) for band in bands] == [(1, 2)] * bool(steps)
+
+
+@pytest.mark.parametrize(("steps", "shown"), [(2, "+2"), (0, "0"), (None, "none")])
+def test_a_row_has_the_optimum_what_ships_and_the_papers_figures(folder, steps, shown):
+    source = SourceRow(name="coin", given="coin", dataset="coin", folder="coin", stopped_by=None)
+    found = optima.SourceResult("coin", source, result := with_optimum(folder, steps).result)
+    row, table = optima.csv_row(found), optima.table([found])
+    assert [row[name] for name in ("steps", "steps_low", "steps_high", "basis")] == [steps, 1, 2, "best_bet"]
+    assert (row["gain"], row["ship_accuracy"]) == (result.saving.gain, result.shipped.holdout.accuracy)
+    cells = dict(zip(table.headings, (cell.text for cell in table.lines[0][1:]), strict=True))
+    assert (cells["best\nsteps"], cells["paper:\nAuto"], cells["paper: steps,\ninferred"]) == (shown, "99.0%", "+6")
+    drawn = {
+        line.get_label(): list(line.get_xdata()) for line in figures.optima([("coin", row)], "score").axes[0].lines
+    }
+    assert drawn.get("best length") == (None if steps is None else [steps])

@@ -24,7 +24,7 @@ from strategies.think_about_word import ThinkAboutWord
 
 # The first three fit nearly every task, and put one step before, one inside and one after the working.
 DEFAULT_MIX = (ReadAgain, RepeatState, SelfVerify, MakeEquation, ThinkAboutWord)
-DEFAULT_STYLES = (AnswerOnly, Equations, Notes, Own)
+DEFAULT_STYLES = (AnswerOnly, Equations, Notes)
 
 Member = TypeVar("Member", Strategy, Style)
 
@@ -33,12 +33,13 @@ Member = TypeVar("Member", Strategy, Style)
 class _Family(Generic[Member]):
     base: type[Member]
     built_in: tuple[type[Member], ...]
+    default: tuple[type[Member], ...]
     noun: str
     plural: str
 
     def resolve(self, names: Iterable[str | Member] | None) -> dict[str, Member]:
         found: dict[str, Member] = {}
-        for name in self.built_in if names is None else names.split(",") if isinstance(names, str) else names:
+        for name in self.default if names is None else names.split(",") if isinstance(names, str) else names:
             member = self.instantiate(name)
             if member.name in found:
                 raise BadInput(
@@ -74,10 +75,10 @@ class _Family(Generic[Member]):
         raise BadInput(f"There is no {self.noun} named {name!r}. {self._choices()}")
 
 
-_STRATEGIES = _Family(Strategy, DEFAULT_MIX, "strategy", "strategies")
-_STYLES = _Family(Style, DEFAULT_STYLES, "style", "styles")
+_STRATEGIES = _Family(Strategy, DEFAULT_MIX, DEFAULT_MIX, "strategy", "strategies")
+_STYLES = _Family(Style, (*DEFAULT_STYLES, Own), DEFAULT_STYLES, "style", "styles")
 
-# Each gives a dict by name, in the order given. None is the default mix, or the four styles from the shortest up.
+# Each gives a dict by name, in the order given. None is the default mix, or the default styles from the shortest up.
 resolve = _STRATEGIES.resolve
 resolve_styles = _STYLES.resolve
 instantiate = _STRATEGIES.instantiate

@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stepdial.models.activity import Activity
+
+IDLE = Activity()
+
 
 @dataclass
 class PlanSummary:
@@ -11,7 +15,6 @@ class PlanSummary:
     lines: Iterable[tuple[str, str]]
     notes: tuple[str, ...]
     seconds_a_reply: float
-    replies_at_once: int = 0
 
     def __post_init__(self) -> None:
         self.lines = tuple(line for line in self.lines if line[1])
@@ -26,6 +29,9 @@ class Callback:
     def stage(self, doing: str) -> None:
         pass
 
+    def drafting(self, activity: Activity) -> None:
+        """Called a few times a second while calls for demos are in flight."""
+
     def drafted(self, tries: int) -> None:
         """A model has tried this many questions so far, to make demos of them."""
 
@@ -38,11 +44,8 @@ class Callback:
     def advance(self, replayed: bool) -> None:
         """One reply was graded. Called from worker threads."""
 
-    def tick(self) -> None:
-        """Called a few times a second while calls are in flight."""
-
-    def waiting(self, cause: str | None) -> None:
-        """What keeps the calls from going out, or None once nothing does."""
+    def tick(self, activity: Activity = IDLE) -> None:
+        """Called a few times a second while calls for graded replies are in flight."""
 
     def note(self, text: str) -> None:
         pass

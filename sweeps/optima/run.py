@@ -7,7 +7,7 @@ from stepdial.files import write_json
 from stepdial.models.failures import BudgetSpent
 from sweeps.batch import BatchRun
 from sweeps.callback import Callback
-from sweeps.optima.setup import CAP_STOPS, OptimaPlan
+from sweeps.optima.setup import OptimaPlan
 from sweeps.report.optima import write_optima
 from sweeps.runs.files import FORMAT
 from sweeps.runs.folder import locked
@@ -29,7 +29,7 @@ def run_optima(plan: OptimaPlan, callback: Callback) -> None:
         record()
 
     def on_finished(job: BatchRun) -> None:
-        mark(job, batch.stopped_by[job], batch.errors.get(job), is_over=batch.stopped_by[job] not in CAP_STOPS)
+        mark(job, batch.stopped_by[job], batch.errors.get(job), is_over=True)
 
     with locked(plan.folder):
         record()

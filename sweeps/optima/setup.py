@@ -27,7 +27,7 @@ from sweeps.runs.optima_record import NOT_STARTED, OPTIMA_FILE, SourceRow
 from sweeps.settings import Settings
 from sweeps.wording import dollars
 
-CAP_STOPS = {"calls", "cost", "minutes", "caps"}
+_CUT_SHORT = {"calls", "cost", "minutes", "caps", NOT_STARTED}
 _WRITTEN = (OPTIMA_FILE, CSV_FILE, "report.html", "figures")
 # By these files a folder is known as one run's.
 _OF_A_RUN = ("run.json", "result.json")
@@ -105,7 +105,7 @@ class OptimaPlan:
         if any(sizing.aimed_minutes and sizing.was_cut for sizing in sizings):
             return {"--max-minutes": AN_HOUR * len(sizings)}
         flags: dict[str, float] = {}
-        if not (any(sizing.was_cut for sizing in sizings) or stops & {*CAP_STOPS, NOT_STARTED}):
+        if not (any(sizing.was_cut for sizing in sizings) or stops & _CUT_SHORT):
             most = min(each.sizing.larger_run(each.task.splits, None, None, 0).get("--holdout", 0) for each in setups)
             if most <= max(sizing.plan.holdout for sizing in sizings):
                 return {}

@@ -211,7 +211,7 @@ def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Fi
         sources := [(name, row) for name, row in sources if row["ship_accuracy_n"] or row["steps_low"] is not None]
     ):
         return None
-    labels, rows = [name for name, _ in sources], [row for _, row in sources]
+    labels, rows = [canvas.shortened(name, 36) for name, _ in sources], [row for _, row in sources]
     theirs: Look = {"color": INK, "marker": "D", "markerfacecolor": "none", "linestyle": "", "markersize": 4}
     lengths = _lines(labels, pitch := 0.44, legend_entries=6)
     box, heights = lengths.get_position(), [pitch * place + 0.28 for place in range(len(rows))]

@@ -39,7 +39,7 @@ def test_a_key_in_the_environment_does_not_change_the_default_model(stepdial, mo
     lines = dict(line.split(None, 1) for line in ran.out.splitlines())
     assert "SmolLM3-3B" in lines["Model"]
     assert 7 <= int(lines["Expected"].split()[-2]) <= 10
-    assert all(name in lines["Prompts"] for name in ("answer-only demos", "notes", "+"))
+    assert all(name in lines["Prompts"] for name in ("zero-shot CoT", "notes", "+"))
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["sweep", "--help"]])

@@ -88,6 +88,8 @@ class Settings:
     max_minutes: float | None = None
     # The caller has sized the run to fit the caps, so the plan is never cut. Nor do wrong first replies stop it.
     is_fixed: bool = False
+    # In a batch, the calls, dollars and minutes that the plan is sized to. Its caps depend on the other runs.
+    aims: tuple[int | None, float | None, float | None] | None = None
 
     sheet: SheetOptions = SheetOptions()  # noqa: RUF009 - it is frozen
     out: Path | None = None

@@ -42,7 +42,7 @@ class Sizing:
     ) -> None:
         self.wished, self.caps, self.aimed_minutes = wished, caps, aimed_minutes
         self._settings, self._forecast, self.reservation = settings, forecast, forecast.reservation
-        aims = Caps() if settings.is_fixed else caps
+        aims = Caps() if settings.is_fixed else Caps(*settings.aims) if settings.aims else caps
         if aimed_minutes:
             aims = Caps(minutes=(aimed_minutes - LOADING_MINUTES) / MARGIN)
         search = [stored_form(replace(wished, holdout=0)), settings.crossed, settings.repeats, settings.goal]

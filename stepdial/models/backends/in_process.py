@@ -2,6 +2,8 @@
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from dspy.lm15 import Request
@@ -13,6 +15,21 @@ from stepdial.models.embedded import DEFAULT_MODEL, EmbeddedEngine
 from stepdial.models.failures import Aborted, BudgetSpent
 from stepdial.models.prices import FREE
 
+_kept: dict[tuple[str, Api], EmbeddedEngine] | None = None
+
+
+@contextmanager
+def kept_loaded() -> Iterator[None]:
+    """Load each model once, however often it is opened and closed, and free it at the end."""
+    global _kept
+    before, _kept = _kept, {}
+    try:
+        yield
+    finally:
+        engines, _kept = _kept, before
+        for engine in engines.values():
+            engine.close()
+
 
 class InProcess(Backend):
     embedded: EmbeddedEngine
@@ -23,6 +40,9 @@ class InProcess(Backend):
     def __init__(self, model: str | None, api: Api) -> None:
         model = model or DEFAULT_MODEL
         self.embedded = EmbeddedEngine(model, raw_text=api == "completions")
+        self._is_kept = _kept is not None
+        if _kept is not None:
+            self.embedded = _kept.setdefault((model, api), self.embedded)
         self.name = f"hf/{model}"
         self.dialect = ChatCompletions("hf", model, api)
         self.concurrency = self.embedded.concurrency
@@ -67,4 +87,7 @@ class InProcess(Backend):
         self.embedded.abort()
 
     def close(self) -> None:
-        self.embedded.close()
+        if self._is_kept:
+            self.embedded.abort()
+        else:
+            self.embedded.close()

@@ -16,7 +16,7 @@ from sweeps.findings.labelling import weigh_labels
 from sweeps.goals.comparison import can_compare, compare, on_what_changed
 from sweeps.goals.goal import Cards, Shortlist
 from sweeps.goals.scorecard import Scorecard
-from sweeps.goals.stopping import interim_looks
+from sweeps.goals.stopping import interim_looks, met_an_outage
 from sweeps.planning.plan import ASKED_TWICE
 from sweeps.runs.setup import Setup
 from sweeps.space.prompts import Prompt
@@ -91,7 +91,7 @@ class HeldOutTest:
         return shortlist, cap
 
     def _is_clear(self, stopped: Shortlist, cards: Cards) -> bool:
-        if not can_compare(stopped, cards):
+        if met_an_outage(len(cards[stopped.baseline].scores), stopped.stopped_at or 0):
             return False
         # Where a finished run went on, its replay counts as a later look, which must not stop where the first did not.
         looks = range(1, self._look(record=False) + 1)

@@ -102,11 +102,6 @@ class Ledger:
             self._kept_calls, self._kept_cost, self._kept_seconds = calls, cost, seconds
             self._changed.notify_all()
 
-    def is_far_above(self, calls: int, worst_cost: float) -> bool:
-        """Whether every cap is far above a run of this size. What is spent already plays no part."""
-        room_for_calls = self.max_calls is None or self.max_calls >= 2 * calls
-        return room_for_calls and (self.max_cost is None or self.max_cost >= worst_cost) and self.max_minutes is None
-
     def check_time(self, seconds: float) -> None:
         """Raise unless something that takes this long would end before the deadline."""
         if seconds >= self.usable_seconds:

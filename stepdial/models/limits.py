@@ -1,11 +1,13 @@
 """The limit on a reply's tokens. A user's own is part of the prompt, and ours is raised when it cuts a reply."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 from dspy.lm15 import Request
@@ -27,7 +29,8 @@ _THINKS, _VARIES = "thinks unasked", "has other limits"
 _ROOM_TO_THINK = 16000
 # A limit is raised fourfold, twice at most. One that a server refuses is halved, but not below the least room.
 _RAISE, _LEAST_ROOM = 4, 2000
-_SHORTEST_LOOP = 40
+# In characters, and in numbers.
+_SHORTEST_LOOP, _SHORTEST_COUNT = 40, 20
 MOST_TOKENS = 64000
 
 
@@ -175,11 +178,19 @@ class Room:
 
 
 def is_looping(record: Record) -> bool:
-    """Whether the last third of what was written, thinking included, had been written before."""
+    """Whether the last third of what was written, thinking included, had been written before, or only counts on."""
     written = "".join(part.get("text", "") for part in _parts(record)) or record.text
     written = written.rstrip("\ufffd")  # The limit may have cut a character in two.
     tail = written[-max(len(written) // 3, _SHORTEST_LOOP) :]
-    return bool(tail) and tail in written[:-1]
+    return bool(tail) and (tail in written[:-1] or _counts_on(tail))
+
+
+def _counts_on(text: str) -> bool:
+    """Whether the text is a long list of numbers with one gap, such as multiples. Its ends may be cut."""
+    if not re.fullmatch(r"(?:[\s,;]|\d{1,18}\b)+", text):
+        return False
+    numbers = [int(number) for number in re.findall(r"\d+", text)[1:-1]]
+    return len(numbers) >= _SHORTEST_COUNT and len({after - before for before, after in pairwise(numbers)}) == 1
 
 
 def _parts(record: Record) -> list[dict[str, str]]:

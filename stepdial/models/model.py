@@ -197,10 +197,6 @@ class Model:
         """The dollars that must be free under the cap before the request is sent. 0 if the price is unknown."""
         return self.billing.worst_cost(self._bounded(request))
 
-    def has_room_for(self, request: Request, calls: int) -> bool:
-        """Whether the caps are far above this many calls of the request's size, even at their worst cost."""
-        return self._ledger.is_far_above(calls, calls * self.worst_cost(request))
-
     # Replies.
 
     def complete(self, request: Request, rollout_id: object = None) -> Response:

@@ -32,7 +32,8 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
     for shape in _leaner_shapes(wished, settings, forecast.dials, 3 if is_open_bet else 2):
         fitted = _sized(shape, forecast, caps, holdout_part)
         if is_open_bet and fitted and FEWEST_FOR_A_VERDICT < fitted.holdout < min(wished.holdout, WORTH_A_TEST):
-            fewer = max(round(fitted.holdout * PART_OF_A_LAST_RUNG / holdout_part), FEWEST_FOR_A_VERDICT)
+            part = PART_OF_A_LAST_RUNG * fitted.load(forecast).graded / settings.repeats
+            fewer = max(min(int(part / shape.finalists), fitted.holdout), FEWEST_FOR_A_VERDICT)
             fitted = _sized(replace(shape, holdout=fewer), forecast, caps, 1)
         if fitted and fitted.share >= min(wished.share, ENOUGH_A_PROMPT):
             break

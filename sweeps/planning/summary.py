@@ -7,6 +7,7 @@ from stepdial.models.model import Model
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
+from sweeps.planning.fitting import WORTH_A_TEST
 from sweeps.planning.forecast import Load
 from sweeps.planning.plan import Plan
 from sweeps.planning.sizing import Sizing
@@ -63,6 +64,8 @@ def _goal(settings: Settings) -> str:
 
 
 def _power(settings: Settings, holdout: int) -> str:
+    if settings.policy.bets and holdout < WORTH_A_TEST:
+        return f"{holdout} held-out questions can show only a vast gain. They count toward the choice of the best bet."
     if settings.policy.claim == "gain":
         return power_sentence(holdout, detectable_gain(holdout))
     if settings.min_accuracy is not None:

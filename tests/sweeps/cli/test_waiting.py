@@ -15,7 +15,7 @@ from stepdial.models.store import open_store
 from stepdial.tasks import Question, load_task
 from sweeps.evaluate.task import few_shot_task
 from sweeps.space.dial import Parts
-from tests.planted import added_steps, answers_of, peak_at, planted, result_of, served, trials_of
+from tests.planted import peak_at, planted, served, trials_of
 from tests.scripted import Scripted
 from tests.waiting import eventually
 
@@ -34,19 +34,6 @@ def test_the_exported_request_is_the_one_that_the_scored_program_sends(sheet, la
             for text in ("How many?", ' é "a" \\ {question} {b}\n\nQ: c '):
                 sent = model.preview(partial(template.run, program, Question(text=text, answer="1")))
                 assert fill(exported, {"question": text}) == model.request_body(sent)
-
-
-def test_references_share_the_races_waits_unless_a_cap_is_near(stepdial, sheet, tmp_path, monkeypatch):
-    outcomes = {}
-    with Scripted(planted(peak_at(3))) as server:
-        for name, flags in {"free": (), "capped": ("--max-minutes", 60)}.items():
-            monkeypatch.setenv("STEPDIAL_HOME", str(tmp_path / f"home {name}"))
-            server.requests.clear()
-            stepdial("sweep", sheet, *served(server, tmp_path / name), *SMALL, "--concurrency", 1, *flags)
-            race = [added_steps(body) is not None for body in server.requests[: 6 * 16]]
-            assert (sum(race), all(race[: 2 * 16])) == (2 * 16, name == "capped")
-            outcomes[name] = answers_of(tmp_path / name), result_of(tmp_path / name)["best"]
-    assert outcomes["free"] == outcomes["capped"]
 
 
 def test_the_study_shows_its_trials_while_their_calls_are_in_flight(stepdial, sheet, out, monkeypatch):

@@ -297,6 +297,7 @@ def test_fewer_tokens_on_an_unpriced_model_are_no_saving(stepdial, sheet, out, s
 def test_the_forecast_is_at_the_price_of_the_tier(stepdial, sheet):
     def forecast(tier):
         model = ("--model", "openai/gpt-5", "--extra-body", json.dumps({"service_tier": tier}), "--writer", "template")
+        model += ("--max-cost", 100)
         return float(re.search(r"about \$([\d.]+)", stepdial("sweep", sheet, *model, *SIZES, "--dry-run").out)[1])
 
     assert forecast("priority") == pytest.approx(2 * forecast("default"), rel=0.02)

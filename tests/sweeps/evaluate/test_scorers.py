@@ -214,7 +214,7 @@ def test_every_call_of_a_dspy_metric_is_stored_and_counted(tmp_path, monkeypatch
                 dspy.ChainOfThought("question -> answer"), trainset=scripted.examples(reasoning="reasoning")
             )
     assert {body["model"] for body in server.requests} == {"scripted", "bound", "held", "made"}
-    assert optimizer.result.data["spent"]["calls"] == server.answered == 10 + 4 * 4
+    assert optimizer.result.data["spent"]["calls"] == server.answered == 12 + 4 * 4
 
 
 def test_a_judged_prompt_is_tested_again_by_its_judge(stepdial, wordy, out):

@@ -22,7 +22,7 @@ FEWEST_OF_ANYTHING = 3
 # Ever smaller numbers of lengths and of other prompts, and whether all the references stay.
 _LEANER = ((7, 7, True), (5, 5, True), (5, 4, False), (4, 3, False), (3, 3, False), (2, 3, False), (2, 2, False))
 # A test on fewer questions detects only a vast gain. Where a best bet ships, they are then a last rung of the search.
-WORTH_A_TEST, PART_OF_A_LAST_RUNG = 40, 0.3
+WORTH_A_TEST, PART_OF_A_LAST_RUNG = 60, 0.3
 
 
 def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Plan | None:

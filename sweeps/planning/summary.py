@@ -17,6 +17,8 @@ from sweeps.space.dial_set import DialSet
 from sweeps.statistics import detectable_gain, provable_tolerance
 from sweeps.wording import dollars, power_sentence
 
+_BETTER_OF_TWO = 'the base demos or zero-shot CoT ("step by step"), whichever does better in the search'
+
 
 def sweep_lines(
     task: EvalTask, settings: Settings, models: Models, dials: DialSet, sizing: Sizing, baseline: Candidate
@@ -32,7 +34,7 @@ def sweep_lines(
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
         "Prompts": " against ".join(map(dials.name, compared)) or "; ".join(_prompts(plan, dials)),
-        "Baseline": 'the base demos or "step by step", whichever does better in the search' * plan.picks_baseline,
+        "Baseline": _BETTER_OF_TWO * plan.picks_baseline,
         "Questions": f"{plan.search} for the search ({how}), " * (not compared)
         + f"up to {plan.holdout} held out"
         + f", {plan.drafts} for the model's own replies" * bool(plan.drafts)
@@ -65,7 +67,7 @@ def _goal(settings: Settings) -> str:
 
 def _power(settings: Settings, holdout: int) -> str:
     if settings.policy.bets and holdout < WORTH_A_TEST:
-        return f"{holdout} held-out questions can show only a vast gain. They count toward the choice of the best bet."
+        return f"{holdout} held-out questions can show only a large gain. They count toward the choice of the best bet."
     if settings.policy.claim == "gain":
         return power_sentence(holdout, detectable_gain(holdout))
     if settings.min_accuracy is not None:

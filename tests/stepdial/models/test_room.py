@@ -59,7 +59,14 @@ def test_a_runaway_reply_gets_no_room_without_end_and_none_for_others(connect, r
 
 
 @pytest.mark.parametrize(
-    ("thinking", "sent"), [(long(900), [16000, 64000]), ("Hm, again. " * 900, [16000])], ids=["long", "loop"]
+    ("thinking", "sent"),
+    [
+        (long(900), [16000, 64000]),
+        ("Hm, again. " * 900, [16000]),
+        ("The multiples of 2 are " + ", ".join(map(str, range(2, 900, 2))), [16000]),
+        ("In order, they are " + ", ".join(str(n * n) for n in range(400)), [16000, 64000]),
+    ],
+    ids=["long", "loop", "counting", "a list"],
 )
 def test_thinking_that_is_cut_gets_room_unless_it_loops(connect, thinking, sent):
     with Loopback(lambda body: completion({"content": None, "reasoning_content": thinking}, "length")) as server:

@@ -1,6 +1,6 @@
 """What a default sweep ships and which best length it names, where the truth is planted.
 
-    python benchmarks/best_length.py [--sweeps 200] [--only bet|range|efforts]
+    python benchmarks/best_length.py [--sweeps 200] [--only bet|range]
 
 Each sweep is the product's own, from the plan to the decision. Its calls are replaced by draws from a known accuracy.
 Outcomes are either alike, so that two prompts disagree on 15% of the questions as recorded ones do, or independent.
@@ -10,18 +10,15 @@ import argparse
 from collections.abc import Callable, Iterator
 from statistics import fmean, stdev
 
-from planted import planted_sweep, sheet_of, usual_tokens
+from planted import planted_sweep, sheet_of
 from simulated import print_table
 
 from programs.references import ANSWER_ONLY, ZERO_SHOT
 from sweeps.findings.findings import Findings
-from sweeps.space.dials.thinking import Thinking
 from sweeps.space.prompts import Prompt
 
 OUTCOMES = {"alike": 0.85, "independent": 0.0}
 RANGES = {"default": {}, "`--steps=-2..8`": {"steps": tuple(range(-2, 9))}}
-# Each effort's accuracy and tokens of thinking. With the rest of a call, `low` costs a third of what `medium` does.
-EFFORTS = {"minimal": (0.6, 0), "low": (0.85, 300), "medium": (0.85, 2000), "high": (0.85, 4000)}
 
 
 def curve(at: Callable[[int], float]) -> Callable[[Prompt], float]:
@@ -86,27 +83,6 @@ def ranges(sweeps: int) -> Iterator[list[str]]:
     ]
 
 
-def efforts(sweeps: int) -> Iterator[list[str]]:
-    task = sheet_of(1000)
-
-    def accuracy(prompt: Prompt) -> float:
-        return EFFORTS[prompt.candidate["thinking"]][0]
-
-    def tokens(prompt: Prompt) -> int:
-        return usual_tokens(prompt) + EFFORTS[prompt.candidate["thinking"]][1]
-
-    for lengths, steps in {"default": None, "`--steps=-2,-1,1,3,6`": (-2, -1, 1, 3, 6)}.items():
-        for tolerance in (5, 10):
-            tested, shipped = [], []
-            for seed in range(sweeps):
-                settings = {"goal": "cheapest", "tolerance": tolerance, "steps": steps, "dials": (Thinking(EFFORTS),)}
-                findings = planted_sweep(task, accuracy, seed, tokens=tokens, **settings)
-                finalists = [prompt for prompt in findings.prompts if findings.holdout.replies(prompt)]
-                tested.append(any(prompt.candidate["thinking"] == "low" for prompt in finalists))
-                shipped.append(findings.recommended.candidate["thinking"] == "low")
-            yield [lengths, str(tolerance), *(mean([not hit for hit in hits]) for hits in (tested, shipped))]
-
-
 TABLES = {
     "bet": (
         "What ships on a sheet of 80 rows",
@@ -123,11 +99,6 @@ TABLES = {
         "The best length on a sheet of 600 rows",
         ["curve", "outcomes", "a best is named", "the range holds the true best", "mean width", "at most 4 wide"],
         ranges,
-    ),
-    "efforts": (
-        "Four efforts, where `low` is as good as `medium` and `high`",
-        ["lengths", "tolerance", "`low` is no finalist", "`low` does not ship"],
-        efforts,
     ),
 }
 

@@ -12,8 +12,8 @@ from sweeps.goals.scorecard import Scorecard
 EXPECTED_LOSS = 0.05
 # The most expected accuracy that is given up for a lower cost, unless the tolerance is less. Half the cost is worth it.
 MOST_GIVEN_UP = 0.02
-# Each dial that a prompt turns must earn this much, so that the least change wins a tie.
-PRICE_OF_A_CHANGE = 0.005
+# What the first dial that a prompt turns must earn, and each further one, so that the least change wins a tie.
+FIRST_CHANGE, FURTHER_CHANGE = 0.0015, 0.005
 # A further finalist must add this much to the worth that is expected of the best.
 WORTH_A_PLACE = 0.001
 
@@ -34,8 +34,9 @@ class BestBet:
             phase = held_out if card.name in held_out else search
             cost, usual = phase[card.name].cost, phase[baseline].cost
             doublings = math.log2(cost / usual) if cost and usual else 0.0
-            changes = len(card.changes(search[baseline]))
-            self._prices[card.name] = self._given_up * doublings + PRICE_OF_A_CHANGE * changes
+            further = max(len(card.dials.items() - search[baseline].dials.items()) - 1, 0)
+            changes = FIRST_CHANGE * (card.name != baseline) + FURTHER_CHANGE * further
+            self._prices[card.name] = self._given_up * doublings + changes
 
     def among(self, names: Iterable[str]) -> str:
         """The best of these prompts."""

@@ -77,8 +77,9 @@ def bar(result: Result) -> str:
 def _change(result: Result, saving: SavingRow) -> str:
     title, before, after = _title(result, saving.name), saving.before, saving.after
     if saving.name == saving.against:
+        unchanged = "" if result.settings.picks_baseline else ", with no change"
         return (
-            f"Ship {title}, with no change: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
+            f"Ship {title}{unchanged}: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
             f"tokens, {_cost(saving, after.cost or 0)}."
         )
     costs = "at a cost that is unknown"
@@ -159,10 +160,10 @@ def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
     # The summary has said why a saving ships, and why a prompt with a hidden loss does not.
     if result.claim == "saving":
         return
-    if decision.reason == "unbeaten" and not result.losses:
-        is_the_bet = result.best_bet and result.best_bet.name == decision.against
-        agrees = " The evidence as a whole favours no change either." if is_the_bet else ""
-        yield f"Nothing was shown to beat {ship}, or to cost less and hold.{agrees}"
+    if decision.reason == "unbeaten" and not result.settings.protects_baseline:
+        yield "It is the baseline, and the best bet too: the replies as a whole favour no other prompt."
+    elif decision.reason == "unbeaten" and not result.losses:
+        yield f"Nothing was shown to beat {ship}, or to cost less and hold."
     scored, is_the_verdict = _scored(result, decision, decision.confidence), result.shipped is result.leader
     if decision.reason == "holds":
         yield f"The prompt to ship is shown to be {bar(result)}: it {scored}."
@@ -172,14 +173,14 @@ def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
 
 def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
     assert result.recommendation
-    likeliest, kind = result.likeliest_saving, result.test_kind
+    likeliest, kind, is_protected = result.likeliest_saving, result.test_kind, result.settings.protects_baseline
     if likeliest and likeliest.more_questions is None:
         yield "More questions are unlikely to prove it, as its own score falls short."
     elif likeliest:
         price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
         groups = " in new groups" * result.task.has_related_rows
         yield f"About {likeliest.more_questions:,} more {kind} questions{groups}{price} would settle it."
-    elif result.claim == "gain" and decision.reason not in ("holds", "best_bet") and result.settings.search:
+    elif result.claim == "gain" and decision.reason != "holds" and result.settings.search and is_protected:
         losers = {loss.name for loss in result.losses}
         margin = f"within {result.recommendation.tolerance:g} points of {ship}"
         if tested := ", ".join(_title(result, name) for name in decision.cheaper if name not in losers):

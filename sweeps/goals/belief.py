@@ -131,12 +131,12 @@ def _effects(cards: Sequence[Scorecard], information: Array, slope: Array, curve
     sizes |= {card.name: INTERACTION for card in cards if card.position is None}
     has = np.array([[key == card.name or key in card.settings for key in sizes] for card in cards], dtype=float)
     usual = np.array(list(sizes.values())) ** 2
-    variances: Array = usual
+    variances = usual.copy()
     for _ in range(8):
         spread = np.linalg.inv(np.eye(len(cards)) + information @ (curve + has * variances @ has.T))
         means = variances * (has.T @ spread @ slope)
         doubts = variances - variances**2 * np.diag(has.T @ spread @ information @ has)
-        variances = (means**2 + doubts + FREEDOM * usual) / (1 + FREEDOM)
+        variances[:] = (means**2 + doubts + FREEDOM * usual) / (1 + FREEDOM)
     return has * variances @ has.T
 
 

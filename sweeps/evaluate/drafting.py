@@ -29,6 +29,8 @@ from sweeps.space.task_template import TaskTemplate
 from sweeps.space.template import Output
 
 SAMPLING_TEMPERATURE = 0.8
+# If a larger share of the calls for the model's own replies fails, that is an outage.
+MOST_GIVEN_UP = 0.25
 # "It is 72" is no reasoning.
 MOST_WORDS_AROUND_A_BARE_ANSWER = 2
 
@@ -64,13 +66,25 @@ def own_replies(task: EvalTask, models: Models, questions: Iterable[Question], c
     config = models.for_writing(model, models.decoding(template, task.splits.demos, model))
     program = template.step_by_step(model, _without_room_to_think(config, model))
 
-    def ask(question: Question) -> _Try:
-        done = _try(task, model, program, question)
-        callback.drafted(next(tried))
-        return done
+    # A question that is given up stays so for the run: with other demos, every prompt would change on a resume.
+    subject, failures = f"own replies given up in {models.ledger.run_id}", dict[str, CallFailed]()
+    distinct, given_up = {question.text: question for question in questions}.values(), models.store.recall(subject)
 
-    distinct = {question.text: question for question in questions}.values()
-    tries = _all_or_stop("Asking for the model's own replies", ask, distinct, model, callback)
+    def ask(question: Question) -> _Try:
+        try:
+            return _try(task, model, program, question)
+        except CallFailed as failure:
+            failures[question.id] = failure
+            if len(failures) + len(given_up) > MOST_GIVEN_UP * len(distinct):
+                raise
+            return _Try(question, None, 0)
+        finally:
+            callback.drafted(next(tried))
+
+    waiting = [question for question in distinct if question.id not in given_up]
+    tries = _all_or_stop("Asking for the model's own replies", ask, waiting, model, callback)
+    for question_id in sorted(failures):
+        models.store.remember(subject, question_id)
     demos = (template.own_demo_from(question, program, output) for question, output, _ in tries if output)
     lengths = [each.tokens for each in tries if each.tokens]
     return OwnReplies(tuple(demo for demo in demos if demo and _reasons(demo)), round(median(lengths or [0])))

@@ -21,6 +21,8 @@ from sweeps.statistics import alpha_for_look
 PLAUSIBLE = 0.32
 # The other dials are turned on another start only if it has this chance of being the more accurate.
 LIKELY = 0.85
+# The demos that the winner was made from are tested too, unless it has this chance of being the more accurate.
+SETTLED = 0.95
 # A proven choice gives way to a bet only if that is expected to be worth this much more.
 WORTH_OF_A_PROOF = 0.01
 
@@ -74,9 +76,9 @@ class Accuracy(Goal):
     def shortlist(self, ranked: Sequence[str], search: Cards, baseline: str, places: int, holdout: int) -> Shortlist:
         """In the order of their claim on the places.
 
-        The winner, its control (or a runner-up, if they are one) and the baseline come first. The likeliest saving and
-        the alternatives to the winner follow. Where a small sheet gives room for all the lengths, they all go on, as
-        each tells of its neighbours.
+        The winner, its control (or a runner-up, if they are one) and the baseline come first, and then the untouched
+        demos that the winner was made from. The likeliest saving and the alternatives to the winner follow. Where a
+        small sheet gives room for all the lengths, they all go on, as each tells of its neighbours.
         """
         winner, bet = search[ranked[0]], BestBet(search, {}, baseline, self.tolerance)
         control = winner.control or baseline
@@ -84,6 +86,9 @@ class Accuracy(Goal):
         others = [*alternatives, *ranked[1:]]
         rivals = [name for name in others if search[name].control == winner.control] or others
         claims = [winner.name, *([control] if control != winner.name else rivals[:1]), baseline]
+        start = next((name for name in ranked if search[name].position == 0), baseline)
+        if search[start].dials.items() <= winner.dials.items() and bet.chance_to_beat(winner.name, start) < SETTLED:
+            claims.append(start)
         savings = self._savings(search, search[baseline])[:1]
         ladder = [name for name in ranked if search[name].position is not None]
         claims += [*alternatives[: self.bets], *savings]
@@ -111,14 +116,16 @@ class Accuracy(Goal):
         asked = {name: card for name, card in held_out.items() if card.scores}
         bet = BestBet(search, asked, baseline.name, self.tolerance)
         name = bet.among(name for name, card in asked.items() if not _loses_more_than_it_gains(card, baseline))
-        lead = bet.worth(name) - bet.worth(decision.most_accurate or decision.ship)
-        if decision.reason != "unbeaten" and (name == baseline.name or lead < WORTH_OF_A_PROOF):
-            name = decision.ship
-        if name == decision.ship or not self.bets:
-            return replace(decision, best_bet=name)
         # It was picked with the held-out scores in view, so it shares the risk with all that might have been.
-        alpha = shortlist.alpha(alpha_for_look(look) / (len(asked) - 1))
-        if asked[name].gain_over(baseline, alpha).low > 0:
+        alpha = shortlist.alpha(alpha_for_look(look) / max(len(asked) - 1, 1))
+        is_shown = asked[name].gain_over(baseline, alpha).low > 0
+        lead = bet.worth(name) - bet.worth(decision.most_accurate or decision.ship)
+        is_as_proven = is_shown and decision.reason == "more_accurate"
+        if decision.reason != "unbeaten" and not is_as_proven and (name == baseline.name or lead < WORTH_OF_A_PROOF):
+            name = decision.ship
+        if name == decision.ship or not (self.bets or is_shown):
+            return replace(decision, best_bet=name)
+        if is_shown:
             return Decision(self.claim, name, "more_accurate", baseline.name, alpha, name, best_bet=name)
         usual = shortlist.alpha(alpha_for_look(look))
         alpha = alpha if asked[name].gain_over(baseline, usual).low > 0 else usual

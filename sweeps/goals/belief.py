@@ -21,7 +21,7 @@ from sweeps.statistics import Clustering
 Array = NDArray[np.float64]
 
 # The usual size of a dial's effect, and of what a prompt adds to those. Both have heavy tails, as Student's t has.
-EFFECT, INTERACTION, FREEDOM = 0.07, 0.03, 3
+EFFECT, INTERACTION, FREEDOM = 0.07, 0.015, 3
 # The chances of the kinds of curve before any score is seen.
 FLAT, PEAKED, LEVELLING, WANDERING = 0.72, 0.17, 0.05, 0.06
 # How far a curve rises or falls, and over how many steps.
@@ -130,23 +130,22 @@ def _effects(cards: Sequence[Scorecard], information: Array, slope: Array, curve
     sizes: dict[Hashable, float] = {setting: EFFECT for card in cards for setting in card.settings}
     sizes |= {card.name: INTERACTION for card in cards if card.position is None}
     has = np.array([[key == card.name or key in card.settings for key in sizes] for card in cards], dtype=float)
-    usual = np.array(list(sizes.values())) ** 2
-    variances = usual.copy()
+    usual = variances = np.array(list(sizes.values())) ** 2
     for _ in range(8):
         spread = np.linalg.inv(np.eye(len(cards)) + information @ (curve + has * variances @ has.T))
         means = variances * (has.T @ spread @ slope)
         doubts = variances - variances**2 * np.diag(has.T @ spread @ information @ has)
-        variances[:] = (means**2 + doubts + FREEDOM * usual) / (1 + FREEDOM)
+        variances = (means**2 + doubts + FREEDOM * usual) / (1 + FREEDOM)
     return has * variances @ has.T
 
 
 def _fit(mean: Array, covariance: Array, information: Array, slope: Array) -> _Fit:
     """A normal prior after the scores, and how likely it made them."""
     spread, surprise = np.eye(len(mean)) + covariance @ information, slope - information @ mean
-    covariance = np.linalg.solve(spread, covariance)
-    shift = covariance @ surprise
+    narrowed = np.linalg.solve(spread, covariance).astype(float)
+    shift = narrowed @ surprise
     log_likelihood = (surprise @ shift + (slope + surprise) @ mean - np.linalg.slogdet(spread)[1]) / 2
-    return _Fit(mean + shift, covariance, float(log_likelihood))
+    return _Fit(mean + shift, narrowed, float(log_likelihood))
 
 
 def _drawn(fit: _Fit, count: int, rng: np.random.Generator) -> Array:

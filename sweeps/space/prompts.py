@@ -9,6 +9,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request
 
+from programs.references import ZERO_SHOT, ZERO_SHOT_COT
 from programs.transcript import transcript
 from stepdial.demos import Demo
 from stepdial.digest import digest
@@ -144,6 +145,8 @@ class PromptBook:
         name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
         if any(prompt.title == title for prompt in self.prompts):
             title = dials.title(candidate)
+        if self._template.is_users_own and parts.reference in (ZERO_SHOT, ZERO_SHOT_COT):
+            title += " (yours with no demos)"
         rest = self._template.beyond_the_request(parts) + model.name * (model is not self._model)
         role = dials.role(candidate)
         return Prompt(candidate, name, title, role, parts.demos, program, preview, model, None, parts.ruled_out, rest)

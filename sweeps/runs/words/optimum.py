@@ -1,6 +1,6 @@
 """The sentences on the best length."""
 
-from sweeps.runs.result import OptimumRow, Result
+from sweeps.runs.result import OptimumRow, PromptRow, Result
 from sweeps.wording import in_steps, plain, signed
 
 
@@ -11,7 +11,7 @@ def on_the_optimum(result: Result, row: OptimumRow) -> str:
     start = next((each for each in rows if not each.steps), None)
     on = f" with {start.label}" if start and start.name != "0" else ""
     if row.steps is None:
-        fewest = min(each.replies // result.settings.repeats for each in rows)
+        fewest = min(_questions(result, each) for each in rows)
         return plain(
             f"No best length can be named{on}: from {span} ({tokens}), none can be told from the others, on as few as "
             f"{fewest:,} questions each."
@@ -29,6 +29,11 @@ def on_the_optimum(result: Result, row: OptimumRow) -> str:
     elif row.steps_low != row.steps:
         told.append(f"No shorter one is likely to be {within}.")
     return plain(" ".join(told))
+
+
+def _questions(result: Result, row: PromptRow) -> int:
+    held_out = row.holdout.replies if row.holdout and result.settings.held_out else 0
+    return (row.replies + held_out) // result.settings.repeats
 
 
 def _length(steps: int, written: float, tokens: float) -> str:

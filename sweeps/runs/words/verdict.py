@@ -59,7 +59,7 @@ def reasons(result: Result) -> list[str]:
     told = [*_reason(result, decision, ship), *_best_bet(result), *_savings_not_shown(result, decision, ship)]
     if planned := result.test.planned:
         told.append(f"The test stopped before its {planned:,} questions were used, as the result was clear.")
-    return [*told, *_alone(result, result.test)]
+    return [*told, *_recorded(result), *_more_accurate(result), *_alone(result, result.test)]
 
 
 def bar(result: Result) -> str:
@@ -123,7 +123,30 @@ def _best_bet(result: Result) -> Iterator[str]:
     if bet.name == told.name:
         yield f"The best bet weighs all the replies, and takes the cheaper of two that are alike. It {scored}."
     else:
-        yield f"The best bet is {_title(result, bet.name)}, which {scored}. Only a proof replaces your own prompt."
+        yield f"The best bet is {_title(result, bet.name)}, which {scored}. Its gain is not shown, so it does not ship."
+
+
+def _recorded(result: Result) -> Iterator[str]:
+    """Why the tables have more held-out questions for the prompt to ship than the sentences do."""
+    ship, saving = result.shipped, result.saving
+    if ship and ship.holdout and saving and result.test and result.test.planned and ship.holdout.n > saving.n:
+        yield (
+            f"The figures above are on the {saving.n:,} questions that both prompts answered. The one to ship went on "
+            f"alone, for `stepdial test`, and scored {percent(ship.holdout.accuracy)} on all {ship.holdout.n:,}."
+        )
+
+
+def _more_accurate(result: Result) -> Iterator[str]:
+    """A gain that a search for a saving came across."""
+    ship = result.shipped
+    if result.claim != "saving" or result.agreement or not (ship and ship.interval):
+        return
+    clear = [row for row in result.prompts if row.interval and (row.interval[0] or 0) > (ship.interval[1] or 1)]
+    if best := max(clear, key=lambda row: (row.interval or [0])[0] or 0, default=None):
+        yield (
+            f"In the search, {best.title} scored {percent(best.accuracy)} on {best.n:,} questions, against "
+            f"{percent(ship.accuracy)} for {ship.title}. {setting('goal', 'accuracy')} would test such a gain."
+        )
 
 
 def _on_the_saving(result: Result) -> str:

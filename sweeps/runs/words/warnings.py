@@ -39,7 +39,7 @@ def warnings(result: Result) -> Iterator[str]:
         yield from lost_replies(with_demos, "unreadable", "" if result.task.kind == "metric" else ", and check --kind")
         yield from _shortfalls(measured)
         if result.task.chance is not None:
-            yield from no_room(measured, result.task.chance)
+            yield from no_room(measured, result.task.chance, result.incumbent)
     yield from _broken_format(result)
 
 
@@ -103,11 +103,11 @@ def _shortfalls(rows: Sequence[PromptRow]) -> Iterator[str]:
         )
 
 
-def no_room(rows: Sequence[PromptRow], chance: float) -> Iterator[str]:
-    """Warn where every prompt is at chance, or every length at the ceiling."""
+def no_room(rows: Sequence[PromptRow], chance: float, baseline: PromptRow | None = None) -> Iterator[str]:
+    """Warn where every prompt is at chance, or the baseline and every length at the ceiling."""
     # With many prompts one is likely to clear a plain 5% bar by luck.
     bar = NormalDist().inv_cdf(1 - 0.025 / len(rows)) * math.sqrt(chance * (1 - chance))
-    lengths = [_right(row) for row in rows if row.has_length]
+    lengths = [_right(row) for row in rows if row.has_length or row is baseline]
     # A length with few questions is allowed one miss.
     each_is_high = all(own.rate >= CEILING or own.part >= own.whole - 1 for own in lengths)
     is_measured = any(own.whole >= FEWEST_AT_THE_CEILING for own in lengths)

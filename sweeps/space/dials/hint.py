@@ -55,8 +55,9 @@ class Hint(Dial[str]):
         return replace(parts, hint=hint)
 
     def variants(self) -> list[Candidate]:
-        """Each hint with no demos, and the first beside them too. Demos set the length more than a hint does."""
-        return [*(self.at(value) | {"shots": 0} for value in self.values), *map(self.at, self.values[:1])]
+        """Each hint with no demos. Demos set the length more than a hint does, so few are tried beside them too."""
+        beside = [value for value in self.values if value in (self.values[0], STEP_BY_STEP, MORE_STEPS)]
+        return [*(self.at(value) | {"shots": 0} for value in self.values), *map(self.at, beside)]
 
     def label(self, value: str) -> str:
         return f"{value}-word hint" if value.isdecimal() else f"{value}{' length' * bool(_share(value))} hint"

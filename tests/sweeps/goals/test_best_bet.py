@@ -1,6 +1,7 @@
 """The best bet and the optimum, on lists of scores."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -87,3 +88,16 @@ def test_in_a_race_an_unlucky_prompt_is_carried_by_those_with_its_setting():
     )
     assert alone.index(4) < alone.index(0)
     assert together.index(0) < together.index(4)
+
+
+def test_of_two_prompts_that_are_shown_to_beat_the_users_the_plainer_ships():
+    goal, finalists = Accuracy(0.02), ("padded", "base", "own")
+    own = card("own", 0.89, 300, cost=60, own_demos="typical")
+    cards = by_name(card("base", 0.65, 300), own, card("padded", 0.88, 300, cost=140, own_demos="typical", steps=4))
+    assert (
+        goal.shortlist(["padded", "own", "base"], cards | {"own": replace(own, position=0)}, "base", 3, 300).finalists
+        == finalists
+    )
+    shortlist = Shortlist("padded", "base", finalists, 300)
+    decision = goal.with_best_bet(goal.decide(shortlist, cards, 1), shortlist, cards, cards, 1)
+    assert (decision.ship, decision.reason) == ("own", "more_accurate")

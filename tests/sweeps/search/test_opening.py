@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.loopback import prompt_text
+from tests.loopback import Fault, prompt_text
 from tests.planted import answers_of, demo_replies, result_of, served, write_sheet
 from tests.scripted import Scripted
 
@@ -98,3 +98,20 @@ def test_a_hundred_calls_go_to_choosing_among_a_few_prompts(stepdial, sheet, out
     assert not any(
         message["role"] == "assistant" for message in json.loads((out / "prompt/messages.json").read_text())["messages"]
     )
+
+
+def test_a_question_whose_own_reply_keeps_failing_is_given_up_for_the_run(stepdial, sheet, out):
+    failing, arguments = [], (*FEW, "--steps=0", "--own-demos", "shortest", "--search", 6, "--holdout", 4)
+
+    def respond(body):
+        failing[:] = failing or [prompt_text(body)]
+        if prompt_text(body) == failing[0]:
+            raise Fault("server_error")
+        return model(step_by_step=1.0)(body)
+
+    with Scripted(respond) as server:
+        assert stepdial("sweep", sheet, *served(server, out), *arguments, "--concurrency", 1).status == 0
+        assert "own shortest demos" in {row["name"] for row in result_of(out)["prompts"]}
+        server.requests.clear()
+        stepdial("sweep", sheet, *served(server, out), *arguments)
+    assert not server.requests

@@ -67,8 +67,8 @@ def ranges(sweeps: int) -> Iterator[list[str]]:
                 findings = planted_sweep(task, curve(shape(best := 2 + seed % 4)), seed, likeness=likeness)
                 found = findings.optimum()
                 alike = [findings.book.named(name).steps for name in found.alike]
-                holds.append(best in alike)
-                widths.append(len(alike))
+                holds.append(alike[0] <= best <= alike[-1])
+                widths.append(alike[-1] - alike[0] + 1)
                 named.append(found.is_known)
             narrow = mean([width <= 4 for width in widths])
             yield [name, outcomes, mean(named), mean(holds), f"{fmean(widths):.1f}", narrow]

@@ -52,7 +52,8 @@ class HeldOutTest:
         if self._setup.models.samples(self._book.baseline.preview):
             self._measure_noise(findings.with_losses(cards, self._breakdown))
         held_out = findings.with_losses(cards, self._breakdown)
-        look = self._look()
+        # The baseline alone claims nothing, unless it is held against a floor.
+        look = self._look(record=len(self._finalists) > 1 or self._goal.min_accuracy is not None)
         findings.comparison = on_what_changed(compare(shortlist, held_out, look), shortlist, held_out)
         findings.decision = self._goal.decide(shortlist, held_out, look)
         if findings.is_held_out and self._setup.settings.contenders is None:

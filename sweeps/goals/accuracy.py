@@ -23,7 +23,7 @@ PLAUSIBLE = 0.32
 LIKELY = 0.85
 # The demos that the winner was made from are tested too, unless it has this chance of being the more accurate.
 SETTLED = 0.95
-# A proven choice gives way to a bet only if that is expected to be worth this much more.
+# A proven choice gives way to a bet only if that scored no lower, and is expected to be worth this much more.
 WORTH_OF_A_PROOF = 0.01
 
 
@@ -119,9 +119,10 @@ class Accuracy(Goal):
         # It was picked with the held-out scores in view, so it shares the risk with all that might have been.
         alpha = shortlist.alpha(alpha_for_look(look) / max(len(asked) - 1, 1))
         is_shown = asked[name].gain_over(baseline, alpha).low > 0
-        lead = bet.worth(name) - bet.worth(decision.most_accurate or decision.ship)
+        proven = decision.most_accurate or decision.ship
+        is_ahead = bet.worth(name) - bet.worth(proven) >= WORTH_OF_A_PROOF and bet.lead(name, proven) >= 0
         is_as_proven = is_shown and decision.reason == "more_accurate"
-        if decision.reason != "unbeaten" and not is_as_proven and (name == baseline.name or lead < WORTH_OF_A_PROOF):
+        if decision.reason != "unbeaten" and not is_as_proven and (name == baseline.name or not is_ahead):
             name = decision.ship
         if name == decision.ship or not (self.bets or is_shown):
             return replace(decision, best_bet=name)

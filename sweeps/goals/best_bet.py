@@ -27,7 +27,7 @@ class BestBet:
         cards = [card for name, card in search.items() if card.scores or name in held_out or name == baseline]
         expected = [-EXPECTED_LOSS * _shortening(card, search[baseline]) for card in cards]
         self._belief = belief_in(cards, list(held_out.values()), expected)
-        self._given_up = min(tolerance, MOST_GIVEN_UP)
+        self._phases, self._given_up = (search, held_out), min(tolerance, MOST_GIVEN_UP)
         self._prices: dict[str, float] = {}
         for card in cards:
             # Held-out costs are of the same questions.
@@ -40,12 +40,23 @@ class BestBet:
 
     def among(self, names: Iterable[str]) -> str:
         """The best of these prompts."""
-        means = {name: self._belief.means[name] for name in names}
+        names = list(names)
+        needless = {name for name in names for other in names if self._adds_nothing(name, other)}
+        means = {name: self._belief.means[name] for name in names if name not in needless}
         close = [name for name in means if means[name] >= max(means.values()) - self._given_up]
         return max(close, key=self.worth)
 
     def worth(self, name: str) -> float:
         return self._belief.means[name] - self._prices[name]
+
+    def lead(self, name: str, other: str) -> float:
+        """How many more questions the first got right, of those that both answered in either phase."""
+        return sum(sum(each[name].paired(each[other]).gains) for each in self._phases if {name, other} <= each.keys())
+
+    def _adds_nothing(self, name: str, plainer: str) -> bool:
+        """Whether a prompt turns further dials on another, and for that scored lower and saves nothing."""
+        ours, theirs = (self._phases[0][each].dials.items() for each in (name, plainer))
+        return theirs < ours and self._prices[name] >= self._prices[plainer] and self.lead(name, plainer) < 0
 
     def chance_to_beat(self, name: str, other: str) -> float:
         return float((self._belief.draws[name] > self._belief.draws[other]).mean())

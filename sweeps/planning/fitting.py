@@ -31,6 +31,8 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
     is_open_bet = settings.policy.bets and wished.picks_baseline
     for shape in _leaner_shapes(wished, settings, forecast.dials, 3 if is_open_bet else 2):
         fitted = _sized(shape, forecast, caps, holdout_part)
+        if fitted and fitted.holdout < wished.holdout and shape.finalists > settings.policy.defaults.finalists:
+            continue  # A small sheet's rows come before its further finalists.
         if is_open_bet and fitted and FEWEST_FOR_A_VERDICT < fitted.holdout < min(wished.holdout, WORTH_A_TEST):
             part = PART_OF_A_LAST_RUNG * fitted.load(forecast).graded / settings.repeats
             fewer = max(min(int(part / shape.finalists), fitted.holdout), FEWEST_FOR_A_VERDICT)
@@ -48,7 +50,14 @@ def fit(wished: Plan, settings: Settings, forecast: Forecast, caps: Caps) -> Pla
 def smallest(wished: Plan) -> Plan:
     """The smallest plan: two lengths, and nothing else."""
     nothing_else = replace(wished, variants=(), drafts=0, proposals=0, references=(), picks_baseline=False)
-    return replace(nothing_else, lengths=thinned(wished.lengths, 2), finalists=2)
+    return replace(nothing_else, lengths=_fewer_lengths(wished, 2), finalists=2)
+
+
+def _fewer_lengths(wished: Plan, count: int) -> tuple[int, ...]:
+    """A lone length beside 0 is a shorter one, where added steps cannot serve the goal."""
+    if count == 2 and not wished.tries_mixes and wished.lengths[0] < 0:
+        return wished.lengths[0], 0
+    return thinned(wished.lengths, count)
 
 
 def thinned(lengths: Sequence[int], count: int) -> tuple[int, ...]:
@@ -69,6 +78,7 @@ def _leaner_shapes(wished: Plan, settings: Settings, dials: DialSet, fewest_fina
     """Ever smaller plans. Whatever the user asked for by name stays, and so does "step by step"."""
     shape = wished
     yield shape
+    yield replace(shape, finalists=min(shape.finalists, max(shape.finalists // 2, 3)))
     shape = replace(shape, finalists=min(shape.finalists, 3))
     if settings.mixes is None:
         yield replace(shape, proposals=shape.proposals // 2)
@@ -82,7 +92,7 @@ def _leaner_shapes(wished: Plan, settings: Settings, dials: DialSet, fewest_fina
         kept = shape.references if keeps_references else (*needed, ANSWER_ONLY)
         shape = replace(
             shape,
-            lengths=thinned(wished.lengths, count) if settings.steps is None else wished.lengths,
+            lengths=_fewer_lengths(wished, count) if settings.steps is None else wished.lengths,
             variants=variants,
             drafts=shape.drafts * any(map(dials.needs_own_replies, variants)),
             references=tuple(name for name in shape.references if name in kept),

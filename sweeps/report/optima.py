@@ -15,9 +15,11 @@ from sweeps.report.tables import Cell, Cells, TextTable
 from sweeps.runs.files import Run, optima_record
 from sweeps.runs.optima_record import NOT_STARTED, SourceRow
 from sweeps.runs.result import Result
+from sweeps.runs.words.optimum import added_to
 from sweeps.wording import NOTHING, gain, gain_range, number, percent, signed
 
 CSV_FILE = "optima.csv"
+BASE_DEMOS = "base demos"
 _LENGTHS = [
     f"{unit}{part}"
     for unit in ("steps", "steps_written", "reply_tokens")
@@ -113,6 +115,7 @@ def csv_row(each: SourceResult) -> CsvRow:
     return {
         "source": source.name,
         **{name: getattr(optimum, name, None) for name in _LENGTHS},
+        "added_to": result and optimum and (added_to(result, optimum) or BASE_DEMOS),
         **_with_ends("best_accuracy", "accuracy", at_best),
         "status": each.status,
         "ship": ship and ship.label,
@@ -150,7 +153,7 @@ def table(found: Sequence[SourceResult], *, for_a_page: bool = False) -> TextTab
         status = None if all_finished else Cell(each.status, style="worse" if each.source.stopped_by else "")
         cells = _cells(csv_row(each), _measure(found), for_a_page)
         rows.append((Cell(each.label, link=each.link), {**cells, "status": status}))
-    return TextTable("source", rows, words=("ship", "status"))
+    return TextTable("source", rows, words=("added to", "ship", "status"))
 
 
 def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
@@ -165,6 +168,8 @@ def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
     return {
         "best\nsteps": shown("steps", signed, style="main") or Cell("none" if ends else NOTHING, style="quiet"),
         "range": " to ".join(ends) or NOTHING,
+        "added to": None if row["added_to"] in (None, BASE_DEMOS) else str(row["added_to"]),
+        "steps\nwritten": shown("steps_written", lambda steps: number(steps, 1)),
         "reply\ntokens": shown("reply_tokens", number),
         "ship": shown("ship", str, str(row["basis"]).replace("_", " ")),
         "held-out gain": shown("gain", gain, interval),
@@ -178,8 +183,8 @@ def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
 def legend(found: Sequence[SourceResult]) -> Iterator[str]:
     """What the table's columns mean."""
     yield (
-        "Steps are those added to each demo, or merged if below 0. The range holds the lengths that cannot be told "
-        'from the best, and the best is "none" where no two can be told apart.'
+        "Steps are those added to each demo, or merged if below 0. The demos are the base demos unless others are "
+        'named. The range holds the lengths that cannot be told from the best, which is "none" if that is all of them.'
     )
     yield (
         f"Our {_measure(found)} is that of the prompt to ship, on held-out questions unless it says search, which "

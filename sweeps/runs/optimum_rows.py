@@ -1,6 +1,7 @@
 """Building the fields of a result that rest on all its scores: the best length, and the best bet."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from statistics import fmean
 from typing import Any
 
@@ -17,13 +18,14 @@ _SIZES: dict[str, Callable[[Graded], float]] = {
 }
 
 
-def optimum_fields(findings: Findings) -> dict[str, Any]:
+def optimum_fields(findings: Findings, left_out: Collection[int]) -> dict[str, Any]:
+    """`left_out` are the lengths that the caps took from the plan."""
     if not (findings.book and (found := findings.optimum())):
         return {"best_steps": findings.ranked[0].steps if findings.ranked else None}
-    return {"best_steps": findings.book.named(found.likeliest).steps, "optimum": _optimum(findings, found)}
+    return {"best_steps": findings.book.named(found.likeliest).steps, "optimum": _optimum(findings, found, left_out)}
 
 
-def _optimum(findings: Findings, found: Optimum) -> OptimumRow:
+def _optimum(findings: Findings, found: Optimum, left_out: Collection[int]) -> OptimumRow:
     assert findings.book is not None
     prompts = {name: findings.book.named(name) for name in found.alike}
     sizes: dict[str, dict[str, float]] = {"steps": {name: prompt.steps for name, prompt in prompts.items()}}
@@ -41,7 +43,12 @@ def _optimum(findings: Findings, found: Optimum) -> OptimumRow:
         fields["name"], scores = found.likeliest, findings.random_scores(prompts[found.likeliest])
         if (score := accuracy(list(scores.values()), clusters=[question.group for question in scores])).n:
             fields["score"] = {"n": score.n, "accuracy": rounded(score.value), "interval": interval(score)}
-    return OptimumRow(lengths=list(found.ladder), sentence="", **fields)
+        measured = [findings.book.named(name).steps for name in found.ladder]
+        below = max((steps for steps in measured if steps < fields["steps_low"]), default=-math.inf)
+        above = min((steps for steps in measured if steps > fields["steps_high"]), default=math.inf)
+        possible = [*sizes["steps"].values(), *(steps for steps in left_out if below < steps < above)]
+        fields |= {"steps_low": min(possible), "steps_high": max(possible)}
+    return OptimumRow(lengths=list(found.ladder), alike=list(found.alike), sentence="", **fields)
 
 
 def best_bet(findings: Findings) -> BestBetRow | None:

@@ -187,13 +187,15 @@ class BestBetRow(Row):
 class OptimumRow(Row):
     """The best length among the prompts in `lengths`, which differ in their added steps alone, shortest first.
 
-    `low` and `high` end the range that cannot be told from the best, and `shortest` is the shortest length that is
-    estimated to be within the tolerance of it. Where no two can be told apart there is no best and no shortest, and
-    the range is all that was measured. The score is the best length's, on its random questions of both phases.
+    `low` and `high` end the range of those that are `alike`, which cannot be told from the best. In steps, it also
+    takes in the lengths beside it that the caps left out. `shortest` is the shortest that is estimated to be within the
+    tolerance of the best. Where the range has all that was measured, there is no best and no shortest. The score is
+    the best length's, on its random questions of both phases.
     """
 
     name: str | None
     lengths: list[str]
+    alike: list[str]
     steps: int | None
     steps_low: int
     steps_high: int

@@ -88,7 +88,7 @@ def _result(setup: Setup, findings: Findings) -> Result:
         summary="",
         costs=_costs(findings),
         best=tables.best_row(findings),
-        **optimum_rows.optimum_fields(findings),
+        **optimum_rows.optimum_fields(findings, {*setup.sizing.wished.lengths} - {*plan.lengths}),
         best_bet=optimum_rows.best_bet(findings),
         **decision_rows.verdict_fields(findings, task.by),
         recommendation=decision_rows.recommendation(findings, settings.tolerance),

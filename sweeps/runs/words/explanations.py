@@ -2,7 +2,7 @@
 
 from sweeps.goals.goal import WORTHWHILE_SAVING
 from sweeps.runs.result import PromptRow, Result
-from sweeps.runs.words.verdict import VERDICTS, bar
+from sweeps.runs.words.verdict import VERDICTS, bar, passes_over_the_winner
 from sweeps.wording import gain, gain_range
 
 
@@ -10,6 +10,8 @@ def outcome(result: Result) -> str:
     """The result in a few words."""
     if _is_a_bet(result):
         return "Best bet, with no gain shown"
+    if passes_over_the_winner(result):
+        return VERDICTS["better"]
     if result.claim == "gain" or not result.saving:
         return VERDICTS[result.verdict]
     return "Saving proven" if result.saving.proven else "No saving proven"
@@ -19,15 +21,9 @@ def how_sure(result: Result) -> list[str]:
     """The verdict and the advice. What was shown of the prompt to ship comes first, if the verdict is on another."""
     verdict, rest = result.certainty or result.summary, advice(result)
     ship, told = result.shipped, result.recommendation
-    is_on_another = told and (ship is not result.winner or told.cheapest_within_tolerance)
-    if (
-        result.claim == "gain"
-        and told
-        and told.sentences
-        and ship is not result.incumbent
-        and is_on_another
-        and not _is_a_bet(result)
-    ):
+    is_told = _is_a_bet(result) or passes_over_the_winner(result)
+    is_on_another = told and not is_told and (ship is not result.winner or told.cheapest_within_tolerance)
+    if result.claim == "gain" and told and told.sentences and ship is not result.incumbent and is_on_another:
         reason = told.sentences[0]
         return [reason, verdict, *(sentence for sentence in rest if sentence != reason)]
     return [verdict, *rest]
@@ -36,7 +32,8 @@ def how_sure(result: Result) -> list[str]:
 def advice(result: Result) -> list[str]:
     """The sentences that follow the summary."""
     sentences = result.recommendation.sentences if result.recommendation else []
-    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain":
+    is_on_the_winner = not passes_over_the_winner(result)
+    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain" and is_on_the_winner:
         sentences = [result.test.power, *sentences]
     return [*sentences, *(result.agreement.sentences if result.agreement else ())]
 
@@ -46,7 +43,7 @@ def terms(result: Result) -> str:
     told = ["The baseline is the prompt that you would run without stepdial."]
     if result.incumbent and result.incumbent.has_length:
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
-    if result.settings.picks_baseline and result.incumbent:
+    if result.settings.picks_baseline and result.test and result.incumbent:
         told = [f"The baseline is {result.incumbent.title}: the better in the search of two prompts that need no tool."]
     if result.test and result.settings.held_out and result.settings.search:
         told.append("Held-out questions played no part in the search that picked the prompts.")

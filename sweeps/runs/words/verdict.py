@@ -32,9 +32,18 @@ def summary(result: Result) -> str:
 def certainty(result: Result, test: HoldoutRow) -> str:
     """Whether the gain or the saving that was sought is shown, and which losses a mean hides."""
     found = on_the_gain(result, test) if result.claim == "gain" else _on_the_saving(result)
-    if result.decision and result.decision.reason == "best_bet":
-        found = _on_the_bet(result, result.decision)
+    if (decision := result.decision) and decision.reason == "best_bet":
+        found = _on_the_bet(result, decision)
+    elif decision and decision.reason == "more_accurate" and passes_over_the_winner(result):
+        scored = _scored(result, decision, decision.confidence)
+        found = f"It is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
     return " ".join([found, *_hidden_losses(result)])
+
+
+def passes_over_the_winner(result: Result) -> bool:
+    """Whether a prompt ships for its accuracy that is not the one of the verdict."""
+    is_for_accuracy = result.decision is not None and result.decision.reason in ("best_bet", "more_accurate")
+    return is_for_accuracy and result.shipped is not result.leader
 
 
 def on_the_gain(result: Result, test: HoldoutRow) -> str:
@@ -108,7 +117,9 @@ def _monthly(result: Result) -> Iterator[str]:
 
 def _on_the_bet(result: Result, decision: DecisionRow) -> str:
     scored = _scored(result, decision, decision.confidence)
-    return f"It is the best bet, and no gain is shown: against {_title(result, decision.against)}, it {scored}."
+    told = f"It is the best bet, and no gain is shown: against {_title(result, decision.against)}, it {scored}."
+    is_wider = result.test is not None and decision.confidence > result.test.confidence
+    return told + " That interval allows for its being picked from several." * is_wider
 
 
 def _best_bet(result: Result) -> Iterator[str]:
@@ -187,10 +198,15 @@ def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
         yield "It is the baseline, and the best bet too: the replies as a whole favour no other prompt."
     elif decision.reason == "unbeaten" and not result.losses:
         yield f"Nothing was shown to beat {ship}, or to cost less and hold."
-    scored, is_the_verdict = _scored(result, decision, decision.confidence), result.shipped is result.leader
+    scored = _scored(result, decision, decision.confidence)
     if decision.reason == "holds":
         yield f"The prompt to ship is shown to be {bar(result)}: it {scored}."
-    elif decision.reason == "more_accurate" and not (is_the_verdict and decision.against == result.baseline):
+    elif passes_over_the_winner(result):
+        if result.test and result.test.name != result.baseline:
+            theirs = _scored(result, result.test, result.test.confidence)
+            winner, base = _title(result, result.test.name), _title(result, result.baseline)
+            yield f"The search had picked {winner}. Against {base}, that {theirs}."
+    elif decision.reason == "more_accurate" and decision.against != result.baseline:
         yield f"The prompt to ship is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
 
 

@@ -66,9 +66,9 @@ def sets_of(demos: Sequence[Demo]) -> dict[str, tuple[Demo, ...]]:
 
 
 def _varied(ranked: Sequence[Demo]) -> list[Demo]:
-    """The first of these, with no answer in more than half of the set while there is another to show."""
-    seen, is_surplus = Counter[str](), {}
+    """The first of these, one for each answer first, so that a set does not teach one label."""
+    seen, turns = Counter[str](), {}
     for demo in ranked:
         seen[demo.answer.casefold()] += 1
-        is_surplus[demo] = seen[demo.answer.casefold()] > DEMOS_A_SET // 2
-    return sorted(ranked, key=is_surplus.__getitem__)[:DEMOS_A_SET]
+        turns[demo] = seen[demo.answer.casefold()]
+    return sorted(ranked, key=turns.__getitem__)[:DEMOS_A_SET]

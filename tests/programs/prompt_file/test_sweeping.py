@@ -130,7 +130,8 @@ def test_hints_are_swept_though_drafting_fails(stepdial, tickets, edited, rows, 
         return f"Certainly! {reply}" if "plain sentences" in rules or "short notes" in rules else reply
 
     with Scripted(respond) as server:
-        stepdial("sweep", tickets, "--prompt", edited([0, 9]), *served(server, out), *SMALL[:4], *CHEAPEST)
+        dials = ("--own-demos", "none", "--hints", "brief,30")
+        stepdial("sweep", tickets, "--prompt", edited([0, 9]), *served(server, out), *SMALL[:4], *CHEAPEST, *dials)
     result = result_of(out)
     assert result["recommendation"]["name"] == "no demos, 30-word hint"
     broken = next(row for row in result["prompts"] if row["name"] == "no demos, brief hint")

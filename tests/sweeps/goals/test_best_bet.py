@@ -101,3 +101,13 @@ def test_of_two_prompts_that_are_shown_to_beat_the_users_the_plainer_ships():
     shortlist = Shortlist("padded", "base", finalists, 300)
     decision = goal.with_best_bet(goal.decide(shortlist, cards, 1), shortlist, cards, cards, 1)
     assert (decision.ship, decision.reason) == ("own", "more_accurate")
+
+
+def test_a_variant_that_scored_lower_than_its_own_length_is_no_bet():
+    cards = ladder([0.55, 0.6, 0.62, 0.9, 0.62, 0.6], 72) | by_name(card("more", 0.86, 72, 130, steps=3, hint="a"))
+    assert BestBet(cards, {}, "0", 0.02).among(cards) == "3"
+
+
+def test_of_lengths_that_tie_the_shortest_is_the_best():
+    cards = ladder([0.5, 1.0, 1.0, 1.0], 160)
+    assert optimum_of(tuple(cards), cards, {}, 0.02).likeliest == "1"

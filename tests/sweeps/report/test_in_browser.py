@@ -81,7 +81,7 @@ def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
 FIRST_SCREENS = {
     "proven": ('Ship the "notes" prompt', "It is shown to be within 20 points", "Reply tokens 43 21 −51%"),
     "unproven": ("Ship the base demos", "No saving was proven", "base demos ship notes not proven"),
-    "no_gain": ("Ship the base demos", "No detectable gain", "Accuracy 70.0% Reply tokens 43"),
+    "no_gain": ("Ship +2 steps, the best bet", "It is the best bet, and no gain is shown", "Accuracy 70.0%"),
     "worse": ("Ship the base demos", "Worse", "Accuracy 100.0% Reply tokens 43"),
     "incomplete": ("Ship the base demos", "No verdict", ""),
     "two_models": ("Ship the base demos (on small)", "It is shown to be within 20 points", "−90%"),

@@ -9,7 +9,8 @@ from tests.sweeps.report.test_page import text_of
 def with_optimum(folder, steps):
     sizes = {f"{unit}{part}": 5.0 for unit in ("steps_written", "reply_tokens") for part in ("", "_low", "_high")}
     sizes |= dict.fromkeys(("steps_shortest", "steps_written_shortest", "reply_tokens_shortest", "score", "name"))
-    optimum = {"lengths": [], "steps": steps, "steps_low": 1, "steps_high": 2, "sentence": "Two is best.", **sizes}
+    sizes |= {"lengths": [], "alike": []}
+    optimum = {"steps": steps, "steps_low": 1, "steps_high": 2, "sentence": "Two is best.", **sizes}
 
     def change(result):
         result["optimum"], result["recommendation"]["basis"] = optimum, "best_bet"

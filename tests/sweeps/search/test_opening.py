@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.loopback import Fault, prompt_text
-from tests.planted import answers_of, demo_replies, result_of, served, write_sheet
+from tests.planted import answers_of, demo_replies, planted, result_of, served, write_sheet
 from tests.scripted import Scripted
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -100,7 +100,8 @@ def test_a_hundred_calls_go_to_choosing_among_a_few_prompts(stepdial, sheet, out
     )
 
 
-def test_a_question_whose_own_reply_keeps_failing_is_given_up_for_the_run(stepdial, sheet, out):
+def test_a_question_whose_own_reply_keeps_failing_is_given_up_for_the_run(stepdial, sheet, out, monkeypatch):
+    monkeypatch.setattr("stepdial.models.retry.back_off", lambda *_: 0.001)
     failing, arguments = [], (*FEW, "--steps=0", "--own-demos", "shortest", "--search", 6, "--holdout", 4)
 
     def respond(body):
@@ -115,3 +116,12 @@ def test_a_question_whose_own_reply_keeps_failing_is_given_up_for_the_run(stepdi
         server.requests.clear()
         stepdial("sweep", sheet, *served(server, out), *arguments)
     assert not server.requests
+
+
+def test_the_range_takes_in_the_lengths_that_a_cap_left_out(stepdial, sheet, out):
+    with Scripted(planted(lambda steps: 1.0 if steps == 4 else 0.2)) as server:
+        stepdial("sweep", sheet, *served(server, out), "--max-calls", 120)
+    optimum = result_of(out)["optimum"]
+    assert (optimum["lengths"], optimum["steps"]) == (["0", "+4"], 4)
+    assert (optimum["steps_low"], optimum["steps_high"]) == (1, 8)
+    assert "Only 0 and +4 were measured" in optimum["sentence"]

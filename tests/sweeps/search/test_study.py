@@ -92,7 +92,7 @@ def test_any_sampler_proposes_over_all_dials_and_a_replay_keeps_its_proposals(se
 def test_the_sampler_decides_what_is_measured_and_a_repeat_costs_nothing(search, tmp_path):
     fixed = samplers.PartialFixedSampler({"steps": -1, "shots": 2}, samplers.RandomSampler(0))
     findings = search(sampler=fixed, dials=(Shots([2]),), steps=(-1,), goal="cheapest", accuracy=lambda _: 0.9)
-    assert findings.ranked[0].name == "-1, 2 demos"
+    assert findings.search.scores(findings.book.named("-1, 2 demos"))
     assert [trial.user_attrs["name"] for trial in trials_of(tmp_path / "run") if "batch" in trial.user_attrs] == [
         "-1, 2 demos"
     ]

@@ -33,7 +33,7 @@ def test_a_fresh_run_sees_the_fall_and_both_runs_replay(shop, stepdial):
     second, [earlier] = result_of(shop.run), (shop.run / "earlier").iterdir()
     assert "none of the 44 replies" in fresh.out and "--fresh" not in fresh.out and str(earlier) in fresh.err
     assert accuracy(shop.run) < 0.8 < 0.9 < accuracy(earlier)
-    assert (second["holdout"]["look"], second["spent"]["calls"]) == (2, 44)
+    assert (second["holdout"]["look"], second["spent"]["calls"]) == (1, 44)
     assert len(trials_of(shop.run)) == len(trials_of(earlier)) == 1
 
     for folder, result in ((shop.run, second), (earlier, first)):
@@ -57,7 +57,7 @@ def test_an_unfinished_fresh_run_resumes_and_a_finished_one_is_followed_by_anoth
     assert "9 of the 16 replies" in stepdial(*sweep).out
     assert shop.server.answered == 16 and not (shop.run / "earlier").exists()
     assert stepdial(*sweep).status == 0
-    assert shop.server.answered == 32 and result_of(shop.run)["holdout"]["look"] == 2
+    assert shop.server.answered == 32
 
 
 def test_a_new_served_name_is_no_mix_for_either_run(shop, stepdial):

@@ -330,3 +330,12 @@ def test_a_model_at_chance_is_flagged_and_a_good_one_is_not(stepdial, sheet, tmp
         with Scripted(planted(lambda steps, chance=chance: chance)) as server:
             ran = stepdial("sweep", sheet, *served(server, tmp_path / str(chance)), "--steps=2", *SMALL)
         assert ("Warning" in ran.out, "above chance" in ran.out) == (flagged, flagged)
+
+
+def test_only_a_test_with_a_rival_is_a_look_and_a_fresh_one_is_another(stepdial, sheet, out):
+    looks = []
+    with Scripted(planted(peak_at(2))) as server:
+        for options in (["--steps=0"], ["--steps=2"], ["--steps=2", "--fresh"]):
+            stepdial("sweep", sheet, *served(server, out), *TINY, *options)
+            looks.append(result_of(out)["holdout"]["look"])
+    assert looks == [1, 1, 2]

@@ -20,7 +20,8 @@ from sweeps.space.dials.reference import reference
 from sweeps.space.dials.steps import at_length
 
 RACE_SHARE = 0.2
-FEWEST_IN_A_RACE = 16
+# Search questions a prompt. A best bet and a best length rest on them, where a proof does not.
+FEWEST_IN_A_RACE, FEWEST_FOR_A_BET = 16, 32
 # With fewer search questions there are half as many proposals, and with fewer still no strategy mixes.
 FEWEST_FOR_ALL_PROPOSALS = 100
 FEWEST_FOR_MIXES = 24
@@ -161,9 +162,10 @@ def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) 
     side_share = math.ceil(RACE_SHARE * search)
     if plan.variants:
         side_share = min(side_share, int(defaults.race_rounds * search / plan.entrants))
-    least, finalists = FEWEST_IN_A_RACE, defaults.finalists
-    if goal.bets and splits.capacity <= SMALL_SHEET:
-        least, finalists = 2 * least, min(max(CALLS_ON_A_SMALL_SHEET // splits.capacity, finalists), MOST_FINALISTS)
+    finalists, is_small = defaults.finalists, goal.bets and splits.capacity <= SMALL_SHEET
+    if is_small:
+        finalists = min(max(CALLS_ON_A_SMALL_SHEET // splits.capacity, finalists), MOST_FINALISTS)
+    least = FEWEST_FOR_A_BET if is_small or (goal.bets and is_whole_range) else FEWEST_IN_A_RACE
     side_share = search if settings.exhaustive else min(search, max(least, side_share))
     # However few the prompts, the race can afford to take two of them through every search question.
     share = min(search, max(side_share, math.ceil(2 * search / plan.entrants)))

@@ -19,6 +19,11 @@ def has_a_choice(plan: Plan, book: PromptBook) -> bool:
     return plan.picks_baseline or has_other_demos or (len(book.controls) > 1 and not plan.crosses_lengths)
 
 
+def opening_depth(plan: Plan, openers: int) -> int:
+    """The questions for each prompt: not much more than its share, and no more than half the race's calls in all."""
+    return max(min(plan.search, OPENING, 3 * plan.share // 2, plan.share * plan.entrants // (2 * openers)), 1)
+
+
 def leading_start(findings: Findings, plan: Plan) -> Candidate:
     """The set of demos that leads, at the setting that leads. Each is chosen with the other as the baseline has it."""
     book, cards = findings.book, findings.search_cards()

@@ -14,7 +14,7 @@ from sweeps.findings.findings import Findings
 from sweeps.planning.budget import Budget
 from sweeps.planning.plan import Plan
 from sweeps.search.heat import Heat
-from sweeps.search.opening import OPENING, better_baseline, has_a_choice, leading_start
+from sweeps.search.opening import better_baseline, has_a_choice, leading_start, opening_depth
 from sweeps.search.outlook import Outlook
 from sweeps.search.study import SweepStudy
 from sweeps.search.turning import stuck_settings
@@ -99,8 +99,8 @@ class Search:
 
         self._callback.stage("Searching the lengths")
         self._enter(book.prompts)
-        # The opening may have added a few prompts to the plan, which share its calls.
-        entrants = len(book.prompts) if plan.exhaustive else min(len(book.prompts), plan.entrants + len(dials.controls))
+        # The opening may add a few prompts to the plan, and a variant may be left out. The race keeps its calls.
+        entrants = plan.entrants if plan.variants and not plan.exhaustive else len(book.prompts)
         self._race(book.prompts, [], max(plan.share * entrants - asked, 0))
 
     def _hold_back_for_the_race(self) -> None:
@@ -117,7 +117,7 @@ class Search:
         if not (has_a_choice(plan, book) and len(openers) > 1):
             return 0
         self._callback.stage("Comparing the prompts to start from")
-        depth = min(plan.search, OPENING, max(plan.share * plan.entrants // (2 * len(openers)), 1))
+        depth = opening_depth(plan, len(openers))
         cells = [(prompt, question) for question in range(depth) for prompt in openers]
         self._enter(openers)
         cap = self._measure(cells, openers)

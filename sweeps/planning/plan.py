@@ -165,7 +165,8 @@ def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) 
     finalists, is_small = defaults.finalists, goal.bets and splits.capacity <= SMALL_SHEET
     if is_small:
         finalists = min(max(CALLS_ON_A_SMALL_SHEET // splits.capacity, finalists), MOST_FINALISTS)
-    least = FEWEST_FOR_A_BET if is_small or (goal.bets and is_whole_range) else FEWEST_IN_A_RACE
+    is_open = goal.bets and is_whole_range and settings.search is None
+    least = FEWEST_FOR_A_BET if is_small or is_open else FEWEST_IN_A_RACE
     side_share = search if settings.exhaustive else min(search, max(least, side_share))
     # However few the prompts, the race can afford to take two of them through every search question.
     share = min(search, max(side_share, math.ceil(2 * search / plan.entrants)))

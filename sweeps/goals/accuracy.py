@@ -11,7 +11,7 @@ from stepdial.errors import BadInput, setting
 from sweeps.goals.best_bet import BestBet
 from sweeps.goals.comparison import compare
 from sweeps.goals.evidence import IN_REACH, gains_over, is_non_inferior
-from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist
+from sweeps.goals.goal import LEADERS, WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, price_of
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.policy import WaveRace
 from sweeps.racing.rungs import Contest
@@ -186,7 +186,7 @@ def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:
     """By enough to be worth a change. Cheapest first, where each further change must save as much again."""
     limit = (dearer.cost or 0) * (1 - WORTHWHILE_SAVING)
     cheaper = (card for card in cards.values() if card.cost is not None and card.cost < limit)
-    return sorted(cheaper, key=lambda card: _cost(card) / (1 - WORTHWHILE_SAVING) ** len(card.changes(dearer)))
+    return sorted(cheaper, key=lambda card: price_of(card, dearer))
 
 
 def _cost(card: Scorecard) -> float:

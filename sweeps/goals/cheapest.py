@@ -12,7 +12,7 @@ from statistics import NormalDist, fmean
 
 from stepdial.errors import BadInput, setting
 from sweeps.goals.evidence import IN_REACH, Evidence, gains_over, is_non_inferior
-from sweeps.goals.goal import WORTHWHILE_SAVING, Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven
+from sweeps.goals.goal import Cards, Decision, Defaults, Goal, Reason, Shortlist, Unproven, price_of
 from sweeps.goals.odds import BENEFIT_OF_DOUBT, Array, Bet, Odds, believed, saves, turns_of, without_needless_changes
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing.edge import BATCH, EdgeRace, Prospect
@@ -158,7 +158,7 @@ class Cheapest(Goal):
         # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
         baseline_will_do = self.min_accuracy is None or baseline.name in proven
         fit = [name for name in proven if name in savings or not baseline_will_do]
-        ship = min(fit, key=lambda name: _price(cards[name], baseline), default=baseline.name)
+        ship = min(fit, key=lambda name: price_of(cards[name], baseline), default=baseline.name)
         reason: Reason = "holds" if fit else "unbeaten"
         if self.min_accuracy is not None:
             reason = "meets_floor" if proven else "none_meets_floor"
@@ -185,7 +185,7 @@ class Cheapest(Goal):
         if decision.reason not in ("holds", "meets_floor"):
             return None
         baseline = cards[shortlist.baseline]
-        prices = {name: _price(cards[name], baseline) for name in self._tested(shortlist)}
+        prices = {name: price_of(cards[name], baseline) for name in self._tested(shortlist)}
         undecided = (self._evidence(cards[name], baseline) for name in prices if prices[name] < prices[decision.ship])
         in_reach = any(each.chance_by_the_end(shortlist.questions, FIRST_LOOK) >= IN_REACH for each in undecided)
         return None if in_reach else decision
@@ -301,8 +301,3 @@ def _weights(worths: Mapping[str, float]) -> dict[str, float]:
 
 def _cards(shortlist: Shortlist, held_out: Cards) -> Cards:
     return {name: held_out.get(name) or Scorecard(name, {}) for name in shortlist.finalists}
-
-
-def _price(card: Scorecard, baseline: Scorecard) -> float:
-    """The cost by which proven prompts are compared. Each dial that is turned must earn a worthwhile saving."""
-    return (card.cost or 0.0) / (1 - WORTHWHILE_SAVING) ** len(card.changes(baseline))

@@ -189,3 +189,8 @@ class Goal(ABC):
     def questions_to_settle(self, decision: Decision) -> int | None:
         """How many held-out questions in all would settle the decision: 0 if no number would, and None if unknown."""
         return None
+
+
+def price_of(card: Scorecard, other: Scorecard) -> float:
+    """The cost by which prompts that may replace `other` are compared. Each dial must earn a worthwhile saving."""
+    return (card.cost or 0.0) / (1 - WORTHWHILE_SAVING) ** len(card.changes(other))

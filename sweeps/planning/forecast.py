@@ -152,12 +152,12 @@ class Forecast:
 
     def own_replies(self, questions: int) -> Load:
         """The load of having the model under test answer these questions step by step."""
-        return (
-            self._call(self._model, self._question + self._instruction, FREE_REPLY_TOKENS) + self._judging
-        ) * questions
+        return (self._draft(self._model) + self._judging) * questions
 
-    def _draft(self) -> Load:
-        return self._call(self._writer or self._model, self._question + self._instruction, FREE_REPLY_TOKENS)
+    def _draft(self, model: Model | None = None) -> Load:
+        """The load of one free reply, by the writer unless a model is named."""
+        writer = model or self._writer or self._model
+        return self._call(writer, self._question + self._instruction, FREE_REPLY_TOKENS)
 
     def _in_two_stages(self) -> Load:
         """The load of a zero-shot method whose second call reads the first one's reply."""

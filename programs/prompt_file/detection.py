@@ -52,6 +52,7 @@ class Clues:
     """What the user said, and what the sheet shows: its answers, and the names of the columns that hold them.
 
     `gold_fields` are those of gold objects. `has_labels` is False with --no-labels, and until the sheet is read.
+    `replies` are some that the prompt has had, which show their format where it has no demos.
     """
 
     answer_field: str | None = None
@@ -60,10 +61,11 @@ class Clues:
     columns: Collection[str] = ()
     gold_fields: Collection[str] = ()
     has_labels: bool = True
+    replies: Sequence[str] = ()
 
 
 def reply_format(file: PromptFile, clues: Clues) -> ReplyFormat:
-    replies = [shot.reply for shot in shots_in(file, asking_in(file))]
+    replies = [shot.reply for shot in shots_in(file, asking_in(file))] or clues.replies
     found = _from_demos(replies, clues) if replies else _from_wording(file, clues)
     reasons = any((parts := found.parts(reply)) and parts.reasoning for reply in replies)
     if isinstance(found, JsonFormat):

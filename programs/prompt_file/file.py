@@ -19,6 +19,7 @@ from programs.prompt_file import jinja
 from stepdial.errors import BadInput
 from stepdial.keys import key_among, key_in_text
 from stepdial.models.verbatim import check_settings
+from stepdial.models.wire import WIRE_FORMATS, Api, WireFormat, wire_of
 from stepdial.tasks.sheets.contents import decode, read_bytes
 
 Syntax = Literal["json", "yaml", "text"]
@@ -35,11 +36,15 @@ _NO_KEYS = "as a run keeps copies of the file. Keys go in the environment."
 
 @dataclass(frozen=True)
 class PromptFile:
-    """`saved` is the file's text with its byte order mark and its line ends, so that it encodes to the same bytes."""
+    """`saved` is the file's text with its byte order mark and its line ends, so that it encodes to the same bytes.
+
+    `api` is given where it is known apart from the body's keys, as it is for a log.
+    """
 
     name: str
     saved: str
     encoding: str = "utf-8"
+    api: Api | None = None
 
     @classmethod
     def read(cls, path: Path, encoding: str | None = None) -> PromptFile:
@@ -99,35 +104,37 @@ class PromptFile:
             raise BadInput(f"It is not valid {self.syntax.upper()}: {cause}. {fix}") from None
 
     @cached_property
+    def body(self) -> dict[str, Any]:
+        """The request that the file stands for, with its variables still to be filled."""
+        data = self.data
+        if isinstance(data, dict):
+            return data
+        return {"messages": data if isinstance(data, list) else [{"role": "user", "content": data}]}
+
+    @cached_property
+    def wire(self) -> WireFormat:
+        found = WIRE_FORMATS[self.api] if self.api else wire_of(self.body)
+        assert found is not None
+        return found
+
+    @cached_property
     def places(self) -> list[tuple[Any, ...]]:
         """Where each message's content is in `data`."""
-        data = self.data
-        if isinstance(data, str):
-            return [()]
-        if isinstance(data, list):
-            return [(index, "content") for index in range(len(data))]
-        if "messages" not in data:
-            return [("prompt",)]
-        # Anthropic's API has the system message beside the others.
-        listed = [("messages", index, "content") for index in range(len(data["messages"]))]
-        return [("system",), *listed] if data.get("system") else listed
+        if isinstance(self.data, dict):
+            return self.wire.places(self.data)
+        return [()] if isinstance(self.data, str) else [(index, "content") for index in range(len(self.data))]
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
         """With their variables still to be filled."""
-        data = self.data
-        if isinstance(data, list):
-            return data
-        if isinstance(data, str) or "messages" not in data:
-            return [{"role": "user", "content": data if isinstance(data, str) else data["prompt"]}]
-        return [*([{"role": "system", "content": data["system"]}] if data.get("system") else []), *data["messages"]]
+        return self.wire.messages(self.body)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """Every other key. Those under `extra_body` join them, as the openai package would send them."""
-        given = self.data if isinstance(self.data, dict) else {}
-        own = {k: v for k, v in given.items() if k not in ("model", "messages", "prompt", "system", "extra_body")}
-        return {key: value for key, value in (own | (given.get("extra_body") or {})).items() if key not in NOT_SENT}
+        own = self.wire.settings(self.body)
+        extra = own.pop("extra_body", None) or {}
+        return {key: value for key, value in (own | extra).items() if key not in NOT_SENT}
 
     @property
     def model(self) -> str | None:
@@ -135,7 +142,7 @@ class PromptFile:
 
     @property
     def is_for_completions(self) -> bool:
-        return self.places == [("prompt",)]
+        return self.wire.api == "completions"
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -151,10 +158,7 @@ class PromptFile:
             raise BadInput(f"Take the key out of line {line:,}, {_NO_KEYS} In an example, write YOUR_KEY.")
         if place := key_among(data := self.data):
             raise BadInput(f'Take "{place}" out, {_NO_KEYS}')
-        is_body = isinstance(data, dict) and (isinstance(data.get("messages"), list) or "messages" not in data)
-        if not (
-            isinstance(data, str | list) or (is_body and ("messages" in data or isinstance(data.get("prompt"), str)))
-        ):
+        if not (isinstance(data, str | list) or (isinstance(data, dict) and wire_of(data))):
             raise BadInput(
                 'It holds no prompt. Give a chat request body with "messages", a list of messages, or a text template.'
             )
@@ -166,11 +170,6 @@ class PromptFile:
         extra = data.get("extra_body") if isinstance(data, dict) else None
         if not isinstance(extra or {}, dict) or not isinstance(self.model, str | None):
             raise BadInput('Its "model" must be a string, and its "extra_body" an object.')
-        if self.settings.get("tool_choice") not in (None, "auto", "none", {"type": "auto"}):
-            raise BadInput(
-                'Its "tool_choice" forces a tool call, and stepdial grades only the text of a reply. Sweep a version '
-                'that asks for the same fields with "response_format".'
-            )
         check_settings(self.settings)
         if not self.variables:
             other = re.search(r"\$?\{([^\W\d]\w*)\}", self.text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import dspy
 
 from programs.adapter import known_answers
 from programs.prompt_file.file import PromptFile
+from programs.prompt_file.passthrough import PASSED, Passthrough
 from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, ReplyParts
 from programs.transcript import text_of, transcript
 from stepdial.answers import Kind, canonical, extract
@@ -61,8 +62,11 @@ class PromptFileProgram(dspy.Module):
     def ask(self, values: Mapping[str, Any]) -> dspy.Prediction:
         if missing := [name for name in self.file.variables if name not in values]:
             raise BadInput(f"This prompt takes {', '.join(self.file.variables)}, and {missing[0]} is missing.")
-        reply = self.send(self.file.filled(values))
-        parts, question = self.parts(reply), "\n".join(map(str, values.values()))
+        passed = Passthrough.among(values)
+        return self.prediction(self.send(passed.around(self.file.filled(values)), passed.settings), values)
+
+    def prediction(self, reply: str, values: Mapping[str, Any]) -> dspy.Prediction:
+        parts, question = self.parts(reply), "\n".join(str(value) for name, value in values.items() if name != PASSED)
         answer = self.answer_in(parts, self.choices_in(question))
         return dspy.Prediction(reply=reply, reasoning=parts.reasoning if parts else "", answer=answer or "")
 
@@ -73,15 +77,15 @@ class PromptFileProgram(dspy.Module):
         """A built-in dataset has no columns, and its question fills the one variable."""
         names = self.file.variables
         if all(name in question.fields for name in names):
-            return {name: question.fields[name] for name in names}
+            return {name: question.fields[name] for name in (*names, PASSED) if name in question.fields}
         if len(names) > 1:
             raise BadInput(f"A dataset fills one variable, and the prompt has {', '.join(names)}. Use a sheet.")
         return {names[0]: question.text}
 
-    def send(self, messages: list[dict[str, Any]]) -> str:
+    def send(self, messages: list[dict[str, Any]], own_settings: Mapping[str, Any] = {}) -> str:
         if (lm := dspy.settings.lm) is None:
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
-        return response_text(lm(request_for(lm, {"messages": messages, **self.settings}))) or ""
+        return response_text(lm(request_for(lm, {"messages": messages, **self.settings, **own_settings}))) or ""
 
     def parts(self, reply: str) -> ReplyParts | None:
         return self.replies.parts(self.whole(reply))
@@ -134,11 +138,13 @@ class PromptFileProgram(dspy.Module):
     def from_saved(cls, saved: Mapping[str, Any], folder: Path | None = None) -> PromptFileProgram:
         """The file in a prompt `folder` counts, and not the copy that was saved, since its user may have edited it."""
         name, encoding, replies = Path(saved["file"]["name"]).name, saved["file"]["encoding"], dict(saved["replies"])
-        file, original = (PromptFile(name, text, encoding) for text in (saved["file"]["saved"], saved["original"]))
+        api = saved["file"].get("api")
+        file, original = (PromptFile(name, text, encoding, api) for text in (saved["file"]["saved"], saved["original"]))
         replied = FORMATS[replies.pop("format")](**replies)
         program = cls(file, replied, saved["kind"], saved["labels"], saved["overrides"], original)
         if folder and (folder / program.file_name).is_file():
-            program.file = PromptFile.read(inside(folder, program.file_name), None if "utf" in encoding else encoding)
+            edited = PromptFile.read(inside(folder, program.file_name), None if "utf" in encoding else encoding)
+            program.file = replace(edited, api=api)
         return program
 
 

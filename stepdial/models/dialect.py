@@ -4,7 +4,7 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from dspy.lm15 import Request, Response
 
@@ -12,8 +12,8 @@ from stepdial.digest import digest
 from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import asks_to_think
 from stepdial.models.verbatim import LIMITS, body_in
+from stepdial.models.wire import Api
 
-Api = Literal["chat", "completions"]
 SAMPLING = frozenset({"temperature", "top_p", "top_k"})
 
 _OPENAI_REASONING = re.compile(r"(^|/)(o[1-9](-|$)|gpt-[5-9](?![\d.]*-chat)(?!\d))")

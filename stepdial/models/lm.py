@@ -20,6 +20,7 @@ from stepdial.models.dspy_compat import (
     snapshot_request,
     with_callbacks,
 )
+from stepdial.models.store import Record
 from stepdial.models.verbatim import body_in
 
 
@@ -44,6 +45,8 @@ class Call:
     replayed: bool
     cost: float | None
     list_cost: float | None = None
+    # How long the reply took when it was bought, if that is known.
+    seconds: float | None = None
 
 
 @dataclass
@@ -53,6 +56,7 @@ class CallTrace:
     repeat: int = 0
     stored_only: bool = False
     scope: str = ""
+    logged: Record | None = None
     calls: list[Call] = field(default_factory=list)
     failure: BaseException | None = None
 
@@ -61,13 +65,16 @@ _running: ContextVar[CallTrace | None] = ContextVar("stepdial_trace", default=No
 
 
 @contextmanager
-def recording(repeat: int = 0, *, stored_only: bool = False, scope: str = "") -> Iterator[CallTrace]:
+def recording(
+    repeat: int = 0, *, stored_only: bool = False, scope: str = "", logged: Record | None = None
+) -> Iterator[CallTrace]:
     """Record this thread's calls. Each `repeat` number gets its own replies to the same requests.
 
     With `stored_only`, a call that would have to be bought raises `NotStored`. Within a `scope`, a served model
-    replays only what was bought in that scope, as it may have changed since any other reply.
+    replays only what was bought in that scope, as it may have changed since any other reply. A `logged` reply is
+    given in place of any that would be replayed or bought.
     """
-    trace = CallTrace(repeat, stored_only, scope)
+    trace = CallTrace(repeat, stored_only, scope, logged)
     token = _running.set(trace)
     try:
         yield trace

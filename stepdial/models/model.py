@@ -207,7 +207,10 @@ class Model:
         if trace.scope and not self.embedded:
             rollout_id = [rollout_id, trace.scope]
         try:
-            record, replayed = self._whole_record(request, trace.repeat, rollout_id, trace.stored_only)
+            if trace.logged:
+                record, replayed = trace.logged, True
+            else:
+                record, replayed = self._whole_record(request, trace.repeat, rollout_id, trace.stored_only)
             if record.finish == "refused":
                 raise Refused(f"A content filter refused the prompt{f' ({record.text})' if record.text else ''}.")
         except Exception as error:

@@ -126,6 +126,7 @@ GOAL = group(
         default="accuracy",
     ),
     min_accuracy=Flag(float, "With `cheapest`: a floor, in place of the baseline's accuracy.", "PERCENT"),
+    max_latency=Flag(float, "A prompt whose 95th percentile is above this does not ship.", "SECONDS"),
     per_month=Flag(int, "Questions a month: gives dollars a month, and says whether a prompt cache stays warm.", "N"),
 )
 SCORING = group(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import dspy
@@ -53,6 +54,7 @@ class _Job(NamedTuple):
     prompt: Prompt
     question: int
     repeat: int
+    is_logged: bool = False
 
 
 def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
@@ -87,7 +89,7 @@ class Evaluator:
         reader = steering_reader or task.scorer.reader
         self._steerer = None if reader == task.scorer.reader else task.scorer.with_reader(reader)
         self._repeats, self._callback, self._has_labels = repeats, callback, task.has_labels
-        self._unscoped_pairs = unscoped_pairs
+        self._unscoped_pairs, self._logged = unscoped_pairs, task.logged
         self._failures_in_a_row = self._unjudged_in_a_row = 0
         self._last_was_stored = True
 
@@ -106,7 +108,8 @@ class Evaluator:
 
         def ask(cells: Sequence[Cell]) -> Cap | None:
             if not board.lacks_golds:
-                return self._ask(board, cells, on_bought, samples)
+                logged = board.baseline if board.phase == "search" else None
+                return self._ask(board, cells, on_bought, samples, logged)
             unasked, cap = self._record_golds(board, cells)
             return self._ask(board, unasked, samples=samples) or cap
 
@@ -127,8 +130,11 @@ class Evaluator:
         baseline = board.baseline
         assert baseline is not None
         known, asked, varies = board.references, board.blank(), self.models.samples(baseline.preview)
+        if self._logged:
+            # Whatever its temperature, the model may have changed since the log was made.
+            varies = board.phase == "holdout"
         new = [(baseline, place) for place in sorted({place for _, place in cells} - known.keys())]
-        cap = self._ask(asked, new, samples=[SAMPLE_TO_AGREE_WITH if varies else 0])
+        cap = self._ask(asked, new, samples=[SAMPLE_TO_AGREE_WITH if varies else 0], logged=baseline)
         known |= {place: graded for place, _, graded in asked.rows(baseline)}
         board.questions = tuple(
             replace(each, answer=known[place].usable_answer or "") if place in known else each
@@ -150,7 +156,9 @@ class Evaluator:
         cells: Sequence[Cell],
         on_bought: OnBought = lambda *_: None,
         samples: Sequence[int] = (),
+        logged: Prompt | None = None,
     ) -> Cap | None:
+        """The prompt that is `logged` is not asked if the task has its replies."""
         caps: list[Cap] = []
         done: list[tuple[_Job, Graded]] = []
 
@@ -169,9 +177,8 @@ class Evaluator:
 
         def unstored(model: Model) -> Iterator[_Job]:
             """A run of stored replies is graded on the spot. A thread for each would make a replay far slower."""
-            for job in (
-                _Job(*cell, repeat) for cell in _in_order(cells, model) for repeat in samples or range(self._repeats)
-            ):
+            for (prompt, place), repeat in product(_in_order(cells, model), samples or range(self._repeats)):
+                job = _Job(prompt, place, repeat, prompt is logged and bool(self._logged))
                 try:
                     if self._last_was_stored:
                         work(job, stored_only=True)
@@ -189,7 +196,7 @@ class Evaluator:
                 run_all(work, unstored(model), model, partial(self._tick, model))
         finally:
             for job, graded in list(done):
-                board.add(*job, graded)
+                board.add(job.prompt, job.question, job.repeat, graded)
         return caps[0] if caps else None
 
     def _tick(self, model: Model) -> None:
@@ -201,7 +208,8 @@ class Evaluator:
         """Ask one question, and return the grade and whether it took no new call."""
         prediction = None
         record, lm = partial(attempt, BaseException, stored_only=stored_only, scope=scope), job.prompt.model.lm
-        with record(repeat=job.repeat) as seen, suppress(dspy.AdapterParseError), dspy.context(lm=lm, trace=None):
+        asking = record(repeat=job.repeat, logged=self._logged[question.id] if job.is_logged else None)
+        with asking as seen, suppress(dspy.AdapterParseError), dspy.context(lm=lm, trace=None):
             prediction = self._template.run(job.prompt.program, question)
         # The trace is asked even when nothing was raised, as a user's program may swallow errors.
         if seen.failure:
@@ -229,6 +237,7 @@ class Evaluator:
     ) -> Graded:
         replies = [call.reply for call in seen.calls]
         costs = [call.cost for call in seen.calls if call.cost is not None]
+        times = [call.seconds for call in seen.calls if call.seconds is not None]
         output = Output(replies[-1].text if replies else "", prediction)
         has_gold = self._has_labels or bool(question.answer)
         needs_a_grade = judged and has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
@@ -255,6 +264,7 @@ class Evaluator:
             cost=sum(costs) if len(costs) == len(replies) else None,
             list_cost=sum(call.list_cost or 0.0 for call in seen.calls),
             prompt_characters=sum(len(prompt_text(call.request)) for call in seen.calls),
+            seconds=sum(times) if times and len(times) == len(replies) else None,
         )
 
     def _not_judged(self, failure: BaseException) -> Graded:

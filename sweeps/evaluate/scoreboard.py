@@ -49,6 +49,8 @@ class Graded:
     cost: float | None = None
     list_cost: float = 0.0
     prompt_characters: int = 0
+    # How long its calls took when they were bought, if that is known.
+    seconds: float | None = None
 
     @property
     def usable_answer(self) -> str | None:

@@ -1,7 +1,7 @@
 """What a sweep tunes: questions, a template that asks them, and a scorer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from programs.adapter import Layout
@@ -9,6 +9,7 @@ from stepdial.answers import Reader
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.models.store import Record
 from stepdial.tasks import Question, Splits, Task, split
 from sweeps.evaluate.metric import CheckedMetric, MetricScorer
 from sweeps.evaluate.scorer import AnswerScorer, Measure, Scorer
@@ -37,6 +38,8 @@ class EvalTask:
     by: str | None = None
     # The score from which a draft counts as right.
     pass_mark: float = 1.0
+    # For a log, the baseline's reply to each question, by the question's id.
+    logged: Mapping[str, Record] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -237,7 +237,7 @@ def test_a_file_from_windows_sends_the_same_and_comes_back_as_it_was_saved(tmp_p
         ("p.txt", "{# demo #}1 + 2: 3\n\n{{ q }}", "marks are not complete"),
         ("p.txt", "{{ q }}{% if q > 3 %}!{% endif %}", "Every cell is text"),
         ("p.yaml", "- role: user\n  content: {{ q }}", "inside a quoted string"),
-        ("p.json", '{"input": "{{ q }}"}', "holds no prompt"),
+        ("p.json", '{"text": "{{ q }}"}', "holds no prompt"),
         ("p.json", '[{"content": "{{ q }}"}]', 'Message 1 needs a "role"'),
         ("p.json", chat(api_key="sk-1"), 'Take "api_key" out'),
         ("p.json", chat(temperature="hot"), "temperature"),
@@ -282,8 +282,3 @@ def test_a_demo_in_a_text_may_have_several_paragraphs():
     assert "So it is" not in written(task, shots=0).saved
     with pytest.raises(BadInput, match="where the last demo ends"):
         task_of(f"{demos}Be kind.\n\nQ: {{{{ q }}}}\nA:")
-
-
-def test_a_forced_tool_call_is_refused():
-    with pytest.raises(BadInput, match="response_format"):
-        task_of(chat(tools=[], tool_choice="required"), "p.json")

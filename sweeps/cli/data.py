@@ -11,7 +11,7 @@ import typer
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import counted, listed, quoted
 from stepdial.terminal import printable
-from sweeps.cli import flags, prompt_file
+from sweeps.cli import flags, log, prompt_file
 from sweeps.cli.console import console, note, say
 from sweeps.cli.flags import only, takes
 
@@ -30,7 +30,7 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A dataset (see `stepdial datasets`), or a CSV, TSV, XLSX, JSON, JSONL or Parquet file.",
+        help="A dataset (see `stepdial datasets`), a log of calls, or a CSV, TSV, XLSX, JSON, JSONL or Parquet file.",
         show_default=False,
     ),
 ]
@@ -42,20 +42,27 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print every question and answer as JSON.")] = False,
     **given: Any,
 ) -> None:
-    """Show how a sheet or dataset is read, and a --prompt with it, and what is skipped. Calls no model."""
+    """Show how a sheet, dataset or log is read, and a --prompt with it, and what is skipped. Calls no model."""
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.loading import locate
     from stepdial.tasks.sheets.reader import read_sheet
 
     prompt, options = prompt_file.prompt_and_sheet(given)
     found = locate(source, options)
-    if isinstance(found, Dataset):
+    rows, eval_task = tuple(range(1, _PREVIEWED + 1)), None
+    if opened := log.log_in(source, given):
+        eval_task = log.eval_task_for(opened, given)
+        task = log.with_logged_answers(opened, eval_task)
+        facts, notes = {"Format": f"a log of calls to /{opened.file.wire.route}"}, task.notes
+    elif isinstance(found, Dataset):
         task = found.load().without_labels() if options.no_labels else found.load()
-        facts, rows, notes = {"Source": _origin(found)}, tuple(range(1, _PREVIEWED + 1)), task.notes
+        facts, notes = {"Source": _origin(found)}, task.notes
     else:
         reading = read_sheet(found, options)
         task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
-    eval_task = prompt_file.eval_task_for(task, prompt, given) if prompt else None
+    if not opened:
+        prompt_file.check_sheet_flags(given)
+        eval_task = prompt_file.eval_task_for(task, prompt, given) if prompt else None
     notes += tuple(eval_task.notes[len(task.notes) :]) if eval_task else ()
 
     if as_json:

@@ -104,6 +104,7 @@ PROMPTS = group(
 OWN_PROMPT = group(
     "Your own prompt",
     prompt=Flag(Path, "A request body, messages or text with {{ column }} variables, or a prompt folder.", "FILE"),
+    log_prompt=Flag(str, "Which prompt to take from a log that mixes several: its number, a list, or `all`.", "N"),
     answer_field=Flag(str, "The JSON field, tag or label that holds a reply's answer.", "NAME"),
     reasoning_field=Flag(str, "The one that holds its reasoning.", "NAME"),
 )

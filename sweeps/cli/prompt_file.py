@@ -12,6 +12,7 @@ from sweeps.cli import flags
 from sweeps.cli.console import note, say
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
     from pathlib import Path
 
     from programs.prompt_file.file import PromptFile
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from sweeps.space.dial import Dial
 
 MOST_DIFF_LINES = 60
-_NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
+NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
 
 
 def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetOptions]:
@@ -31,10 +32,8 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     if given["prompt"] is None:
         if (text := given.get("instruction") or "").startswith("@") and os.access(text[1:], os.R_OK):
             raise BadInput(f"--instruction takes the text itself, not {text}. To sweep a whole prompt, use --prompt.")
-        if named := [name for name in ("answer_field", "reasoning_field") if given[name]]:
-            raise BadInput(f"--{named[0].replace('_', '-')} is for the replies to a --prompt. Add one, or drop it.")
         return None, options
-    if clash := [name for name, default in _NOT_WITH_A_PROMPT.items() if given.get(name, default) != default]:
+    if clash := [name for name, default in NOT_WITH_A_PROMPT.items() if given.get(name, default) != default]:
         raise BadInput(f"--{clash[0]} is for stepdial's own prompt, and --prompt replaces that. Drop one of them.")
     from programs.prompt_file.opening import open_prompt
     from sweeps.evaluate.prompt_file import reply_fields
@@ -48,16 +47,29 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
     return opened, options.with_variables(opened.file.variables, replies)
 
 
-def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> EvalTask:
+def check_sheet_flags(given: dict[str, Any]) -> None:
+    """Refuse the flags that mean nothing for a source that is no log."""
+    if given["log_prompt"]:
+        raise BadInput("--log-prompt chooses among the prompts of a log, and this source is no log. Leave it out.")
+    if not given["prompt"] and (named := [name for name in ("answer_field", "reasoning_field") if given[name]]):
+        raise BadInput(f"--{named[0].replace('_', '-')} is for the replies to a --prompt. Add one, or drop it.")
+
+
+def task_builder(opened: OpenedPrompt, given: dict[str, Any], logged: Sequence[str] = ()) -> Callable[[Task], EvalTask]:
     from sweeps.evaluate.prompt_file import prompt_file_task
 
     fields = {name: given[name] for name in ("answer_field", "reasoning_field")}
     decoding = {name: given.get(name) for name in ("max_tokens", "temperature")}
-    build = partial(prompt_file_task, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
-    eval_task = build(task=task)
+    seed = given.get("seed", 0)
+    return partial(prompt_file_task, opened=opened, seed=seed, decoding=decoding, logged=logged, **fields)
+
+
+def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> EvalTask:
+    build = task_builder(opened, given)
+    eval_task = build(task)
     if given.get("no_labels") and not given["kind"]:
         told = task.answered_like(eval_task.splits.demos)
-        return eval_task if told.kind == task.kind else build(task=told)
+        return eval_task if told.kind == task.kind else build(told)
     return eval_task
 
 
@@ -117,6 +129,7 @@ def show_prompt(eval_task: EvalTask, task: Task) -> None:
     """Print the demos that were found, how a reply is read, and the first request."""
     import json
 
+    from programs.prompt_file.passthrough import Passthrough
     from programs.transcript import transcript
     from stepdial.tasks.wording import counted, quoted
     from sweeps.space.prompt_file_template import PromptFileTemplate
@@ -125,7 +138,7 @@ def show_prompt(eval_task: EvalTask, task: Task) -> None:
     assert isinstance(template, PromptFileTemplate)
     given, file = template.given, template.given.file
     say(f"{file.name}: {counted(len(file.messages), 'message')}, {counted(len(template.demos), 'demo')}", "bold")
-    say(f"  {'Variables':<10} {', '.join(file.variables)}")
+    say(f"  {'Variables':<10} {', '.join(file.variables) or 'none'}")
     say(f"  {'Replies':<10} {given.replies.describe()}")
     for number, demo in enumerate(template.demos, 1):
         size = f"{counted(len(demo.steps), 'step')}, {counted(len(demo.reasoning.split()), 'word')}"
@@ -133,7 +146,8 @@ def show_prompt(eval_task: EvalTask, task: Task) -> None:
     say("\nThe first request", "bold")
     for name, value in (({"model": file.model} if file.model else {}) | given.settings).items():
         say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
-    say(f"\n{transcript({'messages': file.filled(given.values(task.questions[0]))})}\n")
+    values = given.values(task.questions[0])
+    say(f"\n{transcript({'messages': Passthrough.among(values).around(file.filled(values))})}\n")
 
 
 def show_diff(folder: Path) -> None:
@@ -145,7 +159,12 @@ def show_diff(folder: Path) -> None:
     if not run.result.shipped or not (program := (shipped := shipment(run)).prompt_file):
         return
     lines, place = program.diff(), folder / "prompt" / program.file_name
-    say(f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold")
+    if not program.file.api:
+        say(
+            f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold"
+        )
+    elif lines:
+        say(f"\nMake these changes to the request in your code. {place} has them all.", "bold")
     for line in lines[:MOST_DIFF_LINES]:
         say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
     if lines[MOST_DIFF_LINES:]:

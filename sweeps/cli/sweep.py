@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stepdial.errors import BadInput, ModelError, StepdialError
-from sweeps.cli import flags, prompt_file
+from sweeps.cli import flags, log, prompt_file
 from sweeps.cli.console import note
 from sweeps.cli.flags import takes
 from sweeps.cli.signals import resumable
@@ -26,7 +26,7 @@ Sources = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE...",
-        help="Datasets (see `stepdial datasets`), `all` of them, or CSV, TSV, XLSX, JSON, JSONL or Parquet files.",
+        help="Datasets (see `stepdial datasets`), `all` of them, logs of calls, or CSV, XLSX, JSONL and other sheets.",
         show_default=False,
     ),
 ]
@@ -108,6 +108,9 @@ class _SourceReader:
         unset: dict[str, Any] = {} if with_sheet_flags else dict.fromkeys(flags.SHEET)
         given, sheet, prompt = self._given | unset, replace(self._sheet, **unset), self._prompt
         settings = replace(self._settings, sheet=flags.sheet_options(given))
+        if opened := log.log_in(source, given):
+            return log.task_and_settings(opened, settings, given)
+        prompt_file.check_sheet_flags(given)
         task = load_task(source, sheet)
         if task.kind == "object" and given["scorer"] and not {*sheet.replies.fields} & {*task.questions[0].field_golds}:
             # An object that no reply's fields match is for the scorer to read.

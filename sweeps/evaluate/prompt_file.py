@@ -67,10 +67,14 @@ def prompt_file_task(
     answer_field: str | None = None,
     reasoning_field: str | None = None,
     decoding: Mapping[str, Any] | None = None,
+    logged: Sequence[str] = (),
 ) -> EvalTask:
-    """Make the task that sweeps a prompt file. `decoding` has the limit and temperature that flags gave."""
+    """Make the task that sweeps a prompt file.
+
+    `decoding` has the limit and temperature that flags gave, and `logged` some replies that the prompt has had.
+    """
     file, saved = opened.file, opened.saved
-    replies = _replies(opened, _clues(task, answer_field, reasoning_field))
+    replies = _replies(opened, replace(_clues(task, answer_field, reasoning_field), replies=logged))
     if replies.is_whole:
         task = replace(task, kind="object")
     limit = next((name for name in LIMITS if name in file.settings), "max_tokens")
@@ -169,7 +173,7 @@ def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
         yield f"No demos were found in {file.name}, so the model drafts some in its format."
     elif template.drafts:
         yield f"The demos in {file.name} have no reasoning, so the model drafts others that do."
-    if not template.demos:
+    if not template.demos and not file.api:
         yield f"If the prompt has demos inside its text, mark each as {HOW_TO_MARK}. The marks are not sent."
     if answers_first := [s for s, d in template.shots.items() if d.steps and _answers_first(template, s.reply)]:
         yield (

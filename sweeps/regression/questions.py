@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from programs.logs.file import read_log
+from programs.logs.opening import questions_for
+from programs.prompt_file.passthrough import Passthrough
+from programs.prompt_folder import check_saved_settings
 from programs.transcript import transcript
 from stepdial.errors import BadInput
 from stepdial.tasks import Question, SheetOptions, Task, load_task
@@ -45,6 +49,8 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
     own, cells = shipped.prompt_file, task.questions[0].fields
     if own and cells and (missing := [name for name in own.file.variables if name not in cells]):
         raise BadInput(f"{own.file_name} now has the variable {missing[0]}. Name a sheet that has that column.")
+    for question in task.questions if own else ():
+        check_saved_settings(Passthrough.among(question.fields).settings, shipped.folder)
     held_out = [question for question in task.questions if question.id in record.questions]
     if record.scores_by_digest:
         held_out, changed = [replace(each, answer=record.questions[each.id].gold) for each in held_out], []
@@ -83,9 +89,14 @@ def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Ta
     if source is None:
         if record.dataset not in DATASETS:
             swept = f"It was measured on {record.source}." if record.source else ""
-            raise BadInput(f"{shipped.folder} holds no questions, so name your sheet after it. {swept}".rstrip())
+            raise BadInput(f"{shipped.folder} holds no questions, so name your sheet or log after it. {swept}".rstrip())
         source = record.dataset
-    is_sheet = not isinstance(locate(source, given), Dataset)
+    place, own = locate(source, given), shipped.prompt_file
+    if own and own.file.api and not isinstance(place, Dataset) and (log := read_log(place, given.encoding)):
+        if not (questions := questions_for(log, own.original)):
+            raise BadInput(f"No call in {source} was made with the prompt that was swept. Name the log that was.")
+        return Task(place.stem, kind, tuple(questions))
+    is_sheet = not isinstance(place, Dataset)
     options = _as_swept(shipped, given) if is_sheet else given
     task = load_task(source, options)
     if task.kind != kind and is_sheet and not given.kind:

@@ -1,0 +1,125 @@
+"""Sorting a log's calls by the prompt that they were made with."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from os.path import commonprefix
+from typing import Any
+
+from programs.logs.calls import LoggedCall
+from programs.logs.shared_text import WORDS_OF_A_SENTENCE, shared_pieces, words_in
+from programs.transcript import text_of
+from stepdial.errors import BadInput, setting
+from stepdial.tasks.splits import MIN_SCORED
+from stepdial.tasks.wording import counted, quoted
+
+Calls = Sequence[LoggedCall]
+
+# Calls that differ in one of these were made by different code.
+_DECIDING = ("temperature", "tool_choice", "reasoning_effort", "reasoning", "thinking", "service_tier")
+_FEWEST_CALLS = 2
+# A prompt that others begin alike with is a version of them. More versions than this are retrieved passages.
+_MOST_VERSIONS = 8
+# The words that some calls must share beyond the others, to be a prompt of their own: in a system message, and after
+# one, where questions of one template share words too.
+_OWN_WORDS, _OWN_WORDS_OF_A_QUESTION = 5, 40
+_SAMPLED = 24
+_STRAY_SHARE = 0.05
+_MOST_LISTED = 12
+_END_OF_SYSTEM = "\n\x00\n"
+_AFTER_A_LABEL = re.compile(r"(?:[:：>]|^#+ .*\n)[^:：>]{0,60}\Z", re.MULTILINE)
+
+
+def prompts_in(calls: Calls) -> list[list[LoggedCall]]:
+    """The calls of each prompt, the commonest first."""
+    texts = {call: _text(call) for call in calls}
+    found = (prompt for alike in _grouped(calls, _settings) for prompt in _split(alike, texts))
+    return sorted(found, key=len, reverse=True)
+
+
+def chosen_calls(prompts: Sequence[Calls], choice: str | None) -> list[LoggedCall]:
+    """The calls of the prompts that `choice` numbers. With none, the log must have one prompt, but for a few strays."""
+    flag, count = setting("log_prompt"), sum(map(len, prompts))
+    if choice is None:
+        if (strays := count - len(prompts[0])) >= MIN_SCORED or strays > _STRAY_SHARE * count:
+            raise BadInput(
+                f"It mixes {len(prompts):,} prompts. Choose one by its number, as in {flag} 1, or sweep several as "
+                f"one, as in {flag} 1,2 or {flag} all.\n{_listing(prompts)}"
+            )
+        return list(prompts[0])
+    known = {str(number): prompt for number, prompt in enumerate(prompts, 1)}
+    numbers = dict.fromkeys(known if choice.lower() == "all" else map(str.strip, choice.split(",")))
+    if not numbers.keys() <= known.keys():
+        raise BadInput(f"It has no prompt {quoted(choice)}. Give {flag} one of these numbers.\n{_listing(prompts)}")
+    calls = [call for number in numbers for call in known[number]]
+    if len({(call.wire, call.model) for call in calls}) > 1:
+        raise BadInput(f"{flag} {choice} joins calls to different models or APIs. Choose fewer.\n{_listing(prompts)}")
+    return calls
+
+
+def _split(calls: list[LoggedCall], texts: dict[LoggedCall, str]) -> list[list[LoggedCall]]:
+    """Part the calls where their texts first differ, if what follows there is instructions and no question."""
+    opening = commonprefix([texts[call] for call in calls])
+    shared = _shared_words(calls, texts)
+    is_begun = words_in(opening) >= WORDS_OF_A_SENTENCE
+    in_system = _END_OF_SYSTEM not in opening
+    least = _OWN_WORDS if in_system or not is_begun else _OWN_WORDS_OF_A_QUESTION
+    parts = _grouped(calls, lambda call: tuple(texts[call][len(opening) : len(opening) + 200].split()[:3]))
+    own = [part for part in parts if len(part) >= _FEWEST_CALLS and _shared_words(part, texts) - shared >= least]
+    taken = {call for part in own for call in part}
+    rest = [call for call in calls if call not in taken]
+    if len(parts) == 1 or not own:
+        return [calls]
+    is_data = len(own) > _MOST_VERSIONS or len(rest) > len(taken) / 4
+    if shared >= WORDS_OF_A_SENTENCE and (is_data or (is_begun and _AFTER_A_LABEL.search(opening))):
+        return [calls]
+    if not in_system and not is_begun and is_data and len(max(own, key=len)) < max(MIN_SCORED, len(calls) / 10):
+        return [calls]  # Bare questions, some of which come from one template.
+    return [prompt for part in (*own, rest) if part for prompt in _split(part, texts)]
+
+
+def _shared_words(calls: Calls, texts: dict[LoggedCall, str]) -> int:
+    """The words that the calls share. Calls that are all the same ask one question, and show no prompt in it."""
+    distinct = list(dict.fromkeys(texts[call] for call in calls))
+    if len(distinct) == 1:
+        return words_in(distinct[0].partition(_END_OF_SYSTEM)[0])
+    return sum(map(words_in, shared_pieces([*distinct[:: len(distinct) // _SAMPLED + 1], distinct[-1]])))
+
+
+def _text(call: LoggedCall) -> str:
+    """The request's text. A system message that differs only in a number, such as a date, is the same."""
+    messages = call.messages[: call.asking + 1]
+    system = "\n".join(text_of(each) for each in messages if each["role"] in ("system", "developer"))
+    rest = "\n".join(text_of(each) for each in messages if each["role"] not in ("system", "developer"))
+    return re.sub(r"\d+", "0", system) + _END_OF_SYSTEM + rest
+
+
+def _settings(call: LoggedCall) -> tuple[str, ...]:
+    named = (f"{name} {json.dumps(call.settings[name])}" for name in _DECIDING if name in call.settings)
+    return call.model or "no model", f"{call.wire.api} API", *named
+
+
+def _grouped(calls: Iterable[LoggedCall], key: Callable[[LoggedCall], Any]) -> list[list[LoggedCall]]:
+    groups = defaultdict(list)
+    for call in calls:
+        groups[key(call)].append(call)
+    return list(groups.values())
+
+
+def _listing(prompts: Sequence[Calls]) -> str:
+    """A line for each prompt, with its model, the settings that set it apart, and its text from where that does."""
+    shown = prompts[:_MOST_LISTED]
+    texts = [" ".join(" ".join(map(text_of, calls[0].messages)).split()) for calls in shown]
+    settings = [_settings(calls[0]) for calls in shown]
+    lines = []
+    for number, (calls, text, (model, *own)) in enumerate(zip(shown, texts, settings, strict=True), 1):
+        alike = max((len(commonprefix([text, other])) for other in texts if other != text), default=0)
+        start = text.rfind(" ", 0, alike - 15) + 1 if alike > 50 else 0
+        apart = ", ".join([model, *(each for each in own if not all(each in other for other in settings))])
+        lines.append(
+            f"  {number}. {counted(len(calls), 'call')} ({apart}): {quoted('…' * (start > 0) + text[start:], 80)}"
+        )
+    if others := prompts[_MOST_LISTED:]:
+        lines.append(f"  and {len(others):,} more, with {counted(sum(map(len, others)), 'call')} in all")
+    return "\n".join(lines)

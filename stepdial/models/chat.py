@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions wire format, and the plain-text Completions format that it grew from."""
+"""Writing requests as chat bodies and reading chat completions. Any other API is translated to and from those."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -7,21 +7,17 @@ from typing import Any
 
 from dspy.lm15 import Config, Message, Request, Response, response_from_openai_chat
 
-from stepdial.errors import BadInput
 from stepdial.models.billing import reported_cost
 from stepdial.models.caching import CLAUDE_MARK, cache_rules, mark_for_claude
 from stepdial.models.dialect import Dialect
 from stepdial.models.dspy_compat import repair_tool_arguments, request_kwargs
 from stepdial.models.records import sole_text
 from stepdial.models.thinking import EXTRA
-from stepdial.models.verbatim import LIMITS, body_in, value_at
+from stepdial.models.verbatim import LIMITS, body_in
+from stepdial.models.wire import value_at
 
 
 class ChatCompletions(Dialect):
-    @property
-    def route(self) -> str:
-        return "completions" if self.api == "completions" else "chat/completions"
-
     def body(self, request: Request) -> dict[str, Any]:
         rejected = self.rejected(request)
         if (own := body_in(request)) is not None:
@@ -34,8 +30,8 @@ class ChatCompletions(Dialect):
             body[self._limit_name(rejected)] = limit
         if request.config.top_k is not None and self.provider not in ("openai", "azure"):
             body["top_k"] = request.config.top_k
-        if self.api == "completions":
-            return {"model": self.model, "prompt": _prompt_text(body.pop("messages")), **body, **extra}
+        if self.api != "chat":
+            return {"model": self.model, **self.wire.from_chat(body | extra)}
         if self.provider == "openrouter" and (effort := body.pop("reasoning_effort", None)):
             body["reasoning"] = {"effort": effort}
         return body | extra
@@ -45,6 +41,7 @@ class ChatCompletions(Dialect):
         return body.get("error") or (body.get("choices") and body["choices"][0].get("error"))
 
     def read(self, body: dict[str, Any]) -> Response:
+        body = self.wire.reply_as_chat(body)
         choices = [_as_chat_choice(choice) for choice in (body.get("choices") or [])[:1]]
         chat = body | {"choices": choices, "usage": _as_openai_usage(body)}
         return repair_tool_arguments(response_from_openai_chat(chat, model=self.model))
@@ -56,14 +53,12 @@ class ChatCompletions(Dialect):
             body[self._limit_name(rejected)] = config.max_tokens
         if body.get("seed") is not None:
             body["seed"] = config.seed
-        if self.api == "completions":
-            body["prompt"] = _prompt_text(body.pop("messages"))
-        return body
+        return {"model": self.model, **self.wire.from_chat(body)} if self.api == "completions" else body
 
     def _limit_name(self, rejected: frozenset[str]) -> str:
         newer = self.provider in ("openai", "azure") or self.is_openai_reasoning
         use_newer = self.api == "chat" and self.provider != "openrouter" and (newer or "max_tokens" in rejected)
-        return "max_completion_tokens" if use_newer else "max_tokens"
+        return "max_completion_tokens" if use_newer else self.wire.limit
 
     def _with_marks(self, request: Request) -> dict[str, Any]:
         """The chat body, with the request's own cache marks as this model spells them. None is ever added."""
@@ -106,13 +101,6 @@ def _body_without_turns(settings: _Settings) -> str:
     """The rest of the body, as JSON, so that each caller gets a copy of its own."""
     body = request_kwargs(replace(settings.request, messages=(Message.user("?"),)), "chat")
     return json.dumps(body | {"messages": body["messages"][:-1]})
-
-
-def _prompt_text(messages: list[dict[str, Any]]) -> str:
-    contents = [message.get("content") for message in messages]
-    if not all(isinstance(content, str) for content in contents):
-        raise BadInput("The completions API takes plain text only. Use the chat API for images and tools.")
-    return "\n\n".join(map(str, contents))
 
 
 def _as_chat_choice(choice: dict[str, Any]) -> dict[str, Any]:

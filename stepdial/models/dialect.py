@@ -1,4 +1,4 @@
-"""Which settings a model accepts, as its name and its rejections show. A wire format subclasses `Dialect`."""
+"""Which settings a model accepts, as its name and its rejections show."""
 
 import re
 import threading
@@ -11,8 +11,8 @@ from dspy.lm15 import Request, Response
 from stepdial.digest import digest
 from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import asks_to_think
-from stepdial.models.verbatim import LIMITS, body_in
-from stepdial.models.wire import Api
+from stepdial.models.verbatim import LIMITS, body_in, wire_in
+from stepdial.models.wire import WIRE_FORMATS, Api, WireFormat
 
 SAMPLING = frozenset({"temperature", "top_p", "top_k"})
 
@@ -34,7 +34,7 @@ def settings_of(request: Request) -> str:
     """A digest of what a model could object to in a request, apart from its text and its size."""
     config = request.config
     written = body_in(request) or config.extensions or {}
-    others = {key: value for key, value in written.items() if key not in ("messages", "seed", *LIMITS)}
+    others = {key: value for key, value in wire_in(request).settings(written).items() if key not in ("seed", *LIMITS)}
     sampling = config.temperature, config.top_p, config.top_k, bool(config.stop)
     return digest([sampling, config.reasoning, bool(config.response_format), bool(request.tools), others])
 
@@ -74,9 +74,8 @@ class Dialect(ABC):
     thinks_unasked: bool = False
 
     @property
-    @abstractmethod
-    def route(self) -> str:
-        """The path that requests are posted to, below the server's address."""
+    def wire(self) -> WireFormat:
+        return WIRE_FORMATS[self.api]
 
     @abstractmethod
     def body(self, request: Request) -> dict[str, Any]:
@@ -92,7 +91,7 @@ class Dialect(ABC):
 
     @property
     def is_reasoning(self) -> bool:
-        return self.api == "chat" and reasons(self.model)
+        return self.api != "completions" and reasons(self.model)
 
     @property
     def is_openai_reasoning(self) -> bool:
@@ -112,6 +111,8 @@ class Dialect(ABC):
             unwanted |= SAMPLING
         if thinks or self.is_reasoning or self.thinks_unasked:
             unwanted.add("stop")  # Where it is accepted, it can fire inside the thinking.
+        if self.api == "responses":
+            unwanted.add("stop")  # That API has none, so the reply is cut when it has come.
         changes: dict[str, Any] = dict.fromkeys(unwanted & SAMPLING)
         stop = () if "stop" in unwanted else config.stop
         if "claude" in name:

@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 
 import json
+from collections.abc import Callable
 from traceback import walk_tb
 from typing import Any
 
@@ -16,10 +17,16 @@ from dspy._vendor.lm15.serde import response_from_dict, response_to_dict
 from dspy._vendor.lm15.types import EFFORT_THINKING_BUDGETS
 from dspy.clients.backend_selection import select_backend
 from dspy.clients.call_result import convenience_output, response_text, usage_dict
+from dspy.clients.engines.lm15_engine import timeouts_for
 from dspy.clients.lm15_boundary import repair_tool_arguments, request_kwargs, snapshot_request
 from dspy.clients.requests import CLIENT_KEYS, build_request, generation_options
 from dspy.utils.callback import BaseCallback, with_callbacks
 from dspy.utils.saving import get_dependency_versions
+
+
+def use_payloads(provider: Any, payload_of: Callable[[Any], dict[str, Any]]) -> None:
+    """Make one of lm15's providers post these bodies, in place of those that it would write for its requests."""
+    provider._payload = lambda request, stream: payload_of(request)
 
 
 def error_body(error: BaseException) -> Any:

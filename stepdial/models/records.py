@@ -12,6 +12,8 @@ from dspy.lm15 import Message, RefusalPart, Request, Response, TextPart, Thinkin
 
 from stepdial.models.dspy_compat import response_from_dict, response_text, response_to_dict
 from stepdial.models.store import Record
+from stepdial.models.tool_calls import with_calls_as_text
+from stepdial.models.verbatim import body_in
 from stepdial.text.thinking import split_thinking
 
 # Settings for billing and tracing, which leave the reply as it is.
@@ -73,6 +75,8 @@ def estimate_prompt_tokens(request: Request) -> int:
 
 def to_record(request: Request, response: Response) -> Record:
     """The response as it is stored, with no cost yet. Counts that the server left out are estimated."""
+    if (body := body_in(request)) is not None:
+        response = with_calls_as_text(response, body)
     parts = response.message.parts
     written = storable(response_text(response) or "")
     thinking = "".join(part.text for part in parts if isinstance(part, ThinkingPart))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from dspy.lm15 import Request
 
 from stepdial.errors import BadInput, setting
-from stepdial.models.verbatim import body_in, value_at
+from stepdial.models.verbatim import body_in
+from stepdial.models.wire import value_at
 
 Options = dict[str, Any]
 NONE, FULL = "none", "full"

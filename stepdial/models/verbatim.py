@@ -1,5 +1,6 @@
 """Requests that are sent as a user wrote them. DSPy's own would rename, reorder or refuse some of their keys."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,22 +12,29 @@ from dspy.lm15 import CacheConfig, Config, LM15Error, Message, Reasoning, Reques
 from stepdial.errors import BadInput
 from stepdial.models.caching import CLAUDE_MARK, blocks_of, has_marks, lasts_an_hour
 from stepdial.models.dspy_compat import build_request
+from stepdial.models.wire import WIRE_FORMATS, Api, WireFormat
 
-LIMITS = ("max_completion_tokens", "max_tokens")
-# The extension that carries the body. It is part of a reply's key in the store.
-_BODY = "stepdial_body"
+LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+# The extensions that carry the body, and its API unless it is a chat body. They are part of a reply's key in the store.
+_BODY, _API = "stepdial_body", "stepdial_api"
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "stop")
 
 
-def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
-    """The request that sends a chat body to `lm`: as it is written, or through DSPy where DSPy connects."""
-    messages, settings = body["messages"], {key: value for key, value in body.items() if key != "messages"}
-    engine = getattr(lm, "engine", None)
-    if getattr(engine, "takes_bodies", False):
-        config = replace(_config(settings), extensions={_BODY: dict(body)})
-        return Request(lm.model, tuple(_text_turn(each, bool(engine.in_process)) for each in messages), config=config)  # type: ignore[union-attr]
+def written_request(model: str, body: Mapping[str, Any], api: Api = "chat", *, must_be_text: bool = False) -> Request:
+    """The request that carries this body. Its own messages and settings are for counting, and for a model in process."""
+    wire = WIRE_FORMATS[api]
+    turns = tuple(_text_turn(each, must_be_text) for each in wire.messages(body))
+    extensions = {_BODY: dict(body)} | ({} if api == "chat" else {_API: api})
+    # Claude reads the tools first, and a cache mark may end with them.
+    tools = json.dumps(body["tools"]) if api == "messages" and body.get("tools") else None
+    return Request(model, turns, system=tools, config=replace(_config(body), extensions=extensions))
+
+
+def translated_request(lm: dspy.BaseLM, chat: Mapping[str, Any]) -> Request:
+    """DSPy's own request for a chat body, which DSPy then writes in the provider's API."""
+    messages, settings = chat["messages"], {key: value for key, value in chat.items() if key != "messages"}
     try:
-        if lm.model.startswith("anthropic/") and has_marks(body, CLAUDE_MARK):
+        if lm.model.startswith("anthropic/") and has_marks(chat, CLAUDE_MARK):
             messages, settings["prompt_cache"] = _with_cache_config(messages)
         read = request_from_openai_chat({"model": lm.model, "messages": list(map(_without_claudes_marks, messages))})
         return build_request(lm, Prompt(read.messages, read.system), settings)
@@ -35,6 +43,11 @@ def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
             f"DSPy cannot send this prompt to {lm.model}: {error}. An OpenAI-compatible server, named with "
             "--base-url on the command line, is sent it as it is."
         ) from None
+
+
+def wire_in(request: Request) -> WireFormat:
+    """The format of the body that the user wrote."""
+    return WIRE_FORMATS[(request.config.extensions or {}).get(_API, "chat")]
 
 
 def body_in(request: Request) -> dict[str, Any] | None:
@@ -55,13 +68,6 @@ def with_body_keys(request: Request, keys: Mapping[str, Any]) -> Request:
         return request
     extensions = {name: {**body, **keys} if each is body else each for name, each in request.config.extensions.items()}
     return replace(request, config=replace(request.config, extensions=extensions))
-
-
-def value_at(body: Any, *path: str) -> Any:
-    """The value under these nested keys of a JSON body, or None."""
-    for name in path:
-        body = body.get(name) if isinstance(body, dict) else None
-    return body
 
 
 def _with_cache_config(messages: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], CacheConfig]:
@@ -112,3 +118,10 @@ def _text_turn(message: Mapping[str, Any], must_be_text: bool) -> Message:
         raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
     speaker = {"system": Message.developer, "developer": Message.developer, "assistant": Message.assistant}
     return speaker.get(message["role"], Message.user)("".join(part.get("text", "") for part in parts))
+
+
+def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
+    """The request that sends a chat body to `lm`: as it is written, or through DSPy where DSPy connects."""
+    if getattr(lm.engine, "inner_lm", lm) is None:
+        return written_request(lm.model, body, must_be_text=lm.engine.in_process)
+    return translated_request(lm, body)

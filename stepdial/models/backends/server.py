@@ -66,7 +66,7 @@ class Server:
 
     @cached_property
     def _url(self) -> str:
-        parts = urlsplit(f"{self._endpoint.target}/{self._dialect.route}")
+        parts = urlsplit(f"{self._endpoint.target}/{self._dialect.wire.route}")
         path = quote(parts.path, safe="/%:!$&'()*+,;=")
         return parts._replace(path=path, query=urlencode(self._endpoint.query)).geturl()
 

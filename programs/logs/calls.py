@@ -19,6 +19,7 @@ _REQUEST = ("request", "requestbody", "body", "params")
 _RESPONSE = ("response", "responsebody", "body", "result", "message")
 # A client's own arguments, which some loggers keep beside the body.
 _NOT_IN_A_BODY = ("api_key", "api_base", "base_url", "headers", "extra_headers", "timeout")
+_OF_A_GENERATION = {"model", "modelparameters", "providedmodelname", "traceid"}
 # What Langfuse records for a setting that was not sent.
 _UNSET = {"top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 _NO_LIMIT = ("inf", "infinity")
@@ -63,7 +64,8 @@ class LoggedCall:
 def call_in(record: Mapping[str, Any]) -> LoggedCall | None:
     """The call that a record tells of, or None if it holds no request for a model's reply."""
     named = _by_plain_names(record)
-    if str(named.get("type")).lower() == "generation" or ("modelparameters" in named and not named.get("type")):
+    kind = named.get("type") or ("generation" if "modelparameters" in named else "")
+    if str(kind).lower() == "generation" and named.keys() & _OF_A_GENERATION:
         return _generation(named)
     outer = _by_plain_names(_first_object(named, _REQUEST))
     request = _first_object(outer, _REQUEST) or _first_object(named, _REQUEST) or _bare_request(record)
@@ -73,6 +75,8 @@ def call_in(record: Mapping[str, Any]) -> LoggedCall | None:
     if (posted_as := url and wire_at(url)) and posted_as.turns == wire.turns:
         wire = posted_as
     response, has_failed = _response(named)
+    if not (response or has_failed or "model" in request):
+        return None
     body = {key: value for key, value in request.items() if key not in _NOT_IN_A_BODY}
     return LoggedCall(wire, body, response, url, _number(named.get("seconds")), has_failed)
 

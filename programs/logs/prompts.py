@@ -4,13 +4,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from os.path import commonprefix
+from itertools import pairwise
 from typing import Any
 
 from programs.logs.calls import LoggedCall
-from programs.logs.shared_text import WORDS_OF_A_SENTENCE, shared_pieces, words_in
+from programs.logs.shared_text import WORD, WORDS_OF_A_SENTENCE, common_start, words_in
 from programs.transcript import text_of
-from stepdial.errors import BadInput, setting
+from stepdial.errors import BadInput
 from stepdial.tasks.splits import MIN_SCORED
 from stepdial.tasks.wording import counted, quoted
 
@@ -28,7 +28,7 @@ _SAMPLED = 24
 _STRAY_SHARE = 0.05
 _MOST_LISTED = 12
 _END_OF_SYSTEM = "\n\x00\n"
-_AFTER_A_LABEL = re.compile(r"(?:[:：>]|^#+ .*\n)[^:：>]{0,60}\Z", re.MULTILINE)
+_AFTER_A_LABEL = re.compile(r"(?:[:：>]|^#+ .*\n)[^:：>.!?。]{0,60}\Z", re.MULTILINE)
 
 
 def prompts_in(calls: Calls) -> list[list[LoggedCall]]:
@@ -40,51 +40,58 @@ def prompts_in(calls: Calls) -> list[list[LoggedCall]]:
 
 def chosen_calls(prompts: Sequence[Calls], choice: str | None) -> list[LoggedCall]:
     """The calls of the prompts that `choice` numbers. With none, the log must have one prompt, but for a few strays."""
-    flag, count = setting("log_prompt"), sum(map(len, prompts))
+
+    def refusal(reason: str) -> BadInput:
+        return BadInput(f"{reason}\n{_listing(prompts)}")
+
     if choice is None:
-        if (strays := count - len(prompts[0])) >= MIN_SCORED or strays > _STRAY_SHARE * count:
-            raise BadInput(
-                f"It mixes {len(prompts):,} prompts. Choose one by its number, as in {flag} 1, or sweep several as "
-                f"one, as in {flag} 1,2 or {flag} all.\n{_listing(prompts)}"
+        if (strays := sum(map(len, prompts[1:]))) >= MIN_SCORED or strays > _STRAY_SHARE * len(prompts[0]):
+            raise refusal(
+                f"It mixes {len(prompts):,} prompts. Choose one by its number, as in --log-prompt 1, or sweep several "
+                "as one, as in --log-prompt 1,2 or --log-prompt all."
             )
         return list(prompts[0])
     known = {str(number): prompt for number, prompt in enumerate(prompts, 1)}
     numbers = dict.fromkeys(known if choice.lower() == "all" else map(str.strip, choice.split(",")))
     if not numbers.keys() <= known.keys():
-        raise BadInput(f"It has no prompt {quoted(choice)}. Give {flag} one of these numbers.\n{_listing(prompts)}")
+        raise refusal(f"It has no prompt {quoted(choice)}. Give --log-prompt one of these numbers.")
     calls = [call for number in numbers for call in known[number]]
-    if len({(call.wire, call.model) for call in calls}) > 1:
-        raise BadInput(f"{flag} {choice} joins calls to different models or APIs. Choose fewer.\n{_listing(prompts)}")
+    if len({(call.wire.api, call.model) for call in calls}) > 1:
+        raise refusal(f"--log-prompt {choice} joins calls to different models or APIs. Choose fewer.")
     return calls
 
 
 def _split(calls: list[LoggedCall], texts: dict[LoggedCall, str]) -> list[list[LoggedCall]]:
     """Part the calls where their texts first differ, if what follows there is instructions and no question."""
-    opening = commonprefix([texts[call] for call in calls])
-    shared = _shared_words(calls, texts)
-    is_begun = words_in(opening) >= WORDS_OF_A_SENTENCE
-    in_system = _END_OF_SYSTEM not in opening
-    least = _OWN_WORDS if in_system or not is_begun else _OWN_WORDS_OF_A_QUESTION
+    opening = common_start([texts[call] for call in calls])
+    is_begun, in_system = words_in(opening) >= WORDS_OF_A_SENTENCE, _END_OF_SYSTEM not in opening
     parts = _grouped(calls, lambda call: tuple(texts[call][len(opening) : len(opening) + 200].split()[:3]))
-    own = [part for part in parts if len(part) >= _FEWEST_CALLS and _shared_words(part, texts) - shared >= least]
-    taken = {call for part in own for call in part}
-    rest = [call for call in calls if call not in taken]
+    repeated = [part for part in parts if len(part) >= _FEWEST_CALLS]
+
+    def shared_by(calls: Calls) -> int:
+        return _shared_words([texts[call].partition(_END_OF_SYSTEM)[0] if in_system else texts[call] for call in calls])
+
+    shared, least = shared_by(calls), _OWN_WORDS if in_system or not is_begun else _OWN_WORDS_OF_A_QUESTION
+    # One question that is asked again and again is no prompt.
+    varied = (part for part in repeated if in_system or len({texts[call] for call in part}) > 1)
+    own = [part for part in varied if shared_by(part) - shared >= least]
     if len(parts) == 1 or not own:
         return [calls]
-    is_data = len(own) > _MOST_VERSIONS or len(rest) > len(taken) / 4
+    is_data = len(repeated) > _MOST_VERSIONS or len(parts) - len(repeated) > len(calls) / 5
     if shared >= WORDS_OF_A_SENTENCE and (is_data or (is_begun and _AFTER_A_LABEL.search(opening))):
         return [calls]
-    if not in_system and not is_begun and is_data and len(max(own, key=len)) < max(MIN_SCORED, len(calls) / 10):
+    if not in_system and is_data and len(max(own, key=len)) < max(MIN_SCORED, len(calls) / 10):
         return [calls]  # Bare questions, some of which come from one template.
+    taken = {call for part in own for call in part}
+    rest = [call for call in calls if call not in taken]
     return [prompt for part in (*own, rest) if part for prompt in _split(part, texts)]
 
 
-def _shared_words(calls: Calls, texts: dict[LoggedCall, str]) -> int:
-    """The words that the calls share. Calls that are all the same ask one question, and show no prompt in it."""
-    distinct = list(dict.fromkeys(texts[call] for call in calls))
-    if len(distinct) == 1:
-        return words_in(distinct[0].partition(_END_OF_SYSTEM)[0])
-    return sum(map(words_in, shared_pieces([*distinct[:: len(distinct) // _SAMPLED + 1], distinct[-1]])))
+def _shared_words(texts: Sequence[str]) -> int:
+    """About how many words the texts share. Pairs of words are counted, since any two texts share single ones."""
+    distinct = list(dict.fromkeys(texts))
+    sample = [*distinct[:: len(distinct) // _SAMPLED + 1], distinct[-1]]
+    return len(set.intersection(*(set(pairwise(WORD.findall(text))) for text in sample)))
 
 
 def _text(call: LoggedCall) -> str:
@@ -114,7 +121,7 @@ def _listing(prompts: Sequence[Calls]) -> str:
     settings = [_settings(calls[0]) for calls in shown]
     lines = []
     for number, (calls, text, (model, *own)) in enumerate(zip(shown, texts, settings, strict=True), 1):
-        alike = max((len(commonprefix([text, other])) for other in texts if other != text), default=0)
+        alike = max((len(common_start([text, other])) for other in texts if other != text), default=0)
         start = text.rfind(" ", 0, alike - 15) + 1 if alike > 50 else 0
         apart = ", ".join([model, *(each for each in own if not all(each in other for other in settings))])
         lines.append(

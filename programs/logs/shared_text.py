@@ -1,23 +1,27 @@
 """The text that many texts share, as the fixed pieces of a template. Between two pieces stands what differs."""
 
+import os
 import re
 from collections.abc import Sequence
 from itertools import groupby
-from os.path import commonprefix
 
 # Shared text that is shorter than this is the template's only if it is a label, a tag or a line of its own.
 WORDS_OF_A_SENTENCE = 8
 _SAMPLED = 24
 _RUN_OF_TOKENS = 3
 _TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
+WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 # Where a template's text usually ends before a value, and where it goes on after one.
 _BEFORE_A_VALUE = re.compile(r"""(?s).*(?:\n|[:：](?!\d)[ \t]*["“]?|>|\"\"\"|```)""")
 _AFTER_A_VALUE = re.compile(r"""["”]?\r?\n|</|\"\"\"|```|["”],? ?(?:"|\}|\Z)""")
 
 
 def words_in(text: str) -> int:
-    return len(_WORD.findall(text))
+    return len(WORD.findall(text))
+
+
+def common_start(texts: Sequence[str]) -> str:
+    return os.path.commonprefix(list(texts))  # noqa: RUF071 - these are texts, and no paths
 
 
 def shared_pieces(texts: Sequence[str]) -> list[str]:
@@ -25,9 +29,9 @@ def shared_pieces(texts: Sequence[str]) -> list[str]:
     texts = list(dict.fromkeys(texts))
     if len(texts) == 1:
         return texts
-    opening = _up_to_a_value(commonprefix(texts))
+    opening = _up_to_a_value(common_start(texts))
     texts = [text[len(opening) :] for text in texts]
-    closing = _after_a_value(commonprefix([text[::-1] for text in texts])[::-1])
+    closing = _after_a_value(common_start([text[::-1] for text in texts])[::-1])
     texts = [text[: len(text) - len(closing)] for text in texts]
 
     between, reached = [], [0] * len(texts)

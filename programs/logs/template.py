@@ -29,7 +29,7 @@ _TAKEN = {"self", "loop", "none", "true", "false", "range", "dict", "cycler", "j
 def template_of(calls: Sequence[LoggedCall]) -> PromptFile:
     """The request that the calls share, in their own wire format, with a variable wherever their text differs."""
     first, names = calls[0], list[str]()
-    head = [_merged([call.messages[at] for call in calls], names) for at in range(_head_length(calls))]
+    head = [_merged(_messages_at(at, calls), names) for at in range(_head_length(calls))]
     asking = [call.messages[call.asking] for call in calls]
     if not _are_alike(asking):
         # Of the text beside an image, the first part or the last may hold the instructions.
@@ -56,22 +56,20 @@ def question_in(call: LoggedCall, template: PromptFile) -> Question | None:
     if call.asking < len(head) or (tail and len(after) != len(tail)):
         return None
     settings = {name: value for name, value in call.settings.items() if name not in template.settings}
-    passed = Passthrough(call.messages[len(head) : call.asking], () if tail else after, (), settings, len(tail))
+    first, more = _cut_like(template.messages[0], call.messages[0])
+    opening, before = [first, *call.messages[1:]][: len(head)], call.messages[len(head) : call.asking]
+    passed = Passthrough(before, () if tail else after, more_system=more, settings=settings, tail=len(tail))
     if not _are_alike([asking, own]):
         own, parts = _text_apart(own, asking)
         passed = replace(passed, parts=parts)
     values: dict[str, str] = {}
-    for shared, message in zip([*head, asking, *tail], [*call.messages[: len(head)], own, *after], strict=False):
+    for shared, message in zip([*head, asking, *tail], [*opening, own, *after], strict=False):
         if (found := _values(shared, message)) is None:
             return None
         values |= found
-    text = "\n".join(filter(None, [*map(_as_text, passed.before), variables_as_text(values)]))
-    text = "\n".join(
-        [
-            text,
-            *map(_as_text, [*passed.after, *({"content": [p]} for p in passed.parts if p.get("text", "") is not None)]),
-        ]
-    )
+    media = [part for part in passed.parts if part.get("text", "") is not None]
+    others = [*({"content": [part]} for part in (*more, *media)), *passed.after]
+    text = "\n".join([*map(_as_text, before), variables_as_text(values), *map(_as_text, others)])
     # The calls of one conversation open alike.
     conversation, fields = digest(call.messages[: len(head) + 1]), values | passed.as_cell()
     return Question(text.strip(), "", id=digest(call.messages), fields=fields, group=conversation)
@@ -80,7 +78,7 @@ def question_in(call: LoggedCall, template: PromptFile) -> Question | None:
 def _head_length(calls: Sequence[LoggedCall]) -> int:
     """How many messages open every call: those that are the same, and instructions or context that differ in text."""
     for at in range(most := min(call.asking for call in calls)):
-        messages = [call.messages[at] for call in calls]
+        messages = _messages_at(at, calls)
         is_context = messages[0]["role"] in ("system", "developer") or all(
             call.asking == most and all(each["role"] == "user" for each in call.messages[at:most]) for call in calls
         )
@@ -88,6 +86,21 @@ def _head_length(calls: Sequence[LoggedCall]) -> int:
             # A user's turn that is the same, but is answered differently, opens a conversation.
             return at - (at > 0 and messages[0]["role"] == "assistant" and calls[0].messages[at - 1]["role"] == "user")
     return most
+
+
+def _messages_at(place: int, calls: Sequence[LoggedCall]) -> list[Message]:
+    """Each call's message there. An opening system message has only as many parts as all of them have."""
+    messages = [call.messages[place] for call in calls]
+    shortest = min(messages, key=lambda message: len(message.get("content") or ""))
+    return [_cut_like(shortest, message)[0] if place == 0 else message for message in messages]
+
+
+def _cut_like(shared: Message, message: Message) -> tuple[Message, list[Message]]:
+    """A system message with no more parts than the shared one, and the parts that it has beyond those."""
+    theirs, ours = shared.get("content"), message.get("content")
+    if message["role"] == "system" and isinstance(theirs, list) and isinstance(ours, list):
+        return message | {"content": ours[: len(theirs)]}, ours[len(theirs) :]
+    return message, []
 
 
 def _merged(messages: Sequence[Message], names: list[str]) -> Message:

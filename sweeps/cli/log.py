@@ -105,7 +105,7 @@ def _route(name: str, log: OpenedLog) -> tuple[str, tuple[str, ...]]:
         return f"{provider}/{name}", ()
     if not is_loopback(url):
         raise BadInput(
-            f"The log's calls went to {url}. A sweep would send them there again, with {server_endpoint(url).key_variable}"
-            f" if it is set. If you trust that address, add: --base-url {shlex.quote(url)}"
+            f"The log's calls went to {url}. A sweep would send them again, and {server_endpoint(url).key_variable} if "
+            f"it is set, to that address. If you trust it, add: --base-url {shlex.quote(url)}"
         )
     return name, (url,)

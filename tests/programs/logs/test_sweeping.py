@@ -1,0 +1,109 @@
+"""Whole sweeps that start from a log."""
+
+import json
+
+import pytest
+
+from tests.planted import result_of
+from tests.programs.logs.parcels import RULES, parcel, recorded, reply, request, tier
+from tests.programs.logs.test_template import image, said, user
+from tests.scripted import Scripted
+
+SMALL = ("--search", 8, "--holdout", 24, "--steps", 0, "--styles", "answer", "--no-references", "--tolerance", 30)
+
+
+@pytest.fixture(autouse=True)
+def no_figures(monkeypatch):
+    monkeypatch.setattr("sweeps.report.page.run_figures", lambda *_, **__: {})
+
+
+@pytest.fixture
+def server():
+    """It always finds the tier, and reasons if the demos do."""
+
+    def respond(body):
+        asked = json.dumps(body["messages"][-1])
+        return reply(asked) if "atlases together" in json.dumps(body) else f"Tier: {tier(asked)}"
+
+    with Scripted(respond) as running:
+        yield running
+
+
+def in_production(n):
+    """A request with earlier turns, an image and a setting of its own."""
+    *prompt, asked = (body := request(n))["messages"]
+    earlier = [user(f"This is customer {n}."), said("Go on.")] * (n % 2)
+    content = [image(n), {"type": "text", "text": asked["content"]}] if n % 3 else asked["content"]
+    return body | {"messages": [*prompt, *earlier, user(content)], "user": f"customer-{n}"}
+
+
+def test_a_log_is_enough_from_the_sweep_to_the_test(stepdial, saved, server, tmp_path):
+    logged, url = list(map(in_production, range(32))), f"{server.url}/chat/completions"
+    log, out = saved(recorded(n, body, url) for n, body in enumerate(logged)), tmp_path / "run"
+    printed = stepdial("sweep", log, "--goal", "cheapest", *SMALL, "--out", out)
+
+    baseline = [body for body in server.bodies if "atlases together" in json.dumps(body)]
+    assert len(baseline) == 24 and all(body in logged for body in baseline)
+    others = [body for body in server.bodies if body not in baseline]
+    rest = [{**body, "messages": body["messages"][5:]} for body in logged]
+    assert len(others) == 32 and all({**body, "messages": body["messages"][5:]} in rest for body in others)
+    assert result_of(out)["recommendation"]["basis"] == "proven"
+    assert "Message 3 (assistant):\n-The atlases together" in printed
+    shipped = json.loads((out / "prompt" / "messages.json").read_text())["messages"]
+    assert [shipped[at]["content"] for at in (0, 2, -1)] == [RULES, "Tier: box", "Parcel: {{ parcel }}"]
+
+    assert "on 24 questions" in " ".join(stepdial("test", out).split())
+    assert all(body in others for body in server.bodies[-24:])
+    grown = saved([*(recorded(n, body, url) for n, body in enumerate(logged)), recorded(50, request(50, "Say OK."))])
+    assert "on 24 questions" in " ".join(stepdial("test", out / "prompt", grown).split())
+
+    answers = out / "answers.jsonl"
+    answers.write_text(answers.read_text().replace('\\"user\\": \\"customer', '\\"model\\": \\"customer'))
+    assert "cannot choose another model" in " ".join(stepdial("test", out, status=2).split())
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        ("https://api.openai.com/v1/chat/completions", "gpt-4o-mini at https://api.openai.com/v1"),
+        ("/v1/chat/completions", "gpt-4o-mini at https://api.openai.com/v1"),
+        ("http://localhost:8080/v1/chat/completions", "gpt-4o-mini at http://localhost:8080/v1"),
+        ("https://gateway.example/v1/chat/completions", "add: --base-url https://gateway.example/v1"),
+    ],
+)
+def test_the_log_says_where_the_model_is_unless_that_is_a_strangers_address(stepdial, saved, url, said):
+    log = saved(recorded(n, url=url) for n in range(32))
+    assert said in " ".join(stepdial("sweep", log, "--dry-run", status=2 * ("add:" in said)).split())
+
+
+def test_check_shows_the_logged_answers(stepdial, saved):
+    def answered(reply_to):
+        body = {"model": "m", "messages": [{"role": "system", "content": "Think it through."}]}
+        calls = (
+            recorded(n, body | {"messages": [*body["messages"], user(parcel(n))]}, said=reply_to(n)) for n in range(20)
+        )
+        printed = stepdial("check", saved(calls), "--json")
+        return json.loads(printed[: printed.rindex("\n}") + 2])
+
+    found = answered(lambda n: reply(parcel(n)))
+    assert (found["kind"], found["questions"][0]) == ("text", {"question": parcel(0), "answer": "box"})
+    found = answered(lambda n: f"It weighs {n} kg with its box, so the answer is {n}.")
+    assert (found["kind"], found["questions"][7]["answer"]) == ("number", "7")
+
+
+def test_free_text_is_refused_until_something_can_score_it(stepdial, saved):
+    def call(n):
+        body = {"model": "gpt-4o", "messages": [{"role": "system", "content": "Write to the sender."}, user(parcel(n))]}
+        return recorded(
+            n, body, said=f"Thank you for your order. We have packed your {parcel(n)} and they go out today."
+        )
+
+    log = saved(map(call, range(40)))
+    assert "--scorer judge:MODEL" in " ".join(stepdial("sweep", log, "--dry-run", status=2).split())
+    assert "judge" in stepdial("sweep", log, "--dry-run", "--scorer", "judge:openai/gpt-4o-mini")
+
+
+@pytest.mark.parametrize(("flags", "cause"), [(("--instruction", "x"), "Leave out --instruction"), ((), "mixes 2")])
+def test_a_log_that_cannot_be_swept_as_asked_says_why(stepdial, saved, flags, cause):
+    log = saved(recorded(n, request(n, ["Say what is inside, in one word or two.", RULES][n % 2])) for n in range(40))
+    assert cause in " ".join(stepdial("sweep", log, *flags, status=2).split())

@@ -42,9 +42,9 @@ def test_a_log_is_enough_from_the_sweep_to_the_test(stepdial, saved, server, tmp
     log, out = saved(recorded(n, body, url) for n, body in enumerate(logged)), tmp_path / "run"
     printed = stepdial("sweep", log, "--goal", "cheapest", *SMALL, "--out", out)
 
-    baseline = [body for body in server.bodies if "atlases together" in json.dumps(body)]
+    baseline = [body for body in server.requests if "atlases together" in json.dumps(body)]
     assert len(baseline) == 24 and all(body in logged for body in baseline)
-    others = [body for body in server.bodies if body not in baseline]
+    others = [body for body in server.requests if body not in baseline]
     rest = [{**body, "messages": body["messages"][5:]} for body in logged]
     assert len(others) == 32 and all({**body, "messages": body["messages"][5:]} in rest for body in others)
     assert result_of(out)["recommendation"]["basis"] == "proven"
@@ -53,7 +53,7 @@ def test_a_log_is_enough_from_the_sweep_to_the_test(stepdial, saved, server, tmp
     assert [shipped[at]["content"] for at in (0, 2, -1)] == [RULES, "Tier: box", "Parcel: {{ parcel }}"]
 
     assert "on 24 questions" in " ".join(stepdial("test", out).split())
-    assert all(body in others for body in server.bodies[-24:])
+    assert all(body in others for body in server.requests[-24:])
     grown = saved([*(recorded(n, body, url) for n, body in enumerate(logged)), recorded(50, request(50, "Say OK."))])
     assert "on 24 questions" in " ".join(stepdial("test", out / "prompt", grown).split())
 

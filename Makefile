@@ -14,7 +14,7 @@ run: .venv/.installed
 	$(BIN)/python -m sweeps.optimal_steps "$(SOURCE)" $(ARGS)
 
 # Without bytecode, each process that a test starts would compile the source again.
-test: .venv/.installed
+test: .venv/.installed .venv/instructor
 	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=$(WORKERS) --dist=worksteal
 
 lint: .venv/.installed
@@ -30,3 +30,7 @@ lint: .venv/.installed
 	@echo "Installing into .venv. This takes a few minutes, once."
 	$(BIN)/python -m pip install --quiet "$(TORCH)" --editable ".[local,postgres,test]"
 	@touch $@
+
+# The recorder is tested with Instructor, whose pins would hold back packages that stepdial itself uses.
+.venv/instructor: | .venv/.installed
+	$(BIN)/python -m pip install --quiet --target $@ instructor

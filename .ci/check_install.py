@@ -32,6 +32,7 @@ def check(place: Path) -> None:
         succeed(python, "-m", "pip", "install", "--quiet", "--no-compile", *what)
         with Loopback(planted(peak_at(2))) as server:
             sizes = ("--steps=2", "--search", 30, "--holdout", 40)
+            succeed(stepdial, "record", "--to", server.url, "--out", "calls.jsonl", "--", python, "-c", "")
             succeed(stepdial, "sweep", sheet, *served(server, place / name), *sizes)
         assert result_of(place / name)["best"]["steps"] == 2
         assert (place / name / "report.html").is_file()

@@ -20,11 +20,12 @@ from sweeps.cli.data import check, datasets
 from sweeps.cli.demos import demos
 from sweeps.cli.export import export
 from sweeps.cli.paper import paper
+from sweeps.cli.record import record
 from sweeps.cli.report import report
 from sweeps.cli.sweep import sweep
 from sweeps.cli.test import test
 
-COMMANDS = (sweep, test, paper, export, ask, check, demos, report, dashboard, datasets)
+COMMANDS = (sweep, record, test, paper, export, ask, check, demos, report, dashboard, datasets)
 
 
 def _show_version(is_asked: bool) -> None:
@@ -45,7 +46,13 @@ def _app(*commands: Callable[..., None]) -> typer.Typer:
     # Pretty tracebacks show local variables, and a key could be among them.
     app = typer.Typer(cls=Group, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     for command in commands:
-        app.command(cls=Command, no_args_is_help=command is not datasets, short_help=command.__doc__)(command)
+        app.command(
+            cls=Command,
+            no_args_is_help=command is not datasets,
+            short_help=command.__doc__,
+            # The flags after a recorded program's name are its own.
+            context_settings={"allow_interspersed_args": command is not record},
+        )(command)
     if len(commands) > 1:
         app.callback(no_args_is_help=True)(_options)
     return app
@@ -66,8 +73,9 @@ def sweep_only() -> None:
 @lasting_streams()
 @settings_as_flags()
 def _run(app: typer.Typer, name: str, arguments: list[str]) -> None:
-    # Or DSPy fetches a price table on its first call.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
+    # Or DSPy fetches a price table on its first call. A recorded program would inherit the setting.
+    if name != "stepdial record":
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
     # Imports and graded replies make many objects and little garbage. Collecting less often speeds both up.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # Or the last collection takes half a second to free what the exit frees anyway.

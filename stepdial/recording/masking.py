@@ -1,0 +1,78 @@
+"""Taking the keys out of a logged call, while leaving its prompt and its reply as they were."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import Any
+
+from stepdial.keys import key_among, key_in_text
+from stepdial.models.wire import Json, WireFormat
+from stepdial.redaction import MASK, mask_secrets
+
+# Local servers take any key, so people send "test" or "not-needed", which a prompt may have as ordinary words.
+_NO_WORD = re.compile(r"(?=.*\d).{8,}|.{16,}")
+_SHORTEST_IN_AN_ERROR = 4
+_RANDOM_RUN = re.compile(r"(?=[\w+/.-]*\d)[\w+/.-]{12,}")
+_ENCODED = re.compile(r"\S{1000}")
+
+
+def keys_among(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """The keys in headers or query parameters, without a scheme such as Bearer."""
+    return [_bare(value) for name, value in pairs if key_among({name: value})]
+
+
+def without_keys(line: Json, wire: WireFormat, keys: Iterable[str], private: Iterable[str]) -> dict[str, Any]:
+    """The line with `keys` and those in its own settings masked. What is only `private` is masked in errors alone."""
+    found, request, response = list(keys), line["request"], line["response"]
+    settings = wire.settings(request)
+    request = request | _masked_settings(settings, (), found)
+    if wire.api == "responses" and isinstance(response, dict):
+        # This API repeats the request's settings, with any tool's address and headers.
+        response = response | _masked_settings(
+            {name: response[name] for name in settings if name in response}, (), found
+        )
+    plain = sorted(filter(_NO_WORD.fullmatch, found), key=len, reverse=True)
+    masked = _each_text({**line, "request": request, "response": response}, lambda text: _masked_text(text, plain))
+    secrets = [secret for secret in (*found, *private) if len(secret) >= _SHORTEST_IN_AN_ERROR]
+    errors = [(masked, "error"), (masked, "response") if line["status"] >= 300 else (masked["response"], "error")]
+    for holder, name in errors:
+        if isinstance(holder, dict) and name in holder:
+            holder[name] = _each_text(holder[name], lambda text: mask_secrets(text, secrets))
+    return masked
+
+
+def _masked_settings(value: Any, place: tuple[str, ...], found: list[str]) -> Any:
+    """The value at this place in a request's settings, with its keys masked and added to `found`."""
+    # Prose, such as a tool's description, is part of the prompt unless its name says that it is a key.
+    judged = "some prose" if isinstance(value, str) and " " in value else value
+    if key_among(reduce(lambda inner, name: {name: inner}, reversed(place), judged)) is None:
+        return value
+    if isinstance(value, list):
+        return [_masked_settings(item, place, found) for item in value]
+    if not isinstance(value, dict):
+        found.append(_bare(str(value)))
+        return MASK
+    if value.keys() == {"name", "value"}:
+        return value | {"value": _masked_settings(value["value"], (*place, str(value["name"])), found)}
+    return {name: _masked_settings(item, (*place, name), found) for name, item in value.items()}
+
+
+def _bare(credential: str) -> str:
+    return re.sub(r"^(?i:bearer|basic|token|key) +", "", credential.strip())
+
+
+def _masked_text(text: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        text = text.replace(key, MASK)
+    # An image in base64 may look like a key anywhere by chance.
+    while not _ENCODED.match(text) and (at := key_in_text(text)) is not None and (key := _RANDOM_RUN.search(text, at)):
+        text = text.replace(key[0].rstrip("."), MASK)
+    return text
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(item, change) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

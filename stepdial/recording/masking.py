@@ -12,8 +12,10 @@ from stepdial.redaction import MASK, mask_secrets
 # Local servers take any key, so people send "test" or "not-needed", which a prompt may have as ordinary words.
 _NO_WORD = re.compile(r"(?=.*\d).{8,}|.{16,}")
 _SHORTEST_IN_AN_ERROR = 4
-_RANDOM_RUN = re.compile(r"(?=[\w+/.-]*\d)[\w+/.-]{12,}")
-_ENCODED = re.compile(r"\S{1000}")
+_LONG_RUN = re.compile(r"[\w+/.-]{11,}[\w+/-]", re.ASCII)
+_LONGEST_NAME = 32
+# A longer run is a file in base64, of which any part may look like a key by chance.
+_LONGEST_KEY = 4000
 
 
 def keys_among(pairs: Iterable[tuple[str, str]]) -> list[str]:
@@ -64,10 +66,13 @@ def _bare(credential: str) -> str:
 def _masked_text(text: str, keys: Iterable[str]) -> str:
     for key in keys:
         text = text.replace(key, MASK)
-    # An image in base64 may look like a key anywhere by chance.
-    while not _ENCODED.match(text) and (at := key_in_text(text)) is not None and (key := _RANDOM_RUN.search(text, at)):
-        text = text.replace(key[0].rstrip("."), MASK)
-    return text
+    return _LONG_RUN.sub(_unless_a_key, text)
+
+
+def _unless_a_key(run: re.Match[str]) -> str:
+    """Only the long runs are judged, each with the name before it, as judging all of a prompt would delay its reply."""
+    named = run.string[max(run.start() - _LONGEST_NAME, 0) : run.end()]
+    return MASK if len(run[0]) <= _LONGEST_KEY and key_in_text(named) is not None else run[0]
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -87,7 +87,10 @@ class RecordingProxy:
             )
         except aiohttp.ClientError as error:
             said = mask_secrets(first_line(error), self._private(request))
-            message = f"No reply came from {self.upstream.origin}: {said}. Check --to, and that the server is up."
+            fix = "Check --to, and that the server is up."
+            if isinstance(error, aiohttp.ClientConnectorCertificateError):
+                fix = "If it has a private certificate, set SSL_CERT_FILE to the file of its authority."
+            message = f"No reply came from {self.upstream.origin}: {said}. {fix}"
             if exchange:
                 exchange.status = 502
             self._record(request, exchange, message)

@@ -76,7 +76,8 @@ def _completion(chunks: list[Event], is_chat: bool) -> Event:
     if not choices:
         return {}
     for choice in choices.values() if is_chat else ():
-        choice["message"] = message = {"role": "assistant", "content": None} | (choice.pop("delta", None) or {})
+        message: Event = {"role": "assistant", "content": None} | (choice.pop("delta", None) or {})
+        choice["message"] = message
         for call in message.get("tool_calls") or ():
             call.pop("index", None)
             message["content"] = message["content"] or None

@@ -27,7 +27,7 @@ def test_a_tools_keys_are_masked_in_the_request_and_wherever_the_reply_repeats_t
 
 def test_a_prompt_is_kept_whole_though_it_has_words_and_data_that_look_like_keys():
     text = "Run the test with sk-learn. See https://example.com/d/1aB3dE6gH9jK2mN5pQ8?id=77x81k2j9d"
-    image = {"type": "image", "source": {"data": "QUJD" * 300 + "/AIza" + "aB3dE6gH9" * 4}}
+    image = {"type": "image", "source": {"data": "QUJD" * 2000 + "/AIza" + "aB3dE6gH9" * 4}}
     tool = {"description": text, "input_schema": {"type": "object", "properties": {"password": {"type": "string"}}}}
     request = {"system": text, "messages": [{"role": "user", "content": [image]}], "tools": [tool]}
     line = masked(request, {"content": text}, api="messages", keys=["test"])
@@ -39,6 +39,10 @@ def test_a_key_in_a_prompt_or_a_reply_is_masked():
         {"messages": [{"role": "user", "content": f"Is {KEY} or hunter2222 valid?"}]}, KEY, keys=["hunter2222"]
     )
     assert (line["request"]["messages"][0]["content"], line["response"]) == ("Is *** or *** valid?", "***")
+
+
+def test_a_key_that_only_its_name_gives_away_is_masked():
+    assert masked({"messages": []}, "Set api_key = 'x7Kp2mQ9vL4nR8sT'.")["response"] == "Set api_key = '***'."
 
 
 def test_an_error_loses_even_a_short_or_half_hidden_key():

@@ -8,6 +8,7 @@ from typing import Any
 import dspy
 from dspy.lm15 import Request
 
+from programs.prompt_file.file import PromptFile
 from stepdial.demos import Demo
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
@@ -19,6 +20,7 @@ from stepdial.models.model import Model
 from stepdial.models.records import CHARACTERS_A_TOKEN
 from stepdial.models.store import ReplyStore
 from stepdial.models.thinking import EXTRA, asks_to_think
+from stepdial.models.wire import Api, fits_messages
 from sweeps.callback import Callback
 from sweeps.settings import TEMPLATE, Settings
 from sweeps.space.dial import THINKING_LIMIT, OwnReasonings, Writers
@@ -28,6 +30,19 @@ DEFAULT_DOLLARS = 5.0
 WRITER_LIMIT = 256
 REPEAT_TEMPERATURE = 0.7
 _NOT_ON_THE_SERVER = ("hf/", "openai/", "azure/", "openrouter/", "anthropic/", "gemini/")
+
+
+def api_for(file: PromptFile, model: object, base_urls: Sequence[str] = (), chosen: Api | None = None) -> Api:
+    """The API to open a prompt file's model with: the one that the user has `chosen`, or else the file's own.
+
+    A body that reads alike in both is a Messages request if it goes to Anthropic, or to a server as a "claude-…".
+    """
+    own = file.wire.api
+    if chosen and own != "completions":
+        return chosen
+    is_claude = isinstance(model, str) and model.startswith("claude-" if base_urls else "anthropic/")
+    is_either = own == "chat" and not file.api and fits_messages({"messages": file.messages, **file.settings})
+    return "messages" if is_claude and is_either else own
 
 
 class _Announcer(BaseCallback):
@@ -114,6 +129,8 @@ class Models:
         settings, thinks = self._settings, self.thinks(model)
         config: dict[str, Any] = {}
         if not template.is_users_own:
+            if settings.api in ("responses", "messages"):
+                raise BadInput(f"--api {settings.api} is for a --prompt or a log of your own. Give one, or drop it.")
             longest = max((len(demo.reasoning) for demo in demos), default=0) / CHARACTERS_A_TOKEN
             limit = THINKING_LIMIT if thinks else max(model.profile.reply_limit, 4 * round(longest))
             config["max_tokens"] = self.own_limit(model, limit)

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on the loopback interface, with scripted replies and faults."""
+"""A server with OpenAI's APIs and Anthropic's on the loopback interface, with scripted replies and faults."""
 
 import json
 import math
@@ -11,9 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests import apis
+from tests.apis import Calls
+
 TRANSIENT = ("rate_limit", "server_error", "unavailable", "drop", "hang", "half_json", "no_choices", "null_content")
-# Anthropic's and Gemini's routes are there for a `respond` that returns Raw.
-_ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/messages", ":generateContent")
+# Gemini's route is there for a `respond` that returns Raw.
+_ROUTES = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages", ":generateContent")
+_CHECKS = {"responses": apis.faults_of_responses, "messages": apis.faults_of_messages}
 
 
 def _error(message, code=None):
@@ -24,6 +28,8 @@ ERRORS = {
     "rate_limit": (429, _error("Too many requests.", "rate_limit_exceeded")),
     "server_error": (500, _error("Something broke.")),
     "unavailable": (503, _error("Overloaded.")),
+    "overloaded": (529, {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+    "no_capacity": (429, _error("Resource Unavailable", "resource_unavailable")),
     "bad_key": (401, _error("The key is wrong.", "invalid_api_key")),
     "unknown_model": (404, _error("No such model.", "model_not_found")),
     "quota": (429, _error("The quota is used up.", "insufficient_quota")),
@@ -79,17 +85,17 @@ class Faults:
 
 
 def prompt_text(body):
-    """All the text of a chat or completions request."""
-    if "prompt" in body:
-        return body["prompt"]
-    contents = (message.get("content") or "" for message in body["messages"])
+    """All the text of a request, in any API."""
+    turns = body.get("messages") or body.get("input") or body["prompt"]
+    contents = [body[key] for key in ("system", "instructions") if key in body]
+    contents += [turns] if isinstance(turns, str) else [turn.get("content") or "" for turn in turns]
     return "\n".join(each if isinstance(each, str) else "".join(p.get("text", "") for p in each) for each in contents)
 
 
 class ScriptedApi:
     """What a model's API answers, apart from how a request gets there. Tests use `Loopback` or `Scripted`.
 
-    `respond(body)` gives the reply's text. A token is a word. `faults` is a Faults, or just its rate.
+    `respond(body)` gives the reply's text, or `Calls`. A token is a word. `faults` is a Faults, or just its rate.
     With `capacity`, requests beyond that many at once get a 429.
     """
 
@@ -128,8 +134,11 @@ class ScriptedApi:
             self.most_in_flight = max(self.most_in_flight, self._in_flight)
             kind = "rate_limit" if overrun else self._draw_fault(raw)
         try:
-            if not path.partition("?")[0].endswith(_ROUTES):
+            if not (route := path.partition("?")[0]).endswith(_ROUTES):
                 return Raw(_error("No such route."), 404)
+            api = route.rpartition("/")[2]
+            if api in _CHECKS and (fault := next(_CHECKS[api](body, headers), None)):
+                return Raw(_error(fault), 400)
             if kind:
                 raise Fault(kind)
             if self._stopped.wait(self.latency):
@@ -137,7 +146,7 @@ class ScriptedApi:
             reply = self.respond(body)
             with self._lock:
                 self.answered += 1
-            return reply if isinstance(reply, Raw | Drip) else Raw(_completion(body, reply))
+            return reply if isinstance(reply, Raw | Drip) else Raw(_answer(api, body, reply))
         except Fault as fault:
             return self._fail(fault.args[0], body)
         finally:
@@ -200,23 +209,35 @@ class Loopback(ScriptedApi):
 
 def _choice(body, text, finish):
     content = {"text": text} if "prompt" in body else {"message": {"role": "assistant", "content": text}}
+    if isinstance(text, Calls):
+        call = {"name": text.name, "arguments": json.dumps(text.arguments)}
+        content["message"] |= {"content": None, "tool_calls": [{"id": "call_1", "type": "function", "function": call}]}
+        finish = "tool_calls"
     return {"index": 0, "finish_reason": finish, **content}
 
 
-def _completion(body, text):
-    stops = body.get("stop") or []
-    for stop in [stops] if isinstance(stops, str) else stops:
-        text = text.partition(stop)[0]
-    limit, finish = body.get("max_tokens") or body.get("max_completion_tokens"), "stop"
-    if limit and len(text.split()) > limit:
-        text, finish = text.removesuffix(text.split(None, limit)[-1]).rstrip(), "length"
-    read, written = len(prompt_text(body).split()), len(text.split())
+def _answer(api, body, reply):
+    """The response in the shape of the route's API, after the request's stop texts and limit."""
+    is_cut = False
+    if isinstance(reply, str):
+        stops = body.get("stop") or body.get("stop_sequences") or []
+        for stop in [stops] if isinstance(stops, str) else stops:
+            reply = reply.partition(stop)[0]
+        limit = body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens")
+        if is_cut := bool(limit) and len(reply.split()) > limit:
+            reply = reply.removesuffix(reply.split(None, limit)[-1]).rstrip()
+    written = reply if isinstance(reply, str) else json.dumps(reply.arguments)
+    shape = {"responses": apis.response, "messages": apis.message}.get(api, _completion)
+    return shape(body, reply, is_cut, len(prompt_text(body).split()), len(written.split()))
+
+
+def _completion(body, reply, is_cut=False, read=0, written=0):
     return {
         "id": "loopback",
         "object": "text_completion" if "prompt" in body else "chat.completion",
         "created": 0,
         "model": body.get("model"),
-        "choices": [_choice(body, text, finish)],
+        "choices": [_choice(body, reply, "length" if is_cut else "stop")],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 

@@ -19,8 +19,10 @@ from programs.transcript import text_of, transcript
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
 from stepdial.files import inside
-from stepdial.models.dspy_compat import response_text
-from stepdial.models.verbatim import request_for
+from stepdial.models.model import Model
+from stepdial.models.sending import check_sendable, reply_to, request_for
+from stepdial.models.verbatim import body_in
+from stepdial.models.wire import WIRE_FORMATS, Api
 from stepdial.tasks import Question
 from stepdial.text.objects import field_named, leaves, object_of, written
 
@@ -49,7 +51,8 @@ class PromptFileProgram(dspy.Module):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.file.settings | self.overrides
+        limit = self.file.wire.limit
+        return self.file.settings | {limit if key == "max_tokens" else key: v for key, v in self.overrides.items()}
 
     @property
     def file_name(self) -> str:
@@ -85,7 +88,33 @@ class PromptFileProgram(dspy.Module):
     def send(self, messages: list[dict[str, Any]], own_settings: Mapping[str, Any] = {}) -> str:
         if (lm := dspy.settings.lm) is None:
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
-        return response_text(lm(request_for(lm, {"messages": messages, **self.settings, **own_settings}))) or ""
+        return reply_to(lm, *self.request(messages, own_settings))
+
+    def request(
+        self, messages: list[dict[str, Any]], own_settings: Mapping[str, Any] = {}
+    ) -> tuple[dict[str, Any], Api]:
+        """The body that sends these messages, with no model in it, and the API that it is written for."""
+        return _request(self.file, messages, {**self.settings, **own_settings})
+
+    @property
+    def chat_settings(self) -> dict[str, Any]:
+        """The settings as Chat Completions spells them. Raises BadInput if the file cannot be translated."""
+        body, api = self.request(self.file.messages)
+        return WIRE_FORMATS["chat"].settings(WIRE_FORMATS[api].as_chat(body))
+
+    def translation_for(self, model: Model) -> str | None:
+        """A note if the model is not sent the file as it is written. Raises BadInput if it cannot be sent at all."""
+        body, api = self.request(self.file.messages)
+        if (sent := body_in(request_for(model.lm, body, api))) == body:
+            return None
+        if sent is None:
+            return (
+                f"DSPy translates {self.file.name} into the provider's own API. With --base-url, it is sent as it is."
+            )
+        return (
+            f"{self.file.name} is a {WIRE_FORMATS[api].title} request, and is translated for {model.name}, which is "
+            f"asked through {WIRE_FORMATS[model.api].title}. The shipped file keeps its own form."
+        )
 
     def parts(self, reply: str) -> ReplyParts | None:
         return self.replies.parts(self.whole(reply))
@@ -152,6 +181,19 @@ def prompt_file_in(state: Mapping[str, Any], folder: Path | None = None) -> Prom
     """The program in the content of a `program.json`, if it is that of a prompt file."""
     saved = state["metadata"]["stepdial"].get("prompt_file")
     return PromptFileProgram.from_saved(saved, folder) if saved else None
+
+
+def check_sendable_to(model: str | None, file: PromptFile) -> None:
+    """Raise BadInput, with no call and no key, if a sweep could not send the file to the model of this name."""
+    check_sendable(model, *_request(file, file.messages, file.settings))
+
+
+def _request(file: PromptFile, messages: list[dict[str, Any]], settings: dict[str, Any]) -> tuple[dict[str, Any], Api]:
+    wire = file.wire
+    if wire.api in ("chat", "completions"):
+        return {"messages": messages, **settings}, "chat"
+    texts = {key: value for key, value in file.body.items() if key in (wire.system, wire.turns)}
+    return wire.with_messages(texts, messages) | settings, wire.api
 
 
 def _lines(file: PromptFile) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from dspy.lm15 import Request, Response
 
 from stepdial.models.caching import HOUR_WRITE_RATE, WRITE_RATE, cache_rules, lasts_an_hour
+from stepdial.models.flex import tier_of
 from stepdial.models.ledger import Ledger, Surcharge
 from stepdial.models.prices import Price
 from stepdial.models.records import request_content, to_record
@@ -69,7 +70,7 @@ class Billing:
             return None
         config = request.config
         settings = body_in(request) or (config.extensions or {}).get(EXTRA) or {}
-        price = self._price.at(served_tier or settings.get("service_tier") or config.service_tier)
+        price = self._price.at(served_tier or tier_of(request))
         if not self._rules.mark:
             return price
         if lasts_an_hour(settings) or (config.cache and config.cache.retention == "long"):

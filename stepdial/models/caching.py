@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from stepdial.models.wire import WIRE_FORMATS, messages_of, wire_of
+
 if TYPE_CHECKING:
     from dspy.lm15 import CacheConfig
 
@@ -88,7 +90,10 @@ def request_text(body: Json) -> str:
 
 
 def _blocks(body: Json) -> Iterator[dict[str, Any]]:
-    for message in body.get("messages") or [{"content": body.get("prompt")}]:
+    if wire_of(body) is WIRE_FORMATS["messages"]:
+        # Claude reads the tools first, and each can carry a mark.
+        yield from ({**tool, "text": json.dumps(tool)} for tool in body.get("tools") or ())
+    for message in messages_of(body):
         yield from blocks_of(message)
 
 

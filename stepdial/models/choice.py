@@ -11,11 +11,11 @@ from stepdial.models.backends.base import Backend
 from stepdial.models.backends.fleet import Fleet
 from stepdial.models.backends.in_process import InProcess
 from stepdial.models.backends.through_dspy import ThroughDspy
-from stepdial.models.dialect import Api
 from stepdial.models.endpoints import (
     HOW_TO_NAME_A_SERVER,
     PROVIDERS,
     SERVER_KEY_VARIABLE,
+    api_at,
     provider_endpoint,
     server_endpoint,
 )
@@ -23,6 +23,7 @@ from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.prices import Price
 from stepdial.models.store import ReplyStore
+from stepdial.models.wire import WIRE_FORMATS, Api
 
 
 def open_model(
@@ -37,9 +38,12 @@ def open_model(
     timeout: float | None = None,
     dry_run: bool = False,
 ) -> Model:
-    """Open a model by its name or its LM, or the in-process default for None. A `dry_run` needs no key."""
-    if api not in ("chat", "completions"):
-        raise BadInput(f"{setting('api')} is chat or completions, not {api!r}.")
+    """Open a model by its name or its LM, or the in-process default for None. A `dry_run` needs no key.
+
+    A model that lacks the Responses or the Messages `api` is opened for chat. `Model.api` says which it is.
+    """
+    if api not in WIRE_FORMATS:
+        raise BadInput(f"{setting('api')} is one of {', '.join(WIRE_FORMATS)}, not {api!r}.")
     if concurrency is not None and concurrency < 1:
         raise BadInput(f"{setting('concurrency')} must be 1 or more, not {concurrency}.")
     if timeout is not None and not (math.isfinite(timeout) and timeout > 0):
@@ -60,7 +64,7 @@ def _backend(model: str | dspy.LM | None, urls: Sequence[str], api: Api, store: 
             raise BadInput("--base-url needs --model, with the name that the server knows the model by.")
         return Fleet(model, model, [server_endpoint(url) for url in urls], api, store, dry_run)
     if model is None or (isinstance(model, str) and model.startswith("hf/")):
-        return InProcess(model and model.removeprefix("hf/"), api)
+        return InProcess(model and model.removeprefix("hf/"), api_at("hf", api))
     if isinstance(model, str):
         prefix, _, name = model.partition("/")
         if not name or Path(model).is_dir():
@@ -78,4 +82,4 @@ def _backend(model: str | dspy.LM | None, urls: Sequence[str], api: Api, store: 
             "The completions API needs an OpenAI-compatible server. Give its address with --base-url, "
             f"and its key, if it has one, in {SERVER_KEY_VARIABLE}."
         )
-    return ThroughDspy(dspy.LM(model) if isinstance(model, str) else model, dry_run)
+    return ThroughDspy(dspy.LM(model) if isinstance(model, str) else model, api, dry_run)

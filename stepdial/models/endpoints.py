@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from stepdial.errors import BadInput, setting
+from stepdial.models.wire import Api
 from stepdial.redaction import MASK, redact_url, secrets_in
 
 SERVER_KEY_VARIABLE = "STEPDIAL_API_KEY"
@@ -75,6 +76,12 @@ class Endpoint:
         return read_key(self.key_variable)
 
 
+def api_at(provider: str, api: Api) -> Api:
+    """The API in which a provider is asked, for requests that are written for `api`."""
+    lacks = {"openai": ("messages",), "azure": ("messages",), "hf": ("messages", "responses")}
+    return "chat" if api in lacks.get(provider, ()) else api
+
+
 def read_key(variable: str) -> str | None:
     key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
@@ -116,7 +123,7 @@ def parse_endpoint(url: str, source: str, provider: Provider | None = None) -> E
         raise BadInput(
             f"{source} must be an address that starts with http:// or https://, as http://localhost:8000/v1."
         )
-    path = re.sub(r"/(chat/)?completions$", "", parts.path.rstrip("/"))
+    path = re.sub(r"/((chat/)?completions|responses|messages)$", "", parts.path.rstrip("/"))
     if provider and provider.name == "azure" and path in ("", "/openai"):
         path = "/openai/v1"
     address = f"[{host}]" if ":" in host else host

@@ -46,7 +46,7 @@ class Transient(Exception):
 
     def __init__(
         self,
-        kind: Literal["rate_limit", "unreachable", "unavailable", "timeout", "garbled", "flagged"],
+        kind: Literal["rate_limit", "no_capacity", "unreachable", "unavailable", "timeout", "garbled", "flagged"],
         message: str,
         *,
         retry_after: float | None = None,

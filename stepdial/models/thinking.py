@@ -1,15 +1,16 @@
 """How each provider and server is told how much to think, as options for a DSPy predictor."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from dspy.lm15 import Request
 
 from stepdial.errors import BadInput, setting
+from stepdial.models.dspy_compat import EFFORT_THINKING_BUDGETS, anthropic_adaptive_class
 from stepdial.models.verbatim import body_in
-from stepdial.models.wire import value_at
+from stepdial.models.wire import Api, value_at
 
 Options = dict[str, Any]
 NONE, FULL = "none", "full"
@@ -95,14 +96,48 @@ CONTROLS = {
     "hf": _own_server("The in-process model", _VLLM, _LLAMA_CPP, efforts=False),
 }
 OTHER_PROVIDER = Control("This provider")
+# DSPy takes `thinking` as an option only for a model that it knows to be Anthropic's.
+_MESSAGES = Control(
+    "The Messages API",
+    off=lambda: {EXTRA: CONTROLS["anthropic"].options(NONE)},
+    budget=lambda tokens: {EXTRA: CONTROLS["anthropic"].options(str(tokens))},
+    full=lambda: {EXTRA: CONTROLS["anthropic"].options(FULL)},
+    least_budget=CONTROLS["anthropic"].least_budget,
+)
+
+
+def control_for(provider: str, model: str, api: Api) -> Control:
+    """How a model is told to think, in the keys of the API that it is asked through."""
+    control = CONTROLS.get(provider, OTHER_PROVIDER)
+    if api == "messages":
+        return replace(_MESSAGES, effort=partial(_claudes_effort, model))
+    if api == "responses":
+        switches = {EXTRA: control.off().get(EXTRA, {})}
+        return replace(control, effort=_nested_effort, off=lambda: with_options(switches, _nested_effort(NONE)))
+    return control
+
+
+def _nested_effort(word: str) -> Options:
+    return {EXTRA: {"reasoning": {"effort": word}}}
+
+
+def _claudes_effort(model: str, word: str) -> Options:
+    """An effort in the Messages API. An older Claude has none, and gets the budget that DSPy would give it."""
+    if "claude" in model.lower() and not anthropic_adaptive_class(model):
+        return _MESSAGES.options(str(EFFORT_THINKING_BUDGETS[word]))
+    return with_options(_MESSAGES.options(FULL), {EXTRA: {"output_config": {"effort": word}}})
 
 
 def with_options(config: Mapping[str, Any], options: Mapping[str, Any]) -> Options:
-    """Nested objects are merged, so that a thinking setting keeps the rest of an --extra-body."""
+    """Nested objects are merged, so that a thinking setting keeps the rest of an --extra-body.
+
+    One with another "type" has other keys too, and is replaced.
+    """
     merged = dict(config)
     for name, value in options.items():
         both_objects = isinstance(value, dict) and isinstance(merged.get(name), dict)
-        merged[name] = with_options(merged[name], value) if both_objects else value
+        is_alike = both_objects and value.get("type") in (None, merged[name].get("type"))
+        merged[name] = with_options(merged[name], value) if is_alike else value
     return merged
 
 
@@ -113,12 +148,23 @@ class Asked(NamedTuple):
     budget: int | None = None
 
 
+def effort_in(body: Mapping[str, Any]) -> str | None:
+    """The effort of thinking that a body sets, in any API's spelling. Claude's is that only while it thinks."""
+    claudes = value_at(body, "thinking", "type") == "adaptive" and value_at(body, "output_config", "effort")
+    return body.get("reasoning_effort") or value_at(body, "reasoning", "effort") or claudes or None
+
+
+def claudes_thinking_in(body: Mapping[str, Any]) -> str | None:
+    """What a body's own "thinking" sets, as --thinking spells it."""
+    budget = value_at(body, "thinking", "budget_tokens")
+    return str(budget) if budget else {"disabled": NONE, "adaptive": FULL}.get(value_at(body, "thinking", "type"))
+
+
 def thinking_setting(request: Request) -> str:
     """A request's thinking as --thinking spells it, or "" if it leaves that to the model."""
-    asked, reasoning, body = thinking_asked(request), request.config.reasoning, body_in(request) or {}
-    effort = body.get("reasoning_effort") or (reasoning and (NONE if reasoning.is_off else reasoning.effort))
-    is_disabled = "thinking" in {**(request.config.extensions or {}), **body}
-    return str(asked.budget or effort or (FULL if asked.thinks else NONE if is_disabled else ""))
+    asked, reasoning, body = thinking_asked(request), request.config.reasoning, _keys_of(request)
+    effort = effort_in(body) or (reasoning and (NONE if reasoning.is_off else reasoning.effort))
+    return str(asked.budget or effort or (FULL if asked.thinks else NONE if "thinking" in body else ""))
 
 
 def asks_to_think(request: Request) -> bool:
@@ -127,8 +173,7 @@ def asks_to_think(request: Request) -> bool:
 
 def thinking_asked(request: Request) -> Asked:
     """What a request asks for, in any provider's spelling."""
-    extensions, reasoning = request.config.extensions or {}, request.config.reasoning
-    body = {**extensions, **extensions.get(EXTRA, {}), **(body_in(request) or {})}
+    body, reasoning = _keys_of(request), request.config.reasoning
     at = partial(value_at, body)
     if at("thinking", "type") == "disabled" or at("chat_template_kwargs", "enable_thinking") is False:
         return Asked(False)
@@ -137,4 +182,10 @@ def thinking_asked(request: Request) -> Asked:
     if budget := next((at(*place) for place in places if isinstance(at(*place), int) and at(*place) > 0), None):
         return Asked(True, budget)
     switches = (at("thinking", "type"), at("chat_template_kwargs", "enable_thinking"), at("reasoning", "enabled"))
-    return Asked(any(switches) or (reasoning is not None and not reasoning.is_off))
+    has_effort = effort_in(body) not in (None, NONE) or (reasoning is not None and not reasoning.is_off)
+    return Asked(any(switches) or has_effort)
+
+
+def _keys_of(request: Request) -> dict[str, Any]:
+    extensions = request.config.extensions or {}
+    return {**extensions, **extensions.get(EXTRA, {}), **(body_in(request) or {})}

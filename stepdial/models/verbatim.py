@@ -21,13 +21,13 @@ _SAMPLING = ("temperature", "top_p", "top_k", "seed", "stop")
 
 
 def written_request(model: str, body: Mapping[str, Any], api: Api = "chat", *, must_be_text: bool = False) -> Request:
-    """The request that carries this body. Its own messages and settings are for counting, and for a model in process."""
+    """The request that carries this body. The rest of it is for counting, and for a model in process."""
     wire = WIRE_FORMATS[api]
     turns = tuple(_text_turn(each, must_be_text) for each in wire.messages(body))
     extensions = {_BODY: dict(body)} | ({} if api == "chat" else {_API: api})
     # Claude reads the tools first, and a cache mark may end with them.
-    tools = json.dumps(body["tools"]) if api == "messages" and body.get("tools") else None
-    return Request(model, turns, system=tools, config=replace(_config(body), extensions=extensions))
+    tools = "".join(map(json.dumps, body.get("tools") or ())) if api == "messages" else ""
+    return Request(model, turns, system=tools or None, config=replace(_config(body), extensions=extensions))
 
 
 def translated_request(lm: dspy.BaseLM, chat: Mapping[str, Any]) -> Request:
@@ -118,10 +118,3 @@ def _text_turn(message: Mapping[str, Any], must_be_text: bool) -> Message:
         raise BadInput("The in-process model reads only text. Use a hosted model for images, audio or tool calls.")
     speaker = {"system": Message.developer, "developer": Message.developer, "assistant": Message.assistant}
     return speaker.get(message["role"], Message.user)("".join(part.get("text", "") for part in parts))
-
-
-def request_for(lm: dspy.BaseLM, body: Mapping[str, Any]) -> Request:
-    """The request that sends a chat body to `lm`: as it is written, or through DSPy where DSPy connects."""
-    if getattr(lm.engine, "inner_lm", lm) is None:
-        return written_request(lm.model, body, must_be_text=lm.engine.in_process)
-    return translated_request(lm, body)

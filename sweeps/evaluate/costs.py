@@ -73,7 +73,7 @@ class ServingCost:
         """How the model's server would cache this request, whose variables are still to be filled."""
         provider, address = model.client_hint["provider"], model.client_hint["base_url"] or ""
         rules = cache_rules(model.served_as, self_hosted=self.unit == "tokens" or "vllm" in (provider or ""))
-        if provider == "server" and "//api.anthropic.com/" in address:
+        if provider == "server" and "//api.anthropic.com/" in address and model.api != "messages":
             # Anthropic's OpenAI-compatible endpoint caches nothing.
             return PromptCache(CacheRules(0), body, shared=0)
         return PromptCache(rules, body, _shared_characters(body, self._inputs))

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from dspy.lm15 import CacheConfig, Message, Request
 
 from programs.adapter import known_answers
 from programs.prompt_file.jinja import rendered
+from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_folder import check_saved_settings
 from programs.saving import DECODING
 from programs.slots import fill
@@ -21,17 +22,17 @@ from stepdial.answers import KINDS, Kind, Reader, extract
 from stepdial.errors import BadInput
 from stepdial.models.caching import has_marks, takes_marks
 from stepdial.models.choice import open_model
-from stepdial.models.dialect import Api
 from stepdial.models.dspy_compat import build_request
 from stepdial.models.endpoints import PROVIDERS, is_loopback, provider_endpoint, server_endpoint
 from stepdial.models.ledger import Ledger
 from stepdial.models.lm import Call, recording
 from stepdial.models.model import Model
+from stepdial.models.sending import request_for
 from stepdial.models.store import open_store
 from stepdial.models.thinking import EXTRA
-from stepdial.models.verbatim import request_for
+from stepdial.models.wire import Api
 from stepdial.redaction import redact_url
-from sweeps.models import DEFAULT_DOLLARS
+from sweeps.models import DEFAULT_DOLLARS, api_for
 from sweeps.runs.consent import require_chosen
 from sweeps.runs.files import reading
 from sweeps.runs.result import ModelRow
@@ -59,17 +60,18 @@ def ask(shipment: Shipment, inputs: Mapping[str, str], model: str | None, base_u
         raise BadInput(f"This prompt takes {wanted}." if len(shipment.inputs) > 1 else "Give one question, in quotes.")
     with reading(shipment.run):
         own = shipment.prompt_file
-        body = _filled(shipment.request, inputs) if own else fill(shipment.request, inputs)
+        body = _filled(shipment, inputs) if own else fill(shipment.request, inputs)
         name, urls = route(shipment.model, shipment.request["model"], model, base_url)
     kind, reader = shipment.run.result.task.kind, shipment.run.result.settings.reader
-    api: Api = "completions" if "prompt" in body else "chat"
+    api = api_to_ask(own, shipment.wire.api, model, urls)
     with open_store(None) as store, ExitStack() as closing:
         if model is None:
             require_chosen(name, urls, api, store)
         opened = closing.enter_context(open_model(name, store=store, ledger=Ledger("ask"), base_urls=urls, api=api))
         with reading(shipment.run):
-            own_body = own and {"messages": own.file.filled(inputs), **own.settings}
-            request = request_for(opened.lm, own_body) if own_body else request_from(body, opened)
+            request = (
+                request_for(opened.lm, *own.request(own.file.filled(inputs))) if own else request_from(body, opened)
+            )
         check_request(opened, request, shipment.run.folder)
         if model is None and (most := opened.worst_cost(request)) > DEFAULT_DOLLARS:
             raise BadInput(f"This one call could cost {dollars(most)}. If you want it, name the model with --model.")
@@ -97,8 +99,14 @@ def check_request(model: Model, request: Request, folder: Path) -> None:
     )
 
 
-def _filled(request: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
-    return {key: rendered(value, inputs) if key in ("messages", "prompt") else value for key, value in request.items()}
+def _filled(shipment: Shipment, inputs: Mapping[str, str]) -> dict[str, Any]:
+    texts = (shipment.wire.system, shipment.wire.turns)
+    return {key: rendered(value, inputs) if key in texts else value for key, value in shipment.request.items()}
+
+
+def api_to_ask(own: PromptFileProgram | None, measured: Api, model: object, urls: Sequence[str]) -> Api:
+    """The API that a prompt was measured through, unless the user names a provider's `model` for their own file."""
+    return api_for(own.file, model) if own and model and not urls and measured != "completions" else measured
 
 
 def route(
@@ -118,7 +126,8 @@ def route(
         # These find their address in this machine's own settings.
         if provider and provider_endpoint(provider).url == url:
             return name, ()
-        own_address = redact_url(os.environ.get(f"{name.partition('/')[0].upper()}_API_BASE", "")).rstrip("/")
+        prefix = name.partition("/")[0].upper()
+        own_address = redact_url(os.getenv(f"{prefix}_API_BASE") or os.getenv(f"{prefix}_BASE_URL", "")).rstrip("/")
         if not provider and (measured.description == name or (own_address and f"{url}/".startswith(f"{own_address}/"))):
             return name, ()
     if is_loopback(url) or any(url == known.url for known in PROVIDERS.values()):

@@ -15,7 +15,7 @@ from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
-from sweeps.exports.provider import address_of, native_request, needs_native_request
+from sweeps.exports.provider import address_of, request_to_send
 from sweeps.runs.files import answer_rows
 from sweeps.runs.shipping import Shipment
 
@@ -38,34 +38,35 @@ def promptfoo_config(shipment: Shipment) -> str:
         raise BadInput("An input's name is not one that promptfoo can use. Use messages.json instead.")
     if _ACTIVE_IN_A_SETTING.search(json.dumps([request["model"], address.url, shipment.settings])):
         raise BadInput("promptfoo would read the run's model or settings as a template. Use messages.json instead.")
-    provider: dict[str, Any] = {
-        "id": f"openai:{'chat' if 'messages' in request else 'completion'}:{request['model']}",
-        "config": {
-            "apiBaseUrl": address.url,
-            "apiKey": f"{{{{ env.{address.key_variable} | default('none', true) }}}}",
-            "omitDefaults": True,
-            "passthrough": shipment.settings,
-        },
-    }
-    if needs_native_request(shipment):
-        sent = native_request(shipment)
-        # promptfoo writes `output_config` itself, and would otherwise check the thinking along with the reply.
-        native = {key: sent[key] for key in _NATIVE_SETTINGS if key in sent} | {"showThinking": False}
-        output = sent.get("output_config", {})
-        native |= {name: output[key] for key, name in _OUTPUT_SETTINGS.items() if key in output}
-        reach = {"apiBaseUrl": address.url.removesuffix("/v1"), "apiKey": provider["config"]["apiKey"]}
-        provider = {"id": f"anthropic:messages:{request['model']}", "config": reach | native}
     prompt, tests = (
         _from_a_file(shipment, own) if (own := shipment.prompt_file) else (_prompt(shipment), _tests(shipment))
     )
     config = {
         "description": _guarded(f"{shipment.run.result.task.name}: {shipment.row.name}"),
-        "providers": [provider],
+        "providers": [_provider(shipment)],
         "prompts": [{"label": _guarded(f"stepdial {shipment.row.name}"), "raw": prompt}],
         "tests": tests,
     }
     header = _HEADER.replace('"answer is" and the gold answer', "the gold answer in its place") if own else _HEADER
     return header + yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _provider(shipment: Shipment) -> dict[str, Any]:
+    address, (request, wire) = address_of(shipment), request_to_send(shipment)
+    settings, key = wire.settings(request), f"{{{{ env.{address.key_variable} | default('none', true) }}}}"
+    if wire.api != "messages":
+        endpoint = "completion" if wire.api == "completions" else wire.api
+        config = {"apiBaseUrl": address.url, "apiKey": key, "omitDefaults": True, "passthrough": settings}
+        return {"id": f"openai:{endpoint}:{request['model']}", "config": config}
+    # promptfoo writes `output_config` itself, and would otherwise check the thinking along with the reply.
+    output = settings.pop("output_config", {})
+    config = {"apiBaseUrl": address.url.removesuffix("/v1"), "apiKey": key, "showThinking": False}
+    config |= {name: output[part] for part, name in _OUTPUT_SETTINGS.items() if part in output}
+    config |= {name: settings.pop(name) for name in _NATIVE_SETTINGS if name in settings}
+    return {
+        "id": f"anthropic:messages:{request['model']}",
+        "config": config | ({"extra_body": settings} if settings else {}),
+    }
 
 
 def _prompt(shipment: Shipment) -> str:
@@ -106,11 +107,13 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
         checks = [{"type": "is-json"}] * is_json + [{"type": "regex", "value": _in_its_place(*at)} for at in places]
         return {"vars": {name: _guarded(text) for name, text in (values | filled).items()}, "assert": checks}
 
-    request = shipment.request
-    if "prompt" in request:
+    request, wire = shipment.request, shipment.wire
+    if wire.api == "completions":
         prompt = "{# stepdial #}" + converted(request["prompt"])
     else:
-        prompt = json.dumps(converted(request["messages"]), indent=2, ensure_ascii=False)
+        # promptfoo takes a system message only as the first of the turns.
+        turns = wire.with_messages({wire.turns: []}, wire.messages(request))[wire.turns]
+        prompt = json.dumps(converted(turns), indent=2, ensure_ascii=False)
     rows = {row["question_id"]: row for row in answer_rows(shipment.run) if row["phase"] == "holdout"}
     tests = [test(row["inputs"], row["gold"]) for row in rows.values()]
     return prompt, tests or [test({name: f"Your {name}." for name in shipment.inputs}, "")]
@@ -118,10 +121,11 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
 
 def _in_its_place(place: str, gold: str) -> str:
     """A pattern for the gold answer in the field, tag or label that holds answers, or else in the last line."""
+    # The backslashes are for a tool's arguments, which promptfoo shows as JSON inside JSON.
     name = _in_any_case(place.rpartition(".")[2])
     if not place:
         return rf"(?<!\w){_in_any_case(gold)}(?!\w)[^\n]*\s*$"
-    return rf'{name}[\s"*]*[:>][\s"*$(]*{_in_any_case(gold)}(?!\w|[.,]\d*[1-9]|,\d)'
+    return rf'{name}[\s"*\\]*[:>][\s"*$(\\]*{_in_any_case(gold)}(?!\w|[.,]\d*[1-9]|,\d)'
 
 
 def _slot(name: str) -> str:

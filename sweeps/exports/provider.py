@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from stepdial.models.caching import has_marks
 from stepdial.models.endpoints import PROVIDERS, SERVER_KEY_VARIABLE, is_loopback, server_endpoint
+from stepdial.models.wire import WIRE_FORMATS, WireFormat
 from stepdial.redaction import MASK
 from sweeps.runs.result import ModelRow
 from sweeps.runs.shipping import Shipment
@@ -67,9 +68,16 @@ def _belongs(variable: str | None, provider: str | None, url: str) -> bool:
 
 
 def needs_native_request(shipment: Shipment) -> bool:
-    """Whether the prompt has an effort or cache marks for Claude, which its OpenAI-compatible endpoint ignores."""
+    """Whether a chat body has an effort or cache marks for Claude, which its OpenAI-compatible endpoint ignores."""
     is_ignored = has_marks(shipment.request) or bool(shipment.settings.keys() & {"reasoning_effort", "thinking"})
-    return shipment.model.client.provider == "anthropic" and is_ignored
+    return shipment.model.client.provider == "anthropic" and shipment.wire.api == "chat" and is_ignored
+
+
+def request_to_send(shipment: Shipment) -> tuple[dict[str, Any], WireFormat]:
+    """The body that a script or a config posts, and its format."""
+    if needs_native_request(shipment):
+        return native_request(shipment), WIRE_FORMATS["messages"]
+    return shipment.request, shipment.wire
 
 
 def native_request(shipment: Shipment) -> dict[str, Any]:
@@ -77,9 +85,9 @@ def native_request(shipment: Shipment) -> dict[str, Any]:
     import dspy
     from dspy.lm15 import AnthropicLM
 
-    from stepdial.models.verbatim import request_for
+    from stepdial.models.verbatim import translated_request
 
     name = shipment.request["model"]
     body = {"messages": shipment.request["messages"], **shipment.settings}
-    request = request_for(dspy.LM(f"anthropic/{name}", cache=False), body)
+    request = translated_request(dspy.LM(f"anthropic/{name}", cache=False), body)
     return dict(json.loads(AnthropicLM(api_key="none").build_request(request, stream=False).body)) | {"model": name}

@@ -2,12 +2,17 @@
 
 import keyword
 import textwrap
+from collections.abc import Mapping
 from pprint import pformat
 from string import Template
+from typing import Any
 
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
-from sweeps.exports.provider import address_of, native_request, needs_native_request
+from stepdial.models.tool_calls import TOOL_FIELD, leaves_a_choice
+from stepdial.models.wire import WireFormat
+from stepdial.models.wire.messages import ANTHROPIC_VERSION
+from sweeps.exports.provider import address_of, request_to_send
 from sweeps.runs.shipping import Shipment
 
 _SCRIPT = Template('''"""A prompt exported by stepdial, exactly as it was measured. It needs $needs.
@@ -37,18 +42,45 @@ _WITH_A_CLIENT = """\
 # With no key given, the package would send OPENAI_API_KEY to any host.
 with OpenAI(base_url=BASE_URL, api_key=os.environ.get(KEY_VARIABLE) or "none") as _client:
 """
-_ANY_BODY = """\
-_route = "/chat/completions" if "messages" in _body else "/completions"
-_choice = _client.post(_route, body=_body, cast_to=object)["choices"][0]
-return _choice["message"]["content"] if "message" in _choice else _choice["text"]"""
 _ANTHROPIC_IMPORTS = "import json\nimport os\nimport sys\nimport urllib.request"
-_ANTHROPIC = """\
-# Anthropic's own API, as its OpenAI-compatible one ignores the effort and the cache marks.
-_headers = {"anthropic-version": "2023-06-01", "content-type": "application/json"}
+_POST = """_reply = _client.post("/$route", body=_body, cast_to=object)"""
+_POST_TO_ANTHROPIC = f"""\
+_headers = {{"anthropic-version": "{ANTHROPIC_VERSION}", "content-type": "application/json"}}
 _request = urllib.request.Request(BASE_URL + "/messages", json.dumps(_body).encode(), _headers)
-_request.add_unredirected_header("x-api-key", os.environ.get(KEY_VARIABLE, ""))
-with urllib.request.urlopen(_request) as _reply:
-    return "".join(_block["text"] for _block in json.load(_reply)["content"] if _block["type"] == "text")"""
+_key = os.environ.get(KEY_VARIABLE) or "none"
+_request.add_unredirected_header("x-api-key", _key)
+${{bearer}}with urllib.request.urlopen(_request) as _response:
+    _reply = json.load(_response)"""
+_BEARER = """_request.add_unredirected_header("Authorization", "Bearer " + _key)\n"""
+# In each API: the text of `_reply`, its calls of tools, and the arguments of one `_call`.
+_READING = {
+    "chat": (
+        """_reply["choices"][0]["message"]["content"]""",
+        """[_each["function"] for _each in _reply["choices"][0]["message"].get("tool_calls") or ()]""",
+        """json.loads(_call["arguments"])""",
+    ),
+    "completions": ("""_reply["choices"][0]["text"]""", "", ""),
+    "responses": (
+        """"".join(
+    _part.get("text", "")
+    for _item in _reply["output"]
+    if _item["type"] == "message" and _item.get("phase") != "commentary"
+    for _part in _item["content"]
+)""",
+        """[_item for _item in _reply["output"] if _item["type"] == "function_call"]""",
+        """json.loads(_call["arguments"])""",
+    ),
+    "messages": (
+        """"".join(_block["text"] for _block in _reply["content"] if _block["type"] == "text")""",
+        """[_block for _block in _reply["content"] if _block["type"] == "tool_use"]""",
+        """_call["input"]""",
+    ),
+}
+_CALLS = Template("""\
+_calls = $calls
+if _made := [$fields for _call in _calls]:
+    return json.dumps(_made if _made[1:] else _made[0], ensure_ascii=False)
+""")
 _CHAT = """\
 _messages = [*EARLIER, {"role": "user", "content": _text}]
 _reply = _client.chat.completions.create(model=MODEL, messages=_messages, extra_body=SETTINGS)
@@ -99,9 +131,9 @@ _TAKEN = {"os", "OpenAI", "BASE_URL", "KEY_VARIABLE", "MODEL", "SETTINGS", "EARL
 
 
 def python_script(shipment: Shipment) -> str:
-    address, is_native = address_of(shipment), needs_native_request(shipment)
-    request = native_request(shipment) if is_native else shipment.request
-    texts = ("system", "messages", "prompt") if shipment.prompt_file else ("messages", "prompt")
+    address, (request, wire) = address_of(shipment), request_to_send(shipment)
+    is_native = wire.api == "messages"
+    texts = (wire.system, wire.turns) if shipment.prompt_file else (wire.turns,)
     values = {
         "BASE_URL": address.url,
         "KEY_VARIABLE": address.key_variable,
@@ -110,14 +142,16 @@ def python_script(shipment: Shipment) -> str:
     }
     about = shipment.about | ({"serving": address.advice} if address.advice else {})
     lines = [f"ABOUT = {_literal(about)}\n", *(f"{name} = {_literal(value)}" for name, value in values.items())]
-    shared = {"constants": "\n".join(lines), "imports": _ANTHROPIC_IMPORTS if is_native else _OPENAI_IMPORTS}
+    imports = _ANTHROPIC_IMPORTS if is_native else "import json\n" * ("tools" in request) + _OPENAI_IMPORTS
+    shared = {"constants": "\n".join(lines), "imports": imports}
+    sending = _sending(request, wire, is_anthropic=shipment.model.client.provider == "anthropic")
     if shipment.prompt_file:
         return _WITH_JINJA.substitute(
             shared,
             needs="nothing else" if is_native else "the openai package",
             variables=_literal(shipment.inputs),
             template=_literal({key: request[key] for key in texts if key in request}),
-            call=_indented(_ANTHROPIC if is_native else _WITH_A_CLIENT + _indented(_ANY_BODY)),
+            call=_indented(sending),
         )
     parts = pieces(last_text(shipment.request), shipment.inputs)
     names = [_parameter(name) for name in parts[1::2]]
@@ -128,7 +162,7 @@ def python_script(shipment: Shipment) -> str:
     text = f"_text = {' + '.join([*joined, 'AROUND[-1]'])}\n"
     if is_native:
         turn = '{"role": "user", "content": [{"type": "text", "text": _text}]}'
-        call = f'{text}_body = {{"model": MODEL, "messages": [*EARLIER, {turn}]}}\n_body |= SETTINGS\n{_ANTHROPIC}'
+        call = f'{text}_body = {{"model": MODEL, "messages": [*EARLIER, {turn}]}}\n_body |= SETTINGS\n{sending}'
     else:
         call = _WITH_A_CLIENT + _indented(text + (_CHAT if chat else _COMPLETIONS))
     return _SCRIPT.substitute(
@@ -142,6 +176,19 @@ def python_script(shipment: Shipment) -> str:
         argument_count=len(names) + 1,
         usage=" ".join(name.upper() for name in names),
     )
+
+
+def _sending(request: Mapping[str, Any], wire: WireFormat, *, is_anthropic: bool) -> str:
+    """The code that posts `_body`, and returns the reply as a sweep reads it."""
+    if wire.api == "messages":
+        post = Template(_POST_TO_ANTHROPIC).substitute(bearer="" if is_anthropic else _BEARER)
+    else:
+        post = _WITH_A_CLIENT + _indented(Template(_POST).substitute(route=wire.route))
+    text, calls, fields = _READING[wire.api]
+    if leaves_a_choice(request):
+        fields = f'{{"{TOOL_FIELD}": _call["name"], **{fields}}}'
+    with_calls = _CALLS.substitute(calls=calls, fields=fields) if calls and request.get("tools") else ""
+    return f"{post}\n{with_calls}return {text}"
 
 
 def _indented(code: str) -> str:

@@ -17,7 +17,7 @@ from stepdial.tasks.wording import counted
 from sweeps.callback import Callback, PlanSummary
 from sweeps.evaluate.evaluator import Evaluator
 from sweeps.evaluate.scoreboard import Scoreboard
-from sweeps.exports.asking import route
+from sweeps.exports.asking import api_to_ask, route
 from sweeps.models import Models
 from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import Load
@@ -127,7 +127,9 @@ def _as_measured(shipped: ShippedPrompt, settings: Settings, store: ReplyStore) 
         if measured is None:
             raise BadInput(f"{shipped.folder} does not say where its model runs. Name one with --model.")
         name, urls = route(measured, served_as or measured.name)
-    api = measured.api if measured else "completions" if "prompt" in shipped.request else "chat"
+    own = shipped.prompt_file
+    written = own.file.wire.api if own else "completions" if "prompt" in shipped.request else "chat"
+    api = api_to_ask(own, measured.api if measured else written, settings.model, urls)
     if settings.model is None and isinstance(name, str):
         require_chosen(name, urls, api, store)
     stated = None

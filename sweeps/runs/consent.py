@@ -11,12 +11,12 @@ from programs.prompt_file.opening import OpenedPrompt
 from programs.prompt_folder import check_saved_settings
 from stepdial.errors import BadInput
 from stepdial.models.choice import open_model
-from stepdial.models.dialect import Api
 from stepdial.models.endpoints import SERVER_KEY_VARIABLE, read_key
 from stepdial.models.ledger import Ledger
 from stepdial.models.model import Model
 from stepdial.models.prices import Price, parse_price
 from stepdial.models.store import ReplyStore, open_store
+from stepdial.models.wire import Api
 from sweeps.models import Models
 from sweeps.settings import Settings
 

@@ -17,7 +17,8 @@ def run_identity(eval_task: EvalTask, settings: Settings, models: Models) -> dic
     return {
         **eval_task.identity(),
         "--model": models.model.identity,
-        "--api": settings.api,
+        # DSPy reaches a provider at one endpoint, whichever way the request is written.
+        "--api": "chat" if models.model.inner_lm else models.model.api,
         "--writer": models.writer.identity if models.writer else TEMPLATE,
         "--strategies": list(resolve(settings.strategy_names)),
         "--seed": settings.seed,

@@ -12,6 +12,7 @@ from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.files import OutputFolder, as_json
 from stepdial.models.verbatim import LIMITS
+from stepdial.models.wire import WIRE_FORMATS, WireFormat
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.holdout_record import HoldoutRecord, holdout_record
 from sweeps.runs.result import IdentityRow, MeasuresRow, ModelRow, PromptRow, Result
@@ -31,8 +32,13 @@ class Shipment:
     about: dict[str, Any]
 
     @property
+    def wire(self) -> WireFormat:
+        """The format that `request` is in."""
+        return WIRE_FORMATS[self.model.api]
+
+    @property
     def settings(self) -> dict[str, Any]:
-        return {key: value for key, value in self.request.items() if key not in ("model", "messages", "prompt")}
+        return self.wire.settings(self.request)
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from dspy.lm15 import Request, Response
 
 from stepdial.models.dialect import Dialect
 from stepdial.models.prices import Price
-from stepdial.models.thinking import CONTROLS, OTHER_PROVIDER, Control
+from stepdial.models.thinking import Control, control_for
 
 if TYPE_CHECKING:
     import dspy
@@ -69,10 +69,14 @@ class Backend(ABC):
 
     @property
     def thinking(self) -> Control:
-        return CONTROLS.get(self.dialect.provider, OTHER_PROVIDER)
+        return control_for(self.dialect.provider, self.dialect.model, self.dialect.api)
 
     def check(self, request: Request) -> None:  # noqa: B027
         """Raise BadInput, with no call, if one of the request's settings cannot be sent."""
+
+    def same_requests(self, request: Request) -> list[Request]:
+        """Other requests that reach the provider as this one does, and whose stored replies are therefore its too."""
+        return []
 
     def within_limit(self, request: Request) -> Request:
         """The request in a form whose `max_tokens` is all that the provider may write."""

@@ -11,11 +11,15 @@ from dspy.lm15 import Response
 from stepdial.errors import ModelError, setting
 from stepdial.models.dspy_compat import milliseconds_seconds, retry_after_seconds
 from stepdial.models.failures import PromptTooLong, Refused, Rejected, ThinkingRejected, Transient
+from stepdial.models.flex import NO_CAPACITY
 from stepdial.models.records import storable
+from stepdial.models.wire import WIRE_FORMATS, Api
 from stepdial.redaction import mask_secrets
 from stepdial.terminal import printable
 
 LONGEST_RETRY_AFTER = 300.0
+# Anthropic's status for more calls than it can take, from all of its users together.
+_OVERLOADED = 529
 
 _TOO_LONG = re.compile(
     r"context[_ ](length|window|size|limit)|maximum context|max_model_len|maximum model length"
@@ -61,6 +65,7 @@ class ErrorReader:
     model: str
     key_variable: str | None
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    api: Api = "chat"
 
     def quote(self, text: object) -> str:
         """The server's words, made safe and short enough for a message."""
@@ -71,6 +76,8 @@ class ErrorReader:
         """The exception that an error response stands for."""
         clues = f"{code} {message}".lower()
         said = f"HTTP {status}: {self.quote(message)}"
+        if status == 429 and NO_CAPACITY.search(clues):
+            return Transient("no_capacity", said, retry_after=retry_after and min(retry_after, LONGEST_RETRY_AFTER))
         if status == 429 and _DAILY_QUOTA.search(clues):
             status, retry_after = 402, None
         elif status in (402, 429):
@@ -82,7 +89,7 @@ class ErrorReader:
             return ModelError(
                 f"The quota at {self.place} is spent ({said}). Add credit or {wait}, then run the same command again."
             )
-        if status == 429:
+        if status in (429, _OVERLOADED):
             if "request too large" in clues:
                 return PromptTooLong(f"The prompt is larger than the account may send in a minute ({said}).")
             return Transient("rate_limit", said, retry_after=retry_after)
@@ -108,9 +115,12 @@ class ErrorReader:
         if 300 <= status < 400:
             return ModelError(f"{self.place} redirects the request ({said}). Give the address that it leads to.")
         if status in (404, 405) or status < 400 or _NO_MODEL.search(clues):
+            other_api = f" If the server has no {WIRE_FORMATS[self.api].title} API, sweep with --api chat."
             return ModelError(
                 f"{self.place} does not serve {self.model} ({said}). Check {setting('model')} against the server's "
                 "list of models, and check the address, which usually ends in /v1."
+                + other_api
+                * (self.api in ("responses", "messages"))
             )
         fix = f"Change that setting, or choose another {setting('model')}."
         rejection = f"{self.place} rejected the request ({said}). {fix}"

@@ -15,7 +15,7 @@ from stepdial.models.backends.base import Backend, Delivery
 from stepdial.models.backends.server import Server
 from stepdial.models.chat import ChatCompletions
 from stepdial.models.dialect import Api
-from stepdial.models.endpoints import Endpoint, is_loopback
+from stepdial.models.endpoints import Endpoint, api_at, is_loopback
 from stepdial.models.failures import Rejected, Transient
 from stepdial.models.prices import listed_price
 from stepdial.models.retry import back_off
@@ -54,7 +54,7 @@ class Fleet(Backend):
         self._lock = threading.Lock()
         first = self._endpoints[0]
         self.name = name
-        self.dialect = ChatCompletions(first.provider, model, api)
+        self.dialect = ChatCompletions(first.provider, model, api_at(first.provider, api))
         self._members = [_Member(Server(endpoint, self.dialect), endpoint.url) for endpoint in self._endpoints]
         self.hosted = any(endpoint.hosted for endpoint in self._endpoints)
         self.concurrency = sum(HOSTED_CONCURRENCY if each.hosted else SERVER_CONCURRENCY for each in self._endpoints)
@@ -78,11 +78,11 @@ class Fleet(Backend):
         name = f"{self.dialect.model} at {endpoint.url}"
         if store.spans_machines and is_loopback(endpoint.url):
             name += f" on {socket.gethostname()}"
-        return f"{name} (completions)" if self.dialect.api == "completions" else name
+        return name if self.dialect.api == "chat" else f"{name} ({self.dialect.api})"
 
     def describe(self) -> str:
         where = ", ".join(endpoint.url for endpoint in self._endpoints)
-        return f"{self.dialect.model} at {where}{' (completions API)' if self.takes_text else ''}"
+        return f"{self.dialect.model} at {where}" + f" ({self.dialect.api} API)" * (self.dialect.api != "chat")
 
     def send(self, request: Request, timeout: float) -> Delivery:
         body, member = self.dialect.body(request), self._choose()

@@ -18,6 +18,7 @@ from stepdial.models.dialect import Dialect
 from stepdial.models.dspy_compat import transports
 from stepdial.models.endpoints import Endpoint, is_loopback
 from stepdial.models.failures import Transient
+from stepdial.models.wire.messages import ANTHROPIC_VERSION
 
 CONNECT_SECONDS = 4.0
 # The throttle limits the calls in flight, so the pool need not.
@@ -75,13 +76,16 @@ class Server:
         login, key = self._endpoint.login, self._endpoint.key or "none"
         authorization = f"Basic {b64encode(':'.join(login).encode()).decode()}" if login else f"Bearer {key}"
         headers = {"Accept": "application/json", "Content-Type": "application/json", "Authorization": authorization}
+        if self._dialect.api == "messages":
+            # Anthropic reads the key here. Other servers with its API read it here or as a bearer's token.
+            headers |= {"x-api-key": key, "anthropic-version": ANTHROPIC_VERSION}
         return list((headers | (_openai_headers() if self._endpoint.provider == "openai" else {})).items())
 
     @cached_property
     def _errors(self) -> ErrorReader:
         endpoint = self._endpoint
         secrets = (endpoint.key or "", *endpoint.secrets)
-        return ErrorReader(endpoint.url, self._dialect.model, endpoint.key_variable, secrets)
+        return ErrorReader(endpoint.url, self._dialect.model, endpoint.key_variable, secrets, self._dialect.api)
 
     def _connection_fault(self, error: Exception) -> Exception:
         said = self._errors.quote(error)

@@ -4,6 +4,8 @@ import json
 import logging
 import math
 import os
+import threading
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import dspy
-from dspy.lm15 import AnthropicLM, Reasoning, Request
+from dspy.lm15 import AnthropicLM, Reasoning, Request, Response
 
 from stepdial.errors import BadInput, ModelError, StepdialError
 from stepdial.models.backends.base import Backend, Delivery
@@ -29,10 +31,14 @@ from stepdial.models.embedded import EmbeddedEngine
 from stepdial.models.endpoints import HOW_TO_NAME_A_SERVER, is_loopback, parse_endpoint, read_key
 from stepdial.models.failures import PromptTooLong, Transient, cause_of
 from stepdial.models.limits import OwnLimit
+from stepdial.models.native import NativeEngine, native_api, with_versioned_address
 from stepdial.models.prices import listed_price
 from stepdial.models.thinking import CONTROLS, EXTRA, Control, asks_to_think, thinking_asked
+from stepdial.models.verbatim import body_in, translated_request, written_request
+from stepdial.models.wire import Api
 
 CONCURRENCY = 8
+_LONGEST_CALL_SECONDS = 3600
 # Where these providers also answer the openai package, for exported scripts.
 _COMPATIBLE_URLS = {
     "anthropic": "https://api.anthropic.com/v1",
@@ -53,10 +59,10 @@ logging.getLogger("dspy.clients.lm").addFilter(lambda line: not (_sending.get() 
 class ThroughDspy(Backend):
     inner_lm: dspy.BaseLM
 
-    def __init__(self, lm: dspy.BaseLM, dry_run: bool) -> None:
+    def __init__(self, lm: dspy.BaseLM, api: Api, dry_run: bool) -> None:
         # Otherwise DSPy downloads a price table at the first call.
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
-        self.inner_lm = lm.copy(cache=False, num_retries=0)
+        self.inner_lm = with_versioned_address(lm).copy(cache=False, num_retries=0)
         self.name = lm.model
         self.concurrency = lm.engine.concurrency if isinstance(lm.engine, EmbeddedEngine) else CONCURRENCY
         prefix, _, model = lm.model.partition("/") if "/" in lm.model else ("", "", lm.model)
@@ -64,7 +70,9 @@ class ThroughDspy(Backend):
         self._url: str | None = None
         self._adds_budget = isinstance(lm.engine, AnthropicLM)
         self._errors = ErrorReader(prefix or self.name, model, None)
-        self.dialect = ChatCompletions(prefix, model)
+        self.dialect = ChatCompletions(prefix, model, api if api != "chat" and api == native_api(lm) else "chat")
+        self._native: NativeEngine | None = None
+        self._connecting = threading.Lock()
         self.client_hint = {"base_url": None, "key_variable": None, "provider": prefix or None}
         if self._has_own_engine:
             self.default_timeout = math.inf  # The engine may be a slow model in this process.
@@ -142,7 +150,7 @@ class ThroughDspy(Backend):
 
     def check(self, request: Request) -> None:
         extra = (self._natively(request).config.extensions or {}).get(EXTRA)
-        if extra and not self._has_own_engine and find_spec("litellm") is None:
+        if extra and self.dialect.api == "chat" and not self._has_own_engine and find_spec("litellm") is None:
             raise BadInput(
                 f"DSPy sends {', '.join(extra)} to {self.name} only through LiteLLM. Run: pip install 'dspy[litellm]'"
             )
@@ -157,12 +165,19 @@ class ThroughDspy(Backend):
         reasoning = Reasoning(thinking_budget=budget)
         return replace(request, config=replace(config, reasoning=reasoning, extensions=extensions or None))
 
+    def same_requests(self, request: Request) -> list[Request]:
+        if (body := body_in(request)) is not None:
+            with suppress(BadInput):
+                wire = self.dialect.wire
+                return [translated_request(self.inner_lm, {"messages": wire.messages(body), **wire.settings(body)})]
+        return []
+
     def within_limit(self, request: Request) -> Request:
         """Keep an older Claude's thinking inside the limit. DSPy would turn an effort into a budget and add that."""
         config, name = request.config, self.name.lower()
         limit, reasoning = config.max_tokens, config.reasoning
         has_budgets = self._adds_budget and "claude" in name and not anthropic_adaptive_class(name)
-        if not (has_budgets and limit and reasoning) or reasoning.is_off:
+        if body_in(request) or not (has_budgets and limit and reasoning) or reasoning.is_off:
             return request
         budget = reasoning.thinking_budget or EFFORT_THINKING_BUDGETS[reasoning.effort]
         if isinstance(limit, OwnLimit):
@@ -173,11 +188,10 @@ class ThroughDspy(Backend):
         return replace(request, config=replace(config, max_tokens=limit, reasoning=None, extensions=extensions))
 
     def send(self, request: Request, timeout: float) -> Delivery:
-        request = replace(self._natively(self.dialect.fit(request)), model=self.inner_lm.model)
         token = _sending.set(True)
         try:
             with dspy.context(disable_history=True, usage_tracker=None, callbacks=[], send_stream=None):
-                response = self.inner_lm(request, **self._timeout_option(timeout))
+                response = self._ask(request, timeout)
         except dspy.LMError as error:
             if isinstance(ours := cause_of(error), StepdialError):
                 raise ours from None
@@ -187,6 +201,20 @@ class ThroughDspy(Backend):
         finally:
             _sending.reset(token)
         return Delivery(require_reply(response), self.describe())
+
+    def close(self) -> None:
+        if self._native:
+            self._native.close()
+
+    def _ask(self, request: Request, timeout: float) -> Response:
+        lm, api = self.inner_lm, self.dialect.api
+        if api == "chat" or not (body_in(request) or EXTRA in (request.config.extensions or {})):
+            request = replace(self._natively(self.dialect.fit(request)), model=lm.model)
+            return lm(request, **self._timeout_option(timeout))
+        with self._connecting:
+            # The client ends a call at its own deadline, so the connection need not.
+            self._native = self._native or NativeEngine(lm.copy(timeout=_LONGEST_CALL_SECONDS))
+        return self._native.lm(written_request(lm.model, self.dialect.body(request), api))
 
     def _timeout_option(self, timeout: float) -> dict[str, Any]:
         if self._has_own_engine or self.inner_lm.kwargs.get("timeout"):

@@ -7,6 +7,7 @@ from typing import Any
 from stepdial.errors import BadInput
 from stepdial.models.wire.base import Json, WireFormat, chat_completion, given, tool_call, value_at, without
 
+ANTHROPIC_VERSION = "2023-06-01"
 _OWN_KEYS = frozenset({"stop_sequences", "output_config", "output_format", "mcp_servers", "inference_geo"})
 _SHARED_KEYS = frozenset({"max_tokens", "temperature", "top_p", "top_k", "thinking", "cache_control", "metadata"})
 _OWN_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking")

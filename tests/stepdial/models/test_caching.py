@@ -6,7 +6,7 @@ from dspy.lm15 import AnthropicLM
 
 from stepdial.errors import BadInput
 from stepdial.models.caching import PromptCache, cache_rules
-from stepdial.models.verbatim import request_for
+from stepdial.models.sending import request_for
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

@@ -13,7 +13,7 @@ from stepdial.models.dialect import reasons
 from stepdial.models.lm import Reply, recording
 from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content
-from stepdial.models.verbatim import request_for
+from stepdial.models.sending import request_for
 from tests.loopback import Loopback
 from tests.stepdial.models.asking import FEW_SHOT, ask, ask_all, ask_few_shot, completion, echo, error, in_turn
 

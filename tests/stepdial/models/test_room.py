@@ -4,7 +4,7 @@ import pytest
 
 from stepdial.models.lm import recording
 from stepdial.models.prices import Price
-from stepdial.models.verbatim import request_for
+from stepdial.models.sending import request_for
 from tests.loopback import Fault, Loopback
 from tests.stepdial.models.asking import ask, completion
 

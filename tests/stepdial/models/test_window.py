@@ -4,7 +4,7 @@ import pytest
 
 from stepdial.models.failures import PromptTooLong
 from stepdial.models.lm import Call
-from stepdial.models.verbatim import request_for
+from stepdial.models.sending import request_for
 from tests.loopback import Loopback, prompt_text
 from tests.stepdial.models.asking import ask_all, completion
 

@@ -12,7 +12,7 @@ from stepdial.models.verbatim import body_in
 # What OpenAI's own examples wait for one reply.
 FLEX_TIMEOUT = 900.0
 # The waits between them come to about an hour.
-MOST_ATTEMPTS = 260
+MOST_ATTEMPTS = 270
 NO_CAPACITY = re.compile(r"resource[_ ]unavailable|flex.{0,80}(resources|capacity)")
 
 

@@ -6,6 +6,7 @@ back on OPENAI_API_KEY for any host. The config is written so that none of that 
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -55,18 +56,26 @@ def _provider(shipment: Shipment) -> dict[str, Any]:
     address, (request, wire) = address_of(shipment), request_to_send(shipment)
     settings, key = wire.settings(request), f"{{{{ env.{address.key_variable} | default('none', true) }}}}"
     if wire.api != "messages":
+        settings |= _fixed_instructions(request)
         endpoint = "completion" if wire.api == "completions" else wire.api
         config = {"apiBaseUrl": address.url, "apiKey": key, "omitDefaults": True, "passthrough": settings}
         return {"id": f"openai:{endpoint}:{request['model']}", "config": config}
     # promptfoo writes `output_config` itself, and would otherwise check the thinking along with the reply.
     output = settings.pop("output_config", {})
     config = {"apiBaseUrl": address.url.removesuffix("/v1"), "apiKey": key, "showThinking": False}
+    config["temperature"] = 1  # Anthropic's default. promptfoo's own is 0.
     config |= {name: output[part] for part, name in _OUTPUT_SETTINGS.items() if part in output}
     config |= {name: settings.pop(name) for name in _NATIVE_SETTINGS if name in settings}
     return {
         "id": f"anthropic:messages:{request['model']}",
         "config": config | ({"extra_body": settings} if settings else {}),
     }
+
+
+def _fixed_instructions(request: Mapping[str, Any]) -> dict[str, str]:
+    """A Responses request's instructions, if promptfoo can take them as a setting, where it fills in no variable."""
+    told = request.get("instructions") if "input" in request else None
+    return {"instructions": told} if isinstance(told, str) and not _ACTIVE_IN_A_SETTING.search(told) else {}
 
 
 def _prompt(shipment: Shipment) -> str:
@@ -111,8 +120,9 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
     if wire.api == "completions":
         prompt = "{# stepdial #}" + converted(request["prompt"])
     else:
-        # promptfoo takes a system message only as the first of the turns.
-        turns = wire.with_messages({wire.turns: []}, wire.messages(request))[wire.turns]
+        # Any other system message is the first of the turns.
+        messages = wire.messages({key: request[key] for key in request.keys() - _fixed_instructions(request).keys()})
+        turns = wire.with_messages({wire.turns: []}, messages)[wire.turns]
         prompt = json.dumps(converted(turns), indent=2, ensure_ascii=False)
     rows = {row["question_id"]: row for row in answer_rows(shipment.run) if row["phase"] == "holdout"}
     tests = [test(row["inputs"], row["gold"]) for row in rows.values()]

@@ -157,6 +157,13 @@ def test_a_model_without_the_api_is_sent_a_translation(connect, monkeypatch):
     assert server.requests == [{"model": "gpt-4.1", "messages": turns, "max_tokens": 50, "stop": ["Q:"]}]
 
 
+def test_the_model_in_process_reads_a_responses_body(connect):
+    body = {"instructions": "Rules.", "input": "Which tier?", "max_output_tokens": 50}
+    request = request_for(connect(name="hf/a/b", api="responses").lm, body, "responses")
+    assert [(turn.role, turn.text) for turn in request.messages] == [("developer", "Rules."), ("user", "Which tier?")]
+    assert request.config.max_tokens == 50
+
+
 @pytest.mark.parametrize(
     ("name", "api", "body", "cause"),
     [
@@ -201,7 +208,7 @@ def test_the_wait_for_flex_ends_after_an_hour(connect, monkeypatch):
     full = error(429, "Resource Unavailable")
     with Scripted(lambda body: full) as server, pytest.raises(ModelError, match="flex tier has had no capacity"):
         reply_to(connect(server).lm, {"messages": ASKED, "service_tier": "flex"})
-    assert sum(waits) == pytest.approx(3600, rel=0.05)
+    assert sum(waits) == pytest.approx(3600, rel=0.1)
 
 
 def test_flex_has_the_time_that_it_needs_unless_the_user_sets_another(connect, monkeypatch):

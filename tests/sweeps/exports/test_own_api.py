@@ -99,7 +99,12 @@ def test_a_request_is_measured_and_shipped_in_its_own_api(stepdial, server, tmp_
     assert not (folder / "anthropic.json").exists()
     config = yaml.safe_load((folder / "promptfooconfig.yaml").read_text())
     assert config["providers"][0]["id"] == body["model"].replace("/", f":{api}:")
-    assert RULES in config["prompts"][0]["raw"] and "strict" in json.dumps(config["providers"])
+    given, turns = config["providers"][0]["config"], json.loads(config["prompts"][0]["raw"])
+    if api == "responses":
+        assert {"model": measured["model"], "input": TURNS, **given["passthrough"]} == measured
+    else:
+        assert (turns.pop(0)["content"], given["extra_body"]) == (body["system"], {"tools": body["tools"]})
+    assert turns[:-1] == TURNS[:-1]
 
 
 def test_a_model_without_the_api_measures_a_translation_and_says_so(stepdial, server, tmp_path):

@@ -40,7 +40,7 @@ class Settings:
 
     model: str | dspy.LM | None = None
     base_urls: tuple[str, ...] = ()
-    api: Literal["chat", "completions"] = "chat"
+    api: Literal["chat", "completions", "responses", "messages"] = "chat"
     price: Price | None = None
     # Raced against `model`, each with its own price.
     more_models: tuple[tuple[str, Price | None], ...] = ()

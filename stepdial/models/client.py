@@ -17,6 +17,7 @@ from stepdial.models.billing import Billing, Overbilling
 from stepdial.models.checks import ServedNames, Window
 from stepdial.models.dialect import Rejections, settings_of
 from stepdial.models.failures import Aborted, NotStored, Refused, Rejected, ThinkingRejected, Transient
+from stepdial.models.flex import least_timeout
 from stepdial.models.ledger import Ledger, Reservation, Spent
 from stepdial.models.prices import Price
 from stepdial.models.records import reply_key, request_content
@@ -69,8 +70,9 @@ class Client:
 
     def keys(self, request: Request, repeat: int, rollout: object) -> list[str]:
         """Where the store may have the request's reply. A new one goes under the first."""
-        content = request_content(request)
-        return [reply_key(each + self._suffix, content, repeat, rollout) for each in self._backend.identities]
+        contents = map(request_content, (request, *self._backend.same_requests(request)))
+        names = [each + self._suffix for each in self._backend.identities]
+        return [reply_key(name, content, repeat, rollout) for content in contents for name in names]
 
     def fetch(self, request: Request, keys: list[str], stored_only: bool) -> tuple[Record, bool]:
         """The reply, and whether it came without a call of its own."""
@@ -173,6 +175,7 @@ class Client:
         backend, ledger = self._backend, self._ledger
         default = REASONING_TIMEOUT if backend.is_reasoning or asks_to_think(request) else TIMEOUT
         default = max(default, REASONING_TIMEOUT * (request.config.max_tokens or 0) / _TOKENS_IN_THAT_TIME)
+        default = max(default, least_timeout(request))
         timeout = math.inf if backend.embedded else self._timeout or backend.default_timeout or default
         if ledger.max_minutes is None:
             return timeout

@@ -67,7 +67,7 @@ class Model:
         self.in_process = backend.embedded is not None
         self.profile = backend.profile
         self.inner_lm = backend.inner_lm
-        self.takes_bodies = backend.inner_lm is None
+        self.api = backend.dialect.api
         self.client_hint = backend.client_hint
         self.thinking = backend.thinking
         self.concurrency = concurrency or backend.concurrency
@@ -165,7 +165,7 @@ class Model:
         asked = thinking_asked(request)
         if self._backend.dialect.api == "completions" and not self.embedded:
             limit = COMPLETIONS_MAX_TOKENS  # That API's own default is 16 tokens.
-        elif self.paid:
+        elif self.paid or self.api == "messages":  # That API takes no request without one.
             limit = REASONING_MAX_TOKENS if self.is_reasoning or asked.thinks else MAX_TOKENS
         else:
             return None

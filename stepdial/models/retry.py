@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from stepdial.errors import ModelError, setting
 from stepdial.models.failures import CallFailed, Refused, Rejected, Transient
+from stepdial.models.flex import require_patience
 
 Result = TypeVar("Result")
 
@@ -35,6 +36,7 @@ QUIET_SECONDS = 2.0
 
 _AWAITED = {
     "rate_limit": "a rate limit to lift",
+    "no_capacity": "capacity in the flex tier",
     "unreachable": "a connection",
     "unavailable": "the server to recover",
     "timeout": "a retry (timeout)",
@@ -107,9 +109,13 @@ class RetryPolicy:
                 raise Refused(f"A content filter refused the prompt ({fault}).")
             return back_off(failures["flagged"])
         tally, most = ("rate_limit", RATE_LIMITED_ATTEMPTS) if fault.kind == "rate_limit" else ("other", ATTEMPTS)
+        tally = fault.kind if fault.kind == "no_capacity" else tally
         failures[tally] += 1
         with self._lock:
             self._awaited[key] = _AWAITED[fault.kind]
+        if fault.kind == "no_capacity":
+            require_patience(fault, failures[tally])
+            return back_off(failures[tally], fault.retry_after)
         # A call in flight may yet bring a reply, and a server that names a wait is believed once.
         hopeless = not others_in_flight and (failures[tally] > 1 or not fault.retry_after)
         stuck_prompts = self._prompts_stuck_at_rate_limit(key) if fault.kind == "rate_limit" else 0

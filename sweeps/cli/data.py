@@ -43,6 +43,7 @@ def check(
     **given: Any,
 ) -> None:
     """Show how a sheet or dataset is read, and a --prompt with it, and what is skipped. Calls no model."""
+    from programs.prompt_file.program import check_sendable_to
     from stepdial.tasks.datasets import Dataset
     from stepdial.tasks.loading import locate
     from stepdial.tasks.sheets.reader import read_sheet
@@ -56,6 +57,8 @@ def check(
         reading = read_sheet(found, options)
         task, facts, rows, notes = reading.task, _layout(reading), reading.rows, reading.findings.notes(_ROWS_NAMED)
     eval_task = prompt_file.eval_task_for(task, prompt, given) if prompt else None
+    if prompt:
+        check_sendable_to(prompt.model, prompt.file)
     notes += tuple(eval_task.notes[len(task.notes) :]) if eval_task else ()
 
     if as_json:

@@ -73,7 +73,10 @@ MODEL = group(
     "Model",
     model=Flag(str, "hf/REPO or hf/FOLDER runs in process; PROVIDER/NAME is hosted. Default: SmolLM3-3B.", "NAME"),
     base_url=Flag(list[str], "An OpenAI-compatible server. Repeat it for a fleet.", "URL"),
-    api=Flag(Literal["chat", "completions"], "`completions` is for base models. Default: chat.", default="chat"),
+    api=Flag(
+        Literal["chat", "completions", "responses", "messages"],
+        "`completions` is for base models. Default: the prompt's own, or chat.",
+    ),
     max_tokens=Flag(int, "The limit on a reply, the same at every length.", "N"),
     temperature=Flag(float, "Default: 0, or 0.7 with --repeats.", "T"),
     reasoning_effort=Flag(str, "Another name for --thinking.", "LIST"),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from programs.prompt_file.file import PromptFile
     from programs.prompt_file.opening import OpenedPrompt
+    from stepdial.models.wire import Api
     from stepdial.tasks import SheetOptions, Task
     from sweeps.evaluate.task import EvalTask
     from sweeps.settings import Settings
@@ -61,8 +62,9 @@ def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Ev
     return eval_task
 
 
-def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) -> Settings:
+def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask, api: Api | None) -> Settings:
     """Fit the settings to a prompt file: take its model, and drop the dials that its format has no room for."""
+    from sweeps.models import api_for
     from sweeps.space.dials.shots import Shots
     from sweeps.space.prompt_file_template import PromptFileTemplate
 
@@ -73,8 +75,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) 
                 f"openai/{opened.model}, or --base-url for your own server."
             )
         settings = replace(settings, model=opened.model)
-    if opened.file.is_for_completions:
-        settings = replace(settings, api="completions")
+    settings = replace(settings, api=api_for(opened.file, settings.model, settings.base_urls, api))
     settings = replace(settings, dials=tuple(_beside_the_file(dial, opened.file) for dial in settings.dials))
     assert isinstance(eval_task.template, PromptFileTemplate)
     if eval_task.template.given.replies.has_room:
@@ -98,7 +99,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) 
 
 def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
     """Make the file's own effort the baseline's, and refuse a budget that clashes with what the file sets."""
-    from stepdial.models.thinking import EFFORTS
+    from stepdial.models.thinking import EFFORTS, claudes_thinking_in, effort_in
     from stepdial.models.verbatim import LIMITS
     from sweeps.space.dials.thinking import Thinking
 
@@ -106,10 +107,10 @@ def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
         return dial
     if any(0 < (file.settings.get(name) or 0) <= dial.largest_budget for name in LIMITS):
         raise BadInput(f"The token limit in {file.name} counts thinking too. Raise it above {dial.largest_budget:,}.")
-    if (effort := file.settings.get("reasoning_effort")) not in EFFORTS:
-        return dial
+    if (effort := effort_in(file.settings)) not in EFFORTS:
+        return dial.starting_at(own) if (own := claudes_thinking_in(file.settings)) else dial
     if others := [value for value in dial.values if value not in EFFORTS]:
-        raise BadInput(f'{file.name} sets "reasoning_effort", which would clash with {others[0]}. List efforts only.')
+        raise BadInput(f"{file.name} sets an effort, which would clash with {others[0]}. List efforts only.")
     return dial.starting_at(effort)
 
 
@@ -152,6 +153,8 @@ def show_diff(folder: Path) -> None:
         say(f"The report has the other {len(lines) - MOST_DIFF_LINES:,} lines.")
     if (file := program.file).content.decode(file.encoding, "replace") != file.saved:
         say(f"Warning: It is saved as UTF-8, because {file.encoding} lacks one of its new characters.", "yellow")
+    if program.file.wire.api != shipped.wire.api:
+        return
     if unlike := [name for name, value in program.file.settings.items() if shipped.settings.get(name) != value]:
         measured = ", ".join(f"{name} {shipped.settings.get(name, 'left out')}" for name in unlike)
         say(f"Warning: It was measured with {measured}. Make the file match before you ship it.", "yellow")

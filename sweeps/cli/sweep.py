@@ -122,7 +122,7 @@ class _SourceReader:
 
         if prompt:
             eval_task = prompt_file.eval_task_for(task, prompt, given)
-            settings = prompt_file.settings_for(settings, prompt, eval_task)
+            settings = prompt_file.settings_for(settings, prompt, eval_task, given["api"])
             check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
         else:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}

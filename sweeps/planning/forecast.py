@@ -11,6 +11,7 @@ from stepdial.demos import Demo, Step
 from stepdial.models.embedded import Speed
 from stepdial.models.model import Model
 from stepdial.models.prices import Price
+from stepdial.models.wire import messages_of
 from sweeps.evaluate.scorer import JudgeCall
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
@@ -100,8 +101,7 @@ class Forecast:
         self._judging = sum((self._call(*call) for call in judging), Load())
         self.trying_the_judge = self._judging * task.scorer.trials
         self._asks_twice = not task.has_labels and models.samples(preview)
-        request = model.request_body(preview)
-        turns = request.get("messages") or [{"content": request.get("prompt", "")}]
+        turns = messages_of(model.request_body(preview))
         prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
         self._instruction = max(INSTRUCTION_TOKENS, template.fixed_tokens(model))
         self._around_a_demo = (prefix - self._instruction) / max(len(demos), 1) - reasoning

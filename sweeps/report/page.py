@@ -105,11 +105,12 @@ def _serving(result: Result, row: PromptRow) -> ServingRow:
 def _prompt(request: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The prompt to ship turn by turn, and whole for copying unless it had to be cut. One block has no role."""
     from programs.transcript import is_one_block, text_of, transcript
+    from stepdial.models.wire import messages_of
 
     if is_one_block(request):
         turns, whole = [(None, transcript(request))], transcript(request)
     else:
-        turns, whole = [(turn["role"], text_of(turn)) for turn in request["messages"]], as_json(request)
+        turns, whole = [(turn["role"], text_of(turn)) for turn in messages_of(request)], as_json(request)
     if sum(len(text) for _, text in turns) > LONGEST_PROMPT:
         turns, whole = [(role, clipped(text, max(LONGEST_PROMPT // len(turns), 2))) for role, text in turns], ""
     files = {file: what for file, what in _PROMPT_FILES.items() if (folder / "prompt" / file).is_file()}

@@ -73,7 +73,7 @@ def changed_format(findings: Findings) -> Iterator[str]:
         yield f"The format of the replies changes: they held {was}, and now hold {is_now}. Check what reads them."
     sent, own = shipped.request, program.file.settings
     changed = [name for name in (*program.overrides, *own) if name not in LIMITS and sent.get(name) != own.get(name)]
-    if changed and not shipped.model.inner_lm:
+    if changed and not program.translation_for(shipped.model):
         settings = (f"{name} {sent[name]}" if name in sent else f"no {name}" for name in dict.fromkeys(changed))
         yield f"It was measured with {' and '.join(settings)}, which is not what {program.file_name} says."
 

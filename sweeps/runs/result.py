@@ -373,7 +373,7 @@ class ModelRow(Row):
     name: str
     identity: str
     description: str
-    api: Literal["chat", "completions"]
+    api: Literal["chat", "completions", "responses", "messages"]
     in_process: bool
     client: ClientRow
     price: PriceRow | None

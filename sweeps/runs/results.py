@@ -121,8 +121,8 @@ def _result(setup: Setup, findings: Findings) -> Result:
             chance=round(cautions.chance_of(task.splits), 6) if task.has_labels else None,
             by=task.by,
         ),
-        model=_model_row(model, settings.api, book),
-        more_models=[_model_row(other, settings.api, book) for other in setup.models.tested[1:]],
+        model=_model_row(model, book),
+        more_models=[_model_row(other, book) for other in setup.models.tested[1:]],
         settings=SettingsRow(
             writer=setup.models.writer_name,
             strategies=list(setup.dials.mix.strategies),
@@ -155,11 +155,11 @@ def _costs(findings: Findings) -> CostsRow | None:
     return CostsRow(unit=cost_of.unit, comparable=comparable, cache_hit_rate=cost_of.hit_rate(findings.book.baseline))
 
 
-def _model_row(model: Model, api: str, book: PromptBook | None) -> ModelRow:
+def _model_row(model: Model, book: PromptBook | None) -> ModelRow:
     known = {name: getattr(model, name) for name in ("name", "identity", "description", "in_process")}
     paid = model.billing.serving_price(book.baseline.preview) if book else model.price
     price = paid and asdict(paid)
-    return ModelRow.model_validate({**known, "api": api, "client": model.client_hint, "price": price})
+    return ModelRow.model_validate({**known, "api": model.api, "client": model.client_hint, "price": price})
 
 
 def _as_sent(decoding: dict[str, Any], book: PromptBook | None) -> dict[str, Any]:

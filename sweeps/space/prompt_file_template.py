@@ -112,14 +112,15 @@ class PromptFileTemplate(Template):
         return model.count_tokens(transcript({"messages": self.program(Parts(()), model).file.messages}))
 
     def notes_on(self, model: Model) -> Iterator[str]:
-        name, settings = self.given.file.name, self.given.settings
+        name = self.given.file.name
         yield f"A reply is read as {self.given.replies.describe()}."
+        if translation := self.given.translation_for(model):
+            yield translation
         if model.in_process:
-            if unused := [key for key in settings if key not in (*LIMITS, *model.supported_params, "top_k")]:
+            taken = (*LIMITS, *model.supported_params, "top_k")
+            if unused := [key for key in self.given.chat_settings if key not in taken]:
                 held = ", so nothing holds a reply to the format" * ("response_format" in unused)
                 yield f"The in-process model takes no {' or '.join(unused)}{held}. The shipped file keeps the setting."
-        elif model.inner_lm:
-            yield f"DSPy translates {name} into the provider's own API. With --base-url, it is sent as it is."
         if not self._has("max_tokens") and (model.paid or model.in_process):
             yield f"{name} sets no limit on a reply, so one is added while measuring. --max-tokens sets it."
 

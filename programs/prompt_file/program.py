@@ -5,22 +5,24 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from difflib import unified_diff
 from pathlib import Path
 from typing import Any
 
 import dspy
 
 from programs.adapter import known_answers
+from programs.prompt_file.changes import changes
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.passthrough import PASSED, Passthrough
 from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, ReplyParts
-from programs.transcript import text_of, transcript
+from programs.transcript import text_of
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
 from stepdial.files import inside
-from stepdial.models.dspy_compat import response_text
-from stepdial.models.verbatim import request_for
+from stepdial.models.model import Model
+from stepdial.models.sending import check_sendable, reply_to, request_for
+from stepdial.models.verbatim import LIMITS, body_in
+from stepdial.models.wire import WIRE_FORMATS, Api
 from stepdial.tasks import Question
 from stepdial.text.objects import field_named, leaves, object_of, written
 
@@ -49,7 +51,8 @@ class PromptFileProgram(dspy.Module):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.file.settings | self.overrides
+        limit = self.file.wire.limit
+        return self.file.settings | {limit if key == "max_tokens" else key: v for key, v in self.overrides.items()}
 
     @property
     def file_name(self) -> str:
@@ -63,9 +66,7 @@ class PromptFileProgram(dspy.Module):
         if missing := [name for name in self.file.variables if name not in values]:
             raise BadInput(f"This prompt takes {', '.join(self.file.variables)}, and {missing[0]} is missing.")
         passed = Passthrough.among(values)
-        return self.prediction(self.send(passed.around(self.file.filled(values)), passed.settings), values)
-
-    def prediction(self, reply: str, values: Mapping[str, Any]) -> dspy.Prediction:
+        reply = self.send(passed.around(self.file.filled(values)), passed.settings)
         parts, question = self.parts(reply), "\n".join(str(value) for name, value in values.items() if name != PASSED)
         answer = self.answer_in(parts, self.choices_in(question))
         return dspy.Prediction(reply=reply, reasoning=parts.reasoning if parts else "", answer=answer or "")
@@ -85,7 +86,33 @@ class PromptFileProgram(dspy.Module):
     def send(self, messages: list[dict[str, Any]], own_settings: Mapping[str, Any] = {}) -> str:
         if (lm := dspy.settings.lm) is None:
             raise BadInput("No LM is configured. Call dspy.configure(lm=dspy.LM(...)) first.")
-        return response_text(lm(request_for(lm, {"messages": messages, **self.settings, **own_settings}))) or ""
+        return reply_to(lm, *self.request(messages, own_settings))
+
+    def request(
+        self, messages: list[dict[str, Any]], own_settings: Mapping[str, Any] = {}
+    ) -> tuple[dict[str, Any], Api]:
+        """The body that sends these messages, with no model in it, and the API that it is written for."""
+        return _request(self.file, messages, {**self.settings, **own_settings})
+
+    @property
+    def chat_settings(self) -> dict[str, Any]:
+        """The settings as Chat Completions spells them. Raises BadInput if the file cannot be translated."""
+        body, api = self.request(self.file.messages)
+        return WIRE_FORMATS["chat"].settings(WIRE_FORMATS[api].as_chat(body))
+
+    def translation_for(self, model: Model) -> str | None:
+        """A note if the model is not sent the file as it is written. Raises BadInput if it cannot be sent at all."""
+        body, api = self.request(self.file.messages)
+        if (sent := body_in(request_for(model.lm, body, api))) == body:
+            return None
+        if sent is None:
+            return (
+                f"DSPy translates {self.file.name} into the provider's own API. With --base-url, it is sent as it is."
+            )
+        return (
+            f"{self.file.name} is a {WIRE_FORMATS[api].title} request, and is translated for {model.name}, which is "
+            f"asked through {WIRE_FORMATS[model.api].title}. The shipped file keeps its own form."
+        )
 
     def parts(self, reply: str) -> ReplyParts | None:
         return self.replies.parts(self.whole(reply))
@@ -119,9 +146,9 @@ class PromptFileProgram(dspy.Module):
         return known_answers(self.kind, question, self.labels)
 
     def diff(self) -> list[str]:
-        """The changed lines of the messages as the model reads them, since JSON keeps a whole message on one line."""
-        lines = unified_diff(_lines(self.original), _lines(self.file), lineterm="", n=1)
-        return ["…" if line.startswith("@@") else line for line in list(lines)[3:]]
+        """What the file changes in the original, and the settings that go beside it. A limit is for measuring."""
+        beside = {name: value for name, value in self.overrides.items() if name not in (*LIMITS, "temperature")}
+        return changes(self.original, self.file, self.file.settings | beside)
 
     def saved_form(self) -> dict[str, Any]:
         name = next(name for name, each in FORMATS.items() if type(self.replies) is each)
@@ -154,6 +181,16 @@ def prompt_file_in(state: Mapping[str, Any], folder: Path | None = None) -> Prom
     return PromptFileProgram.from_saved(saved, folder) if saved else None
 
 
-def _lines(file: PromptFile) -> list[str]:
-    settings = [f"{name}: {value}" for name, value in file.settings.items()]
-    return [*transcript({"messages": file.messages}).split("\n"), *settings]
+def check_sendable_to(model: str | None, file: PromptFile) -> None:
+    """Raise BadInput, with no call and no key, if a sweep could not send the file to the model of this name."""
+    check_sendable(model, *_request(file, file.messages, file.settings))
+
+
+def _request(file: PromptFile, messages: list[dict[str, Any]], settings: dict[str, Any]) -> tuple[dict[str, Any], Api]:
+    wire = file.wire
+    if wire.api in ("chat", "completions"):
+        return {"messages": messages, **settings}, "chat"
+    texts = {key: value for key, value in file.body.items() if key in (wire.system, wire.turns)}
+    if wire.api == "messages" and messages[0]["role"] == "system":
+        texts[wire.system] = messages[0]["content"]  # A logged request may have one where its template has none.
+    return wire.with_messages(texts, messages) | settings, wire.api

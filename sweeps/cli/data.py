@@ -63,6 +63,10 @@ def check(
     if not opened:
         prompt_file.check_sheet_flags(given)
         eval_task = prompt_file.eval_task_for(task, prompt, given) if prompt else None
+    if prompt:
+        from programs.prompt_file.program import check_sendable_to
+
+        check_sendable_to(prompt.model, prompt.file)
     notes += tuple(eval_task.notes[len(task.notes) :]) if eval_task else ()
 
     if as_json:

@@ -14,6 +14,7 @@ from sweeps.cli import flags, prompt_file
 if TYPE_CHECKING:
     from programs.logs.opening import OpenedLog
     from stepdial.answers import Kind
+    from stepdial.models.wire import Api
     from stepdial.tasks import Question, Task
     from sweeps.evaluate.task import EvalTask
     from sweeps.settings import Settings
@@ -62,12 +63,12 @@ def task_and_settings(log: OpenedLog, settings: Settings, given: dict[str, Any])
     from sweeps.evaluate.choice import with_scoring
 
     task = eval_task_for(log, given)
-    settings = _settings_for(settings, log, task)
+    settings = _settings_for(settings, log, task, given["api"])
     task = replace(task, notes=[*task.notes, *_other_model(settings, log)])
     return with_scoring(task, scorer=given["scorer"], no_labels=True, by=given["by"]), settings
 
 
-def _settings_for(settings: Settings, log: OpenedLog, eval_task: EvalTask) -> Settings:
+def _settings_for(settings: Settings, log: OpenedLog, eval_task: EvalTask, api: Api | None) -> Settings:
     """Fit the settings to the log's prompt, with its model and its address unless flags name others."""
     from programs.prompt_file.opening import OpenedPrompt
 
@@ -77,7 +78,7 @@ def _settings_for(settings: Settings, log: OpenedLog, eval_task: EvalTask) -> Se
         settings = replace(settings, model=name, base_urls=urls)
     elif not (name or settings.model):
         raise BadInput("The log does not name its model. Name it with --model.")
-    return prompt_file.settings_for(settings, OpenedPrompt(log.file, name), eval_task)
+    return prompt_file.settings_for(settings, OpenedPrompt(log.file, name), eval_task, api)
 
 
 def _other_model(settings: Settings, log: OpenedLog) -> list[str]:

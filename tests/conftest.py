@@ -4,6 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests import clock
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -36,6 +38,12 @@ def fresh_home(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture(autouse=True)
+def planted_times(monkeypatch):
+    """Two runs that buy the same replies then have the same result, times and all."""
+    monkeypatch.setattr("stepdial.models.timing.perf_counter", clock.now)
 
 
 @pytest.fixture

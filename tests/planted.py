@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
+from stepdial.models import timing
+from tests import clock
 from tests.loopback import prompt_text
 
 ROOT = Path(__file__).parents[1]
@@ -116,4 +118,5 @@ def answers_of(folder):
 def sweep_with_no_report(home, arguments):
     """The target of a child process."""
     with patch.dict("os.environ", STEPDIAL_HOME=home), patch("sweeps.report.write_report"):
+        timing.perf_counter = clock.now
         sys.exit(run_here(*arguments))

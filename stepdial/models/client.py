@@ -23,6 +23,7 @@ from stepdial.models.records import reply_key, request_content
 from stepdial.models.retry import Deadlines, RetryPolicy, Throttle
 from stepdial.models.store import Record, ReplyStore
 from stepdial.models.thinking import asks_to_think
+from stepdial.models.timing import timed
 
 TIMEOUT = 180.0
 REASONING_TIMEOUT = 600.0
@@ -31,6 +32,8 @@ _TOKENS_IN_THAT_TIME = 16384
 # Progress says that a reply is awaited once none has come for this long, and for three times the usual time.
 SLOW_SECONDS = 20.0
 _PROBE = "probe "
+# A delivery, and the seconds that it took if those are a server's latency.
+_Timed = tuple[Delivery, float | None]
 
 
 class Client:
@@ -133,7 +136,7 @@ class Client:
                 reservation = reservation or self._ledger.reserve(worst, self._check_stop, surcharge)
                 known_rejections = self._backend.dialect.rejected(request)
                 try:
-                    delivery = self._attempt(key, request)
+                    arrived = self._attempt(key, request)
                 except Refused as refusal:
                     refused = Record(str(refusal), "refused", cost=0.0 if self._price else None)
                     return self._keep(key, self._bill(refused, worst, reservation))
@@ -150,7 +153,7 @@ class Client:
                         reservation = None
                     self._wait(self._retries.wait_after(fault, key, failures, self._throttle.in_flight > 0))
                 else:
-                    return self._accept(key, request, delivery, worst, reservation)
+                    return self._accept(key, request, arrived, worst, reservation)
         except ThinkingRejected:  # Calls with other settings may go on.
             raise
         except (ModelError, StorageError) as error:
@@ -160,13 +163,14 @@ class Client:
             self._retries.note_end(key)
             self._ledger.settle(reservation, Spent())
 
-    def _attempt(self, key: str, request: Request) -> Delivery:
+    def _attempt(self, key: str, request: Request) -> _Timed:
         with self._throttle.slot(self._check_stop):
             timeout = self._timeout_for(request)
             send = partial(self._backend.send, request, timeout)
             if self._backend.embedded:
-                return send()
-            return self._deadlines.within(timeout, send, partial(self._accept_late, key, request))
+                # Calls are batched in process, so the time of one is mostly that of the others.
+                return send(), None
+            return self._deadlines.within(timeout, partial(timed, send), partial(self._accept_late, key, request))
 
     def _timeout_for(self, request: Request) -> float:
         """The seconds that an attempt may take. Raises if it would end too late to be worth starting."""
@@ -184,8 +188,9 @@ class Client:
         return min(timeout, max(ledger.usable_seconds, grace, 0.01))
 
     def _accept(
-        self, key: str, request: Request, delivery: Delivery, worst: float, reservation: Reservation | None
+        self, key: str, request: Request, arrived: _Timed, worst: float, reservation: Reservation | None
     ) -> Record:
+        delivery, seconds = arrived
         record = self._bill(self.billing.record(request, delivery.response), worst, reservation)
         try:
             if self.names:
@@ -195,12 +200,12 @@ class Client:
         except StepdialError:
             self._store.charge(self._ledger.run_id, record.spent())
             raise
-        return self._keep(key, record)
+        return self._keep(key, record._replace(seconds=seconds))
 
-    def _accept_late(self, key: str, request: Request, delivery: Delivery) -> None:
+    def _accept_late(self, key: str, request: Request, arrived: _Timed) -> None:
         """Keep a reply that came after its deadline, as it is paid for. By then the store may be closed."""
         with suppress(StepdialError):
-            self._accept(key, request, delivery, self.billing.worst_cost(request), None)
+            self._accept(key, request, arrived, self.billing.worst_cost(request), None)
 
     def _bill(self, record: Record, worst: float, reservation: Reservation | None, calls: int = 1) -> Record:
         """Settle a bill, after any surcharge has risen, so that the calls that wait for the money see that too."""

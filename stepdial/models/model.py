@@ -297,7 +297,8 @@ class Model:
 
     def _call(self, request: Request, record: Record, finish: Literal["stop", "length"], replayed: bool) -> Call:
         counts = (record.prompt_tokens, record.cached_tokens, record.reply_tokens, record.reasoning_tokens)
-        return Call(request, Reply(record.text, finish, *counts), replayed, *self.billing.costs(request, record))
+        reply = Reply(record.text, finish, *counts)
+        return Call(request, reply, replayed, *self.billing.costs(request, record), record.seconds)
 
     def _whole_record(self, request: Request, repeat: int, rollout: object, stored_only: bool) -> tuple[Record, bool]:
         """The reply with all the room that it needs, and whether it took no new call."""

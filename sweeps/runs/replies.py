@@ -40,7 +40,7 @@ class _StoredReply(BaseModel):
     @classmethod
     def _is_usable(cls, reply: Record) -> Record:
         if not all(0 <= amount < 2**63 for amount in reply if isinstance(amount, int | float)):
-            raise ValueError("A count or a cost is out of range.")
+            raise ValueError("A count, a cost or a time is out of range.")
         if reply.extras:
             to_response(reply, "")
         return reply

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple, Self
 
 from stepdial.errors import BadInput, StorageError, setting
@@ -14,7 +15,10 @@ FORMAT = 1
 
 
 class Record(NamedTuple):
-    """A stored reply. `extras` is JSON for what text cannot hold: tool calls, thinking, log-probabilities."""
+    """A stored reply. `extras` is JSON for what text cannot hold: tool calls, thinking, log-probabilities.
+
+    `seconds` is how long the attempt that brought it took, if that is known.
+    """
 
     text: str
     finish: Literal["stop", "length", "refused"]
@@ -25,6 +29,7 @@ class Record(NamedTuple):
     reasoning_tokens: int = 0
     cost: float | None = None
     extras: str | None = None
+    seconds: float | None = None
 
     def spent(self, calls: int = 1) -> Spent:
         return Spent(calls, self.prompt_tokens, self.cached_tokens, self.reply_tokens, self.reasoning_tokens, self.cost)
@@ -33,13 +38,15 @@ class Record(NamedTuple):
 _COUNTS = "prompt_tokens, cached_tokens, reply_tokens, reasoning_tokens, cost"
 _COUNT_COLUMNS = """prompt_tokens BIGINT NOT NULL, cached_tokens BIGINT NOT NULL, reply_tokens BIGINT NOT NULL,
     reasoning_tokens BIGINT NOT NULL, cost DOUBLE PRECISION"""
-_FIELDS = ", ".join(Record._fields)
+_COLUMNS = Record._fields[:-1]
+_FIELDS = ", ".join(_COLUMNS)
 _PUT = f"""INSERT INTO stepdial_replies (key, run_id, model, {_FIELDS})
-    VALUES (?, ?, ?{", ?" * len(Record._fields)}) ON CONFLICT DO NOTHING"""
-# A reply's time is a fact about its key. A new column would need rights that not every user of a shared database has.
-_STORED = "stored"
-_FIND = f"""SELECT (SELECT learned FROM stepdial_facts WHERE subject = key AND fact = '{_STORED}'), {_FIELDS}
-    FROM stepdial_replies WHERE key = ?"""
+    VALUES (?, ?, ?{", ?" * len(_COLUMNS)}) ON CONFLICT DO NOTHING"""
+# When a reply was stored and how long it took are facts about its key, each with its number under `learned`. A new
+# column would need rights that not every user of a shared database has.
+_STORED, _TOOK = "stored", "seconds"
+_NUMBER = "(SELECT learned FROM stepdial_facts WHERE subject = key AND fact = '{}')"
+_FIND = f"SELECT {_NUMBER.format(_STORED)}, {_FIELDS}, {_NUMBER.format(_TOOK)} FROM stepdial_replies WHERE key = ?"
 _SCHEMA = (
     "CREATE TABLE stepdial_format (format INTEGER NOT NULL)",
     f"INSERT INTO stepdial_format VALUES ({FORMAT})",
@@ -81,15 +88,17 @@ class ReplyStore:
     def put(self, key: str, record: Record, *, run_id: str, model: str) -> Record:
         """Save a reply and return it, or return the one that another run saved first. Either way this run paid."""
         self.replays.note_bought(key)
-        _, inserted = self.database.run(_PUT, (key, run_id, model, *record))
-        self.remember(key, _STORED)
-        if inserted:
-            return record
-        paying_run, *fields = self._run(f"SELECT run_id, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,))[0]
-        winner = Record(*fields)
-        if (paying_run, winner) != (run_id, record):
+        row = (run_id, model, *record[: len(_COLUMNS)])
+        _, inserted = self.database.run(_PUT, (key, *row))
+        # After a lost connection the statement is run again, and may meet its own row.
+        if inserted or self._run(f"SELECT run_id, model, {_FIELDS} FROM stepdial_replies WHERE key = ?", (key,)) == [
+            row
+        ]:
+            took = [] if record.seconds is None else [(key, _TOOK, record.seconds)]
+            self._add_facts((key, _STORED, time.time()), *took)
+        else:
             self.charge(run_id, record.spent())
-        return winner
+        return record if inserted else Record(*self._run(_FIND, (key,))[0][1:])
 
     def charge(self, run_id: str, spent: Spent) -> None:
         """Note a bill that left no reply of its own."""
@@ -117,7 +126,7 @@ class ReplyStore:
 
     def remember(self, subject: str, fact: str) -> None:
         """Keep something learned about a model, a server or a reply for later runs."""
-        self._run("INSERT INTO stepdial_facts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (subject, fact, time.time()))
+        self._add_facts((subject, fact, time.time()))
 
     def recall(self, *subjects: str) -> list[str]:
         """The facts about any of the subjects, oldest first."""
@@ -127,6 +136,10 @@ class ReplyStore:
             subjects,
         )
         return [fact for (fact,) in rows]
+
+    def _add_facts(self, *facts: tuple[str, str, float]) -> None:
+        rows = ", ".join(["(?, ?, ?)"] * len(facts))
+        self._run(f"INSERT INTO stepdial_facts VALUES {rows} ON CONFLICT DO NOTHING", [*chain(*facts)])
 
     def _run(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         return self.database.run(statement, values)[0]

@@ -1,4 +1,5 @@
 import errno
+import json
 import multiprocessing
 import os
 import random
@@ -35,7 +36,13 @@ def files_in(folder):
 
 
 def outcome(folder):
-    return result_of(folder), answers_of(folder), [trial.state for trial in trials_of(folder)]
+    """All but the times, which are those of each run's own calls."""
+
+    def untimed(row):
+        return {name: value for name, value in row.items() if not name.endswith(("seconds", "latency"))}
+
+    result, answers = json.loads(json.dumps([result_of(folder), answers_of(folder)]), object_hook=untimed)
+    return result, answers, [trial.state for trial in trials_of(folder)]
 
 
 def wait_for(process, happened):

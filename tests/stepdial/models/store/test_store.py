@@ -12,7 +12,7 @@ from tests.loopback import Loopback
 from tests.postgres import postgres_url  # noqa: F401
 from tests.stepdial.models.asking import ask, ask_all, echo
 
-RECORD = Record("It's 4; -- 100% ? %s 😀", "stop", 100, 40, 10, 20, 5, 0.25, '{"a": 1}')
+RECORD = Record("It's 4; -- 100% ? %s 😀", "stop", 100, 40, 10, 20, 5, 0.25, '{"a": 1}', 1.25)
 WRITER = """
 import itertools, sys
 from stepdial.models.store import Record, open_store
@@ -40,6 +40,13 @@ def test_a_record_comes_back_whole_and_is_billed_to_its_run(url):
         assert store.get("key") == RECORD
         assert store.spent("a") == Spent(1, 100, 40, 20, 5, 0.25)
         assert store.spent("b") == Spent()
+
+
+def test_a_reply_keeps_its_own_time_or_none_when_it_is_bought_again(url):
+    with open_store(url) as store:
+        for key, first in {"timed": RECORD, "untimed": RECORD._replace(seconds=None)}.items():
+            store.put(key, first, run_id="a", model="m")
+            assert store.put(key, RECORD._replace(seconds=9.0), run_id="b", model="m") == store.get(key) == first
 
 
 def test_one_unknown_price_makes_the_total_unknown(url):

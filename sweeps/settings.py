@@ -78,6 +78,7 @@ class Settings:
     protects_baseline: bool = True
     tolerance: float = 2.0
     min_accuracy: float | None = None
+    max_latency: float | None = None
     per_month: int | None = None
     seed: int = 0
     # Tests that another run has made on these held-out questions, and that steered what this one tests.
@@ -107,8 +108,10 @@ class Settings:
                 raise BadInput(f"{setting(name)} must be {bound} or more, not {value}.")
         if (self.temperature or 0) > 2:
             raise BadInput(f"--temperature must be from 0 to 2, not {self.temperature:g}.")
-        if self.timeout is not None and not 0 < self.timeout < math.inf:
-            raise BadInput(f"--timeout is in seconds and must be more than 0, not {self.timeout}.")
+        for name in ("timeout", "max_latency"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+                raise BadInput(f"{setting(name)} is in seconds and must be more than 0, not {value!r}.")
         if self.steps is not None:
             _check_reach(self.steps)
         if self.repeats > 1 and self.temperature == 0:
@@ -169,7 +172,7 @@ class Settings:
     def policy(self) -> Goal:
         """The goal that `goal` names."""
         floor = None if self.min_accuracy is None else self.min_accuracy / 100
-        return GOALS[self.goal](self.tolerance / 100, floor, self.exhaustive, self.protects_baseline)
+        return GOALS[self.goal](self.tolerance / 100, floor, self.exhaustive, self.protects_baseline, self.max_latency)
 
     @property
     def strategy_names(self) -> Sequence[str | Strategy] | None:

@@ -98,6 +98,13 @@ def dollars(amount: float | None) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.{3 if amount >= 0.01 else 5}f}"
 
 
+def duration(seconds: float | None) -> str:
+    """A time such as "45 ms", "1.25 s" or "90 s"."""
+    if seconds is None:
+        return NOTHING
+    return f"{1000 * seconds:.0f} ms" if seconds < 0.9995 else f"{round(seconds, 2 if seconds < 10 else 1):,g} s"
+
+
 def spending(spent: Spending) -> str:
     tokens = f"{spent.prompt_tokens:,} prompt and {spent.reply_tokens:,} reply tokens"
     return f"{spent.calls:,} calls, {tokens}, cost {dollars(spent.cost)}"

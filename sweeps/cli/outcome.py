@@ -40,6 +40,8 @@ def show_outcome(result: Result, folder: Path, context: typer.Context, replays: 
     if result.optimum:
         say(result.optimum.sentence, "bold")
     say(result.summary, "bold")
+    if result.latency and result.latency.sentence:
+        say(result.latency.sentence)
     if advice := explanations.advice(result):
         say("\n".join(advice))
     if result.test and result.cost_basis:

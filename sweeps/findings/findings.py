@@ -15,8 +15,9 @@ from sweeps.evaluate.scorer import Measure
 from sweeps.findings.breakdown import Breakdown
 from sweeps.goals.comparison import Comparison
 from sweeps.goals.goal import Cards, Decision, Goal, Shortlist
+from sweeps.goals.latency import Latency, Times, chance_to_be_quick, latency_of
 from sweeps.goals.optimum import Optimum, optimum_of
-from sweeps.goals.scorecard import Part, Scorecard
+from sweeps.goals.scorecard import PLAINLY_SLOW, Part, Scorecard
 from sweeps.space.candidate import Candidate
 from sweeps.space.dials.mix import Mix
 from sweeps.space.dials.steps import Steps
@@ -91,6 +92,8 @@ class Findings:
     # Each finalist against the baseline, part by part, and those of the parts whose loss its mean hides.
     parts: dict[str, list[Part]] = field(default_factory=dict)
     losses: dict[str, list[Part]] = field(default_factory=dict)
+    # The limit on latency by which prompts are dropped and the finalists are chosen. The goal's says what may ship.
+    search_limit: float | None = None
 
     @property
     def labels_decide(self) -> bool:
@@ -146,6 +149,8 @@ class Findings:
     def scorecard(self, prompt: Prompt, board: Scoreboard, *, steering: bool = False) -> Scorecard:
         assert self.book is not None
         control = self.book.control_of(prompt) if self.goal.isolates_length else self.book.baseline
+        if self.is_plainly_slow(control):
+            control = self.book.baseline
         costs = self.cost_of(prompt, board)
         return Scorecard(
             name=prompt.name,
@@ -157,13 +162,43 @@ class Findings:
             is_agreement=self.measure == "agreement" and board is self.holdout,
             dials=prompt.candidate,
             reply_tokens=fmean([reply.reply_tokens for reply in board.replies(prompt)] or [0]),
+            chance_quick=chance_to_be_quick(_times(prompt, board), self.search_limit),
+            misses_limit=board is self.holdout and self._misses_limit(prompt),
         )
+
+    def latency(self, prompt: Prompt, board: Scoreboard) -> Latency | None:
+        return latency_of(_times(prompt, board))
+
+    def is_plainly_slow(self, prompt: Prompt) -> bool:
+        """Whether the search has seen enough of the prompt's times to give it up."""
+        limit = self.search_limit
+        return limit is not None and chance_to_be_quick(_times(prompt, self.search), limit) < PLAINLY_SLOW
+
+    def _misses_limit(self, prompt: Prompt) -> bool:
+        """Judged by the held-out times. Where those are unknown, only the baseline has the benefit of the doubt."""
+        if (limit := self.goal.max_latency) is None:
+            return False
+        latency = self.latency(prompt, self.holdout)
+        return latency.p95 > limit if latency else prompt is not self.holdout.baseline
+
+    def weigh_later_times(self, shortlist: Shortlist, held_out: Cards, look: int) -> None:
+        """Decide again if the replies that the prompt to ship went on to give have moved it across the limit."""
+        assert self.book and self.decision
+        card = held_out[self.decision.ship]
+        if (misses := self._misses_limit(self.book.named(card.name))) != card.misses_limit:
+            self.decision = self.goal.decide(
+                shortlist, {**held_out, card.name: replace(card, misses_limit=misses)}, look
+            )
 
     def shortlist(self, places: int, holdout: int) -> Shortlist:
         """The goal's finalists, were the search to end here."""
         assert self.book is not None
-        ranked = [prompt.name for prompt in self.ranked]
-        return self.goal.shortlist(ranked, self.search_cards(), self.book.baseline.name, places, holdout)
+        baseline = self.book.baseline.name
+        cards = {
+            name: card for name, card in self.search_cards().items() if name == baseline or not card.is_plainly_slow
+        }
+        ranked = [prompt.name for prompt in self.ranked if prompt.name in cards]
+        return self.goal.shortlist(ranked or [baseline], cards, baseline, places, holdout)
 
     def with_losses(self, cards: Cards, breakdown: Breakdown) -> dict[str, Scorecard]:
         """The finalists' cards with the losses that their means hide. All their parts are kept for the report."""
@@ -213,3 +248,7 @@ class Findings:
         saving = self.saving(unproven.name)
         samples = len(self.holdout.replies(saving.prompt)) / unproven.gain.n
         return round(unproven.more_questions * samples * sum(saving.cost), 6)
+
+
+def _times(prompt: Prompt, board: Scoreboard) -> Times:
+    return [reply.seconds for reply in board.replies(prompt)]

@@ -95,19 +95,23 @@ class Accuracy(Goal):
         if self.bets and places >= max(len({*claims, *ladder}), self.defaults.finalists + 1):
             claims += ladder
         claims += alternatives
+        if search[baseline].chance_quick < LIKELY:
+            claims += ranked
         finalists = tuple(dict.fromkeys(claims))
         return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
 
     def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
         decision = self._most_accurate(shortlist, held_out, look)
         leader = held_out[decision.ship]
-        cheaper = _cheaper_than(leader, held_out)
-        for card in cheaper:
-            alpha = shortlist.alpha(alpha_for_look(look) / len(cheaper))
-            if not card.losses and is_non_inferior(card, leader, self.tolerance, alpha / 2):
+        rivals = _may_replace(leader, held_out)
+        for card in rivals:
+            alpha = shortlist.alpha(alpha_for_look(look) / len(rivals))
+            if not (card.losses or card.misses_limit) and is_non_inferior(card, leader, self.tolerance, alpha / 2):
                 decision = Decision(self.claim, card.name, "holds", leader.name, alpha, leader.name)
                 break
-        return replace(decision, cheaper=tuple(card.name for card in cheaper))
+        if held_out[decision.ship].misses_limit:
+            decision = replace(decision, reason="none_quick_enough")
+        return replace(decision, cheaper=tuple(card.name for card in _cheaper_than(leader, held_out)))
 
     def with_best_bet(
         self, decision: Decision, shortlist: Shortlist, search: Cards, held_out: Cards, look: int
@@ -115,14 +119,15 @@ class Accuracy(Goal):
         baseline = held_out[shortlist.baseline]
         asked = {name: card for name, card in held_out.items() if card.scores}
         bet = BestBet(search, asked, baseline.name, self.tolerance)
-        name = bet.among(name for name, card in asked.items() if not _loses_more_than_it_gains(card, baseline))
+        name = bet.among([name for name, card in asked.items() if not _is_barred(card, baseline)] or [baseline.name])
         # It was picked with the held-out scores in view, so it shares the risk with all that might have been.
         alpha = shortlist.alpha(alpha_for_look(look) / max(len(asked) - 1, 1))
         is_shown = asked[name].gain_over(baseline, alpha).low > 0
         proven = decision.most_accurate or decision.ship
         is_ahead = bet.worth(name) - bet.worth(proven) >= WORTH_OF_A_PROOF and bet.lead(name, proven) >= 0
         is_as_proven = is_shown and decision.reason == "more_accurate"
-        if decision.reason != "unbeaten" and not is_as_proven and (name == baseline.name or not is_ahead):
+        has_a_proof = decision.reason in ("more_accurate", "holds")
+        if has_a_proof and not is_as_proven and (name == baseline.name or not is_ahead):
             name = decision.ship
         if name == decision.ship or not (self.bets or is_shown):
             return replace(decision, best_bet=name)
@@ -141,8 +146,8 @@ class Accuracy(Goal):
         if leader.name == shortlist.baseline and not all_worse:
             return None
         undecided = [gains_over(card, leader, 0) for card in others]
-        cheaper = [card for card in _cheaper_than(leader, held_out) if _cost(card) < _cost(ship)]
-        undecided += [gains_over(card, leader, self.tolerance) for card in cheaper]
+        rivals = [card for card in _may_replace(leader, held_out) if ship.misses_limit or _cost(card) < _cost(ship)]
+        undecided += [gains_over(card, leader, self.tolerance) for card in rivals]
         if test.verdict != "better":
             undecided.append(gains_over(held_out[test.winner], held_out[test.control], 0))
         chances = (each.chance_by_the_end(shortlist.questions, alpha_for_look(look) / 2) for each in undecided)
@@ -161,7 +166,7 @@ class Accuracy(Goal):
         """Nothing takes the baseline's place for its accuracy unless the gain is shown."""
         test, baseline = compare(shortlist, held_out, look), shortlist.baseline
         leader, against, alpha = baseline, baseline, test.alpha
-        barred = [card.name for card in held_out.values() if _loses_more_than_it_gains(card, held_out[baseline])]
+        barred = [card.name for card in held_out.values() if _is_barred(card, held_out[baseline])]
         for name in (test.winner, test.control) if test.verdict == "better" else (test.control, test.winner):
             if name not in barred and held_out[name].gain_over(held_out[baseline], alpha).low > 0:
                 leader = name
@@ -176,10 +181,22 @@ class Accuracy(Goal):
         return Decision(self.claim, leader, reason, against, alpha, leader)
 
 
+def _is_barred(card: Scorecard, baseline: Scorecard) -> bool:
+    return card.misses_limit or _loses_more_than_it_gains(card, baseline)
+
+
 def _loses_more_than_it_gains(card: Scorecard, baseline: Scorecard) -> bool:
     """Whether some part falls by more points than the whole rises. A field with no label may have changed for good."""
     whole = card.gain_over(baseline).value
     return any(-part.gain.value > whole for part in card.losses if part.aspect != "unlabelled_field")
+
+
+def _may_replace(leader: Scorecard, cards: Cards) -> list[Scorecard]:
+    """Those that need only hold against the leader: the cheaper or, if it is too slow, all by their accuracy."""
+    if not leader.misses_limit:
+        return _cheaper_than(leader, cards)
+    others = [card for card in cards.values() if card is not leader and card.gain_over(leader).n]
+    return sorted(others, key=lambda card: -card.gain_over(leader).value)
 
 
 def _cheaper_than(dearer: Scorecard, cards: Cards) -> list[Scorecard]:

@@ -95,7 +95,8 @@ class Cheapest(Goal):
 
         def appraise(scores: Sequence[Mapping[int, float]], costs: Sequence[float | None]) -> list[Prospect]:
             cards = {
-                name: Scorecard(name, scores[at], costs[at], dials=entrants[at].dials) for name, at in places.items()
+                card.name: Scorecard(card.name, scores[at], costs[at], dials=card.dials, chance_quick=card.chance_quick)
+                for at, card in enumerate(entrants)
             }
             odds = self._odds(cards, baseline, holdout)
 
@@ -139,11 +140,12 @@ class Cheapest(Goal):
         cards = _cards(shortlist, held_out)
         baseline = cards[shortlist.baseline]
         evidence = {name: self._evidence(cards[name], baseline) for name in tested if cards[name].scores or not asked}
-        left = [name for name in evidence if not _is_hopeless(evidence[name], shortlist.questions)]
+        quick = [name for name in evidence if not cards[name].is_plainly_slow]
+        left = [name for name in quick if not _is_hopeless(evidence[name], shortlist.questions)]
         if not left:
             return (), asked
         # A hopeless finalist with a large share goes on until it is refuted, which frees that share for the others.
-        left += [n for n in evidence if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
+        left += [n for n in quick if tested[n] >= SHARE_WORTH_FREEING and not evidence[n].refutes(REFUTATION)]
         end, stop = max(2 * asked, FIRST_BATCH), shortlist.next_stop(asked)
         names = tuple(name for name in shortlist.finalists if name in left or name == shortlist.baseline)
         return names, end if 1.25 * end <= stop else stop
@@ -152,16 +154,18 @@ class Cheapest(Goal):
         cards, tested = _cards(shortlist, held_out), self._tested(shortlist)
         baseline = cards[shortlist.baseline]
         proven, levels = self._test(shortlist, cards, level_for_look(look))
-        eligible = [name for name in tested if not cards[name].losses]
+        eligible = [name for name in tested if not (cards[name].losses or cards[name].misses_limit)]
         proven = [name for name in proven if name in eligible]
         savings = [name for name in tested if saves(cards[name].cost, baseline.cost)]
         # With no floor the baseline is accurate enough by definition, and only a saving can replace it.
-        baseline_will_do = self.min_accuracy is None or baseline.name in proven
+        baseline_will_do = not baseline.misses_limit if self.min_accuracy is None else baseline.name in proven
         fit = [name for name in proven if name in savings or not baseline_will_do]
         ship = min(fit, key=lambda name: price_of(cards[name], baseline), default=baseline.name)
         reason: Reason = "holds" if fit else "unbeaten"
         if self.min_accuracy is not None:
             reason = "meets_floor" if proven else "none_meets_floor"
+        if baseline.misses_limit and not fit:
+            reason = "none_quick_enough"
 
         unproven = None
         if not fit:
@@ -186,7 +190,8 @@ class Cheapest(Goal):
             return None
         baseline = cards[shortlist.baseline]
         prices = {name: price_of(cards[name], baseline) for name in self._tested(shortlist)}
-        undecided = (self._evidence(cards[name], baseline) for name in prices if prices[name] < prices[decision.ship])
+        cheaper = (cards[name] for name in prices if prices[name] < prices[decision.ship])
+        undecided = (self._evidence(card, baseline) for card in cheaper if not card.is_plainly_slow)
         in_reach = any(each.chance_by_the_end(shortlist.questions, FIRST_LOOK) >= IN_REACH for each in undecided)
         return None if in_reach else decision
 
@@ -205,7 +210,7 @@ class Cheapest(Goal):
         baseline = cards[name]
         measured = [card for card in cards.values() if card is not baseline and card.scores and card.cost is not None]
         bets, covariance = self._bets([baseline, *measured], questions, cost_noise)
-        own = replace(bets[0], chance=1.0) if self.min_accuracy is None else bets[0]
+        own = replace(bets[0], chance=baseline.chance_quick) if self.min_accuracy is None else bets[0]
         rivals = [bet for bet in bets[1:] if own.chance < PLANNED_POWER or saves(bet.cost, baseline.cost)]
         own, *rivals = (bet.at_its_dearest() for bet in (own, *without_needless_changes(rivals, covariance)))
         return Odds(own, tuple(rivals), 2 * max(bet.cost for bet in (own, *rivals)), covariance)
@@ -224,7 +229,7 @@ class Cheapest(Goal):
         bets = []
         for at, card in enumerate(cards):
             belief = NormalDist(means[at], covariance[at, at] ** 0.5)
-            chance = evidence[at].chance(belief, questions, FIRST_LOOK)
+            chance = card.chance_quick * evidence[at].chance(belief, questions, FIRST_LOOK)
             doubt = cost_noise / max(len(card.scores), 1) ** 0.5
             bets.append(Bet(card.name, card.cost or 0.0, doubt, turns[at], evidence[at], belief, chance, at))
         return bets, covariance

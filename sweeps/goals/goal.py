@@ -23,6 +23,7 @@ Reason = Literal[
     "best_bet",  # All the evidence favours it, though nothing was shown of it.
     "meets_floor",  # It is the cheapest that was shown to reach the least accuracy.
     "none_meets_floor",  # The baseline, though it was not shown to reach the least accuracy either.
+    "none_quick_enough",  # The baseline, though it is too slow: nothing quick enough was shown to be good enough.
 ]
 
 
@@ -111,12 +112,14 @@ class Goal(ABC):
 
     `tolerance` is the loss that a cheaper prompt is worth, and `min_accuracy` a floor in its place, as fractions.
     An `exhaustive` race drops no prompt. If it `protects_baseline`, nothing but a proof replaces the baseline.
+    `max_latency` is the limit on the 95th percentile of a prompt's times, in seconds.
     """
 
     tolerance: float
     min_accuracy: float | None = None
     exhaustive: bool = False
     protects_baseline: bool = True
+    max_latency: float | None = None
 
     name: ClassVar[str]
     claim: ClassVar[Claim]

@@ -12,6 +12,8 @@ from sweeps.statistics import Estimate, paired_gain
 Aspect = Literal["group", "class", "share", "steadiness", "field", "unlabelled_field"]
 # The names of the parts that pool the rarest groups, and all the fields.
 OTHERS, ALL_FIELDS = "(all others)", "(all of these)"
+# With a smaller chance of being quick enough, a prompt is not worth more questions.
+PLAINLY_SLOW = 0.01
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Scorecard:
     `clusters` has each question's, where some are related. `losses` are those that the mean score hides.
     `dials` has the value of each dial that is set, so that prompts which share one can share their evidence.
     A prompt whose trial `is_finished` is asked nothing more.
+    `chance_quick` steers calls and places under a limit on latency. A finalist that `misses_limit` may not replace the
+    baseline, and a baseline that does gives way to any that holds.
     """
 
     name: str
@@ -59,6 +63,12 @@ class Scorecard:
     dials: Mapping[str, Hashable] = field(default_factory=dict)
     reply_tokens: float = 0
     is_finished: bool = False
+    chance_quick: float = 1.0
+    misses_limit: bool = False
+
+    @property
+    def is_plainly_slow(self) -> bool:
+        return self.chance_quick < PLAINLY_SLOW
 
     @property
     def steps(self) -> int:

@@ -36,5 +36,7 @@ class LogCallback(Callback):
         for text in (*result.warnings, *kept_files(finished.folder)):
             self.note(text)
         log.log(logging.INFO if result.test else logging.WARNING, "%s", printable(result.summary))
+        if result.latency and result.latency.sentence:
+            log.info("%s", result.latency.sentence)
         for text in (*(result.recommendation.sentences if result.recommendation else ()), replayed(finished.replays)):
             log.info("%s", printable(text))

@@ -48,6 +48,7 @@ class StepSweep(Teleprompter):
         *,
         goal: Literal["accuracy", "cheapest"] = "accuracy",
         min_accuracy: float | None = None,
+        max_latency: float | None = None,
         per_month: int | None = None,
         steps: Sequence[int] | None = None,
         own_demos: Sequence[str] | None = None,

@@ -9,9 +9,11 @@ from stepdial.models.prices import Price
 from stepdial.tasks.wording import counted, quoted
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.scoreboard import Graded
+from sweeps.goals.latency import latency_of
 from sweeps.regression.run import Retest
 from sweeps.report.tables import Cells, TextTable
 from sweeps.runs.holdout_record import RecordedScore
+from sweeps.runs.words.latency import times_taken
 from sweeps.wording import change, dollars, gain, gain_on, number, percent, score_interval
 
 MOST_EXAMPLES = 3
@@ -43,7 +45,9 @@ def _row(name: str, recorded: str, now: str, difference: str) -> tuple[str, Cell
 
 
 def details(test: Retest) -> Iterator[str]:
-    """What went wrong with the replies, and a few questions whose score fell."""
+    """How long the replies took, what went wrong with them, and a few questions whose score fell."""
+    if latency := latency_of([reply.seconds for reply in test.board.replies(test.prompt)]):
+        yield times_taken(latency)
     graded = [row[2] for row in test.board.rows(test.prompt)]
     for fault, count in Counter(each.failure or each.outcome for each in graded).items():
         if fault in _FAULTS:

@@ -11,7 +11,7 @@ from sweeps.report.changes import ChangedQuestion, changes
 from sweeps.report.rendering import Sketch, figure_files, pictures, rendered_page
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.result import PromptRow, Result, ServingRow
-from sweeps.wording import change, clipped, dollars, gain, number, percent
+from sweeps.wording import change, clipped, dollars, duration, gain, number, percent
 
 # These keep a page under 5 MB however many replies a run has, and however long they are.
 MOST_CHANGES = 50
@@ -88,6 +88,9 @@ def _headline(result: Result) -> dict[str, Any] | None:
         )
         written = dollars if priced else number
         lines += [line(name, n * before.cost, n * after.cost, written) for name, n in amounts.items() if n]
+    for name, field in (("Median time", "median_seconds"), ("95th percentile", "p95_seconds")):
+        if None not in (times := [getattr(side, field) for side in (base.holdout, other.holdout)]):
+            lines.append(line(name, times[0], times[1], duration))
     return {
         "prompts": [base] if other is base else [base, other],
         "questions": (saving or result.test).n,

@@ -27,12 +27,20 @@ _INNER_FORMULA = re.compile(rf"(?<=[;\t\n])(?=\"*{_SIGN})")
 _PROMPT = ("trial", "role", "steps", "strategies", "reasoning_effort", "demo_steps", "steps_reached", "ruled_out")
 _MEASURES = (
     *("n", "accuracy", "low", "high", "replies", "unreadable", "truncated", "failed", "steps_written"),
-    *("prompt_tokens", "reply_tokens", "reasoning_tokens", "cost_per_1000", "serving_cost"),
+    *(
+        "prompt_tokens",
+        "reply_tokens",
+        "reasoning_tokens",
+        "cost_per_1000",
+        "serving_cost",
+        "median_seconds",
+        "p95_seconds",
+    ),
 )
 _ANSWER = (
     *("phase", "prompt", "trial", "steps", "question_id", "repeat", "question", "gold", "answer", "outcome", "score"),
     *("reply", "failure", "steps_written", "prompt_tokens", "cached_tokens", "reply_tokens", "reasoning_tokens"),
-    "cost",
+    *("cost", "seconds"),
 )
 _SIDES = [f"{side}_{field}" for side in ("base", "winner") for field in ("score", "answer", "reply")]
 

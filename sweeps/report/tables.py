@@ -7,7 +7,7 @@ from sweeps import wording
 from sweeps.report import facts, published
 from sweeps.runs.result import AccuracyRow, PartsRow, PromptRow, RepliesRow, Result
 from sweeps.runs.words import explanations
-from sweeps.wording import NOTHING, clipped, dollars, number, percent, percent_range
+from sweeps.wording import NOTHING, clipped, dollars, duration, number, percent, percent_range
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,12 @@ def faults(row: RepliesRow) -> str | None:
     return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or None
 
 
-def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpriced_cost: bool = False) -> TextTable:
-    """Each prompt's measures, on the held-out or the search questions. `unpriced_cost` adds a cost in tokens."""
+def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, in_full: bool = False) -> TextTable:
+    """Each prompt's measures, on the held-out or the search questions. `in_full` adds times and a cost in tokens."""
     rows = []
     for row in prompts:
         got = row.holdout if held_out and row.holdout else row
+        is_timed = in_full and got.median_seconds is not None
         cells = {
             "reply\ntokens": number(got.reply_tokens),
             "of those\nthinking": number(got.reasoning_tokens) if facts.thinks(result) else None,
@@ -73,7 +74,9 @@ def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, unpr
             "steps\nwritten": number(got.steps_written, 1),
             "prompt\ntokens": number(got.prompt_tokens),
             "to serve\n1,000": dollars(got.cost_per_1000) if result.is_priced and got.replies else None,
-            "cost in\ntokens": number(result.cost_of(got)) if unpriced_cost and not result.is_priced else None,
+            "cost in\ntokens": number(result.cost_of(got)) if in_full and not result.is_priced else None,
+            "median\ntime": duration(got.median_seconds) if is_timed else None,
+            "95th\npercentile": duration(got.p95_seconds) if is_timed else None,
             "faults": f"ruled out: {clipped(row.ruled_out, 400)}" if row.ruled_out else faults(got),
         }
         rows.append((Cell(row.label, tags=explanations.tags(result, row, held_out=held_out)), cells))

@@ -9,6 +9,7 @@ from sweeps.goals.goal import Decision
 from sweeps.goals.scorecard import Aspect, Part
 from sweeps.runs import result as rows
 from sweeps.runs.tables import gain_fields, identity_fields, interval, rounded
+from sweeps.space.prompts import Prompt
 from sweeps.statistics import Estimate
 
 
@@ -29,6 +30,7 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
         "holdout": _holdout(test),
         "decision": _decision(findings, decided),
         "saving": rows.SavingRow(**saving, proven=saving["cost"] > 0 and decided.reason != "best_bet"),
+        "latency": _latency(findings, book.baseline, book.named(decided.ship)),
         "agreement": _agreement(findings, decided.alpha),
         "fields": _parts(findings, shown, baseline, "field"),
         "unlabelled_fields": _parts(findings, shown, baseline, "unlabelled_field"),
@@ -72,7 +74,28 @@ def _decision(findings: Findings, decided: Decision) -> rows.DecisionRow:
         against=decided.against,
         confidence=_confidence(decided.alpha),
         cheaper=list(decided.cheaper),
+        **_off_the_limit(findings),
     )
+
+
+def _off_the_limit(findings: Findings) -> dict[str, Any]:
+    """The prompts that are too slow, by their held-out times or else by the search's, and those that have no times."""
+    if (limit := findings.goal.max_latency) is None:
+        return {}
+    too_slow, untimed = [], []
+    for prompt in findings.prompts:
+        latency, was_tested = findings.latency(prompt, findings.holdout), bool(findings.holdout.replies(prompt))
+        if was_tested and not latency:
+            untimed.append(prompt.name)
+        elif latency.p95 > limit if latency else findings.is_plainly_slow(prompt):
+            too_slow.append(prompt.name)
+    return {"too_slow": too_slow, "untimed": untimed}
+
+
+def _latency(findings: Findings, baseline: Prompt, shipped: Prompt) -> rows.LatencyRow:
+    times = (findings.latency(prompt, findings.holdout) for prompt in (baseline, shipped))
+    before, after = (rows.TimesRow(**each._asdict()) if each else None for each in times)
+    return rows.LatencyRow(before=before, after=after, limit=findings.goal.max_latency, sentence="")
 
 
 def recommendation(findings: Findings, tolerance: float) -> rows.RecommendationRow | None:

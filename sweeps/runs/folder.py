@@ -124,9 +124,12 @@ class RunFolder:
     def remember(self, name: str, value: Any) -> Any:
         """Record the value unless the run has one of this name, and return the one that it now has."""
         if name not in self._state:
-            self._state[name] = value
-            self._save()
+            self.record(name, value)
         return self._state[name]
+
+    def record(self, name: str, value: Any) -> None:
+        self._state[name] = value
+        self._save()
 
     def store_name(self) -> str:
         """A random name that tells the user's reply store from others. The first use chooses it."""

@@ -62,6 +62,8 @@ class MeasuresRow(RepliesRow):
     steps_written_interval: Interval | None
     cost_per_1000: float | None
     serving_cost: float | None = None
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
 
     @property
     def tokens(self) -> float | None:
@@ -153,12 +155,19 @@ MaybeHoldout = Annotated[
 
 
 class DecisionRow(GainRow):
-    """Why the prompt ships, and its gain over the prompt `against`. `cheaper` lists those tested as savings."""
+    """Why the prompt ships, and its gain over the prompt `against`. `cheaper` lists those tested as savings.
 
-    reason: Literal["unbeaten", "more_accurate", "holds", "best_bet", "meets_floor", "none_meets_floor"]
+    Under a limit on latency, `too_slow` lists the prompts that are over it, and `untimed` the finalists with no times.
+    """
+
+    reason: Literal[
+        "unbeaten", "more_accurate", "holds", "best_bet", "meets_floor", "none_meets_floor", "none_quick_enough"
+    ]
     against: str
     confidence: float
     cheaper: list[str]
+    too_slow: list[str] = []
+    untimed: list[str] = []
 
 
 class RecommendationRow(IdentityRow):
@@ -243,6 +252,23 @@ class LikelySavingRow(SavingRow):
 
     more_questions: int | None
     more_dollars: float | None
+
+
+class TimesRow(Row):
+    """The median and the 95th percentile of the times of `n` held-out replies, in seconds."""
+
+    n: int
+    median: float
+    p95: float
+
+
+class LatencyRow(Row):
+    """The times of the baseline and of the prompt to ship, where they are known, and the `limit` that was set."""
+
+    before: TimesRow | None
+    after: TimesRow | None
+    limit: float | None
+    sentence: str
 
 
 class TrueGainRow(NamedGainRow):
@@ -432,6 +458,7 @@ class Result(Row):
     recommendation: RecommendationRow | None
     saving: SavingRow | None = None
     likeliest_saving: LikelySavingRow | None = None
+    latency: LatencyRow | None = None
     agreement: AgreementRow | None = None
     breakdown: BreakdownRow | None = None
     fields: PartsRow | None = None
@@ -455,7 +482,7 @@ class Result(Row):
     def _names_its_own_prompts(self) -> Self:
         savings = [row for row in (self.saving, self.likeliest_saving) if row]
         named = {self.baseline, *(row.name for row in (self.best, self.recommendation, *savings) if row)}
-        named |= {row.against for row in savings}
+        named |= {*(row.against for row in savings), *self.off_the_limit}
         if unknown := named - {None, *(row.name for row in self.prompts)}:
             raise ValueError(f"no prompt is named {unknown.pop()!r}")
         if self.verdict != "incomplete" and not self.test:
@@ -500,6 +527,11 @@ class Result(Row):
     def saving_to_show(self) -> SavingRow | None:
         """The saving of the prompt to ship or, where the baseline stays, the likeliest one."""
         return self.likeliest_saving if self.shipped is self.incumbent else self.saving
+
+    @property
+    def off_the_limit(self) -> list[str]:
+        """The prompts that are not shown to keep to the limit on latency."""
+        return [*self.decision.too_slow, *self.decision.untimed] if self.decision else []
 
     @property
     def test_kind(self) -> str:

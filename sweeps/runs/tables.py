@@ -15,6 +15,7 @@ from stepdial.tasks import Question
 from sweeps.evaluate.costs import ServingCost
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.findings.findings import Findings
+from sweeps.goals.latency import latency_of
 from sweeps.runs.result import IdentityRow, Interval, MeasuresRow, PromptRow
 from sweeps.space.dial_set import DialSet
 from sweeps.space.prompts import Prompt, mean_steps
@@ -71,6 +72,7 @@ def _measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost) -> Row:
     dollars = cost if cost_of.unit == "dollars" else 0.0 if replies and prompt.model.price else None
     by_question = board.by_question(prompt).values() if replies else ()
     steps_written, steps_interval = _mean_with_interval([fmean(r.steps_written for r in own) for own in by_question])
+    latency = latency_of([reply.seconds for reply in replies])
     return {
         "n": estimate.n,
         "accuracy": rounded(estimate.value),
@@ -85,6 +87,8 @@ def _measures(prompt: Prompt, board: Scoreboard, cost_of: ServingCost) -> Row:
         "steps_written_interval": steps_interval,
         "cost_per_1000": dollars and round(1000 * dollars, 6),
         "serving_cost": cost and round(cost, 9),
+        "median_seconds": latency and latency.median,
+        "p95_seconds": latency and latency.p95,
     }
 
 
@@ -130,7 +134,7 @@ def _inputs(prompt: Prompt, question: Question) -> Row:
 
 _GRADED_FIELDS = (
     *("outcome", "score", "answer", "reply", "failure", "steps_written"),
-    *("prompt_tokens", "cached_tokens", "reply_tokens", "reasoning_tokens", "cost"),
+    *("prompt_tokens", "cached_tokens", "reply_tokens", "reasoning_tokens", "cost", "seconds"),
 )
 
 

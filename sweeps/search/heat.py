@@ -37,6 +37,7 @@ class Heat:
         self._top_up = round(TOP_UP_SHARE * calls) if leaders and findings.goal.picks_questions else 0
         baseline = findings.book.baseline.name
         self._race = findings.goal.race(self._cards(), baseline, len(self._questions), calls - self._top_up, holdout)
+        self._withdraw()
 
     @property
     def is_over(self) -> bool:
@@ -61,9 +62,7 @@ class Heat:
     def record(self, cells: Sequence[Cell]) -> None:
         """Give the race the scores of the cells, which are on the board, and mark those that are no random sample."""
         race, board, rung, cards = self._race, self._board, self._race.next_rung(), self._cards()
-        for place, prompt in enumerate(self.entrants):
-            if prompt.ruled_out:
-                race.withdraw(place)
+        self._withdraw()
         if rung:
             race.record({(at, turn): cards[at].scores.get(turn) for at, turn in rung}, [card.cost for card in cards])
         else:
@@ -79,7 +78,16 @@ class Heat:
         """Every prompt that has raced, best first. A newcomer that beat no leader has not been shown to beat anyone."""
         ranking = [self.entrants[place] for place in self._race.ranking() if self._board.scores(self.entrants[place])]
         cut = max((place + 1 for place, prompt in enumerate(ranking) if prompt in self._leaders), default=0)
-        return [prompt for prompt in (*ranking[:cut], *self._others, *ranking[cut:]) if not prompt.ruled_out]
+        return [prompt for prompt in (*ranking[:cut], *self._others, *ranking[cut:]) if not self._is_out(prompt)]
+
+    def _withdraw(self) -> None:
+        for place, prompt in enumerate(self.entrants):
+            if prompt.ruled_out or (self._is_out(prompt) and not self._findings.goal.exhaustive):
+                self._race.withdraw(place)
+
+    def _is_out(self, prompt: Prompt) -> bool:
+        """Whether it cannot ship. The baseline stays however slow it is, as the others are measured against it."""
+        return bool(prompt.ruled_out) or (prompt is not self._board.baseline and self._findings.is_plainly_slow(prompt))
 
     def _asked(self, prompt: Prompt) -> set[int]:
         return {question for question, _, _ in self._board.rows(prompt)}

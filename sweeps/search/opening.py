@@ -30,7 +30,8 @@ def leading_start(findings: Findings, plan: Plan) -> Candidate:
     assert book is not None
 
     def leader(usual: Prompt, others: Sequence[Prompt]) -> Candidate:
-        own = {prompt.name: cards[prompt.name] for prompt in (usual, *others) if prompt.name in cards}
+        quick = [prompt for prompt in others if not findings.is_plainly_slow(prompt)]
+        own = {prompt.name: cards[prompt.name] for prompt in (usual, *quick) if prompt.name in cards}
         is_measured = usual.name in own and own[usual.name].scores
         return book.named(findings.goal.leader(own, usual.name, plan.holdout) if is_measured else usual.name).candidate
 
@@ -41,8 +42,13 @@ def leading_start(findings: Findings, plan: Plan) -> Candidate:
 
 
 def better_baseline(findings: Findings) -> Candidate:
-    """Whichever of the base demos and "step by step" has done better on the questions that both were asked."""
+    """Whichever of the base demos and "step by step" has done better on the questions that both were asked.
+
+    One that is plainly too slow gives way to one that is not.
+    """
     assert findings.book is not None
     candidates, cards = (Candidate(), reference(ZERO_SHOT_COT)), findings.search_cards()
     base, step_by_step = (cards.get(findings.book.enter(each)[0].name) for each in candidates)
+    if base and step_by_step and base.is_plainly_slow != step_by_step.is_plainly_slow:
+        return candidates[base.is_plainly_slow]
     return candidates[bool(base and step_by_step and step_by_step.gain_over(base).value > 0)]

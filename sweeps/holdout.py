@@ -63,6 +63,7 @@ class HeldOutTest:
             weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
         if not cap:
             self._record(self._book.named(findings.decision.ship))
+            findings.weigh_later_times(shortlist, held_out, look)
 
     def _shortlisted(self) -> Shortlist:
         plan, ranked = self._setup.sizing.plan, tuple(prompt.name for prompt in self._findings.ranked)

@@ -22,6 +22,7 @@ from sweeps.planning.sizing import stored_form
 from sweeps.report.label_sheet import read_labels, write_disagreements
 from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
+from sweeps.runs.search_limit import record_search_limit, search_limit
 from sweeps.runs.setup import Setup
 from sweeps.search.outlook import Outlook
 from sweeps.search.saving import StudyStorage
@@ -81,6 +82,7 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback) -> Finished:
         finished = _save(setup, findings, storage)
         if findings.comparison:
             setup.folder.record_verdict()
+            record_search_limit(setup.folder, _search_id(setup), findings.search_limit, finished.result)
         return finished
 
 
@@ -111,6 +113,7 @@ def _begin(setup: Setup) -> Findings:
         settings.policy, cost_of, board("search", search), board("holdout", holdout, is_paired=search != holdout)
     )
     findings.measure = task.measure
+    findings.search_limit = search_limit(setup.folder, _search_id(setup), settings.max_latency)
     return findings
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import product
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, setting
 from stepdial.models.embedded import Speed
 from stepdial.models.ledger import Ledger, Spent
 from stepdial.models.store import open_store
@@ -91,6 +91,11 @@ class Setup:
             self._notes.append(f"The folder holds {store.replies_held:,} replies. Those are replayed at no cost.")
         if settings.policy.needs_costs:
             require_comparable_costs(self.models.tested)
+        if settings.max_latency and (batched := [model.name for model in self.models.tested if model.in_process]):
+            raise BadInput(
+                f"{batched[0]} runs in this process and answers in batches, so its calls have no times to hold to "
+                f"{setting('max_latency')}. Sweep it on the server that you will use, or drop the limit."
+            )
         return store
 
     def _wish(self) -> Plan:

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from sweeps.runs.result import Result, Row
-from sweeps.runs.words import scores, verdict
+from sweeps.runs.words import latency, scores, verdict
 from sweeps.runs.words.optimum import on_the_optimum
 from sweeps.runs.words.warnings import warnings
 from sweeps.wording import power_sentence
@@ -17,6 +17,8 @@ def with_sentences(result: Result) -> Result:
     told: dict[str, object] = {"summary": verdict.summary(result), "cost_basis": scores.cost_basis(result)}
     if result.recommendation:
         told["recommendation"] = _with(result.recommendation, sentences=verdict.reasons(result))
+    if result.latency:
+        told["latency"] = _with(result.latency, sentence=latency.on_the_times(result))
     if result.optimum:
         told["optimum"] = _with(result.optimum, sentence=on_the_optimum(result, result.optimum))
     if result.agreement:

@@ -2,6 +2,7 @@
 
 from sweeps.goals.goal import WORTHWHILE_SAVING
 from sweeps.runs.result import PromptRow, Result
+from sweeps.runs.words.latency import why_too_slow
 from sweeps.runs.words.verdict import VERDICTS, bar, passes_over_the_winner
 from sweeps.wording import gain, gain_range
 
@@ -80,6 +81,7 @@ def tags(result: Result, row: PromptRow, *, held_out: bool) -> list[str]:
         "baseline": row is result.incumbent and row is not result.shipped,
         "not proven": held_out and row is result.likeliest,
         "hides a loss": held_out and any(loss.name == row.name for loss in result.losses),
+        "too slow": result.decision is not None and row.name in result.decision.too_slow,
         "within chance": within_chance,
         "led the search": is_rival and not within_chance and result.settings.search > 0,
     }
@@ -91,6 +93,8 @@ def why_not(result: Result, row: PromptRow) -> str:
     ship, test, base = result.shipped, result.test, result.base
     if not (test and base and ship and ship.holdout and row.holdout) or row in (ship, result.incumbent):
         return ""
+    if too_slow := why_too_slow(result, row.name):
+        return too_slow
     if loss := next((loss for loss in result.losses if loss.name == row.name), None):
         return f"Its mean hides a loss. {loss.sentence}"
     told = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
+from sweeps.runs.words.latency import on_the_limit, slower
 from sweeps.wording import change, dollars, gain_on, percent, plain, score_interval
 
 STOPS = {
@@ -37,7 +38,7 @@ def certainty(result: Result, test: HoldoutRow) -> str:
     elif decision and decision.reason == "more_accurate" and passes_over_the_winner(result):
         scored = _scored(result, decision, decision.confidence)
         found = f"It is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
-    return " ".join([found, *_hidden_losses(result)])
+    return " ".join([found, *_hidden_losses(result), *on_the_limit(result)])
 
 
 def passes_over_the_winner(result: Result) -> bool:
@@ -68,7 +69,7 @@ def reasons(result: Result) -> list[str]:
     told = [*_reason(result, decision, ship), *_best_bet(result), *_savings_not_shown(result, decision, ship)]
     if planned := result.test.planned:
         told.append(f"The test stopped before its {planned:,} questions were used, as the result was clear.")
-    return [*told, *_recorded(result), *_more_accurate(result), *_alone(result, result.test)]
+    return [*told, *slower(result), *_recorded(result), *_more_accurate(result), *_alone(result, result.test)]
 
 
 def bar(result: Result) -> str:
@@ -87,8 +88,9 @@ def _change(result: Result, saving: SavingRow) -> str:
     title, before, after = _title(result, saving.name), saving.before, saving.after
     if saving.name == saving.against:
         unchanged = "" if result.settings.picks_baseline else ", with no change"
+        verb = "Keep" if result.decision and result.decision.reason == "none_quick_enough" else "Ship"
         return (
-            f"Ship {title}{unchanged}: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
+            f"{verb} {title}{unchanged}: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
             f"tokens, {_cost(saving, after.cost or 0)}."
         )
     costs = "at a cost that is unknown"
@@ -153,6 +155,7 @@ def _more_accurate(result: Result) -> Iterator[str]:
     if result.claim != "saving" or result.agreement or not (ship and ship.interval):
         return
     clear = [row for row in result.prompts if row.interval and (row.interval[0] or 0) > (ship.interval[1] or 1)]
+    clear = [row for row in clear if row.name not in result.off_the_limit]
     if best := max(clear, key=lambda row: (row.interval or [0])[0] or 0, default=None):
         yield (
             f"In the search, {best.title} scored {percent(best.accuracy)} on {best.n:,} questions, against "
@@ -169,6 +172,8 @@ def _on_the_saving(result: Result) -> str:
             f"No saving was proven. The likeliest is {title} (cost {cost}), "
             f"but it is not shown to be {bar(result)}: it {_evidence(result, likeliest)}."
         )
+    if result.off_the_limit:
+        return "No saving ships."
     return "No saving was proven." if result.losses else "No saving was found: no prompt that costs less was in reach."
 
 
@@ -189,10 +194,10 @@ def _hidden_losses(result: Result) -> Iterator[str]:
 
 
 def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
-    if decision.reason == "none_meets_floor" and not result.losses:
+    if decision.reason == "none_meets_floor" and not (result.losses or result.off_the_limit):
         yield f"No prompt was shown to be {bar(result)}, not even {ship}."
     # The summary has said why a saving ships, and why a prompt with a hidden loss does not.
-    if result.claim == "saving":
+    if result.claim == "saving" or (decision.reason == "unbeaten" and result.off_the_limit):
         return
     if decision.reason == "unbeaten" and not result.settings.protects_baseline:
         yield "It is the baseline, and the best bet too: the replies as a whole favour no other prompt."
@@ -220,7 +225,7 @@ def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iter
         groups = " in new groups" * result.task.has_related_rows
         yield f"About {likeliest.more_questions:,} more {kind} questions{groups}{price} would settle it."
     elif result.claim == "gain" and decision.reason != "holds" and result.settings.search and is_protected:
-        losers = {loss.name for loss in result.losses}
+        losers = {*(loss.name for loss in result.losses), *result.off_the_limit}
         margin = f"within {result.recommendation.tolerance:g} points of {ship}"
         if tested := ", ".join(_title(result, name) for name in decision.cheaper if name not in losers):
             yield f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."

@@ -82,7 +82,7 @@ def _usable(calls: list[LoggedCall], left_out: Counter[str]) -> Iterator[tuple[L
 def _reply_to(call: LoggedCall) -> Record | None:
     with suppress(ValueError):
         if call.response:
-            return record_of(call.wire.api, call.request, call.response)  # SECONDS
+            return record_of(call.wire.api, call.request, call.response)._replace(seconds=call.seconds)
     return None
 
 

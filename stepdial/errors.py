@@ -18,6 +18,10 @@ class BadInput(StepdialError, ValueError):
     exit_status = 2
 
 
+class NoAnswers(BadInput):
+    """A sheet has questions, and no column of answers."""
+
+
 class ModelError(StepdialError):
     """The model cannot be loaded or reached, or refuses every call."""
 

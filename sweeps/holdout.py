@@ -32,7 +32,7 @@ class HeldOutTest:
         self._book, self._board, self._goal = findings.book, findings.holdout, findings.goal
         self._shortlist = self._shortlisted()
         # Bystanders are there for a whole curve, and labels that come later need every disagreement.
-        if not (setup.settings.is_fixed or setup.sizing.plan.bystanders_of or self._board.lacks_golds):
+        if not (setup.settings.is_fixed or setup.sizing.plan.bystanders_of or findings.measure == "agreement"):
             self._shortlist = replace(self._shortlist, interim=interim_looks(self._shortlist.questions))
         self._finalists = [self._book.named(name) for name in self._shortlist.finalists]
         goal, task = self._goal, setup.task
@@ -59,7 +59,7 @@ class HeldOutTest:
         if findings.is_held_out and self._setup.settings.contenders is None:
             search = findings.search_cards()
             findings.decision = self._goal.with_best_bet(findings.decision, shortlist, search, held_out, look)
-        if board.lacks_golds:
+        if findings.measure == "agreement":
             weigh_labels(findings, self._evaluator, shortlist, self._breakdown, labels, look)
         if not cap:
             self._record(self._book.named(findings.decision.ship))
@@ -85,7 +85,7 @@ class HeldOutTest:
             if not names:
                 break
             prompts = list(dict.fromkeys([*map(book.named, names), *bystanders]))
-            self._callback.expect(self._evaluator.replies_for(len(prompts) * (shortlist.questions - asked)))
+            self._expect(len(prompts), shortlist.questions - asked)
             cap, asked = self._ask(prompts, range(asked, upto)), upto
         if bystanders and not cap:
             cap = self._ask(bystanders, range(asked, self._setup.sizing.plan.holdout))
@@ -118,7 +118,7 @@ class HeldOutTest:
         asked = max((place + 1 for place, _, _ in self._board.rows(shipped)), default=0)
         if places := range(asked, min(self._shortlist.questions, self._goal.fewest_recorded)):
             self._callback.stage(f"Recording more answers of {shipped.title}, for later tests")
-            self._callback.expect(self._evaluator.replies_for(len(places)))
+            self._expect(1, len(places))
             self._findings.stopped_by = self._ask([shipped], places) or self._findings.stopped_by
 
     def _bystanders(self) -> list[Prompt]:
@@ -136,6 +136,10 @@ class HeldOutTest:
             except BudgetSpent as spent:
                 findings.stopped_by = spent.cap
         return list(dict.fromkeys(prompts))
+
+    def _expect(self, prompts: int, questions: int) -> None:
+        references = self._evaluator.references_for(self._board, questions)
+        self._callback.expect(self._evaluator.replies_for(prompts * questions) + references)
 
     def _ask(self, prompts: Sequence[Prompt], places: range) -> Cap | None:
         return self._evaluator.evaluate(self._board, [(prompt, place) for prompt in prompts for place in places])
@@ -157,7 +161,8 @@ class HeldOutTest:
         self._callback.stage(f"Asking {prompt.title} again, to see how much its replies vary")
         self._callback.expect(len(places))
         board = self._board
-        again = board.blank([replace(each, answer="") for each in board.questions] if board.lacks_golds else ())
+        again = board.blank([replace(each, answer="") for each in board.questions] if board.gold != "label" else ())
+        again.baseline = board.baseline
         cap = self._evaluator.evaluate(again, [(prompt, place) for place in places], samples=[SAMPLE_TO_AGREE_WITH])
         self._findings.stopped_by = cap or self._findings.stopped_by
         return dict(again.answered(prompt))

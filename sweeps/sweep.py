@@ -52,7 +52,7 @@ def sweep(task: EvalTask, settings: Settings, callback: Callback) -> Finished:
     """
     with ExitStack() as closing, optuna_quiet():
         setup = Setup(task, settings, callback, closing, dry_run=False)
-        labels = {} if task.has_labels else read_labels(setup.folder.path, task)
+        labels = read_labels(setup.folder.path, task) if task.measure == "agreement" else {}
         callback.planned(setup.summary)
         findings = _begin(setup)
         storage = _open_study(setup, findings)
@@ -106,7 +106,7 @@ def _begin(setup: Setup) -> Findings:
     task, settings, plan = setup.task, setup.settings, setup.sizing.plan
     search, holdout = task.splits.take(plan.search, plan.holdout)
     cost_of = ServingCost(setup.models.tested, task.template.inputs, settings.per_month)
-    board = partial(Scoreboard, has_floor=settings.min_accuracy is not None, lacks_golds=not task.has_labels)
+    board = partial(Scoreboard, has_floor=settings.min_accuracy is not None, gold=task.gold)
     findings = Findings(
         settings.policy, cost_of, board("search", search), board("holdout", holdout, is_paired=search != holdout)
     )

@@ -29,8 +29,10 @@ from stepdial.tasks.wording import quoted
 from stepdial.text.sentences import split_steps
 from sweeps.callback import Callback
 from sweeps.evaluate.attempt import attempt
+from sweeps.evaluate.logged_bar import steer_by_the_best
 from sweeps.evaluate.pairs import ask_together
 from sweeps.evaluate.scoreboard import Cell, Graded, Outcome, Scoreboard
+from sweeps.evaluate.scorer import Measure
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.space.dials.thinking import thinking_family
@@ -42,8 +44,6 @@ UNJUDGED_IN_A_ROW = 10
 FEWEST_UNREADABLE = 8
 # A prompt that samples is scored on replies other than the one that it is compared with. No repeat has this number.
 SAMPLE_TO_AGREE_WITH = 1_000_000
-# With labels, and without.
-_OUTCOMES: dict[bool, tuple[Outcome, Outcome]] = {True: ("right", "wrong"), False: ("agrees", "disagrees")}
 _FAILURES: dict[type, str] = {PromptTooLong: "too_long", Refused: "refused", CallFailed: "no_reply"}
 
 # Is told of each new reply, from any thread.
@@ -54,7 +54,7 @@ class _Job(NamedTuple):
     prompt: Prompt
     question: int
     repeat: int
-    is_logged: bool = False
+    is_logged: bool
 
 
 def _in_order(cells: Sequence[Cell], model: Model) -> list[Cell]:
@@ -88,7 +88,7 @@ class Evaluator:
         self.models, self._template, self._scorer, self._on_calls = models, task.template, task.scorer, on_calls
         reader = steering_reader or task.scorer.reader
         self._steerer = None if reader == task.scorer.reader else task.scorer.with_reader(reader)
-        self._repeats, self._callback, self._has_labels = repeats, callback, task.has_labels
+        self._repeats, self._callback, self._gold, self._measure = repeats, callback, task.gold, task.measure
         self._unscoped_pairs, self._logged = unscoped_pairs, task.logged
         self._failures_in_a_row = self._unjudged_in_a_row = 0
         self._last_was_stored = True
@@ -107,16 +107,28 @@ class Evaluator:
         """
 
         def ask(cells: Sequence[Cell]) -> Cap | None:
-            if not board.lacks_golds:
-                logged = board.baseline if board.phase == "search" else None
-                return self._ask(board, cells, on_bought, samples, logged)
+            if board.gold != "reference":
+                return self._ask(board, cells, on_bought, samples)
             unasked, cap = self._record_golds(board, cells)
-            return self._ask(board, unasked, samples=samples) or cap
+            cap = self._ask(board, unasked, samples=samples) or cap
+            if self._logged and board.baseline and board.phase == "search" and self._measure == "agreement":
+                steer_by_the_best(board, baseline_samples=self.models.samples(board.baseline.preview))
+            return cap
 
         return ask_together(ask, board, cells, self.models, self._is_unscoped) if board.is_paired else ask(cells)
 
     def replies_for(self, cells: int) -> int:
         return cells * self._repeats
+
+    def scores_baseline_afresh(self, board: Scoreboard) -> bool:
+        """Whether the baseline is scored on replies other than the references, which makes its own score the bar."""
+        assert board.baseline is not None
+        # Whatever its temperature, the model may have changed since a log was made.
+        return board.phase == "holdout" if self._logged else self.models.samples(board.baseline.preview)
+
+    def references_for(self, board: Scoreboard, questions: int) -> int:
+        """The replies that these questions take besides the scored ones."""
+        return questions * (board.gold == "reference" and not self._logged and self.scores_baseline_afresh(board))
 
     def _is_unscoped(self, prompt: Prompt, question: Question) -> bool:
         run = partial(self._template.run, prompt.program, question)
@@ -129,12 +141,10 @@ class Evaluator:
         """
         baseline = board.baseline
         assert baseline is not None
-        known, asked, varies = board.references, board.blank(), self.models.samples(baseline.preview)
-        if self._logged:
-            # Whatever its temperature, the model may have changed since the log was made.
-            varies = board.phase == "holdout"
+        known, asked, varies = board.references, board.blank(), self.scores_baseline_afresh(board)
+        asked.baseline = baseline
         new = [(baseline, place) for place in sorted({place for _, place in cells} - known.keys())]
-        cap = self._ask(asked, new, samples=[SAMPLE_TO_AGREE_WITH if varies else 0], logged=baseline)
+        cap = self._ask(asked, new, samples=[SAMPLE_TO_AGREE_WITH if varies else 0])
         known |= {place: graded for place, _, graded in asked.rows(baseline)}
         board.questions = tuple(
             replace(each, answer=known[place].usable_answer or "") if place in known else each
@@ -145,8 +155,9 @@ class Evaluator:
             if graded.outcome == "failed":
                 board.add(baseline, place, 0, graded)
         cells = [cell for cell in cells if cell[1] in known]
+        par = self._scorer.par
         for place in () if varies else [place for prompt, place in cells if prompt is baseline]:
-            agreeing = replace(known[place], outcome="agrees", score=1.0, steering=1.0)
+            agreeing = replace(known[place], outcome=_outcome(self._measure, par), score=par, steering=par)
             board.add(baseline, place, 0, agreeing if known[place].usable_answer else known[place])
         return [cell for cell in cells if varies or cell[0] is not baseline], cap
 
@@ -156,9 +167,8 @@ class Evaluator:
         cells: Sequence[Cell],
         on_bought: OnBought = lambda *_: None,
         samples: Sequence[int] = (),
-        logged: Prompt | None = None,
     ) -> Cap | None:
-        """The prompt that is `logged` is not asked if the task has its replies."""
+        """A log gives the baseline's replies in the search, and its replies to agree with in the held-out test."""
         caps: list[Cap] = []
         done: list[tuple[_Job, Graded]] = []
 
@@ -171,6 +181,9 @@ class Evaluator:
                 caps.append(spent.cap)
                 return
             done.append((job, graded))
+            # Progress does not count a reference that comes from a log.
+            if graded.outcome != "failed" and not (job.is_logged and job.repeat == SAMPLE_TO_AGREE_WITH):
+                self._callback.advance(replayed)
             self._last_was_stored = replayed
             if not replayed:
                 on_bought(job.prompt, question, graded)
@@ -178,7 +191,8 @@ class Evaluator:
         def unstored(model: Model) -> Iterator[_Job]:
             """A run of stored replies is graded on the spot. A thread for each would make a replay far slower."""
             for (prompt, place), repeat in product(_in_order(cells, model), samples or range(self._repeats)):
-                job = _Job(prompt, place, repeat, prompt is logged and bool(self._logged))
+                may_be_logged = prompt is board.baseline and (board.phase == "search" or repeat == SAMPLE_TO_AGREE_WITH)
+                job = _Job(prompt, place, repeat, may_be_logged and bool(self._logged))
                 try:
                     if self._last_was_stored:
                         work(job, stored_only=True)
@@ -229,7 +243,6 @@ class Evaluator:
         replayed = all(call.replayed for call in (*seen.calls, *judging.calls))
         if not replayed:
             self._failures_in_a_row = 0
-        self._callback.advance(replayed)
         return graded, replayed
 
     def _answered(
@@ -239,13 +252,12 @@ class Evaluator:
         costs = [call.cost for call in seen.calls if call.cost is not None]
         times = [call.seconds for call in seen.calls if call.seconds is not None]
         output = Output(replies[-1].text if replies else "", prediction)
-        has_gold = self._has_labels or bool(question.answer)
+        has_gold = self._gold != "reference" or bool(question.answer)
         needs_a_grade = judged and has_gold and not (self._scorer.name and replies and replies[-1].finish == "length")
         grade = (self._scorer.grade if needs_a_grade else self._scorer.read)(question, output)
         steering = self._steerer.grade(question, output).score if self._steerer and needs_a_grade else grade.score
         truncated = any(reply.finish == "length" for reply in replies) if grade.cut_off is None else grade.cut_off
-        right, wrong = _OUTCOMES[self._has_labels]
-        read: Outcome = "unscored" if not has_gold else right if grade.score >= 0.5 else wrong
+        read = _outcome(self._measure, grade.score) if has_gold else "unscored"
         outcome: Outcome = "unreadable" if grade.answer is None else read
         return Graded(
             outcome="truncated" if truncated else outcome,
@@ -289,6 +301,14 @@ class Evaluator:
         if type(failure) not in _FAILURES:
             raise failure
         return Graded("failed", failure=_FAILURES[type(failure)], may_pass=isinstance(failure, CallFailed))
+
+
+def _outcome(measure: Measure, score: float) -> Outcome:
+    if measure == "win rate":
+        return "better" if score > 0.5 else "worse" if score < 0.5 else "tie"
+    if measure == "agreement":
+        return "agrees" if score >= 0.5 else "disagrees"
+    return "right" if score >= 0.5 else "wrong"
 
 
 def _check_readable(replies: Sequence[Graded]) -> None:

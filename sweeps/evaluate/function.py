@@ -1,10 +1,13 @@
 """`--scorer file.py:function`: the user's own metric, on the rows of a sheet."""
 
+import inspect
+import re
 import runpy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import dspy
 
@@ -17,6 +20,8 @@ from sweeps.models import Models
 from sweeps.space.template import Output
 
 _STAND_IN = "1"
+_LACKS_A_CELL = re.compile(r"'Example' object has no attribute|^'answer'$")
+_FOR_THE_BASELINES = " With --no-labels, it has the baseline's answer only if the function itself reads example.answer."
 
 
 class FunctionScorer(FreeTextScorer):
@@ -26,28 +31,40 @@ class FunctionScorer(FreeTextScorer):
 
     def __init__(self, file: Path, function: str, reading: Scorer, rows: Sequence[Question]) -> None:
         super().__init__(f"{file.name}:{function}", reading)
-        self._metric, self._rows = _loaded(file, function), {row.id: row for row in rows}
+        loaded = _loaded(file, function)
+        try:
+            self._metric = CheckedMetric(loaded)
+        except BadInput as error:
+            raise BadInput(f"--scorer {file}:{function}: {error}") from error
+        self._rows, self.needs_gold = {row.id: row for row in rows}, _reads_the_answer(loaded, file)
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
         """Try the function on a right and a wrong answer, so that one that cannot work is refused at no cost."""
         self._metric.attach(models)
         calls, row = self._metric.calls, next(iter(self._rows.values()))
-        sample = replace(row, answer=row.answer or _STAND_IN)
+        answer = row.answer or _STAND_IN
+        sample = replace(row, answer=answer) if self.needs_gold else row
         with calls.rehearsed() as if_right:
             try:
-                self._score(sample, sample.answer, sample.answer, Output(sample.answer))
-            except BadInput:
+                self._score(sample, answer, answer, Output(answer))
+            except BadInput as error:
                 # A stand-in for the gold, or for a judge's reply, may be all that is wrong.
-                if row.answer and not if_right:
+                if (row.answer or _LACKS_A_CELL.search(str(error.__cause__))) and not if_right:
                     raise
         with calls.rehearsed() as if_wrong, suppress(BadInput):
-            self._score(sample, sample.answer + _STAND_IN, "", Output(""))
+            self._score(sample, answer + _STAND_IN, "", Output(""))
         if calls.escaping:
             raise BadInput(
                 f"{self.name} calls {calls.escaping} in a way that would escape the caps and the reply store. "
                 "Ask it through a predictor, such as dspy.Predict, with no adapter of its own."
             )
         return max(if_right, if_wrong, key=len)
+
+    def read(self, question: Question, output: Output) -> Grade:
+        read = super().read(question, output)
+        if question.answer or self.needs_gold:
+            return read
+        return replace(read, answer=self._reading.free_text(question, output))
 
     def grade(self, question: Question, output: Output) -> Grade:
         if (row := self._rows.get(question.id)) is None:
@@ -61,7 +78,8 @@ class FunctionScorer(FreeTextScorer):
         return replace(read, score=score)
 
     def _score(self, row: Question, answer: str, reasoning: str, output: Output) -> float:
-        example = dspy.Example({"question": row.text, **row.fields, "answer": row.answer}).with_inputs("question")
+        example = dspy.Example({"question": row.text, **row.fields, "answer": row.answer})
+        example = (example if row.answer else example.without("answer")).with_inputs("question")
         prediction = dspy.Prediction(answer=answer, reasoning=reasoning, reply=output.reply)
         try:
             return self._metric(example, prediction, output.trace)
@@ -72,12 +90,13 @@ class FunctionScorer(FreeTextScorer):
         except Exception as error:
             raise BadInput(
                 f"{self.name} raised {type(error).__name__}: {error}, on the answer {quoted(answer)} to "
-                f"{quoted(row.text)}. The example has {listed(list(example.keys()), 12)}, and the prediction has "
+                f"{quoted(row.text)}. The example has {listed(list(example.keys()), 12)}."
+                f"{_FOR_THE_BASELINES * (not row.answer)} The prediction has "
                 "answer, reasoning and reply. Fix it and run the same command: no reply is bought twice."
             ) from error
 
 
-def _loaded(file: Path, function: str) -> CheckedMetric:
+def _loaded(file: Path, function: str) -> Callable[..., Any]:
     if not file.is_file():
         raise BadInput(f"--scorer names {file}, and there is no such file.")
     try:
@@ -87,7 +106,15 @@ def _loaded(file: Path, function: str) -> CheckedMetric:
     if not callable(names.get(function)):
         own = [name for name, value in names.items() if getattr(value, "__module__", None) == names["__name__"]]
         raise BadInput(f"--scorer: {file} has no function named {function}. It defines {listed(own) or 'none'}.")
+    return names[function]
+
+
+def _reads_the_answer(metric: Callable[..., Any], file: Path) -> bool:
+    """Whether its source takes the answer of its first argument. A trial run could miss that, or end before it."""
+    function = inspect.unwrap(getattr(metric, "forward", metric))
     try:
-        return CheckedMetric(names[function])
-    except BadInput as error:
-        raise BadInput(f"--scorer {file}:{function}: {error}") from error
+        source = inspect.getsource(function)
+    except (OSError, TypeError):
+        source = file.read_text(encoding="utf-8", errors="replace")
+    example = next(iter(inspect.signature(function).parameters), "example")
+    return bool(re.search(rf"""\b{example}(?:\.answer\b|(?:\[|\.get\()["']answer["'])""", source))

@@ -1,9 +1,11 @@
-"""`--scorer judge:MODEL`: a model says whether a free-text answer means the same as the gold one."""
+"""`--scorer judge:MODEL`: asking a model for a verdict, and the judge that compares an answer with the gold one."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import TypeVar
 
 import dspy
 
@@ -25,6 +27,57 @@ PREFIX = "judge:"
 VERDICT_LIMIT = 256
 TRIAL_ROWS = 3
 _USUAL_VERDICT_TOKENS, _LABEL_TOKENS = 3, 20
+# JSON leaves these as they are, and a model may take them for the end of a line.
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+
+Verdict = TypeVar("Verdict")
+
+
+class Judge:
+    """A model that gives a verdict of one word, through the reply store and the caps."""
+
+    def __init__(self, name: str, signature: type[dspy.Signature], adapter: LabelledLines, models: Models) -> None:
+        try:
+            self.model = model = models.helper(name)
+        except BadInput as error:
+            raise BadInput(str(error).replace("--model ", f"--scorer {PREFIX}")) from error
+        config = (
+            {"max_tokens": models.own_limit(model, THINKING_LIMIT)}
+            if model.is_reasoning
+            else {"max_tokens": models.own_limit(model, VERDICT_LIMIT), "temperature": 0}
+        )
+        self._name, self._adapter, self._ledger = name, adapter, models.ledger
+        self._predict = dspy.Predict(signature, **config)
+        self._predict.lm = model.lm
+
+    def usual_call(self, tokens_to_judge: float) -> JudgeCall:
+        instruction = self.model.count_tokens(self._predict.signature.instructions) + _LABEL_TOKENS
+        return JudgeCall(self.model, tokens_to_judge + instruction, _USUAL_VERDICT_TOKENS)
+
+    def ask(self, read: Callable[[str], Verdict | None], **inputs: str) -> Verdict:
+        """The verdict that `read` finds in the reply. Raises UnreadableGrade if there is none."""
+        with dspy.context(adapter=self._adapter, trace=None):
+            said = self._predict(**inputs).verdict
+        trace = running_trace()
+        was_cut_off = any(call.reply.finish == "length" for call in trace.calls[-1:])
+        if was_cut_off or (verdict := read(said)) is None:
+            trace.failure = UnreadableGrade(f"{self._name} gave no verdict: {quoted(said, 100)}.")
+            raise trace.failure
+        return verdict
+
+    def fails(self, trial: Callable[[], bool], *, if_unreadable: bool = True) -> bool:
+        """Whether a trial with a known outcome goes wrong. Each run asks anew, as a served judge can change."""
+        with attempt(UnreadableGrade, CallFailed, Refused, PromptTooLong, scope=self._ledger.run_id) as seen:
+            return not trial()
+        return if_unreadable and isinstance(seen.failure, UnreadableGrade)
+
+    def refusal(self, fault: str, misses: Sequence[tuple[Question, str]], trials: int) -> BadInput:
+        row, answer = misses[0]
+        return BadInput(
+            f"The judge {self._name} {fault} in {len(misses)} of {trials} trials, such as {quoted(answer)} as the "
+            f"answer to {quoted(row.text)}. Its grades would mean nothing. Name another judge in --scorer, with a new "
+            "--out."
+        )
 
 
 class JudgeScorer(FreeTextScorer):
@@ -35,53 +88,28 @@ class JudgeScorer(FreeTextScorer):
     def __init__(self, model: str, reading: Scorer, samples: Sequence[Question]) -> None:
         super().__init__(PREFIX + model, reading)
         self._model_name, self._samples = model, samples
-        self._predict = dspy.Predict(JudgeAnswer)
         self._was_tried = False
 
     def attach(self, models: Models) -> Sequence[JudgeCall]:
-        try:
-            model = models.helper(self._model_name)
-        except BadInput as error:
-            raise BadInput(str(error).replace("--model ", f"--scorer {PREFIX}")) from error
-        config = (
-            {"max_tokens": models.own_limit(model, THINKING_LIMIT)}
-            if model.is_reasoning
-            else {"max_tokens": models.own_limit(model, VERDICT_LIMIT), "temperature": 0}
-        )
-        self._predict.lm, self._ledger = model.lm, models.ledger
-        self._predict.update_config(**config)
-        asked = fmean(model.count_tokens(each.text + 2 * each.answer) for each in self._samples)
-        prompt = asked + model.count_tokens(JudgeAnswer.instructions) + _LABEL_TOKENS
-        return [JudgeCall(model, prompt, _USUAL_VERDICT_TOKENS)]
+        self._judge = judge = Judge(self._model_name, JudgeAnswer, LabelledLines(), models)
+        return [judge.usual_call(fmean(judge.model.count_tokens(row.text + 2 * row.answer) for row in self._samples))]
 
     def check(self, questions: Sequence[Question]) -> None:
         """Refuse a judge that does not accept a gold answer as its own match, or accepts another row's."""
-        rows: list[Question] = []
-        for row in () if self._was_tried else questions:
-            if row.answer and not any(other.accepts(row.answer, "text") for other in rows):
-                rows.append(row)
-            if len(rows) == TRIAL_ROWS:
-                break
-        if len(rows) < 2:
+        if self._was_tried or len(rows := trial_rows(questions)) < 2:
             return
-        for shift, what in (0, "did not accept the gold answer itself"), (1, "accepted another row's gold answer"):
+        for shift, fault in (0, "did not accept the gold answer itself"), (1, "accepted another row's gold answer"):
             answers = [row.answer for row in rows[shift:] + rows[:shift]]
+            misses = [pair for pair in zip(rows, answers, strict=True) if self._misjudges(*pair, is_right=not shift)]
             # One miss may be a hard case, or two golds that mean the same.
-            misses = [pair for pair in zip(rows, answers, strict=True) if self._trial(*pair) is bool(shift)]
             if len(misses) > 1:
-                row, answer = misses[0]
-                raise BadInput(
-                    f"The judge {self._model_name} {what} in {len(misses)} of {len(rows)} trials, such as "
-                    f"{quoted(answer)} as the answer to {quoted(row.text)}. Its grades would mean nothing. Name "
-                    "another judge in --scorer, with a new --out."
-                )
+                raise self._judge.refusal(fault, misses, len(rows))
         self._was_tried = True
 
-    def _trial(self, row: Question, answer: str) -> bool | None:
-        """Whether the judge says yes, or None if its call fails. Each run asks anew, as a served judge can change."""
-        with attempt(UnreadableGrade, CallFailed, Refused, PromptTooLong, scope=self._ledger.run_id) as seen:
-            return self._accepts(row.text, [row.answer], answer)
-        return False if isinstance(seen.failure, UnreadableGrade) else None
+    def _misjudges(self, row: Question, answer: str, *, is_right: bool) -> bool:
+        return self._judge.fails(
+            lambda: self._accepts(row.text, [row.answer], answer) is is_right, if_unreadable=is_right
+        )
 
     def grade(self, question: Question, output: Output) -> Grade:
         read = self.read(question, output)
@@ -92,18 +120,21 @@ class JudgeScorer(FreeTextScorer):
         return replace(read, score=float(is_right or self._accepts(question.text, golds, read.answer)))
 
     def _accepts(self, question: str, golds: Sequence[str], answer: str) -> bool:
-        with dspy.context(adapter=LabelledLines(), trace=None):
-            verdict = self._predict(
-                question=_in_quotes(question), reference=" or ".join(map(_in_quotes, golds)), answer=_in_quotes(answer)
-            ).verdict
-        trace = running_trace()
-        was_cut_off = any(call.reply.finish == "length" for call in trace.calls[-1:])
-        if was_cut_off or (said := extract(verdict, "yes_no")) is None:
-            trace.failure = UnreadableGrade(f"{self._model_name} said neither yes nor no: {quoted(verdict, 100)}.")
-            raise trace.failure
-        return said == "yes"
+        texts = {"question": in_quotes(question), "reference": " or ".join(map(in_quotes, golds))}
+        return self._judge.ask(lambda said: extract(said, "yes_no"), **texts, answer=in_quotes(answer)) == "yes"
 
 
-def _in_quotes(text: str) -> str:
-    """Quote the text on one line, so that it cannot pass for another of the prompt's labelled lines."""
-    return json.dumps(text, ensure_ascii=False)
+def trial_rows(questions: Sequence[Question]) -> list[Question]:
+    """The first few questions whose gold answers all differ."""
+    rows: list[Question] = []
+    for row in questions:
+        if row.answer and not any(other.accepts(row.answer, "text") for other in rows):
+            rows.append(row)
+        if len(rows) == TRIAL_ROWS:
+            break
+    return rows
+
+
+def in_quotes(value: object) -> str:
+    """The value as JSON on one line, so that it cannot pass for another of the prompt's labelled lines."""
+    return _LINE_BREAKS.sub(r"\\n", json.dumps(value, ensure_ascii=False))

@@ -15,7 +15,11 @@ from sweeps.space.prompts import Prompt
 from sweeps.statistics import Estimate, accuracy
 
 Phase = Literal["search", "holdout"]
-Outcome = Literal["right", "wrong", "unreadable", "truncated", "failed", "agrees", "disagrees", "unscored"]
+# What a reply is scored against: its question's label, the baseline's reply, or nothing, by a scorer that needs none.
+Gold = Literal["label", "reference", "none"]
+Outcome = Literal[
+    "right", "wrong", "agrees", "disagrees", "better", "tie", "worse", "unreadable", "truncated", "failed", "unscored"
+]
 Cell = tuple[Prompt, int]
 # A question and a repeat.
 Sample = tuple[int, int]
@@ -27,8 +31,8 @@ ERRORS_OF_CHANCE = 2
 class Graded:
     """One reply with its grade and its size, or the failure that took its place.
 
-    The search acts on `steering`. That differs from `score` only when a run is graded again with another reader, as the
-    search must then take its old path. A failure `may_pass` if asking again may get a reply.
+    The search acts on `steering`. That differs from `score` for a logged baseline, and when a run is graded again with
+    another reader, as the search must then take its old path. A failure `may_pass` if asking again may get a reply.
     """
 
     outcome: Outcome
@@ -63,7 +67,7 @@ class Scoreboard:
     `references` are the baseline's replies that others are to agree with, where those are not its scored ones.
     `second_replies` show how steady a prompt is, and `scopes` say which stored replies a question may replay.
     With `has_floor`, scores are held against a fixed bar and not against the baseline's. On a board that `is_paired`,
-    the prompts that are asked together are bought together. Where it `lacks_golds`, the baseline's answers stand in.
+    the prompts that are asked together are bought together.
     """
 
     def __init__(
@@ -73,10 +77,10 @@ class Scoreboard:
         *,
         has_floor: bool = False,
         is_paired: bool = False,
-        lacks_golds: bool = False,
+        gold: Gold = "label",
     ) -> None:
         self.phase, self.questions, self._has_floor = phase, questions, has_floor
-        self.is_paired, self.lacks_golds = is_paired, lacks_golds
+        self.is_paired, self.gold = is_paired, gold
         self.clusters = [each.group for each in questions] if any(each.group for each in questions) else []
         self.baseline: Prompt | None = None
         self.picked: set[Cell] = set()
@@ -84,6 +88,10 @@ class Scoreboard:
         self.references: dict[int, Graded] = {}
         self.second_replies: dict[Prompt, dict[int, Graded]] = {}
         self._rows: dict[Prompt, dict[int, dict[int, Graded]]] = defaultdict(lambda: defaultdict(dict))
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        return list(self._rows)
 
     def blank(self, questions: Sequence[Question] = ()) -> Scoreboard:
         """An empty board that finds the same stored replies, for these questions or the same with other golds."""
@@ -123,6 +131,9 @@ class Scoreboard:
         wrong = self.counted_as_wrong(prompt)
         for question, repeat, graded in self.rows(prompt):
             score = graded.steering if steering else graded.score
+            # A verdict that is missing must not lower the bar that the baseline's own score sets.
+            if graded.failure == "not_judged" and prompt is self.baseline and self.gold == "reference":
+                continue
             if score is not None or (question, repeat) in wrong:
                 found[question].append(score or 0.0)
         return {question: fmean(scores) for question, scores in found.items()}
@@ -141,8 +152,8 @@ class Scoreboard:
     def counted_as_wrong(self, prompt: Prompt) -> set[Sample]:
         """The prompt's failed calls that score 0. Missing replies never help, and an outage changes nothing."""
         failed = self._failed(prompt)
-        # With no labels, a question has no gold until the baseline has answered it.
-        scored = (sample for sample in failed if self.questions[sample[0]].answer or not self.references)
+        # A question has no reference until the baseline has answered it.
+        scored = (sample for sample in failed if self.questions[sample[0]].answer or self.gold != "reference")
         wrong = {sample for sample in scored if not self._hit_all(sample, failed[sample])}
         lost = sorted(sample for sample in wrong if failed[sample].may_pass)
         if not lost or self.baseline is None:

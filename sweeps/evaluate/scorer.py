@@ -18,7 +18,7 @@ from stepdial.text.thinking import without_thinking
 from sweeps.models import Models
 from sweeps.space.template import Output
 
-Measure = Literal["accuracy", "score", "agreement"]
+Measure = Literal["accuracy", "score", "agreement", "win rate"]
 
 
 class JudgeCall(NamedTuple):
@@ -70,6 +70,10 @@ class Scorer(ABC):
     notes: Sequence[str] = ()
     # The gradings that `check` takes.
     trials = 0
+    # The score of a reply that is as good as the gold.
+    par = 1.0
+    # Whether it compares a reply with the question's answer.
+    needs_gold = True
 
     def with_reader(self, reader: str) -> Scorer:
         """The scorer with another reader, where it has a choice of them."""
@@ -89,6 +93,10 @@ class Scorer(ABC):
     def whole_answer(self, question: Question, output: Output) -> str | None:
         """The answer without the reasoning. Free text is not cut down to a label."""
         return self.read(question, output).answer
+
+    def free_text(self, question: Question, output: Output, *, with_fields: bool = False) -> str | None:
+        """The answer with all its paragraphs, as no gold says how much is meant. `with_fields` adds its fields."""
+        return self.whole_answer(question, output)
 
     @abstractmethod
     def grade(self, question: Question, output: Output) -> Grade:
@@ -132,5 +140,16 @@ class AnswerScorer(Scorer):
             return read
         return rest.lstrip(": \n").partition("\n\n")[0].replace("**", "").strip().removesuffix(".") or None
 
+    def free_text(self, question: Question, output: Output, *, with_fields: bool = False) -> str | None:
+        if self.kind != "text":
+            return self.whole_answer(question, output)
+        return after_closing(without_thinking(output.reply)) or None
+
     def choices(self, question: Question) -> Mapping[str, str] | None:
         return question.choices or known_answers(self.kind, "", self.labels)
+
+
+def after_closing(reply: str) -> str:
+    """All that follows "The answer is", or the whole reply if it has no such words."""
+    _, closing, rest = reply.rpartition(CLOSING)
+    return rest.lstrip(": \n").strip().removesuffix(".") if closing else reply.strip()

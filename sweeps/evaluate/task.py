@@ -12,6 +12,7 @@ from stepdial.errors import BadInput
 from stepdial.models.store import Record
 from stepdial.tasks import Question, Splits, Task, split
 from sweeps.evaluate.metric import CheckedMetric, MetricScorer
+from sweeps.evaluate.scoreboard import Gold
 from sweeps.evaluate.scorer import AnswerScorer, Measure, Scorer
 from sweeps.space.program_template import ProgramTemplate
 from sweeps.space.task_template import TaskTemplate
@@ -34,7 +35,7 @@ class EvalTask:
     notes: Sequence[str] = ()
     dataset: str | None = None
     auto_cot: bool = False
-    has_labels: bool = True
+    gold: Gold = "label"
     by: str | None = None
     # The score from which a draft counts as right.
     pass_mark: float = 1.0
@@ -47,7 +48,14 @@ class EvalTask:
 
     @property
     def measure(self) -> Measure:
-        return self.scorer.measure if self.has_labels else "agreement"
+        """What a mean score is called. To match a reference, by any rule, is only to agree with it."""
+        is_matched = self.gold == "reference" and self.scorer.measure != "win rate"
+        return "agreement" if is_matched else self.scorer.measure
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether the replies' own length may vary, since a scorer weighs them with no label to match."""
+        return self.gold != "label" and self.scorer.name is not None and self.kind in ("text", "object")
 
     @property
     def unscored_questions(self) -> list[Question]:
@@ -55,7 +63,7 @@ class EvalTask:
         return [*self.splits.to_draft] or [*filter(None, map(self.template.question_of, self.splits.demos))]
 
     def identity(self) -> dict[str, Any]:
-        scoring: dict[str, Any] = {"--scorer": self.scorer.name, "--no-labels": not self.has_labels}
+        scoring: dict[str, Any] = {"--scorer": self.scorer.name, "--no-labels": self.gold != "label"}
         scoring["--metric-threshold"] = self.pass_mark != 1 and self.pass_mark
         return {**self.sources, **self.template.identity(), **{flag: given for flag, given in scoring.items() if given}}
 

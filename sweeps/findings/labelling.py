@@ -60,7 +60,7 @@ def weigh_labels(
             "wrong where that is your label. If it is misspelt, correct it in the sheet and run this again."
         )
     findings.agreement = Agreement(
-        baseline_samples=evaluator.models.samples(baseline.preview),
+        baseline_samples=evaluator.scores_baseline_afresh(board),
         differing={prompt.name: places for prompt, places in differing.items()},
         unlabelled=unlabelled,
         cards=cards,

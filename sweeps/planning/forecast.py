@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from statistics import fmean
 
 from stepdial.demos import Demo, Step
@@ -30,6 +31,7 @@ WRITER_INSTRUCTION_TOKENS = 250
 WRITER_CALLS_A_STEP = 1.4
 DRAFTS_A_DEMO = 1.5
 AUTO_COT_TRIES_A_DEMO = 4
+LOGGED_SAMPLES = 200
 # In process, a batch runs on until its longest reply ends, which takes about as long as this many more replies.
 IDLE_PLACES = 5
 # Stands in for a draft that is not written yet.
@@ -91,6 +93,10 @@ class Forecast:
         reasoning = fmean([count(demo.reasoning) for demo in demos] or [0])
         # Scored questions tend to be harder than demos, and their replies longer.
         reply = 1.5 * reasoning + CLOSING_TOKENS
+        if task.logged:
+            reply = fmean(count(record.text) for record in islice(task.logged.values(), LOGGED_SAMPLES))
+        elif task.is_free_text:
+            reply = max(reply, FREE_REPLY_TOKENS)
         self.base = Size(len(demos), fmean([max(len(demo.steps), 1) for demo in demos] or [1]), reasoning, reply)
         self._question = fmean(count(q.text) for q in splits.take(min(splits.max_search, 50), 0)[0])
         preview = model.preview(lambda: template.rehearse(template.program(Parts(demos, config), model)))
@@ -99,7 +105,9 @@ class Forecast:
         self._prices = {each: each.billing.price_for(preview) for each in models.tested}
         self._judging = sum((self._call(*call) for call in judging), Load())
         self.trying_the_judge = self._judging * task.scorer.trials
-        self._asks_twice = not task.has_labels and models.samples(preview)
+        self._gold, self._is_logged, samples = task.gold, bool(task.logged), models.samples(preview)
+        self._buys_references = task.gold == "reference" and samples and not task.logged
+        self._checks_steadiness = task.measure == "agreement" and samples
         request = model.request_body(preview)
         turns = request.get("messages") or [{"content": request.get("prompt", "")}]
         prefix = sum(count(str(turn.get("content"))) + TOKENS_A_TURN for turn in turns)
@@ -126,10 +134,22 @@ class Forecast:
         each = (self.asking(candidate | at, questions, first_time=first_time) for at in self.dials.controls)
         return sum(each, Load())
 
-    def answers_to_agree_with(self, questions: float) -> Load:
-        """The load of asking a sampling baseline once more where there are no labels. No judge grades those replies."""
-        if not self._asks_twice:
-            return Load()
+    def references(self, questions: float) -> Load:
+        """The load of asking a sampling baseline once more, for the replies that all are compared with."""
+        return self._unjudged(questions) * self._buys_references
+
+    def second_replies(self, questions: float) -> Load:
+        """The load of asking finalists once more, to see how steady they are."""
+        return self._unjudged(questions) * self._checks_steadiness
+
+    def logged(self, questions: float) -> Load:
+        """The part of asking the baseline these search questions that a log saves."""
+        asking = self.asking(self.baseline, questions, first_time=False)
+        # A logged reply is still graded, unless it is the reference.
+        still_done = self._judging * (self._gold != "reference") * (questions * self._repeats)
+        return replace(asking + still_done * -1, graded=0) * self._is_logged
+
+    def _unjudged(self, questions: float) -> Load:
         return self.asking(Candidate(), questions / self._repeats, first_time=False) + self._judging * -questions
 
     def writing(self, steps: float) -> Load:

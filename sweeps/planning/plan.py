@@ -93,7 +93,8 @@ class Plan:
 
     def search_load(self, forecast: Forecast) -> Load:
         load = (forecast.drafting() + forecast.writing(max(self.lengths) - min(self.lengths))).as_opening()
-        load += forecast.trying_the_judge + forecast.answers_to_agree_with(min(self.search, self.search_cells))
+        load += forecast.trying_the_judge + forecast.references(min(self.search, self.search_cells))
+        load += forecast.logged(self.share) * -1
         load += forecast.own_replies(self.drafts).as_opening()
         for length in self.lengths:
             # Any one setting may lead.
@@ -112,13 +113,13 @@ class Plan:
     def holdout_load(self, forecast: Forecast) -> Load:
         usual = at_length(max(self.lengths) / 3)
         finalist = forecast.asking_at_each_setting(usual, self.holdout, first_time=False) * (1 / self.crossings)
-        twice = self.holdout + (self.finalists - 1) * min(self.holdout, ASKED_TWICE)
+        twice = forecast.second_replies((self.finalists - 1) * min(self.holdout, ASKED_TWICE))
         likely = self.bystanders
         bystanders = sum((forecast.asking(each, self.holdout) for each in likely), Load())
         bystanders += sum((forecast.rewriting(each) for each in likely if each not in self.variants), Load())
         # Under the paper's protocol the search has bought the finalists' replies.
         finalists = self.finalists if forecast.holds_out or not self.search else 0
-        return finalist * finalists + bystanders + forecast.answers_to_agree_with(twice)
+        return finalist * finalists + bystanders + forecast.references(self.holdout) + twice
 
     def load(self, forecast: Forecast) -> Load:
         return self.search_load(forecast) + self.holdout_load(forecast)
@@ -138,7 +139,7 @@ def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) 
     spare = min(spare, splits.max_search - search, splits.capacity - search - holdout)
 
     is_whole_range = settings.steps is None
-    picks_baseline = is_whole_range and task.has_labels and not task.template.is_users_own
+    picks_baseline = is_whole_range and task.gold != "reference" and not task.template.is_users_own
     picks_baseline &= settings.references is not False and ZERO_SHOT_COT in task.template.references
     with_references = not settings.exhaustive if settings.references is None else settings.references
     references = task.template.references if with_references else [ZERO_SHOT_COT] * picks_baseline

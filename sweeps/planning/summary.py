@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stepdial.errors import setting
 from stepdial.models.model import Model
+from sweeps.evaluate.scorer import Measure
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
@@ -15,7 +16,7 @@ from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
 from sweeps.statistics import detectable_gain, provable_tolerance
-from sweeps.wording import dollars, power_sentence
+from sweeps.wording import at_least, dollars, power_sentence, what_a_win_rate_allows
 
 _BETTER_OF_TWO = 'the base demos or zero-shot CoT ("step by step"), whichever does better in the search'
 
@@ -30,7 +31,7 @@ def sweep_lines(
     compared = [] if settings.contenders is None else [*settings.contenders, baseline]
     return {
         "Task": _task_line(task),
-        "Goal": _goal(settings),
+        "Goal": _goal(settings, task.measure),
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
         "Prompts": " against ".join(map(dials.name, compared)) or "; ".join(_prompts(plan, dials)),
@@ -40,7 +41,7 @@ def sweep_lines(
         + f", {plan.drafts} for the model's own replies" * bool(plan.drafts)
         + (f", {repeats} samples each" if repeats > 1 else ""),
         **totals(models.all, sizing.load, sizing.caps, is_bound=is_bound),
-        "Power": _power(settings, plan.holdout),
+        "Power": _power(settings, plan.holdout, task.measure),
     }
 
 
@@ -57,22 +58,26 @@ def _task_line(task: EvalTask) -> str:
     return f"{task.name} (answers: {kind}; demos: {demos})"
 
 
-def _goal(settings: Settings) -> str:
+def _goal(settings: Settings, measure: Measure) -> str:
     if settings.policy.claim == "gain":
-        return "the best bet for accuracy, and whether its gain is shown" * settings.policy.bets
+        return f"the best bet for {measure}, and whether its gain is shown" * settings.policy.bets
     if settings.min_accuracy is not None:
-        return f"the least cost that is shown to be at least {settings.min_accuracy:g}% accurate"
+        return f"the least cost that is shown to be {at_least(settings.min_accuracy, measure)}"
     return f"the least cost that is shown to be within {settings.tolerance:g} points of the baseline"
 
 
-def _power(settings: Settings, holdout: int) -> str:
+def _power(settings: Settings, holdout: int, measure: Measure) -> str:
     if settings.policy.bets and holdout < WORTH_A_TEST:
         return f"{holdout} held-out questions can show only a large gain. They count toward the choice of the best bet."
     if settings.policy.claim == "gain":
         return power_sentence(holdout, detectable_gain(holdout))
     if settings.min_accuracy is not None:
         return ""
-    provable = 100 * provable_tolerance(holdout)
+    disagreement, assumed = 0.1, "it differs from the baseline on one question in ten"
+    if measure == "win rate":
+        # Half of each side's scores are then half a point from a tie.
+        disagreement, assumed = 0.25, "the judge finds half the pairs of replies tied"
+    provable = 100 * provable_tolerance(holdout, disagreement=disagreement)
     enough = (
         ""
         if provable <= settings.tolerance
@@ -80,7 +85,7 @@ def _power(settings: Settings, holdout: int) -> str:
     )
     return (
         f"{holdout} held-out questions prove an equally good prompt to be within {provable:.1f} points four times in "
-        f"five, if it differs from the baseline on one question in ten.{enough}"
+        f"five, if {assumed}.{enough}"
     )
 
 
@@ -95,6 +100,21 @@ def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
         yield f"up to {plan.proposals} more that the sampler proposes"
     if plan.references:
         yield f"references: {', '.join(plan.references)}"
+
+
+def about_the_references(task: EvalTask, settings: Settings) -> Iterator[str]:
+    """What stands in for the labels, and what a log saves."""
+    if task.gold == "reference":
+        if task.measure == "agreement":
+            how = "a prompt is scored by how often it agrees with the baseline."
+            no_gain = "No prompt can beat the baseline at that"
+        else:
+            how = "the judge compares each reply with the baseline's, in both orders. "
+            how += what_a_win_rate_allows(settings.tolerance)
+            no_gain = "A judge's taste proves no gain"
+        yield f"With no labels, {how}" + f" {no_gain}, so the goal is cheapest." * (settings.policy.claim == "gain")
+    if task.logged:
+        yield "The search takes the baseline's replies from the log. The held-out test asks it afresh, for the bar."
 
 
 def about_the_size(sizing: Sizing) -> Iterator[str]:

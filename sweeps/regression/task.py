@@ -7,6 +7,7 @@ import dspy
 
 from programs.adapter import PlainAdapter, known_answers
 from programs.slots import fill
+from programs.transcript import transcript
 from signatures.answering import Answer
 from stepdial.answers import Reader
 from stepdial.errors import BadInput, first_line
@@ -15,6 +16,7 @@ from stepdial.models.model import Model
 from stepdial.tasks import Question, Splits, Task
 from sweeps.evaluate.choice import named_scorer, scorer_to_reuse
 from sweeps.evaluate.prompt_file import FormatScorer
+from sweeps.evaluate.scoreboard import Gold
 from sweeps.evaluate.scorer import AnswerScorer, Grade, Scorer
 from sweeps.evaluate.task import EvalTask
 from sweeps.exports.asking import check_request, request_from
@@ -57,7 +59,7 @@ def task_and_prompt(
 ) -> tuple[EvalTask, Prompt]:
     program, template, scorer = _parts(shipped, task)
     if name := scorer_to_reuse(shipped.record.scorer, own_scorer):
-        scorer = named_scorer(name, scorer, task.questions)
+        scorer = named_scorer(name, scorer, task.questions, template if shipped.record.measure == "win rate" else None)
     elif shipped.record.scores_by_digest:
         scorer = DigestScorer(scorer)
     try:
@@ -69,7 +71,9 @@ def task_and_prompt(
         raise BadInput(f"{shipped.folder / shipped.sent_file} cannot be sent: {first_line(error)}.") from error
     check_request(model, preview, shipped.folder)
     splits = Splits(task.name, (), (), 0, False, (), task.questions)
-    eval_task = EvalTask(splits, template, scorer, task.kind, {}, [*task.notes, *template.notes_on(model)])
+    # The references that a run recorded are labels to a test.
+    gold: Gold = "label" if any(question.answer for question in task.questions) else "none"
+    eval_task = EvalTask(splits, template, scorer, task.kind, {}, [*task.notes, *template.notes_on(model)], gold=gold)
     return eval_task, Prompt(Candidate(), "shipped", "the shipped prompt", "reference", (), program, preview, model)
 
 
@@ -77,4 +81,6 @@ def _parts(shipped: ShippedPrompt, task: Task) -> tuple[dspy.Module, Template, S
     if own := shipped.prompt_file:
         return own, PromptFileTemplate(own), FormatScorer(own)
     scorer = AnswerScorer(task.kind, shipped.record.labels, cast(Reader, shipped.record.reader))
-    return SavedRequest(shipped), TaskTemplate(task), scorer
+    # The user's instruction, which a judge is told, comes before ours.
+    instruction, ours, _ = transcript(shipped.request).removeprefix("### system\n").partition(Answer.instructions)
+    return SavedRequest(shipped), TaskTemplate(task, instruction if ours else None), scorer

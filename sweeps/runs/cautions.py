@@ -40,7 +40,7 @@ def failures(prompts: Sequence[Prompt], *boards: Scoreboard) -> Iterator[str]:
         "no_reply": "failed even after retries; run the same command to ask them again",
         "refused": "were refused by a content filter",
         "too_long": "had a question too long for the context window",
-        "not_judged": "got neither a yes nor a no from the judge",
+        "not_judged": "got no verdict from the judge",
     }.items():
         if count := failed[failure]:
             fate = "They are left out of the scores, not counted as wrong."
@@ -69,7 +69,8 @@ def changed_format(findings: Findings) -> Iterator[str]:
     if not (findings.book and shipped and isinstance(program := shipped.program, PromptFileProgram)):
         return
     was, is_now = (_form_of_replies(prompt, findings) for prompt in (findings.book.baseline, shipped))
-    if was and is_now and was != is_now and not (program.replies.answer or program.replies.is_whole):
+    is_prose = program.replies.has_room and not (program.replies.answer or program.replies.is_whole)
+    if was and is_now and was != is_now and is_prose:
         yield f"The format of the replies changes: they held {was}, and now hold {is_now}. Check what reads them."
     sent, own = shipped.request, program.file.settings
     changed = [name for name in (*program.overrides, *own) if name not in LIMITS and sent.get(name) != own.get(name)]

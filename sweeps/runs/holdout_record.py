@@ -45,6 +45,11 @@ class HoldoutRecord(Row):
     questions: dict[str, RecordedScore] = Field(default_factory=dict)
 
     @property
+    def needs_references(self) -> bool:
+        """Whether replies are compared with the baseline's, which no sheet has."""
+        return self.measure in ("agreement", "win rate")
+
+    @property
     def scores_by_digest(self) -> bool:
         """Whether answers are matched with a digest: with no labels, no sheet has the baseline's answers."""
         return self.measure == "agreement" and self.scorer is None
@@ -84,7 +89,7 @@ def question_in(row: AnswerRow) -> Question:
         choices=row.get("choices") or choices_in(row["question"]),
         id=row["question_id"],
         aliases=tuple(row.get("aliases", ())),
-        fields=row.get("inputs", {}),
+        fields=row.get("cells", {}) | row.get("inputs", {}),
     )
 
 

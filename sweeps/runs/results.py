@@ -15,6 +15,7 @@ from stepdial.files import write_atomically, write_json
 from stepdial.models.model import Model
 from stepdial.models.store.replays import Replays
 from stepdial.models.verbatim import LIMITS
+from sweeps.evaluate.function import FunctionScorer
 from sweeps.findings.findings import Findings
 from sweeps.runs import cautions, decision_rows, optimum_rows, tables
 from sweeps.runs.files import FORMAT, Run
@@ -55,14 +56,21 @@ def save(setup: Setup, findings: Findings) -> Finished:
         if result.recommendation:
             result.recommendation.sentences.clear()
     else:
-        boards = (findings.search, findings.holdout)
-        write_atomically(folder / "answers.jsonl", json_lines(tables.graded_rows(findings.prompts, boards)))
+        write_atomically(folder / "answers.jsonl", json_lines(_answer_rows(setup, findings)))
         write_atomically(folder / "prompts.jsonl", json_lines(tables.saved_prompt_rows(findings)))
         # After the files that it speaks of, so that a crash leaves no result without them.
         write_json(folder / "result.json", result.as_data())
         if result.shipped:
             write_recommended(Run(folder))
     return Finished(findings, result, folder, kept is None, setup.models.store.replays.so_far())
+
+
+def _answer_rows(setup: Setup, findings: Findings) -> Iterator[dict[str, Any]]:
+    """A function may read any of a row's cells, so `stepdial test` needs those of the held-out rows."""
+    is_read = isinstance(setup.task.scorer, FunctionScorer)
+    cells = {question.id: {"cells": dict(question.fields)} for question in findings.holdout.questions if is_read}
+    for row in tables.graded_rows(findings.prompts, (findings.search, findings.holdout)):
+        yield row | cells.get(row["question_id"], {})
 
 
 def made() -> MadeRow:
@@ -118,7 +126,8 @@ def _result(setup: Setup, findings: Findings) -> Result:
             sheet=settings.sheet.as_given(),
             has_prompt_file=bool(book and isinstance(book.baseline.program, PromptFileProgram)),
             has_related_rows=bool(findings.holdout.clusters),
-            chance=round(cautions.chance_of(task.splits), 6) if task.has_labels else None,
+            chance=round(cautions.chance_of(task.splits), 6) if task.gold == "label" else None,
+            is_logged=bool(task.logged),
             by=task.by,
         ),
         model=_model_row(model, settings.api, book),

@@ -18,7 +18,7 @@ from sweeps.planning.budget import Caps, caps_for
 from sweeps.planning.forecast import ASSUMED_SPEED, SPEED_IS_ASSUMED, Forecast
 from sweeps.planning.plan import Plan, wished_plan
 from sweeps.planning.sizing import SHORT_RUN_MINUTES, Sizing
-from sweeps.planning.summary import about_the_size, sweep_lines
+from sweeps.planning.summary import about_the_references, about_the_size, sweep_lines
 from sweeps.planning.whole_range import dials_of
 from sweeps.runs.consent import remember_terms
 from sweeps.runs.folder import RunFolder
@@ -26,9 +26,6 @@ from sweeps.runs.identity import default_folder, run_identity
 from sweeps.runs.replies import FolderStore
 from sweeps.settings import Settings
 from sweeps.space.dials.steps import at_length
-
-_NO_LABELS = "With no labels, a prompt is scored by how often it agrees with the baseline, which is asked first."
-_NOTHING_TO_BEAT = " No prompt can beat the baseline at that, so the goal is cheapest."
 
 
 class Setup:
@@ -44,8 +41,9 @@ class Setup:
         self._callback, self._closing, self._dry_run, self._notes = callback, closing, dry_run, list(task.notes)
         is_named = task.template.is_users_own or settings.is_fixed or settings.compare or settings.contenders
         self.settings = replace(settings, protects_baseline=bool(is_named))
-        if not task.has_labels:
-            self._score_by_agreement()
+        self._notes += about_the_references(task, self.settings)
+        if task.gold == "reference":
+            self._seek_a_saving()
         store = self._open()
         task.template.attach(self.models.open)
         judging = task.scorer.attach(self.models)
@@ -59,12 +57,12 @@ class Setup:
             self.folder.begin(self.sizing.record, self.sizing.plan.search, self.sizing.plan.holdout)
         self.summary = self._summarise()
 
-    def _score_by_agreement(self) -> None:
+    def _seek_a_saving(self) -> None:
         if self.settings.min_accuracy is not None:
             raise BadInput(
-                "--min-accuracy needs labels. With --no-labels, --tolerance says how far agreement may fall."
+                "--min-accuracy needs labels, or a function that scores a reply with none. Without them, --tolerance "
+                f"says how far the {self.task.measure} may fall."
             )
-        self._notes.append(_NO_LABELS + _NOTHING_TO_BEAT * (self.settings.policy.claim == "gain"))
         self.settings = replace(self.settings, goal="cheapest")
 
     def _open(self) -> FolderStore:

@@ -28,6 +28,7 @@ class TaskTemplate(Template):
 
     def __init__(self, task: Task, instruction: str | None = None, layout: Layout | None = None) -> None:
         self.kind, self._layout, self.labels = task.kind, layout, labels_of(task)
+        self.instruction = (instruction or "").strip()
         self._instructions = _instructions(instruction, self.labels)
 
     def identity(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from string import ascii_uppercase
 
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, NoAnswers
 from stepdial.tasks.sheets.names import candidates, header_score, is_position, is_usual_name, may_name_context, name_key
 from stepdial.tasks.sheets.nesting import chat_turns
 from stepdial.tasks.sheets.options import SheetOptions
@@ -262,7 +262,7 @@ def _without_header(table: Table, options: SheetOptions) -> Columns:
 def _missing(role: str, header: Sequence[str], keyed: bool) -> BadInput:
     headerless = "" if keyed else " If there is no header, give --question-column and --answer-column as numbers."
     offer = f" {OFFER_OF_NO_LABELS}" if role == "answer" else ""
-    return BadInput(
+    return (NoAnswers if offer else BadInput)(
         f"No column is named like the {role}; the columns are {_present(header)}. "
         f"Pass --{role}-column NAME.{headerless}{offer}"
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stepdial.answers import Kind, canonical
-from stepdial.errors import BadInput
+from stepdial.errors import BadInput, NoAnswers
 from stepdial.tasks.sheets.bare_answers import bare_answers, read_objects, without_assertions
 from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.choices import place_scored_options
@@ -53,7 +53,7 @@ def read_sheet(path: Path, options: SheetOptions | None = None) -> Reading:
     try:
         return _read(path, options or SheetOptions())
     except BadInput as error:
-        raise BadInput(f"{path}: {error}") from error
+        raise (NoAnswers if isinstance(error, NoAnswers) else BadInput)(f"{path}: {error}") from error
 
 
 def named_rows(path: Path, options: SheetOptions) -> tuple[str, list[tuple[int, NamedCells]]]:
@@ -83,7 +83,8 @@ def _read(path: Path, options: SheetOptions) -> Reading:
     questions = _distinct(entries, golds, kind, columns.positions(), findings)
     if not questions:
         is_blank = not options.no_labels and not any(as_text(cell_at(cells, columns.answer)) for _, cells in body)
-        raise BadInput(" ".join(["No row can be used.", *findings.notes(), *[OFFER_OF_NO_LABELS] * is_blank]))
+        unusable = " ".join(["No row can be used.", *findings.notes()])
+        raise NoAnswers(f"{unusable} {OFFER_OF_NO_LABELS}") if is_blank else BadInput(unusable)
     rows, distinct = zip(*questions, strict=True)
     task = Task(path.stem, kind, distinct, notes=findings.notes())
     described = f"{table.format}, {quoted(table.name)}" if table.name else table.format

@@ -2,7 +2,7 @@
 
 from sweeps.goals.goal import WORTHWHILE_SAVING
 from sweeps.runs.result import PromptRow, Result
-from sweeps.runs.words.verdict import VERDICTS, bar, passes_over_the_winner
+from sweeps.runs.words.verdict import VERDICTS, bar, better, passes_over_the_winner
 from sweeps.wording import gain, gain_range
 
 
@@ -111,7 +111,7 @@ def why_not(result: Result, row: PromptRow) -> str:
     elif result.recommendation and result.recommendation.cheapest_within_tolerance == ship.name and ours > theirs:
         told.append(f"It costs more than {ship.title}, which is shown to be {bar(result)}.")
     else:
-        unproven = ", and was not shown to be more accurate" * (result.claim == "gain" and not is_tested)
+        unproven = f", and was not shown to be {better(result)}" * (result.claim == "gain" and not is_tested)
         told.append(f"It costs {'more than' if ours > 1.005 * theirs else 'about as much as'} {ship.title}{unproven}.")
     return " ".join(told)
 

@@ -1,4 +1,4 @@
-"""Sentences on hidden losses, on agreement in place of labels, and on what the costs assume."""
+"""Sentences on hidden losses, on what stands in for labels, and on what the costs assume."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from stepdial.errors import setting
 from stepdial.tasks.wording import counted, quoted
 from sweeps.goals.scorecard import ALL_FIELDS, OTHERS
 from sweeps.runs.result import AgreementRow, LossRow, Result
-from sweeps.wording import confidence, gain, gain_on, gain_range, percent, plain, score_interval
+from sweeps.wording import confidence, gain, gain_on, gain_range, percent, plain, score_interval, what_a_win_rate_allows
 
 LABEL_COLUMN = "right_answer"
 
@@ -35,11 +35,16 @@ def loss(result: Result, row: LossRow) -> str:
 def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
     assert result.decision
     if row.with_itself is not None:
+        agrees = "samples, and agrees with itself"
+        if result.task.is_logged:
+            agrees = "was asked afresh, and agrees with its logged replies"
         yield (
-            f"The baseline samples, and agrees with itself on {row.with_itself:.1%} of {row.scored} held-out questions "
+            f"The baseline {agrees} on {row.with_itself:.1%} of {row.scored} held-out questions "
             f"({score_interval(row.with_itself_interval)}). That is the bar, not 100%. A prompt that agrees more "
             "often than that answers differently too, so a gap either way counts as a loss."
         )
+    if result.task.is_logged and result.settings.search:
+        yield "In the search, the baseline's replies are the logged ones, so its 100% there is no measurement."
     if row.unscored:
         questions = counted(row.unscored, "held-out question")
         yield f"The baseline gave no readable answer to {questions}, where none is scored."
@@ -58,6 +63,19 @@ def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
             f"{basis}For the true gain, fill in the {LABEL_COLUMN} column for {counted(missing, 'row')} in "
             f"{' and '.join(row.sheets)} and run the same command again. No question is asked again."
         )
+
+
+def win_rate(result: Result) -> Iterator[str]:
+    """What the measure means, and what the baseline's own win rate is of."""
+    if result.measure != "win rate" or not result.recommendation:
+        return
+    references, bar = "the baseline's", "A baseline that samples is asked again and judged too"
+    if result.task.is_logged:
+        references, bar = "the logged one", "The baseline was asked afresh and judged against its logged replies"
+    yield (
+        f"The judge compared each reply with {references}, in both orders. {bar}, and its win rate is the bar. "
+        + what_a_win_rate_allows(result.recommendation.tolerance)
+    )
 
 
 def cost_basis(result: Result) -> str | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
-from sweeps.wording import change, dollars, gain_on, percent, plain, score_interval
+from sweeps.runs.words.scores import win_rate
+from sweeps.wording import at_least, change, dollars, gain_on, percent, plain, score_interval
 
 STOPS = {
     "interrupt": "the run was interrupted",
@@ -36,7 +37,7 @@ def certainty(result: Result, test: HoldoutRow) -> str:
         found = _on_the_bet(result, decision)
     elif decision and decision.reason == "more_accurate" and passes_over_the_winner(result):
         scored = _scored(result, decision, decision.confidence)
-        found = f"It is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
+        found = f"It is shown to be {better(result)} than {_title(result, decision.against)}: it {scored}."
     return " ".join([found, *_hidden_losses(result)])
 
 
@@ -68,19 +69,24 @@ def reasons(result: Result) -> list[str]:
     told = [*_reason(result, decision, ship), *_best_bet(result), *_savings_not_shown(result, decision, ship)]
     if planned := result.test.planned:
         told.append(f"The test stopped before its {planned:,} questions were used, as the result was clear.")
-    return [*told, *_recorded(result), *_more_accurate(result), *_alone(result, result.test)]
+    return [*told, *_recorded(result), *_more_accurate(result), *_alone(result, result.test), *win_rate(result)]
 
 
 def bar(result: Result) -> str:
     """What a cheaper prompt must be shown to be, such as "within 2 points of the base demos"."""
     assert result.recommendation and result.incumbent
     if result.settings.min_accuracy is not None:
-        return f"at least {result.settings.min_accuracy:g}% accurate"
+        return at_least(result.settings.min_accuracy, result.measure)
     against = _title(result, result.recommendation.most_accurate or result.incumbent.name)
     margin = f"within {result.recommendation.tolerance:g} points of {against}"
     if result.agreement:
         return f"{margin} {'by your labels' if result.agreement.labels_decide else 'in agreement'}"
-    return margin
+    return f"{margin} in win rate" if result.measure == "win rate" else margin
+
+
+def better(result: Result) -> str:
+    """What a prompt with a higher score is."""
+    return "more accurate" if result.measure == "accuracy" else "better"
 
 
 def _change(result: Result, saving: SavingRow) -> str:
@@ -150,7 +156,7 @@ def _recorded(result: Result) -> Iterator[str]:
 def _more_accurate(result: Result) -> Iterator[str]:
     """A gain that a search for a saving came across."""
     ship = result.shipped
-    if result.claim != "saving" or result.agreement or not (ship and ship.interval):
+    if result.claim != "saving" or result.measure in ("agreement", "win rate") or not (ship and ship.interval):
         return
     clear = [row for row in result.prompts if row.interval and (row.interval[0] or 0) > (ship.interval[1] or 1)]
     if best := max(clear, key=lambda row: (row.interval or [0])[0] or 0, default=None):
@@ -207,7 +213,8 @@ def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
             winner, base = _title(result, result.test.name), _title(result, result.baseline)
             yield f"The search had picked {winner}. Against {base}, that {theirs}."
     elif decision.reason == "more_accurate" and decision.against != result.baseline:
-        yield f"The prompt to ship is shown to be more accurate than {_title(result, decision.against)}: it {scored}."
+        against = _title(result, decision.against)
+        yield f"The prompt to ship is shown to be {better(result)} than {against}: it {scored}."
 
 
 def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
@@ -247,10 +254,13 @@ def _nearly_all_wrong(wrong: WrongRepliesRow) -> str:
         read = "it was cut off at the token limit"
         if wrong.reasoning_tokens:
             read += f", after {wrong.reasoning_tokens:,} tokens of thinking; raise {setting('max_tokens')}"
+    gold, to_check = f"Gold answer: {wrong.gold}\n", "the gold answers"
+    if not wrong.gold:
+        gold, to_check = "", "the scorer"
     return (
         f"{wrong.right} of the first {wrong.replies} replies were right, so the sweep stopped before spending more.\n"
-        f"Question: {wrong.question}\nGold answer: {wrong.gold}\nReply ({read}): {wrong.reply}\n"
-        "Check the gold answers and how replies are read. If the task is just this hard, run the same sweep again."
+        f"Question: {wrong.question}\n{gold}Reply ({read}): {wrong.reply}\n"
+        f"Check {to_check} and how replies are read. If the task is just this hard, run the same sweep again."
     )
 
 

@@ -12,17 +12,21 @@ from sweeps.space.dials.reference import FREE_REPLY_TOKENS
 
 BRIEF, CONCISE, STEP_BY_STEP, MORE_STEPS = "brief", "concise", "step-by-step", "more-steps"
 HALF_LENGTH = "50%"
+# These ask for a shorter reply, and the others for less or more reasoning.
+FREE_TEXT_HINTS = SHORT, SHORTEST = "short", "shortest"
 HINTS = {
     BRIEF: "Work step by step in short notes, one line a step: a few words and the calculation or fact.",
     CONCISE: "Think step by step. Be concise.",
     STEP_BY_STEP: "Think step by step before you answer.",
     MORE_STEPS: "Think step by step before you answer. You must think more steps.",
+    SHORT: "Be concise: leave out whatever the reader does not need.",
+    SHORTEST: "Use as few words as you can while still giving all that is asked for.",
 }
 TOKENS_A_WORD = 2
 # Below this there is no room for one step and the answer.
 FEWEST_TOKENS = 20
 # For the forecast: the reply that each hint brings about, as a share of a free one.
-_USUAL_SHARES = {BRIEF: 0.41, CONCISE: 0.75, STEP_BY_STEP: 1.0, MORE_STEPS: 1.3}
+_USUAL_SHARES = {BRIEF: 0.41, CONCISE: 0.75, STEP_BY_STEP: 1.0, MORE_STEPS: 1.3, SHORT: 0.7, SHORTEST: 0.5}
 
 
 class Hint(Dial[str]):
@@ -63,6 +67,8 @@ class Hint(Dial[str]):
         return f"{value}-word hint" if value.isdecimal() else f"{value}{' length' * bool(_share(value))} hint"
 
     def resize(self, value: str, size: Size) -> Size:
+        if value in FREE_TEXT_HINTS:
+            return replace(size, reply=_USUAL_SHARES[value] * size.reply)
         share = _USUAL_SHARES.get(value) or _share(value)
         asked = round(share * FREE_REPLY_TOKENS) if share else TOKENS_A_WORD * int(value)
         return replace(size, reply=(max if value in (STEP_BY_STEP, MORE_STEPS) else min)(size.reply, asked))

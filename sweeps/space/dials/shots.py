@@ -30,6 +30,8 @@ class Shots(Dial[int]):
         return f"{value or 'no'} demo{'s' * (value != 1)}"
 
     def resize(self, value: int, size: Size) -> Size:
+        if not size.demos:
+            return replace(size, reply=size.reply if value else max(size.reply, FREE_REPLY_TOKENS))
         return replace(size, demos=min(value, size.demos), reply=size.reply if value else FREE_REPLY_TOKENS)
 
     @property

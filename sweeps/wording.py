@@ -132,3 +132,14 @@ def clipped(text: str, most: int) -> str:
     if len(text) <= most:
         return text
     return f"{text[: most // 2]}\n[… {len(text) - most // 2 * 2:,} characters left out …]\n{text[-(most // 2) :]}"
+
+
+def at_least(floor: float, measure: str) -> str:
+    return f"at least {floor:g}% {'accurate' if measure == 'accuracy' else f'in {measure}'}"
+
+
+def what_a_win_rate_allows(tolerance: float) -> str:
+    return (
+        f"A tie counts as half a win, so an equally good prompt has a win rate of 50%. A tolerance of {tolerance:g} "
+        f"points lets a reply be worse on up to {2 * tolerance:g} more questions in 100 than it is better."
+    )

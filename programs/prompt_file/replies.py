@@ -128,7 +128,7 @@ class JsonFormat(ReplyFormat):
     def hint(self, hint: str) -> str:
         # A line break inside a string would not be JSON.
         hint = hint.replace(", one line a step", ", all on one line")
-        return super().hint(f'In "{self.reasoning}", {hint[0].lower()}{hint[1:]}')
+        return super().hint(f'In "{self.reasoning}", {hint[0].lower()}{hint[1:]}' if self.reasoning else hint)
 
     def _written(self, steps: Sequence[str], parts: ReplyParts, reply: str) -> str:
         assert parts.span

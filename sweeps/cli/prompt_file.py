@@ -54,6 +54,7 @@ def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Ev
     fields = {name: given[name] for name in ("answer_field", "reasoning_field")}
     decoding = {name: given.get(name) for name in ("max_tokens", "temperature")}
     build = partial(prompt_file_task, opened=opened, seed=given.get("seed", 0), decoding=decoding, **fields)
+    build = partial(build, scorer=given.get("scorer"))
     eval_task = build(task=task)
     if given.get("no_labels") and not given["kind"]:
         told = task.answered_like(eval_task.splits.demos)
@@ -63,6 +64,7 @@ def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Ev
 
 def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) -> Settings:
     """Fit the settings to a prompt file: take its model, and drop the dials that its format has no room for."""
+    from sweeps.space.dials.hint import FREE_TEXT_HINTS, Hint
     from sweeps.space.dials.shots import Shots
     from sweeps.space.prompt_file_template import PromptFileTemplate
 
@@ -81,11 +83,14 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask) 
         return settings
     demos = len(eval_task.splits.demos)
     dials = [dial for dial in settings.dials if dial.name not in ("own_demos", "style", "hint")]
+    if eval_task.is_free_text:
+        dials.append(next((dial for dial in settings.dials if isinstance(dial, Hint)), Hint(FREE_TEXT_HINTS)))
     if demos and not any(isinstance(dial, Shots) for dial in dials):
         dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
     if (
         not demos
         and not settings.more_models
+        and not (eval_task.is_free_text and dials[-1].values)
         and not any(len(dial.values) > 1 for dial in dials if dial.name != Shots.name)
     ):
         raise BadInput(

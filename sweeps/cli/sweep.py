@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stepdial.errors import BadInput, ModelError, StepdialError
+from stepdial.errors import BadInput, ModelError, NoAnswers, StepdialError
 from sweeps.cli import flags, prompt_file
 from sweeps.cli.console import note
 from sweeps.cli.flags import takes
@@ -108,7 +108,13 @@ class _SourceReader:
         unset: dict[str, Any] = {} if with_sheet_flags else dict.fromkeys(flags.SHEET)
         given, sheet, prompt = self._given | unset, replace(self._sheet, **unset), self._prompt
         settings = replace(self._settings, sheet=flags.sheet_options(given))
-        task = load_task(source, sheet)
+        try:
+            task = load_task(source, sheet)
+        except NoAnswers:
+            if not given["scorer"] or sheet.answer_column:
+                raise
+            settings = replace(settings, sheet=replace(settings.sheet, no_labels=True))
+            task = load_task(source, replace(sheet, no_labels=True))
         if task.kind == "object" and given["scorer"] and not {*sheet.replies.fields} & {*task.questions[0].field_golds}:
             # An object that no reply's fields match is for the scorer to read.
             task = load_task(source, replace(sheet, kind="text"))
@@ -122,13 +128,15 @@ class _SourceReader:
 
         if prompt:
             eval_task = prompt_file.eval_task_for(task, prompt, given)
-            settings = prompt_file.settings_for(settings, prompt, eval_task)
-            check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
         else:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
             eval_task = few_shot_task(task, demos=self._demos, **prompting)
         eval_task = with_auto_demos(eval_task) if given["demos"] == "auto" else eval_task
-        return with_scoring(eval_task, **{name: given[name] for name in flags.SCORING}), settings
+        eval_task = with_scoring(eval_task, **{name: given[name] for name in flags.SCORING})
+        if prompt:
+            settings = prompt_file.settings_for(settings, prompt, eval_task)
+            check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
+        return eval_task, settings
 
     def several(self, names: list[str]) -> list[SweptSource]:
         """The flags for reading a sheet apply to the files among the sources."""

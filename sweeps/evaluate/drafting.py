@@ -127,7 +127,7 @@ def _draft_demos(task: EvalTask, model: Model, config: Mapping[str, Any], callba
             fix = "or give the predictor demos with reasoning"
         if task.measure == "score":
             fix = f"lower {setting('metric_threshold')} from {task.pass_mark:g}, {fix}"
-        reached = "the right answer" if task.has_labels else "a readable answer"
+        reached = {"label": "the right answer", "reference": "a readable answer", "none": "the pass mark"}[task.gold]
         raise TooFewDemos(
             f"{model.name} reached {reached} in {len(demos)} of {len(task.splits.to_draft)} drafts, too few "
             f"to make demos from. Give a few rows a rationale, {fix}."
@@ -163,7 +163,7 @@ def _passes(task: EvalTask, question: Question, output: Output) -> bool:
         score = task.scorer.grade(question, output).score
     if judging.failure and not isinstance(judging.failure, Refused | PromptTooLong | UnreadableGrade):
         raise judging.failure
-    return not judging.failure and score >= task.pass_mark
+    return not judging.failure and score >= task.pass_mark * task.scorer.par
 
 
 def _drafts(
@@ -203,11 +203,12 @@ def _try(task: EvalTask, model: Model, program: dspy.Module, question: Question,
     tokens = max((reply.reply_tokens - reply.reasoning_tokens for reply in replies), default=0)
     if output is None or any(reply.finish != "stop" for reply in replies):
         return _Try(question, None, tokens)
-    if task.has_labels or question.answer:
+    if task.gold == "label" or question.answer:
         return _Try(question, output if _passes(task, question, output) else None, tokens)
     # With no gold to check it by, a draft's own answer stands.
     answer = task.scorer.read(question, output._replace(trace=None)).answer
-    return _Try(replace(question, answer=answer or ""), output if answer else None, tokens)
+    is_usable = answer and (task.gold == "reference" or _passes(task, question, output))
+    return _Try(replace(question, answer=answer or ""), output if is_usable else None, tokens)
 
 
 def _all_or_stop(

@@ -20,6 +20,7 @@ from stepdial.tasks import Question, Task, split
 from stepdial.tasks.sheets.options import ReplyFields
 from stepdial.tasks.wording import counted, listed, quoted
 from stepdial.text.objects import field_key, object_of
+from sweeps.evaluate.free_text import as_free_text, free_text_in
 from sweeps.evaluate.scorer import Grade, Scorer
 from sweeps.evaluate.task import EvalTask
 from sweeps.space.prompt_file_template import PromptFileTemplate
@@ -50,6 +51,9 @@ class FormatScorer(Scorer):
         is_free_text = self.program.kind == "text" and read not in self.program.labels
         return parts.answer.strip() or None if parts and is_free_text else read
 
+    def free_text(self, question: Question, output: Output, *, with_fields: bool = False) -> str | None:
+        return free_text_in(self.program, output.reply, with_fields) or self.whole_answer(question, output)
+
 
 def reply_fields(opened: OpenedPrompt, answer_field: str | None, reasoning_field: str | None) -> ReplyFields:
     """What is known of the replies before the sheet is read, which tells its golds from its other cells."""
@@ -67,10 +71,12 @@ def prompt_file_task(
     answer_field: str | None = None,
     reasoning_field: str | None = None,
     decoding: Mapping[str, Any] | None = None,
+    scorer: str | None = None,
 ) -> EvalTask:
     """Make the task that sweeps a prompt file. `decoding` has the limit and temperature that flags gave."""
     file, saved = opened.file, opened.saved
     replies = _replies(opened, _clues(task, answer_field, reasoning_field))
+    replies = as_free_text(replies, file, task, scorer)
     if replies.is_whole:
         task = replace(task, kind="object")
     limit = next((name for name in LIMITS if name in file.settings), "max_tokens")
@@ -161,8 +167,8 @@ def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
         yield f"{counted(shown, 'row')} will not be scored, being among the prompt's own demos."
     if not replies.has_room:
         yield (
-            f"The format of the replies has no room for reasoning, and stepdial never changes it, so only the number "
-            f"of demos and the model's own settings can vary. To try reasoning, give it a place in {file.name}, such "
+            f"The format of the replies has no room for reasoning, and stepdial never changes it, so no reasoning is "
+            f"added or rewritten. To try reasoning, give it a place in {file.name}, such "
             'as a field "reasoning" before the answer. If it has one, name it with --reasoning-field.'
         )
     elif not template.demos:

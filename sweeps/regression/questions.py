@@ -31,7 +31,8 @@ class QuestionSet:
 def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOptions, has_floor: bool) -> QuestionSet:
     """Choose the held-out questions. With a floor, a sheet that has under half of them is asked whole."""
     record = shipped.record
-    if record.measure == "agreement" and not (record.questions and (record.scores_by_digest or not source)):
+    has_references = record.scores_by_digest or (shipped.questions and not source)
+    if record.needs_references and not (record.questions and has_references):
         raise BadInput(
             f"{shipped.folder} was measured with no labels, and this test needs the baseline's answers. Test the "
             "folder of a finished run, and name no sheet."
@@ -51,12 +52,12 @@ def choose_questions(shipped: ShippedPrompt, source: str | None, sheet: SheetOpt
     else:
         changed = [question for question in held_out if gold_digest(question) != record.questions[question.id].gold]
     # With no labels, other questions have nothing to agree with.
-    takes_others = has_floor and record.measure != "agreement"
+    takes_others = has_floor and not record.needs_references
     comparable = {question.id for question in held_out} - {question.id for question in changed}
     warnings = list(_differences(record, task, held_out, changed))
     if len(comparable) < min(FEWEST_FOR_A_VERDICT, len(record.questions)):
         if not takes_others:
-            fix = "" if record.measure == "agreement" else ", or test this one against --min-accuracy"
+            fix = "" if record.needs_references else ", or test this one against --min-accuracy"
             too_few = f"That leaves {len(comparable)} to compare, which is too few. Give the sheet that was swept{fix}."
             raise BadInput(" ".join([*warnings, too_few]))
         comparable = set()
@@ -86,7 +87,7 @@ def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Ta
             raise BadInput(f"{shipped.folder} holds no questions, so name your sheet after it. {swept}".rstrip())
         source = record.dataset
     is_sheet = not isinstance(locate(source, given), Dataset)
-    options = _as_swept(shipped, given) if is_sheet else given
+    options = _as_swept(shipped, given) if is_sheet else replace(given, no_labels="no_labels" in record.sheet)
     task = load_task(source, options)
     if task.kind != kind and is_sheet and not given.kind:
         task = load_task(source, replace(options, kind=kind))

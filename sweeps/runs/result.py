@@ -344,6 +344,7 @@ class TaskRow(Row):
     has_prompt_file: bool = False
     has_related_rows: bool = False
     chance: float | None = None
+    is_logged: bool = False
     by: str | None = None
 
 
@@ -416,7 +417,7 @@ class Result(Row):
     goal: str = "accuracy"
     claim: Claim
     # What every field named `accuracy` holds.
-    measure: Literal["accuracy", "score", "agreement"] = "accuracy"
+    measure: Literal["accuracy", "score", "agreement", "win rate"] = "accuracy"
     verdict: VerdictName
     summary: str
     certainty: str | None = None

@@ -62,10 +62,9 @@ def with_logged_answers(log: OpenedLog, task: EvalTask) -> Task:
 def task_and_settings(log: OpenedLog, settings: Settings, given: dict[str, Any]) -> tuple[EvalTask, Settings]:
     from sweeps.evaluate.choice import with_scoring
 
-    task = eval_task_for(log, given)
+    task = with_scoring(eval_task_for(log, given), scorer=given["scorer"], no_labels=True, by=given["by"])
     settings = _settings_for(settings, log, task, given["api"])
-    task = replace(task, notes=[*task.notes, *_other_model(settings, log)])
-    return with_scoring(task, scorer=given["scorer"], no_labels=True, by=given["by"]), settings
+    return replace(task, notes=[*task.notes, *_other_model(settings, log)]), settings
 
 
 def _settings_for(settings: Settings, log: OpenedLog, eval_task: EvalTask, api: Api | None) -> Settings:

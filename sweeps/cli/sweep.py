@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stepdial.errors import BadInput, ModelError, StepdialError
+from stepdial.errors import BadInput, ModelError, NoAnswers, StepdialError
 from sweeps.cli import flags, log, prompt_file
 from sweeps.cli.console import note
 from sweeps.cli.flags import takes
@@ -111,7 +111,13 @@ class _SourceReader:
         if opened := log.log_in(source, given):
             return log.task_and_settings(opened, settings, given)
         prompt_file.check_sheet_flags(given)
-        task = load_task(source, sheet)
+        try:
+            task = load_task(source, sheet)
+        except NoAnswers:
+            if not given["scorer"] or sheet.answer_column:
+                raise
+            settings = replace(settings, sheet=replace(settings.sheet, no_labels=True))
+            task = load_task(source, replace(sheet, no_labels=True))
         if task.kind == "object" and given["scorer"] and not {*sheet.replies.fields} & {*task.questions[0].field_golds}:
             # An object that no reply's fields match is for the scorer to read.
             task = load_task(source, replace(sheet, kind="text"))
@@ -125,13 +131,15 @@ class _SourceReader:
 
         if prompt:
             eval_task = prompt_file.eval_task_for(task, prompt, given)
-            settings = prompt_file.settings_for(settings, prompt, eval_task, given["api"])
-            check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
         else:
             prompting = {name: given[name] for name in ("seed", "reader", "instruction", "layout")}
             eval_task = few_shot_task(task, demos=self._demos, **prompting)
         eval_task = with_auto_demos(eval_task) if given["demos"] == "auto" else eval_task
-        return with_scoring(eval_task, **{name: given[name] for name in flags.SCORING}), settings
+        eval_task = with_scoring(eval_task, **{name: given[name] for name in flags.SCORING})
+        if prompt:
+            settings = prompt_file.settings_for(settings, prompt, eval_task, given["api"])
+            check_prompt_folder(given["prompt"], prompt, settings, names_the_model=not given["model"])
+        return eval_task, settings
 
     def several(self, names: list[str]) -> list[SweptSource]:
         """The flags for reading a sheet apply to the files among the sources."""

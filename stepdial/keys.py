@@ -25,7 +25,9 @@ _ASSIGNED_KEY = re.compile(
 )
 # What follows one of these in a path is a name, however it looks.
 _COLLECTIONS = {"deployments", "models", "engines", "projects", "accounts", "endpoints", "serving-endpoints"}
-_SAID = ("content", "tool_calls", "prompt", "system")
+_SAID = ("content", "tool_calls", "prompt", "system", "instructions", "input")
+# It names where the key is kept, as in Prompty.
+_REFERENCE = re.compile(r"\$\{(?:env:)?[A-Z][A-Z\d_]*\}")
 _ADDRESS = re.compile(r"://(?:([^\s/?#]*)@)?[^\s/?#]*([^\s?#]*)(\S*)")
 
 
@@ -77,7 +79,7 @@ def _is_schema(value: Mapping[str, Any]) -> bool:
 
 def _is_key(place: tuple[str, ...], text: str) -> bool:
     names = [re.sub("[^a-z]", "", name.lower()) for name in place]
-    return (
+    return not _REFERENCE.fullmatch(text) and (
         any(map(_HOLDS_A_KEY.search, names))
         or (any(map(_MAY_HOLD_A_KEY.search, names[-1:])) and _looks_like_a_key(text))
         or key_in_text(text) is not None

@@ -1,7 +1,7 @@
 """Jinja in its sandbox. Values go in as data, so a cell is never escaped and never run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,22 +9,28 @@ from jinja2 import Template, TemplateSyntaxError, meta, nodes
 
 from programs.prompt_file.sandbox import LIMITS, LimitedSandbox, TooLarge, limited
 from stepdial.errors import BadInput
+from stepdial.text.objects import literal
 
 OPENER = re.compile(r"\{(?=[{%#])")
 PLAIN_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _SANDBOX = LimitedSandbox()
+# The filters that go through a value's items, and those that also take text.
+_ITERATING = {"join", "map", "select", "reject", "selectattr", "rejectattr", "groupby", "sort", "unique", "dictsort"}
+_FOR_DATA = {"items", "first", "last", "list", "tojson"}
 
 
 def rendered(value: Any, values: Mapping[str, str]) -> Any:
     """With each string inside it filled in."""
     try:
         with limited(sum(map(len, {*strings(value), *map(str, values.values())}))):
-            return _filled(value, values)
+            return with_strings(value, lambda text: _filled(text, values))
+    except BadInput:
+        raise
     except (TooLarge, RecursionError):
         raise BadInput(f"The prompt's template does too much. {LIMITS} Shorten its loops and repeats.") from None
     except Exception as error:  # A template can raise whatever Python can.
         raise BadInput(
-            f"The prompt cannot be filled in: {error}. Every cell is text; `| int` makes a number."
+            f"The prompt cannot be filled in: {error}. Every cell is text, unless it is JSON; `| int` makes a number."
         ) from None
 
 
@@ -55,12 +61,53 @@ def strings(value: Any) -> Iterator[str]:
         yield value
 
 
-def _filled(value: Any, values: Mapping[str, str]) -> Any:
+def with_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _filled(item, values) for key, item in value.items()}
+        return {key: with_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, values) for item in value]
-    return _compiled(value).render(values) if isinstance(value, str) and OPENER.search(value) else value
+        return [with_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=256)
+def data_variables(text: str) -> Mapping[str, bool]:
+    """The variables that are used as a list or an object, and whether the template goes through their items."""
+    if not (free := variables(text)):
+        return {}
+    tree = _SANDBOX.parse(text)
+    uses: list[tuple[nodes.Node | None, bool]] = [(loop.iter, True) for loop in tree.find_all(nodes.For)]
+    filters = (each for each in tree.find_all(nodes.Filter) if each.name in _ITERATING | _FOR_DATA)
+    uses += [(each.node, each.name in _ITERATING) for each in filters]
+    called = {id(call.node) for call in tree.find_all(nodes.Call)}
+    for each in tree.find_all(nodes.Getattr):
+        uses += [(each.node, False)] * (id(each) not in called or not hasattr(str, each.attr))
+    uses += [(each.node, False) for each in tree.find_all(nodes.Getitem) if not isinstance(each.arg, nodes.Slice)]
+    named = ((_name_in(node), iterates) for node, iterates in uses)
+    return dict(sorted((name, iterates) for name, iterates in named if name in free))
+
+
+def _name_in(node: nodes.Node | None) -> str:
+    """The variable whose items a value has, as in `docs[:3]` and `docs | reverse`."""
+    while (isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice)) or (
+        isinstance(node, nodes.Filter) and node.name in ("reverse", "default", "list", "batch")
+    ):
+        node = node.node
+    return node.name if isinstance(node, nodes.Name) else ""
+
+
+def _filled(text: str, values: Mapping[str, str]) -> str:
+    if not OPENER.search(text):
+        return text
+    data = {}
+    for name, iterates in data_variables(text).items():
+        if isinstance(cell := values.get(name), str) and (held := literal(cell.strip())) is not None:
+            data[name] = held
+        elif iterates and cell and isinstance(cell, str):
+            raise BadInput(
+                f"The cell for {name} is text, so the template would go through its characters. Write it as a JSON "
+                f"list, or put an item on each line and use {name}.splitlines()."
+            )
+    return _compiled(text).render({**values, **data})
 
 
 @lru_cache(maxsize=256)
@@ -85,10 +132,4 @@ def _variables(text: str) -> tuple[str, ...]:
         raise BadInput("The prompt's template is nested too deeply, or has too long a number. Simplify it.") from None
     if list(meta.find_referenced_templates(tree)):
         raise BadInput("The prompt includes another template. Paste that one into the file.")
-    for loop in tree.find_all(nodes.For):
-        if isinstance(loop.iter, nodes.Name) and loop.iter.name in free:
-            raise BadInput(
-                f"A cell is text, so the loop over {loop.iter.name} would go through its characters. Put an item on "
-                f"each line of the cell, and loop over {loop.iter.name}.splitlines()."
-            )
     return tuple(name.name for name in tree.find_all(nodes.Name) if name.name in free)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from programs.prompt_file.file import PromptFile
-from programs.prompt_file.jinja import escaped
+from programs.prompt_file.jinja import escaped, with_strings
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
 from programs.prompt_folder import ABOUT
 from programs.slots import last_text, pieces, with_last_text
@@ -51,18 +51,10 @@ def _as_template(request: dict[str, Any], inputs: list[str]) -> PromptFile:
     parts = pieces(last_text(request), inputs)
     parts[::2], parts[1::2] = map(escaped, parts[::2]), [f"{{{{ {name} }}}}" for name in parts[1::2]]
     if "messages" in request:
-        request = request | {"messages": [_with_text_escaped(message) for message in request["messages"]]}
-    file = PromptFile("request.json", as_json(with_last_text(request, "".join(parts))))
+        request = request | {"messages": with_strings(request["messages"], escaped)}
+    file = PromptFile("request.json", as_json(with_last_text(request, "".join(parts))), is_plain=True)
     file.check()
     return file
-
-
-def _with_text_escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_text_escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_text_escaped, value))
-    return escaped(value) if isinstance(value, str) else value
 
 
 def _json_in(file: Path) -> Any:

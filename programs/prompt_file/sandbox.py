@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
+from inspect import isroutine
 from itertools import permutations
 from typing import Any
 
@@ -14,6 +15,7 @@ from jinja2 import StrictUndefined, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
 
 MOST_CHARACTERS = 1_000_000
 PER_CHARACTER_GIVEN = 50
@@ -83,12 +85,14 @@ class LimitedSandbox(ImmutableSandboxedEnvironment):
                 node.value = _spending(node.value)
             elif isinstance(node, nodes.For):
                 node.test = _spending(node.test or nodes.Const(True))
+        tree = _FieldsAsItems().visit(tree)
         tree.set_lineno(1).set_environment(self)
         return tree
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        """Filters that take an `attribute` come here for each item."""
-        return super().getitem(obj, _spend(argument))
+        """Filters that take an `attribute` come here for each item. A method is no field."""
+        found = super().getitem(obj, _spend(argument))
+        return self.undefined(obj=obj, name=argument) if isroutine(found) else found
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         _foresee(operator, left, right)
@@ -105,6 +109,20 @@ class LimitedSandbox(ImmutableSandboxedEnvironment):
                 _foresee(method.__name__, subject, *args, *named.values())
         _spend([*args, *named.values()])
         return _spend(super().call(context, function, *args, **kwargs))
+
+
+class _FieldsAsItems(NodeTransformer):
+    """Reads `job.title` as `job["title"]` unless it is called. Jinja would first look for a Python method."""
+
+    def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
+        return nodes.Getitem(self.visit(node.node), nodes.Const(node.attr), node.ctx)
+
+    def visit_Call(self, call: nodes.Call) -> nodes.Node:
+        method = call.node
+        self.generic_visit(call)
+        if isinstance(method, nodes.Getattr) and isinstance(call.node, nodes.Getitem):
+            call.node = nodes.Getattr(call.node.node, method.attr, method.ctx)
+        return call
 
 
 class _OpaqueNamespace(Namespace):

@@ -30,7 +30,11 @@ def flattened(table: Table, options: SheetOptions) -> Table:
         keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
         wraps = len(keys) < 100 and any(is_usual_name(key, "question", "answer", "choices") for key in keys)
         is_gold = at in answers and _has_reply_fields(keys, options)
-        fields += [(at, key) for key in keys] if wraps and not is_gold else [(at, None)]
+        unwrapped = [key for key in keys if wraps and not is_gold]
+        # A prompt may take the whole object, as in {{ item.question }}.
+        is_sent = any(candidates([header[at]], "question", name) for name in options.data_variables)
+        fields += [(at, key) for key in ([None] if is_sent or not unwrapped else [])]
+        fields += [(at, key) for key in unwrapped if not (is_sent and key == header[at])]
     if all(key is None for _, key in fields):
         return table
     rows = [(number, [_field(cell_at(row, at), key) for at, key in fields]) for number, row in body]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
@@ -57,12 +57,22 @@ class SheetOptions:
         return ()
 
     @property
+    def data_variables(self) -> Collection[str]:
+        return ()
+
+    @property
     def replies(self) -> ReplyFields:
         return ReplyFields()
 
-    def with_variables(self, names: Sequence[str], replies: ReplyFields | None = None) -> SheetOptions:
-        """For a prompt file: the columns of these names, together, are the question, and `replies` are graded."""
-        return _ForPromptFile(**{**vars(self), "variables": tuple(names), "replies": replies or self.replies})
+    def with_variables(
+        self, names: Sequence[str], replies: ReplyFields | None = None, as_data: Collection[str] = ()
+    ) -> SheetOptions:
+        """For a prompt file: the columns of these names, together, are the question, and `replies` are graded.
+
+        The prompt takes those that are named in `as_data` as lists or objects.
+        """
+        own = {"variables": tuple(names), "data_variables": as_data, "replies": replies or self.replies}
+        return _ForPromptFile(**vars(self) | own)
 
     def as_given(self) -> dict[str, Any]:
         """The options that are set, as JSON can hold them."""
@@ -78,6 +88,7 @@ class SheetOptions:
 @dataclass(frozen=True, kw_only=True)
 class _ForPromptFile(SheetOptions):
     variables: tuple[str, ...] = ()
+    data_variables: Collection[str] = ()
     replies: ReplyFields = ReplyFields()
 
 

@@ -13,6 +13,7 @@ from stepdial.tasks.sheets.binary_tables import read_parquet, read_workbook
 from stepdial.tasks.sheets.choices import place_scored_options
 from stepdial.tasks.sheets.columns import OFFER_OF_NO_LABELS, Columns, find_columns, find_header
 from stepdial.tasks.sheets.contents import decode, read_bytes
+from stepdial.tasks.sheets.data_columns import with_data_column
 from stepdial.tasks.sheets.entries import Entry, check_length, read_entries
 from stepdial.tasks.sheets.golds import read_golds
 from stepdial.tasks.sheets.names import candidates
@@ -70,6 +71,8 @@ def named_rows(path: Path, options: SheetOptions) -> tuple[str, list[tuple[int, 
 def _read(path: Path, options: SheetOptions) -> Reading:
     findings = SheetFindings()
     table = flattened(_choose_table(_tables(path, options, findings), options), options)
+    for variable in options.data_variables:
+        table = with_data_column(table, variable, options)
     columns, body = find_columns(table, options, findings)
     check_row_count(len(body))
     entries = list(read_entries(table, columns, body, options, findings))

@@ -230,7 +230,7 @@ def test_a_file_from_windows_sends_the_same_and_comes_back_as_it_was_saved(tmp_p
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("p.txt", "Add {question}.", r"Write \{question\} as \{\{ question \}\}"),
+        ("p.txt", "Add.", "no variable"),
         ("p.txt", "{{ q }} {% if q %}", "not valid Jinja"),
         ("p.txt", "{% for x in q %}{{ x }}{% endfor %}", r"q\.splitlines\(\)"),
         ("p.txt", "{% include 'rules' %}{{ q }}", "includes another template"),

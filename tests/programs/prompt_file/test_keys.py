@@ -67,7 +67,7 @@ def test_a_key_is_refused_at_any_depth_and_in_any_spelling(settings):
 @pytest.mark.parametrize("settings", ORDINARY)
 def test_ordinary_settings_and_words_are_no_keys(settings):
     text = f"Never ask for a password: or an api_key: YOUR_KEY or sk-{'x' * 30}. See https://docs.example/d/{KEY}/edit"
-    PromptFile("p.json", json.dumps(ASK | {"system": text} | settings)).check()
+    PromptFile("p.json", json.dumps(ASK | {"system": text} | settings), api="chat").check()
     Settings(extra_body={"options": settings})
 
 

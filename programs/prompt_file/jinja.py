@@ -29,8 +29,9 @@ def rendered(value: Any, values: Mapping[str, str]) -> Any:
     except (TooLarge, RecursionError):
         raise BadInput(f"The prompt's template does too much. {LIMITS} Shorten its loops and repeats.") from None
     except Exception as error:  # A template can raise whatever Python can.
+        cause = re.sub("^'str object' has no attribute", "a cell that is not valid JSON has no field", str(error))
         raise BadInput(
-            f"The prompt cannot be filled in: {error}. Every cell is text, unless it is JSON; `| int` makes a number."
+            f"The prompt cannot be filled in: {cause}. Every cell is text, unless it is JSON; `| int` makes a number."
         ) from None
 
 

@@ -61,7 +61,7 @@ def texts_in(data: Mapping[str, Any]) -> dict[str, str]:
     keys = {re.sub("[^a-z]", "", key.lower()): key for key, value in data.items() if isinstance(value, str)}
     system = next((key for name, key in keys.items() if _SYSTEM.fullmatch(name)), None)
     user = next((keys[name] for name in _USER if name in keys), None)
-    if "messages" in data or "input" in data or not user or (user == "prompt" and not system):
+    if "messages" in data or "input" in data or not user or (user == "prompt" and not (system or data.get("system"))):
         return {}
     return {"system": system, "user": user} if system else {"user": user}
 

@@ -133,4 +133,7 @@ def _variables(text: str) -> tuple[str, ...]:
         raise BadInput("The prompt's template is nested too deeply, or has too long a number. Simplify it.") from None
     if list(meta.find_referenced_templates(tree)):
         raise BadInput("The prompt includes another template. Paste that one into the file.")
+    # A column may have the name of one of Jinja's functions, such as range.
+    called = {call.node.name for call in tree.find_all(nodes.Call) if isinstance(call.node, nodes.Name)}
+    free |= _SANDBOX.globals.keys() - called
     return tuple(name.name for name in tree.find_all(nodes.Name) if name.name in free)

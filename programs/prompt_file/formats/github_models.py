@@ -21,7 +21,7 @@ class GitHubModelsFile(FileFormat):
         parameters = self.data.get("modelParameters") or {}
         if not isinstance(parameters, dict):
             raise BadInput('Its "modelParameters" must be a mapping, such as {temperature: 0.5}.')
-        self.places = {_PARAMETERS.get(key, key): ("modelParameters", key) for key in parameters}
+        self.places = {_PARAMETERS.get(key) or key: ("modelParameters", key) for key in parameters}
         self.body = {key: value for key, value in self.data.items() if key not in DESCRIPTIVE | GITHUBS_KEYS}
         self.body |= {name: parameters[key] for name, (_, key) in self.places.items()} | self._response_format()
 

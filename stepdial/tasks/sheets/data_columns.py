@@ -39,7 +39,9 @@ def _object_in(row: Sequence[Any], parts: Mapping[int, list[str]]) -> dict[str, 
     for at, (*parents, key) in parts.items():
         inner = whole
         for parent in parents:
-            inner[parent] = inner = held if isinstance(held := inner.get(parent), dict) else {}
+            if not isinstance(inner.get(parent), dict):
+                inner[parent] = {}
+            inner = inner[parent]
         cell = cell_at(row, at)
         inner[key] = cell if isinstance(cell, list | dict) else as_text(cell)
     return whole if any(as_text(cell_at(row, at)) for at in parts) else None

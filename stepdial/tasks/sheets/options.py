@@ -71,8 +71,8 @@ class SheetOptions:
 
         The prompt takes those that are named in `as_data` as lists or objects.
         """
-        own = {"variables": tuple(names), "data_variables": as_data, "replies": replies or self.replies}
-        return _ForPromptFile(**vars(self) | own)
+        own: dict[str, Any] = {"variables": tuple(names), "data_variables": as_data, "replies": replies or self.replies}
+        return _ForPromptFile(**{**vars(self), **own})
 
     def as_given(self) -> dict[str, Any]:
         """The options that are set, as JSON can hold them."""

@@ -87,3 +87,7 @@ def test_text_has_no_fields_and_no_items(template, cell):
 def test_a_field_comes_before_a_method_and_json_that_is_only_shown_stays_text():
     file = PromptFile("p.txt", "{{ a.items }} {% for k, v in b.items() %}{{ k.title() }}{% endfor %} {{ c.strip() }}")
     assert file.filled({"a": '{"items": 2}', "b": '{"x": 1}', "c": '{"n":1}'})[0]["content"] == '2 X {"n":1}'
+
+
+def test_a_variable_may_have_the_name_of_a_jinja_function():
+    assert PromptFile("p.txt", "{{ namespace }} {{ range(2) | list }}").variables == ("namespace",)

@@ -74,7 +74,7 @@ def test_the_example_ships_a_drop_in_replacement(stepdial, sorter, tickets, exam
 
 def test_the_baseline_is_the_request_word_for_word(stepdial, sorter, tickets, edited, out):
     ask = "Plan: {{ plan }}{% if plan == 'free' %} (unpaid){% endif %}\nTicket: {{ ticket }}"
-    path = edited(model="openai/gpt-5-mini", stop="END", seed=3, user="u1", top_k=-1, house={"b": [1], "a": None})
+    path = edited(model="openai/gpt-5-mini", stop="END", seed=3, user="u1", top_k=-1, options={"b": [1], "a": None})
     body = json.loads(path.read_text())
     body["messages"][0] |= {"role": "developer", "name": "rules"}
     body["messages"][-1]["content"] = ask

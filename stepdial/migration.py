@@ -81,6 +81,11 @@ def upgrade(name: str, content: dict[str, Any]) -> None:
                 _upgrade_basis(content)
 
 
+def is_a_plain_prompt_file(saved: Mapping[str, Any]) -> bool:
+    """4d1a89c took any prompt file for a request or one text in Jinja, and measured it so."""
+    return bool(saved.get("is_plain", True))
+
+
 def _upgrade_paper(paper: dict[str, Any]) -> None:
     for cell in paper["cells"]:
         _mask_keys(cell["model"], "identity", "description")

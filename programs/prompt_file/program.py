@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from difflib import unified_diff
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from programs.transcript import text_of, transcript
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
 from stepdial.files import inside
+from stepdial.migration import is_a_plain_prompt_file
 from stepdial.models.dspy_compat import response_text
 from stepdial.models.verbatim import request_for
 from stepdial.tasks import Question
@@ -138,13 +139,15 @@ class PromptFileProgram(dspy.Module):
     def from_saved(cls, saved: Mapping[str, Any], folder: Path | None = None) -> PromptFileProgram:
         """The file in a prompt `folder` counts, and not the copy that was saved, since its user may have edited it."""
         name, encoding, replies = Path(saved["file"]["name"]).name, saved["file"]["encoding"], dict(saved["replies"])
-        api = saved["file"].get("api")
-        file, original = (PromptFile(name, text, encoding, api) for text in (saved["file"]["saved"], saved["original"]))
+        reading = saved["file"].get("api"), is_a_plain_prompt_file(saved["file"])
+        file, original = (
+            PromptFile(name, text, encoding, *reading) for text in (saved["file"]["saved"], saved["original"])
+        )
         replied = FORMATS[replies.pop("format")](**replies)
         program = cls(file, replied, saved["kind"], saved["labels"], saved["overrides"], original)
         if folder and (folder / program.file_name).is_file():
-            edited = PromptFile.read(inside(folder, program.file_name), None if "utf" in encoding else encoding)
-            program.file = replace(edited, api=api)
+            path = inside(folder, program.file_name)
+            program.file = PromptFile.read(path, None if "utf" in encoding else encoding, *reading)
         return program
 
 

@@ -45,7 +45,7 @@ def prompt_and_sheet(given: dict[str, Any]) -> tuple[OpenedPrompt | None, SheetO
             f"{file.name} is not UTF-8 and was read as {file.encoding}. If it looks wrong in `check`, pass --encoding."
         )
     replies = reply_fields(opened, given["answer_field"], given["reasoning_field"])
-    return opened, options.with_variables(opened.file.variables, replies)
+    return opened, options.with_variables(opened.file.variables, replies, opened.file.data_variables)
 
 
 def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> EvalTask:

@@ -176,7 +176,7 @@ def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
             f"{counted(len(answers_first), 'demo')} give the answer before the reasoning, which then cannot help the "
             "model reach it."
         )
-    if isinstance(file.data, dict) and (left_out := [k for k in NOT_SENT if _matters(k, file.data.get(k))]):
+    if left_out := [k for k in NOT_SENT if _matters(k, file.body.get(k))]:
         yield f"One whole reply is read for a question, so {listed(left_out)} is not sent. The shipped file keeps it."
 
 

@@ -100,7 +100,11 @@ def _as_swept(shipped: ShippedPrompt, given: SheetOptions) -> SheetOptions:
     known = {name: value for name, value in shipped.record.sheet.items() if name in vars(SheetOptions())}
     options = SheetOptions(**known | given.as_given())
     # A question is known by the variables that it was swept with, in their order then.
-    return options.with_variables(own.original.variables, own.replies) if (own := shipped.prompt_file) else options
+    return (
+        options.with_variables(own.original.variables, own.replies, own.original.data_variables)
+        if (own := shipped.prompt_file)
+        else options
+    )
 
 
 def _differences(

@@ -104,6 +104,7 @@ def test_the_template_holds_what_is_shared_and_gives_each_request_back(kind):
     make, first, last = LOGS[kind]
     calls = calls_of(map(make, CALLS))
     template = template_of(calls)
+    template.check()
     texts = [each["content"] for each in template.messages]
     assert [text if isinstance(text, str) else text[0]["text"] for text in (texts[0], texts[-1])] == [first, last]
     assert [sent(template, call) for call in calls] == [(call.messages, call.settings) for call in calls]

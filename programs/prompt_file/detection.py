@@ -4,34 +4,32 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from programs.prompt_file.file import PromptFile
+from programs.prompt_file.names import ANSWER, REASONING, SCORE, plain_name
+from programs.prompt_file.prose import asks_for_prose, nearly_all, open_with_answers, state_answers
 from programs.prompt_file.replies import (
-    ANY_LABEL,
+    FreeTextFormat,
     JsonFormat,
     ProseFormat,
     ReplyFormat,
     TagFormat,
     is_prose,
     json_in,
+    labelled,
 )
-from programs.prompt_file.shots import asking_in, shots_in
-from programs.transcript import text_of
+from programs.prompt_file.schemas import asks_for_json, fewest_items, samples, schema_of
+from programs.prompt_file.sections import opening_name
+from programs.prompt_file.shots import asking_in, rules_in, shots_in
+from programs.prompt_file.step_objects import are_step_objects
+from stepdial.answers import canonical
+from stepdial.answers.scores import top_of_scale
 from stepdial.errors import BadInput
 from stepdial.tasks.wording import listed, quoted
 from stepdial.text.objects import field_key, field_named, flat_fields, is_free_text
 
-_REASONING = re.compile(
-    r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)cot\b"
-    # These count only as a whole name: "refund_reason" and "next_steps" are data.
-    r"|(?:^|\.)(?:reasons?|(?:solution.|calculation.)?steps|work(?:ing)?|why)$",
-    re.IGNORECASE,
-)
-_ANSWER = re.compile(
-    r"(?:.*[._ -])?(?:answer|label|result|category|class|classification|verdict|decision|prediction|output)",
-    re.IGNORECASE,
-)
 _ASKS_TO_REASON = re.compile(
     r"step.by.step|reasoning|\breason (?:first|through|about|before|it|briefly)|explain|(?<!\bI )(?<!you )think"
     r"|show (?:your|the) work",
@@ -65,42 +63,109 @@ class Clues:
 
 
 def reply_format(file: PromptFile, clues: Clues) -> ReplyFormat:
-    replies = [shot.reply for shot in shots_in(file, asking_in(file))] or clues.replies
-    found = _from_demos(replies, clues) if replies else _from_wording(file, clues)
-    reasons = any((parts := found.parts(reply)) and parts.reasoning for reply in replies)
+    asking = asking_in(file)
+    shots = shots_in(file, asking)
+    rules, stops = rules_in(file, shots), _stops(file)
+    # One demo may be a turn that only sets the scene.
+    logged = clues.replies if len(shots) < 2 else ()
+    ended = FreeTextFormat(stops=stops).completed
+    replies = [ended(reply) for reply in (*(shot.reply for shot in shots), *logged) if reply.strip()]
+    found = _from_replies(replies, rules, clues) if replies else _from_wording(file, rules, clues)
+    found = replace(found, stops=stops)
     if isinstance(found, JsonFormat):
-        return replace(found, has_room=found.reasoning is not None)
-    if found.reasoning or reasons:
-        return found
-    wording = _wording(file)
-    if _ASKS_TO_REASON.search(_FORBIDS_IT.sub("", wording)):
-        return found
-    return replace(found, has_room=not (replies or _ASKS_FOR_NO_MORE.search(wording) or _FORBIDS_IT.search(wording)))
+        found = replace(found, fewest_steps=fewest_items(schema_of(file.settings), found.reasoning))
+    elif opening_name(asking.cue) in [plain_name(name) for name in (found.answer, found.reasoning) if name]:
+        found = replace(found, cue=asking.cue)
+    return replace(found, has_room=_has_room(found, replies, rules), out_of=_out_of(found, replies, rules, clues))
 
 
-def _from_demos(replies: Sequence[str], clues: Clues) -> ReplyFormat:
-    objects = {reply: found for reply in replies if (found := json_in(reply)) and found[0]}
+def _has_room(found: ReplyFormat, replies: Sequence[str], rules: str) -> bool:
+    if found.reasoning or isinstance(found, FreeTextFormat):
+        return bool(found.reasoning)
+    reasonings = [parts.reasoning for reply in replies if (parts := found.parts(reply))]
+    asks_to_reason = bool(_ASKS_TO_REASON.search(_FORBIDS_IT.sub("", rules)))
+    if isinstance(found, JsonFormat):
+        # "Sure!" is no reasoning.
+        reasons = not nearly_all(len(each.split()) < 4 for each in reasonings)
+        return found.is_wrapped and (reasons if replies else asks_to_reason and not _ASKS_FOR_NO_MORE.search(rules))
+    if not nearly_all(not each for each in reasonings) or asks_to_reason:
+        return True
+    return not (replies or _ASKS_FOR_NO_MORE.search(rules) or _FORBIDS_IT.search(rules))
+
+
+def _out_of(found: ReplyFormat, replies: Sequence[str], rules: str, clues: Clues) -> int | None:
+    """The top of the scale, if the answer is a score. Gold answers that are fractions or words show that it is not."""
+    golds = [] if found.is_whole else [canonical(gold, "number") for gold in clues.answers if gold]
+    numbers = [float(Fraction(gold)) for gold in golds if gold]
+    are_fractions = any(0 < number < 1 for number in numbers) and max(numbers) <= 1
+    if isinstance(found, FreeTextFormat) or None in golds or are_fractions or any("/" in g for g in clues.answers):
+        return None
+    answers = [f"{found.answer or ''} {parts.answer}" for reply in replies if (parts := found.parts(reply))]
+    top = top_of_scale(rules, answers, bool(numbers) and all(number.is_integer() for number in numbers))
+    return top if top and max(numbers, default=0) <= top else None
+
+
+def _stops(file: PromptFile) -> list[str]:
+    stops = file.settings.get("stop") or file.settings.get("stop_sequences")
+    return [stop for stop in (stops if isinstance(stops, list) else [stops]) if isinstance(stop, str)]
+
+
+def _from_replies(replies: Sequence[str], rules: str, clues: Clues) -> ReplyFormat:
+    objects = [(reply, *found) for reply in replies if (found := json_in(reply))]
     if 2 * len(objects) >= len(replies):
-        rows = [flat_fields(data) for data, _ in objects.values()]
+        rows = [flat_fields(data) for _, data, _ in objects]
         values = {name: [row[name] for row in rows if name in row] for row in rows for name in row}
-        required = [name for name in values if all(name in data for data, _ in objects.values())]
-        is_wrapped = any(reply.strip() != reply[node.start : node.end] for reply, (_, node) in objects.items())
-        return JsonFormat(**_fields(values, clues, "field"), required=required, is_wrapped=is_wrapped)
+        values = {name: held for name, held in values.items() if 10 * len(held) >= len(rows)}
+        required = [name for name in values if nearly_all(name in data for _, data, _ in objects)]
+        is_bare = nearly_all(reply.strip() == reply[node.start : node.end] for reply, _, node in objects)
+        return _json_format(values, clues, required=required, is_wrapped=not is_bare)
     if tags := _usual([dict(re.findall(r"<([\w-]+)>\s*(.*?)\s*</\1>", reply, re.DOTALL)) for reply in replies]):
-        return TagFormat(**_fields(tags, clues, "tag"))
-    lines = (ANY_LABEL.split(reply) for reply in replies)
-    labels = _usual([dict(zip(split[1::2], map(str.strip, split[2::2]), strict=True)) for split in lines])
-    labels = {name: texts for name, texts in labels.items() if not re.fullmatch(r"(?i)step \d+", name)}
-    return ProseFormat(**_fields(labels, clues, "label"))
+        # Other tags are the markup of a text.
+        if (tagged := TagFormat(**_fields(tags, clues, "tag"))).answer or tagged.reasoning or tagged.is_whole:
+            return tagged
+        last = tagged.fields[-1]
+        if len(tags) == 1 and nearly_all(reply.rstrip().endswith(f"</{last}>") for reply in replies):
+            return replace(tagged, answer=last)
+    return _from_prose(replies, rules, clues)
 
 
-def _from_wording(file: PromptFile, clues: Clues) -> ReplyFormat:
-    wording, schema = _wording(file), _schema(file)
+def _from_prose(replies: Sequence[str], rules: str, clues: Clues) -> ReplyFormat:
+    plain, marked = (_usual([labelled(reply, is_markdown) for reply in replies]) for is_markdown in (False, True))
+    is_markdown = any(_is_known(name, clues) for name in marked.keys() - plain.keys())
+    labels = {
+        n: texts for n, texts in (marked if is_markdown else plain).items() if not re.fullmatch(r"(?i)step \d+", n)
+    }
+    is_markdown = is_markdown or any(text.startswith("`") for texts in labels.values() for text in texts)
+    found = ProseFormat(**_fields(labels, clues, "label"), is_markdown=is_markdown)
+    if found.answer or found.is_whole:
+        is_long = found.answer and _takes_free_text(clues) and is_free_text("", labels[found.answer])
+        return replace(found, is_long=bool(is_long))
+    if not labels and open_with_answers(replies, rules, clues.answers):
+        return replace(found, comes_first=True)
+    if _takes_free_text(clues) and not state_answers(replies, rules):
+        free = FreeTextFormat(reasoning=found.reasoning)
+        return free if nearly_all((p := free.parts(reply)) and p.span for reply in replies) else FreeTextFormat()
+    return found
+
+
+def _takes_free_text(clues: Clues) -> bool:
+    """Whether there are no gold answers, or they are free text themselves."""
+    return not clues.has_labels or is_free_text("", [answer for answer in clues.answers if answer])
+
+
+def _json_format(values: Mapping[str, list[Any]], clues: Clues, **more: Any) -> JsonFormat:
+    fields = _fields(values, clues, "field")
+    step_like = next((steps[0] for steps in values.get(fields["reasoning"], ()) if are_step_objects(steps)), None)
+    return JsonFormat(**fields, **more, step_like=step_like)
+
+
+def _from_wording(file: PromptFile, wording: str, clues: Clues) -> ReplyFormat:
+    schema = schema_of(file.settings)
     # A name that the user gives is taken on trust, as there is no demo to look for it in.
     named: dict[str, list[Any]] = {name: [] for name in (clues.reasoning_field, clues.answer_field) if name}
     if schema.get("properties"):
-        return JsonFormat(**_fields(_properties(schema), clues, "field"), required=schema.get("required") or ())
-    if "json" in f"{file.settings.get('response_format')} {wording}".lower():
+        return _json_format(samples(schema), clues, required=schema.get("required") or ())
+    if asks_for_json(file.settings) or "json" in wording.lower():
         keys = re.findall(r'"(\w+)"\s*:', wording)
         # A word in quotes may as well be one of the labels.
         quoted_words = [] if keys else re.findall(r"[\"'`](\w+)[\"'`]", wording)
@@ -108,19 +173,25 @@ def _from_wording(file: PromptFile, clues: Clues) -> ReplyFormat:
         if not keys and (told := re.search(r"(?i)\b(?:keys|fields):? (\w+(?:(?:,? and|,) \w+)+)", wording)):
             keys = re.split(r",? and |, ", told[1])
         fields = _fields({key: [] for key in keys} | named, clues, "field", quoted_words)
-        return JsonFormat(**fields, is_wrapped="response_format" not in file.settings)
-    tags = [tag for tag in re.findall(r"<([\w-]+)>", wording) if _is_known(tag, clues)]
+        return JsonFormat(**fields, is_wrapped=not asks_for_json(file.settings))
+    # In "Score: <points>", what looks like a tag only holds the place of a value.
+    named_tags = re.findall(r"<([\w-]+)>", re.sub(r"(?m)^([\w *]+:\** )<([\w-]+)>(?!.*(?:</\2>|tag))", r"\1", wording))
+    tags = [tag for tag in named_tags if _is_known(tag, clues)]
     # Any other tag may be a reply's, unless the prompt itself puts a variable or a long text in it.
     filled = re.findall(r"<([\w-]+)>(?=(?:(?!<\1>).)*?(?:\{\{|.{80})(?:(?!<\1>).)*?</\1>)", wording, re.DOTALL)
-    beside = [tag for tag in re.findall(r"<([\w-]+)>", wording) if tag not in filled]
+    beside = [tag for tag in named_tags if tag not in filled]
     if tags:
-        tags += beside if any(map(_REASONING.search, tags)) else []
+        tags += beside if any(map(REASONING.search, tags)) else []
         return TagFormat(**_fields({tag: [] for tag in tags} | named, clues, "tag", beside))
     # The cue that ends a text template is part of the prompt, and the model does not write it again.
     labels = [label for label in _TOLD_LABEL.findall(wording) if _is_known(label, clues)]
     paragraphs = (_TOLD_LABEL.findall(re.sub(r".*\{\{.*", "", text)) for text in wording.split("\n\n"))
     beside = [label for told in paragraphs if {*told} & {*labels} for label in told]
-    return ProseFormat(**_fields({label: [] for label in labels} | named, clues, "label", beside))
+    found = ProseFormat(**_fields({label: [] for label in labels} | named, clues, "label", beside))
+    is_free = _takes_free_text(clues) and (clues.has_labels or asks_for_prose(wording))
+    if is_free and not (found.answer or found.is_whole):
+        return FreeTextFormat(reasoning=found.reasoning)
+    return replace(found, is_long=is_free)
 
 
 def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str, doubtful: Sequence[str] = ()) -> dict[str, Any]:
@@ -134,10 +205,10 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str, doubtful: 
             raise BadInput(f"{flag} {name} matches no {noun} of the prompt's replies. {present}")
     if clues.answer_field and clues.answer_field == clues.reasoning_field:
         raise BadInput("--answer-field and --reasoning-field name the same field. Name two.")
-    prose = [name for name, held in values.items() if name != clues.answer_field and all(map(is_prose, held))]
+    prose = [name for name, held in values.items() if name != clues.answer_field and nearly_all(map(is_prose, held))]
     if clues.reasoning_field and clues.reasoning_field not in prose:
-        raise BadInput(f"--reasoning-field {clues.reasoning_field} must hold a string, or a list of strings.")
-    guessed = (name for name in prose if _REASONING.search(name) and not _are_labels(values[name]))
+        raise BadInput(f"--reasoning-field {clues.reasoning_field} must hold a string, or a list of steps.")
+    guessed = (name for name in prose if REASONING.search(name) and not _are_labels(values[name]))
     reasoning = clues.reasoning_field or next(guessed, None)
     others = [name for name, held in values.items() if name != reasoning and not any(isinstance(v, dict) for v in held)]
     fields = [name for name in dict.fromkeys([*values, *doubtful]) if name != reasoning]
@@ -150,7 +221,8 @@ def _fields(values: Mapping[str, list[Any]], clues: Clues, noun: str, doubtful: 
         [clues.answer_field] if clues.answer_field else [],
         [name for name in others if name.rpartition(".")[2].casefold() in columns],
         [name for name in others if values[name] and all(str(v).casefold() in answers for v in values[name])],
-        list(filter(_ANSWER.fullmatch, others)),
+        list(filter(ANSWER.fullmatch, others)),
+        [name for name in others if SCORE.fullmatch(name) and not is_free_text(name, ())],
         others if noun == "field" or reasoning else [],
     )
     answer = next((names[0] for names in guesses if len(names) == 1), None)
@@ -177,28 +249,5 @@ def _usual(replies: Sequence[Mapping[str, str]]) -> dict[str, list[Any]]:
 
 def _is_known(name: str, clues: Clues) -> bool:
     said = [each for each in (clues.answer_field, clues.reasoning_field, *clues.columns, *clues.gold_fields) if each]
-    return bool(field_key(name) in map(field_key, said) or _REASONING.search(name) or _ANSWER.fullmatch(name))
-
-
-def _schema(file: PromptFile) -> Mapping[str, Any]:
-    schema = file.settings
-    for key in ("response_format", "json_schema", "schema"):
-        schema = inner if isinstance(inner := schema.get(key), dict) else {}
-    return schema
-
-
-def _properties(schema: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
-    """Each field with values that it may hold, as far as they tell a label or reasoning from anything else."""
-    found: dict[str, list[Any]] = {}
-    for name, field in schema["properties"].items():
-        field = field if isinstance(field, dict) else {}
-        if field.get("properties"):
-            found |= _properties(field, f"{prefix}{name}.")
-        else:
-            holds_text = "string" in str((field.get("items") or field).get("type"))
-            found[prefix + name] = field.get("enum") or ([] if holds_text else [None])
-    return found
-
-
-def _wording(file: PromptFile) -> str:
-    return "\n".join(text_of(message) for message in file.messages)
+    is_named = REASONING.search(name) or ANSWER.fullmatch(name) or SCORE.fullmatch(name)
+    return bool(is_named or field_key(name) in map(field_key, said))

@@ -6,10 +6,12 @@ from typing import Any
 
 import dspy
 
-from programs.prompt_file.jinja import rendered, variables
+from programs.prompt_file.cues import asks_for_brevity, asks_for_length, asks_for_steps
+from programs.prompt_file.jinja import rendered
+from programs.prompt_file.passthrough import Passthrough
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.rewriting import Rewrite, rewritten
-from programs.prompt_file.shots import Shot, asking_in, shots_in
+from programs.prompt_file.shots import Shot, asking_in, rules_in, shots_in
 from programs.references import AS_GIVEN, ZERO_SHOT, ZERO_SHOT_COT
 from programs.transcript import transcript
 from stepdial.demos import Demo
@@ -19,7 +21,9 @@ from stepdial.models.thinking import EXTRA, with_options
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Question
 from stepdial.tasks.task import variables_as_text
+from stepdial.tasks.wording import quoted
 from sweeps.space.dial import Parts
+from sweeps.space.dials.hint import HINTS, MORE_STEPS, STEP_BY_STEP
 from sweeps.space.dials.reference import reference
 from sweeps.space.template import Output, Template, drafted_demo
 
@@ -40,6 +44,7 @@ class PromptFileTemplate(Template):
         self.asking = asking_in(given.file)
         self.shots = {shot: demo for shot in shots_in(given.file, self.asking) if (demo := self._demo_in(shot))}
         self.demos = tuple(self.shots.values())
+        self._rules = rules_in(given.file, [*self.shots])
         self.can_reason = given.replies.has_room
         self.references = (ZERO_SHOT_COT if self.can_reason else ZERO_SHOT,)
         self.drafts = self.can_reason and not any(demo.steps for demo in self.demos)
@@ -70,11 +75,25 @@ class PromptFileTemplate(Template):
         hint = given.replies.hint(parts.hint) if parts.hint else ""
         # Of several models, a file that names one comes back with the name of the one that was measured.
         renamed = {"model": model.served_as} if given.file.model and parts.changes_model else {}
-        file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings | renamed))
+        keeps_cues = bool(hint) or not self._drops_the_reasoning(parts)
+        file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings | renamed, keeps_cues))
         # A list of messages, or a text, has no place for a setting.
         overrides |= {name: value for name, value in settings.items() if file.settings.get(name) != value}
         kept = {name: value for name, value in given.overrides.items() if name not in settings}
         return PromptFileProgram(file, given.replies, given.kind, given.labels, kept | overrides, given.file)
+
+    def contradiction(self, parts: Parts) -> str | None:
+        if self._drops_the_reasoning(parts):
+            rule = parts.hint or asks_for_steps(self._rules)
+        elif parts.hint == HINTS[MORE_STEPS]:
+            rule = asks_for_brevity(self._rules)
+        else:
+            rule = asks_for_length(self._rules) if parts.hint not in ("", HINTS[STEP_BY_STEP]) else None
+        return f"it would contradict {quoted(rule, 80)}" if rule else None
+
+    def can_be_demo(self, question: Question) -> bool:
+        """Whether the message that asks holds all of the question, since a demo shows no more."""
+        return {*self.inputs} <= {*self.asking.variables} and not Passthrough.among(question.fields).has_context
 
     def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program.ask(self.given.values(question))
@@ -87,15 +106,17 @@ class PromptFileTemplate(Template):
         return self.program(Parts((), config, hint=DRAFTING_HINT), model)
 
     def demo_from(self, question: Question, drafter: dspy.Module, output: Output) -> Demo | None:
-        parts = self.given.replies.parts(output.reply)
+        parts = self.given.replies.parts(reply := self._as_shown(output.reply))
         demo = drafted_demo(question.text, parts.reasoning, question.answer) if parts and parts.span else None
         if demo and self.drafts:
-            self._drafts.setdefault((demo.question, demo.reply), (question, demo, output.reply.strip()))
+            if not self.can_be_demo(question):
+                return None
+            self._drafts.setdefault((demo.question, demo.reply), (question, demo, reply))
         return demo
 
     def own_demo_from(self, question: Question, program: dspy.Module, output: Output) -> Demo | None:
-        reply = self.given.whole(output.reply).strip()
-        if (parts := self.given.replies.parts(reply)) is None:
+        reply = self._as_shown(output.reply)
+        if (parts := self.given.replies.parts(reply)) is None or not self.can_be_demo(question):
             return None
         demo = replace(Demo.word_for_word(question.text, parts.reasoning, question.answer), reply=reply)
         self._drafts.setdefault((demo.question, reply), (question, demo, reply))
@@ -105,7 +126,7 @@ class PromptFileTemplate(Template):
         if drafted := self._drafts.get((demo.question, demo.reply)):
             return drafted[0]
         shot = next((shot for shot, own in self.shots.items() if own.question == demo.question), None)
-        values = self.asking.values_in(shot.asked) if shot else None
+        values = self.asking.values_in(shot.asked, shot.parts) if shot else None
         return Question(demo.question, demo.answer, fields=values) if values and {*values} >= {*self.inputs} else None
 
     def fixed_tokens(self, model: Model) -> float:
@@ -125,8 +146,8 @@ class PromptFileTemplate(Template):
 
     def without_demos(self, questions: Sequence[Question]) -> list[Question]:
         """The questions that the prompt does not already show with their answers."""
-        names = variables(self.asking.template)
-        shown = [(_squeezed(shot.asked), self.asking.values_in(shot.asked)) for shot in self.shots]
+        names = self.asking.variables
+        shown = [(_squeezed(shot.asked), self.asking.values_in(shot.asked, shot.parts)) for shot in self.shots]
 
         def is_shown(question: Question) -> bool:
             values = self.given.values(question)
@@ -149,11 +170,32 @@ class PromptFileTemplate(Template):
     def _has(self, setting: str) -> bool:
         return any(map(self.given.settings.get, LIMITS if setting == "max_tokens" else [setting]))
 
+    def _drops_the_reasoning(self, parts: Parts) -> bool:
+        """Whether the demos give their answers alone, as the user's own do not."""
+        is_as_given = self.drafts and {*parts.demos} <= {*self.demos}
+        return self.can_reason and bool(parts.demos) and not is_as_given and not any(d.steps for d in parts.demos)
+
+    def _as_shown(self, reply: str) -> str:
+        """A reply as a demo shows it: with the start that the prompt gave it, and the ending that was its stop."""
+        replies = self.given.replies
+        reply = replies.completed(self.given.whole(reply)).strip()
+        like = next(iter(self.shots), None)
+        return reply + (like.reply.removeprefix(replies.completed(like.reply)) if like and replies.stops else "")
+
+    def _asked(self, values: Mapping[str, str]) -> str:
+        """The question of a new demo, laid out as the old ones are."""
+        like = next(iter(self.shots), None)
+        if like and like.block:
+            return self.asking.asked_like(like.asked, like.parts, values)
+        asked: str = rendered(self.asking.template, values)
+        cue = self.given.replies.cue
+        return asked.rstrip().removesuffix(cue).rstrip() if cue and not like else asked
+
     def _demo_in(self, shot: Shot) -> Demo | None:
         """The demo in a shot. A turn in another format, such as "Understood.", is none and stays where it is."""
         if (parts := self.given.replies.parts(shot.reply)) is None:
             return None
-        values = self.asking.values_in(shot.asked)
+        values = self.asking.values_in(shot.asked, shot.parts)
         question = variables_as_text(values) if values else shot.asked
         answer = self.given.answer_in(parts, self.given.choices_in(shot.asked))
         return Demo.from_text(question, parts.reasoning, answer) if answer else None
@@ -167,8 +209,7 @@ class PromptFileTemplate(Template):
                 replies[shot] = self._with_steps(shot.reply, self.shots[shot], demo)
             elif drafted := self._drafts.get((demo.question, demo.reply)):
                 question, draft, reply = drafted
-                asked = self.asking.asked(self.given.values(question), like=next(iter(self.shots), None))
-                added.append((asked, self._with_steps(reply, draft, demo)))
+                added.append((self._asked(self.given.values(question)), self._with_steps(reply, draft, demo)))
             else:
                 added.append((demo.question, self._with_steps(self.given.replies.bare_reply(demo.answer), None, demo)))
         return replies, added

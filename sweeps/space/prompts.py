@@ -149,7 +149,8 @@ class PromptBook:
             title += " (yours with no demos)"
         rest = self._template.beyond_the_request(parts) + model.name * (model is not self._model)
         role = dials.role(candidate)
-        return Prompt(candidate, name, title, role, parts.demos, program, preview, model, None, parts.ruled_out, rest)
+        ruled_out = parts.ruled_out or self._template.contradiction(parts)
+        return Prompt(candidate, name, title, role, parts.demos, program, preview, model, None, ruled_out, rest)
 
 
 def mean_steps(demos: Sequence[Demo]) -> float:

@@ -57,6 +57,14 @@ class Template(ABC):
     def rehearse(self, program: dspy.Module) -> None:
         """Call the tuned predictor with placeholders for its inputs, so that its request can be previewed."""
 
+    def contradiction(self, parts: Parts) -> str | None:
+        """Why the program of these parts would contradict itself, if it would. It is then not measured."""
+        return None
+
+    def can_be_demo(self, question: Question) -> bool:
+        """Whether a demo could show this question. No reply is bought to make one of any other."""
+        return True
+
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         """A program with no demos, whose reasoning can become one."""
         return self.program(Parts((), config), model)

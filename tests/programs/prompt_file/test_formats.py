@@ -280,5 +280,7 @@ def test_a_demo_in_a_text_may_have_several_paragraphs():
     task = task_of(f"Add.\n\n{demos}Q: {{{{ q }}}}\nA:")
     assert [demo.answer for demo in task.splits.demos] == ["3", "4"]
     assert "So it is" not in written(task, shots=0).saved
+    followed = f"{demos}Be kind.\n\nQ: {{{{ q }}}}\nA:"
+    assert written(task_of(followed), shots=0).saved == "Be kind.\n\nQ: {{ q }}\nA:"
     with pytest.raises(BadInput, match="where the last demo ends"):
-        task_of(f"{demos}Be kind.\n\nQ: {{{{ q }}}}\nA:")
+        task_of(followed.replace("So it is 4.", "That makes four."))

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 from jinja2 import Template
 
+from programs.prompt_file.asking import Asking
 from programs.prompt_file.file import PromptFile
-from programs.prompt_file.shots import Asking
 from stepdial import BadInput
 
 LOOPS = "{% for a in range(9999) %}{% for b in range(9999) %}{% for c in range(9999) %}" + "{% endfor %}" * 3

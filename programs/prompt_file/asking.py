@@ -13,6 +13,7 @@ from programs.prompt_file.nodes import edited
 from programs.prompt_file.sections import Section, opening_name, sections
 
 VARIABLE = re.compile(r"\{\{-?\s*[^\s'\"-]|\{%-?\s*(?!raw|endraw)\w")
+_OPENS = re.compile(r"^[ \t]*<([\w-]+)>[ \t]*\n\Z", re.MULTILINE)
 # The fence or the quotes around a question belong to the layout.
 _QUOTED = re.compile(r"(```\w*\n|\"{3}\n?|[\"“`]|> )?(.*?)(?(1)(\n```|\n?\"{3}|[\"”`])?)", re.DOTALL)
 
@@ -48,7 +49,9 @@ class Asking:
         """The values that would give a demo's question. None if it is worded otherwise, or the template has logic."""
         if places := self._places(parts):
             return {name: _unquoted(asked[slice(*part.inside)])[1] for name, part in places.items()}
-        pieces = jinja.PLAIN_VARIABLE.split(self.template.strip())
+        pieces = jinja.PLAIN_VARIABLE.split(
+            (self._question().removesuffix(self.cue) if parts else self.template).strip()
+        )
         fixed, names = pieces[::2], pieces[1::2]
         if not names or any(map(jinja.OPENER.search, fixed)):
             return None
@@ -65,7 +68,8 @@ class Asking:
         """A demo's question with other values, under the same labels or tags."""
         texts = {part: values[name] for name, part in self._places(parts).items()}
         if not texts:
-            whole: str = jinja.rendered(without_cues(self.template).rstrip().removesuffix(self.cue), values).strip()
+            question = self._question().removesuffix(self.cue)
+            whole: str = jinja.rendered(question if jinja.is_whole(question) else self.template, values).strip()
             own = [each for each in sections(whole) if each.start == 0]
             if not parts or (own and own[0].name == parts[0].name):
                 return whole
@@ -78,11 +82,17 @@ class Asking:
         ]
         return edited(asked, edits).strip()
 
+    def _question(self) -> str:
+        """The template without the rules and the cues that follow the paragraph of its last variable."""
+        last = max((tag.start() for tag in VARIABLE.finditer(self.template)), default=0)
+        return without_cues(self.template[:last] + self.template[last:].partition("\n\n")[0]).rstrip()
+
     def _places(self, parts: Sequence[Section]) -> dict[str, Section]:
         """The part of a demo's question that each variable fills, if the template puts no words around any."""
         lines = (line for line in self.template.splitlines() if VARIABLE.search(line))
         bare = (re.sub(r"</[^<>]*>|[\"`]", "", jinja.PLAIN_VARIABLE.sub("", line)).strip() for line in lines)
-        if not all(not line or opening_name(line) for line in bare):
+        is_nested = any(sections(self.template, *each.inside) for each in sections(self.template) if each.is_tag)
+        if is_nested or not all(not line or opening_name(line) for line in bare):
             return {}
         named = {self.names[part.name]: part for part in parts if part.name in self.names}
         if {*named} == {*self.variables}:
@@ -103,6 +113,9 @@ def question_start(text: str) -> int:
         above = text.rfind("\n", 0, max(start - 1, 0)) + 1
         if not text[start:tag].strip() and opening_name(text[above:start]):
             start = above
+        # It takes in the tags that the question is inside.
+        while (opens := _OPENS.search(text, max(start - 100, 0), start)) and f"</{opens[1]}>" in text[start:]:
+            start = opens.start()
         if jinja.is_whole(text[start:]):
             return start
     return 0

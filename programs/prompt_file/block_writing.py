@@ -12,8 +12,8 @@ from programs.prompt_file.shots import Shot
 NewDemo = tuple[str, str]
 
 _LEADS_ON = re.compile(r"\s*(?:(?:#+ )?[^\n.]{0,30}\b(?:another|more|examples?)\b[^\n.]{0,20}\s*)?", re.IGNORECASE)
-_TITLE = re.compile(r"(?<=\d)(?:[:.]| [-–—]| \() *\w[^\n*]*(?=\**\n)")
-_OPENS = re.compile(r"(?:<[\w-]+>|^```\w*)\s*\Z", re.MULTILINE)
+_TITLE = re.compile(r"(?<=\d)(?<!^\d)(?<! {2}\d)(?:[:.]| [-–—]| \() *\w[^\n*]*(?=\**\n)")
+_OPENS = re.compile(r"[ \t]*(?:<[\w-]+>|```\w*)")
 _EMPTY_FENCE = re.compile(r"```\w*\s*```")
 _ENDS_THEM = re.compile(r"\A\s*[^\w\n]*end (?:of )?(?:the )?examples?[^\w\n]*$", re.IGNORECASE | re.MULTILINE)
 
@@ -57,7 +57,7 @@ def _laid_out(text: str, block: Block, asked: str, reply: str, was: int, number:
         text[block.asked[1] : block.reply[0]],
         text[block.reply[1] : block.whole[1]],
     )
-    before, between, after = (re.sub(rf"(?<!\d){was}(?!\d)", str(number), each, count=1) for each in around)
+    before, between, after = (re.sub(rf"(?<!\d){was}(?!\d)", str(number), each) for each in around)
     return before + asked[label:] + between + reply + after
 
 
@@ -67,24 +67,20 @@ def _indented(reply: str, shot: Shot) -> str:
 
 def _apart(before: str) -> tuple[str, str]:
     """What stands before the demos: the rules, and then the lines that only introduce them or open their wrapper."""
-    start = (
-        opens.start()
-        if (opens := _OPENS.search(before)) and before.count("```") % 2 == ("`" in opens[0])
-        else len(before)
-    )
-    while True:
-        rules = before[:start].rstrip()
+    start = len(before)
+    while rules := before[:start].rstrip():
         line = rules.rfind("\n") + 1
-        if not INTRODUCTION.fullmatch(rules, line):
-            return before[:start], before[start:]
+        closes_a_fence = rules.endswith("```") and rules.count("```") % 2 == 0
+        if closes_a_fence or not (INTRODUCTION.fullmatch(rules, line) or _OPENS.fullmatch(rules, line)):
+            break
         start = line
+    return before[:start], before[start:]
 
 
 def _with_none(rules: str, opening: str, between: str, after: str) -> str:
     """The text with nothing left that announces demos. Their tag stays, since the rules may speak of it."""
-    opens = _OPENS.search(opening)
-    rest = "\n\n".join(filter(None, (between, _ENDS_THEM.sub("", after).lstrip("\n"))))
-    rest = (opens[0] if opens else "") + rest
+    opens = "".join(line for line in opening.splitlines(keepends=True) if _OPENS.fullmatch(line.rstrip()))
+    rest = opens + "\n\n".join(filter(None, (between, _ENDS_THEM.sub("", after).lstrip("\n"))))
     if empty := _EMPTY_FENCE.match(rest):
         rest = rest[empty.end() :].lstrip("\n")
     return rules + rest if rest else rules.rstrip()

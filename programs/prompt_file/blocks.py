@@ -1,6 +1,7 @@
 """Finding the demos inside a text: between marks, in tags, or under labels and headings."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from programs.prompt_file.asking import Asking
 from programs.prompt_file.cues import CUE
 from programs.prompt_file.names import ANSWER, COUNTEREXAMPLE, EXAMPLE, QUESTION, REASONING, SCORE, WHOLE_REPLY
-from programs.prompt_file.sections import Section, Span, opening_name, sections, trimmed
+from programs.prompt_file.sections import Section, Span, enclosure_end, opening_name, sections, trimmed
 from stepdial.errors import BadInput
 
 HOW_TO_MARK = "{# demo #}the question{# reply #}the reply{# end #}"
@@ -21,7 +22,7 @@ MARKED = re.compile(
 )
 # A line that only says that examples follow.
 INTRODUCTION = re.compile(
-    r"^[^\w\n<]*(?:(?:here|below|these|are|is|see|consider|study|for|some|an?|few|the|following|two|three|four|five"
+    r"^[^\w\n<]*(?:(?:here|below|we|provide|these|are|is|see|consider|study|for|some|an?|few|the|following|two|three|four|five"
     r"|\d+|shot|worked|solved|labell?ed)[ -])*(?:examples?|demonstrations|demos)[^\w\n]*$",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -31,12 +32,13 @@ _HEADING = re.compile(
 _LEAD_IN = re.compile(r"\n\s*\n(?:[^\n]*:\**|#{1,3} [^\n]*)\Z")
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _BREAK = re.compile(r"\n\s*?(?P<rule>[-=#*_]{3,})[ \t]*$|\n\s*\n|\n(?=#{1,3} )|\Z", re.MULTILINE)
-_CLOSES = re.compile(
-    r"(?i)\banswer(?: is\b|\W*:)|\\boxed|^####|(?:^|\. )(?:so|therefore|thus)\b|[}>]\s*\Z", re.MULTILINE
-)
+_ANSWERS = re.compile(r"\banswer is\b|\\boxed|\n####|(?:\}|</[\w-]+>)[\s`]*\Z", re.IGNORECASE)
+_CONCLUDES = re.compile(r"(?:^|\. )(?:So|Therefore|Thus)\b", re.MULTILINE)
+_A_VALUE = re.compile(r"(?:\S+ ){0,2}\S*[^\s,:!]\s*")
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\[[A-Za-z_ ]*\]|\.\.\.|…|")
 _MORE_OF_THE_QUESTION = re.compile(r"\A.*,\n|\?\s*\Z|^\W*\w[.)] ", re.MULTILINE)
 _DESCRIBES = re.compile(r"(?:an?|the|one|some|your?)\b", re.IGNORECASE)
+_ALIKE = 0.6
 _DEEPEST = 5
 _MOST_OPENERS = 20
 _WORDS_OF_AN_ANSWER = 3
@@ -100,15 +102,14 @@ class _Finder:
 
     def _inside(self, wrapper: Section) -> list[Section]:
         start, end = wrapper.inside
-        # The first label may share a line with the tag.
-        found = sections(f"{self.text[: start - 1]}\n{self.text[start:end]}", start)
+        found = sections(self.text, start, end)
         loose = trimmed(self.text, start, found[0].start if found else end)
         is_the_question = loose[0] < loose[1] and not (found and self._asks(found[0].name))
         return [Section("", loose[0], loose, loose[1]), *found] if is_the_question else found
 
     def _openers(self, found: Sequence[Section], are_examples: bool) -> list[str]:
         """The names that a demo may begin with, the likeliest first."""
-        counts = Counter(each.name for each in found)
+        counts = Counter(each.name for each in found if each.name != "step")
         repeated = {name for name, count in counts.items() if count > 1}
         # With nothing to say that it is a demo, a lone "Input" and "Output" may describe the task.
         has_a_demo = are_examples or any(REASONING.search(name) or name == "a" for name in counts)
@@ -126,19 +127,26 @@ class _Finder:
         groups = _usual([found[at:following] for at, following in pairwise([*places, len(found)])])
         if len(groups) == 1:
             groups = [self._of_one_demo(groups[0])]
+        fences = [fence.start() for fence in _FENCE.finditer(self.text, start, end)]
         blocks: list[Block] = []
         endings: list[list[str]] = []
         for group, following in zip(groups, [*(each[0].start for each in groups[1:]), end], strict=True):
             first, last = group[0], group[-1]
-            limit = first.start + len(_without_lead_in(self.text[first.start : following]))
+            limit = first.start + len(
+                _without_lead_in(self.text[first.start : enclosure_end(self.text, first.start, following)])
+            )
             if not (block := self._split(group, limit, are_examples)):
                 continue
-            is_fenced = len(_FENCE.findall(self.text, start, first.start)) % 2 == 1
+            is_fenced = bisect(fences, first.start) % 2 == 1
             tail = last.end if last.is_tag else max(last.inside[0], block.reply[0])
             ends = list(self._ends(tail, max(limit, tail), is_fenced))[: 1 if last.is_tag else None]
             paragraphs = [self.text[a:b] for a, b in pairwise([tail, *(each.start() for each in ends)])]
-            ending = ends[-1 if following < end else _last_paragraph(paragraphs, endings)]
-            endings.append(paragraphs)
+            if last.start >= block.reply[0] and _A_VALUE.fullmatch(paragraphs[0]):
+                count = 1  # What follows a labelled answer is more of the rules.
+            else:
+                count = _paragraphs_of_a_reply(paragraphs) if following < end else _of_the_last(paragraphs, endings)
+            ending = ends[count - 1]
+            endings.append(paragraphs[:count])
             reply = trimmed(self.text, block.reply[0], min(block.reply[1], ending.start()))
             whole = self._with_heading(first.start, ending.end() if ending["rule"] else max(reply[1], tail), is_fenced)
             blocks.append(block._replace(whole=whole, reply=reply))
@@ -171,6 +179,11 @@ class _Finder:
         parts = self._question_parts(group[:at])
         if not parts or _PLACEHOLDER.fullmatch(self.text[slice(*parts[-1].inside)]):
             return None
+        if all(
+            _DESCRIBES.match(self.text, each.inside[0]) and self.text[each.inside[0]].islower()
+            for each in (group[0], group[-1])
+        ):
+            return None  # "Question: the input", "Answer: your answer"
         start = self._unlabelled_reply(parts[-1], group[at:], end)
         if start is not None:
             parts[-1] = parts[-1]._replace(inside=trimmed(self.text, parts[-1].inside[0], start), end=start)
@@ -239,7 +252,7 @@ class _Finder:
         if first.is_tag:
             is_spoken_of = re.search(rf"(?i)<{first.name.replace(' ', '.')}>(?:</[^<>]*>)? (?:XML )?tag", self.text)
             return bool(is_general and not is_spoken_of and not any(self._replies(each.name) for each in rest))
-        if not (rest and value):
+        if not (rest and value) or rest[0].is_tag:
             return bool(is_general or not rest)
         return bool(is_general and len(value.split()) > _WORDS_OF_AN_ANSWER and not REASONING.search(rest[-1].name))
 
@@ -258,8 +271,11 @@ class _Finder:
         return name in self.asking.names or bool(QUESTION.fullmatch(name) and name != opening_name(self.asking.cue))
 
     def _replies(self, name: str) -> bool:
-        is_named = REASONING.search(name) or any(each.fullmatch(name) for each in (WHOLE_REPLY, ANSWER, SCORE))
-        return name not in self.asking.names and bool(is_named or name == opening_name(self.asking.cue))
+        return name not in self.asking.names and (_is_a_reply(name) or name == opening_name(self.asking.cue))
+
+
+def _is_a_reply(name: str) -> bool:
+    return bool(REASONING.search(name) or any(each.fullmatch(name) for each in (WHOLE_REPLY, ANSWER, SCORE)))
 
 
 def _usual(groups: Sequence[Sequence[Section]]) -> list[list[Section]]:
@@ -267,7 +283,11 @@ def _usual(groups: Sequence[Sequence[Section]]) -> list[list[Section]]:
     counts = Counter(name for group in groups for name in {each.name for each in group})
     kept = []
     for group in groups:
-        firsts = {each.name: each for each in reversed(group) if each.name != "step"}
+        firsts = {each.name: each for each in reversed(group)}
+        # "Step 1:" opens the reasoning, unless it is inside a reply that has begun.
+        step = firsts.pop("step") if "step" in firsts and group[0].name != "step" else None
+        if step and not any(_is_a_reply(e.name) for e in group if e.start < step.start):
+            firsts["steps"] = step._replace(name="steps")
         usual = [each for each in firsts.values() if 2 * counts[each.name] > len(groups) or each is group[0]]
         usual = [each for each in usual if each is group[0] or not EXAMPLE.fullmatch(each.name)]
         last = max((each.start for each in usual), default=0)
@@ -294,18 +314,24 @@ def _without_lead_in(text: str) -> str:
     return _LEAD_IN.sub("", _HEADING.sub("", text).rstrip())
 
 
-def _last_paragraph(paragraphs: Sequence[str], others: Sequence[Sequence[str]]) -> int:
-    """Which paragraph ends the last demo, which more of the instruction may follow, going by how the others end."""
+def _paragraphs_of_a_reply(paragraphs: Sequence[str]) -> int:
+    """How many of the paragraphs before the next demo are a reply's: up to its last answer, or else all."""
+    return max((count for count, each in enumerate(paragraphs, 1) if _ANSWERS.search(each)), default=len(paragraphs))
+
+
+def _of_the_last(paragraphs: Sequence[str], others: Sequence[Sequence[str]]) -> int:
+    """The same for the last demo, which more of the rules may follow, going by how the others end."""
     if not others:
-        return next((at for at, each in enumerate(paragraphs) if _CLOSES.search(each)), 0)
+        closes = (_ANSWERS.search(each) or _CONCLUDES.search(each) for each in paragraphs)
+        return next((count for count, found in enumerate(closes, 1) if found), 1)
     most = max(map(len, others))
     if most == 1:
-        return 0
+        return 1
     likeness = [
-        max(SequenceMatcher(None, each[-80:], other[-1][-80:]).ratio() for other in others) for each in paragraphs
+        max(SequenceMatcher(None, each[-80:], other[-1][-80:]).ratio() for other in others[-3:]) for each in paragraphs
     ]
-    if max(likeness) > 0.6:
-        return likeness.index(max(likeness))
+    if max(likeness) > _ALIKE:
+        return likeness.index(max(likeness)) + 1
     if len(paragraphs) > most:
         raise BadInput(f"It is not clear where the last demo ends. Mark each demo as {HOW_TO_MARK}.")
-    return -1
+    return len(paragraphs)

@@ -140,7 +140,7 @@ def _from_prose(replies: Sequence[str], rules: str, clues: Clues) -> ReplyFormat
     if found.answer or found.is_whole:
         is_long = found.answer and _takes_free_text(clues) and is_free_text("", labels[found.answer])
         return replace(found, is_long=bool(is_long))
-    if not labels and open_with_answers(replies, rules, clues.answers):
+    if {*labels} <= {found.reasoning} and open_with_answers(replies, rules, clues.answers):
         return replace(found, comes_first=True)
     if _takes_free_text(clues) and not state_answers(replies, rules):
         free = FreeTextFormat(reasoning=found.reasoning)

@@ -3,7 +3,7 @@
 import re
 
 REASONING = re.compile(
-    r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|(?:\b|_)cot\b"
+    r"reasoning|rationale|think|thought|explanation|analysis|justification|scratchpad|step.by.step|(?:\b|_)cot\b"
     # These count only as a whole name: "refund_reason" and "next_steps" are data.
     r"|(?:^|\.)(?:reasons?|(?:solution.|calculation.)?steps|work(?:ings?)?|why)$",
     re.IGNORECASE,

@@ -18,10 +18,13 @@ _ASKS_FOR_PROSE = re.compile(
     r"|\b(?:write|draft|compose) (?:an?|the) (?:\w+,? ){0,3}(?:reply|response|e?mail|letter|description|story|post)",
     re.IGNORECASE,
 )
+_ASKS_FOR_AN_ANSWER = re.compile(
+    r"step.by.step|final answer|answer is|classif|categor|\blabel|(?:one|single) word|yes or no", re.IGNORECASE
+)
 
 
 def asks_for_prose(rules: str) -> bool:
-    return bool(_ASKS_FOR_PROSE.search(rules))
+    return bool(_ASKS_FOR_PROSE.search(rules) and not _ASKS_FOR_AN_ANSWER.search(rules))
 
 
 def state_answers(replies: Sequence[str], rules: str) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from programs.prompt_file.nodes import Node, edited, json_nodes
+from programs.prompt_file.sections import trimmed
 from programs.prompt_file.step_objects import are_step_objects, as_objects, text_key
 from stepdial.answers.scores import scores_in
 from stepdial.tasks.sheets.options import ReplyFields
@@ -17,8 +18,8 @@ from stepdial.text.objects import flat_fields, in_json_types, object_of, without
 from stepdial.text.sentences import sentences
 
 _LABEL = r"^[ \t*#]*(%s)\**:\**[ \t]*"
-# In markdown, a label may also be an item of a list, a heading, or a line in bold.
-_MARKDOWN_LABEL = r"^[ \t>]*(?:[-+•] |\d+\. )?(?:[ \t*#]*(?=[^\n:]+:)|#+ \**|\*\*)(%s)\**(?::\**[ \t]*|[ \t]*$)"
+# In markdown, a label may also be an item of a list, a heading, or a line in bold or in brackets.
+_MARKDOWN_LABEL = r"^[ \t>]*(?:[-+•] |\d+\. )?(?:[ \t*#]*(?=[^\n:]+:)|#+ \**|\*\*|\[)(%s)[*\]]*(?::\**[ \t]*|[ \t]*$)"
 _ANY_NAME = r"[^\W\d_][\w -]{0,30}"
 _OPENS_WITH_THE_ANSWER = re.compile(r"\s*(?:yes|no|true|false)[.!]\s+", re.IGNORECASE)
 _AFTER_A_FIRST_ANSWER = re.compile(
@@ -270,6 +271,8 @@ class ProseFormat(ReplyFormat):
             return ReplyParts(text.partition("\n")[0], reply[rest.end() :].rstrip(), (rest.end(), len(reply.rstrip())))
         if answer:
             return _before(answer[0], text, reply)
+        if self.comes_first and reasoning:
+            return ReplyParts(reply[: reasoning[0]].strip(), reply[reasoning[1] : reasoning[2]], reasoning[1:])
         if self.comes_first:
             head, start = first_clause(reply)
             return ReplyParts(head, reply[start:].rstrip(), (start, len(reply.rstrip())))
@@ -288,12 +291,14 @@ class ProseFormat(ReplyFormat):
         return "\n".join(f"{label}: {text}" if label else text for label, text in self._answer_fields(answer).items())
 
     def with_steps(self, reply: str, steps: Sequence[str]) -> str:
-        return first_clause(reply)[0] if self.comes_first and not steps else super().with_steps(reply, steps)
+        if self.comes_first and not (steps or self.reasoning):
+            return first_clause(reply)[0]
+        return super().with_steps(reply, steps)
 
     def _written(self, steps: Sequence[str], parts: ReplyParts, reply: str) -> str:
         assert parts.span
         text, following = super()._written(steps, parts, reply), reply[parts.span[1] :]
-        if text and self.comes_first and not parts.reasoning:
+        if text and self.comes_first and not (parts.reasoning or self.reasoning):
             return f"\n{text}"
         if text and not parts.reasoning and following[:1] not in ("", "\n"):
             return f"{text}\n"
@@ -306,10 +311,13 @@ class ProseFormat(ReplyFormat):
         if not found:
             return None
         known = "|".join(map(re.escape, filter(None, (self.answer, self.reasoning, *self.labels, *self.fields))))
-        following = re.compile(pattern % known, re.MULTILINE | re.IGNORECASE).search(reply, found[-1].end())
-        text = reply[found[-1].end() : following.start() if following else None]
-        start = found[-1].end() + (len(text) - len(text.lstrip()) if text.strip() else 0)
-        return found[-1].start(), start, start + len(text.strip())
+        labels = re.compile(pattern % known, re.MULTILINE | re.IGNORECASE)
+        following = labels.search(reply, found[-1].end())
+        end, first = following.start() if following else len(reply), found.pop()
+        # Each of several thoughts may have the label.
+        while label == self.reasoning and found and not labels.search(reply, found[-1].end(), first.start()):
+            first = found.pop()
+        return first.start(), *trimmed(reply, first.end(), end)
 
 
 @dataclass(frozen=True)

@@ -68,9 +68,19 @@ def _rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile
                 continue  # The reply was begun with a cue alone.
             values[_text_path(with_values(message, values))] = text
         turns.append(Turn(index, _whole_content(message, values)))
+    if first and first.rules and turns[0].source > 0:
+        turns[0] = _with_rules(file, turns[0], first.rules)
     for index in sorted(set(range(len(file.messages))) - {turn.source for turn in turns}):
         _hand_on_mark(file, index, turns)
     return with_turns(file, turns, rewrite.settings)
+
+
+def _with_rules(file: PromptFile, turn: Turn, rules: str) -> Turn:
+    """The turn that has become the first, with the rules that stood in the old one."""
+    source = file.messages[turn.source]
+    message = with_values(source, turn.values)
+    values = {**turn.values, _text_path(message): f"{escaped(rules)}\n\n{own_text(message)}"}
+    return Turn(turn.source, _whole_content(source, values))
 
 
 def _kept(message: Mapping[str, Any], index: int, rewrite: Rewrite) -> dict[Path, Any] | None:

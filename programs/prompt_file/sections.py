@@ -9,10 +9,11 @@ Span = tuple[int, int]
 
 _NAME = r"[^\W\d_][\w #()'-]{0,30}?"
 _LABEL = re.compile(
-    rf"^[ \t>]*+(?P<label>(?:(?:[-*+•]|\d+[.)]) +)?(?:(?:#+ +)?\**(?P<colon>{_NAME})\**:(?!//)\**"
+    rf"[ \t>]*+(?P<label>(?:(?:[-*+•]|\d+[.)]) +)?(?:(?:#+ +)?\**(?P<colon>{_NAME})\**:(?!//)\**"
     rf"|(?:#+ +\**|\*\*|\[)(?P<heading>{_NAME})[*\]]*(?=[ \t]*$)))",
     re.MULTILINE,
 )
+_OPENS_A_LINE = re.compile(f"^{_LABEL.pattern}", re.MULTILINE)
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[^\W\d][\w.-]*+)(?:\s[^<>]*+)?(?<!/)>")
 
 
@@ -33,7 +34,9 @@ def sections(text: str, start: int = 0, end: int | None = None) -> list[Section]
     at = start
     for element in [*_elements(text, start, end), None]:
         limit = element.start if element else end
-        labels = list(_LABEL.finditer(text, at, limit))
+        # The first label may share its line with a tag around it.
+        first = [label] if at == start and (label := _LABEL.match(text, at, limit)) else []
+        labels = [*first, *_OPENS_A_LINE.finditer(text, first[0].end() if first else at, limit)]
         for label, following in zip(labels, [*(each.start() for each in labels[1:]), limit], strict=False):
             inside, name = trimmed(text, label.end(), following), plain_name(label["colon"] or label["heading"])
             found.append(Section(name, label.start("label"), inside, max(label.end(), inside[1])))
@@ -49,6 +52,12 @@ def opening_name(line: str) -> str | None:
         return plain_name(label["colon"] or label["heading"])
     tag = _TAG.fullmatch(line.strip())
     return plain_name(tag["name"]) if tag and not tag["closes"] else None
+
+
+def enclosure_end(text: str, start: int, end: int) -> int:
+    """Where a tag that was opened before `start` closes, or else `end`."""
+    closings = (tag for tag in _TAG.finditer(text, start, end) if tag["closes"])
+    return next((tag.start() for tag in closings if text.find(f"<{tag['name']}", start, tag.start()) < 0), end)
 
 
 def trimmed(text: str, start: int, end: int) -> Span:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from programs.prompt_file import jinja
@@ -31,7 +31,7 @@ class Shot:
     """A demo as the model sees it, with its reply in this `message`.
 
     One inside a text has a `block`, and its reply is without the `indent` of its lines there. Any other is made of
-    `turns`, and its reply may be the arguments of a `call`.
+    `turns`, and its reply may be the arguments of a `call`. `rules` are those that stand before its question.
     """
 
     asked: str
@@ -41,6 +41,7 @@ class Shot:
     call: ToolCall | None = None
     block: Block | None = None
     indent: str = ""
+    rules: str = ""
 
     @property
     def parts(self) -> list[Section]:
@@ -77,14 +78,16 @@ def asking_in(file: PromptFile) -> Asking:
 
 
 def shots_in(file: PromptFile, asking: Asking) -> list[Shot]:
-    """Whatever looks like a demo: turns or, with none, blocks in the latest message that has any."""
-    if turns := list(_turns(file.messages[: asking.message + 1], forces_a_tool(file.settings))):
-        return turns
+    """Whatever looks like a demo: turns or, if they outnumber a lone turn, the blocks of the latest message."""
+    turns = list(_turns(file.messages[: asking.message + 1], forces_a_tool(file.settings)))
+    if len(turns) > 1:
+        return [_apart_from_rules(*turns), *turns[1:]]
     texts = [own_text(message) for message in file.messages[: asking.message + 1]]
     places = [(index, 0, len(text)) for index, text in enumerate(texts[:-1])]
     places += [(asking.message, asking.start + len(asking.template), len(texts[-1])), (asking.message, 0, asking.start)]
     found = (list(_in_text(texts[index], asking, index, start, end)) for index, start, end in reversed(places))
-    return next(filter(None, found), [])
+    blocks = next(filter(None, found), [])
+    return blocks if len(blocks) > len(turns) else turns
 
 
 def rules_in(file: PromptFile, shots: Sequence[Shot]) -> str:
@@ -94,7 +97,16 @@ def rules_in(file: PromptFile, shots: Sequence[Shot]) -> str:
         blocks = [(*shot.block.whole, "") for shot in shots if shot.block and shot.message == index]
         if not any(index in shot.turns for shot in shots) or VARIABLE.search(text_of(message)):
             texts.append(text_of(message).removesuffix(own_text(message)) + edited(own_text(message), blocks))
-    return "\n".join(texts)
+    return "\n".join([*(shot.rules for shot in shots if shot.rules), *texts])
+
+
+def _apart_from_rules(first: Shot, *others: Shot) -> Shot:
+    """With no system message, the rules are the paragraphs that the first question has more than any other."""
+    paragraphs = first.asked.split("\n\n")
+    more = len(paragraphs) - max(len(other.asked.split("\n\n")) for other in others)
+    if first.turns[0] > 0 or more < 1:
+        return first
+    return replace(first, asked="\n\n".join(paragraphs[more:]), rules="\n\n".join(paragraphs[:more]))
 
 
 def _turns(messages: Sequence[Mapping[str, Any]], calls_are_replies: bool) -> Iterator[Shot]:

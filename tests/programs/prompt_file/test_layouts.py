@@ -1,6 +1,8 @@
 """Demos inside a text, in the layouts that people write: finding them, and writing the text again."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.opening import OpenedPrompt
+from stepdial import BadInput
 from stepdial.demos import Step
 from stepdial.tasks import Question, Task
 from sweeps.evaluate.prompt_file import prompt_file_task
@@ -97,6 +100,16 @@ LAYOUTS = {
     "bold, colon outside": Layout("**Example <N>**\n**Report**: <Q>\n@", "**Analysis**: <R>\n**Bench**: <A>"),
     "bold, no colon": Layout("**Input**\n<Q>\n\n@", "**Reasoning**\n<R>\n\n**Answer**\n<A>"),
     "headings": Layout("## Example <N>\n\n### Input\n<Q>\n\n@", "### Reasoning\n<R>\n\n### Answer\n<A>"),
+    "brackets": Layout("[Input]\n<Q>\n@", "[Reasoning]\n<R>\n[Output]\n<A>"),
+    "introduced in a tag": Layout("Input: <Q>\n@", LINES, around="<examples>\nHere are some examples:\n@\n</examples>"),
+    "numbered twice": Layout("<N>. Example #<N>\n   Input: <Q>\n   @", LINES),
+    "nested question": Layout(
+        "<example>\n<issue>\n<title><Q></title>\n</issue>\n@\n</example>",
+        TAGS,
+        asking="<issue>\n<title>{{ report }}</title>\n</issue>",
+    ),
+    "worded question": Layout("Q: Who mends '<Q>'?\nA: @", PROSE, asking="Q: Who mends '{{ report }}'?\nA:"),
+    "reasons after": Layout("<example>\nuser: <Q>\nassistant: @\n</example>", "<A>\n<reasoning><R></reasoning>"),
     "bullets": Layout("Example <N>\n- Input: <Q>\n@", "- Reasoning: <R>\n- Output: <A>"),
     "bold bullets": Layout("- **Input:** <Q>\n  @", "- **Reasoning:** <R>\n- **Output:** `<A>`", "\n"),
     "quoted": Layout("> **Q:** <Q>\n> **A:** @", PROSE),
@@ -157,6 +170,23 @@ def test_a_variant_is_the_text_that_its_owner_would_write(layout, place, steps):
     assert variant(task, demos) == layout.file(expected, place)
 
 
+PIECES = (
+    *("Input: ", "Q: ", "A: ", "Reasoning: ", "Output: ", "Step 1: ", "Example 1:", "## Examples", "**Answer**", "---"),
+    *("<example>", "</example>", "<input>", "</input>", "<answer>", "</answer>", "```", '{"bench": "gears"}', "> "),
+    *("It slips.", "brakes", "The answer is gears.", "Let's think step by step.", " ", "\n", "\n", "\n", "\n\n"),
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), min_size=8, max_size=40).map("".join), st.sampled_from(["", "\nA:"]))
+def test_any_text_is_kept_as_it_is_or_refused_in_words(text, cue):
+    with suppress(BadInput):
+        task = task_of(file := PromptFile("p.txt", f"Be kind.\n\n{text}\n\nQ: {{{{ report }}}}{cue}"))
+        assert variant(task, task.template.demos) == file
+        for demos in ((), [replace(demo, steps=()) for demo in task.template.demos]):
+            assert re.fullmatch(r"(?s)Be kind\..*Q: \{\{ report \}\}.*", variant(task, demos).text)
+
+
 def test_the_hint_stands_with_the_rules_and_a_rule_between_demos_stays():
     text = LAYOUTS["tags"].file(DEMOS, "text").text.replace("</example>\n<", "</example>\nNever guess.\n<", 1)
     task = task_of(PromptFile("p.txt", text))
@@ -174,6 +204,7 @@ def test_the_hint_stands_with_the_rules_and_a_rule_between_demos_stays():
         "<document><source>b.txt</source><content>Rims bend.</content></document></documents>",
         "Bench: brakes\nDescription: pads and cables\n\nBench: gears\nDescription: chains",
         "<bad_example>\n<input>I cannot stop.</input>\n<answer>gears</answer>\n</bad_example>",
+        "Question: the report\nThought: what you think\nAnswer: the bench",
         "### Task\nName the bench.\n\n### Output\nOne word.",
         "## Input\nA report of a fault.\n\n## Output\nThe name of the bench.",
         "<context>You work in a bicycle shop.</context>\n<output>The name of the bench.</output>",
@@ -190,6 +221,32 @@ def test_a_description_of_the_input_and_the_output_is_no_first_demo():
     task = task_of(PromptFile("p.txt", rules + LAYOUTS["lines"].file(DEMOS, "text").text))
     assert found(task) == DEMOS
     assert variant(task, ()).text.startswith(rules)
+
+
+@pytest.mark.parametrize("name", ["lines", "bold", "quoted"])
+def test_a_rule_between_labelled_demos_stays(name):
+    layout = LAYOUTS[name]._replace(gap="\n\nNever guess.\n\n")
+    task = task_of(layout.file(DEMOS, "text"))
+    assert found(task) == DEMOS
+    assert variant(task, ()).text.count("Never guess.") == 2
+
+
+def test_rules_in_the_first_turn_outlive_its_demo():
+    def file(demos):
+        texts = [text for question, *reply in demos for text in (question, LAYOUTS["lines"].replied(*reply))]
+        texts = [*texts, "{{ report }}"]
+        texts[0] = f"{RULES}\n\n{texts[0]}"
+        turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+        return PromptFile("p.json", json.dumps(turns))
+
+    task = task_of(file(DEMOS))
+    assert found(task) == DEMOS
+    assert all(variant(task, task.splits.demos[at:]) == file(DEMOS[at:]) for at in range(4))
+
+
+def test_numbered_steps_open_the_reasoning():
+    layout = Layout("Input: <Q>\n@", "Step 1: <R>\nStep 2: Go.\nOutput: <A>")
+    assert [demo[:2] for demo in found(task_of(layout.file(DEMOS, "text")))] == [(q, f"{r} Go.") for q, r, _ in DEMOS]
 
 
 def test_options_and_several_fields_stay_in_the_question():

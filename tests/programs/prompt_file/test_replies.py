@@ -243,6 +243,8 @@ def test_the_use_of_a_tool_that_is_not_forced_is_no_demo():
     [
         ("N. The cable is slack. It is not the wheels.", "N."),
         ("**N**\n\nThe cable is slack.\nIt is not the wheels.", "**N**"),
+        ("N\nReason: The cable is slack. It is worn.", "N\nReason:"),
+        ("Thought: It is slack.\nThought: It is worn.\nBench: N", "Thought: \nBench: N"),
         ("N - the cable is slack.", "N"),
         ("N, because the cable is slack.", "N"),
         ("The answer is N. The cable is slack.", "The answer is N."),

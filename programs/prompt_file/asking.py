@@ -10,7 +10,7 @@ from programs.prompt_file import jinja
 from programs.prompt_file.cues import without_cues
 from programs.prompt_file.names import QUESTION, plain_name
 from programs.prompt_file.nodes import edited
-from programs.prompt_file.sections import Section, opening_name, sections
+from programs.prompt_file.sections import TextSection, opening_name, sections
 
 VARIABLE = re.compile(r"\{\{-?\s*[^\s'\"-]|\{%-?\s*(?!raw|endraw)\w")
 _OPENS = re.compile(r"^[ \t]*<([\w-]+)>[ \t]*\n\Z", re.MULTILINE)
@@ -45,7 +45,7 @@ class Asking:
         line = without_cues(self.template).rstrip().rpartition("\n")[2].strip()
         return line if opening_name(line) else ""
 
-    def values_in(self, asked: str, parts: Sequence[Section] = ()) -> dict[str, str] | None:
+    def values_in(self, asked: str, parts: Sequence[TextSection] = ()) -> dict[str, str] | None:
         """The values that would give a demo's question. None if it is worded otherwise, or the template has logic."""
         if places := self._places(parts):
             return {name: _unquoted(asked[slice(*part.inside)])[1] for name, part in places.items()}
@@ -64,7 +64,7 @@ class Asking:
                 return dict(zip(names, match.groups(), strict=True))
         return None
 
-    def asked_like(self, asked: str, parts: Sequence[Section], values: Mapping[str, str]) -> str:
+    def asked_like(self, asked: str, parts: Sequence[TextSection], values: Mapping[str, str]) -> str:
         """A demo's question with other values, under the same labels or tags."""
         texts = {part: values[name] for name, part in self._places(parts).items()}
         if not texts:
@@ -87,7 +87,7 @@ class Asking:
         last = max((tag.start() for tag in VARIABLE.finditer(self.template)), default=0)
         return without_cues(self.template[:last] + self.template[last:].partition("\n\n")[0]).rstrip()
 
-    def _places(self, parts: Sequence[Section]) -> dict[str, Section]:
+    def _places(self, parts: Sequence[TextSection]) -> dict[str, TextSection]:
         """The part of a demo's question that each variable fills, if the template puts no words around any."""
         lines = (line for line in self.template.splitlines() if VARIABLE.search(line))
         bare = (re.sub(r"</[^<>]*>|[\"`]", "", jinja.PLAIN_VARIABLE.sub("", line)).strip() for line in lines)

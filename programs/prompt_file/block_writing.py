@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from programs.prompt_file.blocks import INTRODUCTION, Block
+from programs.prompt_file.block_parts import Block
+from programs.prompt_file.blocks import INTRODUCTION
 from programs.prompt_file.jinja import escaped
 from programs.prompt_file.shots import Shot
 

@@ -52,7 +52,7 @@ def asks_for_steps(rules: str) -> str | None:
 
 
 def _rule(rules: str, demand: str) -> str | None:
-    for sentence in re.split(r"(?<=[.!?])\s+|\n", rules):
+    for sentence in re.split(r"(?<=[.!?}])\s+|\n", rules):
         found = re.search(demand, sentence, re.IGNORECASE)
         if found and re.search(_REASONING, sentence, re.IGNORECASE) and not _DENIED.search(sentence, 0, found.start()):
             return sentence.strip()

@@ -24,6 +24,10 @@ EXAMPLE = re.compile(r"(?:.* )?(?:example|sample|demo|demonstration|shot|case)s?
 COUNTEREXAMPLE = re.compile(r"\b(?:bad|wrong|incorrect|counter)")
 
 
+def is_of_a_reply(name: str) -> bool:
+    return bool(REASONING.search(name) or any(each.fullmatch(name) for each in (WHOLE_REPLY, ANSWER, SCORE)))
+
+
 def plain_name(name: str) -> str:
     """The name in lower-case words with no number, so that "Example_2" and "example 3" are one."""
     return " ".join(re.sub(r"\(.*\)|[\W\d_]", " ", name).casefold().split())

@@ -17,7 +17,7 @@ _OPENS_A_LINE = re.compile(f"^{_LABEL.pattern}", re.MULTILINE)
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[^\W\d][\w.-]*+)(?:\s[^<>]*+)?(?<!/)>")
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     """`inside` is its text without the label or the tags. That of a label runs to the next section."""
 
     name: str
@@ -27,10 +27,10 @@ class Section(NamedTuple):
     is_tag: bool = False
 
 
-def sections(text: str, start: int = 0, end: int | None = None) -> list[Section]:
+def sections(text: str, start: int = 0, end: int | None = None) -> list[TextSection]:
     """The outermost sections between two places, in order."""
     end = len(text) if end is None else end
-    found: list[Section] = []
+    found: list[TextSection] = []
     at = start
     for element in [*_elements(text, start, end), None]:
         limit = element.start if element else end
@@ -39,7 +39,7 @@ def sections(text: str, start: int = 0, end: int | None = None) -> list[Section]
         labels = [*first, *_OPENS_A_LINE.finditer(text, first[0].end() if first else at, limit)]
         for label, following in zip(labels, [*(each.start() for each in labels[1:]), limit], strict=False):
             inside, name = trimmed(text, label.end(), following), plain_name(label["colon"] or label["heading"])
-            found.append(Section(name, label.start("label"), inside, max(label.end(), inside[1])))
+            found.append(TextSection(name, label.start("label"), inside, max(label.end(), inside[1])))
         if element:
             found.append(element)
             at = element.end
@@ -67,10 +67,10 @@ def trimmed(text: str, start: int, end: int) -> Span:
     return start, start + len(inside.strip())
 
 
-def _elements(text: str, start: int, end: int) -> list[Section]:
+def _elements(text: str, start: int, end: int) -> list[TextSection]:
     """A prompt is no XML document: a tag that is only spoken of is never closed, and is passed over."""
     opened: dict[str, list[re.Match[str]]] = {}
-    found: list[Section] = []
+    found: list[TextSection] = []
     for tag in _TAG.finditer(text, start, end):
         if not tag["closes"]:
             opened.setdefault(tag["name"], []).append(tag)
@@ -78,5 +78,7 @@ def _elements(text: str, start: int, end: int) -> list[Section]:
             first = opened[tag["name"]].pop()
             while found and found[-1].end > first.start():
                 found.pop()
-            found.append(Section(plain_name(tag["name"]), first.start(), (first.end(), tag.start()), tag.end(), True))
+            found.append(
+                TextSection(plain_name(tag["name"]), first.start(), (first.end(), tag.start()), tag.end(), True)
+            )
     return [each._replace(inside=trimmed(text, *each.inside)) for each in found]

@@ -8,11 +8,13 @@ from typing import Any
 
 from programs.prompt_file import jinja
 from programs.prompt_file.asking import VARIABLE, Asking, question_start
-from programs.prompt_file.blocks import HOW_TO_MARK, MARKED, Block, blocks_in
+from programs.prompt_file.block_ends import HOW_TO_MARK, UnclearEnd
+from programs.prompt_file.block_parts import Block
+from programs.prompt_file.blocks import MARKED, blocks_in
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.nodes import edited
 from programs.prompt_file.schemas import forces_a_tool
-from programs.prompt_file.sections import Section
+from programs.prompt_file.sections import TextSection
 from programs.prompt_file.tool_calls import ToolCall, calls_in, results_in
 from programs.transcript import text_of
 from stepdial.errors import BadInput
@@ -44,7 +46,7 @@ class Shot:
     rules: str = ""
 
     @property
-    def parts(self) -> list[Section]:
+    def parts(self) -> list[TextSection]:
         """The sections of the question, with their places in `asked`."""
         if not self.block or len(self.asked) != self.block.asked[1] - (at := self.block.asked[0]):
             return []
@@ -67,12 +69,12 @@ def asking_in(file: PromptFile) -> Asking:
     bare = MARKED.sub(lambda marked: "_" * len(marked[0]), text)
     start = question_start(bare)
     to_the_end = Asking(index, start, text[start:])
-    if any(_in_text(text, to_the_end, index, 0, start)):
+    if any(_in_text(file, to_the_end, index, 0, start)):
         return to_the_end
     # The demos may follow the question.
     end = text.find("\n\n", max((tag.start() for tag in VARIABLE.finditer(bare)), default=start))
     first = Asking(index, start, text[start:end])
-    if end > 0 and jinja.is_whole(first.template) and any(_in_text(text, first, index, end, len(text))):
+    if end > 0 and jinja.is_whole(first.template) and any(_in_text(file, first, index, end, len(text))):
         return first
     return Asking(index, 0, text) if index > 0 else to_the_end
 
@@ -85,7 +87,7 @@ def shots_in(file: PromptFile, asking: Asking) -> list[Shot]:
     texts = [own_text(message) for message in file.messages[: asking.message + 1]]
     places = [(index, 0, len(text)) for index, text in enumerate(texts[:-1])]
     places += [(asking.message, asking.start + len(asking.template), len(texts[-1])), (asking.message, 0, asking.start)]
-    found = (list(_in_text(texts[index], asking, index, start, end)) for index, start, end in reversed(places))
+    found = (list(_in_text(file, asking, index, start, end)) for index, start, end in reversed(places))
     blocks = next(filter(None, found), [])
     return blocks if len(blocks) > len(turns) else turns
 
@@ -128,8 +130,15 @@ def _turns(messages: Sequence[Mapping[str, Any]], calls_are_replies: bool) -> It
                 yield Shot(asked, jinja.rendered(reply, {}), index, range(index - 1, index + 1))
 
 
-def _in_text(text: str, asking: Asking, message: int, start: int, end: int) -> Iterator[Shot]:
-    for block in blocks_in(text, asking, start, end):
+def _in_text(file: PromptFile, asking: Asking, message: int, start: int, end: int) -> Iterator[Shot]:
+    text = own_text(file.messages[message])
+    try:
+        blocks = blocks_in(text, asking, start, end)
+    except UnclearEnd:
+        if file.api is None:
+            raise
+        return  # Nobody can mark the demos of a log, so they stay as they are.
+    for block in blocks:
         # A block with a variable, or half of a condition, is no demo.
         with suppress(BadInput):
             asked, reply = (jinja.rendered(text[slice(*span)], {}) for span in (block.asked, block.reply))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from programs.prompt_file.names import REASONING
 
@@ -11,7 +11,7 @@ StepObject = Mapping[str, Any]
 _MERGED, _REWORDED = 0.8, 0.5
 
 
-def are_step_objects(value: Any) -> bool:
+def are_step_objects(value: Any) -> TypeGuard[list[Any]]:
     return bool(value) and isinstance(value, list) and all(isinstance(item, dict) and item for item in value)
 
 

@@ -244,6 +244,19 @@ def test_rules_in_the_first_turn_outlive_its_demo():
     assert all(variant(task, task.splits.demos[at:]) == file(DEMOS[at:]) for at in range(4))
 
 
+def test_a_line_that_one_question_has_more_is_no_reasoning():
+    demos = [("It squeals.\nIt is new.", "", "brakes"), ("It skips.", "", "gears")]
+    layout = Layout("Fault: <Q>\n@", "Bench: <A>", asking="Fault: {{ report }}")
+    assert [demo.question for demo in task_of(layout.file(demos, "text")).template.demos] == [d[0] for d in demos]
+
+
+def test_a_log_whose_last_demo_has_no_clear_end_is_not_refused():
+    text = "Q: Who?\nA: One.\n\nTwo.\n\nQ: Why?\nA: Three.\n\nA fourth.\n\nBe kind.\n\nQ: {{ report }}\nA:"
+    assert not task_of(
+        PromptFile("log.json", json.dumps([{"role": "user", "content": text}]), api="chat")
+    ).template.shots
+
+
 def test_numbered_steps_open_the_reasoning():
     layout = Layout("Input: <Q>\n@", "Step 1: <R>\nStep 2: Go.\nOutput: <A>")
     assert [demo[:2] for demo in found(task_of(layout.file(DEMOS, "text")))] == [(q, f"{r} Go.") for q, r, _ in DEMOS]

@@ -47,6 +47,17 @@ def filled(text, values):
     return json.loads(Template(text).render(values))
 
 
+def test_no_call_is_bought_for_a_variant_that_fights_a_rule(stepdial, sorter, tickets, example, out, tmp_path):
+    body = json.loads(example.read_text())
+    body["messages"][0]["content"] += " Explain in detail."
+    (prompt := tmp_path / "detailed.json").write_text(json.dumps(body))
+    dials = ("--styles", "answer", "--hints", "brief", "--own-demos", "none")
+    stepdial("sweep", tickets, "--prompt", prompt, *served(sorter, out), *SMALL, *CHEAPEST, *dials)
+    sent = [message["content"] for request in sorter.requests for message in request["messages"]]
+    assert not any('"reasoning": ""' in text or "short notes" in text for text in sent)
+    assert 'it would contradict "Explain in detail."' in [row["ruled_out"] for row in result_of(out)["prompts"]]
+
+
 def test_the_example_ships_a_drop_in_replacement(stepdial, sorter, tickets, example, out):
     said = stepdial(
         "sweep", tickets, "--prompt", example, *served(sorter, out), *SMALL, *CHEAPEST, "--styles", "answer"

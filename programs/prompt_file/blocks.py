@@ -114,8 +114,8 @@ class _Finder(Splitter):
             first, last = group[0], group[-1]
             is_fenced = bisect(fences, first.start) % 2 == 1
             tail = last.end if last.is_tag else max(last.inside[0], block.reply[0])
-            places = breaks(self.text, tail, limit, is_fenced)
-            paragraphs = [self.text[a:b] for a, b in pairwise([tail, *(each.start() for each in places)])]
+            stops = breaks(self.text, tail, limit, is_fenced)
+            paragraphs = [self.text[a:b] for a, b in pairwise([tail, *(each.start() for each in stops)])]
             if last.is_tag or (last.start >= block.reply[0] and is_a_value(paragraphs[0])):
                 count = 1  # What follows an answer in its place is more of the rules.
             elif group is groups[-1]:
@@ -123,7 +123,7 @@ class _Finder(Splitter):
             else:
                 count = paragraphs_of_a_reply(paragraphs)
             replies.append(paragraphs[:count])
-            ending = places[count - 1]
+            ending = stops[count - 1]
             reply = trimmed(self.text, block.reply[0], min(block.reply[1], ending.start()))
             closed = ending.end() if ending["rule"] else max(reply[1], tail)
             blocks.append(block._replace(whole=with_heading(self.text, first.start, closed, is_fenced), reply=reply))

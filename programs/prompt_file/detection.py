@@ -9,7 +9,14 @@ from typing import Any
 
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.names import ANSWER, REASONING, SCORE, plain_name
-from programs.prompt_file.prose import asks_for_prose, nearly_all, open_with_answers, state_answers
+from programs.prompt_file.prose import (
+    asks_for_prose,
+    closing_choices,
+    closing_label,
+    nearly_all,
+    open_with_answers,
+    state_answers,
+)
 from programs.prompt_file.replies import (
     FreeTextFormat,
     JsonFormat,
@@ -35,7 +42,7 @@ _ASKS_TO_REASON = re.compile(
     r"|show (?:your|the) work",
     re.IGNORECASE,
 )
-_TOLD_LABEL = re.compile(r"(?:^|[\"'`])(\w[\w ]{0,20}):(?=.*\S)", re.MULTILINE)
+_TOLD_LABEL = re.compile(r"(?:^|[\"'`]|\bwith )(?!.{0,20}\bwith \w+:)(\w[\w ]{0,20}):(?=.*\S)", re.MULTILINE)
 _ONE_OF_A_FEW = re.compile(r"[\w-]+(?: [\w-]+){0,2}")
 _FORBIDS_IT = re.compile(r"(?:\bno|not|n't|without|never)(?: \w+){0,2} (?:expla|reason)\w*", re.IGNORECASE)
 _ASKS_FOR_NO_MORE = re.compile(
@@ -142,7 +149,11 @@ def _from_prose(replies: Sequence[str], rules: str, clues: Clues) -> ReplyFormat
         return replace(found, is_long=bool(is_long))
     if {*labels} <= {found.reasoning} and open_with_answers(replies, rules, clues.answers):
         return replace(found, comes_first=True)
+    if not clues.has_labels and not labels and (choices := closing_choices(replies, rules)):
+        return replace(found, choices=choices)
     if _takes_free_text(clues) and not state_answers(replies, rules):
+        if label := closing_label(replies, labels):
+            return replace(found, answer=label)
         free = FreeTextFormat(reasoning=found.reasoning)
         return free if nearly_all((p := free.parts(reply)) and p.span for reply in replies) else FreeTextFormat()
     return found

@@ -1,17 +1,24 @@
 """Telling replies that reason their way to a short answer from free text, where no label says which they are."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from programs.prompt_file.replies import closing_start, first_clause
 from stepdial.answers.cues import CONCLUSION
 
 _WORDS_OF_AN_ANSWER = 3
 _WORDS_OF_A_CLOSING = 8
-_STATES_IT = re.compile(r"\banswer(?: is\b|\**:)|\\boxed|^####|\[\[|\d ?(?:/|out of) ?\d+\W*$", re.IGNORECASE)
+_STATES_IT = re.compile(
+    r"\banswer(?: is\b|\**:)|\\boxed|^####|\[\[|\b(?!24/7)\d+ ?(?:/|out of) ?\d+\W*$", re.IGNORECASE
+)
 _CALCULATES = re.compile(r"[\d)] ?=[ $]*\d")
 _A_VALUE = re.compile(r"\W*(?:\d[\d.,/]*|yes|no|true|false|[A-E])\W*", re.IGNORECASE)
 _GREETS = re.compile(r"\W*(?:hi|hello|hey|dear|thanks?|sorry|sure|certainly|well|first|okay|ok)\b", re.IGNORECASE)
+_SPEAKS_TO_SOMEONE = re.compile(r"\b(?:your?|we|us|our|please)\b", re.IGNORECASE)
+_NO_ANSWERS = re.compile(r"\b(?:id|ref\w*|ticket|order|phone|e?mail|regards|source|confidence|note)\b", re.IGNORECASE)
+_ENUMERATION = re.compile(r"\b\w+(?:, \w+){0,50},? (?:or|and) \w+")
+# A sentence about anything may have one of these.
+_COMMON_WORDS = {"the", "a", "an", "to", "it", "is", "in", "of", "be", "that", "this", "for", "with", "on", "not"}
 _ASKS_FOR_PROSE = re.compile(
     r"\b(?:summar(?:i[sz]e|y)|translate|rewrite|paraphrase|(?:reply|respond) to)"
     r"|\b(?:support|service) (?:agent|assistant)"
@@ -31,6 +38,31 @@ def state_answers(replies: Sequence[str], rules: str) -> bool:
     """Whether most of the replies end on a short answer."""
     closings = [reply[closing_start(reply) :].strip() for reply in replies]
     return 2 * sum(map(_states_an_answer, replies, closings)) > len(replies) or _are_labels(closings, rules)
+
+
+def closing_label(replies: Sequence[str], labels: Mapping[str, Sequence[str]]) -> str | None:
+    """The label of a last line such as "Tier: box", which has a few words that are no reference or signature."""
+    for name, values in labels.items():
+        is_last = nearly_all(f"{name}:" in reply.replace("*", "").rstrip().rpartition("\n")[2] for reply in replies)
+        is_short = nearly_all(0 < len(value.split()) <= _WORDS_OF_AN_ANSWER for value in values)
+        if is_last and is_short and not _NO_ANSWERS.search(name):
+            return name
+    return None
+
+
+def closing_choices(replies: Sequence[str], rules: str) -> list[str]:
+    """The words of the rules that the replies choose among, as in "That goes to the gears bench"."""
+    closings = [reply[closing_start(reply) :].casefold() for reply in replies]
+    if asks_for_prose(rules) or not nearly_all(not _SPEAKS_TO_SOMEONE.search(each) for each in closings):
+        return []
+    words = [[word for word in re.findall(r"\w+", closing) if word not in _COMMON_WORDS] for closing in closings]
+    listed = [re.split(r",? (?:or|and) |, ", each) for each in _ENUMERATION.findall(rules.casefold())]
+    told = {*re.findall(r"\w+", rules.casefold())}
+    for choices in (*listed, sorted({each[-1] for each in words if each} & told)):
+        named = [{*choices} & {*each} for each in words]
+        if nearly_all(len(each) == 1 for each in named) and len(set().union(*named)) > 1:
+            return [choice for choice in choices if choice not in _COMMON_WORDS]
+    return []
 
 
 def open_with_answers(replies: Sequence[str], rules: str, golds: Collection[str]) -> bool:

@@ -238,6 +238,7 @@ class ProseFormat(ReplyFormat):
     """Lines with labels, such as "Answer: 7". With no label for the answer, it is read as in any other sweep.
 
     An answer ends with its paragraph unless it `is_long`. One with no label is last, unless it `comes_first`.
+    `choices` are those that a last sentence may name, where no gold answers say what they are.
     """
 
     # Saved prompts may have their `fields` under this name.
@@ -245,6 +246,7 @@ class ProseFormat(ReplyFormat):
     is_markdown: bool = False
     is_long: bool = False
     comes_first: bool = False
+    choices: Sequence[str] = ()
 
     def _data(self, reply: str) -> dict[str, Any]:
         sections = {name: self._section(name, reply) for name in self.fields}
@@ -278,7 +280,9 @@ class ProseFormat(ReplyFormat):
             return ReplyParts(head, reply[start:].rstrip(), (start, len(reply.rstrip())))
         if opening := _OPENS_WITH_THE_ANSWER.match(reply):
             return ReplyParts(text, reply[opening.end() :].rstrip(), (opening.end(), len(reply.rstrip())))
-        return _before(closing_start(reply), text, reply)
+        start = closing_start(reply)
+        named = {*self.choices} & {*re.findall(r"\w+", reply[start:].casefold())}
+        return _before(start, named.pop() if len(named) == 1 else text, reply)
 
     def describe(self) -> str:
         answer = f'after "{self.answer}:"' if self.answer else "first" if self.comes_first else "that it commits to"

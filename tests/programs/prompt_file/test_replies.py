@@ -63,7 +63,9 @@ def test_a_score_out_of_a_number_is_no_fraction(form, clues):
     assert "flaws" not in program.replies.with_steps(form.replace("N", "4"), [])
 
 
-@pytest.mark.parametrize("system", ["Grade it.\nReasoning: <why>\nScore: <points>/5", "Rate it from 1 to 5."])
+@pytest.mark.parametrize(
+    "system", ["Grade it.\nReasoning: <why>\nScore: <points>/5", "Rate it from 1 to 5.", "End with Score: X/5"]
+)
 def test_the_rules_alone_may_show_the_scale(system):
     assert read(program_of(chat(system=system)), "Reasoning: It has 3 flaws.\nScore: 4/5") == "4"
 
@@ -245,6 +247,8 @@ def test_the_use_of_a_tool_that_is_not_forced_is_no_demo():
         ("**N**\n\nThe cable is slack.\nIt is not the wheels.", "**N**"),
         ("N\nReason: The cable is slack. It is worn.", "N\nReason:"),
         ("Thought: It is slack.\nThought: It is worn.\nBench: N", "Thought: \nBench: N"),
+        ("The cable is slack. It is worn.\nBench: N", "Bench: N"),
+        ("The cable is slack. That goes to the N bench.", "That goes to the N bench."),
         ("N - the cable is slack.", "N"),
         ("N, because the cable is slack.", "N"),
         ("The answer is N. The cable is slack.", "The answer is N."),
@@ -255,6 +259,7 @@ def test_the_use_of_a_tool_that_is_not_forced_is_no_demo():
 def test_prose_has_its_answer_first_or_last(form, bare, clues):
     text = chat(form.replace("N", "brakes"), form.replace("N", "gears"), system="Name brakes, wheels or gears.")
     program = program_of(text, clues, "text")
+    program.labels = [*clues.answers]
     assert read(program, form.replace("N", "gears")) == "gears"
     assert program.replies.with_steps(form.replace("N", "gears"), []) == bare.replace("N", "gears")
 

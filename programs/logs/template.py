@@ -113,11 +113,11 @@ def _merged(messages: Sequence[Message], names: list[str]) -> Message:
             names.append(_name_after(piece, names))
             text += _before(piece, names[-1])
         texts.append(text + _escaped(last))
-    return _with_texts(_escaped_throughout(messages[0]), texts)
+    return _with_texts(jinja.with_strings(messages[0], _escaped), texts)
 
 
 def _values(shared: Message, message: Message) -> dict[str, str] | None:
-    if not _are_alike([shared, _escaped_throughout(message)]):
+    if not _are_alike([shared, jinja.with_strings(message, _escaped)]):
         return None
     values: dict[str, str] = {}
     for template, text in zip(_texts(shared), _texts(message), strict=True):
@@ -179,14 +179,6 @@ def _escaped(text: str) -> str:
 def _before(text: str, expression: str) -> str:
     """A template of the text and then the expression, which a brace at the text's end must not open too early."""
     return f"{_escaped(text + '{')[:-1]}{{{{ {expression} }}}}"
-
-
-def _escaped_throughout(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _escaped_throughout(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped_throughout, value))
-    return _escaped(value) if isinstance(value, str) else value
 
 
 def _as_text(message: Message) -> str:

@@ -37,8 +37,8 @@ def changes(old: PromptFile, new: PromptFile, settings: Mapping[str, Any]) -> li
 
 def _paired(old: Sequence[_Message], new: Sequence[_Message]) -> Iterator[tuple[_Message | None, _Message | None, int]]:
     """Each message that changes, with what it becomes and its place in `old`. None stands for no message."""
-    texts = ([json.dumps(message) for message in side] for side in (old, new))
-    for _, start, end, new_start, new_end in SequenceMatcher(None, *texts, autojunk=False).get_opcodes():
+    ours, theirs = ([json.dumps(message) for message in side] for side in (old, new))
+    for _, start, end, new_start, new_end in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         waiting = list(new[new_start:new_end])
         for place in range(start, end):
             is_edited = waiting and waiting[0]["role"] == old[place]["role"]

@@ -112,10 +112,6 @@ class PromptFile:
     def model(self) -> str | None:
         return self.format.body.get("model")
 
-    @property
-    def is_for_completions(self) -> bool:
-        return self.wire.api == "completions"
-
     @cached_property
     def variables(self) -> tuple[str, ...]:
         return jinja.variables(self.messages)

@@ -15,13 +15,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from pathlib import Path
 
-    from programs.prompt_file.file import PromptFile
     from programs.prompt_file.opening import OpenedPrompt
     from stepdial.models.wire import Api
     from stepdial.tasks import SheetOptions, Task
     from sweeps.evaluate.task import EvalTask
     from sweeps.settings import Settings
-    from sweeps.space.dial import Dial
 
 MOST_DIFF_LINES = 60
 NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
@@ -79,9 +77,7 @@ def eval_task_for(task: Task, opened: OpenedPrompt, given: dict[str, Any]) -> Ev
 def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask, api: Api | None) -> Settings:
     """Fit the settings to a prompt file: take its model, and drop the dials that its format has no room for."""
     from sweeps.models import api_for
-    from sweeps.space.dials.hint import FREE_TEXT_HINTS, Hint
-    from sweeps.space.dials.shots import Shots
-    from sweeps.space.prompt_file_template import PromptFileTemplate
+    from sweeps.planning.prompt_file import with_dials_for
 
     if settings.model is None and opened.model:
         if "/" not in opened.model and not settings.base_urls:
@@ -91,45 +87,7 @@ def settings_for(settings: Settings, opened: OpenedPrompt, eval_task: EvalTask, 
             )
         settings = replace(settings, model=opened.model)
     settings = replace(settings, api=api_for(opened.file, settings.model, settings.base_urls, api))
-    settings = replace(settings, dials=tuple(_beside_the_file(dial, opened.file) for dial in settings.dials))
-    assert isinstance(eval_task.template, PromptFileTemplate)
-    if eval_task.template.given.replies.has_room:
-        return settings
-    demos = len(eval_task.splits.demos)
-    dials = [dial for dial in settings.dials if dial.name not in ("own_demos", "style", "hint")]
-    if eval_task.is_free_text:
-        dials.append(next((dial for dial in settings.dials if isinstance(dial, Hint)), Hint(FREE_TEXT_HINTS)))
-    if demos and not any(isinstance(dial, Shots) for dial in dials):
-        dials.append(Shots(shots for shots in (0, 1, 2, 4, 8) if shots < demos))
-    if (
-        not demos
-        and not settings.more_models
-        and not (eval_task.is_free_text and dials[-1].values)
-        and not any(len(dial.values) > 1 for dial in dials if dial.name != Shots.name)
-    ):
-        raise BadInput(
-            f"{opened.file.name} has no demos and no room for reasoning in its replies, so there is nothing to vary. "
-            'Give reasoning a place in the file, such as a field "reasoning" before the answer, or name the one it has '
-            "with --reasoning-field. For a reasoning model, list values of --thinking."
-        )
-    return replace(settings, steps=(0,), dials=tuple(dials))
-
-
-def _beside_the_file(dial: Dial[Any], file: PromptFile) -> Dial[Any]:
-    """Make the file's own effort the baseline's, and refuse a budget that clashes with what the file sets."""
-    from stepdial.models.thinking import EFFORTS, claudes_thinking_in, effort_in
-    from stepdial.models.verbatim import LIMITS
-    from sweeps.space.dials.thinking import Thinking
-
-    if not isinstance(dial, Thinking):
-        return dial
-    if any(0 < (file.settings.get(name) or 0) <= dial.largest_budget for name in LIMITS):
-        raise BadInput(f"The token limit in {file.name} counts thinking too. Raise it above {dial.largest_budget:,}.")
-    if (effort := effort_in(file.settings)) not in EFFORTS:
-        return dial.starting_at(own) if (own := claudes_thinking_in(file.settings)) else dial
-    if others := [value for value in dial.values if value not in EFFORTS]:
-        raise BadInput(f"{file.name} sets an effort, which would clash with {others[0]}. List efforts only.")
-    return dial.starting_at(effort)
+    return with_dials_for(eval_task, settings)
 
 
 def show_prompt(eval_task: EvalTask, task: Task) -> None:

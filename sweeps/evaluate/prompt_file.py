@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from programs.prompt_file.detection import Clues, reply_format
+from programs.prompt_file.demos.shots import HOW_TO_MARK, shots_in
 from programs.prompt_file.file import NOT_SENT
 from programs.prompt_file.opening import OpenedPrompt
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import ReplyFormat
+from programs.prompt_file.replies.detection import Clues, reply_format
 from programs.prompt_file.sandbox import MOST_SECONDS
-from programs.prompt_file.shots import HOW_TO_MARK, shots_in
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
@@ -175,6 +175,9 @@ def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
             f"added or rewritten. To try reasoning, give it a place in {file.name}, such "
             'as a field "reasoning" before the answer. If it has one, name it with --reasoning-field.'
         )
+    elif not (template.can_add_demos or any(demo.steps for demo in template.demos)):
+        why = "a logged request may be private" if file.api else "a demo could not show all of a question"
+        yield f"The prompt has no demos that reason, and none are added, since {why}. Length hints are swept."
     elif not template.demos:
         yield f"No demos were found in {file.name}, so the model drafts some in its format."
     elif template.drafts:

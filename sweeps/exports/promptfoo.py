@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from programs.prompt_file import jinja
+from programs.prompt_file.passthrough import Passthrough
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
@@ -125,7 +126,9 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
         turns = wire.with_messages({wire.turns: []}, messages)[wire.turns]
         prompt = json.dumps(converted(turns), indent=2, ensure_ascii=False)
     rows = {row["question_id"]: row for row in answer_rows(shipment.run) if row["phase"] == "holdout"}
-    tests = [test(row["inputs"], row["gold"]) for row in rows.values()]
+    # A test has no place for a logged call's earlier turns or images.
+    whole = (row for row in rows.values() if not Passthrough.among(row["inputs"]).has_context)
+    tests = [test({name: row["inputs"][name] for name in own.file.variables}, row["gold"]) for row in whole]
     return prompt, tests or [test({name: f"Your {name}." for name in shipment.inputs}, "")]
 
 

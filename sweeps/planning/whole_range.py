@@ -50,7 +50,7 @@ def dials_of(task: EvalTask, settings: Settings, models: Models) -> DialSet:
     if settings.steps is None:
         shots = Shots(shots for shots in USUAL_SHOTS if shots < splits.wanted_demos)
         hints = Hint((*USUAL_HINTS, *PAPERS_HINTS * template.is_users_own))
-        usual = (OwnDemos(SETS if template.can_reason else ()), Styles(), shots, hints)
+        usual = (OwnDemos(SETS if template.can_add_demos else ()), Styles(), shots, hints)
         dials = {dial.name: dial for dial in usual}
     if settings.more_models:
         named.append(ModelChoice({each: models.decoding(template, splits.demos, each) for each in models.tested}))

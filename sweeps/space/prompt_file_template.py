@@ -6,12 +6,11 @@ from typing import Any
 
 import dspy
 
-from programs.prompt_file.cues import asks_for_brevity, asks_for_length, asks_for_steps
+from programs.prompt_file.demos.cues import asks_for_brevity, asks_for_length, asks_for_steps
+from programs.prompt_file.demos.rewriting import Rewrite, rewritten
+from programs.prompt_file.demos.shots import Shot, asking_in, rules_in, shots_in
 from programs.prompt_file.jinja import rendered
-from programs.prompt_file.passthrough import Passthrough
 from programs.prompt_file.program import PromptFileProgram
-from programs.prompt_file.rewriting import Rewrite, rewritten
-from programs.prompt_file.shots import Shot, asking_in, rules_in, shots_in
 from programs.references import AS_GIVEN, ZERO_SHOT, ZERO_SHOT_COT
 from programs.transcript import transcript
 from stepdial.demos import Demo
@@ -47,7 +46,9 @@ class PromptFileTemplate(Template):
         self._rules = rules_in(given.file, [*self.shots])
         self.can_reason = given.replies.has_room
         self.references = (ZERO_SHOT_COT if self.can_reason else ZERO_SHOT,)
-        self.drafts = self.can_reason and not any(demo.steps for demo in self.demos)
+        # A demo shows only the message that asks. One made of a logged call would show one user's text to all others.
+        self.can_add_demos = self.can_reason and {*self.inputs} <= {*self.asking.variables} and not given.file.api
+        self.drafts = self.can_add_demos and not any(demo.steps for demo in self.demos)
         if self.drafts:
             self.baseline = reference(AS_GIVEN)
         # By a demo's question and reply, as one question may be both a drafted demo and one of the model's own.
@@ -91,10 +92,6 @@ class PromptFileTemplate(Template):
             rule = asks_for_length(self._rules) if parts.hint not in ("", HINTS[STEP_BY_STEP]) else None
         return f"it would contradict {quoted(rule, 80)}" if rule else None
 
-    def can_be_demo(self, question: Question) -> bool:
-        """Whether the message that asks holds all of the question, since a demo shows no more."""
-        return {*self.inputs} <= {*self.asking.variables} and not Passthrough.among(question.fields).has_context
-
     def run(self, program: dspy.Module, question: Question) -> dspy.Prediction:
         return program.ask(self.given.values(question))
 
@@ -109,14 +106,12 @@ class PromptFileTemplate(Template):
         parts = self.given.replies.parts(reply := self._as_shown(output.reply))
         demo = drafted_demo(question.text, parts.reasoning, question.answer) if parts and parts.span else None
         if demo and self.drafts:
-            if not self.can_be_demo(question):
-                return None
             self._drafts.setdefault((demo.question, demo.reply), (question, demo, reply))
         return demo
 
     def own_demo_from(self, question: Question, program: dspy.Module, output: Output) -> Demo | None:
         reply = self._as_shown(output.reply)
-        if (parts := self.given.replies.parts(reply)) is None or not self.can_be_demo(question):
+        if (parts := self.given.replies.parts(reply)) is None or not self.can_add_demos:
             return None
         demo = replace(Demo.word_for_word(question.text, parts.reasoning, question.answer), reply=reply)
         self._drafts.setdefault((demo.question, reply), (question, demo, reply))

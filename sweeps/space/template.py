@@ -42,6 +42,8 @@ class Template(ABC):
     needs_drafts = True
     # Whether the format of a reply has room for reasoning.
     can_reason = True
+    # Whether a question that the model has answered can become a demo.
+    can_add_demos = True
 
     @abstractmethod
     def identity(self) -> dict[str, Any]:
@@ -60,10 +62,6 @@ class Template(ABC):
     def contradiction(self, parts: Parts) -> str | None:
         """Why the program of these parts would contradict itself, if it would. It is then not measured."""
         return None
-
-    def can_be_demo(self, question: Question) -> bool:
-        """Whether a demo could show this question. No reply is bought to make one of any other."""
-        return True
 
     def drafter(self, model: Model, config: Mapping[str, Any]) -> dspy.Module:
         """A program with no demos, whose reasoning can become one."""

@@ -107,3 +107,15 @@ def test_free_text_is_refused_until_something_can_score_it(stepdial, saved):
 def test_a_log_that_cannot_be_swept_as_asked_says_why(stepdial, saved, flags, cause):
     log = saved(recorded(n, request(n, ["Say what is inside, in one word or two.", RULES][n % 2])) for n in range(40))
     assert cause in " ".join(stepdial("sweep", log, *flags, status=2).split())
+
+
+def test_no_logged_call_becomes_a_demo_and_the_efforts_below_the_logged_one_are_swept(stepdial, saved, tmp_path):
+    def call(n):
+        body = {"model": "m", "messages": [{"role": "system", "content": RULES}, user(parcel(n))]}
+        return recorded(n, body | {"reasoning_effort": "medium"}, f"{server.url}/chat/completions")
+
+    with Scripted(lambda body: reply(body["messages"][-1]["content"])) as server:
+        stepdial("sweep", saved(map(call, range(40))), "--search", 8, "--holdout", 16, "--out", tmp_path / "run")
+    assert {len(body["messages"]) for body in server.requests} == {2}
+    assert {body["reasoning_effort"] for body in server.requests} == {"low", "medium"}
+    assert any(body["messages"][0]["content"] != RULES for body in server.requests)

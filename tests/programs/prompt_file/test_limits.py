@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from jinja2 import Template
 
-from programs.prompt_file.asking import Asking
+from programs.prompt_file.demos.asking import Asking
 from programs.prompt_file.file import PromptFile
 from stepdial import BadInput
 

@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from programs.prompt_file.detection import Clues, reply_format
 from programs.prompt_file.file import PromptFile
-from programs.prompt_file.passthrough import Passthrough
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import FreeTextFormat
+from programs.prompt_file.replies.detection import Clues, reply_format
 from stepdial.demos import Step
 from stepdial.tasks import Question
 from sweeps.space.dial import Parts
@@ -342,11 +341,7 @@ def test_a_variant_that_fights_a_rule_is_ruled_out(rule, ruled_out):
 
 
 def test_a_question_that_needs_more_than_its_message_is_no_demo():
-    reply, history = Output("Add one. So it is 101."), Passthrough(before=[{"role": "user", "content": "Hi"}])
-    template = PromptFileTemplate(program_of(chat()))
-    assert template.can_be_demo(ROWS[0])
-    assert not template.can_be_demo(replace(ROWS[0], fields={**ROWS[0].fields, **history.as_cell()}))
-
+    assert PromptFileTemplate(program_of(chat())).drafts
     template = PromptFileTemplate(program_of(chat(system="Use {{ notes }}.")))
-    row = Question("?", "101", fields={"q": "?", "notes": "n"})
-    assert not (template.demo_from(row, None, reply) or template.own_demo_from(row, None, reply))
+    row, reply = Question("?", "101", fields={"q": "?", "notes": "n"}), Output("Add one. So it is 101.")
+    assert not (template.drafts or template.own_demo_from(row, None, reply))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from programs.prompt_file.asking import Asking
-from programs.prompt_file.cues import CUE
+from programs.prompt_file.demos.asking import Asking
+from programs.prompt_file.demos.cues import CUE
 from programs.prompt_file.names import EXAMPLE, QUESTION, REASONING, WHOLE_REPLY, is_of_a_reply
 from programs.prompt_file.sections import Span, TextSection, opening_name, trimmed
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from programs.prompt_file.asking import Asking
-from programs.prompt_file.block_ends import (
+from programs.prompt_file.demos.asking import Asking
+from programs.prompt_file.demos.block_ends import (
     FENCE,
     HOW_TO_MARK,
     breaks,
@@ -17,7 +17,7 @@ from programs.prompt_file.block_ends import (
     paragraphs_of_the_last,
     with_heading,
 )
-from programs.prompt_file.block_parts import Block, Splitter
+from programs.prompt_file.demos.block_parts import Block, Splitter
 from programs.prompt_file.names import COUNTEREXAMPLE, EXAMPLE, REASONING, is_of_a_reply
 from programs.prompt_file.sections import TextSection, sections, trimmed
 from stepdial.errors import BadInput

@@ -51,7 +51,7 @@ def parts_of(message: Message) -> list[Any]:
 
 def as_arguments(call: ToolCall, reply: str) -> Any:
     """What stands at the call's path for this reply. Anthropic's API has an object there, and the others its text."""
-    return _escaped(json.loads(reply) if call.path[-1] == "input" else reply)
+    return jinja.with_strings(json.loads(reply) if call.path[-1] == "input" else reply, jinja.escaped)
 
 
 def copy_of(message: Message, call: ToolCall, new_id: str, reply: str) -> dict[str, Any]:
@@ -63,11 +63,3 @@ def copy_of(message: Message, call: ToolCall, new_id: str, reply: str) -> dict[s
     copy.get("item", {}).pop("id", None)
     renamed: dict[str, Any] = json.loads(json.dumps(copy).replace(f'id": {json.dumps(call.id)}', f'id": "{new_id}"'))
     return renamed
-
-
-def _escaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_escaped, value))
-    return jinja.escaped(value) if isinstance(value, str) else value

@@ -7,9 +7,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from programs.prompt_file.demos.shots import asking_in, rules_in, shots_in
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.names import ANSWER, REASONING, SCORE, plain_name
-from programs.prompt_file.prose import (
+from programs.prompt_file.replies.base import ReplyFormat
+from programs.prompt_file.replies.json_format import JsonFormat, is_prose, json_in
+from programs.prompt_file.replies.prose_clues import (
     asks_for_prose,
     closing_choices,
     closing_label,
@@ -17,20 +20,11 @@ from programs.prompt_file.prose import (
     open_with_answers,
     state_answers,
 )
-from programs.prompt_file.replies import (
-    FreeTextFormat,
-    JsonFormat,
-    ProseFormat,
-    ReplyFormat,
-    TagFormat,
-    is_prose,
-    json_in,
-    labelled,
-)
+from programs.prompt_file.replies.prose_format import FreeTextFormat, ProseFormat, labelled
+from programs.prompt_file.replies.step_objects import are_step_objects
+from programs.prompt_file.replies.tag_format import TagFormat
 from programs.prompt_file.schemas import asks_for_json, fewest_items, samples, schema_of
 from programs.prompt_file.sections import opening_name
-from programs.prompt_file.shots import asking_in, rules_in, shots_in
-from programs.prompt_file.step_objects import are_step_objects
 from stepdial.answers import canonical
 from stepdial.answers.scores import top_of_scale
 from stepdial.errors import BadInput

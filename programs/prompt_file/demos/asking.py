@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from programs.prompt_file import jinja
-from programs.prompt_file.cues import without_cues
+from programs.prompt_file.demos.cues import without_cues
 from programs.prompt_file.names import QUESTION, plain_name
 from programs.prompt_file.nodes import edited
 from programs.prompt_file.sections import TextSection, opening_name, sections

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from programs.prompt_file.replies import closing_start, first_clause
+from programs.prompt_file.replies.prose_format import closing_start, first_clause
 from stepdial.answers.cues import CONCLUSION
 
 _WORDS_OF_AN_ANSWER = 3

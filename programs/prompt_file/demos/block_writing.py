@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from programs.prompt_file.block_parts import Block
-from programs.prompt_file.blocks import INTRODUCTION
+from programs.prompt_file.demos.block_parts import Block
+from programs.prompt_file.demos.blocks import INTRODUCTION
+from programs.prompt_file.demos.shots import Shot
 from programs.prompt_file.jinja import escaped
-from programs.prompt_file.shots import Shot
 
 # A question and its reply.
 NewDemo = tuple[str, str]

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from programs.prompt_file.asking import Asking
-from programs.prompt_file.block_writing import NewDemo, with_blocks
-from programs.prompt_file.cues import without_cues
+from programs.prompt_file.demos.asking import Asking
+from programs.prompt_file.demos.block_writing import NewDemo, with_blocks
+from programs.prompt_file.demos.cues import without_cues
+from programs.prompt_file.demos.shots import Shot, asking_in, own_text, shots_in
+from programs.prompt_file.demos.tool_calls import as_arguments, copy_of, is_result, parts_of
 from programs.prompt_file.editing import ROLE, Path, Turn, with_turns, with_values
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.jinja import escaped
-from programs.prompt_file.shots import Shot, asking_in, own_text, shots_in
-from programs.prompt_file.tool_calls import as_arguments, copy_of, is_result, parts_of
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.caching import CLAUDE_MARK, OPENAI_MARK, blocks_of

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from programs.prompt_file import jinja
-from programs.prompt_file.asking import VARIABLE, Asking, question_start
-from programs.prompt_file.block_ends import HOW_TO_MARK, UnclearEnd
-from programs.prompt_file.block_parts import Block
-from programs.prompt_file.blocks import MARKED, blocks_in
+from programs.prompt_file.demos.asking import VARIABLE, Asking, question_start
+from programs.prompt_file.demos.block_ends import HOW_TO_MARK, UnclearEnd
+from programs.prompt_file.demos.block_parts import Block
+from programs.prompt_file.demos.blocks import MARKED, blocks_in
+from programs.prompt_file.demos.tool_calls import ToolCall, calls_in, results_in
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.nodes import edited
 from programs.prompt_file.schemas import forces_a_tool
 from programs.prompt_file.sections import TextSection
-from programs.prompt_file.tool_calls import ToolCall, calls_in, results_in
 from programs.transcript import text_of
 from stepdial.errors import BadInput
 

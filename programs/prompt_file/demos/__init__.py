@@ -1,0 +1,1 @@
+"""Finding the demos in a prompt, and writing it again with others."""

@@ -39,7 +39,7 @@ def program_of(text, clues=NO_LABELS, kind="number"):
 
 
 def read(program, reply):
-    return program.prediction(reply, {}).answer
+    return program.answer_in(program.parts(reply), program.choices_in("")) or ""
 
 
 @pytest.mark.parametrize("clues", [NO_LABELS, Clues(answers={"1", "2", "4"})], ids=["no labels", "labels"])
@@ -165,8 +165,8 @@ def test_any_steps_make_objects_that_the_schema_takes(steps):
 )
 def test_the_schema_is_found_in_each_api(held):
     program = program_of(chat(**held), Clues(answers={"3"}))
-    prediction = program.prediction('{"steps": [{"explanation": "Add."}], "result": 3}', {})
-    assert (prediction.reasoning, prediction.answer) == ("Add.", "3")
+    parts = program.parts('{"steps": [{"explanation": "Add."}], "result": 3}')
+    assert (parts.reasoning, parts.answer) == ("Add.", "3")
 
 
 def calling(api, demos, ids):
@@ -326,7 +326,7 @@ def test_answer_only_demos_are_followed_by_no_cue_to_reason(text, expected):
     [
         ("Reason first, then give the sum.", set()),
         ("Think step by step. Do not explain in detail.", set()),
-        ("Explain your reasoning in detail.", {"answer", "brief", "concise"}),
+        ("Explain your reasoning in detail.", {"answer", "brief", "concise", "short", "shortest"}),
         ("Work step by step, and end with the sum.", {"answer"}),
         ("Explain in one sentence.", {"more-steps"}),
     ],

@@ -12,7 +12,7 @@ import pytest
 from stepdial.files import home
 from stepdial.models.store import open_store
 from sweeps import StepSweep
-from tests.loopback import Fault, Raw, _completion
+from tests.loopback import Fault, Raw, _answer
 from tests.planted import answers_of, peak_at, planted, result_of, served, write_sheet
 from tests.scripted import Scripted
 from tests.sweeps.evaluate.test_scorers import judged, with_a_judge
@@ -110,7 +110,7 @@ def test_refusals_and_what_was_learned_of_the_server_travel(sweep, handed_over, 
         if server.answered == 3 and not server.injected:
             raise Fault("content_filter")
         thinking = "<think>" + " ".join(map(str, range(1200))) + "</think>"
-        return Raw(_completion(body, thinking + MODEL(body)) | {"model": f"model {server.answered % 2}"})
+        return Raw(_answer("chat", body, thinking + MODEL(body)) | {"model": f"model {server.answered % 2}"})
 
     server.respond = awkward
     sweep(out, "--concurrency", 1)

@@ -44,7 +44,7 @@ GOODS = ["roses", "spades", "bird feeders", "bags of compost", "lanterns", "toma
 WORDINGS = [
     "Please deliver {goods}.",
     "I'd like {goods}, delivered to my home.",
-    "Could you send {goods} by delivery?",
+    "Could you deliver {goods} this week?",
     "I will pick up {goods}.",
     "Please set aside {goods}, and I'll pick them up.",
     "Can I order {goods} to pick up tomorrow?",
@@ -73,7 +73,7 @@ def customer_order(number: int) -> str:
 
 def main() -> None:
     client, orders = OpenAI(), [customer_order(number) for number in range(int(sys.argv[1]) if sys.argv[1:] else 200)]
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(4) as pool:
         for order, total in zip(orders, pool.map(lambda order: price(client, order), orders), strict=True):
             print(f"{total:>5}  {order}")
 

@@ -157,13 +157,16 @@ class HeldOutTest:
                 if card is not base and not card.losses and card.gain_over(base).value >= -tolerance:
                     prompt = self._book.named(name)
                     board.second_replies[prompt] = self._ask_again(prompt, answered[:ASKED_TWICE])
+            if board.second_replies and self._setup.task.logged:
+                # Its logged replies may be those of an older model.
+                board.second_replies[baseline] = self._ask_again(baseline, answered[:ASKED_TWICE], afresh=True)
 
-    def _ask_again(self, prompt: Prompt, places: Sequence[int]) -> dict[int, Graded]:
+    def _ask_again(self, prompt: Prompt, places: Sequence[int], *, afresh: bool = False) -> dict[int, Graded]:
         self._callback.stage(f"Asking {prompt.title} again, to see how much its replies vary")
         self._callback.expect(len(places))
         board = self._board
         again = board.blank([replace(each, answer="") for each in board.questions] if board.gold != "label" else ())
-        again.baseline = board.baseline
+        again.baseline = None if afresh else board.baseline
         cap = self._evaluator.evaluate(again, [(prompt, place) for place in places], samples=[SAMPLE_TO_AGREE_WITH])
         self._findings.stopped_by = cap or self._findings.stopped_by
         return dict(again.answered(prompt))

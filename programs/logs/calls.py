@@ -8,9 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from programs.prompt_file.file import NOT_SENT
+from programs.prompt_file.file import NOT_SENT, ROLES
 from programs.transcript import text_of
-from stepdial.models.wire import WIRE_FORMATS, WireFormat, wire_at, wire_of
+from stepdial.models.wire import WIRE_FORMATS, WireFormat, value_at, wire_at, wire_of
 from stepdial.tasks.sheets.names import candidates
 
 Json = dict[str, Any]
@@ -18,7 +18,8 @@ Json = dict[str, Any]
 _REQUEST = ("request", "requestbody", "body", "params")
 _RESPONSE = ("response", "responsebody", "body", "result", "message")
 # A client's own arguments, which some loggers keep beside the body.
-_NOT_IN_A_BODY = ("api_key", "api_base", "base_url", "headers", "extra_headers", "timeout")
+_NOT_IN_A_BODY: tuple[str, ...] = ("api_key", "api_base", "base_url", "headers", "extra_headers", "timeout")
+_NOT_IN_A_BODY += ("request_timeout", "max_retries", "streaming")
 _OF_A_GENERATION = {"model", "modelparameters", "providedmodelname", "traceid"}
 # What Langfuse records for a setting that was not sent.
 _UNSET = {"top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
@@ -57,7 +58,8 @@ class LoggedCall:
     @property
     def is_well_formed(self) -> bool:
         with suppress(AttributeError, LookupError, TypeError):
-            return all(isinstance(text_of(each) + each["role"], str) for each in self.messages) and self.asking >= 0
+            are_turns = all(each["role"] in ROLES and isinstance(text_of(each), str) for each in self.messages)
+            return are_turns and self.asking >= 0
         return False
 
 
@@ -101,14 +103,14 @@ def _generation(named: Json) -> LoggedCall | None:
     given = _parsed(named.get("input"))
     if isinstance(given, str):
         given = [{"role": "user", "content": given}] if given else None
-    request = {"messages": given} if isinstance(given, list) else given
+    request = _without_langchains(given) if isinstance(given, list) else given
     if not isinstance(request, dict) or not wire_of(request):
         return None
     parameters = {name: _parsed(value, scalars=True) for name, value in _object(named.get("modelparameters")).items()}
     sent = {
         name: value
         for name, value in parameters.items()
-        if value not in (None, _UNSET.get(name)) and str(value).lower() not in _NO_LIMIT
+        if value not in (None, _UNSET.get(name)) and str(value).lower() not in _NO_LIMIT and name not in _NOT_IN_A_BODY
     }
     if schema := _object(_object(named.get("metadata")).get("response_format")):
         sent["response_format"] = schema
@@ -127,13 +129,31 @@ def _generation(named: Json) -> LoggedCall | None:
         response: Json | None = output
     else:
         is_a_message = isinstance(output, dict) and "role" in output
-        response = _chat_response(output if is_a_message else _text(named.get("output")), usage)
+        response = _chat_response(_as_sent(output) if is_a_message else _text(named.get("output")), usage)
     seconds = None
     with suppress(KeyError, TypeError, ValueError):
         start, end = (datetime.fromisoformat(named[name]) for name in ("starttime", "endtime"))
         seconds = (end - start).total_seconds()
     wire = wire_of(request) or WIRE_FORMATS["chat"]
     return LoggedCall(wire, request, response, None, seconds, str(named.get("level")).lower() == "error")
+
+
+def _without_langchains(turns: list[Any]) -> Json:
+    """The request for these turns. For LangChain, the tools are logged as further turns."""
+    tools = [
+        turn["content"] for turn in turns if value_at(turn, "role") == "tool" and value_at(turn, "content", "type")
+    ]
+    messages = [_as_sent(turn) for turn in turns if value_at(turn, "content") not in tools]
+    return {"messages": messages} | ({"tools": tools} if tools else {})
+
+
+def _as_sent(message: Any) -> Any:
+    """A message without LangChain's `additional_kwargs`, which hold its tool calls as the API has them."""
+    if not isinstance(message, dict):
+        return message
+    calls = value_at(message, "additional_kwargs", "tool_calls")
+    own = {key: value for key, value in message.items() if key != "additional_kwargs"}
+    return own | ({"tool_calls": calls} if calls else {})
 
 
 def _bare_request(record: Mapping[str, Any]) -> Json:

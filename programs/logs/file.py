@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _SNIFFED_BYTES = 1_000_000
 _HAS_REQUESTS = re.compile(rb'(?i)"(?:request(?:_?body)?|custom_id|model|generation)"|model[ _]?parameters')
-_OPENS_AS_JSON = re.compile(r"\s*[\[{]")
+# A title or a fence may stand above it.
+_OPENS_AS_JSON = re.compile(r"\s*+(?:.*\n\s*+){0,3}?[\[{]\s*[\"{]")
 _NEXT_RECORD = re.compile(r"^[\[{]", re.MULTILINE)
 _BLANK = re.compile(r"\s*")
 

@@ -14,6 +14,7 @@ from stepdial.errors import BadInput
 from stepdial.keys import key_among
 from stepdial.models.logged import record_of
 from stepdial.models.store import Record
+from stepdial.models.wire import value_at
 from stepdial.tasks import Question, Task
 from stepdial.tasks.related import FEWEST_CONTEXTS
 from stepdial.tasks.splits import MIN_SCORED
@@ -71,12 +72,18 @@ def _usable(calls: list[LoggedCall], left_out: Counter[str]) -> Iterator[tuple[L
             "have no reply": has_replies and not (reply and reply.text),
             "were cut off or refused": reply and reply.finish != "stop",
             "would add to a conversation that the provider keeps": call.settings.get("conversation"),
+            "offer MCP tools, which the provider would run again": _offers_mcp(call),
             "have a key among their settings": key_among(call.settings),
         }
         if fault := next((name for name, holds in faults.items() if holds), None):
             left_out[fault] += 1
         else:
             yield call, reply
+
+
+def _offers_mcp(call: LoggedCall) -> bool:
+    tools = call.settings.get("tools") or ()
+    return bool(call.settings.get("mcp_servers")) or any(value_at(tool, "type") == "mcp" for tool in tools)
 
 
 def _reply_to(call: LoggedCall) -> Record | None:
@@ -94,8 +101,8 @@ def _in_conversations(questions: list[Question]) -> tuple[Question, ...]:
 
 def _require_enough(calls: int, left_out: Counter[str]) -> None:
     if calls < MIN_SCORED:
-        enough = f"and a sweep needs at least {MIN_SCORED}. Record more: several hundred give a useful test."
-        raise BadInput(" ".join([f"It has {counted(calls, 'call')} to sweep, {enough}", *_left_out(left_out)]))
+        has = f"It has {counted(calls, 'call')} to sweep, and a sweep needs at least {MIN_SCORED}."
+        raise BadInput(" ".join([has, *_left_out(left_out), "Several hundred give a useful test."]))
 
 
 def _left_out(left_out: Counter[str]) -> Iterator[str]:

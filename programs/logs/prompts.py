@@ -28,6 +28,7 @@ _SAMPLED = 24
 _STRAY_SHARE = 0.05
 _MOST_LISTED = 12
 _END_OF_SYSTEM = "\n\x00\n"
+_SENTENCE_END = re.compile(r"[.!?](?!\S)|。")
 _AFTER_A_LABEL = re.compile(r"(?:[:：>]|^#+ .*\n)[^:：>.!?。]{0,60}\Z", re.MULTILINE)
 
 
@@ -35,7 +36,7 @@ def prompts_in(calls: Calls) -> list[list[LoggedCall]]:
     """The calls of each prompt, the commonest first."""
     texts = {call: _text(call) for call in calls}
     found = (prompt for alike in _grouped(calls, _settings) for prompt in _split(alike, texts))
-    return sorted(found, key=len, reverse=True)
+    return sorted((part for prompt in found for part in _strays_apart(prompt)), key=len, reverse=True)
 
 
 def chosen_calls(prompts: Sequence[Calls], choice: str | None) -> list[LoggedCall]:
@@ -72,6 +73,8 @@ def _split(calls: list[LoggedCall], texts: dict[LoggedCall, str]) -> list[list[L
         return _shared_words([texts[call].partition(_END_OF_SYSTEM)[0] if in_system else texts[call] for call in calls])
 
     shared, least = shared_by(calls), _OWN_WORDS if in_system or not is_begun else _OWN_WORDS_OF_A_QUESTION
+    if in_system and len({len(_SENTENCE_END.findall(texts[p[0]].partition(_END_OF_SYSTEM)[0])) for p in parts}) > 1:
+        least = 1  # A name or a date adds no sentence.
     # One question that is asked again and again is no prompt.
     varied = (part for part in repeated if in_system or len({texts[call] for call in part}) > 1)
     own = [part for part in varied if shared_by(part) - shared >= least]
@@ -85,6 +88,19 @@ def _split(calls: list[LoggedCall], texts: dict[LoggedCall, str]) -> list[list[L
     taken = {call for part in own for call in part}
     rest = [call for call in calls if call not in taken]
     return [prompt for part in (*own, rest) if part for prompt in _split(part, texts)]
+
+
+def _strays_apart(calls: list[LoggedCall]) -> list[list[LoggedCall]]:
+    """Set aside the few calls that lack a message which opens all the others, or it would be no part of the prompt."""
+    usual = calls
+    for place in range(max(call.asking for call in calls)):
+        having = [call for call in usual if place < call.asking]
+        alike = max(_grouped(having, lambda call: json.dumps(call.messages[place])), key=len, default=[])  # noqa: B023
+        if len(calls) - len(alike) > _STRAY_SHARE * len(alike):
+            break
+        usual = alike
+    kept = set(usual)
+    return [part for part in (usual, [call for call in calls if call not in kept]) if part]
 
 
 def _shared_words(texts: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ from dspy.lm15 import Response, TextPart
 
 from stepdial.models.wire import value_at
 
-# Where a request leaves a choice among tools, the reply has the chosen one's name in this field.
+# Where a request leaves the model a choice of tool, the reply has the chosen one's name in this field.
 TOOL_FIELD = "tool"
 
 
@@ -30,9 +30,16 @@ def with_calls_as_text(response: Response, body: Mapping[str, Any]) -> Response:
 
 
 def leaves_a_choice(body: Mapping[str, Any]) -> bool:
-    """Whether the request offers several tools, and names none of them as the one to call."""
-    is_forced = value_at(body, "tool_choice", "name") or value_at(body, "tool_choice", "function", "name")
-    return len(body.get("tools") or ()) > 1 and not is_forced
+    """Whether the model may choose among the request's tools, or between a tool and a text."""
+    choice, tools = body.get("tool_choice"), len(body.get("tools") or ())
+    if value_at(choice, "name") or value_at(choice, "function", "name"):
+        return False
+    return tools > 1 or (tools == 1 and (value_at(choice, "type") or choice) not in ("required", "any"))
+
+
+def is_a_chosen_call(reply: str) -> bool:
+    """Whether a reply's text stands for one or more calls of tools that the model chose."""
+    return reply.removeprefix("[").startswith(f'{{"{TOOL_FIELD}": ')
 
 
 def _named(name: str, arguments: str) -> str:

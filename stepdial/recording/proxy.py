@@ -69,6 +69,8 @@ class RecordingProxy:
         path, exchange = request.raw_path.partition("?")[0], None
         if request.method == "POST" and (wire := wire_at(path)) and (body := model_request(content, request.headers)):
             exchange = Exchange(redact_url(self.upstream.origin + path), wire, body)
+            if "anthropic-beta" in request.headers:
+                self._warn("The log keeps no header, so a sweep sends these calls without their anthropic-beta.")
         try:
             return await self._forward(request, content, exchange)
         finally:

@@ -59,10 +59,12 @@ def base_demos(task: EvalTask, models: Models, callback: Callback) -> tuple[Demo
 
 
 def own_replies(task: EvalTask, models: Models, questions: Iterable[Question], callback: Callback) -> OwnReplies:
-    """Ask the model under test each question once, step by step and with no demos."""
+    """Ask the model under test each question once, step by step and with no demos. A log gives only a length."""
     template, model, tried = task.template, models.model, count(1)
     if not template.can_reason:
         return OwnReplies()
+    if task.logged:
+        return OwnReplies((), round(median(each.reply_tokens - each.reasoning_tokens for each in task.logged.values())))
     config = models.for_writing(model, models.decoding(template, task.splits.demos, model))
     program = template.step_by_step(model, _without_room_to_think(config, model))
 

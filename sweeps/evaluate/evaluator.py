@@ -120,6 +120,11 @@ class Evaluator:
     def replies_for(self, cells: int) -> int:
         return cells * self._repeats
 
+    def is_logged(self, prompt: Prompt, board: Scoreboard, repeat: int = 0) -> bool:
+        """Whether a log has this reply. It has the baseline's in the search, and its held-out ones to agree with."""
+        is_a_reference = board.phase == "search" or repeat == SAMPLE_TO_AGREE_WITH
+        return bool(self._logged) and prompt is board.baseline and is_a_reference
+
     def scores_baseline_afresh(self, board: Scoreboard) -> bool:
         """Whether the baseline is scored on replies other than the references, which makes its own score the bar."""
         assert board.baseline is not None
@@ -168,7 +173,6 @@ class Evaluator:
         on_bought: OnBought = lambda *_: None,
         samples: Sequence[int] = (),
     ) -> Cap | None:
-        """A log gives the baseline's replies in the search, and its replies to agree with in the held-out test."""
         caps: list[Cap] = []
         done: list[tuple[_Job, Graded]] = []
 
@@ -191,8 +195,7 @@ class Evaluator:
         def unstored(model: Model) -> Iterator[_Job]:
             """A run of stored replies is graded on the spot. A thread for each would make a replay far slower."""
             for (prompt, place), repeat in product(_in_order(cells, model), samples or range(self._repeats)):
-                may_be_logged = prompt is board.baseline and (board.phase == "search" or repeat == SAMPLE_TO_AGREE_WITH)
-                job = _Job(prompt, place, repeat, may_be_logged and bool(self._logged))
+                job = _Job(prompt, place, repeat, self.is_logged(prompt, board, repeat))
                 try:
                     if self._last_was_stored:
                         work(job, stored_only=True)

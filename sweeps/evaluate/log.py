@@ -10,6 +10,7 @@ from programs.prompt_file.program import PromptFileProgram
 from stepdial.answers import Kind, canonical
 from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.models.tool_calls import is_a_chosen_call
 from stepdial.tasks import Task
 from stepdial.tasks.wording import quoted
 from sweeps.evaluate.prompt_file import FormatScorer
@@ -18,11 +19,16 @@ from sweeps.evaluate.task import EvalTask
 SAMPLED_REPLIES = 50
 # The share of the logged replies that must be of one kind, and that must have an answer at all.
 _OF_A_KIND, _READABLE = 0.9, 0.5
+# With a smaller share of written replies, a log is one of tool calls.
+_WRITTEN = 0.1
 _KINDS: tuple[Kind, ...] = ("yes_no", "number")
 
 
 def sampled_replies(log: OpenedLog) -> list[str]:
-    return [log.replies[name].text for name in sorted(log.replies)[:SAMPLED_REPLIES]]
+    """Replies that show the format. Where the model both calls tools and writes, it is that of what it writes."""
+    replies = [log.replies[name].text for name in sorted(log.replies)]
+    written = [reply for reply in replies if not is_a_chosen_call(reply)]
+    return (written if len(written) >= _WRITTEN * len(replies) else replies)[:SAMPLED_REPLIES]
 
 
 def log_task(log: OpenedLog, build: Callable[[Task], EvalTask], kind: Kind | None, *, has_scorer: bool) -> EvalTask:

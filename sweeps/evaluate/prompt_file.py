@@ -1,5 +1,6 @@
 """The task of a sweep that starts from a prompt file, and the scorer that reads replies in that file's format."""
 
+import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,11 +16,12 @@ from programs.prompt_file.sandbox import MOST_SECONDS
 from stepdial.demos import Demo
 from stepdial.digest import digest
 from stepdial.errors import BadInput
+from stepdial.models.tool_calls import TOOL_FIELD, is_a_chosen_call
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Question, Task, split
 from stepdial.tasks.sheets.options import ReplyFields
 from stepdial.tasks.wording import counted, listed, quoted
-from stepdial.text.objects import field_key, object_of
+from stepdial.text.objects import field_key, literal, object_of
 from sweeps.evaluate.free_text import as_free_text, free_text_in
 from sweeps.evaluate.scorer import Grade, Scorer
 from sweeps.evaluate.task import EvalTask
@@ -29,6 +31,7 @@ from sweeps.space.template import Output
 
 _ROWS_TRIED = 20_000
 _MOST_SECONDS_A_ROW = 0.02
+_NO_CALL = "(a reply that calls no tool)"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class FormatScorer(Scorer):
     program: PromptFileProgram
 
     def grade(self, question: Question, output: Output) -> Grade:
+        if action := self._action(output.reply):
+            return Grade(action, float(action == question.answer), "")
         program, parts = self.program, self.program.parts(output.reply)
         answer = program.answer_in(parts, question.choices or program.choices_in(question.text))
         grade = Grade(answer, float(question.accepts(answer, program.kind)), parts.reasoning if parts else output.reply)
@@ -49,10 +54,20 @@ class FormatScorer(Scorer):
     def whole_answer(self, question: Question, output: Output) -> str | None:
         read, parts = self.read(question, output).answer, self.program.parts(output.reply)
         is_free_text = self.program.kind == "text" and read not in self.program.labels
-        return parts.answer.strip() or None if parts and is_free_text else read
+        return parts.answer.strip() or None if parts and is_free_text and not self._action(output.reply) else read
 
     def free_text(self, question: Question, output: Output, *, with_fields: bool = False) -> str | None:
-        return free_text_in(self.program, output.reply, with_fields) or self.whole_answer(question, output)
+        text = self._action(output.reply) or free_text_in(self.program, output.reply, with_fields)
+        return text or self.whole_answer(question, output)
+
+    def _action(self, reply: str) -> str | None:
+        """In a log, the answer of a reply that calls a tool where the format is a text's, or the other way round."""
+        program = self.program
+        if not program.file.api or is_a_chosen_call(reply) == (TOOL_FIELD in program.replies.fields):
+            return None
+        if is_a_chosen_call(reply):
+            return json.dumps(literal(reply) or reply, sort_keys=True, ensure_ascii=False)
+        return None if program.parts(reply) else _NO_CALL
 
 
 def reply_fields(opened: OpenedPrompt, answer_field: str | None, reasoning_field: str | None) -> ReplyFields:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+from stepdial.answers.labels import spelling
 from stepdial.tasks import Question
 from stepdial.text.objects import is_free_text
 from sweeps.evaluate.scoreboard import Graded, Scoreboard
@@ -81,10 +82,8 @@ class Breakdown:
             if card.is_agreement:
                 yield "share", {name: self._share(prompt, name) for name in classes if name != OTHERS}
         if card.is_agreement and (again := self.board.second_replies.get(prompt)):
-            yield (
-                "steadiness",
-                {"": (self._steadiness(prompt, again), self._steadiness(self.baseline, self.board.references))},
-            )
+            own = self.board.second_replies.get(self.baseline, self.board.references)
+            yield "steadiness", {"": (self._steadiness(prompt, again), self._steadiness(self.baseline, own))}
         yield "field", self._fields(prompt, lambda _, reply: reply.field_scores)
         yield "unlabelled_field", self._unlabelled_fields(prompt)
 
@@ -116,7 +115,15 @@ class Breakdown:
             unlabelled = (name for name in names if name not in reply.field_scores)
             return {name: reply.fields.get(name) == theirs.fields.get(name) for name in unlabelled}
 
-        return self._fields(prompt, agrees)
+        def is_written(place: int, reply: Graded) -> dict[str, float]:
+            theirs = references[place].fields if place in references else {}
+            prose = (name for name in theirs if name not in (*names, *reply.field_scores) and _is_filled(theirs[name]))
+            return {f"{name} (not empty)": _is_filled(reply.fields.get(name)) for name in prose if reply.fields}
+
+        # Free text cannot be compared, but a prompt that leaves it out is another prompt.
+        ours, theirs = self._scored(prompt, is_written), self._scored(self.baseline, is_written)
+        emptied = {name: (scores, theirs[name]) for name, scores in ours.items() if not all(scores.values())}
+        return {**emptied, **self._fields(prompt, agrees)}
 
     def _data_fields(self, prompt: Prompt, references: Mapping[int, Graded]) -> list[str]:
         """The fields that are not prose. A long value is data if it is from the question, or most replies share it."""
@@ -179,3 +186,7 @@ def _words(text: str) -> set[str]:
 def _label(question: Question, answer: str | None) -> str:
     """The class of an answer: an option's text, not its letter."""
     return (question.choices or {}).get(answer or "", answer or "")
+
+
+def _is_filled(value: str | None) -> bool:
+    return value not in (None, spelling(""), spelling(None))

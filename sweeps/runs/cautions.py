@@ -10,6 +10,7 @@ from stepdial.errors import setting
 from stepdial.models.ledger import Spent
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Splits
+from stepdial.text.objects import is_free_text
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.findings.findings import Findings
 from sweeps.planning.budget import Caps
@@ -72,11 +73,25 @@ def changed_format(findings: Findings) -> Iterator[str]:
     is_prose = program.replies.has_room and not (program.replies.answer or program.replies.is_whole)
     if was and is_now and was != is_now and is_prose:
         yield f"The format of the replies changes: they held {was}, and now hold {is_now}. Check what reads them."
+    if findings.measure == "agreement" and shipped is not findings.book.baseline:
+        yield from _uncompared(findings.holdout, findings.book.baseline, shipped)
     sent, own = shipped.request, program.file.settings
     changed = [name for name in (*program.overrides, *own) if name not in LIMITS and sent.get(name) != own.get(name)]
     if changed and not program.translation_for(shipped.model):
         settings = (f"{name} {sent[name]}" if name in sent else f"no {name}" for name in dict.fromkeys(changed))
         yield f"It was measured with {' and '.join(settings)}, which is not what {program.file_name} says."
+
+
+def _uncompared(board: Scoreboard, baseline: Prompt, shipped: Prompt) -> Iterator[str]:
+    """A warning for each field of the replies that is prose, on which agreement says nothing."""
+    sides = [[reply.fields for reply in board.replies(prompt)] for prompt in (baseline, shipped)]
+    for name in dict.fromkeys(name for fields in sides[0] for name in fields):
+        if all(sides) and is_free_text("", [fields.get(name, "") for fields in sides[0]]):
+            before, after = (median(len(fields.get(name, "").split()) for fields in side) for side in sides)
+            yield (
+                f'The field "{name}" is free text, so agreement cannot show that it is as good. It goes from '
+                f"{before:.0f} words to {after:.0f}. To test it, sweep with --scorer judge:MODEL."
+            )
 
 
 def _form_of_replies(prompt: Prompt, findings: Findings) -> str | None:

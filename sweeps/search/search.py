@@ -138,7 +138,7 @@ class Search:
     def _enter(self, prompts: Sequence[Prompt]) -> None:
         """Give each prompt a trial, unless it has one."""
         if self._checks_first_replies:
-            self._first_replies.watch(prompts)
+            self._first_replies.watch([p for p in prompts if not self._evaluator.is_logged(p, self._board)])
         for prompt in prompts:
             if prompt.trial is None and not prompt.ruled_out:
                 self._study.enqueue(prompt)

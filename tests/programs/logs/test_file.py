@@ -72,9 +72,19 @@ def test_every_shape_of_log_reads_alike(saved, shape):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_log_as_people_save_it(tmp_path, encoding):
-    text = "\r\n\r\n".join(json.dumps(recorded(n), indent=2) for n in CALLS)
+    text = "# Exported calls\r\n" + "\r\n\r\n".join(json.dumps(recorded(n), indent=2) for n in CALLS)
     (tmp_path / "calls.log").write_text(text, encoding=encoding, newline="")
     assert what_is_read(tmp_path / "calls.log") == expected()
+
+
+def test_what_langchain_adds_to_a_generation_is_not_sent(saved):
+    tool = {"type": "function", "function": {"name": "weigh"}}
+
+    def logged(n):
+        turns = [*(turn | {"additional_kwargs": {"x": 1}} for turn in messages(n)), {"role": "tool", "content": tool}]
+        return generation(n, input=turns, modelParameters={"temperature": 0, "max_tokens": 200, "request_timeout": 9})
+
+    assert what_is_read(saved(map(logged, CALLS)))[0] == expected()[0] | {"tools": [tool]}
 
 
 def test_generations_in_a_csv_file(tmp_path):
@@ -90,14 +100,15 @@ def test_calls_that_cannot_be_a_reference_are_counted_and_left_out(saved):
         recorded(30) | {"status": 429, "response": {"error": {"message": "Slow down."}}},
         recorded(31) | {"response": completion("I multi", "length")},
         recorded(32, request(32) | {"conversation": "c1"}),
-        recorded(33, request(33) | {"tools": [{"type": "mcp", "headers": {"Authorization": "Bearer abc"}}]}),
+        recorded(33, request(33) | {"metadata": {"headers": {"Authorization": "Bearer abc"}}}),
+        recorded(35, request(35) | {"tools": [{"type": "mcp", "require_approval": "never"}]}),
         recorded(34, {"model": "gpt-4o-mini", "messages": ["Hello"]}),
         recorded(0),
     ]
     path = saved([*SHAPES["recorded"], *odd])
     path.write_text(json.dumps(recorded(40))[:300] + "\n" + path.read_text())
     assert what_is_read(path) == expected()
-    assert open_log(read_log(path)).task.notes[0].count("(1)") == 7
+    assert open_log(read_log(path)).task.notes[0].count("(1)") == 8
 
 
 def test_requests_alone_are_swept_and_replies_alone_are_refused(saved):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.loopback import Calls, _answer
 from tests.planted import result_of
 from tests.programs.logs.parcels import RULES, parcel, recorded, reply, request, tier
 from tests.programs.logs.test_template import image, said, user
@@ -119,3 +120,69 @@ def test_no_logged_call_becomes_a_demo_and_the_efforts_below_the_logged_one_are_
     assert {len(body["messages"]) for body in server.requests} == {2}
     assert {body["reasoning_effort"] for body in server.requests} == {"low", "medium"}
     assert any(body["messages"][0]["content"] != RULES for body in server.requests)
+
+
+def swept(stepdial, saved, tmp_path, respond, logged, *flags, status=0, **settings):
+    """The result of sweeping a log whose replies are `logged(n)`. `respond` is told whether the demos reason."""
+
+    def answer(body):
+        number = int(body["messages"][-1]["content"].split()[-3]) - 1
+        return respond(number, "atlases together" in json.dumps(body))
+
+    with Scripted(answer) as server:
+        url = f"{server.url}/chat/completions"
+        calls = (
+            recorded(n, request(n) | settings, url) | {"response": _answer("chat", request(n), logged(n))}
+            for n in range(72)
+        )
+        sizes = ("--search", 12, "--holdout", 60, "--tolerance", 15, "--goal", "cheapest")
+        stepdial("sweep", saved(calls), *SMALL, *sizes, *flags, "--out", tmp_path / "run", status=status)
+    return result_of(tmp_path / "run")
+
+
+def as_demos_do(n, reasons):
+    return reply(parcel(n)) if reasons else f"Tier: {tier(parcel(n))}"
+
+
+@pytest.mark.parametrize(("tool", "basis"), [("weigh", "proven"), ("discard", "unchanged")])
+def test_a_call_of_a_tool_is_an_answer(stepdial, saved, tmp_path, tool, basis):
+    def respond(n, reasons):
+        return as_demos_do(n, reasons) if n % 3 else Calls("weigh" if reasons else tool, {"parcel": n})
+
+    tools = [{"type": "function", "function": {"name": name}} for name in {"weigh", tool}]
+    result = swept(stepdial, saved, tmp_path, respond, lambda n: respond(n, True), tools=tools)
+    assert (result["recommendation"]["basis"], result["holdout"]["n"]) == (basis, 60)
+
+
+def test_a_stale_log_is_no_reason_to_refuse_a_prompt_that_answers_as_the_baseline_does_today(stepdial, saved, tmp_path):
+    def logged(n):
+        return reply(parcel(n)) if n % 2 else "It was different then, as the rule was.\nTier: pouch"
+
+    assert swept(stepdial, saved, tmp_path, as_demos_do, logged, temperature=1)["recommendation"]["basis"] == "proven"
+
+
+def test_a_scorer_that_fails_everything_stops_the_sweep(stepdial, saved, tmp_path):
+    (tmp_path / "never.py").write_text("def score(example, prediction):\n    return 'BOX' in prediction.answer")
+    flags = ("--scorer", f"{tmp_path}/never.py:score", "--search", 48, "--holdout", 24, "--exhaustive")
+    result = swept(stepdial, saved, tmp_path, as_demos_do, lambda n: reply(parcel(n)), *flags, status=1)
+    assert result["stopped_by"] == "wrong_replies"
+
+
+@pytest.mark.parametrize(("note", "basis"), [("It is on its way to you.", "proven"), ("", "unchanged")])
+def test_a_field_of_free_text_must_not_go_empty(stepdial, saved, tmp_path, note, basis):
+    def said(n, is_brief=False):
+        long = "Thank you for your order, which we have packed and will send out today."
+        reasoning = "" if is_brief else "I multiplied the count by the weight."
+        return json.dumps({"reasoning": reasoning, "answer": tier(parcel(n)), "reply": note if is_brief else long})
+
+    def respond(body):
+        system, asked = (message["content"] for message in body["messages"])
+        return said(int(asked.split()[-3]) - 1, system != RULES)
+
+    with Scripted(respond) as server:
+        bodies = (request(n) | {"messages": [request(n)["messages"][at] for at in (0, -1)]} for n in range(48))
+        log = saved(recorded(n, body, f"{server.url}/chat/completions", said(n)) for n, body in enumerate(bodies))
+        stepdial("sweep", log, *SMALL, "--holdout", 40, "--hints", "50%", "--out", tmp_path / "run")
+    result = result_of(tmp_path / "run")
+    assert result["recommendation"]["basis"] == basis
+    assert any('"reply" is free text' in warning for warning in result["warnings"]) == bool(note)

@@ -133,6 +133,7 @@ def test_a_call_of_another_prompt_has_no_question():
 MIXES = {
     "other rules": lambda n: request(n, OTHER_RULES),
     "a newer version": lambda n: request(n, f"{RULES} Anything made of glass always goes on a pallet, however light."),
+    "a short edit": lambda n: request(n, f"{RULES} Be polite."),
     "an older version": lambda n: request(n, RULES.partition(" End")[0].replace("pick", "choose")),
     "another model": lambda n: request(n) | {"model": "gpt-4o"},
     "another temperature": lambda n: request(n) | {"temperature": 1},
@@ -168,8 +169,10 @@ def test_what_one_prompt_fills_in_makes_no_second_prompt(make):
 
 
 def test_a_stray_call_needs_no_choice_and_a_choice_must_be_one_request():
-    prompts = prompts_in(calls_of([*map(request, range(40)), request(0, "Say OK."), chat(user("ping"))]))
-    assert len(chosen_calls(prompts, None)) == 40
+    fewer_demos = request(0) | {"messages": [*messages(0)[:3], messages(0)[-1]]}
+    strays = [request(0, "Say OK."), request(0, f"{RULES} Hurry."), fewer_demos, chat(user("ping"))]
+    prompts = prompts_in(calls_of([*map(request, range(80)), *strays]))
+    assert [call.request for call in chosen_calls(prompts, None)] == list(map(request, range(80)))
     for choice, cause in (("9", "no prompt"), ("all", "different models")):
         with pytest.raises(BadInput, match=cause):
             chosen_calls(prompts, choice)

@@ -140,9 +140,8 @@ def _generation(named: Json) -> LoggedCall | None:
 
 def _without_langchains(turns: list[Any]) -> Json:
     """The request for these turns. For LangChain, the tools are logged as further turns."""
-    tools = [
-        turn["content"] for turn in turns if value_at(turn, "role") == "tool" and value_at(turn, "content", "type")
-    ]
+    contents = (value_at(turn, "content") for turn in turns if value_at(turn, "role") == "tool")
+    tools = [content for content in contents if isinstance(content, dict)]
     messages = [_as_sent(turn) for turn in turns if value_at(turn, "content") not in tools]
     return {"messages": messages} | ({"tools": tools} if tools else {})
 

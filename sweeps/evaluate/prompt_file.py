@@ -189,6 +189,8 @@ def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
             f"The format of the replies has no room for reasoning, and stepdial never changes it, so no reasoning is "
             f"added or rewritten. To try reasoning, give it a place in {file.name}, such "
             'as a field "reasoning" before the answer. If it has one, name it with --reasoning-field.'
+            + " With no demos, a sweep needs a --scorer, several models or values of --thinking."
+            * (not template.demos)
         )
     elif not (template.can_add_demos or any(demo.steps for demo in template.demos)):
         why = "a logged request may be private" if file.api else "a demo could not show all of a question"

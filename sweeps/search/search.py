@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from programs.references import ZERO_SHOT_COT
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.failures import BudgetSpent, Cap
+from stepdial.tasks.wording import quoted
 from strategies.writing import NothingWritten
 from sweeps.callback import Callback
 from sweeps.evaluate.evaluator import Evaluator
@@ -90,7 +91,9 @@ class Search:
             book.enter(anchor | setting)
         self._write_variants(dials.on(anchor, variant) for variant in plan.variants if variant not in starts)
         for length in sorted(filter(None, plan.lengths), key=abs):
-            is_needed = length > 0 or not (max(plan.lengths) > 0 or plan.variants)
+            # Added steps are what a search for a gain is about. They never save anything.
+            is_sought = length > 0 and not (self._findings.goal.claim == "saving" and plan.variants)
+            is_needed = is_sought or not (max(plan.lengths) > 0 or plan.variants)
             self._write(
                 f"Length {length:+d}", [anchor | setting | at_length(length) for setting in settings], is_needed
             )
@@ -221,6 +224,11 @@ class Search:
         if not findings.ranked:
             if any(row[2].failure == "not_judged" for prompt in heat.entrants for row in board.rows(prompt)):
                 raise ModelError("The judge gave no grade to any reply. Check it, or name another in --scorer.")
+            if unread := next((each.reply for each in board.references.values() if each.reply), None):
+                raise BadInput(
+                    f"No answer could be read in the baseline's replies, so there is nothing to agree with. One ends "
+                    f"{quoted(unread[-200:], 200)}. Say where the answer is with --answer-field, or check --kind."
+                )
             raise ModelError("No call got a reply: each failed or was refused. Check the model, then run this again.")
 
     def _finish(self, prompts: Iterable[Prompt], *, pruned: bool) -> None:

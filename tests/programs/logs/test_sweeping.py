@@ -131,10 +131,8 @@ def swept(stepdial, saved, tmp_path, respond, logged, *flags, status=0, **settin
 
     with Scripted(answer) as server:
         url = f"{server.url}/chat/completions"
-        calls = (
-            recorded(n, request(n) | settings, url) | {"response": _answer("chat", request(n), logged(n))}
-            for n in range(72)
-        )
+        responses = (_answer("chat", request(n), logged(n)) for n in range(72))
+        calls = (recorded(n, request(n) | settings, url) | {"response": each} for n, each in enumerate(responses))
         sizes = ("--search", 12, "--holdout", 60, "--tolerance", 15, "--goal", "cheapest")
         stepdial("sweep", saved(calls), *SMALL, *sizes, *flags, "--out", tmp_path / "run", status=status)
     return result_of(tmp_path / "run")
@@ -181,8 +179,10 @@ def test_a_field_of_free_text_must_not_go_empty(stepdial, saved, tmp_path, note,
 
     with Scripted(respond) as server:
         bodies = (request(n) | {"messages": [request(n)["messages"][at] for at in (0, -1)]} for n in range(48))
-        log = saved(recorded(n, body, f"{server.url}/chat/completions", said(n)) for n, body in enumerate(bodies))
-        stepdial("sweep", log, *SMALL, "--holdout", 40, "--hints", "50%", "--out", tmp_path / "run")
+        url = f"{server.url}/chat/completions"
+        calls = (recorded(n, body, url) | {"response": _answer("chat", body, said(n))} for n, body in enumerate(bodies))
+        log = saved(calls)
+        stepdial("sweep", log, *SMALL, "--holdout", 40, "--hints", "50%", "--price", "1,8", "--out", tmp_path / "run")
     result = result_of(tmp_path / "run")
     assert result["recommendation"]["basis"] == basis
     assert any('"reply" is free text' in warning for warning in result["warnings"]) == bool(note)

@@ -11,7 +11,7 @@ ROWS_FOR_A_DRAFT, ROWS_NEEDED = 8, 100
 def spare_rows(task: EvalTask, drafts: int) -> int:
     """How many rows that could be scored are given to the drafts. A small sheet makes do with its demos' questions."""
     splits = task.splits
-    if splits.by_groups or task.logged:
+    if splits.by_groups:
         return 0
     affordable = (splits.capacity - ROWS_NEEDED) // ROWS_FOR_A_DRAFT
     needed = min(FEWEST_DRAFTS - len(task.unscored_questions), splits.capacity // 6)

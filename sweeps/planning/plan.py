@@ -133,7 +133,7 @@ def wished_plan(settings: Settings, task: EvalTask, dials: DialSet, slow: bool) 
         held_out = splits.take(0, settings.holdout or min(defaults.holdout, splits.max_holdout))[1]
         finalists = 1 + len(settings.contenders)
         return Plan(settings.lengths, holdout=len(held_out), finalists=finalists, bystanders_of=bystanders_of)
-    drafts = DRAFTS * any(map(dials.needs_own_replies, dials.variants))
+    drafts = 0 if task.logged else DRAFTS * any(map(dials.needs_own_replies, dials.variants))
     spare = spare_rows(task, drafts)
     search, holdout = _questions(settings, splits, spare, slow)
     spare = min(spare, splits.max_search - search, splits.capacity - search - holdout)

@@ -152,8 +152,9 @@ class PromptFile:
             raise BadInput(
                 "It has no variable, so every row would send the same request. Write {{ column }} where a cell goes."
             )
-        if not any(message["role"] == "user" for message in messages):
-            raise BadInput('It has no message with the role "user". Put the question in one.')
+        roles = [message["role"] for message in messages]
+        if "user" not in roles and (roles, self.wire.api) != (["system"], "chat"):
+            raise BadInput('It needs a message with the role "user", unless it is a chat of one system message.')
 
 
 def _is_content(content: Any) -> bool:

@@ -21,7 +21,8 @@ QUESTION = re.compile(
 # These may stand for the whole reply, and not for a part of it.
 WHOLE_REPLY = re.compile(r"a|ai|bot|model|agent|(?:.* )?(?:assistant|output|response|reply|solution|completion|ideal)")
 EXAMPLE = re.compile(r"(?:.* )?(?:example|sample|demo|demonstration|shot|case)s?")
-COUNTEREXAMPLE = re.compile(r"\b(?:bad|wrong|incorrect|counter)")
+BAD = "(?:bad|wrong|incorrect|counter)"
+COUNTEREXAMPLE = re.compile(rf"\b{BAD}")
 
 
 def is_of_a_reply(name: str) -> bool:

@@ -20,11 +20,12 @@ _QUOTED = re.compile(r"(```\w*\n|\"{3}\n?|[\"“`]|> )?(.*?)(?(1)(\n```|\n?\"{3}
 
 @dataclass(frozen=True)
 class Asking:
-    """The part of the prompt that asks one question: this `message` from `start` on."""
+    """The part of the prompt that asks one question: this `message`, from `start` on in its text number `part`."""
 
     message: int
     start: int
     template: str
+    part: int = 0
 
     @cached_property
     def variables(self) -> tuple[str, ...]:

@@ -17,12 +17,16 @@ _WORDS_OF_AN_ANSWER = 3
 
 
 class Block(NamedTuple):
-    """Where a demo stands: the `whole` of it with its heading or tag, its question's `parts`, and its reply."""
+    """Where a demo stands: the `whole` of it with its heading or tag, its question's `parts`, and its reply.
+
+    An `aside` is a rule that follows the answer, and that outlives the demo.
+    """
 
     whole: Span
     asked: Span
     reply: Span
     parts: tuple[TextSection, ...] = ()
+    aside: Span = (0, 0)
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,10 @@ def with_blocks(text: str, replies: Mapping[Shot, str | None], added: Sequence[N
             written = text[slice(*block.reply)] if reply == shot.reply else _indented(reply, shot)
             number += 1
             pieces.append((gap, _laid_out(text, block, text[slice(*block.asked)], written, place, number)))
-        elif not _LEADS_ON.fullmatch(gap):
-            pieces.append((usual, gap.strip("\n")))  # A rule between two demos stays.
+        else:
+            # A rule between two demos, or after an answer, stays.
+            stay = ("" if _LEADS_ON.fullmatch(gap) else gap.strip("\n"), text[slice(*block.aside)].strip())
+            pieces += [(usual, rule) for rule in stay if rule]
     if pieces and not _LEADS_ON.fullmatch(pieces[0][0]):
         pieces.insert(0, ("", pieces[0][0].lstrip("\n") + pieces.pop(0)[1]))
     demos = "".join(gap * bool(at) + piece for at, (gap, piece) in enumerate(pieces))
@@ -45,21 +47,23 @@ def with_blocks(text: str, replies: Mapping[Shot, str | None], added: Sequence[N
 
 def _new(text: str, model: Shot, block: Block, demo: NewDemo, number: int) -> str:
     asked, reply = demo
-    written = _laid_out(text, block, escaped(asked), _indented(reply, model), 1, number)
+    written = _laid_out(text, block, escaped(asked), _indented(reply, model), 1, number, keeps_aside=False)
     # A title such as "Example 1: a late parcel" is of the old demo alone.
     return _TITLE.sub("", written, count=1) if _TITLE.search(text, block.whole[0], block.asked[0]) else written
 
 
-def _laid_out(text: str, block: Block, asked: str, reply: str, was: int, number: int) -> str:
+def _laid_out(text: str, block: Block, asked: str, reply: str, was: int, number: int, keeps_aside: bool = True) -> str:
     """A question and a reply with all that stands around those of the block, in which the number `was` is replaced."""
     label = block.parts[0].inside[0] - block.asked[0] if block.parts else 0
+    start, end = block.aside if block.aside[1] else (block.whole[1], block.whole[1])
     around = (
         text[block.whole[0] : block.asked[0]] + asked[:label],
         text[block.asked[1] : block.reply[0]],
-        text[block.reply[1] : block.whole[1]],
+        text[block.reply[1] : start],
+        text[end : block.whole[1]],
     )
-    before, between, after = (re.sub(rf"(?<!\d){was}(?!\d)", str(number), each) for each in around)
-    return before + asked[label:] + between + reply + after
+    before, between, after, closing = (re.sub(rf"(?<!\d){was}(?!\d)", str(number), each) for each in around)
+    return before + asked[label:] + between + reply + after + text[start:end] * keeps_aside + closing
 
 
 def _indented(reply: str, shot: Shot) -> str:

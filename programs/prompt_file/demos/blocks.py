@@ -18,11 +18,11 @@ from programs.prompt_file.demos.block_ends import (
     with_heading,
 )
 from programs.prompt_file.demos.block_parts import Block, Splitter
+from programs.prompt_file.demos.block_rules import with_asides, without_bad_examples
 from programs.prompt_file.names import COUNTEREXAMPLE, EXAMPLE, REASONING, is_of_a_reply
 from programs.prompt_file.sections import TextSection, sections, trimmed
 from stepdial.errors import BadInput
 
-_MARK = "{# demo #}the question{# reply #}the reply{# end #}"
 _MARK = r"\{#-?\s*(?:%s)\s*-?#\}"
 MARKED = re.compile(
     rf"{_MARK % 'demo'}(?P<asked>.*?){_MARK % 'reply'}\s*+(?P<reply>.*?)\s*+{_MARK % 'end ?(?:demo)?'}", re.DOTALL
@@ -30,7 +30,7 @@ MARKED = re.compile(
 # A line that only says that examples follow.
 INTRODUCTION = re.compile(
     r"^[^\w\n<]*(?:(?:here|below|we|provide|these|are|is|see|consider|study|for|some|an?|few|the|following"
-    r"|two|three|four|five|\d+|shot|worked|solved|labell?ed)[ -])*(?:examples?|demonstrations|demos)[^\w\n]*$",
+    r"|two|three|four|five|\d+|shot|good|worked|solved|labell?ed)[ -])*(?:examples?|demonstrations|demos)[^\w\n]*$",
     re.IGNORECASE | re.MULTILINE,
 )
 _FIRST_HEADING = re.compile(r"^[^\w\n]*Example ?#?1\b", re.IGNORECASE | re.MULTILINE)
@@ -50,7 +50,7 @@ def blocks_in(text: str, asking: Asking, start: int, end: int) -> list[Block]:
     introduced = INTRODUCTION.search(text, start, end) or _FIRST_HEADING.search(text, start, end)
     found = finder.within(introduced.start(), end, are_examples=True) if introduced else []
     everywhere = finder.within(start, end)
-    return everywhere if len(everywhere) > len(found) + bool(found) else found
+    return without_bad_examples(text, start, everywhere if len(everywhere) > len(found) + bool(found) else found)
 
 
 class _Finder(Splitter):
@@ -71,8 +71,9 @@ class _Finder(Splitter):
         wrappers = [each for each in elements if each.name in singular or counts[each.name] > 1]
         groups = _usual([self._inside(each) for each in wrappers])
         blocks = self.split(groups, [each.inside[1] for each in wrappers], are_examples or bool(singular))
-        pairs = zip(wrappers, blocks, strict=True)
-        return [block._replace(whole=with_heading(self.text, each.start, each.end)) for each, block in pairs if block]
+        pairs = [(each, block) for each, block in zip(wrappers, blocks, strict=True) if block]
+        whole = [block._replace(whole=with_heading(self.text, each.start, each.end)) for each, block in pairs]
+        return with_asides(self.text, whole, [each.inside[1] for each, _ in pairs])
 
     def _inside(self, wrapper: TextSection) -> list[TextSection]:
         start, end = wrapper.inside
@@ -127,7 +128,7 @@ class _Finder(Splitter):
             reply = trimmed(self.text, block.reply[0], min(block.reply[1], ending.start()))
             closed = ending.end() if ending["rule"] else max(reply[1], tail)
             blocks.append(block._replace(whole=with_heading(self.text, first.start, closed, is_fenced), reply=reply))
-        return blocks
+        return with_asides(self.text, blocks, [block.reply[1] for block in blocks])
 
     def _of_one_demo(self, group: Sequence[TextSection]) -> list[TextSection]:
         """With no other demo to compare it with, one ends at the first gap before a name that no demo would have."""

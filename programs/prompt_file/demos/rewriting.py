@@ -8,11 +8,12 @@ from typing import Any
 from programs.prompt_file.demos.asking import Asking
 from programs.prompt_file.demos.block_writing import NewDemo, with_blocks
 from programs.prompt_file.demos.cues import without_cues
-from programs.prompt_file.demos.shots import Shot, asking_in, own_text, shots_in
+from programs.prompt_file.demos.shots import Shot, asking_in, shots_in, texts_of
 from programs.prompt_file.demos.tool_calls import as_arguments, copy_of, is_result, parts_of
 from programs.prompt_file.editing import ROLE, Path, Turn, with_turns, with_values
 from programs.prompt_file.file import PromptFile
-from programs.prompt_file.jinja import escaped
+from programs.prompt_file.jinja import escaped, rendered
+from programs.prompt_file.nodes import edited
 from stepdial.digest import digest
 from stepdial.errors import BadInput
 from stepdial.models.caching import CLAUDE_MARK, OPENAI_MARK, blocks_of
@@ -62,25 +63,35 @@ def _rewritten(file: PromptFile, asking: Asking, rewrite: Rewrite) -> PromptFile
             turns += _new_turns(file, asking, rewrite.added, first)
         if (values := _kept(message, index, rewrite)) is None:
             continue
-        text = _new_text(file, index, asking, replace(rewrite, added=()) if as_turns else rewrite)
-        if text != own_text(message):
-            if not text and index > asking.message:
+        texts = _new_texts(file, index, asking, replace(rewrite, added=()) if as_turns else rewrite)
+        if texts != texts_of(message):
+            if not any(texts) and index > asking.message:
                 continue  # The reply was begun with a cue alone.
-            values[_text_path(with_values(message, values))] = text
-        turns.append(Turn(index, _whole_content(message, values)))
-    if first and first.rules and turns[0].source > 0:
-        turns[0] = _with_rules(file, turns[0], first.rules)
-    for index in sorted(set(range(len(file.messages))) - {turn.source for turn in turns}):
-        _hand_on_mark(file, index, turns)
+            values |= _with_texts(with_values(message, values), texts)
+        turn = Turn(index, values)
+        turns.append(_with_content(turn, with_values(message, values)["content"]) if ("content",) in values else turn)
+    moved: list[Any] = []
+    if first and first.rules and rewrite.replies[first] is None:
+        moved = _hand_on_rules(file, first, turns)
+    for index, message in enumerate(file.messages):
+        kept = (with_values(message, values) for source, values in turns if source == index and ROLE not in values)
+        if not any(_marks(parts_of(each)) for each in kept):
+            _hand_on_mark(file, index, turns, moved)
     return with_turns(file, turns, rewrite.settings)
 
 
-def _with_rules(file: PromptFile, turn: Turn, rules: str) -> Turn:
-    """The turn that has become the first, with the rules that stood in the old one."""
-    source = file.messages[turn.source]
-    message = with_values(source, turn.values)
-    values = {**turn.values, _text_path(message): f"{escaped(rules)}\n\n{own_text(message)}"}
-    return Turn(turn.source, _whole_content(source, values))
+def _hand_on_rules(file: PromptFile, first: Shot, turns: list[Turn]) -> list[Any]:
+    """The rules of a demo that is taken out go to the turn in its place. Returns the parts that move whole."""
+    at, rules, moved = first.turns[0], first.rules, []
+    for part in parts_of(file.messages[at]):
+        if (text := rendered(part.get("text", ""), {})) and rules.startswith(text):
+            rules = rules.removeprefix(text)
+            moved.append(part)
+    message = with_values(file.messages[turns[at].source], turns[at].values)
+    opening, *rest = texts_of(message)
+    message = with_values(message, _with_texts(message, [escaped(rules) + opening, *rest]))
+    turns[at] = _with_content(turns[at], [*moved, *blocks_of(message)] if moved else message["content"])
+    return moved
 
 
 def _kept(message: Mapping[str, Any], index: int, rewrite: Rewrite) -> dict[Path, Any] | None:
@@ -104,9 +115,10 @@ def _kept(message: Mapping[str, Any], index: int, rewrite: Rewrite) -> dict[Path
     return values
 
 
-def _whole_content(message: Mapping[str, Any], values: dict[Path, Any]) -> dict[Path, Any]:
-    """One change, where there would be another inside it."""
-    return {("content",): with_values(message, values)["content"]} if ("content",) in values else values
+def _with_content(turn: Turn, content: Any) -> Turn:
+    """One change, where there would be others inside it."""
+    others = {path: value for path, value in turn.values.items() if path[0] != "content"}
+    return Turn(turn.source, {**others, ("content",): content})
 
 
 def _new_turns(file: PromptFile, asking: Asking, added: Sequence[NewDemo], like: Shot | None) -> Iterator[Turn]:
@@ -123,10 +135,10 @@ def _new_turns(file: PromptFile, asking: Asking, added: Sequence[NewDemo], like:
             yield Turn(index, {ROLE: copy["role"], **changed})
 
 
-def _hand_on_mark(file: PromptFile, dropped: int, turns: list[Turn]) -> None:
+def _hand_on_mark(file: PromptFile, dropped: int, turns: list[Turn], moved: Sequence[Any]) -> None:
     """The cache mark of a demo that is taken out goes to the last new one, the one before it or the system message."""
     message = file.messages[dropped]
-    mark = {key: block[key] for block in blocks_of(message) for key in (CLAUDE_MARK, OPENAI_MARK) if key in block}
+    mark = _marks([part for part in parts_of(message) if part not in moved])
     roles = (message["role"], "system", "developer")
     heirs = [
         at
@@ -136,36 +148,54 @@ def _hand_on_mark(file: PromptFile, dropped: int, turns: list[Turn]) -> None:
     if mark and heirs:
         source, values = turns[heirs[-1]]
         if blocks := blocks_of(with_values(file.messages[source], values)):
-            others = {path: value for path, value in values.items() if path[0] != "content"}
-            turns[heirs[-1]] = Turn(source, {**others, ("content",): [*blocks[:-1], blocks[-1] | mark]})
+            turns[heirs[-1]] = _with_content(turns[heirs[-1]], [*blocks[:-1], blocks[-1] | mark])
 
 
-def _new_text(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite) -> str:
-    text = own_text(file.messages[index])
+def _marks(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {key: part[key] for part in parts for key in (CLAUDE_MARK, OPENAI_MARK) if key in part}
+
+
+def _new_texts(file: PromptFile, index: int, asking: Asking, rewrite: Rewrite) -> list[str]:
+    texts = texts_of(file.messages[index])
     replies = {shot: reply for shot, reply in rewrite.replies.items() if shot.message == index and not shot.call}
     told = next((at for at, m in enumerate(file.messages) if m["role"] in ("system", "developer")), asking.message)
     # In the message that asks, the hint goes ahead of the demos and the question.
     hint = rewrite.hint if index == told == asking.message else ""
-    if any(shot.block for shot in replies):
-        text = with_blocks(text, replies, rewrite.added, hint)
+    if parts := sorted({shot.part for shot in replies if shot.block}):
+        for part in parts:
+            own = {shot: reply for shot, reply in replies.items() if shot.part == part}
+            texts[part] = with_blocks(texts[part], own, *((rewrite.added, hint) if part == parts[0] else ((), "")))
     elif index == asking.message:
         demos = () if rewrite.replies else (_as_a_block(*demo) for demo in rewrite.added)
         lead = "".join(f"{escaped(each)}\n\n" for each in (hint, *demos) if each)
-        text = text[: asking.start] + lead + text[asking.start :]
+        texts[asking.part] = edited(texts[asking.part], [(asking.start, asking.start, lead)])
     elif replies and (reply := next(iter(replies.values()))) not in (None, next(iter(replies)).reply):
-        text = escaped(str(reply))
+        texts[-1] = escaped(str(reply))
     if rewrite.hint and index == told != asking.message:
-        text = text.rstrip("\n") + f"\n\n{escaped(rewrite.hint)}" + text[len(text.rstrip("\n")) :]
+        end = len(texts[-1].rstrip("\n"))
+        texts[-1] = edited(texts[-1], [(end, end, f"\n\n{escaped(rewrite.hint)}")])
     if rewrite.keeps_cues:
-        return text
-    return without_cues(text) or ("" if index > asking.message else text)
+        return texts
+    bare = list(map(without_cues, texts))
+    return bare if any(bare) or index > asking.message else texts
 
 
 def _as_a_block(asked: str, reply: str) -> str:
     return asked + ("" if asked[-1:].isspace() else " " if asked.endswith(":") else "\n") + reply
 
 
-def _text_path(message: Mapping[str, Any]) -> Path:
-    if isinstance(content := message["content"], str):
-        return ("content",)
-    return ("content", max(at for at, part in enumerate(content) if "text" in part), "text")
+def _with_texts(message: Mapping[str, Any], texts: Sequence[str]) -> dict[Path, Any]:
+    """The changes that give the message these texts. No API takes an empty part, so its mark goes to the one before."""
+    if isinstance(message["content"], str):
+        return {("content",): texts[0]}
+    places = [at for at, part in enumerate(message["content"]) if "text" in part]
+    values: dict[Path, Any] = {("content", at, "text"): text for at, text in zip(places, texts, strict=False)}
+    if all(map(str.strip, texts)) or not any(map(str.strip, texts)):
+        return values
+    kept: list[dict[str, Any]] = []
+    for part in with_values(message, values)["content"]:
+        if "text" not in part or part["text"].strip():
+            kept.append(part)
+        elif kept:
+            kept[-1] |= _marks([part])
+    return {("content",): kept}

@@ -18,8 +18,9 @@ from programs.prompt_file.schemas import forces_a_tool
 from programs.prompt_file.sections import TextSection
 from programs.transcript import text_of
 from stepdial.errors import BadInput
+from stepdial.models.caching import blocks_of
 
-__all__ = ["HOW_TO_MARK", "Shot", "asking_in", "own_text", "rules_in", "shots_in"]
+__all__ = ["HOW_TO_MARK", "Shot", "asking_in", "rules_in", "shots_in", "texts_of"]
 
 _ACKNOWLEDGES = re.compile(
     r"(?:(?:ok(?:ay)?|sure|yes)\W+)?(?:understood|got it|acknowledged|i understand[.,!]|i(?:'m| am) ready)"
@@ -32,8 +33,9 @@ _ACKNOWLEDGES = re.compile(
 class Shot:
     """A demo as the model sees it, with its reply in this `message`.
 
-    One inside a text has a `block`, and its reply is without the `indent` of its lines there. Any other is made of
-    `turns`, and its reply may be the arguments of a `call`. `rules` are those that stand before its question.
+    One inside a text has a `block` in the message's text number `part`, and its reply is without the `indent` of its
+    lines there. Any other is made of `turns`, and its reply may be the arguments of a `call`. `rules` are those that
+    stand before its question.
     """
 
     asked: str
@@ -42,6 +44,7 @@ class Shot:
     turns: range = range(0)
     call: ToolCall | None = None
     block: Block | None = None
+    part: int = 0
     indent: str = ""
     rules: str = ""
 
@@ -56,59 +59,83 @@ class Shot:
         ]
 
 
-def own_text(message: Mapping[str, Any]) -> str:
-    """The text of a message that can be edited: all of it, or its last part that is text."""
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else next((p["text"] for p in reversed(content) if "text" in p), "")
+def texts_of(message: Mapping[str, Any]) -> list[str]:
+    """The text of a message, or that of each of its parts that is text."""
+    return [part["text"] for part in blocks_of(message) if "text" in part] or [""]
 
 
 def asking_in(file: PromptFile) -> Asking:
-    """With a system message or earlier turns, a question is a whole turn, unless its message has demos too."""
-    index = max(index for index, message in enumerate(file.messages) if message["role"] == "user")
-    text = own_text(file.messages[index])
+    """With a system message or earlier turns, a question is a whole text, unless that has demos too."""
+    index = max((index for index, message in enumerate(file.messages) if message["role"] == "user"), default=0)
+    texts = texts_of(file.messages[index])
+    part = max(range(len(texts)), key=lambda part: (bool(VARIABLE.search(texts[part])), part))
+    text = texts[part]
     bare = MARKED.sub(lambda marked: "_" * len(marked[0]), text)
     start = question_start(bare)
-    to_the_end = Asking(index, start, text[start:])
-    if any(_in_text(file, to_the_end, index, 0, start)):
+    to_the_end = Asking(index, start, text[start:], part)
+    if any(_in_text(file, to_the_end, index, part, 0, start)):
         return to_the_end
     # The demos may follow the question.
     end = text.find("\n\n", max((tag.start() for tag in VARIABLE.finditer(bare)), default=start))
-    first = Asking(index, start, text[start:end])
-    if end > 0 and jinja.is_whole(first.template) and any(_in_text(file, first, index, end, len(text))):
+    first = Asking(index, start, text[start:end], part)
+    if end > 0 and jinja.is_whole(first.template) and any(_in_text(file, first, index, part, end, len(text))):
         return first
-    return Asking(index, 0, text) if index > 0 else to_the_end
+    return Asking(index, 0, text, part) if index > 0 else to_the_end
 
 
 def shots_in(file: PromptFile, asking: Asking) -> list[Shot]:
     """Whatever looks like a demo: turns or, if they outnumber a lone turn, the blocks of the latest message."""
     turns = list(_turns(file.messages[: asking.message + 1], forces_a_tool(file.settings)))
-    if len(turns) > 1:
-        return [_apart_from_rules(*turns), *turns[1:]]
-    texts = [own_text(message) for message in file.messages[: asking.message + 1]]
-    places = [(index, 0, len(text)) for index, text in enumerate(texts[:-1])]
-    places += [(asking.message, asking.start + len(asking.template), len(texts[-1])), (asking.message, 0, asking.start)]
-    found = (list(_in_text(file, asking, index, start, end)) for index, start, end in reversed(places))
-    blocks = next(filter(None, found), [])
-    return blocks if len(blocks) > len(turns) else turns
+    if len(turns) < 2:
+        found = (list(_in_message(file, asking, index)) for index in range(asking.message, -1, -1))
+        if len(blocks := next(filter(None, found), [])) > len(turns):
+            return blocks
+    return [_apart_from_rules(file, asking, *turns), *turns[1:]] if turns else []
 
 
 def rules_in(file: PromptFile, shots: Sequence[Shot]) -> str:
     """All the text of the prompt but its demos."""
-    texts = []
+    texts = [shot.rules for shot in shots if shot.rules]
     for index, message in enumerate(file.messages):
-        blocks = [(*shot.block.whole, "") for shot in shots if shot.block and shot.message == index]
         if not any(index in shot.turns for shot in shots) or VARIABLE.search(text_of(message)):
-            texts.append(text_of(message).removesuffix(own_text(message)) + edited(own_text(message), blocks))
-    return "\n".join([*(shot.rules for shot in shots if shot.rules), *texts])
+            for part, text in enumerate(texts_of(message)):
+                blocks = [shot.block for shot in shots if shot.block and (shot.message, shot.part) == (index, part)]
+                texts.append(edited(text, [(*block.whole, text[slice(*block.aside)]) for block in blocks]))
+    return "\n".join(texts)
 
 
-def _apart_from_rules(first: Shot, *others: Shot) -> Shot:
-    """With no system message, the rules are the paragraphs that the first question has more than any other."""
-    paragraphs = first.asked.split("\n\n")
-    more = len(paragraphs) - max(len(other.asked.split("\n\n")) for other in others)
-    if first.turns[0] > 0 or more < 1:
-        return first
-    return replace(first, asked="\n\n".join(paragraphs[more:]), rules="\n\n".join(paragraphs[:more]))
+def _apart_from_rules(file: PromptFile, asking: Asking, first: Shot, *others: Shot) -> Shot:
+    asked = [other.asked for other in others]
+    start = _lead_start(first.asked, asked, asking.template)
+    if start is None:
+        start = _surplus_end(file, first, asked)
+    return replace(first, asked=first.asked[start:], rules=first.asked[:start])
+
+
+def _lead_start(first: str, others: Sequence[str], template: str) -> int | None:
+    """Where the first question has the words that open the others, and that lead to the template's variable."""
+    lines = VARIABLE.split(template)[0].splitlines(keepends=True)
+    for lead in filter(None, ("".join(lines[at:]).strip() for at in range(len(lines)))):
+        if lead in first and all(other.lstrip().startswith(lead) for other in others):
+            return len(first.rsplit(lead, max(each.count(lead) for each in (template, *others)))[0])
+    return None
+
+
+def _surplus_end(file: PromptFile, first: Shot, others: Sequence[str]) -> int:
+    """Where the parts, paragraphs or lines end that the first question has more than any other."""
+    own, *later = (texts_of(message) for message in file.messages[first.turns[0] :])
+    if (more := len(own) - max(map(len, later))) > 0:
+        return len(jinja.rendered("".join(own[:more]), {}))
+    if first.turns[0] > 0 and not others:
+        return 0
+    # After a system message, less than a question's length is more of the question.
+    least = max(map(len, others)) if first.turns[0] > 0 else 0
+    for gap in ("\n\n", "\n") if others else ("\n\n",):
+        most = max((other.strip().count(gap) for other in others), default=0) + 1
+        surplus, *question = first.asked.rstrip().rsplit(gap, most)
+        if len(question) == most and len(surplus) > least:
+            return len(surplus + gap)
+    return 0
 
 
 def _turns(messages: Sequence[Mapping[str, Any]], calls_are_replies: bool) -> Iterator[Shot]:
@@ -117,7 +144,7 @@ def _turns(messages: Sequence[Mapping[str, Any]], calls_are_replies: bool) -> It
         # Turns with variables are the history of the question, and no demo.
         if question["role"] != "user" or not text_of(question) or jinja.variables([question, message]):
             continue
-        asked, calls, reply = jinja.rendered(text_of(question), {}), calls_in(message), own_text(message)
+        asked, calls, reply = jinja.rendered(text_of(question), {}), calls_in(message), texts_of(message)[-1]
         if len(calls) == 1 and calls_are_replies and results_in(following) == [calls[0].id]:
             # Some frameworks have the assistant say a last word after the result.
             is_alone = following["role"] != "user" or not text_of(following)
@@ -130,8 +157,17 @@ def _turns(messages: Sequence[Mapping[str, Any]], calls_are_replies: bool) -> It
                 yield Shot(asked, jinja.rendered(reply, {}), index, range(index - 1, index + 1))
 
 
-def _in_text(file: PromptFile, asking: Asking, message: int, start: int, end: int) -> Iterator[Shot]:
-    text = own_text(file.messages[message])
+def _in_message(file: PromptFile, asking: Asking, message: int) -> Iterator[Shot]:
+    for part, text in enumerate(texts_of(file.messages[message])):
+        if (message, part) == (asking.message, asking.part):
+            after = _in_text(file, asking, message, part, asking.start + len(asking.template), len(text))
+            yield from list(_in_text(file, asking, message, part, 0, asking.start)) or after
+        else:
+            yield from _in_text(file, asking, message, part, 0, len(text))
+
+
+def _in_text(file: PromptFile, asking: Asking, message: int, part: int, start: int, end: int) -> Iterator[Shot]:
+    text = texts_of(file.messages[message])[part]
     try:
         blocks = blocks_in(text, asking, start, end)
     except UnclearEnd:
@@ -146,4 +182,4 @@ def _in_text(file: PromptFile, asking: Asking, message: int, start: int, end: in
             indent = line.removesuffix(line.lstrip(" \t>"))
             if not all(each.startswith(indent) or not each for each in reply.split("\n")[1:]):
                 indent = ""
-            yield Shot(asked, reply.replace(f"\n{indent}", "\n"), message, block=block, indent=indent)
+            yield Shot(asked, reply.replace(f"\n{indent}", "\n"), message, block=block, part=part, indent=indent)

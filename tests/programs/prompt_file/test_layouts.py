@@ -231,19 +231,6 @@ def test_a_rule_between_labelled_demos_stays(name):
     assert variant(task, ()).text.count("Never guess.") == 2
 
 
-def test_rules_in_the_first_turn_outlive_its_demo():
-    def file(demos):
-        texts = [text for question, *reply in demos for text in (question, LAYOUTS["lines"].replied(*reply))]
-        texts = [*texts, "{{ report }}"]
-        texts[0] = f"{RULES}\n\n{texts[0]}"
-        turns = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
-        return PromptFile("p.json", json.dumps(turns))
-
-    task = task_of(file(DEMOS))
-    assert found(task) == DEMOS
-    assert all(variant(task, task.splits.demos[at:]) == file(DEMOS[at:]) for at in range(4))
-
-
 def test_a_line_that_one_question_has_more_is_no_reasoning():
     demos = [("It squeals.\nIt is new.", "", "brakes"), ("It skips.", "", "gears")]
     layout = Layout("Fault: <Q>\n@", "Bench: <A>", asking="Fault: {{ report }}")

@@ -1,5 +1,6 @@
 """A request as text that a person can read and a program can turn back into the same messages."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +21,17 @@ def transcript(request: Mapping[str, Any]) -> str:
     if is_one_block(request):
         return text_of(messages[0])
     return "\n\n".join(
-        f"### {message['role']}\n" + _LIKE_A_HEADING.sub(r"\\\g<0>", text_of(message)) for message in messages
+        f"### {message['role']}\n" + _LIKE_A_HEADING.sub(r"\\\g<0>", _shown(message)) for message in messages
+    )
+
+
+def _shown(message: Mapping[str, Any]) -> str:
+    """The message's text, and the JSON of any call or result of a tool."""
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    calls = [*(message.get("tool_calls") or ()), message.get("function_call"), message.get("item")]
+    calls += [part for part in parts if part.get("type") in ("tool_use", "tool_result")]
+    return "\n".join(
+        filter(None, [*(json.dumps(call, ensure_ascii=False) for call in calls if call), text_of(message)])
     )
 
 

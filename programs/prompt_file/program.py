@@ -15,6 +15,7 @@ from programs.prompt_file.changes import changes
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.passthrough import PASSED, Passthrough
 from programs.prompt_file.replies import FORMATS, ProseFormat, ReplyFormat, ReplyParts
+from programs.prompt_file.replies.json_format import closing_object
 from programs.transcript import text_of
 from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
@@ -129,7 +130,8 @@ class PromptFileProgram(dspy.Module):
         if parts is None:
             return None
         has_a_place = self.replies.answer or self.replies.is_whole
-        if not has_a_place and (isinstance(self.replies, ProseFormat) or self.kind != "text"):
+        is_an_object = not choices and closing_object(parts.answer)
+        if not has_a_place and ((isinstance(self.replies, ProseFormat) and not is_an_object) or self.kind != "text"):
             return extract(parts.answer, self.kind, choices)
         return canonical(parts.answer, self.kind, choices) or extract(parts.answer, self.kind, choices)
 

@@ -1,5 +1,6 @@
 """The JSON schema that a request holds its replies to, and the fields that it names."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,7 +20,15 @@ _DEEPEST = 5
 def forces_a_tool(settings: Schema) -> bool:
     choice = settings.get("tool_choice")
     kind = (choice.get("mode") or choice.get("type")) if isinstance(choice, dict) else choice
-    return kind in ("required", "any", "tool", "function")
+    return kind in ("required", "any", "tool", "function") or bool(_at(settings, ("function_call",)))
+
+
+def with_told_tool(settings: Schema, rules: str) -> Schema:
+    """The settings with their lone tool forced, if the rules say that it must always be called."""
+    tools = _tools(settings)
+    name = re.escape(str(_name(tools[0]))) if len(tools) == 1 else None
+    is_told = name and re.search(rf"(?i)\b(?:always|must)\b[^.\n]*\b(?:{name}|tool|function)\b", rules)
+    return {**settings, "tool_choice": "required"} if is_told else settings
 
 
 def asks_for_json(settings: Schema) -> bool:
@@ -29,9 +38,8 @@ def asks_for_json(settings: Schema) -> bool:
 
 def schema_of(settings: Schema) -> Schema:
     """The schema of the one tool that must be called, or else of the reply. It is empty if there is none."""
-    tools = [tool for tool in settings.get("tools") or () if isinstance(tool, dict)] if forces_a_tool(settings) else []
-    name = _name(_at(settings, ("tool_choice",)))
-    tools = [tool for tool in tools if name in (None, _name(tool))]
+    name = _name(_at(settings, ("tool_choice",)) or _at(settings, ("function_call",)))
+    tools = [tool for tool in _tools(settings) if forces_a_tool(settings) and name in (None, _name(tool))]
     holder, paths = (tools[0], _OF_A_TOOL) if len(tools) == 1 else (settings, _OF_A_REPLY)
     schema = next(filter(None, (_at(holder, path) for path in paths)), {})
     return {**schema, **_resolved(schema, schema)}
@@ -81,6 +89,10 @@ def _resolved(field: Any, root: Schema) -> Schema:
         else:
             return field
     return {}
+
+
+def _tools(settings: Schema) -> list[Schema]:
+    return [tool for tool in settings.get("tools") or settings.get("functions") or () if isinstance(tool, dict)]
 
 
 def _name(tool: Schema) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from programs.prompt_file.documents import Document
 from programs.prompt_file.formats.base import DESCRIPTIVE, FileFormat, Message
 from programs.prompt_file.placeholders import Engine
+from stepdial.errors import BadInput
 
 # In lower case, with only their letters left. Of two in one file, the earlier is meant.
 _SYSTEM = re.compile("sys(?:tem)?(?:prompt|message|instructions?)?(?:template)?|instructions")
@@ -54,6 +55,14 @@ class TextsFile(FileFormat):
         return self.document.holding(
             {**self.data, **system, self.texts["user"]: as_one_text(messages[apart:]), **settings}
         )
+
+    def check(self) -> None:
+        super().check()
+        if " " in str(self.body.get("user", "")):
+            raise BadInput(
+                f'Its "user" holds a text beside "{self.texts["user"]}", and an API takes an id there. If the model '
+                'should read it, move it into the prompt. If it is an id, put it under "extra_body".'
+            )
 
 
 def texts_in(data: Mapping[str, Any]) -> dict[str, str]:

@@ -19,11 +19,12 @@ from programs.prompt_file.replies.prose_clues import (
     nearly_all,
     open_with_answers,
     state_answers,
+    told_closing_label,
 )
 from programs.prompt_file.replies.prose_format import FreeTextFormat, ProseFormat, labelled
 from programs.prompt_file.replies.step_objects import are_step_objects
 from programs.prompt_file.replies.tag_format import TagFormat
-from programs.prompt_file.schemas import asks_for_json, fewest_items, samples, schema_of
+from programs.prompt_file.schemas import asks_for_json, fewest_items, samples, schema_of, with_told_tool
 from programs.prompt_file.sections import opening_name
 from stepdial.answers import canonical
 from stepdial.answers.scores import top_of_scale
@@ -36,7 +37,16 @@ _ASKS_TO_REASON = re.compile(
     r"|show (?:your|the) work",
     re.IGNORECASE,
 )
-_TOLD_LABEL = re.compile(r"(?:^|[\"'`]|\bwith )(?!.{0,20}\bwith \w+:)(\w[\w ]{0,20}):(?=.*\S)", re.MULTILINE)
+_TOLD_LABEL = re.compile(r"(?:^|[\"`]|(?<!\w)'|\bwith )(?!.{0,20}\bwith \w+:)(\w[\w ]{0,20}):(?=.*\S)", re.MULTILINE)
+# A key, a label or a tag that a variable follows is one of the question's, as "Answer: {{ response }}" is.
+_HOLDS_A_VARIABLE = re.compile(
+    r"""(?:(?:"\w+"|\b\w[\w ]{0,20})\**:\**(?: *\n)?|<(?P<tag>[\w-]+)>\s*)[ "'`\[]*(?:(?<=["`])\n)?"""
+    r"(?=\{\{-?\s*[^\s'\"-])"
+)
+_SHOWS_AN_OBJECT = re.compile(
+    r"\b(?:reply|respond|answer|output|return|format)\b[^.{]{0,80}\{\s*\"\w+\"\s*:", re.IGNORECASE
+)
+_DESCRIBED_TAG = re.compile(r"<([\w-]+)>\W*your ([\w ]{1,40})[^\w<]*</\1>", re.IGNORECASE)
 _ONE_OF_A_FEW = re.compile(r"[\w-]+(?: [\w-]+){0,2}")
 _FORBIDS_IT = re.compile(r"(?:\bno|not|n't|without|never)(?: \w+){0,2} (?:expla|reason)\w*", re.IGNORECASE)
 _ASKS_FOR_NO_MORE = re.compile(
@@ -145,9 +155,9 @@ def _from_prose(replies: Sequence[str], rules: str, clues: Clues) -> ReplyFormat
         return replace(found, comes_first=True)
     if not clues.has_labels and not labels and (choices := closing_choices(replies, rules)):
         return replace(found, choices=choices)
+    if _takes_free_text(clues) and (label := closing_label(replies, labels)):
+        return replace(found, answer=label)
     if _takes_free_text(clues) and not state_answers(replies, rules):
-        if label := closing_label(replies, labels):
-            return replace(found, answer=label)
         free = FreeTextFormat(reasoning=found.reasoning)
         return free if nearly_all((p := free.parts(reply)) and p.span for reply in replies) else FreeTextFormat()
     return found
@@ -165,12 +175,14 @@ def _json_format(values: Mapping[str, list[Any]], clues: Clues, **more: Any) -> 
 
 
 def _from_wording(file: PromptFile, wording: str, clues: Clues) -> ReplyFormat:
-    schema = schema_of(file.settings)
+    schema = schema_of(with_told_tool(file.settings, wording))
+    inputs = {each["tag"] for each in _HOLDS_A_VARIABLE.finditer(wording)}
+    wording = _HOLDS_A_VARIABLE.sub("", wording)
     # A name that the user gives is taken on trust, as there is no demo to look for it in.
     named: dict[str, list[Any]] = {name: [] for name in (clues.reasoning_field, clues.answer_field) if name}
     if schema.get("properties"):
         return _json_format(samples(schema), clues, required=schema.get("required") or ())
-    if asks_for_json(file.settings) or "json" in wording.lower():
+    if asks_for_json(file.settings) or "json" in wording.lower() or _SHOWS_AN_OBJECT.search(wording):
         keys = re.findall(r'"(\w+)"\s*:', wording)
         # A word in quotes may as well be one of the labels.
         quoted_words = [] if keys else re.findall(r"[\"'`](\w+)[\"'`]", wording)
@@ -181,7 +193,17 @@ def _from_wording(file: PromptFile, wording: str, clues: Clues) -> ReplyFormat:
         return JsonFormat(**fields, is_wrapped=not asks_for_json(file.settings))
     # In "Score: <points>", what looks like a tag only holds the place of a value.
     named_tags = re.findall(r"<([\w-]+)>", re.sub(r"(?m)^([\w *]+:\** )<([\w-]+)>(?!.*(?:</\2>|tag))", r"\1", wording))
+    named_tags = [tag for tag in named_tags if tag not in inputs]
     tags = [tag for tag in named_tags if _is_known(tag, clues)]
+    # In "<S2>your score</S2>", the text in a tag says what its name does not.
+    described = dict(_DESCRIBED_TAG.findall(wording))
+    answers = [tag for tag, text in described.items() if _is_known(text, clues) and not REASONING.search(text)]
+    if answers and not tags:
+        reasoning = next((tag for tag, text in described.items() if REASONING.search(text)), None)
+        tags = [*described]
+        clues = replace(
+            clues, answer_field=clues.answer_field or answers[-1], reasoning_field=clues.reasoning_field or reasoning
+        )
     # Any other tag may be a reply's, unless the prompt itself puts a variable or a long text in it.
     filled = re.findall(r"<([\w-]+)>(?=(?:(?!<\1>).)*?(?:\{\{|.{80})(?:(?!<\1>).)*?</\1>)", wording, re.DOTALL)
     beside = [tag for tag in named_tags if tag not in filled]
@@ -193,6 +215,8 @@ def _from_wording(file: PromptFile, wording: str, clues: Clues) -> ReplyFormat:
     paragraphs = (_TOLD_LABEL.findall(re.sub(r".*\{\{.*", "", text)) for text in wording.split("\n\n"))
     beside = [label for told in paragraphs if {*told} & {*labels} for label in told]
     found = ProseFormat(**_fields({label: [] for label in labels} | named, clues, "label", beside))
+    if not (clues.has_labels or found.answer or found.is_whole):
+        found = replace(found, answer=told_closing_label(wording))
     is_free = _takes_free_text(clues) and (clues.has_labels or asks_for_prose(wording))
     if is_free and not (found.answer or found.is_whole):
         return FreeTextFormat(reasoning=found.reasoning)

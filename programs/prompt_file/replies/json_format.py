@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from programs.prompt_file.names import REASONING
 from programs.prompt_file.nodes import Node, json_nodes
 from programs.prompt_file.replies.base import MARKDOWN_LABEL, ReplyFormat, ReplyParts
 from programs.prompt_file.replies.step_objects import are_step_objects, as_objects, text_key
@@ -90,6 +91,16 @@ def json_in(reply: str) -> tuple[dict[str, Any], Node] | None:
         with suppress(ValueError, RecursionError):
             return json.JSONDecoder().raw_decode(reply, opens.start())[0], json_nodes(reply, opens.start())
     return None
+
+
+def closing_object(reply: str) -> ReplyParts | None:
+    """The object that ends a reply, where no format says what its fields are. All but the reasoning is the answer."""
+    if not (found := json_in(reply)) or reply[found[1].end :].strip("` \n"):
+        return None
+    fields = in_json_types(found[0])
+    return _ahead_of_json(
+        found[1].start, written(without(fields, [*filter(REASONING.search, fields)]) or fields), reply
+    )
 
 
 def is_prose(value: Any) -> bool:

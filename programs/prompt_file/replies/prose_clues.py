@@ -15,7 +15,13 @@ _CALCULATES = re.compile(r"[\d)] ?=[ $]*\d")
 _A_VALUE = re.compile(r"\W*(?:\d[\d.,/]*|yes|no|true|false|[A-E])\W*", re.IGNORECASE)
 _GREETS = re.compile(r"\W*(?:hi|hello|hey|dear|thanks?|sorry|sure|certainly|well|first|okay|ok)\b", re.IGNORECASE)
 _SPEAKS_TO_SOMEONE = re.compile(r"\b(?:your?|we|us|our|please)\b", re.IGNORECASE)
-_NO_ANSWERS = re.compile(r"\b(?:id|ref\w*|ticket|order|phone|e?mail|regards|source|confidence|note)\b", re.IGNORECASE)
+_NO_ANSWERS = re.compile(
+    r"\b(?:id|ref\w*|(?:ticket|order)(?! (?:total|type))|phone|e?mail|regards|source|confidence|note"
+    # These are words of a sentence, which the next reply may put otherwise.
+    r"|is|so|thus|therefore)\b",
+    re.IGNORECASE,
+)
+_ENDS_WITH = re.compile(r"\b(?i:end|finish)\b[^.\n]{0,30}\b(?:with|form|line):? [\"'`*]*([A-Z]\w*(?: \w+)?):")
 _ENUMERATION = re.compile(r"\b\w+(?:, \w+){0,50},? (?:or|and) \w+")
 # A sentence about anything may have one of these.
 _COMMON_WORDS = {"the", "a", "an", "to", "it", "is", "in", "of", "be", "that", "this", "for", "with", "on", "not"}
@@ -48,6 +54,12 @@ def closing_label(replies: Sequence[str], labels: Mapping[str, Sequence[str]]) -
         if is_last and is_short and not _NO_ANSWERS.search(name):
             return name
     return None
+
+
+def told_closing_label(rules: str) -> str | None:
+    """The label that the rules ask a reply to end with, as in "End with Tier: NAME"."""
+    told = None if asks_for_prose(rules) else _ENDS_WITH.search(rules)
+    return told[1] if told and not _NO_ANSWERS.search(told[1]) else None
 
 
 def closing_choices(replies: Sequence[str], rules: str) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from programs.prompt_file.replies.base import MARKDOWN_LABEL, ReplyFormat, ReplyParts, reasoning_before
+from programs.prompt_file.replies.json_format import closing_object
 from programs.prompt_file.sections import trimmed
 from stepdial.text.latex import formulas
 from stepdial.text.sentences import sentences
@@ -59,6 +60,8 @@ class ProseFormat(ReplyFormat):
             return ReplyParts(text.partition("\n")[0], reply[rest.end() :].rstrip(), (rest.end(), len(reply.rstrip())))
         if answer:
             return reasoning_before(answer[0], text, reply)
+        if closing := closing_object(reply):
+            return closing
         if self.comes_first and reasoning:
             return ReplyParts(reply[: reasoning[0]].strip(), reply[reasoning[1] : reasoning[2]], reasoning[1:])
         if self.comes_first:

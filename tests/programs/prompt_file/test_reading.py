@@ -238,6 +238,7 @@ def test_a_tool_call_is_edited_in_place(key, turn, path):
         ("p.json", body(prompt="Be kind."), '"prompt" is no setting'),
         ("p.yaml", "system: Add.\nprompt: '{q}'\noutput_format: One word.", '"output_format" is no setting'),
         ("p.yaml", "prompt: 'Add {n}.'\nuser: '{q}'", '"user" is no setting'),
+        ("p.yaml", "system: Add.\nprompt: '{q}'\nuser: Be exact", '"user" holds a text beside "prompt"'),
         *(
             ("p.txt", f"{{{{ q }}}} and {placeholder}", "No column fills")
             for placeholder in ("{plan}", "${plan}", "{{$plan}}", "{{.Plan}}", "{{{plan}}}", "%(plan)s", "{{7}}")

@@ -11,6 +11,7 @@ from programs.prompt_file.file import PromptFile
 from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import FreeTextFormat
 from programs.prompt_file.replies.detection import Clues, reply_format
+from programs.transcript import transcript
 from stepdial.demos import Step
 from stepdial.tasks import Question
 from sweeps.space.dial import Parts
@@ -231,6 +232,14 @@ def test_demos_that_call_a_tool_are_rewritten_dropped_and_added_with_their_resul
     assert new == expected([(ROWS[0].text, "Count."), (ROWS[1].text, "Count."), ("2 + 1", "Add one.")], ids)
 
 
+@pytest.mark.parametrize("api", FORCED)
+def test_a_transcript_shows_each_call_and_its_result(api):
+    shown = transcript(
+        {"messages": PromptFile("p.json", json.dumps(calling(api, [("1 + 2", "Add two.")], "a"))).messages}
+    )
+    assert shown.index("Add two.") < shown.rindex("ok")
+
+
 def test_the_use_of_a_tool_that_is_not_forced_is_no_demo():
     body = calling("messages", [("1 + 2", "Add two.")], "a") | {"tool_choice": {"type": "auto"}}
     body["messages"] += [{"role": "assistant", "content": "It is 3."}, {"role": "user", "content": "And {{ q }}"}]
@@ -345,3 +354,57 @@ def test_a_question_that_needs_more_than_its_message_is_no_demo():
     template = PromptFileTemplate(program_of(chat(system="Use {{ notes }}.")))
     row, reply = Question("?", "101", fields={"q": "?", "notes": "n"}), Output("Add one. So it is 101.")
     assert not (template.drafts or template.own_demo_from(row, None, reply))
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ('Answer: {{ q }}\n\nExplain, then end with "Score: N".', "It has 3 flaws.\nScore: 4"),
+        ('**Answer:** "{{ q }}"\nExplain, and give the number last.', "It has 3 flaws. So 4."),
+        ("<answer>\n{{ q }}\n</answer>\nUse <score> tags for the <answer>.", "It has 3 flaws. <score>4</score>"),
+        ('Grade the reply in {"answer": "{{ q }}"}', "It has 3 flaws. So 4."),
+        ("Text: {{ q }}\nScore: from 1 to {{ top }}", "Score: 4\nIt has 3 flaws."),
+        (
+            'Text: {{ q }}\nStart with "Let\'s think step by step:". <S0>your thoughts</S0>, <S2>your Score</S2>',
+            "<S0>It has 3 flaws.</S0><S2>4</S2> 2",
+        ),
+    ],
+)
+def test_a_judge_is_read_by_what_it_asks_for_and_not_by_what_it_is_given(text, reply):
+    assert read(program_of(chat(system="Rate it from 1 to 5.", ask=text)), reply) == "4"
+
+
+def test_an_apostrophe_opens_no_label():
+    assert not program_of(chat(system='Start with "Let\'s think step by step:", and add.')).replies.reasoning
+
+
+@pytest.mark.parametrize(("label", "answers"), [("Tier", ("pouch", "box")), ("Total", ("46", "51"))])
+@pytest.mark.parametrize("demos", [2, 0])
+def test_a_last_label_holds_the_answer_after_calculations(label, answers, demos):
+    replies = [f"It comes to 3 * 4 = 12.\n{label}: {answer}" for answer in answers]
+    program = program_of(chat(*replies[:demos], system=f"End with a line of the form {label}: VALUE"), kind="text")
+    assert read(program, replies[1]) == answers[1]
+    assert Question("?", answers[1]).accepts(read(program, f"{replies[1]}."), "text")
+
+
+PICK = {"name": "pick", "parameters": {"properties": {"reasoning": {"type": "string"}, "tier": {"type": "string"}}}}
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"functions": [PICK], "function_call": {"name": "pick"}},
+        {"tools": [{"type": "function", "function": PICK}], "system": "Always call pick."},
+        {"system": 'Reply as {"tier": "..."}'},
+    ],
+)
+def test_an_object_may_be_asked_for_without_the_word_json(asked):
+    assert read(program_of(chat(**asked), kind="text"), '{"tool": "pick", "reasoning": "So.", "tier": "box"}') == "box"
+
+
+@pytest.mark.parametrize("around", ["@", "```json\n@\n```", "It is heavy.\n@"])
+def test_an_object_that_nothing_asked_for_is_compared_whole_but_for_its_reasoning(around):
+    program = program_of(chat(tools=[{"type": "function", "function": PICK}]), kind="text")
+    fields = [{"reasoning": why, "tier": tier, "n": 1} for why, tier in (("A.", "box"), ("B.", "box"), ("A.", "pouch"))]
+    box, same, other = (read(program, around.replace("@", json.dumps(each, indent=2))) for each in fields)
+    assert box == same != other

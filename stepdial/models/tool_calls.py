@@ -15,13 +15,14 @@ TOOL_FIELD = "tool"
 
 def with_calls_as_text(response: Response, body: Mapping[str, Any]) -> Response:
     """The response with the JSON of its tool call as its only text. Several calls are a list."""
-    if not response.tool_calls:
-        return response
     calls = [(call.name, json.dumps(call.input, ensure_ascii=False)) for call in response.tool_calls]
     # DSPy mends broken arguments, which the user's own parser would not, and hides that they were cut off.
     choice = ((response.provider_data or {}).get("choices") or [{}])[0]
-    functions = (call.get("function") or {} for call in value_at(choice, "message", "tool_calls") or ())
+    functions = [call.get("function") or {} for call in value_at(choice, "message", "tool_calls") or ()]
+    functions = functions or [value_at(choice, "message", "function_call") or {}]
     written = [(each["name"], each["arguments"]) for each in functions if isinstance(each.get("arguments"), str)]
+    if not (written or calls):
+        return response
     texts = [_named(*call) if leaves_a_choice(body) else call[1] for call in written or calls]
     text = TextPart(texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]")
     message = replace(response.message, parts=(*(p for p in response.message.parts if p.type == "thinking"), text))

@@ -43,6 +43,8 @@ _IN_FLIGHT_BUDGET = re.compile(r"in_flight_budget|in-flight requests")
 _STATED_WAIT = re.compile(r"(?:retrydelay\W+|retry-after\W+|retry in )(\d+(?:\.\d+)?)(ms)?")
 # OpenAI's reasoning models flag harmless prompts now and then, and pass the same prompt the next time.
 _FLAGGED = re.compile(r"invalid[_ ]prompt.*(flagged|safety|policy)", re.DOTALL)
+# DSPy reads no `function_call`, which is the older form of a tool call.
+_SAID = ("content", "function_call")
 _UNFINISHED = ("error", "abort", "aborted", "insufficient_system_resource")
 _BAD_KEY = re.compile(r"api[_ ]key.{0,12}(not valid|invalid|expired)|(invalid|incorrect)[_ ]api[_ ]key")
 _NO_MODEL = re.compile(
@@ -164,7 +166,7 @@ def require_reply(response: Response) -> Response:
     if "choices" in body and response.finish_reason not in ("length", "content_filter"):
         choice = (body["choices"] or [None])[0]
         message = choice.get("message") if isinstance(choice, dict) else None
-        has_content = isinstance(message, dict) and message.get("content") is not None
+        has_content = isinstance(message, dict) and any(message.get(key) is not None for key in _SAID)
         missing |= not has_content and all(part.type == "text" for part in response.message.parts)
         missing |= isinstance(choice, dict) and choice.get("finish_reason") in _UNFINISHED
     if missing:

@@ -86,6 +86,9 @@ class ProseFormat(ReplyFormat):
     def with_steps(self, reply: str, steps: Sequence[str]) -> str:
         if self.comes_first and not (steps or self.reasoning):
             return first_clause(reply)[0]
+        # A step such as "Total: 20 + 36 = 56" would pass for the reply's own line with that label.
+        if own := "|".join(map(re.escape, filter(None, (self.answer, *self.fields)))):
+            steps = [re.sub(rf"(?i)^({own}):\s+", r"\1 ", step) for step in steps]
         return super().with_steps(reply, steps)
 
     def _written(self, steps: Sequence[str], parts: ReplyParts, reply: str) -> str:

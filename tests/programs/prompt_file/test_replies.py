@@ -408,3 +408,9 @@ def test_an_object_that_nothing_asked_for_is_compared_whole_but_for_its_reasonin
     fields = [{"reasoning": why, "tier": tier, "n": 1} for why, tier in (("A.", "box"), ("B.", "box"), ("A.", "pouch"))]
     box, same, other = (read(program, around.replace("@", json.dumps(each, indent=2))) for each in fields)
     assert box == same != other
+
+
+def test_no_step_takes_the_label_of_the_answer():
+    replies = program_of(chat("The two come to 20 + 36 = 56 in all.\nTotal: 56"), Clues(answers={"56"})).replies
+    rewritten = replies.with_steps("They come to 56.\nTotal: 56", ["Total: 20 + 36 = 56"])
+    assert rewritten == "Total 20 + 36 = 56\nTotal: 56"

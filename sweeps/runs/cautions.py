@@ -10,6 +10,7 @@ from stepdial.errors import setting
 from stepdial.models.ledger import Spent
 from stepdial.models.verbatim import LIMITS
 from stepdial.tasks import Splits
+from stepdial.tasks.wording import quoted
 from stepdial.text.objects import is_free_text
 from sweeps.evaluate.scoreboard import Scoreboard
 from sweeps.findings.findings import Findings
@@ -80,6 +81,22 @@ def changed_format(findings: Findings) -> Iterator[str]:
     if changed and not program.translation_for(shipped.model):
         settings = (f"{name} {sent[name]}" if name in sent else f"no {name}" for name in dict.fromkeys(changed))
         yield f"It was measured with {' and '.join(settings)}, which is not what {program.file_name} says."
+
+
+def changed_fields(findings: Findings) -> Iterator[str]:
+    """An example for each finalist that loses by changing a field with no gold, as a share alone does not show how."""
+    board = findings.holdout
+    for name, losses in findings.losses.items():
+        assert findings.book is not None
+        prompt, theirs = findings.book.named(name), dict(board.answered(findings.book.baseline))
+        changes = (
+            (part.name, theirs[place].fields.get(part.name), reply.fields.get(part.name))
+            for part, (place, reply) in product(losses, board.answered(prompt))
+            if part.aspect == "unlabelled_field" and place in theirs and reply.answer == theirs[place].answer
+        )
+        if change := next((each for each in changes if each[1] != each[2]), None):
+            field, before, after = (quoted(text or "", 80) for text in change)
+            yield f"Where the baseline's {field} is {before}, that of {prompt.title} is {after}."
 
 
 def _uncompared(board: Scoreboard, baseline: Prompt, shipped: Prompt) -> Iterator[str]:

@@ -108,6 +108,7 @@ def _result(setup: Setup, findings: Findings) -> Result:
             *(warning for each in setup.models.all for warning in each.warnings),
             *findings.warnings,
             *cautions.changed_format(findings),
+            *cautions.changed_fields(findings),
             *cautions.caps_passed(spent, setup.sizing.caps, setup.spent_before),
         ],
         notes=[*setup.summary.notes, *findings.notes],

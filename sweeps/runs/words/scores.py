@@ -10,6 +10,11 @@ from sweeps.wording import confidence, gain, gain_on, gain_range, percent, plain
 
 LABEL_COLUMN = "right_answer"
 
+_IS_THE_BAR = (
+    " That is the bar, not 100%. A prompt that agrees more often than that answers differently too, so a gap either "
+    "way counts as a loss."
+)
+
 
 def loss(result: Result, row: LossRow) -> str:
     """The sentence that says where a finalist loses. It follows one that names the finalist."""
@@ -40,8 +45,7 @@ def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
             agrees = "was asked afresh, and agrees with its logged replies"
         yield (
             f"The baseline {agrees} on {row.with_itself:.1%} of {row.scored} held-out questions "
-            f"({score_interval(row.with_itself_interval)}). That is the bar, not 100%. A prompt that agrees more "
-            "often than that answers differently too, so a gap either way counts as a loss."
+            f"({score_interval(row.with_itself_interval)})." + _IS_THE_BAR * (row.with_itself < 1)
         )
     if result.task.is_logged and result.settings.search:
         yield "In the search, the baseline's replies are the logged ones, so its 100% there is no measurement."

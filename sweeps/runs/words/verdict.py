@@ -196,7 +196,7 @@ def _hidden_losses(result: Result) -> Iterator[str]:
         surest, prompt = next(loss for loss in result.losses if loss.name == name), result.prompt(name)
         outcome = "ships, but" if prompt is result.shipped else "does not ship, as"
         yield f"{prompt.title[0].upper()}{prompt.title[1:]} {outcome} its mean hides a loss. {surest.sentence}"
-        if surest.aspect == "unlabelled_field":
+        if surest.aspect == "unlabelled_field" and not result.task.is_logged:
             yield "To have a field graded instead, give the sheet a column of its name."
 
 

@@ -186,3 +186,23 @@ def test_a_field_of_free_text_must_not_go_empty(stepdial, saved, tmp_path, note,
     result = result_of(tmp_path / "run")
     assert result["recommendation"]["basis"] == basis
     assert any('"reply" is free text' in warning for warning in result["warnings"]) == bool(note)
+
+
+def test_a_changed_field_is_shown_by_an_example(stepdial, saved, tmp_path):
+    def written(n, reasons):
+        return f"{'I multiplied the count by the weight. ' * 3 * reasons}\nTotal: {n}{' (by van)' * (not reasons)}"
+
+    demos = [user("Parcel: 3 atlases of 4 kg each"), said("The atlases together are 3 * 4 = 12.\nTotal: 12")]
+    bodies = [request(n) | {"messages": [*demos, user(f"Parcel: {parcel(n)}")]} for n in range(40)]
+
+    def respond(body):
+        return written(int(body["messages"][-1]["content"].split()[-3]) - 1, "together" in json.dumps(body))
+
+    with Scripted(respond) as server:
+        log = saved(
+            recorded(n, body, f"{server.url}/chat/completions", written(n, True)) for n, body in enumerate(bodies)
+        )
+        stepdial("sweep", log, *SMALL, "--out", tmp_path / "run")
+    result = result_of(tmp_path / "run")
+    assert result["recommendation"]["basis"] == "unchanged"
+    assert any('"Total" is' in warning and "(by van" in warning for warning in result["warnings"])

@@ -84,19 +84,25 @@ def changed_format(findings: Findings) -> Iterator[str]:
 
 
 def changed_fields(findings: Findings) -> Iterator[str]:
-    """An example for each finalist that loses by changing a field with no gold, as a share alone does not show how."""
+    """An example of a field with no gold that changes, in the prompt to ship and in any finalist that loses by it."""
     board = findings.holdout
-    for name, losses in findings.losses.items():
+    for name, parts in findings.parts.items():
         assert findings.book is not None
         prompt, theirs = findings.book.named(name), dict(board.answered(findings.book.baseline))
+        fields = [
+            part.name
+            for part in parts
+            if part.aspect == "unlabelled_field"
+            and (part.loses or (prompt is findings.recommended and part.gain.high < 0))
+        ]
         changes = (
-            (part.name, theirs[place].fields.get(part.name), reply.fields.get(part.name))
-            for part, (place, reply) in product(losses, board.answered(prompt))
-            if part.aspect == "unlabelled_field" and place in theirs and reply.answer == theirs[place].answer
+            (field, theirs[place].fields.get(field), reply.fields.get(field))
+            for field, (place, reply) in product(fields, board.answered(prompt))
+            if place in theirs and reply.answer == theirs[place].answer
         )
         if change := next((each for each in changes if each[1] != each[2]), None):
             field, before, after = (quoted(text or "", 80) for text in change)
-            yield f"Where the baseline's {field} is {before}, that of {prompt.title} is {after}."
+            yield f"In some replies {prompt.title} changes {field}, as from {before} to {after}. Check what reads it."
 
 
 def _uncompared(board: Scoreboard, baseline: Prompt, shipped: Prompt) -> Iterator[str]:

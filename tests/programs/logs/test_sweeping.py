@@ -205,4 +205,4 @@ def test_a_changed_field_is_shown_by_an_example(stepdial, saved, tmp_path):
         stepdial("sweep", log, *SMALL, "--out", tmp_path / "run")
     result = result_of(tmp_path / "run")
     assert result["recommendation"]["basis"] == "unchanged"
-    assert any('"Total" is' in warning and "(by van" in warning for warning in result["warnings"])
+    assert any('changes "Total"' in warning and "(by van" in warning for warning in result["warnings"])

@@ -119,7 +119,8 @@ def prompt_file_task(
         splits = split(scored, seed=seed, demos=[Demo("", (), "")], shown=template.demos)
         splits = replace(splits, demos=template.demos, wanted_demos=len(template.demos))
     sources = {"questions": digest([task.kind, [(q.text, q.answer) for q in (*task.questions, *task.train)]])}
-    notes = [*task.notes, *_notes(template, len(task.questions) + len(task.train) - len(test) - len(train))]
+    shown = len(task.questions) + len(task.train) - len(test) - len(train)
+    notes = [*task.notes, *_notes(template, shown, scorer is not None)]
     return EvalTask(splits, template, FormatScorer(given), task.kind, sources, [*notes, *splits.notes])
 
 
@@ -180,18 +181,18 @@ def _check_gold_fields(task: Task, template: PromptFileTemplate) -> None:
         )
 
 
-def _notes(template: PromptFileTemplate, shown: int) -> Iterator[str]:
+def _notes(template: PromptFileTemplate, shown: int, has_scorer: bool) -> Iterator[str]:
     file, replies = template.given.file, template.given.replies
     if shown:
         yield f"{counted(shown, 'row')} will not be scored, being among the prompt's own demos."
     if not replies.has_room:
         yield (
-            f"The format of the replies has no room for reasoning, and stepdial never changes it, so no reasoning is "
-            f"added or rewritten. To try reasoning, give it a place in {file.name}, such "
-            'as a field "reasoning" before the answer. If it has one, name it with --reasoning-field.'
-            + " With no demos, a sweep needs a --scorer, several models or values of --thinking."
-            * (not template.demos)
+            "The format of the replies has no room for reasoning, and stepdial never changes it, so no reasoning is "
+            'added or rewritten. To try reasoning, give it a place, such as a field "reasoning" before the answer. If '
+            "it has one, name it with --reasoning-field."
         )
+        if not (template.demos or has_scorer):
+            yield "With no demos either, a sweep needs a --scorer, several models or values of --thinking."
     elif not (template.can_add_demos or any(demo.steps for demo in template.demos)):
         why = "a logged request may be private" if file.api else "a demo could not show all of a question"
         yield f"The prompt has no demos that reason, and none are added, since {why}. Length hints are swept."

@@ -77,6 +77,8 @@ def test_what_is_no_reply_is_told_apart(api, response):
 def test_a_tool_call_is_the_json_of_its_arguments(api):
     one, two = (ASKED[api] | {"tools": [{"name": name} for name in names]} for names in (["ship"], ["ship", "hold"]))
     call = ("ship", '{"tier": "box"}')
+    assert json.loads(record_of(api, one, calling(api, call)).text) == {"tool": "ship", "tier": "box"}
+    one |= {"tool_choice": {"type": "any"} if api == "messages" else "required"}
     assert record_of(api, one, calling(api, call))[:2] == (call[1], "stop")
     assert record_of(api, two | {"tool_choice": {"name": "ship"}}, calling(api, call)).text == call[1]
     assert json.loads(record_of(api, two, calling(api, call)).text) == {"tool": "ship", "tier": "box"}

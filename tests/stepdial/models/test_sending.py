@@ -69,7 +69,8 @@ def test_a_body_reaches_its_own_endpoint_as_written(connect, monkeypatch, api, w
             lm = dspy.LM(HOSTED[api], cache=False)
         else:
             lm = (connect(server, api=api) if way == "server" else connect(name=HOSTED[api], api=api)).lm
-        assert reply_to(lm, BODIES[api], api) == '{"tier": "box"}'
+        chosen = '"tool": "ship", ' * ("tool_choice" not in BODIES[api])
+        assert reply_to(lm, BODIES[api], api) == f'{{{chosen}"tier": "box"}}'
     name = "tiny" if way == "server" else HOSTED[api].partition("/")[2]
     assert (server.paths, server.requests) == ([f"/v1/{api}"], [{"model": name, **BODIES[api]}])
     own_key = f"key-of-{HOSTED[api].partition('/')[0].upper()}"

@@ -41,7 +41,7 @@ def api_for(file: PromptFile, model: object, base_urls: Sequence[str] = (), chos
     if chosen and own != "completions":
         return chosen
     is_claude = isinstance(model, str) and model.startswith("claude-" if base_urls else "anthropic/")
-    is_either = own == "chat" and not file.api and fits_messages({"messages": file.messages, **file.settings})
+    is_either = own == "chat" and not file.is_from_a_log and fits_messages({"messages": file.messages, **file.settings})
     return "messages" if is_claude and is_either else own
 
 

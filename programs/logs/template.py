@@ -17,6 +17,7 @@ from stepdial.digest import digest
 from stepdial.files import as_json
 from stepdial.tasks import Question
 from stepdial.tasks.task import variables_as_text
+from stepdial.text.objects import with_strings
 
 Message = dict[str, Any]
 
@@ -113,11 +114,11 @@ def _merged(messages: Sequence[Message], names: list[str]) -> Message:
             names.append(_name_after(piece, names))
             text += _before(piece, names[-1])
         texts.append(text + _escaped(last))
-    return _with_texts(jinja.with_strings(messages[0], _escaped), texts)
+    return _with_texts(with_strings(messages[0], _escaped), texts)
 
 
 def _values(shared: Message, message: Message) -> dict[str, str] | None:
-    if not _are_alike([shared, jinja.with_strings(message, _escaped)]):
+    if not _are_alike([shared, with_strings(message, _escaped)]):
         return None
     values: dict[str, str] = {}
     for template, text in zip(_texts(shared), _texts(message), strict=True):

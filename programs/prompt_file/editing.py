@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from programs.prompt_file.file import PromptFile
 from programs.prompt_file.formats.base import Path, with_values
-from programs.prompt_file.jinja import with_strings
+from stepdial.text.objects import with_strings
 
 ROLE: Path = ("role",)
 

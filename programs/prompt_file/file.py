@@ -19,6 +19,7 @@ from stepdial.keys import key_among, key_in_text
 from stepdial.models.verbatim import check_settings
 from stepdial.models.wire import Api, WireFormat
 from stepdial.tasks.sheets.contents import decode, read_bytes
+from stepdial.text.objects import with_strings
 
 MOST_BYTES = 2_000_000
 ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -74,6 +75,10 @@ class PromptFile:
         return replace(self, saved=mark + text.replace("\n", line_end[0] if line_end else "\n"))
 
     @property
+    def is_from_a_log(self) -> bool:
+        return self.api is not None
+
+    @property
     def _is_detected(self) -> bool:
         return not (self.api or self.is_plain)
 
@@ -93,7 +98,7 @@ class PromptFile:
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
         """In the shape of a chat, with each string as a Jinja template, whatever the file's own syntax."""
-        return jinja.with_strings(self.wire.messages(self.format.body), self.syntax.as_jinja)
+        return with_strings(self.wire.messages(self.format.body), self.syntax.as_jinja)
 
     @cached_property
     def body(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Jinja in its sandbox. Values go in as data, so a cell is never escaped and never run."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +9,7 @@ from jinja2 import Template, TemplateSyntaxError, meta, nodes
 
 from programs.prompt_file.sandbox import LIMITS, LimitedSandbox, TooLarge, limited
 from stepdial.errors import BadInput
-from stepdial.text.objects import literal
+from stepdial.text.objects import literal, with_strings
 
 OPENER = re.compile(r"\{(?=[{%#])")
 PLAIN_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
@@ -60,14 +60,6 @@ def strings(value: Any) -> Iterator[str]:
             yield from strings(item)
     elif isinstance(value, str):
         yield value
-
-
-def with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: with_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 @lru_cache(maxsize=256)

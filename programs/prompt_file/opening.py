@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from programs.prompt_file.file import PromptFile
-from programs.prompt_file.jinja import escaped, with_strings
+from programs.prompt_file.jinja import escaped
 from programs.prompt_file.program import PromptFileProgram, prompt_file_in
 from programs.prompt_folder import ABOUT
 from programs.slots import last_text, pieces, with_last_text
 from stepdial.errors import BadInput
 from stepdial.files import as_json, inside
+from stepdial.text.objects import with_strings
 
 
 @dataclass(frozen=True)

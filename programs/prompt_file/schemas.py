@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from stepdial.models.wire import value_at
+
 Schema = Mapping[str, Any]
 # Where chat, Responses and Messages have the schema of a reply, and that of a tool.
 _OF_A_REPLY = (
@@ -100,6 +102,4 @@ def _name(tool: Schema) -> Any:
 
 
 def _at(value: Any, path: tuple[str, ...]) -> Schema:
-    for key in path:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value if isinstance(value, dict) else {}
+    return found if isinstance(found := value_at(value, *path), dict) else {}

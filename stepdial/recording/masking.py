@@ -1,13 +1,14 @@
 """Taking the keys out of a logged call, while leaving its prompt and its reply as they were."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
 from stepdial.keys import key_among, key_in_text
 from stepdial.models.wire import Json, WireFormat
 from stepdial.redaction import MASK, mask_secrets
+from stepdial.text.objects import with_strings
 
 # Local servers take any key, so people send "test" or "not-needed", which a prompt may have as ordinary words.
 _NO_WORD = re.compile(r"(?=.*\d).{8,}|.{16,}")
@@ -34,12 +35,12 @@ def without_keys(line: Json, wire: WireFormat, keys: Iterable[str], private: Ite
             {name: response[name] for name in settings if name in response}, (), found
         )
     plain = sorted(filter(_NO_WORD.fullmatch, found), key=len, reverse=True)
-    masked = _each_text({**line, "request": request, "response": response}, lambda text: _masked_text(text, plain))
+    masked = with_strings({**line, "request": request, "response": response}, lambda text: _masked_text(text, plain))
     secrets = [secret for secret in (*found, *private) if len(secret) >= _SHORTEST_IN_AN_ERROR]
     errors = [(masked, "error"), (masked, "response") if line["status"] >= 300 else (masked["response"], "error")]
     for holder, name in errors:
         if isinstance(holder, dict) and name in holder:
-            holder[name] = _each_text(holder[name], lambda text: mask_secrets(text, secrets))
+            holder[name] = with_strings(holder[name], lambda text: mask_secrets(text, secrets))
     return masked
 
 
@@ -73,11 +74,3 @@ def _unless_a_key(run: re.Match[str]) -> str:
     """Only the long runs are judged, each with the name before it, as judging all of a prompt would delay its reply."""
     named = run.string[max(run.start() - _LONGEST_NAME, 0) : run.end()]
     return MASK if len(run[0]) <= _LONGEST_KEY and key_in_text(named) is not None else run[0]
-
-
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _each_text(item, change) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

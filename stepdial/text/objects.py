@@ -6,7 +6,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -65,6 +65,15 @@ def in_json_types(value: Any, depth: int = 0) -> Any:
     with suppress(ValueError):
         return in_json_types(to_jsonable_python(value), depth + 1)
     return str(value)
+
+
+def with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A JSON value with each string in it changed, at any depth."""
+    if isinstance(value, dict):
+        return {key: with_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def written(value: Any) -> str:

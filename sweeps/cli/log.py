@@ -44,6 +44,7 @@ def eval_task_for(log: OpenedLog, given: dict[str, Any]) -> EvalTask:
     from sweeps.evaluate.log import log_task, sampled_replies
 
     build = prompt_file.task_builder(OpenedPrompt(log.file, log.file.model), given, sampled_replies(log))
+    # `check` has no --scorer, and shows free text without asking for one.
     return log_task(log, build, given["kind"], has_scorer=bool(given.get("scorer", True)))
 
 

@@ -124,7 +124,7 @@ def show_diff(folder: Path) -> None:
     if not run.result.shipped or not (program := (shipped := shipment(run)).prompt_file):
         return
     lines, place = program.diff(), folder / "prompt" / program.file_name
-    if not program.file.api:
+    if not program.file.is_from_a_log:
         say(
             f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold"
         )

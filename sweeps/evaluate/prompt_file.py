@@ -63,7 +63,7 @@ class FormatScorer(Scorer):
     def _action(self, reply: str) -> str | None:
         """In a log, the answer of a reply that calls a tool where the format is a text's, or the other way round."""
         program = self.program
-        if not program.file.api or is_a_chosen_call(reply) == (TOOL_FIELD in program.replies.fields):
+        if not program.file.is_from_a_log or is_a_chosen_call(reply) == (TOOL_FIELD in program.replies.fields):
             return None
         if is_a_chosen_call(reply):
             return json.dumps(literal(reply) or reply, sort_keys=True, ensure_ascii=False)
@@ -194,13 +194,13 @@ def _notes(template: PromptFileTemplate, shown: int, has_scorer: bool) -> Iterat
         if not (template.demos or has_scorer):
             yield "With no demos either, a sweep needs a --scorer, several models or values of --thinking."
     elif not (template.can_add_demos or any(demo.steps for demo in template.demos)):
-        why = "a logged request may be private" if file.api else "a demo could not show all of a question"
+        why = "a logged request may be private" if file.is_from_a_log else "a demo could not show all of a question"
         yield f"The prompt has no demos that reason, and none are added, since {why}. Length hints are swept."
     elif not template.demos:
         yield f"No demos were found in {file.name}, so the model drafts some in its format."
     elif template.drafts:
         yield f"The demos in {file.name} have no reasoning, so the model drafts others that do."
-    if not template.demos and not file.api:
+    if not template.demos and not file.is_from_a_log:
         yield f"If the prompt has demos inside its text, mark each as {HOW_TO_MARK}. The marks are not sent."
     if answers_first := [s for s, d in template.shots.items() if d.steps and _answers_first(template, s.reply)]:
         yield (

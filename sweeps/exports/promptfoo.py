@@ -17,6 +17,7 @@ from programs.prompt_file.program import PromptFileProgram
 from programs.prompt_file.replies import JsonFormat
 from programs.slots import last_text, pieces
 from stepdial.errors import BadInput
+from stepdial.text.objects import with_strings
 from sweeps.exports.provider import address_of, request_to_send
 from sweeps.runs.files import answer_rows
 from sweeps.runs.shipping import Shipment
@@ -87,7 +88,9 @@ def _prompt(shipment: Shipment) -> str:
         # The comment keeps a prompt's first words from being taken for a path, a command or JSON.
         return "{# stepdial #}" + "".join(parts)
     *earlier, last = shipment.request["messages"]
-    return json.dumps([*_escaped(earlier), {**last, "content": "".join(parts)}], indent=2, ensure_ascii=False)
+    return json.dumps(
+        [*with_strings(earlier, _escaped), {**last, "content": "".join(parts)}], indent=2, ensure_ascii=False
+    )
 
 
 def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[dict[str, Any]]]:
@@ -97,11 +100,7 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
     """
     with_logic: dict[str, str] = {}
 
-    def converted(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: converted(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return list(map(converted, value))
+    def converted(value: str) -> str:
         if not jinja.variables(value):
             return _escaped(jinja.rendered(value, {}))
         parts = jinja.PLAIN_VARIABLE.split(value)
@@ -124,7 +123,7 @@ def _from_a_file(shipment: Shipment, own: PromptFileProgram) -> tuple[str, list[
         # Any other system message is the first of the turns.
         messages = wire.messages({key: request[key] for key in request.keys() - _fixed_instructions(request).keys()})
         turns = wire.with_messages({wire.turns: []}, messages)[wire.turns]
-        prompt = json.dumps(converted(turns), indent=2, ensure_ascii=False)
+        prompt = json.dumps(with_strings(turns, converted), indent=2, ensure_ascii=False)
     rows = {row["question_id"]: row for row in answer_rows(shipment.run) if row["phase"] == "holdout"}
     # A test has no place for a logged call's earlier turns or images.
     whole = (row for row in rows.values() if not Passthrough.among(row["inputs"]).has_context)
@@ -145,12 +144,8 @@ def _slot(name: str) -> str:
     return f"{{{{ {name} | replace('{GUARD}', '') }}}}"
 
 
-def _escaped(value: Any) -> Any:
-    if isinstance(value, str):
-        return _ACTIVE_IN_A_TEMPLATE.sub(r"{{ '\g<0>' }}", value)
-    if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
-    return [_escaped(item) for item in value] if isinstance(value, list) else value
+def _escaped(text: str) -> str:
+    return _ACTIVE_IN_A_TEMPLATE.sub(r"{{ '\g<0>' }}", text)
 
 
 def _guarded(text: str) -> str:

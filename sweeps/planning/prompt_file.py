@@ -56,7 +56,7 @@ def _lower_efforts(file: PromptFile, settings: Settings) -> list[Thinking]:
     """Where a logged request sets an effort, its reasoning is mostly thinking, so the efforts below are swept."""
     own = effort_in(file.settings)
     is_unsaid = settings.steps is None and not any(dial.thinks for dial in settings.dials)
-    if not (file.api and own in EFFORTS and is_unsaid):
+    if not (file.is_from_a_log and own in EFFORTS and is_unsaid):
         return []
     lower = [effort for effort in _COMMON_EFFORTS if EFFORTS.index(effort) < EFFORTS.index(own)]
     return [Thinking(lower)] if lower else []

@@ -93,7 +93,7 @@ def _task(shipped: ShippedPrompt, source: str | None, given: SheetOptions) -> Ta
             raise BadInput(f"{shipped.folder} holds no questions, so name your sheet or log after it. {swept}".rstrip())
         source = record.dataset
     place, own = locate(source, given), shipped.prompt_file
-    if own and own.file.api and not isinstance(place, Dataset) and (log := read_log(place, given.encoding)):
+    if own and own.file.is_from_a_log and not isinstance(place, Dataset) and (log := read_log(place, given.encoding)):
         if not (questions := questions_for(log, own.original)):
             raise BadInput(f"No call in {source} was made with the prompt that was swept. Name the log that was.")
         return Task(place.stem, kind, tuple(questions))

@@ -129,7 +129,7 @@ def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
     program = prompt_file_in(state)
     return program and {
         "name": program.file_name,
-        "is_from_a_log": bool(program.file.api),
+        "is_from_a_log": program.file.is_from_a_log,
         "diff": clipped("\n".join(program.diff()), LONGEST_PROMPT).splitlines(),
     }
 

@@ -47,7 +47,9 @@ class PromptFileTemplate(Template):
         self.can_reason = given.replies.has_room
         self.references = (ZERO_SHOT_COT if self.can_reason else ZERO_SHOT,)
         # A demo shows only the message that asks. One made of a logged call would show one user's text to all others.
-        self.can_add_demos = self.can_reason and {*self.inputs} <= {*self.asking.variables} and not given.file.api
+        self.can_add_demos = (
+            self.can_reason and {*self.inputs} <= {*self.asking.variables} and not given.file.is_from_a_log
+        )
         self.drafts = self.can_add_demos and not any(demo.steps for demo in self.demos)
         if self.drafts:
             self.baseline = reference(AS_GIVEN)

@@ -171,7 +171,7 @@ def _in_text(file: PromptFile, asking: Asking, message: int, part: int, start: i
     try:
         blocks = blocks_in(text, asking, start, end)
     except UnclearEnd:
-        if file.api is None:
+        if not file.is_from_a_log:
             raise
         return  # Nobody can mark the demos of a log, so they stay as they are.
     for block in blocks:

@@ -8,7 +8,7 @@ from programs.prompt_file import jinja
 from programs.prompt_file.editing import Path, with_values
 from stepdial.models.caching import CLAUDE_MARK, OPENAI_MARK
 from stepdial.models.tool_calls import TOOL_FIELD, is_a_chosen_call
-from stepdial.text.objects import without
+from stepdial.text.objects import with_strings, without
 
 Message = Mapping[str, Any]
 
@@ -55,7 +55,7 @@ def as_arguments(call: ToolCall, reply: str) -> Any:
     """What stands at the call's path for this reply. Anthropic's API has an object there, and the others its text."""
     if is_a_chosen_call(reply) and isinstance(fields := json.loads(reply), dict):
         reply = json.dumps(without(fields, [TOOL_FIELD]), ensure_ascii=False)
-    return jinja.with_strings(json.loads(reply) if call.path[-1] == "input" else reply, jinja.escaped)
+    return with_strings(json.loads(reply) if call.path[-1] == "input" else reply, jinja.escaped)
 
 
 def copy_of(message: Message, call: ToolCall, new_id: str, reply: str) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from sweeps.runs.files import Run
 from sweeps.runs.results import Finished, save
 from sweeps.runs.search_limit import record_search_limit, search_limit
 from sweeps.runs.setup import Setup
+from sweeps.runs.words.next_steps import caveats, further_steps
 from sweeps.search.outlook import Outlook
 from sweeps.search.saving import StudyStorage
 from sweeps.search.search import Search
@@ -199,6 +200,6 @@ def _close_study(storage: StudyStorage, finished: Finished) -> None:
     if not finished.is_saved:
         storage.close(None, {}, is_over=is_over)
         return
-    told = [result.summary, *(result.recommendation.sentences if result.recommendation else ()), *result.warnings]
+    told = [result.summary, *caveats(result), *further_steps(result), *result.warnings]
     attributes = {"summary": result.summary, "ship": result.shipped and result.shipped.name, "verdict": result.verdict}
     storage.close("\n".join(told), attributes, is_over=is_over)

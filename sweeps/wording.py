@@ -12,6 +12,14 @@ if TYPE_CHECKING:
 
 NOTHING = "–"
 Ends = Sequence[float | None] | None
+_PLAIN_NAMES = {
+    "own": "own words",
+    "ReadAgain": "rereading",
+    "RepeatState": "recapping",
+    "SelfVerify": "checking",
+    "MakeEquation": "setting up equations",
+    "ThinkAboutWord": "defining words",
+}
 
 
 class Spending(Protocol):
@@ -41,6 +49,11 @@ def in_steps(length: float | str) -> str:
     return f"{written} step{'' if written.lstrip('+-−') == '1' else 's'}"
 
 
+def plain_name(name: str) -> str:
+    """What a reader is shown for a built-in strategy or style. Any other goes by its own name."""
+    return _PLAIN_NAMES.get(name, name)
+
+
 def percent(fraction: float | None, places: int = 1) -> str:
     return NOTHING if fraction is None else f"{fraction:.{places}%}"
 
@@ -51,7 +64,8 @@ def percent_range(interval: Ends) -> str:
 
 
 def confidence(level: float) -> str:
-    return f"{100 * min(level, 0.9999):.4g}%"
+    """A level that an interval has at least. One that is stricter than usual is still called 95%."""
+    return f"{min(int(round(100 * level, 6)), 95)}%"
 
 
 def gain(fraction: float | None, places: int = 1) -> str:

@@ -7,87 +7,86 @@ from pathlib import Path
 import typer
 
 from stepdial.models.store.replays import Replays
+from stepdial.tasks.wording import listed
 from sweeps import wording
 from sweeps.cli.command import arguments_again
 from sweeps.cli.console import say, say_plainly, say_table
-from sweeps.cli.prompt_file import show_diff
 from sweeps.optima.setup import OptimaPlan
 from sweeps.report import facts, optima, published, tables
+from sweeps.report.own_file import first_step, own_file
 from sweeps.report.paper import outline
 from sweeps.runs.cautions import caps_passed
-from sweeps.runs.files import kept_files
+from sweeps.runs.files import Run, kept_files
 from sweeps.runs.paper_result import PaperResult
 from sweeps.runs.result import Result, SpentRow
-from sweeps.runs.words import explanations
+from sweeps.runs.words import names, next_steps
 
+# Of a table or a diff. The report has them whole.
+MOST_ROWS = 5
 _STYLES = {"supported": "bold green", "contradicted": "bold red", "undecided": "bold"}
 
 
 def show_outcome(result: Result, folder: Path, context: typer.Context, replays: Replays | None = None) -> None:
-    """Print a sweep's tables, its verdict, and what to run next."""
-    _scores(result)
-    for _, title, by, table in tables.breakdowns(result):
-        say_plainly(f"\n{title}, for {result.prompt(by.name).title}.")
-        say_table(table)
-    if result.claim == "gain" and (dataset := result.task.dataset) in published.DATASETS:
-        say(f"\n{published.CITATION} report for {published.DATASETS[dataset]}:")
-        say_table(tables.in_the_paper(dataset))
-        say(" ".join([*published.CAVEATS, published.best_length(dataset)]))
-
-    if (folder / "prompt").is_dir():
-        show_diff(folder)
+    """Print what to ship, the few figures behind that, and what to do next. It fits one screen."""
+    own = own_file(Run(folder)) if result.test and (folder / "prompt").is_dir() else None
     say()
-    if result.optimum:
-        say(result.optimum.sentence, "bold")
     say(result.summary, "bold")
-    if result.latency and result.latency.sentence:
-        say(result.latency.sentence)
-    if advice := explanations.advice(result):
-        say("\n".join(advice))
-    if result.test and result.cost_basis:
-        say(result.cost_basis)
-    for warning in (*result.warnings, *kept_files(folder)):
+    times = result.latency.sentence if result.latency else ""
+    if told := " ".join(filter(None, [names.on_the_name(result), *next_steps.caveats(result), times])):
+        say(told)
+    if result.optimum:
+        say(result.optimum.sentence)
+    _scores(result)
+    if ruled_out := [f"{row.label} ({wording.clipped(row.ruled_out, 200)})" for row in result.prompts if row.ruled_out]:
+        say(f"Ruled out: {listed(ruled_out, 2)}.")
+    for warning in (*result.warnings, *(own.warnings if own else ()), *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
 
-    say(f"\nSpent on this run: {wording.spending(result.spent)}.")
+    say()
+    say(f"Spent on this run: {wording.spending(result.spent)}.")
     if replays:
         say(wording.replayed(replays))
-    if (folder / "prompt").is_dir():
-        say(f"Prompt      {folder / 'prompt'}")
+    if steps := " ".join(filter(None, [first_step(result, own, folder / "prompt"), *next_steps.further_steps(result)])):
+        say(f"Next        {steps}", "bold")
+    if own and len(own.diff) <= MOST_ROWS:
+        for line in own.diff:
+            say(f"{'':12}{line}", {"+": "green", "-": "red"}.get(line[:1], ""))
     say(f"Report      {folder / 'report.html'}")
     say(f"Dashboard   stepdial dashboard {shlex.quote(str(folder))}")
-    if result.larger_run:
+    if next_steps.is_open(result) and result.larger_run:
         say(f"Larger run  stepdial sweep {shlex.join(arguments_again(context, result.larger_run))}")
-    elif result.claim == "gain" or (result.likeliest_saving and result.likeliest_saving.more_questions):
+    elif next_steps.is_open(result) and (result.claim == "gain" or result.likeliest_saving):
         more = "more questions" if result.agreement else "more labelled questions"
         say(f"Larger run  Too few unused questions are left: {more} would sharpen the verdict.")
 
 
 def _scores(result: Result) -> None:
-    """Print the search and held-out tables. Of the mixes, which are many and alike, only the finalists are shown."""
-    tried = facts.shortest_first(row for row in result.prompts if row.replies or row.failed)
-    if rows := [row for row in tried if row.holdout or "mix" not in row.dials]:
-        say()
-        say_table(tables.scores(result, rows, held_out=False))
-    if left_out := len(tried) - len(rows):
-        say(f"The report also has {left_out} other {'mix' if left_out == 1 else 'mixes'} of strategies.")
-    if finalists := [row for row in facts.shortest_first(result.prompts, held_out=True) if row.holdout]:
-        say()
-        say_table(tables.scores(result, finalists, held_out=True))
-    if rows:
-        say("* is the prompt to ship. A search flatters the prompts that it picks, so only their test shows a gain.")
+    """Print the leading finalists' scores, and those of a short `--by` table. With no verdict, print the search's."""
+    if not (rows := facts.leading(result, MOST_ROWS)):
+        return
+    say()
+    say_table(tables.scores(result, rows, held_out=bool(result.test)))
+    if result.test:
+        say(f"* is the prompt to ship. {result.cost_basis or ''}".rstrip())
+    else:
+        say("These scores are from the search, which flatters its leaders.")
+    for place, title, by, table in tables.breakdowns(result):
+        if place == "breakdown" and len(table.rows) <= MOST_ROWS:
+            say_plainly(f"{title}, for {result.prompt(by.name).title}:")
+            say_table(table)
 
 
 def show_optima(plan: OptimaPlan, context: typer.Context | None = None) -> None:
-    """Print each source's best length, and then the table of all. With a `context`, also how to extend the runs."""
+    """Print the table of the sources' best lengths. With a `context`, also how to extend the runs."""
     folder, batch, found = plan.folder, plan.batch, optima.read_optima(plan.folder)
     say()
-    for each in found:
-        say(f"{each.label}: {each.sentence}")
-        for warning in each.result.warnings if each.result else ():
-            say(f"Warning ({each.label}): {warning}", "yellow")
-    say_plainly("\n" + "\n".join(optima.legend(found)) + "\n")
     say_table(optima.table(found))
+    say_plainly(" ".join(optima.legend(found)))
+    for each in found:
+        if each.source.stopped_by and not (each.result and each.result.test):
+            say(f"{each.label}: {each.sentence}", "yellow")
+    if warned := [each.label for each in found if each.result and each.result.warnings]:
+        say(f"Warning: Read the report's warnings on {listed(warned)}.", "yellow")
     for warning in (*caps_passed(batch.spent, batch.caps, batch.spent_before), *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
     say(f"\nSpent on these runs: {wording.spending(SpentRow(**asdict(batch.spent)))}.")

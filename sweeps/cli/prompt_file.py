@@ -13,7 +13,6 @@ from sweeps.cli.console import note, say
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from pathlib import Path
 
     from programs.prompt_file.opening import OpenedPrompt
     from stepdial.models.wire import Api
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from sweeps.evaluate.task import EvalTask
     from sweeps.settings import Settings
 
-MOST_DIFF_LINES = 60
 NOT_WITH_A_PROMPT = {"demos": "manual", "instruction": None, "layout": None, "reader": "commit"}
 
 
@@ -113,31 +111,3 @@ def show_prompt(eval_task: EvalTask, task: Task) -> None:
         say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
     values = given.values(task.questions[0])
     say(f"\n{transcript({'messages': Passthrough.among(values).around(file.filled(values))})}\n")
-
-
-def show_diff(folder: Path) -> None:
-    """Print what the shipped file changes, for a run that began with a prompt file."""
-    from sweeps.runs.files import Run
-    from sweeps.runs.shipping import shipment
-
-    run = Run(folder)
-    if not run.result.shipped or not (program := (shipped := shipment(run)).prompt_file):
-        return
-    lines, place = program.diff(), folder / "prompt" / program.file_name
-    if not program.file.is_from_a_log:
-        say(
-            f"\n{place} " + ("replaces your file, with these changes:" if lines else "is your file, unchanged."), "bold"
-        )
-    elif lines:
-        say(f"\nMake these changes to the request in your code. {place} has them all.", "bold")
-    for line in lines[:MOST_DIFF_LINES]:
-        say(line, {"+": "green", "-": "red"}.get(line[:1], ""))
-    if lines[MOST_DIFF_LINES:]:
-        say(f"The report has the other {len(lines) - MOST_DIFF_LINES:,} lines.")
-    if (file := program.file).content.decode(file.encoding, "replace") != file.saved:
-        say(f"Warning: It is saved as UTF-8, because {file.encoding} lacks one of its new characters.", "yellow")
-    if program.file.wire.api != shipped.wire.api:
-        return
-    if unlike := [name for name, value in program.file.settings.items() if shipped.settings.get(name) != value]:
-        measured = ", ".join(f"{name} {shipped.settings.get(name, 'left out')}" for name in unlike)
-        say(f"Warning: It was measured with {measured}. Make the file match before you ship it.", "yellow")

@@ -137,7 +137,9 @@ class Findings:
         if not ladders or len(ladder := max(ladders.values(), key=len)) < 2:
             return None
         names = tuple(prompt.name for prompt in sorted(ladder, key=lambda prompt: prompt.steps))
-        search = {prompt.name: self.scorecard(prompt, self.search) for prompt in self.ranked}
+        # A logged baseline agrees with itself by construction, so it counts at the score that the search steered by.
+        steering = self.measure == "agreement"
+        search = {prompt.name: self.scorecard(prompt, self.search, steering=steering) for prompt in self.ranked}
         held_out = {prompt.name: self.scorecard(prompt, self.holdout) for prompt in self.ranked if self.is_held_out}
         return optimum_of(names, search, held_out, self.goal.tolerance)
 

@@ -6,6 +6,7 @@ from stepdial.terminal import printable
 from sweeps.callback import Callback, PlanSummary
 from sweeps.runs.files import kept_files
 from sweeps.runs.results import Finished
+from sweeps.runs.words.next_steps import caveats, further_steps
 from sweeps.wording import replayed
 
 # Under DSPy's logger, so that it shows and hides with the other optimizers' messages.
@@ -38,5 +39,5 @@ class LogCallback(Callback):
         log.log(logging.INFO if result.test else logging.WARNING, "%s", printable(result.summary))
         if result.latency and result.latency.sentence:
             log.info("%s", result.latency.sentence)
-        for text in (*(result.recommendation.sentences if result.recommendation else ()), replayed(finished.replays)):
+        for text in (*caveats(result), *further_steps(result), replayed(finished.replays)):
             log.info("%s", printable(text))

@@ -33,7 +33,7 @@ def sweep_row(run: Measured) -> SweepRow | None:
         best=best,
         best_added=next((steps for steps in run.lengths if steps > 0), None),
         indistinguishable=[n for n, own in scores.items() if gain(own, scores[best], run.groups, alpha).high >= 0],
-        verdict=result.verdict,
+        verdict=result.test.verdict if result.test else result.verdict,
         summary=(result.test and result.test.sentence) or result.summary,
         holdout=result.holdout,
     )

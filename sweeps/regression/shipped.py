@@ -43,7 +43,7 @@ class ShippedPrompt:
     def new_model(self) -> str | None:
         """The model that the file names, if that has been changed since it was measured."""
         if own := self.prompt_file:
-            return own.file.model if own.file.model != own.original.model else None
+            return None if own.file.model in (own.original.model, self.record.served_as) else own.file.model
         named = self.request.get("model")
         return named if self.record.served_as not in (None, named) else None
 

@@ -22,9 +22,9 @@ _TONES = {"Better": "better", "Saving proven": "better", "Worse": "worse"}
 def summary(run: Run) -> CsvRow:
     """A run's held-out figures, under the names of the CSV file's columns."""
     result, saving = run.result, run.result.saving_to_show
-    base, ours = (row.holdout if row and result.test else None for row in (result.base, result.shipped))
+    base, ours = (row.holdout if row and result.test else None for row in (result.incumbent, result.shipped))
     # A winner that is the baseline was tested against nothing.
-    test = saving if result.claim == "saving" else None if result.winner is result.base else result.test
+    test = saving or (None if result.claim == "saving" or result.winner is result.base else result.test)
     low, high = test.interval if test else (None, None)
     return {
         "folder": str(run.folder),
@@ -44,7 +44,7 @@ def summary(run: Run) -> CsvRow:
         "ship_cost_per_1000": ours and ours.cost_per_1000,
         "calls": result.spent.calls,
         "cost": result.spent.cost,
-        "base_effort": base and result.base and result.base.reasoning_effort,
+        "base_effort": base and result.incumbent and result.incumbent.reasoning_effort,
         "goal": result.goal,
         **{f"saving_{field}": getattr(saving, field, None) for field in ("name", "cost", "reply_tokens", "proven")},
     }
@@ -54,24 +54,21 @@ def comparison_table(runs: Sequence[Run], page: Path) -> TextTable:
     """A row for each run, whose name links from `page` to its report."""
     rows = []
     for name, run in zip(_names(runs), runs, strict=True):
-        row, saving, outcome = summary(run), run.result.saving, explanations.outcome(run.result)
-        serving = [f"{number(row['ship_tokens'])} tokens a question"] * bool(row["ship_tokens"])
-        serving += [f"{dollars(row['ship_cost_per_1000'])} for 1,000"] * bool(row["ship_cost_per_1000"])
-        unproven = f"{change(row['saving_cost'])} unproven" if run.result.likeliest_saving else ""
+        result, row, outcome = run.result, summary(run), explanations.outcome(run.result)
+        saving, is_changed = result.saving, result.shipped is not result.incumbent
+        serving = f"{dollars(row['ship_cost_per_1000'])} for 1,000" * bool(row["ship_cost_per_1000"])
         cells: Cells = {
-            "task": row["task"],
-            "model": row["model"],
+            "ship": Cell(row["ship"] or "nothing yet", f"{row['task']} on {row['model']}"),
             "verdict": Cell(outcome, style=_TONES.get(outcome, "")),
-            "gain": Cell(gain(row["gain"]), style="main"),
-            "interval": gain_range((row["low"], row["high"])),
             "n": number(row["n"]),
-            "base": percent(row["base_accuracy"]) + f" (effort={row['base_effort']})" * bool(row["base_effort"]),
+            "baseline": percent(row["base_accuracy"]),
             "shipped": Cell(percent(row["ship_accuracy"]), style="main"),
-            "cost": Cell(change(saving.cost if saving else None), unproven, style="main"),
-            "ship": Cell(row["ship"] or "nothing yet", "\n".join(serving)),
+            "gain": Cell(gain(row["gain"] if is_changed else None), style="main"),
+            "interval": gain_range((row["low"], row["high"]) if is_changed else None),
+            "cost": Cell(change(saving.cost if saving and is_changed else None), serving, style="main"),
         }
         rows.append((Cell(name, link=_link(run.folder / "report.html", page)), cells))
-    return TextTable("run", rows, words=("task", "model", "verdict", "ship"))
+    return TextTable("run", rows, words=("ship", "verdict"))
 
 
 def caveat(runs: Sequence[Run]) -> str:
@@ -90,7 +87,11 @@ def write_comparison(runs: Sequence[Run], page: Path, *, with_csv: bool = False,
         raise BadInput(f"--out names the comparison's page, such as comparison.html, and {page} is not one.")
     figures, table = page.with_name(f"{page.stem}-figures"), page.with_suffix(".csv")
     names, rows = _names(runs), [{"run": place, **summary(run)} for place, run in enumerate(runs, 1)]
-    gains = {name: (row["gain"], (row["low"], row["high"])) for name, row in zip(names, rows, strict=True)}
+    gains = {
+        name: (row["gain"], (row["low"], row["high"]))
+        for name, row, run in zip(names, rows, runs, strict=True)
+        if run.result.shipped is not run.result.incumbent
+    }
     lengths = {name: facts.searched(run.result, "length") for name, run in zip(names, runs, strict=True)}
     measures = " or ".join(sorted({run.result.measure for run in runs}))
     files = drawn(f"{figures.name}/gains", Sketch("gains", (gains,)))

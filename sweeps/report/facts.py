@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from stepdial.demos import BASE, MERGED
-from sweeps.runs.result import AccuracyRow, PromptRow, Result
+from sweeps.runs.result import AccuracyRow, MeasuresRow, PromptRow, Result
 
 # Okabe and Ito's colours, which stay apart in the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#b8ab00", "#000000")
+MOST_IN_A_FIGURE = 6
 _BUILT_IN = ("ReadAgain", "RepeatState", "SelfVerify", "MakeEquation", "ThinkAboutWord")
 
 
@@ -25,17 +26,35 @@ def searched(result: Result, *roles: str) -> list[PromptRow]:
     return sorted(rows, key=lambda row: row.steps or 0)
 
 
-def off_the_curve(result: Result) -> dict[str, PromptRow]:
-    """The prompts that are set against the lengths, by a short name: each reference once, the baseline, and what ships.
+def leading(result: Result, most: int) -> list[PromptRow]:
+    """The prompts that lead a result, cheapest first: its finalists or, with no verdict, the search's best.
 
-    Of a reference that was asked at several settings, the one with the most questions stands for all.
+    The prompt to ship and the baseline come before any other, and then the rivals that the sentences name.
     """
-    rows = sorted(searched(result, "reference"), key=lambda row: row.n)
-    named = {str(row.dials.get("reference", row.name)): row for row in rows}
-    for name, row in (("baseline", result.incumbent), ("to ship", result.shipped)):
-        if row and measured(row) and not row.has_length and row not in named.values():
-            named[name] = row
-    return named
+    named = [result.shipped, result.incumbent, result.likeliest, result.leader]
+    rows = [row for row in result.prompts if measured(leading_measures(result, row))]
+    rows.sort(key=lambda row: _least(leading_measures(result, row)), reverse=True)
+    rows.sort(key=lambda row: named.index(row) if row in named else len(named))
+    return cheapest_first(result, rows[:most])
+
+
+def leading_measures(result: Result, row: PromptRow) -> MeasuresRow | None:
+    """A prompt's held-out measures or, where the run has no verdict, those of the search."""
+    return row.holdout if result.test else row
+
+
+def cheapest_first(result: Result, rows: Iterable[PromptRow]) -> list[PromptRow]:
+    """The prompts in the order of their cost. Those whose cost is unknown come last."""
+
+    def cost(row: PromptRow) -> tuple[bool, float]:
+        amount = result.cost_of(leading_measures(result, row) or row)
+        return amount is None, amount or 0.0
+
+    return sorted(rows, key=cost)
+
+
+def _least(measures: AccuracyRow | None) -> float:
+    return (measures.interval[0] or 0.0) if measures and measures.interval else 0.0
 
 
 def at_each_thinking(result: Result) -> list[PromptRow]:
@@ -58,42 +77,20 @@ def thinking_of(row: PromptRow) -> str:
 
 
 def compared(result: Result) -> tuple[PromptRow, PromptRow] | None:
-    """The two prompts whose held-out replies are set side by side: the one before, and the one after."""
-    if (saving := result.saving_to_show) and result.shipped is not result.leader:
+    """The two prompts whose held-out replies are set side by side: the baseline, and the one to ship or its rival."""
+    if saving := result.saving_to_show:
         return result.prompt(saving.against), result.prompt(saving.name)
     before, after = result.base, result.leader
     return (before, after) if result.test and before and after and before is not after else None
 
 
-def shortest_first(rows: Iterable[PromptRow], *, held_out: bool = False) -> list[PromptRow]:
-    """The prompts in the order of their reply tokens. Those with no reply come last."""
-
-    def reply_tokens(row: PromptRow) -> tuple[bool, float]:
-        count = (row.holdout if held_out and row.holdout else row).reply_tokens
-        return count is None, count or 0.0
-
-    return sorted(rows, key=reply_tokens)
-
-
-def dials_that_differ(result: Result) -> list[str]:
-    """The dials, other than the steps and the mix, whose value differs among the prompts that have a length."""
-    rows = [row.dials for row in result.prompts if row.has_length]
-    dials = dict.fromkeys(dial for row in rows for dial in row if dial not in ("steps", "mix"))
-    return [dial for dial in dials if any(row.get(dial) != rows[0].get(dial) for row in rows)]
+def shortest_first(rows: Iterable[PromptRow]) -> list[PromptRow]:
+    """The prompts in the order of their reply tokens in the search. Those with no reply come last."""
+    return sorted(rows, key=lambda row: (row.reply_tokens is None, row.reply_tokens or 0.0))
 
 
 def thinks(result: Result) -> bool:
     return any(row.reasoning_tokens or (row.holdout and row.holdout.reasoning_tokens) for row in result.prompts)
-
-
-def frontier(result: Result) -> list[PromptRow]:
-    """The Pareto front of search accuracy against cost, cheapest first."""
-    rows = [row for row in result.prompts if measured(row) and result.cost_of(row) is not None]
-    kept: list[PromptRow] = []
-    for row in sorted(rows, key=lambda row: (result.cost_of(row), -accuracy(row))):
-        if not kept or accuracy(row) > accuracy(kept[-1]):
-            kept.append(row)
-    return kept
 
 
 def colour(place: int) -> str:

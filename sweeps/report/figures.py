@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import cycle
 from typing import Any, NamedTuple
 
 from matplotlib.artist import Artist
@@ -12,25 +11,25 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
-from programs.references import ANSWER_ONLY
 from sweeps.report import canvas, facts, published
 from sweeps.report.canvas import BLUE, GREY, INK, ORANGE
 from sweeps.runs.paper_result import ActivationsRow, ConditionRow, PointRow
 from sweeps.runs.result import AccuracyRow, Interval, MeasuresRow, PromptRow, Result
-from sweeps.wording import bounds, in_steps, last_part, signed
+from sweeps.wording import bounds, dollars, in_steps, last_part, number, signed
 
 Look = dict[str, Any]
 Across = Callable[[PromptRow, MeasuresRow], float | None]
 # A value and its interval, by the label of its line.
 Dots = Mapping[str, tuple[float | None, Interval | None]]
 _MARKERS = "os^vPXh"
-_DASHES = ((0, (1, 1.6)), (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), "solid")
+_DASHED = (0, (5, 2))
 _LINE: Look = {"color": BLUE, "marker": "o", "markersize": 4.5, "markerfacecolor": "white", "linewidth": 1.2}
 _SEARCHED: Look = {**_LINE, "linestyle": ""}
-_OTHERS: Look = {**_SEARCHED, "marker": "^"}
-_MIXES: Look = {**_SEARCHED, "marker": "x", "markersize": 3.5, "alpha": 0.55}
+_OTHERS: Look = {**_SEARCHED, "marker": "^", "color": GREY}
 _HELD_OUT: Look = {"color": INK, "marker": "D", "markersize": 5.5, "linestyle": "", "zorder": 4}
 _SHIPPED: Look = {**_HELD_OUT, "color": ORANGE, "marker": "*", "markersize": 11, "zorder": 5}
+_RIVAL: Look = {**_HELD_OUT, "color": GREY, "marker": "o"}
+_BASELINE: Look = {"color": INK, "linewidth": 0.8, "linestyle": (0, (2, 1.5))}
 _BAND: Look = {"color": BLUE, "alpha": 0.12, "linewidth": 0}
 # Replies whose lengths differ by more than this factor get a logarithmic axis.
 _WIDE_RANGE = 8
@@ -54,30 +53,45 @@ class Series(NamedTuple):
     bars: bool = False
 
 
+def accuracy_by_cost(result: Result) -> Figure | None:
+    """A line for each leading prompt, cheapest first, with its score on the left and its cost on the right."""
+    if not (rows := facts.leading(result, facts.MOST_IN_A_FIGURE)):
+        return None
+    roles = {row.name: role for role, row in (("baseline", result.incumbent), ("to ship", result.shipped)) if row}
+    labels = [canvas.shortened(row.label, 44) + (f" ({roles[row.name]})" if row.name in roles else "") for row in rows]
+    scores, costs = _two_panels(labels, pitch := 0.42, share=0.6)
+    for place, row in enumerate(rows):
+        got, height = facts.leading_measures(result, row) or row, pitch * place + 0.29
+        look = _SHIPPED if row is result.shipped else _HELD_OUT if row is result.incumbent else _RIVAL
+        canvas.whiskers(scores, [height], [got.interval], level=True, color=look["color"], linewidth=1.6)
+        scores.plot([facts.accuracy(got)], [height], label=row.label, **look)
+        cost = result.cost_of(got)
+        written = "unknown" if cost is None else dollars(cost) if result.is_priced else number(cost)
+        costs.bar_label(costs.barh(height, cost or 0, 0.13, color=look["color"]), [written], padding=3, size=8.5)
+        if row is result.incumbent:
+            # In pieces, so that it crosses no name.
+            tops = [pitch * line + 0.19 for line in range(len(rows))]
+            scores.vlines([facts.accuracy(got)] * len(rows), tops, [top + 0.2 for top in tops], **_BASELINE)
+    _percent_panel(scores)
+    costs.set(xlim=(0, 1.7 * costs.dataLim.x1 or 1), xticks=[])
+    costs.spines["bottom"].set_visible(False)
+    questions = result.test_kind if result.test else "search"
+    unit = "Cost of 1,000" if result.is_priced else "Cost in tokens"
+    return _titled({scores: f"{questions.capitalize()} {result.measure}", costs: unit})
+
+
 def accuracy_by_tokens(result: Result) -> Figure | None:
-    """Every prompt's search score and the finalists' held-out scores. With no verdict, only the search's."""
+    """Every prompt's search score against the length of its replies."""
 
     def tokens(_: PromptRow, measures: MeasuresRow) -> float:
         return max(measures.reply_tokens or 0, 1)
 
-    def marked(label: str, rows: Iterable[PromptRow | None], look: Look) -> Series:
-        return Series(label, _points(rows, tokens, held_out=bool(result.test)), look, bars=True)
-
-    rows = facts.shortest_first(row for row in result.prompts if row.reply_tokens)
-    # A style of the curve's own demos continues the curve.
-    styled = {"style", *(dial for row in result.curve for dial in row.dials)} - {"steps"}
-    curve = [row for row in rows if row.role == "length" or row.dials.keys() == styled or row.name == ANSWER_ONLY]
-    base, ship = result.incumbent, result.shipped
-    others = [row for row in result.prompts if result.test and row not in (base, ship, result.likeliest)]
+    rows = [row for row in result.prompts if row.reply_tokens]
     series = [
-        marked("baseline, to ship" if ship is base else "to ship", [ship], _SHIPPED),
-        marked("baseline", [base] if base is not ship else [], _HELD_OUT),
-        marked("saving, not proven", [result.likeliest], {**_SHIPPED, "markerfacecolor": "white"}),
-        marked("other finalists", others, {**_HELD_OUT, "color": GREY, "markersize": 4.5}),
-        Series("search, by length", _points(curve, tokens), _LINE),
-        Series("search, others", _points((row for row in rows if row not in curve), tokens), _OTHERS),
+        Series("lengths", _points((row for row in rows if row.role == "length"), tokens), _SEARCHED, bars=True),
+        Series("other prompts", _points((row for row in rows if row.role != "length"), tokens), _OTHERS, bars=True),
     ]
-    if not (counts := [point.across for each in series for point in each.points]):
+    if len(counts := [point.across for each in series for point in each.points]) < 2:
         return None
     axes = _chart(series)
     if max(counts) <= _WIDE_RANGE * min(counts):
@@ -109,54 +123,28 @@ def accuracy_by_thinking(result: Result) -> Figure | None:
 
 
 def accuracy_by_steps(result: Result) -> Figure | None:
-    curve, mixes, levels = facts.searched(result, "length"), facts.searched(result, "mix"), facts.off_the_curve(result)
-    if len(curve) < 2 and not any(row.steps for row in mixes):
+    """The search score at each length, and beside it the held-out score of each length that was a finalist."""
+    if len(curve := facts.searched(result, "length")) < 2:
         return None
-    lengths = [row for row in result.prompts if row.has_length]
+
+    def beside(row: PromptRow, _: MeasuresRow) -> float:
+        return (row.steps or 0) + 0.25
+
+    label = "held out" if result.settings.held_out else "final score"
+    others = _points((row for row in curve if row is not result.shipped), beside, held_out=True)
+    shipped = _points((row for row in curve if row is result.shipped), beside, held_out=True)
     series = [
-        Series("search", _points(curve, _steps), _LINE, bars=True),
-        Series(_other_mixes(result), _points(mixes, _steps), _MIXES),
-        # The caption says that these stand beside their lengths.
-        *_finalists(result, lengths, lambda row, _: (row.steps or 0) + (0.2 if row is result.shipped else -0.2)),
+        Series("search", _points(curve, lambda row, _: row.steps or 0), _SEARCHED, bars=True),
+        Series(label, others, _HELD_OUT, bars=True),
+        Series(f"{label}, to ship", shipped, _SHIPPED, bars=True),
     ]
     optimum = result.optimum if result.optimum and result.optimum.steps is not None else None
-    axes = _chart(series, more_entries=len(levels) + bool(optimum))
-    for (label, row), dashes in zip(levels.items(), cycle(_DASHES)):
-        colour = ORANGE if row is result.shipped else INK if row is result.incumbent else GREY
-        axes.axhline(facts.accuracy(row), color=colour, linewidth=0.9, linestyle=dashes, label=label, zorder=1)
+    axes = _chart(series, more_entries=bool(optimum))
     if optimum:
         label = f"best: {signed(optimum.steps or 0)}, and its range"
         axes.axvspan(optimum.steps_low - 0.45, optimum.steps_high + 0.45, label=label, zorder=0, **_BAND)
-    axes.autoscale_view()
-    canvas.steps_axis(axes, [round(point.across) for each in series for point in each.points])
+    canvas.steps_axis(axes, [row.steps or 0 for row in curve])
     return _finished(axes, result, "Steps added to each demo")
-
-
-def accuracy_by_cost(result: Result) -> Figure | None:
-    def cost(_: PromptRow, measures: MeasuresRow) -> float | None:
-        return result.cost_of(measures)
-
-    if not (frontier := _points(facts.frontier(result), cost)):
-        return None
-    references = {"color": GREY, "marker": "s", "markersize": 4, "linestyle": ""}
-    series = [
-        Series("search", _points(facts.searched(result, "length"), cost), _SEARCHED),
-        Series(_other_mixes(result), _points(facts.searched(result, "mix"), cost), _MIXES),
-        Series("other prompts", _points(facts.searched(result, "variant"), cost), _OTHERS),
-        Series("references", _points(facts.searched(result, "reference"), cost), references),
-        *_finalists(result, result.prompts, cost),
-    ]
-    right = 1.1 * max(point.across for each in series for point in each.points) or 1.0
-    stairs = {"color": BLUE, "linewidth": 1.1, "drawstyle": "steps-post", "zorder": 1}
-    line = Series("search frontier", [*frontier, Point(right, frontier[-1].measures, "")], stairs)
-    axes = _chart([*series, line])
-    places, intervals = [point.across for point in frontier], [point.measures.interval for point in frontier]
-    canvas.whiskers(axes, places, intervals, color=BLUE, alpha=0.25, linewidth=1.2)
-    axes.set_xlim(0, right)
-    canvas.round_ticks(axes.xaxis, 5, _money if result.is_priced else "{:,g}".format)
-    return _finished(
-        axes, result, "Cost of 1,000 questions" if result.is_priced else "Tokens of work a question", [line]
-    )
 
 
 def steps_written(result: Result) -> Figure | None:
@@ -166,7 +154,7 @@ def steps_written(result: Result) -> Figure | None:
     axes = canvas.new_axes(legend_entries=2)
     shown, written = [row.demo_steps or 0.0 for row in rows], [row.steps_written or 0.0 for row in rows]
     ends = [max(min(shown) - 0.7, 0), max(shown) + 0.7]
-    parity = axes.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=_DASHES[1], label="as many as shown")
+    parity = axes.plot(ends, ends, color=GREY, linewidth=0.9, linestyle=_DASHED, label="as many as shown")
     canvas.whiskers(axes, shown, [row.steps_written_interval for row in rows], color=BLUE, alpha=0.4, linewidth=1.2)
     replies = axes.plot(shown, written, label="written", zorder=3, **_LINE)
     axes.set(xlim=ends, ylim=(0, 1.05 * axes.dataLim.y1))
@@ -213,11 +201,8 @@ def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Fi
         return None
     labels, rows = [canvas.shortened(name, 36) for name, _ in sources], [row for _, row in sources]
     theirs: Look = {"color": INK, "marker": "D", "markerfacecolor": "none", "linestyle": "", "markersize": 4}
-    lengths = _lines(labels, pitch := 0.44, legend_entries=6)
-    box, heights = lengths.get_position(), [pitch * place + 0.28 for place in range(len(rows))]
-    scores = lengths.figure.add_axes((box.x0 + 0.62 * box.width, box.y0, 0.38 * box.width, box.height), sharey=lengths)
-    lengths.set_position((box.x0, box.y0, 0.55 * box.width, box.height))
-    _rule(scores, len(rows), pitch)
+    lengths, scores = _two_panels(labels, pitch := 0.44, share=0.55, legend_entries=6)
+    heights = [pitch * place + 0.28 for place in range(len(rows))]
     legend: list[Artist] = []
 
     def dots(axes: Axes, column: str, label: str, look: Look, lower: float = 0) -> None:
@@ -240,13 +225,8 @@ def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Fi
     dots(scores, "paper_auto_cot_with_steps", "paper, Auto-CoT + steps", theirs, lower=0.1)
     steps = [row[column] for row in rows for column in ("steps_low", "steps_high", "paper_steps_inferred")]
     canvas.steps_axis(lengths, [0, *filter(None, steps)], most_ticks=7)
-    low, high = scores.get_xlim()
-    scores.set_xlim(max(min(low, high - 0.2), -0.04), min(max(high, low + 0.2), 1.04))
-    canvas.round_ticks(scores.xaxis, 3, "{:.0%}".format)
-    figure = canvas.finish(lengths, "", legend=legend)
-    for axes, title in ((lengths, "Steps added to each demo"), (scores, measure.capitalize())):
-        axes.annotate(title, (0.5, 0), (0, -29), xycoords="axes fraction", textcoords="offset points", ha="center")
-    return figure
+    _percent_panel(scores)
+    return _titled({lengths: "Steps added to each demo", scores: measure.capitalize()}, legend)
 
 
 def accuracies(labels: Sequence[str], models: Mapping[str, Sequence[ConditionRow]], questions: str) -> Figure:
@@ -316,6 +296,29 @@ def _lines(labels: Sequence[str], pitch: float, legend_entries: int) -> Axes:
     return axes
 
 
+def _two_panels(labels: Sequence[str], pitch: float, share: float, legend_entries: int = 0) -> tuple[Axes, Axes]:
+    """Two axes side by side, with the same lines. The left has this share of the width."""
+    left = _lines(labels, pitch, legend_entries)
+    box, rest = left.get_position(), 0.93 - share
+    right = left.figure.add_axes((box.x1 - rest * box.width, box.y0, rest * box.width, box.height), sharey=left)
+    left.set_position((box.x0, box.y0, share * box.width, box.height))
+    right.patch.set_visible(False)  # A long label runs on into it.
+    _rule(right, len(labels), pitch)
+    return left, right
+
+
+def _percent_panel(axes: Axes) -> None:
+    low, high = axes.get_xlim()
+    axes.set_xlim(max(min(low, high - 0.2), -0.04), min(max(high, low + 0.2), 1.04))
+    canvas.round_ticks(axes.xaxis, 4, "{:.0%}".format)
+
+
+def _titled(panels: Mapping[Axes, str], legend: Sequence[Artist] = ()) -> Figure:
+    for axes, title in panels.items():
+        axes.annotate(title, (0.5, 0), (0, -29), xycoords="axes fraction", textcoords="offset points", ha="center")
+    return canvas.finish(next(iter(panels)), "", legend=legend)
+
+
 def _rule(axes: Axes, lines: int, pitch: float) -> None:
     tops = [pitch * place for place in range(lines)]
     axes.hlines(tops, 0, 1, transform=axes.get_yaxis_transform(), color="#c8cdd3", linewidth=0.5)
@@ -337,10 +340,6 @@ def _short_names(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _steps(row: PromptRow, _: MeasuresRow) -> float:
-    return row.steps or 0
-
-
 def _points(rows: Iterable[PromptRow | None], across: Across, *, held_out: bool = False) -> list[Point]:
     """A point for each prompt that has a score and a place. A mix has no name, as it is too long for a figure."""
     points = []
@@ -350,13 +349,6 @@ def _points(rows: Iterable[PromptRow | None], across: Across, *, held_out: bool 
             name = signed(row.steps) if row.role == "length" and row.steps else row.label
             points.append(Point(place, measures, "" if "mix" in row.dials else name))
     return points
-
-
-def _finalists(result: Result, rows: Sequence[PromptRow], across: Across) -> list[Series]:
-    label = "held out" if result.settings.held_out else "final score"
-    others = _points((row for row in rows if row is not result.shipped), across, held_out=True)
-    shipped = _points((row for row in rows if row is result.shipped), across, held_out=True)
-    return [Series(label, others, _HELD_OUT, bars=True), Series(f"{label}, to ship", shipped, _SHIPPED, bars=True)]
 
 
 def _chart(series: Sequence[Series], more_entries: int = 0) -> Axes:
@@ -382,33 +374,25 @@ def _name_points(axes: Axes, named: Sequence[Series]) -> None:
     renderer, to_pixels = FigureCanvasAgg(axes.get_figure(root=True)).get_renderer(), axes.transData
     marks = [spot for line in axes.lines for spot in to_pixels.transform(line.get_xydata())]
     paths = [line.get_path() for line in axes.lines if line.get_linestyle() != "None"]
-    paths += [path for bars in axes.collections for path in bars.get_paths()]
     lines = [to_pixels.transform_path(path) for path in paths]
     taken: list[Bbox] = []
 
     def is_free(box: Bbox, own: Iterable[float]) -> bool:
-        others = [Bbox([at, at]).padded(12) for at in marks if math.dist(at, own) > 4]
+        others = [Bbox([at, at]).padded(12) for at in marks if math.dist(at, own)]
         touches = box.count_overlaps(taken + others) or any(line.intersects_bbox(box, filled=False) for line in lines)
         return not touches and axes.bbox.padded(3).count_contains(box.corners()) == 4
 
     for each in named:
         for point in (point for point in each.points if point.name and canvas.drawable(point.name)):
             spot = point.across, facts.accuracy(point.measures)
+            if sum(math.dist(at, to_pixels.transform(spot)) < 8 for at in marks) > 1:
+                continue
             text = axes.annotate(point.name, spot, (0, 0), textcoords="offset points", size=8, color=each.look["color"])
             for right, up in _SIDES:
                 gap = 4 if right and up else 7
                 text.set(position=(gap * right, gap * up), ha=_ACROSS[right], va=_UP[up])
                 if is_free(box := text.get_window_extent(renderer), to_pixels.transform(spot)):
-                    taken.append(box.padded(2))
+                    taken.append(box.padded(8))
                     break
             else:
                 text.remove()
-
-
-def _other_mixes(result: Result) -> str:
-    dials = facts.dials_that_differ(result)
-    return f"other mix or {dials[0] if len(dials) == 1 else 'setting'}" if dials else "other mixes"
-
-
-def _money(amount: float) -> str:
-    return f"${amount:,.2f}" if round(amount, 2) == round(amount, 9) else f"${amount:.9f}".rstrip("0")

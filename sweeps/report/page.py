@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from stepdial.files import OutputFolder, as_json
 from sweeps.report import facts
 from sweeps.report.changes import ChangedQuestion, changes
+from sweeps.report.own_file import first_step, own_file
 from sweeps.report.rendering import Sketch, figure_files, pictures, rendered_page
 from sweeps.runs.files import Run, reading, saved_prompts
 from sweeps.runs.result import PromptRow, Result, ServingRow
+from sweeps.runs.words.next_steps import further_steps
 from sweeps.wording import change, clipped, dollars, duration, gain, number, percent
 
 # These keep a page under 5 MB however many replies a run has, and however long they are.
@@ -18,6 +20,7 @@ MOST_CHANGES = 50
 MOST_CHANGE_BYTES = 1_000_000
 LONGEST_REPLY = 4_000
 LONGEST_PROMPT = 100_000
+LONGEST_DIFF = 500_000
 FIGURES = ("accuracy_by_tokens", "accuracy_by_thinking", "accuracy_by_steps", "accuracy_by_cost", "steps_written")
 _PROMPT_FILES = {"prompt.txt": "text", "messages.json": "a request body", "program.json": "a DSPy program"}
 
@@ -34,20 +37,25 @@ def write_report(run: Run, *, redraw: bool = False) -> Path:
 def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
     result, saved, changed = run.result, saved_prompts(run), changes(run)
     with reading(run):
-        prompt = _prompt(saved[result.shipped.name]["request"], run.folder) if result.shipped else None
-        own_file = _own_file(saved[result.shipped.name]["program"]) if result.shipped else None
-        demo_sets = [_demo_set(result, row, saved[row.name]["demos"]) for row in _with_demos_to_show(result, saved)]
+        ship = result.shipped
+        prompt = _prompt(saved[ship.name]["request"], run.folder) if ship else None
+        demos = _demos(result, ship, saved[ship.name]["demos"]) if ship else None
+    own = own_file(run)
     figures = run_figures(run.folder, result, redraw=redraw)
     page = rendered_page(
         "report.html",
         result=result,
         headline=_headline(result),
         searched=facts.shortest_first(row for row in result.prompts if row.replies or row.failed or row.ruled_out),
-        finalists=facts.shortest_first((row for row in result.prompts if row.holdout), held_out=True),
+        first_step=first_step(result, own, PurePosixPath("prompt")),
+        further_steps=list(further_steps(result)),
+        leading=facts.leading(result, facts.MOST_IN_A_FIGURE),
+        finalists=facts.cheapest_first(result, (row for row in result.prompts if row.holdout)),
         uneven=len({row.replies + row.failed for row in facts.searched(result, "length", "mix")}) > 1,
         prompt=prompt,
-        own_file=own_file,
-        demo_sets=demo_sets,
+        own_file=own,
+        diff=clipped("\n".join(own.diff), LONGEST_DIFF).splitlines() if own else [],
+        demos=demos,
         figures=pictures(figures),
         fixed=_listing([each for each in changed if each.fixed]),
         broke=_listing([each for each in changed if not each.fixed]),
@@ -58,7 +66,7 @@ def report_files(run: Run, *, redraw: bool) -> dict[str, bytes | None]:
 
 def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, bytes | None]:
     sketches = {name: Sketch(name, (result,)) for name in FIGURES}
-    fields = {"prompts", "recommendation", "measure", "saving", "likeliest_saving", "optimum", "baseline"}
+    fields = {"prompts", "recommendation", "measure", "saving", "likeliest_saving", "optimum", "baseline", "holdout"}
     shown = result.model_dump(include=fields)
     shown["held_out"] = result.settings.held_out
     return figure_files(folder, sketches, result.made.stepdial, redraw=redraw, depends_on=shown)
@@ -120,30 +128,10 @@ def _prompt(request: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {"turns": [{"role": role, "text": text} for role, text in turns], "whole": whole, "files": files}
 
 
-def _own_file(state: dict[str, Any]) -> dict[str, Any] | None:
-    """The name of the user's prompt file and what the shipped one changes, if the run began with such a file."""
-    if "prompt_file" not in state["metadata"]["stepdial"]:
+def _demos(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The demos of the prompt to ship, if steps were added to them or merged. The prompt itself shows any others."""
+    if not row.steps:
         return None
-    from programs.prompt_file.program import prompt_file_in
-
-    program = prompt_file_in(state)
-    return program and {
-        "name": program.file_name,
-        "is_from_a_log": program.file.is_from_a_log,
-        "diff": clipped("\n".join(program.diff()), LONGEST_PROMPT).splitlines(),
-    }
-
-
-def _with_demos_to_show(result: Result, saved: dict[str, dict[str, Any]]) -> list[PromptRow]:
-    """The prompts whose demos are shown: the one to ship, its rival, and a rewritten one if neither of those is."""
-    rows = [row for row in (result.shipped, result.leader, result.likeliest) if row and saved[row.name]["demos"]]
-    rewritten = [row for row in result.prompts if row.steps and facts.measured(row)]
-    if rewritten and not any(row.steps or row.role == "variant" for row in rows):
-        rows.append(max(rewritten, key=facts.accuracy))
-    return list({row.name: row for row in rows}.values())
-
-
-def _demo_set(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> dict[str, Any]:
     shown, size = [], 0
     for demo in demos:
         size += len(demo["question"]) + sum(len(step["text"]) for step in demo["steps"])
@@ -151,7 +139,7 @@ def _demo_set(result: Result, row: PromptRow, demos: list[dict[str, Any]]) -> di
             shown.append(demo)
     origins = [step["origin"] for demo in shown for step in demo["steps"]]
     classes = facts.step_classes([*result.settings.strategies, *origins], row.dials.get("style"))
-    return {"row": row, "demos": shown, "left_out": len(demos) - len(shown), "classes": classes}
+    return {"shown": shown, "left_out": len(demos) - len(shown), "classes": classes}
 
 
 def _listing(changed: Sequence[ChangedQuestion]) -> dict[str, Any]:

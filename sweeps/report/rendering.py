@@ -18,7 +18,7 @@ from stepdial.files import Contents, as_json, inside
 from stepdial.terminal import printable
 from sweeps import wording
 from sweeps.report import facts, published, tables
-from sweeps.runs.words import explanations
+from sweeps.runs.words import explanations, names, next_steps
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -108,7 +108,8 @@ def _environment() -> Environment:
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     environment.globals.update(facts=facts, explanations=explanations, published=published, tables=tables)
+    environment.globals.update(caveats=next_steps.caveats, is_open=next_steps.is_open, on_the_name=names.on_the_name)
     environment.globals.update(style=style, style_hash=style_hash)
-    formats = ("percent", "number", "signed", "dollars", "clipped", "spending")
+    formats = ("percent", "number", "signed", "dollars", "clipped", "spending", "plain_name")
     environment.filters.update({name: getattr(wording, name) for name in formats})
     return environment

@@ -132,7 +132,7 @@ def _paper_rows(run: RunRow) -> Iterator[tuple[str, CsvRow]]:
             yield from (("comparisons", comparison.as_data() | about) for comparison in row.comparisons)
     if sweep := run.sweep:
         for point in sweep.curve:
-            best, tied = point.steps == sweep.best, point.steps in sweep.indistinguishable
+            best, tied = point.steps == sweep.best, point.steps in (sweep.best, *sweep.tied)
             yield "curves", point.as_data() | {"best": best, "indistinguishable": tied}
     yield from ((OPTIMISM_KEY, row.as_data()) for row in run.optimism or ())
     if measured := run.activations:

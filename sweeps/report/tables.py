@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sweeps import wording
 from sweeps.report import facts, published
 from sweeps.runs.result import AccuracyRow, PartsRow, PromptRow, RepliesRow, Result
-from sweeps.runs.words import explanations
+from sweeps.runs.words import explanations, names
 from sweeps.wording import NOTHING, clipped, dollars, duration, number, percent, percent_range
 
 
@@ -62,24 +62,24 @@ def faults(row: RepliesRow) -> str | None:
 
 
 def scores(result: Result, prompts: Iterable[PromptRow], *, held_out: bool, in_full: bool = False) -> TextTable:
-    """Each prompt's measures, on the held-out or the search questions. `in_full` adds times and a cost in tokens."""
+    """Each prompt's measures, on the held-out or the search questions. `in_full` adds steps and times."""
     rows = []
     for row in prompts:
         got = row.holdout if held_out and row.holdout else row
         is_timed = in_full and got.median_seconds is not None
         cells = {
+            **score_cells(got, result.measure),
             "reply\ntokens": number(got.reply_tokens),
             "of those\nthinking": number(got.reasoning_tokens) if facts.thinks(result) else None,
-            **score_cells(got, result.measure),
-            "steps\nwritten": number(got.steps_written, 1),
+            "steps\nwritten": number(got.steps_written, 1) if in_full else None,
             "prompt\ntokens": number(got.prompt_tokens),
             "to serve\n1,000": dollars(got.cost_per_1000) if result.is_priced and got.replies else None,
-            "cost in\ntokens": number(result.cost_of(got)) if in_full and not result.is_priced else None,
+            "cost in\ntokens": number(result.cost_of(got)) if not result.is_priced else None,
             "median\ntime": duration(got.median_seconds) if is_timed else None,
             "95th\npercentile": duration(got.p95_seconds) if is_timed else None,
             "faults": f"ruled out: {clipped(row.ruled_out, 400)}" if row.ruled_out else faults(got),
         }
-        rows.append((Cell(row.label, tags=explanations.tags(result, row, held_out=held_out)), cells))
+        rows.append((Cell(row.label, names.meaning(row), explanations.tags(result, row, held_out=held_out)), cells))
     return TextTable("Search" if not held_out else "Held out" if result.settings.held_out else "Test", rows)
 
 

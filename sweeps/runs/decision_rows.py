@@ -25,7 +25,7 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
     rivals = [decided.ship, *losers, unproven and unproven.name, test.winner, test.runner_up and test.runner_up[0]]
     shown = next((name for name in rivals if name and name != baseline), baseline)
     fields = {
-        "verdict": test.verdict,
+        "verdict": _verdict(test, decided, baseline, saving),
         "baseline": test.control,
         "holdout": _holdout(test),
         "decision": _decision(findings, decided),
@@ -47,6 +47,19 @@ def verdict_fields(findings: Findings, by: str | None) -> dict[str, Any]:
         holds = shown == decided.ship or findings.gain(shown, baseline, 0.05).value >= -findings.goal.tolerance
         fields["breakdown"] = rows.BreakdownRow(**dict(groups), column=by, whole_holds=holds)
     return fields
+
+
+def _verdict(test: Comparison, decided: Decision, baseline: str, saving: dict[str, Any]) -> rows.VerdictName:
+    """What is shown of the prompt to ship or, if the baseline stays, whether its rival is shown to be worse."""
+    if decided.ship == baseline:
+        return "worse" if test.verdict == "worse" else "no_detectable_gain"
+    if decided.reason == "best_bet":
+        return "no_detectable_gain"
+    # A cheaper prompt may have been tested against one that is itself shown to beat the baseline.
+    is_ahead = decided.claim == "gain" and (saving["interval"][0] or 0) > 0
+    if decided.reason == "more_accurate" or is_ahead:
+        return "better"
+    return "cheaper" if saving["cost"] > 0 else "no_detectable_gain"
 
 
 def _holdout(test: Comparison) -> rows.HoldoutRow:

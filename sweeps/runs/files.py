@@ -62,7 +62,7 @@ class Run:
 
     @property
     def verdict(self) -> str:
-        """One of "better", "no_detectable_gain", "worse" and "incomplete"."""
+        """One of "better", "cheaper", "no_detectable_gain", "worse" and "incomplete"."""
         return self.result.verdict
 
     @property

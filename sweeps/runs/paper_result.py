@@ -47,6 +47,12 @@ class SweepRow(Row):
     holdout: MaybeHoldout
 
     @property
+    def tied(self) -> list[int]:
+        """The other lengths that cannot be told from the best. The held-out test may have told it from 0."""
+        is_settled = self.verdict in ("better", "worse")
+        return sorted(steps for steps in self.indistinguishable if steps != self.best and (steps or not is_settled))
+
+    @property
     def points(self) -> list[PointRow]:
         """The lengths that have a score, shortest first."""
         return sorted((point for point in self.curve if point.n), key=lambda point: point.steps)

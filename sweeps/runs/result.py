@@ -3,6 +3,7 @@
 A new field needs a default, since stored files lack it. The sentences are made from the other fields, in `words`.
 """
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Tag, field_validator, model_validator
@@ -13,7 +14,7 @@ from stepdial.redaction import redact_url
 Interval = tuple[float | None, float | None]
 Claim = Literal["gain", "saving"]
 Basis = Literal["proven", "best_bet", "unchanged"]
-VerdictName = Literal["better", "no_detectable_gain", "worse", "incomplete"]
+VerdictName = Literal["better", "cheaper", "no_detectable_gain", "worse", "incomplete"]
 
 
 class Row(BaseModel):
@@ -80,7 +81,13 @@ class _BuiltRow(IdentityRow):
     @property
     def label(self) -> str:
         """The title as a table or a figure has it: "+3 steps", "base demos", "notes"."""
-        return self.name if f'"{self.name}"' in self.title else self.title.removeprefix("the ")
+        quoted = re.match('the "(.+)" prompt', self.title)
+        return quoted[1] if quoted else self.title.removeprefix("the ")
+
+    @property
+    def is_as_given(self) -> bool:
+        """Whether it is the user's own prompt or program, unchanged but for its model or thinking."""
+        return " as given" in self.title
 
     @property
     def has_length(self) -> bool:
@@ -134,6 +141,12 @@ class HoldoutRow(GainRow):
     length: NamedGainRow | None = None
     # The questions that it would have asked, if it stopped early on a clear result.
     planned: int | None = None
+
+    @property
+    def verdict(self) -> VerdictName:
+        """What this test shows, whichever prompt ships."""
+        low, high = self.interval
+        return "better" if (low or 0) > 0 else "worse" if (high or 0) < 0 else "no_detectable_gain"
 
 
 class NoHoldoutRow(Row):
@@ -444,6 +457,7 @@ class Result(Row):
     claim: Claim
     # What every field named `accuracy` holds.
     measure: Literal["accuracy", "score", "agreement", "win rate"] = "accuracy"
+    # What is shown of the prompt to ship against the baseline. If that stays, "worse" is said of the search's winner.
     verdict: VerdictName
     summary: str
     certainty: str | None = None
@@ -505,7 +519,7 @@ class Result(Row):
 
     @property
     def base(self) -> PromptRow | None:
-        """The prompt that the verdict compares with. It is not the `incumbent` if a crossed dial was turned."""
+        """The prompt that `holdout` compares with. It is not the `incumbent` if a crossed dial was turned."""
         return None if self.baseline is None else self.prompt(self.baseline)
 
     @property
@@ -519,7 +533,7 @@ class Result(Row):
 
     @property
     def leader(self) -> PromptRow | None:
-        """The prompt whose gain the verdict is on, or None if a saving was sought."""
+        """The prompt whose gain `holdout` has, or None if a saving was sought."""
         if self.claim == "saving":
             return None
         return self.prompt(self.test.name) if self.test and self.test.name else self.winner

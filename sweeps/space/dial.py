@@ -40,7 +40,6 @@ class Parts:
     hint: str = ""
     reference: str | None = None
     model: Model | None = None
-    changes_model: bool = False
     ruled_out: str | None = None
 
 

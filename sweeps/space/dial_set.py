@@ -11,7 +11,7 @@ from sweeps.space.dial import Dial, Parts, Size, Writers
 from sweeps.space.dials.mix import Mix
 from sweeps.space.dials.reference import Reference
 from sweeps.space.dials.steps import Steps, length_of
-from sweeps.wording import in_steps
+from sweeps.wording import in_steps, plain_name
 
 Role = Literal["length", "mix", "variant", "reference"]
 _SOME_SIZE = Size(demos=8, steps=2, reasoning=100, reply=100)
@@ -95,12 +95,12 @@ class DialSet:
     def title(self, candidate: Candidate) -> str:
         """The name in a sentence, such as "the base demos"."""
         if not (length := self._length(candidate)):
-            return f'the "{self.name(candidate)}" prompt'
+            return f'the "{", ".join(map(plain_name, self.name(candidate).split(", ")))}" prompt'
         return (in_steps(length) if length_of(candidate) else "the base demos") + self.setting(candidate)
 
     def setting(self, candidate: Candidate) -> str:
         """What follows the length in a title, such as " (thinking=256)"."""
-        rest = ", ".join(part.strip() for part in self._labels(candidate, "").split(","))
+        rest = ", ".join(plain_name(part.strip()) for part in self._labels(candidate, "").split(","))
         return f" ({rest})" if rest else ""
 
     def effect(self, candidate: Candidate) -> Hashable:

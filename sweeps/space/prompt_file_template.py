@@ -76,8 +76,9 @@ class PromptFileTemplate(Template):
             overrides.setdefault("max_tokens", limit)
         replies, added = ({}, []) if parts.reference == AS_GIVEN else self._demo_changes(parts.demos)
         hint = given.replies.hint(parts.hint) if parts.hint else ""
-        # Of several models, a file that names one comes back with the name of the one that was measured.
-        renamed = {"model": model.served_as} if given.file.model and parts.changes_model else {}
+        # A file that names a model comes back with the name of the one that was measured.
+        is_misnamed = given.file.model and given.file.model not in (model.name, model.served_as)
+        renamed = {"model": model.served_as} if is_misnamed else {}
         keeps_cues = bool(hint) or not self._drops_the_reasoning(parts)
         file = rewritten(given.file, self.asking, Rewrite(replies, added, hint, settings | renamed, keeps_cues))
         # A list of messages, or a text, has no place for a setting.

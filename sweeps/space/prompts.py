@@ -21,6 +21,7 @@ from stepdial.models.records import request_content
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial import Parts, Writers
 from sweeps.space.dial_set import DialSet, Role
+from sweeps.space.dials.shots import Shots
 from sweeps.space.dials.steps import length_of
 from sweeps.space.template import Template
 
@@ -142,7 +143,9 @@ class PromptBook:
         model = parts.model or self._model
         program = self._template.program(parts, model)
         preview = model.preview(lambda: self._template.rehearse(program))
-        name, title = dials.name(candidate), dials.title(dials.mix.as_written(candidate, parts.demos))
+        name, told = dials.name(candidate), dials.mix.as_written(candidate, parts.demos)
+        # "No demos" says nothing of a prompt that never had any.
+        title = dials.title(told if self.base or parts.demos else told | {Shots.name: None})
         if any(prompt.title == title for prompt in self.prompts):
             title = dials.title(candidate)
         if self._template.is_users_own and parts.reference in (ZERO_SHOT, ZERO_SHOT_COT):

@@ -61,13 +61,13 @@ def sections(result: PaperResult) -> Iterator[Section]:
 
 def _blocks(result: PaperResult, run: RunRow, experiment: str) -> Iterator[Block]:
     if experiment in CURVES and experiment in run.experiments and (sweep := run.sweep):
-        if experiment == "steps" or "steps" not in run.experiments:
-            yield _curve(sweep, result.searched)
-        yield _best_length(sweep)
         if result.is_held_out:
             yield sweep.summary
         if result.is_held_out and sweep.verdict == "no_detectable_gain" and sweep.holdout.gain is not None:
             yield sweep.holdout.power
+        yield _best_length(sweep, result.searched)
+        if experiment == "steps" or "steps" not in run.experiments:
+            yield _curve(sweep, result.searched)
         if experiment == "steps" and run.dataset in published.DATASETS:
             yield published.best_length(run.dataset)
     if rows := run.tables.get(experiment):
@@ -85,20 +85,22 @@ def _blocks(result: PaperResult, run: RunRow, experiment: str) -> Iterator[Block
 def _curve(sweep: SweepRow, questions: str) -> TextTable:
     rows = []
     for point in sweep.points:
-        mark = "best" if point.steps == sweep.best else "tied" if point.steps in sweep.indistinguishable else ""
+        mark = "best" if point.steps == sweep.best else "tied" if point.steps in sweep.tied else ""
         gain = {_GAIN: _gain(point.gain, point.gain_interval), "": Cell(mark, style="main" * (mark == "best"))}
         rows.append((in_steps(point.steps), {**score_cells(point), **gain, **_replies(point)}))
     return TextTable(questions, rows)
 
 
-def _best_length(sweep: SweepRow) -> str:
+def _best_length(sweep: SweepRow, questions: str) -> str:
     if sweep.best is None:
         return "No length has been measured."
-    best, rivals = f"Best length: {signed(sweep.best)}.", len(sweep.points) - 1
-    if others := [signed(steps) for steps in sorted(sweep.indistinguishable) if steps != sweep.best]:
+    best, rivals = f"The best length on the {questions} questions is {signed(sweep.best)}.", len(sweep.points) - 1
+    if sweep.tied:
         allowing = f", allowing for {rivals} comparisons" * (rivals > 1)
-        return f"{best} The data cannot tell it from {', '.join(others)}{allowing}."
-    return f"{best} {'Every other length did detectably worse' if rivals > 0 else 'No other length was measured'}."
+        return f"{best} They cannot tell it from {', '.join(map(signed, sweep.tied))}{allowing}."
+    if rivals < 1:
+        return f"{best} No other length was measured."
+    return best + " Every other length did detectably worse." * (sweep.verdict != "worse")
 
 
 def _condition(row: ConditionRow) -> tuple[Cell, Cells]:

@@ -3,7 +3,8 @@
 from sweeps.goals.goal import WORTHWHILE_SAVING
 from sweeps.runs.result import PromptRow, Result
 from sweeps.runs.words.latency import why_too_slow
-from sweeps.runs.words.verdict import VERDICTS, bar, better, passes_over_the_winner
+from sweeps.runs.words.next_steps import caveats
+from sweeps.runs.words.verdict import VERDICTS, bar, better
 from sweeps.wording import gain, gain_range
 
 
@@ -11,38 +12,23 @@ def outcome(result: Result) -> str:
     """The result in a few words."""
     if _is_a_bet(result):
         return "Best bet, with no gain shown"
-    if passes_over_the_winner(result):
-        return VERDICTS["better"]
-    if result.claim == "gain" or not result.saving:
-        return VERDICTS[result.verdict]
-    return "Saving proven" if result.saving.proven else "No saving proven"
+    if result.saving and result.saving.proven and (result.claim == "saving" or result.verdict != "better"):
+        return VERDICTS["cheaper"]
+    return "No saving proven" if result.claim == "saving" and result.saving else VERDICTS[result.verdict]
 
 
-def how_sure(result: Result) -> list[str]:
-    """The verdict and the advice. What was shown of the prompt to ship comes first, if the verdict is on another."""
-    verdict, rest = result.certainty or result.summary, advice(result)
-    ship, told = result.shipped, result.recommendation
-    is_told = _is_a_bet(result) or passes_over_the_winner(result)
-    is_on_another = told and not is_told and (ship is not result.winner or told.cheapest_within_tolerance)
-    if result.claim == "gain" and told and told.sentences and ship is not result.incumbent and is_on_another:
-        reason = told.sentences[0]
-        return [reason, verdict, *(sentence for sentence in rest if sentence != reason)]
-    return [verdict, *rest]
-
-
-def advice(result: Result) -> list[str]:
-    """The sentences that follow the summary."""
-    sentences = result.recommendation.sentences if result.recommendation else []
-    is_on_the_winner = not passes_over_the_winner(result)
-    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain" and is_on_the_winner:
-        sentences = [result.test.power, *sentences]
-    return [*sentences, *(result.agreement.sentences if result.agreement else ())]
+def details(result: Result) -> list[str]:
+    """How the result was reached, without what the first screen has said."""
+    told = [*(result.recommendation.sentences if result.recommendation else ())]
+    told += result.agreement.sentences if result.agreement else ()
+    said = caveats(result)
+    return [sentence for sentence in told if sentence not in said]
 
 
 def terms(result: Result) -> str:
     """Sentences that define the baseline, the held-out questions and the costs."""
     told = ["The baseline is the prompt that you would run without stepdial."]
-    if result.incumbent and result.incumbent.has_length:
+    if result.incumbent and result.incumbent.has_length and not result.incumbent.is_as_given:
         told = ["The baseline is the base demos: the prompt’s worked examples, with their reasoning unchanged."]
     if result.settings.picks_baseline and result.test and result.incumbent:
         told = [f"The baseline is {result.incumbent.title}: the better in the search of two prompts that need no tool."]
@@ -75,7 +61,7 @@ def rule(result: Result) -> str:
 def tags(result: Result, row: PromptRow, *, held_out: bool) -> list[str]:
     """The marks beside a prompt's name in a table."""
     is_rival = row is result.leader and row is not result.shipped and row is not result.base
-    within_chance = held_out and is_rival and result.verdict == "no_detectable_gain"
+    within_chance = held_out and is_rival and result.test is not None and result.test.verdict == "no_detectable_gain"
     held = {
         "ship": row is result.shipped,
         "baseline": row is result.incumbent and row is not result.shipped,
@@ -102,7 +88,7 @@ def why_not(result: Result, row: PromptRow) -> str:
         gap = f"its gap of {gain(test.gain)} points to {base.title}"
         readings = {"better": "is a real gain", "worse": "is a real loss", "no_detectable_gain": "is within chance"}
         opening = f"It led the search, and {gap}" if result.settings.search else gap[0].upper() + gap[1:]
-        told.append(f"{opening} {readings[result.verdict]} ({gain_range(test.interval)}).")
+        told.append(f"{opening} {readings[test.verdict]} ({gain_range(test.interval)}).")
     ours, theirs = (got.serving_cost or result.cost_of(got) or 0.0 for got in (row.holdout, ship.holdout))
     is_higher = (row.holdout.accuracy or 0) > (ship.holdout.accuracy or 0)
     if _is_a_bet(result):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from stepdial.errors import setting
 from stepdial.tasks.wording import counted, quoted
 from sweeps.goals.scorecard import ALL_FIELDS, OTHERS
-from sweeps.runs.result import AgreementRow, LossRow, Result
-from sweeps.wording import confidence, gain, gain_on, gain_range, percent, plain, score_interval, what_a_win_rate_allows
+from sweeps.runs.result import AgreementRow, LossRow, Result, SavingRow
+from sweeps.wording import confidence, gain, gain_on, gain_range, percent, plain, score_interval
 
 LABEL_COLUMN = "right_answer"
 
@@ -38,7 +38,6 @@ def loss(result: Result, row: LossRow) -> str:
 
 
 def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
-    assert result.decision
     if row.with_itself is not None:
         agrees = "samples, and agrees with itself"
         if result.task.is_logged:
@@ -52,8 +51,15 @@ def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
     if row.unscored:
         questions = counted(row.unscored, "held-out question")
         yield f"The baseline gave no readable answer to {questions}, where none is scored."
-    for true in row.true_gains:
-        level = result.decision.confidence
+    yield from true_gains(result)
+
+
+def true_gains(result: Result, only: SavingRow | None = None) -> Iterator[str]:
+    """The gains by the labels that a run with none was given afterwards: those of all finalists, or of `only` one."""
+    if not (result.agreement and result.decision):
+        return
+    level = result.decision.confidence
+    for true in (each for each in result.agreement.true_gains if only is None or each.name == only.name):
         found = gain_on(f"{true.n} questions", true.gain, true.interval, level)
         if true.unlabelled:
             found = plain(
@@ -61,12 +67,6 @@ def agreement(result: Result, row: AgreementRow) -> Iterator[str]:
                 f"{gain(true.interval[0])}), with {counted(true.unlabelled, 'unlabelled row')} counted against it"
             )
         yield f"By your labels, the true gain of {result.prompt(true.name).title} over the baseline is {found}."
-    if missing := row.disagreements - row.labelled:
-        basis = "" if row.labels_decide else "The decision rests on agreement, which cannot tell who is right. "
-        yield (
-            f"{basis}For the true gain, fill in the {LABEL_COLUMN} column for {counted(missing, 'row')} in "
-            f"{' and '.join(row.sheets)} and run the same command again. No question is asked again."
-        )
 
 
 def win_rate(result: Result) -> Iterator[str]:
@@ -76,10 +76,7 @@ def win_rate(result: Result) -> Iterator[str]:
     references, bar = "the baseline's", "A baseline that samples is asked again and judged too"
     if result.task.is_logged:
         references, bar = "the logged one", "The baseline was asked afresh and judged against its logged replies"
-    yield (
-        f"The judge compared each reply with {references}, in both orders. {bar}, and its win rate is the bar. "
-        + what_a_win_rate_allows(result.recommendation.tolerance)
-    )
+    yield f"The judge compared each reply with {references}, in both orders. {bar}, and its win rate is the bar."
 
 
 def cost_basis(result: Result) -> str | None:

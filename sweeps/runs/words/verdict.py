@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from stepdial.errors import setting
 from sweeps.runs.result import DecisionRow, GainRow, HoldoutRow, Result, SavingRow, WrongRepliesRow
-from sweeps.runs.words.latency import on_the_limit, slower
+from sweeps.runs.words.latency import on_the_limit
 from sweeps.runs.words.scores import win_rate
 from sweeps.wording import at_least, change, dollars, gain_on, percent, plain, score_interval
 
@@ -16,6 +16,7 @@ STOPS = {
 }
 VERDICTS = {
     "better": "Better",
+    "cheaper": "Saving proven",
     "no_detectable_gain": "No detectable gain",
     "worse": "Worse",
     "incomplete": "No verdict",
@@ -32,20 +33,17 @@ def summary(result: Result) -> str:
 
 
 def certainty(result: Result, test: HoldoutRow) -> str:
-    """Whether the gain or the saving that was sought is shown, and which losses a mean hides."""
-    found = on_the_gain(result, test) if result.claim == "gain" else _on_the_saving(result)
-    if (decision := result.decision) and decision.reason == "best_bet":
-        found = _on_the_bet(result, decision)
-    elif decision and decision.reason == "more_accurate" and passes_over_the_winner(result):
-        scored = _scored(result, decision, decision.confidence)
-        found = f"It is shown to be {better(result)} than {_title(result, decision.against)}: it {scored}."
+    """What is shown of the prompt to ship against the baseline, and which losses a mean hides."""
+    if result.claim == "saving":
+        found = _on_the_saving(result)
+    elif result.saving and result.decision and result.shipped is not result.incumbent:
+        found = _on_the_change(result, result.decision, result.saving)
+    elif test.verdict == "better":
+        # What keeps it from shipping is said next.
+        found = f"Against {_title(result, result.baseline)}, {_title(result, test.name)} {_tested(result, test)}."
+    else:
+        found = on_the_gain(result, test)
     return " ".join([found, *_hidden_losses(result), *on_the_limit(result)])
-
-
-def passes_over_the_winner(result: Result) -> bool:
-    """Whether a prompt ships for its accuracy that is not the one of the verdict."""
-    is_for_accuracy = result.decision is not None and result.decision.reason in ("best_bet", "more_accurate")
-    return is_for_accuracy and result.shipped is not result.leader
 
 
 def on_the_gain(result: Result, test: HoldoutRow) -> str:
@@ -57,12 +55,11 @@ def on_the_gain(result: Result, test: HoldoutRow) -> str:
         return f"No detectable gain: {base} won the search, and {runner_up}"
     if test.name == result.baseline:
         return f"No detectable gain: no other prompt was tested against {base}."
-    scored = _scored(result, test, test.confidence)
-    return f"{VERDICTS[result.verdict]}: against {base}, {_title(result, test.name)} {scored}."
+    return f"{VERDICTS[test.verdict]}: against {base}, {_title(result, test.name)} {_tested(result, test)}."
 
 
 def reasons(result: Result) -> list[str]:
-    """Why the prompt ships, what more questions would show, and what each dial did alone."""
+    """How the prompt was chosen, what the other prompts showed, and what each dial did alone."""
     assert result.shipped
     if not (result.test and result.decision):
         return [f"Ship {result.shipped.title}: nothing has been shown to do better."]
@@ -70,7 +67,7 @@ def reasons(result: Result) -> list[str]:
     told = [*_reason(result, decision, ship), *_best_bet(result), *_savings_not_shown(result, decision, ship)]
     if planned := result.test.planned:
         told.append(f"The test stopped before its {planned:,} questions were used, as the result was clear.")
-    told += [*slower(result), *_recorded(result), *_more_accurate(result)]
+    told += [*_recorded(result), *_more_accurate(result)]
     return [*told, *_alone(result, result.test), *win_rate(result)]
 
 
@@ -112,7 +109,7 @@ def _change(result: Result, saving: SavingRow) -> str:
 def _cost(saving: SavingRow, *amounts: float) -> str:
     if saving.cost_unit == "dollars":
         return f"cost {' to '.join(dollars(1000 * amount) for amount in amounts)} for 1,000 questions"
-    return f"cost {' to '.join(f'{amount:,.0f}' for amount in amounts)} tokens of work a question"
+    return f"cost {' to '.join(f'{amount:,.0f}' for amount in amounts)} tokens a question"
 
 
 def _monthly(result: Result) -> Iterator[str]:
@@ -124,11 +121,16 @@ def _monthly(result: Result) -> Iterator[str]:
     yield f"At {per_month:,} questions a month, that {effect if saved else f'is {after} a month'}."
 
 
-def _on_the_bet(result: Result, decision: DecisionRow) -> str:
-    scored = _scored(result, decision, decision.confidence)
-    told = f"It is the best bet, and no gain is shown: against {_title(result, decision.against)}, it {scored}."
-    is_wider = result.test is not None and decision.confidence > result.test.confidence
-    return told + " That interval allows for its being picked from several." * is_wider
+def _on_the_change(result: Result, decision: DecisionRow, saving: SavingRow) -> str:
+    """One gain alone is given, which is that over the baseline, whichever prompt the proof was against."""
+    base, scored = _title(result, saving.against), _scored(result, saving, saving.confidence)
+    if decision.reason == "best_bet":
+        return f"It is the best bet, and no gain is shown: against {base}, it {scored}."
+    if decision.reason == "more_accurate":
+        return f"Better: against {base}, {_title(result, saving.name)} {scored}."
+    if decision.against == saving.against:
+        return f"It is shown to be {bar(result)}: it {scored}."
+    return f"Against {base}, it {scored}. It is shown to be {bar(result)}, the most accurate finalist."
 
 
 def _best_bet(result: Result) -> Iterator[str]:
@@ -136,14 +138,11 @@ def _best_bet(result: Result) -> Iterator[str]:
     bet, told = result.best_bet, result.recommendation
     if not (bet and told and bet.n) or bet.name == bet.against or (bet.name == told.name and told.basis == "proven"):
         return
-    scored = (
-        f"scored {percent(bet.after)} against {percent(bet.before)} for {_title(result, bet.against)} on {bet.n:,} "
-        "search and held-out questions together, which flatters it"
+    yield (
+        "The best bet weighs all the replies, and takes the cheaper of two that are alike. It is "
+        f"{_title(result, bet.name)}, which scored {percent(bet.after)} against {percent(bet.before)} for "
+        f"{_title(result, bet.against)} on {bet.n:,} search and held-out questions together, which flatters it."
     )
-    if bet.name == told.name:
-        yield f"The best bet weighs all the replies, and takes the cheaper of two that are alike. It {scored}."
-    else:
-        yield f"The best bet is {_title(result, bet.name)}, which {scored}. Its gain is not shown, so it does not ship."
 
 
 def _recorded(result: Result) -> Iterator[str]:
@@ -173,6 +172,13 @@ def _more_accurate(result: Result) -> Iterator[str]:
 def _on_the_saving(result: Result) -> str:
     if result.saving and result.decision and result.decision.reason in ("holds", "meets_floor"):
         return f"It is shown to be {bar(result)}: it {_evidence(result, result.saving)}."
+    if result.decision and result.decision.reason == "none_meets_floor" and not (result.losses or result.off_the_limit):
+        likeliest = f" {_unproven(result)}" if result.likeliest_saving else ""
+        return f"No prompt was shown to be {bar(result)}, not even this one.{likeliest}"
+    return _unproven(result)
+
+
+def _unproven(result: Result) -> str:
     if likeliest := result.likeliest_saving:
         title, cost = _title(result, likeliest.name), plain(change(likeliest.cost))
         return (
@@ -201,44 +207,28 @@ def _hidden_losses(result: Result) -> Iterator[str]:
 
 
 def _reason(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
-    if decision.reason == "none_meets_floor" and not (result.losses or result.off_the_limit):
-        yield f"No prompt was shown to be {bar(result)}, not even {ship}."
     # The summary has said why a saving ships, and why a prompt with a hidden loss does not.
     if result.claim == "saving" or (decision.reason == "unbeaten" and result.off_the_limit):
         return
     if decision.reason == "unbeaten" and not result.settings.protects_baseline:
-        yield "It is the baseline, and the best bet too: the replies as a whole favour no other prompt."
+        yield "The baseline is the best bet too: the replies as a whole favour no other prompt."
     elif decision.reason == "unbeaten" and not result.losses:
         yield f"Nothing was shown to beat {ship}, or to cost less and hold."
-    scored = _scored(result, decision, decision.confidence)
-    if decision.reason == "holds":
-        yield f"The prompt to ship is shown to be {bar(result)}: it {scored}."
-    elif passes_over_the_winner(result):
-        if result.test and result.test.name != result.baseline:
-            theirs = _scored(result, result.test, result.test.confidence)
-            winner, base = _title(result, result.test.name), _title(result, result.baseline)
-            yield f"The search had picked {winner}. Against {base}, that {theirs}."
-    elif decision.reason == "more_accurate" and decision.against != result.baseline:
-        against = _title(result, decision.against)
-        yield f"The prompt to ship is shown to be {better(result)} than {against}: it {scored}."
+    elif result.incumbent and decision.against != result.incumbent.name:
+        against, scored = _title(result, decision.against), _scored(result, decision, decision.confidence)
+        yield f"Against {against}, the prompt to ship {scored}."
 
 
 def _savings_not_shown(result: Result, decision: DecisionRow, ship: str) -> Iterator[str]:
     assert result.recommendation
-    likeliest, kind, is_protected = result.likeliest_saving, result.test_kind, result.settings.protects_baseline
-    if likeliest and likeliest.more_questions is None:
-        yield "More questions are unlikely to prove it, as its own score falls short."
-    elif likeliest:
-        price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
-        groups = " in new groups" * result.task.has_related_rows
-        yield f"About {likeliest.more_questions:,} more {kind} questions{groups}{price} would settle it."
-    elif result.claim == "gain" and decision.reason != "holds" and result.settings.search and is_protected:
+    settings = result.settings
+    if result.claim == "gain" and decision.reason != "holds" and settings.search and settings.protects_baseline:
         losers = {*(loss.name for loss in result.losses), *result.off_the_limit}
         margin = f"within {result.recommendation.tolerance:g} points of {ship}"
         if tested := ", ".join(_title(result, name) for name in decision.cheaper if name not in losers):
             yield f"The data cannot show that a cheaper prompt is {margin} (tested: {tested})."
         elif not decision.cheaper:
-            yield f"No cheaper prompt was tested on the {kind} questions."
+            yield f"No cheaper prompt was tested on the {result.test_kind} questions."
 
 
 def _alone(result: Result, test: HoldoutRow) -> Iterator[str]:
@@ -268,6 +258,10 @@ def _nearly_all_wrong(wrong: WrongRepliesRow) -> str:
         f"Question: {wrong.question}\n{gold}Reply ({read}): {wrong.reply}\n"
         f"Check {to_check} and how replies are read. If the task is just this hard, run the same sweep again."
     )
+
+
+def _tested(result: Result, test: HoldoutRow) -> str:
+    return _scored(result, test, test.confidence)
 
 
 def _scored(result: Result, row: GainRow, level: float) -> str:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from stepdial.errors import setting
 from sweeps.runs.result import PromptRow, Result
-from sweeps.wording import confidence
 
 CEILING, FEWEST_AT_THE_CEILING = 0.95, 20
 NOTABLE_GAP = 0.05
@@ -44,11 +43,10 @@ def warnings(result: Result) -> Iterator[str]:
 
 
 def repeated_look(result: Result) -> Iterator[str]:
-    if result.test and result.decision and result.test.look > 1:
+    if result.test and result.test.look > 1:
         yield (
             f"This run has looked at held-out questions before: this is look {result.test.look}. The interval is "
-            f"widened to {confidence(result.decision.confidence)}, so that all looks together risk a false claim at "
-            "most 5% of the time."
+            "widened, so that all looks together risk a false claim at most 5% of the time."
         )
 
 

@@ -26,7 +26,7 @@ class ModelChoice(Dial[str]):
 
     def apply(self, value: str, parts: Parts, writers: Writers) -> Parts:
         model = self._models[value]
-        return replace(parts, model=model, config=self._decodings[model], changes_model=value != self.values[0])
+        return replace(parts, model=model, config=self._decodings[model])
 
     def longest_first(self) -> Self:
         return self

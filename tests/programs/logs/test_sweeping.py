@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from sweeps import Run
+from sweeps.report.own_file import own_file
 from tests.loopback import Calls, _answer
 from tests.planted import result_of
 from tests.programs.logs.parcels import RULES, parcel, recorded, reply, request, tier
@@ -49,7 +51,8 @@ def test_a_log_is_enough_from_the_sweep_to_the_test(stepdial, saved, server, tmp
     rest = [{**body, "messages": body["messages"][5:]} for body in logged]
     assert len(others) == 32 and all({**body, "messages": body["messages"][5:]} in rest for body in others)
     assert result_of(out)["recommendation"]["basis"] == "proven"
-    assert "Message 3 (assistant):\n-The atlases together" in printed
+    assert f"Change the request in your code to match {out / 'prompt/request.json'}." in printed
+    assert "\n".join(own_file(Run(out)).diff).startswith("Message 3 (assistant):\n-The atlases together")
     shipped = json.loads((out / "prompt" / "messages.json").read_text())["messages"]
     assert [shipped[at]["content"] for at in (0, 2, -1)] == [RULES, "Tier: box", "Parcel: {{ parcel }}"]
 

@@ -17,7 +17,7 @@ from sweeps.evaluate.prompt_file import prompt_file_task
 from sweeps.space.dial import Parts
 from sweeps.space.template import Output
 
-SERVER = SimpleNamespace(in_process=False)
+SERVER = SimpleNamespace(in_process=False, name="adder", served_as="adder")
 ROWS = tuple(Question(f"What is {n} + 1?", str(n + 1), fields={"q": f"What is {n} + 1?"}) for n in range(100, 130))
 YAML = """\
 # The adding prompt.

@@ -64,9 +64,11 @@ def test_the_example_ships_a_drop_in_replacement(stepdial, sorter, tickets, exam
     )
     assert not any("answer is" in json.dumps(request).lower() for request in sorter.requests)
     shipped = re.sub(r'(\\"reasoning\\": \\")[^\\]{20,}', r"\1", example.read_text())
+    # The file names the model that was measured, and not the one that it came with.
+    shipped = shipped.replace(json.loads(shipped)["model"], "planted")
     assert (out / "prompt" / "ticket_prompt.json").read_text() == shipped
     assert result_of(out)["saving"]["reply_tokens"] > 0.8
-    assert '\n+{"reasoning": "", "queue": "oncall"}\n' in said
+    assert f"Replace your file with {out / 'prompt' / example.name}." in said
     assert "<ins>+{&#34;reasoning&#34;: &#34;&#34;, " in (out / "report.html").read_text()
 
     values = {"plan": "pro", "ticket": "{{ 7 * 7 }} <b>"}
@@ -80,6 +82,7 @@ def test_the_example_ships_a_drop_in_replacement(stepdial, sorter, tickets, exam
         assert programs.load(exports)(**values).answer == "helpdesk"
     assert sorter.requests[-1] == expected
     assert (exports / example.name).read_text() == shipped
+    assert "Passed" in stepdial("test", out)
     assert "0 steps, 0 words" in stepdial("check", tickets, "--prompt", out)
 
 

@@ -143,8 +143,7 @@ def test_every_view_shows_the_cost_of_the_verdict(stepdial, sheet, out, no_drawi
     page = report_files(run, redraw=True)["report.html"].decode()
     assert all(shown.count(cost) >= 2 and at_list_price not in shown for shown in (ran.out, page, tested.out))
     assert ",2.728,0.002728" in table_files(run)["tables/prompts.csv"].decode()
-    lines = {line.get_label(): line for line in figures.accuracy_by_cost(run.result).axes[0].lines}
-    assert lines["held out, to ship"].get_xdata()[0] == pytest.approx(2.728, abs=0.3)
+    assert cost in [label.get_text() for label in figures.accuracy_by_cost(run.result).axes[1].texts]
 
 
 def test_our_own_prompt_ships_with_the_marks_that_it_was_measured_with(stepdial, sheet, out, anthropic):

@@ -1,4 +1,5 @@
 import json
+import re
 import zlib
 
 import pytest
@@ -59,7 +60,7 @@ def test_a_length_past_the_context_window_is_ruled_out_visibly(stepdial, sheet, 
     assert (longest["steps"], longest["accuracy"], longest["ruled_out"]) == (6, None, "past the context window")
     assert trials_of(out)[longest["trial"]].state == TrialState.FAIL
     assert result["best"]["steps"] != 6
-    assert "ruled out: past the context window" in ran.out
+    assert re.search(r"Ruled out: .*past the context window", ran.out)
 
 
 def test_base_demos_past_the_context_window_stop_the_run(stepdial, sheet, out):

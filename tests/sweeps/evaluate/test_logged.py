@@ -117,5 +117,5 @@ def test_the_judge_sees_earlier_turns_and_no_encoded_file(tmp_path):
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 5000}}
     passed = Passthrough([{"role": "user", "content": "I said so before."}], parts=[{"text": None}, image])
     question = Question("Why?", "", fields={"question": "Why?", **passed.as_cell()})
-    told = task_teller(template, SimpleNamespace(in_process=False))(question)
+    told = task_teller(template, SimpleNamespace(in_process=False, name="m", served_as="m"))(question)
     assert told.index("I said so before.") < told.index("Why?") < told.index("not shown") < len(told) < 300

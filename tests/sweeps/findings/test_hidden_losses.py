@@ -131,8 +131,8 @@ def test_each_field_of_a_gold_object_is_reported(sweep, out, no_drawing):
     rows = {row["value"]: row for row in result["fields"]["groups"]}
     assert not ships(result) and set(OTHER_FIELDS) < rows.keys()
     assert (rows["(all of these)"]["before"], rows["(all of these)"]["after"]) == (1, pytest.approx(2 / 3, abs=0.03))
-    assert re.search(r"carrier \d+ 100.0% 9\d.\d%", result["printed"])
-    assert "<bdi>carrier</bdi>" in report_files(Run(out), redraw=True)["report.html"].decode()
+    page = re.sub("<[^>]*>", "", report_files(Run(out), redraw=True)["report.html"].decode())
+    assert re.search(r"carrier \d+ 100.0% 9\d.\d%", page)
 
 
 def test_prose_confidence_and_a_field_that_the_baseline_itself_varies_do_not_stop_a_saving(sweep):

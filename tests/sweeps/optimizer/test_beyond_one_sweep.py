@@ -121,7 +121,7 @@ def test_two_strategies_are_compared_at_equal_length(server, small):
     optimizer = small(compare=[Cheer(), ReadAgain()], search=None)
     optimizer.compile(student_with_demos(), trainset=WORKED)
     assert server.answered == 24 and set(map(demo_steps, server.requests)) == {6}
-    assert "Better: against +2 steps (ReadAgain), +2 steps (Cheer) scored +100.0" in optimizer.result.summary
+    assert "Better: against +2 steps (rereading), +2 steps (Cheer) scored +100.0" in optimizer.result.summary
     with pytest.raises(BadInput, match="not of equal length"):
         small(compare=[Cheer(), "SelfVerify"], steps=[3], search=None).compile(student_with_demos(), trainset=WORKED)
     assert server.answered == 24

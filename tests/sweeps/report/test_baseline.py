@@ -3,7 +3,7 @@ import pytest
 from sweeps.report import write_report
 from sweeps.report.comparison import summary
 from sweeps.runs.files import Run
-from tests.planted import planted, run_here
+from tests.planted import planted
 from tests.scripted import Scripted
 from tests.sweeps.report.runs import sweep
 from tests.sweeps.report.test_page import text_of
@@ -17,7 +17,7 @@ def swept_with(respond, folder, *options):
     return Run(folder)
 
 
-def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, no_drawing, capsys):
+def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, no_drawing):
     def respond(body):
         high = body.get("reasoning_effort") == "high"
         return "Hm. " * 200 * high + planted(lambda steps: 0.0 if not high else 1.0 if steps == 2 else 0.3)(body)
@@ -25,12 +25,11 @@ def test_the_base_demos_are_named_with_their_reasoning_effort(tmp_path, swept, n
     run = swept_with(respond, tmp_path / "run", "--reasoning-effort=low,high")
     text = text_of(write_report(run))
     score = run.result.base.holdout.accuracy
-    assert f"base demos (thinking=high) {run.result.base.holdout.reply_tokens:,.0f} {score:.1%}" in text
-    assert "better than the base demos (thinking=high)" in text
+    assert f"base demos (thinking=high) {score:.1%}" in text
+    assert "Better: against the base demos (thinking=low), +2 steps (thinking=high) scored +100.0" in text
+    assert "Thinking alone: against low, high scored" in text
     row = summary(run)
-    assert (row["base_effort"], row["base_accuracy"]) == ("high", score)
-    assert run_here("report", run.folder, swept, "--out", tmp_path / "both.html") == 0
-    assert f"{score:.1%} (effort=high)" in capsys.readouterr().out
+    assert (row["base_effort"], row["base_accuracy"], row["gain"]) == ("low", 0, 1)
 
 
 def test_base_demos_that_won_are_not_compared_with_themselves(tmp_path, no_drawing):

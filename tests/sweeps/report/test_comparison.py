@@ -47,7 +47,7 @@ def test_different_held_out_questions_are_pointed_out(folder, other):
 
 def test_base_demos_that_won_show_no_interval_of_zero_width(folder):
     def base_wins(result):
-        result["best"]["name"] = result["baseline"]
+        result["best"]["name"] = result["recommendation"]["name"] = result["baseline"]
         result["holdout"].update(gain=0.0, interval=[0.0, 0.0])
 
     row = summary(edited(folder, base_wins))

@@ -1,16 +1,32 @@
+import io
 import json
+import re
 
 import pytest
+from pypdf import PdfReader
 
-from sweeps.report import write_paper_report, write_report
+from sweeps.report import figures, write_paper_report, write_report
 from sweeps.report.comparison import write_comparison
 from sweeps.runs.files import Run, saved_prompts
-from tests.planted import result_of
+from sweeps.wording import plain_name
+from tests.planted import ROOT, result_of, run_here, served
+from tests.scripted import Scripted
 from tests.sweeps.report.papers import made_up, written
 from tests.sweeps.report.runs import QUESTION_HTML, REPLY_HTML, edited
 
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+BROKEN_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range(), broken = []
+    for (let text; text = texts.nextNode();) {
+        for (const word of text.data.matchAll(/[\\w$.]{2,20}/g)) {
+            range.setStart(text, word.index), range.setEnd(text, word.index + word[0].length)
+            if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0])
+        }
+    }
+    return broken
+}"""
+CUT_BOXES = "all => all.filter(box => box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth).length"
 
 
 def assert_inert(seen, url):
@@ -71,7 +87,7 @@ def test_the_prompt_and_its_added_steps_read_without_scripts(swept, visit):
     steps = saved_prompts(Run(swept))[result_of(swept)["recommendation"]["name"]]["demos"][0]["steps"]
     added = page.locator(".demo").first.locator(".added")
     origins = [step["origin"] for step in steps if step["origin"] != "base"]
-    assert added.locator("small").all_inner_texts() == origins
+    assert added.locator("small").all_inner_texts() == [*map(plain_name, origins)]
     colours = added.evaluate_all("steps => steps.map(step => getComputedStyle(step).borderLeftColor)")
     assert len(set(colours)) == len(set(origins)) > 0
     page.click("#fixed summary")
@@ -95,11 +111,12 @@ def test_each_outcome_fits_the_first_screen_of_a_desktop_and_of_a_dark_phone(out
         page.goto((outcomes[name].run.folder / "report.html").as_uri())
         assert page.inner_text("h1") == heading and page.inner_text("#verdict").startswith(verdict), name
         assert change in " ".join(" ".join(page.locator(".headline").all_inner_texts()).split()), name
-        for width, height, places in (1200, 800, "header figure, #verdict"), (375, 667, "#verdict"):
+        step = "#next" if outcomes[name].run.result.test else "#further"
+        for width, height, places in (1200, 800, f"header figure, #verdict, {step}"), (375, 667, f"#verdict, {step}"):
             page.set_viewport_size({"width": width, "height": height})
             bottoms = page.locator(places).evaluate_all("all => all.map(each => each.getBoundingClientRect().bottom)")
             assert len(bottoms) == len(places.split(",")) and max(bottoms) <= height, name
-            assert page.evaluate(OVERFLOW) == 0, name
+            assert page.evaluate(OVERFLOW) == 0 and not page.evaluate(BROKEN_WORDS), name
         sections = page.evaluate("[...document.querySelectorAll('section[id]')].map(each => '#' + each.id)")
         assert [link.get_attribute("href") for link in page.locator("nav a").all()] == sections, name
     assert "invert" not in page.evaluate("getComputedStyle(document.images[0]).filter")
@@ -126,11 +143,55 @@ def test_nothing_is_cut_off_in_print(swept, visit):
     page = visit((swept / "report.html").as_uri(), width=672).page  # A4 within the margins
     page.emulate_media(media="print")
     assert page.evaluate(OVERFLOW) == 0
-    cut = (
-        "boxes => boxes.filter(box => box.scrollHeight > box.clientHeight || box.scrollWidth > box.clientWidth).length"
-    )
-    assert page.locator(".prompt, .reply, .scroll").evaluate_all(cut) == 0
+    assert page.locator(".prompt, .reply, .scroll").evaluate_all(CUT_BOXES) == 0
     assert page.locator(".prompt:visible").count() == 1
+
+
+def test_the_screen_and_the_printed_page_hold_the_whole_diff(tmp_path, no_drawing, quick_study, visit):
+    body = json.loads((ROOT / "examples/ticket_prompt.json").read_text())
+    steps = [f"Clue {number} points to this queue." for number in range(150)]
+    body["messages"][2]["content"] = json.dumps({"reasoning": steps, "queue": "oncall"}, indent=1)
+    (prompt := tmp_path / "long.json").write_text(
+        json.dumps(body | {"messages": [*body["messages"][:3], body["messages"][-1]]})
+    )
+    flags = ("--no-labels", "--steps=0", "--styles=answer", "--no-references", "--search=4", "--holdout=12")
+    with Scripted(lambda body: '{"reasoning": [], "queue": "oncall"}') as server:
+        flags += ("--tolerance=40", *served(server, tmp_path / "run"))
+        assert run_here("sweep", ROOT / "examples/tickets.csv", "--prompt", prompt, *flags) == 0
+    page = visit((tmp_path / "run/report.html").as_uri()).page
+    assert page.locator("#diff").evaluate_all(CUT_BOXES) == 0
+    printed = " ".join(each.extract_text() for each in PdfReader(io.BytesIO(page.pdf())).pages)
+    assert re.findall(r"Clue\s+(\d+)\s+points", printed) == [str(number) for number in range(150)]
+
+
+def test_the_cost_figure_orders_the_finalists_as_the_text_does(outcomes, visit):
+    page = visit("about:blank").page
+    for name in ("proven", "no_gain", "two_models"):
+        run = outcomes[name].run
+        page.goto((run.folder / "report.html").as_uri())
+        headings = [text.lower() for text in page.locator("#held-out thead th").all_inner_texts()]
+        rows = [row.locator("bdi").all_inner_texts() for row in page.locator("#held-out tbody tr").all()]
+        names, costs = zip(
+            *(
+                (row[0], row[headings.index("to serve 1,000" if name != "no_gain" else "cost in tokens")])
+                for row in rows
+            ),
+            strict=True,
+        )
+        scores, bars = figures.accuracy_by_cost(run.result).axes
+        assert len(set(costs)) > 1 and tuple(line.get_label() for line in scores.lines) == names
+        assert tuple(text.get_text() for text in bars.texts[:-1]) == costs
+        assert (widths := [bar.get_width() for bar in bars.patches]) == sorted(widths)
+        assert page.get_attribute("header img", "alt").endswith("; ".join(names))
+
+
+@pytest.mark.parametrize(("width", "media"), [(1200, "screen"), (672, "print")])
+def test_a_comparison_shows_every_figure_and_name_whole(outcomes, tmp_path, no_drawing, visit, width, media):
+    runs = [outcome.run for outcome in outcomes.values()]
+    page = visit(write_comparison(runs, tmp_path / "all.html")[0].as_uri(), width).page
+    page.emulate_media(media=media)
+    assert "$" in page.inner_text("#runs") and page.locator(".scroll").evaluate_all(CUT_BOXES) == 0
+    assert not page.evaluate(BROKEN_WORDS)
 
 
 def test_a_comparison_is_inert_and_fits_a_phone(swept, folder, tmp_path, visit):

@@ -21,7 +21,7 @@ def with_optimum(folder, steps):
 @pytest.mark.parametrize("steps", [2, None])
 def test_a_run_states_its_optimum_first_and_marks_its_range(folder, no_drawing, steps):
     run = with_optimum(folder, steps)
-    assert ", the best bet Two is best. On " in text_of(write_report(run))
+    assert "Two is best." in text_of(write_report(run)).partition("The prompt to ship")[0]
     bands = figures.accuracy_by_steps(run.result).axes[0].patches
     assert [(round(band.get_x()), round(band.get_x() + band.get_width())) for band in bands] == [(1, 2)] * bool(steps)
 

@@ -4,7 +4,7 @@ import re
 import matplotlib
 import pytest
 
-from sweeps.report import canvas, facts, figures, write_report
+from sweeps.report import canvas, figures, write_report
 from sweeps.report.changes import changes
 from sweeps.report.page import FIGURES
 from sweeps.runs.files import Run
@@ -49,35 +49,37 @@ def test_the_headline_scores_are_the_held_out_ones(folder, no_drawing, has_savin
     assert "99.9%" not in top
 
 
-def test_the_curve_and_reference_lines_are_the_measured_ones(swept):
+def test_the_curve_is_the_measured_one(swept):
     result = result_of(swept)
     lines = lines_of(figures.accuracy_by_steps(Run(swept).result))
     assert lines["search"] == ([-1, 0, 1, 2], [row["accuracy"] for row in result["curve"]])
-    assert lines["zero-shot"][1][0] == row_named(result, "zero-shot")["accuracy"]
     (place,), (accuracy,) = lines["held out, to ship"]
     assert (round(place), accuracy) == (2, shipped(result)["holdout"]["accuracy"])
 
 
-@pytest.mark.parametrize(("price", "axis"), [(None, "Tokens"), (0, "Tokens"), (0.25, "Cost of 1,000")])
+@pytest.mark.parametrize(("price", "axis"), [(None, "Cost in tokens"), (0, "Cost in tokens"), (0.25, "Cost of 1,000")])
 def test_cost_is_in_tokens_without_a_price(swept, price, axis):
     result = result_of(swept)
     for measures in all_measures(result):
         measures["cost_per_1000"] = price
     figure, held_out = figures.accuracy_by_cost(Result(**result)), shipped(result)["holdout"]
-    assert figure.texts[0].get_text().startswith(axis)
-    assert lines_of(figure)["held out, to ship"][0] == [price or held_out["serving_cost"]]
+    costs = figure.axes[1]
+    assert costs.texts[-1].get_text() == axis
+    assert (price or held_out["serving_cost"]) in [bar.get_width() for bar in costs.patches]
 
 
-def test_the_frontier_leaves_out_what_another_prompt_matches_for_less(swept):
-    points = {"dear": (4, 0.9), "tied": (3, 0.6), "worse": (2, 0.5), "good": (2, 0.6), "cheap": (1, 0.2)}
-    rows = [{"name": name, "n": 9, "cost_per_1000": cost, "accuracy": score} for name, (cost, score) in points.items()]
+def test_the_first_chart_names_each_finalist_and_has_no_search_score(swept):
     result = Run(swept).result
-    prompts = [result.base.model_copy(update=row) for row in rows]
-    assert [row.name for row in facts.frontier(result.model_copy(update={"prompts": prompts}))] == [
-        "cheap",
-        "good",
-        "dear",
-    ]
+    scores = figures.accuracy_by_cost(result).axes[0]
+    finalists = {row.label: [row.holdout.accuracy] for row in result.prompts if row.holdout}
+    assert {name: across for name, (across, _) in lines_of(scores.figure).items()} == finalists
+    names = [text.get_text() for text in scores.texts]
+    assert {"+2 steps (to ship)", "base demos (baseline)"} <= set(names)
+
+
+def test_only_the_demos_that_ship_are_shown(swept, outcomes):
+    assert "The demos" in text_of(swept / "report.html")
+    assert "The demos" not in text_of(outcomes["worse"].run.folder / "report.html")
 
 
 def test_changes_agree_with_the_verdict(swept):
@@ -197,10 +199,10 @@ def test_a_figure_that_the_run_no_longer_has_is_removed(folder, no_drawing):
 
 def test_names_are_not_formulas_whatever_the_users_matplotlib_settings(swept):
     result = result_of(swept)
-    row_named(result, "zero-shot")["name"] = r"$\nosuch{$ 策略"
+    shipped(result)["title"] = r"$\nosuch{$ 策略"
     with matplotlib.rc_context({"text.usetex": True}):
         with canvas.house_style():
-            assert canvas.rendered(figures.accuracy_by_steps(Result(**result)), "steps")
+            assert canvas.rendered(figures.accuracy_by_cost(Result(**result)), "cost")
         assert matplotlib.rcParams["text.usetex"]
 
 
@@ -208,10 +210,9 @@ def test_marks_that_coincide_stay_where_they_were_measured(swept):
     result = result_of(swept)
     for measures in all_measures(result):
         measures.update(accuracy=0.5, reply_tokens=40.0, serving_cost=70.0)
-    for figure, place in ((figures.accuracy_by_tokens, 40), (figures.accuracy_by_cost, 70)):
-        lines = lines_of(figure(Result(**result)))
-        lines.pop("search frontier", None)
-        assert {spot for across, up in lines.values() for spot in zip(across, up, strict=True)} == {(place, 0.5)}
+    figure = figures.accuracy_by_tokens(Result(**result))
+    assert {spot for across, up in lines_of(figure).values() for spot in zip(across, up, strict=True)} == {(40, 0.5)}
+    assert not figure.axes[0].texts
 
 
 def test_the_headline_rounds_its_change_as_the_verdict_does(folder, no_figures):

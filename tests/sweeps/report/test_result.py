@@ -68,7 +68,7 @@ def break_the_format(result):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (miss_the_floor, "No prompt was shown to be at least 99% accurate, not even +2 steps."),
+        (miss_the_floor, "No prompt was shown to be at least 99% accurate, not even this one."),
         (cross_a_dial, "Length alone: against +2 steps, +1 step scored -5.0 points on 40 held-out questions"),
         (cross_a_dial, "Thinking alone: against low, high scored -5.0 points"),
         (break_the_format, "3 of 56 replies to +2 steps broke the format or held no answer, against 0 of 56 for"),
@@ -142,6 +142,7 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
         row_named(result, name)["title"] = f'the "{name}" prompt'
         result["best"]["name"] = result["recommendation"]["name"] = result["saving"]["name"] = name
         result["holdout"]["name"] = result["recommendation"]["most_accurate"] = name
+        result["best_bet"]["name"] = name
 
     for file in (folder / "answers.jsonl", folder / "prompts.jsonl"):
         file.write_text(file.read_text().replace('"+2"', f'"{name}"'))
@@ -150,5 +151,5 @@ def test_a_variant_goes_by_its_name_and_is_not_taken_for_a_length(folder, no_dra
     assert f'Ship the "{name}" prompt' in page and f'"{name}" prompt did better than the base demos' in page
     assert f"\n{name} * " in outcome_of(run, capsys)
     assert "held out, to ship" not in lines_of(figures.accuracy_by_steps(run.result))
-    assert lines_of(figures.accuracy_by_cost(run.result))["other prompts"][1] == [run.result.shipped.accuracy]
+    assert lines_of(figures.accuracy_by_cost(run.result))[name][0] == [run.result.shipped.holdout.accuracy]
     assert run_here("export", folder, "--trial", name, "--format", "text") == 0

@@ -73,7 +73,7 @@ def test_exhaustive_asks_every_length_every_question(stepdial, sheet, out):
     with Scripted(planted(peak_at(-1))) as server:
         options = ("--exhaustive", "--steps=-1,2", "--search", 12, "--holdout", 40)
         ran = stepdial("sweep", sheet, *served(server, out), *options)
-    assert all(f"\n{name} " in ran.out for name in ("-1 step", "base demos", "+2 steps"))
+    assert all(f"\n{name} " in ran.out for name in ("-1 step", "base demos"))
     result = result_of(out)
     assert [(row["steps"], row["n"]) for row in result["curve"]] == [(-1, 12), (0, 12), (2, 12)]
     assert (result["best"]["steps"], result["verdict"]) == (-1, "better")
@@ -119,7 +119,10 @@ def test_a_compressed_winner_is_proven_only_if_it_is_shown_to_hold(stepdial, she
         sizes = ("--exhaustive", "--search", 10, "--holdout", 20, "--concurrency", 1)
         stepdial("sweep", sheet, *served(server, out), "--steps=-2", "--tolerance", tolerance, *sizes)
     result = result_of(out)
-    assert (result["best"]["steps"], result["verdict"]) == (-2, "no_detectable_gain")
+    assert (result["best"]["steps"], result["verdict"]) == (
+        -2,
+        "cheaper" if basis == "proven" else "no_detectable_gain",
+    )
     assert (result["recommendation"]["steps"], result["recommendation"]["basis"]) == (-2, basis)
     assert result["saving"]["proven"] == (basis == "proven")
 
@@ -185,7 +188,8 @@ def test_length_gets_no_credit_for_what_effort_did(stepdial, sheet, out):
     assert (result["best"]["name"], result["verdict"]) == ("+2 thinking=high", "better")
     assert result["holdout"]["name"] == "0 thinking=high"
     assert result["recommendation"]["reasoning_effort"] == "high"
-    assert "+2 steps (thinking=high) scored +0.0 points" in ran.out
+    assert "Its length is not shown to add anything to its thinking." in ran.out
+    assert "+2 steps (thinking=high) scored +0.0 points" in " ".join(result["recommendation"]["sentences"])
 
 
 def test_when_the_base_demos_win_the_runner_up_is_tested(stepdial, sheet, out):

@@ -48,7 +48,7 @@ def test_a_budget_that_gains_is_the_headline_and_ships_as_measured(stepdial, she
             in result["summary"]
         )
         assert [row["holdout"]["reasoning_tokens"] for row in result["prompts"]] == [0, 64, 256]
-        assert "of those for thinking" in ran.err and re.search(r"tokens +thinking +accuracy", ran.out)
+        assert "of those for thinking" in ran.err and re.search(r"tokens +thinking +tokens", ran.out)
         measured = next(body for body in server.requests if body.get("thinking_token_budget") == 256)
         assert measured["chat_template_kwargs"] == {"style": "terse", "enable_thinking": True}
 

@@ -65,9 +65,19 @@ def test_the_published_tables_agree_with_what_is_said_of_them():
 def test_a_sweep_quotes_the_paper_for_a_dataset_and_not_for_its_namesake(folder, no_drawing, capsys, dataset):
     run = edited(folder, lambda result: result["task"].update(name="strategyqa", dataset=dataset))
     show_outcome(run.result.model_copy(update={"larger_run": {}}), folder, None)
-    for text in (text_of(write_report(run)), capsys.readouterr().out):
-        for words in ("68.9%", "suggest +3 here: an inference", *published.CAVEATS):
-            assert (words in text) == bool(dataset)
+    page = text_of(write_report(run))
+    for words in ("68.9%", "suggest +3 here: an inference", "paper", *published.CAVEATS):
+        assert (words in page) == bool(dataset)
+    assert "paper" not in capsys.readouterr().out.replace(str(folder), "")
+
+
+def test_a_length_that_the_test_tells_from_0_is_not_called_tied_with_it(tmp_path, no_figures):
+    result = made_up()
+    for cell in result["cells"]:
+        cell["sweep"]["indistinguishable"] = [0, 2, 4]
+    page = text_of(write_paper_report(written(tmp_path / "paper", result)))
+    assert "+9.0 points on 128 held-out questions. The best length on the search questions is +4. They cannot" in page
+    assert set(re.findall(r"cannot tell it from ([^a-z]*), allowing", page)) == {"+2"}
 
 
 @pytest.mark.parametrize("fewer", [0, 4])

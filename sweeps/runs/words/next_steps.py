@@ -1,0 +1,52 @@
+"""What to do with a result, and what to bear in mind first. The report and the terminal both open with these."""
+
+from collections.abc import Iterator
+
+from stepdial.tasks.wording import counted
+from sweeps.runs.result import Result
+from sweeps.runs.words import latency, scores
+from sweeps.wording import dollars, what_a_win_rate_allows
+
+
+def caveats(result: Result) -> list[str]:
+    """What qualifies the summary. How it was reached, and every other prompt's gain, come later."""
+    told = [*latency.slower(result), *scores.true_gains(result, result.saving_to_show)]
+    if result.agreement and (result.agreement.with_itself or 1) < 1:
+        told.append("The baseline agrees with itself less than always, so its own score is the bar.")
+    if result.test and result.test.length and result.shipped and result.shipped.steps:
+        told.append(f"Its length is not shown to add anything to its {' and '.join(result.settings.crossed)}.")
+    if (bet := result.best_bet) and result.shipped and bet.name not in (bet.against, result.shipped.name):
+        told.append(f"The best bet is {result.prompt(bet.name).title}, but its gain is not shown, so it does not ship.")
+    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain" and not result.losses:
+        told.append(result.test.power)
+    if result.measure == "win rate" and result.recommendation:
+        told.append(what_a_win_rate_allows(result.recommendation.tolerance))
+    return told
+
+
+def further_steps(result: Result) -> Iterator[str]:
+    """What would settle whatever the run leaves open."""
+    if not result.test:
+        if not result.wrong_replies:
+            yield "Run the sweep again, with a higher cap if one stopped it: stored replies are not bought twice."
+        return
+    if (likeliest := result.likeliest_saving) and likeliest.more_questions is None:
+        yield "More questions are unlikely to prove it, as its own score falls short."
+    elif likeliest:
+        price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
+        groups = " in new groups" * result.task.has_related_rows
+        yield f"About {likeliest.more_questions:,} more {result.test_kind} questions{groups}{price} would settle it."
+    if (agreed := result.agreement) and (missing := agreed.disagreements - agreed.labelled):
+        basis = "" if agreed.labels_decide else "Agreement cannot tell who is right. "
+        yield (
+            f"{basis}For the true gain, fill in the {scores.LABEL_COLUMN} column for {counted(missing, 'row')} in "
+            f"{' and '.join(agreed.sheets)} and run the same command again. No question is asked again."
+        )
+
+
+def is_open(result: Result) -> bool:
+    """Whether a larger run could say more than this one does."""
+    if result.claim == "saving" and result.likeliest_saving:
+        return result.likeliest_saving.more_questions is not None
+    knows_no_best = result.claim == "gain" and result.optimum is not None and result.optimum.steps is None
+    return knows_no_best or result.verdict in ("no_detectable_gain", "incomplete") or bool(result.stopped_by)

@@ -7,7 +7,8 @@ StepSweep, and GEPA at the end of an iteration. MIPROv2's light setting fixes it
 needs only a few. To stay near 400, MIPROv2 and GEPA choose on 32 of the training questions.
 
 What each returns then answers the same test questions, which none of them has seen. RESULT.json is written after each
-optimizer, and those that it already holds are skipped.
+optimizer, and those that it already holds are skipped. It describes each tuned prompt without GSM8K's text, and
+--programs is the folder for the whole programs, which `dspy.ChainOfThought(...).load` reads.
 """
 
 import argparse
@@ -113,7 +114,8 @@ def step_sweep(**goal):
         sweep = StepSweep(metric, writer="template", **goal, **options)
         # With an empty store of its own, every call that it makes counts toward its cap.
         with mock.patch.dict(os.environ, STEPDIAL_HOME=str(field.folder)):
-            return sweep.compile(program, trainset=field.train), {"summary": sweep.result.summary}
+            tuned = sweep.compile(program, trainset=field.train)
+        return tuned, {"summary": sweep.result.summary, "dials": sweep.result.data["recommendation"]["dials"]}
 
     return run
 
@@ -128,7 +130,22 @@ OPTIMIZERS = {
 }
 
 
-def row_for(name, model, train, test, calls):
+def described(predictor, is_model_written):
+    """The instruction, and each demo by its id in GSM8K. Its reasoning is kept only if the model wrote it."""
+    ids = {question.text: question.id for question in load_task("gsm8k").train}
+    demos = [
+        {"id": ids[demo["question"]], "reasoning": reasoning_of(demo) if is_model_written else None}
+        for demo in predictor.demos
+    ]
+    return {"instruction": predictor.signature.instructions, "demos": demos}
+
+
+def reasoning_of(demo):
+    """DSPy calls the field `plan` or `reasoning`, by the model."""
+    return demo.get("reasoning") or demo.get("plan")
+
+
+def row_for(name, model, train, test, calls, programs):
     meter, program = Meter(model), dspy.ChainOfThought("question -> answer")
     lm = dspy.LM("local/student", engine=meter, **DECODING)
     proposer = lm.copy(**PROPOSING)
@@ -139,11 +156,14 @@ def row_for(name, model, train, test, calls):
         field = Field(train, proposer, calls, meter, model.concurrency, Path(folder))
         tuned, remarks = OPTIMIZERS[name](program, field)
     spent, [before], [after] = dict(meter.spent), program.predictors(), tuned.predictors()
+    programs.mkdir(parents=True, exist_ok=True)
+    tuned.save(programs / f"{name}.json")
     return {
         "spent": spent,
         "demos": len(after.demos),
         "new_instruction": after.signature.instructions != before.signature.instructions,
         **remarks,
+        "prompt": described(after, "own_demos" in remarks.get("dials", ())),
         **measures(ask_all(tuned, test, "number", model, model.lm.copy(**DECODING))),
     }
 
@@ -159,6 +179,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("result", type=Path)
     parser.add_argument("--only", nargs="+", choices=OPTIMIZERS, default=list(OPTIMIZERS), metavar="NAME")
+    parser.add_argument("--programs", type=Path, default=Path("runs/optimizers"))
     parser.add_argument("--model")
     parser.add_argument("--calls", type=int, default=400)
     parser.add_argument("--train", type=int, default=300)
@@ -175,7 +196,7 @@ def main():
             parser.error(f"{given.result} was measured with {result['about']}. Name another file.")
         for name in (START, *given.only):
             if name not in result["rows"]:
-                result["rows"][name] = row_for(name, model, train, test, given.calls)
+                result["rows"][name] = row_for(name, model, train, test, given.calls, given.programs)
                 pair(result["rows"])
                 write_json(given.result, result)
     for name, row in result["rows"].items():

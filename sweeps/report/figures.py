@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -193,40 +194,55 @@ def gains(runs: Dots) -> Figure | None:
     return canvas.finish(axes, "Held-out gain, in points")
 
 
-def optima(sources: Sequence[tuple[str, Mapping[str, Any]]], measure: str) -> Figure | None:
-    """Each source's best length and its range, and beside them its score. A source is its row of `optima.csv`."""
-    if not (
-        sources := [(name, row) for name, row in sources if row["ship_accuracy_n"] or row["steps_low"] is not None]
-    ):
+def optima(sources: Sequence[tuple[str, Mapping[str, Any], Sequence[PromptRow]]]) -> Figure | None:
+    """Each source's score at each length with the range of the best, and beside it the gain of what ships.
+
+    A source is its name, its row of `optima.csv` and its ladder of lengths. Heights are in inches.
+    """
+    if not (sources := [each for each in sources if each[1]["ship"] and (each[1]["ship_accuracy_n"] or each[2])]):
         return None
-    labels, rows = [canvas.shortened(name, 36) for name, _ in sources], [row for _, row in sources]
-    theirs: Look = {"color": INK, "marker": "D", "markerfacecolor": "none", "linestyle": "", "markersize": 4}
-    lengths, scores = _two_panels(labels, pitch := 0.44, share=0.55, legend_entries=6)
-    heights = [pitch * place + 0.28 for place in range(len(rows))]
-    legend: list[Artist] = []
-
-    def dots(axes: Axes, column: str, label: str, look: Look, lower: float = 0) -> None:
-        if spots := [
-            (row[column], at + lower) for row, at in zip(rows, heights, strict=True) if row[column] is not None
-        ]:
-            legend.extend(axes.plot(*zip(*spots, strict=True), label=label, **look))
-
-    dots(lengths, "steps", "best length", _SHIPPED)
-    for label, colour, has_best in (("cannot be told from it", BLUE, True), ("no length is best", GREY, False)):
-        for row, at in zip(rows, heights, strict=True):
-            if row["steps_low"] is not None and (row["steps"] is not None) == has_best:
-                ends = row["steps_low"] - 0.3, row["steps_high"] + 0.3
-                bar = lengths.plot(ends, (at, at), color=colour, alpha=0.35, lw=7, solid_capstyle="butt", label=label)
-                legend += [] if any(each.get_label() == label for each in legend) else bar
-    dots(lengths, "paper_steps_inferred", "paper’s, inferred", {**theirs, "marker": "^"}, lower=0.1)
-    intervals = [(row["ship_accuracy_low"], row["ship_accuracy_high"]) for row in rows]
-    canvas.whiskers(scores, heights, intervals, level=True, color=BLUE, linewidth=1.6, alpha=0.6)
-    dots(scores, "ship_accuracy", "the prompt to ship", {**_SEARCHED, "markerfacecolor": BLUE})
-    dots(scores, "paper_auto_cot_with_steps", "paper, Auto-CoT + steps", theirs, lower=0.1)
-    steps = [row[column] for row in rows for column in ("steps_low", "steps_high", "paper_steps_inferred")]
+    labels = [f"{canvas.shortened(name, 20)}: ship {row['ship']}" for name, row, _ in sources]
+    kinds = {row["steps"] is None for _, row, _ in sources}
+    entries = 1 + len(kinds) + (False in kinds) + any(row["paper_steps_inferred"] for _, row, _ in sources)
+    lengths, gains = _two_panels(labels, pitch := 0.62, share=0.55, legend_entries=entries)
+    for place, (_, row, ladder) in enumerate(sources):
+        _strip(lengths, row, ladder, top := pitch * place + 0.2, height := pitch - 0.24)
+        middle = top + height / 2
+        gains.vlines(0, top, top + height, color=INK, linewidth=0.8)
+        if row["gain"] is None:
+            gains.annotate("the baseline", (0, middle), (4, 0), textcoords="offset points", va="center", size=8, c=GREY)
+            continue
+        canvas.whiskers(gains, [middle], [(row["gain_low"], row["gain_high"])], level=True, color=INK, linewidth=1.4)
+        gains.plot([row["gain"]], [middle], **{**_HELD_OUT, "markersize": 4.5})
+    steps = [row[column] for _, row, _ in sources for column in ("steps_low", "steps_high", "paper_steps_inferred")]
+    steps += [each.steps for _, _, ladder in sources for each in ladder]
     canvas.steps_axis(lengths, [0, *filter(None, steps)], most_ticks=7)
-    _percent_panel(scores)
-    return _titled({lengths: "Steps added to each demo", scores: measure.capitalize()}, legend)
+    gains.set_xlim(min(gains.get_xlim()[0], -0.05), max(gains.get_xlim()[1], 0.2))
+    canvas.round_ticks(gains.xaxis, 4, lambda gain: signed(100 * gain))
+    named = {each.get_label(): each for each in (*lengths.lines, *lengths.patches)}
+    return _titled({lengths: "Steps added to each demo", gains: "Held-out gain"}, [*named.values()])
+
+
+def _strip(axes: Axes, row: Mapping[str, Any], ladder: Sequence[PromptRow], top: float, height: float) -> None:
+    """One source's scores, from 0 at the foot of its strip to 100% at the top, over the range of its best length."""
+
+    def level(score: float | None) -> float | None:
+        return None if score is None else top + height * (1 - score)
+
+    if row["steps_low"] is not None:
+        label, colour = ("no length is best", GREY) if row["steps"] is None else ("range of the best", BLUE)
+        corner, width = (row["steps_low"] - 0.4, top), row["steps_high"] - row["steps_low"] + 0.8
+        axes.add_patch(Rectangle(corner, width, height, label=label, **{**_BAND, "color": colour, "alpha": 0.16}))
+    places = [each.steps or 0 for each in ladder]
+    ends = [each.interval and (level(each.interval[0]), level(each.interval[1])) for each in ladder]
+    canvas.whiskers(axes, places, ends, color=BLUE, alpha=0.5, linewidth=1.1)
+    heights = [top + height * (1 - facts.accuracy(each)) for each in ladder]
+    axes.plot(places, heights, label="search score, 0–100%", **{**_SEARCHED, "markersize": 3, "markerfacecolor": BLUE})
+    if row["steps"] in places:
+        axes.plot([row["steps"]], [heights[places.index(row["steps"])]], label="best length", **_SHIPPED)
+    if row["paper_steps_inferred"] is not None:
+        look: Look = {"color": INK, "marker": "^", "markerfacecolor": "none", "linestyle": "", "markersize": 4}
+        axes.plot([row["paper_steps_inferred"]], [top + height - 0.03], label="paper’s best, inferred", **look)
 
 
 def accuracies(labels: Sequence[str], models: Mapping[str, Sequence[ConditionRow]], questions: str) -> Figure:
@@ -378,7 +394,7 @@ def _name_points(axes: Axes, named: Sequence[Series]) -> None:
     taken: list[Bbox] = []
 
     def is_free(box: Bbox, own: Iterable[float]) -> bool:
-        others = [Bbox([at, at]).padded(12) for at in marks if math.dist(at, own)]
+        others = [Bbox([at, at]).padded(16) for at in marks if math.dist(at, own)]
         touches = box.count_overlaps(taken + others) or any(line.intersects_bbox(box, filled=False) for line in lines)
         return not touches and axes.bbox.padded(3).count_contains(box.corners()) == 4
 

@@ -14,7 +14,7 @@ from sweeps.report.spreadsheets import CsvRow, as_csv
 from sweeps.report.tables import Cell, Cells, TextTable
 from sweeps.runs.files import Run, optima_record
 from sweeps.runs.optima_record import NOT_STARTED, SourceRow
-from sweeps.runs.result import Result
+from sweeps.runs.result import PromptRow, Result
 from sweeps.runs.words.optimum import added_to
 from sweeps.wording import NOTHING, gain, gain_range, number, percent, signed
 
@@ -53,8 +53,21 @@ class SourceResult:
     result: Result | None
 
     @property
+    def is_finished(self) -> bool:
+        return not self.source.stopped_by or (
+            self.source.stopped_by == "calls" and bool(self.result and self.result.is_whole)
+        )
+
+    @property
     def status(self) -> str:
-        return _STATUS.get(self.source.stopped_by, "stopped")
+        return _STATUS.get(None if self.is_finished else self.source.stopped_by, "stopped")
+
+    @property
+    def ladder(self) -> list[PromptRow]:
+        """The lengths among which the best was sought."""
+        if not (self.result and self.result.optimum):
+            return []
+        return [row for row in map(self.result.prompt, self.result.optimum.lengths) if facts.measured(row)]
 
     @property
     def link(self) -> str | None:
@@ -91,7 +104,7 @@ def write_optima(folder: Path) -> None:
 
 def report_files(folder: Path, found: Sequence[SourceResult], *, redraw: bool) -> dict[str, bytes | None]:
     rows, results = [csv_row(each) for each in found], [each.result for each in found if each.result]
-    sketch = Sketch("optima", ([(each.label, row) for each, row in zip(found, rows, strict=True)], _measure(found)))
+    sketch = Sketch("optima", ([(each.label, row, each.ladder) for each, row in zip(found, rows, strict=True)],))
     figures = figure_files(folder, {"optima": sketch}, results[0].made.stepdial, redraw=redraw) if results else {}
     page = rendered_page(
         "optima.html",
@@ -125,6 +138,8 @@ def csv_row(each: SourceResult) -> CsvRow:
         "ship_accuracy_on": score and ("held-out" if is_tested else "search"),
         **_with_ends("gain", "gain", tested),
         "gain_confidence": tested and tested.confidence,
+        "ship_reply_tokens": tested.after.reply_tokens if tested else score and score.reply_tokens,
+        "baseline_reply_tokens": result and result.saving and result.saving.before.reply_tokens,
         **{column: published.accuracy(source.dataset or "", prompt) for column, prompt in _IN_THE_PAPER.items()},
         "paper_steps_inferred": published.INFERRED_BEST.get(source.dataset or ""),
         "measure": result and result.measure,
@@ -147,53 +162,48 @@ def _with_ends(name: str, field: str, row: object) -> CsvRow:
 
 
 def table(found: Sequence[SourceResult], *, for_a_page: bool = False) -> TextTable:
-    """A row for each source. What qualifies a figure is under it on a page, and after it in a terminal."""
-    rows, all_finished = [], not any(each.source.stopped_by for each in found)
+    """A row for each source. What qualifies a figure is under it on a page, and has a column in a terminal."""
+    rows, all_finished = [], all(each.is_finished for each in found)
     for each in found:
-        status = None if all_finished else Cell(each.status, style="worse" if each.source.stopped_by else "")
-        cells = _cells(csv_row(each), _measure(found), for_a_page)
-        rows.append((Cell(each.label, link=each.link), {**cells, "status": status}))
+        cells = {**_cells(csv_row(each), _measure(found), for_a_page)}
+        cells["status"] = None if all_finished or for_a_page else each.status
+        rows.append((Cell(each.label, "" if each.is_finished else each.status, link=each.link), cells))
     return TextTable("source", rows, words=("added to", "ship", "status"))
 
 
 def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
     def shown(column: str, written: Callable[[Any], str], note: str = "", style: str = "") -> Cell | None:
-        if row[column] is None:
-            return None
-        return Cell(written(row[column]) + f" ({note})" * (bool(note) and not for_a_page), note, style=style)
+        return None if row[column] is None else Cell(written(row[column]), note, style=style)
 
     ends = [signed(end) for end in dict.fromkeys((row["steps_low"], row["steps_high"])) if end is not None]
-    questions = f"n={number(row['ship_accuracy_n'])}" + ", search" * (row["ship_accuracy_on"] == "search")
-    interval = f"{gain_range((row['gain_low'], row['gain_high']))}, n={number(row['gain_n'])}"
+    is_searched, interval = row["ship_accuracy_on"] == "search", gain_range((row["gain_low"], row["gain_high"]))
+    questions = number(row["ship_accuracy_n"])
     return {
         "best\nsteps": shown("steps", signed, style="main") or Cell("none" if ends else NOTHING, style="quiet"),
         "range": " to ".join(ends) or NOTHING,
         "added to": None if row["added_to"] in (None, BASE_DEMOS) else str(row["added_to"]),
-        "steps\nwritten": shown("steps_written", lambda steps: number(steps, 1)),
-        "reply\ntokens": shown("reply_tokens", number),
         "ship": shown("ship", str, str(row["basis"]).replace("_", " ")),
-        "held-out gain": shown("gain", gain, interval),
-        f"our {measure}": shown("ship_accuracy", percent, questions),
+        "held-out\ngain": shown("gain", gain, interval, "main"),
+        "interval": None if for_a_page or row["gain"] is None else interval,
+        measure: shown("ship_accuracy", lambda score: percent(score) + " (search)" * is_searched, f"of {questions}"),
+        "n": None if for_a_page else questions,
         "paper:\nManual": shown("paper_manual_cot_with_steps", percent, style="theirs"),
         "paper:\nAuto": shown("paper_auto_cot_with_steps", percent, style="theirs"),
-        "paper: steps,\ninferred": shown("paper_steps_inferred", signed, style="theirs"),
+        "paper: steps,\ninferred": shown("paper_steps_inferred", signed, style="theirs") if for_a_page else None,
     }
 
 
 def legend(found: Sequence[SourceResult]) -> Iterator[str]:
     """What the table's columns mean."""
     yield (
-        "Steps are those added to each demo, or merged if below 0. The demos are the base demos unless others are "
-        'named. The range holds the lengths that cannot be told from the best, which is "none" if that is all of them.'
+        "Steps are added to each demo, or merged if below 0. The range holds the lengths that cannot be told from the "
+        'best, which is "none" if that is all of them.'
     )
-    yield (
-        f"Our {_measure(found)} is that of the prompt to ship, on held-out questions unless it says search, which "
-        "flatters it. Its gain is in points over the baseline, with its interval."
-    )
+    yield f"The {_measure(found)} and the gain, in points over the baseline, are those of the prompt to ship."
     if any(each.source.dataset in published.DATASETS for each in found):
         yield (
             f"{published.CITATION} measured Manual-CoT and Auto-CoT with added steps on {published.MODEL}, and picked "
-            "the length on the test set. They state no best length: any shown is an inference from their demo files."
+            "the length on the test set. They state no best length, so any in the report is inferred from their demos."
         )
 
 

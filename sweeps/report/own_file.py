@@ -45,7 +45,7 @@ def first_step(result: Result, own: OwnFile | None, prompt: PurePath) -> str:
         return f"Replace your file with {prompt / own.name}."
     if own or (result.shipped is result.incumbent and result.shipped.is_as_given):
         return "Keep your prompt as it is."
-    return f"Take the prompt from {prompt}/. `stepdial export` writes it in other formats."
+    return f"Take the prompt from the folder {prompt}."
 
 
 def _warnings(shipped: Shipment) -> Iterator[str]:

@@ -108,7 +108,7 @@ def _environment() -> Environment:
     style += "".join(f".colour-{place} {{ --colour: {colour}; }}\n" for place, colour in enumerate(facts.COLOURS))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     environment.globals.update(facts=facts, explanations=explanations, published=published, tables=tables)
-    environment.globals.update(caveats=next_steps.caveats, is_open=next_steps.is_open, on_the_name=names.on_the_name)
+    environment.globals.update(names=names, next_steps=next_steps)
     environment.globals.update(style=style, style_hash=style_hash)
     formats = ("percent", "number", "signed", "dollars", "clipped", "spending", "plain_name")
     environment.filters.update({name: getattr(wording, name) for name in formats})

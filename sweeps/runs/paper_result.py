@@ -1,4 +1,4 @@
-"""The `result.json` of `stepdial paper` as typed data. docs/formats.md describes each field."""
+"""The `result.json` of `stepdial paper` as typed data."""
 
 from typing import Any, Literal, Self
 

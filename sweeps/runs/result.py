@@ -1,4 +1,4 @@
-"""A sweep's `result.json` as typed data. docs/formats.md describes each field.
+"""A sweep's `result.json` as typed data. docs/formats.md describes the main fields.
 
 A new field needs a default, since stored files lack it. The sentences are made from the other fields, in `words`.
 """
@@ -15,6 +15,7 @@ Interval = tuple[float | None, float | None]
 Claim = Literal["gain", "saving"]
 Basis = Literal["proven", "best_bet", "unchanged"]
 VerdictName = Literal["better", "cheaper", "no_detectable_gain", "worse", "incomplete"]
+NEARLY_ALL = 0.95
 
 
 class Row(BaseModel):
@@ -56,7 +57,10 @@ class RepliesRow(AccuracyRow):
 
 
 class MeasuresRow(RepliesRow):
-    """What one prompt scored and cost, on the search or on the held-out questions."""
+    """What one prompt scored and cost, on the search or on the held-out questions.
+
+    `serving_cost` is that of one question, in dollars or tokens, and `cost_per_1000` the same in dollars for 1,000.
+    """
 
     replies: int
     reasoning_tokens: float | None
@@ -512,6 +516,20 @@ class Result(Row):
     @property
     def shipped(self) -> PromptRow | None:
         return self.prompt(self.recommendation.name) if self.recommendation else None
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether a proof replaces the baseline."""
+        return self.recommendation is not None and self.recommendation.basis == "proven"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the plan was carried out, but for the last few calls of one that filled its cap."""
+        if self.stopped_by != "calls" or not (self.test and self.test.name and self.saving):
+            return self.stopped_by is None
+        searched = self.prompt(self.test.name).replies / self.settings.repeats
+        is_tested = min(self.test.n, self.saving.n) >= NEARLY_ALL * self.settings.holdout
+        return is_tested and searched >= NEARLY_ALL * self.settings.search
 
     @property
     def winner(self) -> PromptRow | None:

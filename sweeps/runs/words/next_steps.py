@@ -17,7 +17,7 @@ def caveats(result: Result) -> list[str]:
         told.append(f"Its length is not shown to add anything to its {' and '.join(result.settings.crossed)}.")
     if (bet := result.best_bet) and result.shipped and bet.name not in (bet.against, result.shipped.name):
         told.append(f"The best bet is {result.prompt(bet.name).title}, but its gain is not shown, so it does not ship.")
-    if result.test and result.claim == "gain" and result.verdict == "no_detectable_gain" and not result.losses:
+    if result.test and is_within_chance(result):
         told.append(result.test.power)
     if result.measure == "win rate" and result.recommendation:
         told.append(what_a_win_rate_allows(result.recommendation.tolerance))
@@ -49,4 +49,10 @@ def is_open(result: Result) -> bool:
     if result.claim == "saving" and result.likeliest_saving:
         return result.likeliest_saving.more_questions is not None
     knows_no_best = result.claim == "gain" and result.optimum is not None and result.optimum.steps is None
-    return knows_no_best or result.verdict in ("no_detectable_gain", "incomplete") or bool(result.stopped_by)
+    return knows_no_best or not (result.is_whole and (result.is_proven or result.verdict == "worse"))
+
+
+def is_within_chance(result: Result) -> bool:
+    """Whether a gain was sought, and chance alone is why none is shown."""
+    is_barred = bool(result.losses or result.off_the_limit)
+    return result.claim == "gain" and result.verdict == "no_detectable_gain" and not (result.is_proven or is_barred)

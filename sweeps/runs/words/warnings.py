@@ -57,7 +57,7 @@ def _weakened_test(result: Result) -> Iterator[str]:
             "Nothing was held out: as in the paper, the winner was chosen on the questions that it is scored on, "
             "which flatters its gain."
         )
-    if test and test.name and result.stopped_by in ("calls", "cost", "minutes"):
+    if test and test.name and result.stopped_by in ("calls", "cost", "minutes") and not result.is_whole:
         searched = result.prompt(test.name).replies // settings.repeats
         chosen = f"chosen on {searched} of its {settings.search} search questions, and " * bool(settings.search)
         yield (

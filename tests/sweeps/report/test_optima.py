@@ -9,7 +9,7 @@ from tests.sweeps.report.test_page import text_of
 def with_optimum(folder, steps):
     sizes = {f"{unit}{part}": 5.0 for unit in ("steps_written", "reply_tokens") for part in ("", "_low", "_high")}
     sizes |= dict.fromkeys(("steps_shortest", "steps_written_shortest", "reply_tokens_shortest", "score", "name"))
-    sizes |= {"lengths": [], "alike": []}
+    sizes |= {"lengths": ["0", "+1", "+2"], "alike": []}
     optimum = {"steps": steps, "steps_low": 1, "steps_high": 2, "sentence": "Two is best.", **sizes}
 
     def change(result):
@@ -30,12 +30,20 @@ def test_a_run_states_its_optimum_first_and_marks_its_range(folder, no_drawing, 
 def test_a_row_has_the_optimum_what_ships_and_the_papers_figures(folder, steps, shown):
     source = SourceRow(name="coin", given="coin", dataset="coin", folder="coin", stopped_by=None)
     found = optima.SourceResult("coin", source, result := with_optimum(folder, steps).result)
-    row, table = optima.csv_row(found), optima.table([found])
+    row, table = optima.csv_row(found), optima.table([found], for_a_page=True)
     assert [row[name] for name in ("steps", "steps_low", "steps_high", "basis")] == [steps, 1, 2, "best_bet"]
     assert (row["gain"], row["ship_accuracy"]) == (result.saving.gain, result.shipped.holdout.accuracy)
     cells = dict(zip(table.headings, (cell.text for cell in table.lines[0][1:]), strict=True))
     assert (cells["best\nsteps"], cells["paper:\nAuto"], cells["paper: steps,\ninferred"]) == (shown, "99.0%", "+6")
-    drawn = {
-        line.get_label(): list(line.get_xdata()) for line in figures.optima([("coin", row)], "score").axes[0].lines
-    }
+    lines = figures.optima([("coin", row, found.ladder)]).axes[0].lines
+    drawn = {line.get_label(): list(line.get_xdata()) for line in lines}
     assert drawn.get("best length") == (None if steps is None else [steps])
+
+
+@pytest.mark.parametrize(("answered", "status"), [(39, "finished"), (30, "stopped by --max-calls")])
+def test_a_plan_that_fills_its_cap_is_finished_though_its_last_call_did_not_fit(folder, answered, status):
+    def stop(result):
+        result["stopped_by"], result["saving"]["n"] = "calls", answered
+
+    source = SourceRow(name="pens", given="pens", dataset=None, folder="pens", stopped_by="calls")
+    assert optima.SourceResult("pens", source, edited(folder, stop).result).status == status

@@ -101,7 +101,10 @@ class Accuracy(Goal):
         return Shortlist(winner.name, baseline, finalists[: max(places, finalists.index(baseline) + 1)], holdout)
 
     def decide(self, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
-        decision = self._most_accurate(shortlist, held_out, look)
+        return self._or_cheaper(self._most_accurate(shortlist, held_out, look), shortlist, held_out, look)
+
+    def _or_cheaper(self, decision: Decision, shortlist: Shortlist, held_out: Cards, look: int) -> Decision:
+        """The decision for the most accurate prompt, or for the cheapest that is shown to hold against it."""
         leader = held_out[decision.ship]
         rivals = _may_replace(leader, held_out)
         for card in rivals:
@@ -132,7 +135,8 @@ class Accuracy(Goal):
         if name == decision.ship or not (self.bets or is_shown):
             return replace(decision, best_bet=name)
         if is_shown:
-            return Decision(self.claim, name, "more_accurate", baseline.name, alpha, name, best_bet=name)
+            shown = Decision(self.claim, name, "more_accurate", baseline.name, alpha, name)
+            return replace(self._or_cheaper(shown, shortlist, asked, look), best_bet=name)
         usual = shortlist.alpha(alpha_for_look(look))
         alpha = alpha if asked[name].gain_over(baseline, usual).low > 0 else usual
         return Decision(self.claim, name, "best_bet", baseline.name, alpha, best_bet=name)

@@ -7,7 +7,7 @@ import pytest
 
 from sweeps.goals.accuracy import Accuracy
 from sweeps.goals.best_bet import BestBet
-from sweeps.goals.goal import Shortlist
+from sweeps.goals.goal import Decision, Shortlist
 from sweeps.goals.optimum import optimum_of
 from sweeps.goals.scorecard import Scorecard
 from sweeps.racing import Race
@@ -111,3 +111,16 @@ def test_a_variant_that_scored_lower_than_its_own_length_is_no_bet():
 def test_of_lengths_that_tie_the_shortest_is_the_best():
     cards = ladder([0.5, 1.0, 1.0, 1.0], 160)
     assert optimum_of(tuple(cards), cards, {}, 0.02).likeliest == "1"
+
+
+def test_a_bet_that_is_shown_gives_way_to_a_cheaper_prompt_that_holds_against_it():
+    cards = by_name(
+        card("base", 0.4, 400), card("short", 0.86, 400, 110, hint="a"), card("long", 0.91, 400, 130, hint="b")
+    )
+    goal, shortlist = (
+        Accuracy(0.15, protects_baseline=False),
+        Shortlist("short", "base", ("short", "base", "long"), 400),
+    )
+    first = Decision("gain", "short", "more_accurate", "base", 0.05, "short")
+    decision = goal.with_best_bet(first, shortlist, cards, cards, 1)
+    assert (decision.best_bet, decision.ship, decision.reason, decision.against) == ("long", "short", "holds", "long")

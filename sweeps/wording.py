@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 NOTHING = "–"
 Ends = Sequence[float | None] | None
 _PLAIN_NAMES = {
-    "own": "own words",
+    "own": "self-written reasoning",
+    "own shortest demos": "short self-written demos",
+    "own typical demos": "typical self-written demos",
+    "own longest demos": "long self-written demos",
     "ReadAgain": "rereading",
     "RepeatState": "recapping",
     "SelfVerify": "checking",
@@ -50,7 +53,7 @@ def in_steps(length: float | str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """What a reader is shown for a built-in strategy or style. Any other goes by its own name."""
+    """What a reader is shown for a built-in strategy, style or set of demos. Any other goes by its own name."""
     return _PLAIN_NAMES.get(name, name)
 
 

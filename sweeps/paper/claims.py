@@ -61,7 +61,7 @@ CLAIMS = (
         "Accuracy trends upward with added steps, up to six.",
         "§4.2",
         ("steps",),
-        "the longer lengths from 0 to +6 less the shorter, on the curve, weighted as for a straight line",
+        "the longer lengths less the shorter, on the curve, weighted as for a straight line",
         "gain",
         contrasts.trend,
         "It needs three or more lengths from 0 to +6.",

@@ -14,7 +14,7 @@ from sweeps.report.spreadsheets import CsvRow, as_csv
 from sweeps.report.tables import Cell, Cells, TextTable
 from sweeps.runs.files import Run, answer_rows
 from sweeps.runs.words import explanations
-from sweeps.wording import change, dollars, gain, gain_range, last_part, number, percent
+from sweeps.wording import change, confidence, dollars, gain, gain_range, last_part, number, percent
 
 _TONES = {"Better": "better", "Saving proven": "better", "Worse": "worse"}
 
@@ -60,11 +60,13 @@ def comparison_table(runs: Sequence[Run], page: Path) -> TextTable:
         cells: Cells = {
             "ship": Cell(row["ship"] or "nothing yet", f"{row['task']} on {row['model']}"),
             "verdict": Cell(outcome, style=_TONES.get(outcome, "")),
-            "n": number(row["n"]),
-            "baseline": percent(row["base_accuracy"]),
-            "shipped": Cell(percent(row["ship_accuracy"]), style="main"),
+            "n": number(saving.n if saving else row["n"]),
+            "baseline": percent(saving.before.accuracy if saving else row["base_accuracy"]),
+            "shipped": Cell(percent(saving.after.accuracy if saving else row["ship_accuracy"]), style="main"),
             "gain": Cell(gain(row["gain"] if is_changed else None), style="main"),
-            "interval": gain_range((row["low"], row["high"]) if is_changed else None),
+            "interval": Cell(gain_range((row["low"], row["high"])), confidence(row["confidence"]))
+            if is_changed
+            else None,
             "cost": Cell(change(saving.cost if saving and is_changed else None), serving, style="main"),
         }
         rows.append((Cell(name, link=_link(run.folder / "report.html", page)), cells))

@@ -404,6 +404,7 @@ def _name_points(axes: Axes, named: Sequence[Series]) -> None:
             if sum(math.dist(at, to_pixels.transform(spot)) < 8 for at in marks) > 1:
                 continue
             text = axes.annotate(point.name, spot, (0, 0), textcoords="offset points", size=8, color=each.look["color"])
+            text.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 0.5})
             for right, up in _SIDES:
                 gap = 4 if right and up else 7
                 text.set(position=(gap * right, gap * up), ha=_ACROSS[right], va=_UP[up])

@@ -73,8 +73,10 @@ def run_figures(folder: Path, result: Result, *, redraw: bool) -> dict[str, byte
 
 
 def _headline(result: Result) -> dict[str, Any] | None:
-    """The table at the top: the baseline, and beside it the prompt to ship or else the likeliest saving."""
-    saving = result.saving_to_show or result.saving
+    """The table at the top: the baseline, and beside it the prompt to ship or else a saving that may yet hold."""
+    likeliest = result.likeliest_saving
+    has_failed = likeliest is not None and likeliest.more_questions is None
+    saving = result.saving if has_failed else result.saving_to_show or result.saving
     base, other = result.incumbent, result.prompt(saving.name) if saving else result.shipped
     if not (result.test and base and base.holdout and other and other.holdout):
         return None

@@ -523,6 +523,10 @@ class Result(Row):
         return self.recommendation is not None and self.recommendation.basis == "proven"
 
     @property
+    def misses_floor(self) -> bool:
+        return self.decision is not None and self.decision.reason == "none_meets_floor"
+
+    @property
     def is_whole(self) -> bool:
         """Whether the plan was carried out, but for the last few calls of one that filled its cap."""
         if self.stopped_by != "calls" or not (self.test and self.test.name and self.saving):

@@ -12,6 +12,8 @@ def outcome(result: Result) -> str:
     """The result in a few words."""
     if _is_a_bet(result):
         return "Best bet, with no gain shown"
+    if result.misses_floor:
+        return "Floor not reached"
     if result.saving and result.saving.proven and (result.claim == "saving" or result.verdict != "better"):
         return VERDICTS["cheaper"]
     return "No saving proven" if result.claim == "saving" and result.saving else VERDICTS[result.verdict]

@@ -1,9 +1,10 @@
 """What to do with a result, and what to bear in mind first. The report and the terminal both open with these."""
 
+import math
 from collections.abc import Iterator
 
 from stepdial.tasks.wording import counted
-from sweeps.runs.result import Result
+from sweeps.runs.result import LikelySavingRow, Result
 from sweeps.runs.words import latency, scores
 from sweeps.wording import dollars, what_a_win_rate_allows
 
@@ -15,7 +16,8 @@ def caveats(result: Result) -> list[str]:
         told.append("The baseline agrees with itself less than always, so its own score is the bar.")
     if result.test and result.test.length and result.shipped and result.shipped.steps:
         told.append(f"Its length is not shown to add anything to its {' and '.join(result.settings.crossed)}.")
-    if (bet := result.best_bet) and result.shipped and bet.name not in (bet.against, result.shipped.name):
+    bet, ship = result.best_bet, result.shipped
+    if bet and ship is result.incumbent and bet.name != bet.against and (bet.after or 0) > (bet.before or 0):
         told.append(f"The best bet is {result.prompt(bet.name).title}, but its gain is not shown, so it does not ship.")
     if result.test and is_within_chance(result):
         told.append(result.test.power)
@@ -30,18 +32,24 @@ def further_steps(result: Result) -> Iterator[str]:
         if not result.wrong_replies:
             yield "Run the sweep again, with a higher cap if one stopped it: stored replies are not bought twice."
         return
-    if (likeliest := result.likeliest_saving) and likeliest.more_questions is None:
-        yield "More questions are unlikely to prove it, as its own score falls short."
-    elif likeliest:
-        price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
-        groups = " in new groups" * result.task.has_related_rows
-        yield f"About {likeliest.more_questions:,} more {result.test_kind} questions{groups}{price} would settle it."
+    if likeliest := result.likeliest_saving:
+        yield _to_settle(result, likeliest)
     if (agreed := result.agreement) and (missing := agreed.disagreements - agreed.labelled):
         basis = "" if agreed.labels_decide else "Agreement cannot tell who is right. "
         yield (
             f"{basis}For the true gain, fill in the {scores.LABEL_COLUMN} column for {counted(missing, 'row')} in "
             f"{' and '.join(agreed.sheets)} and run the same command again. No question is asked again."
         )
+
+
+def _to_settle(result: Result, likeliest: LikelySavingRow) -> str:
+    if (needed := likeliest.more_questions) is None:
+        return f"More questions are unlikely to prove {result.prompt(likeliest.name).title}, as its score falls short."
+    price = f", for about {dollars(likeliest.more_dollars)}," if likeliest.more_dollars else ""
+    groups = " in new groups" * result.task.has_related_rows
+    left = result.larger_run.get("--holdout", math.inf) - likeliest.n
+    short = f" The source has only {left:,.0f} more." * (left < needed)
+    return f"About {needed:,} more {result.test_kind} questions{groups}{price} would settle the saving.{short}"
 
 
 def is_open(result: Result) -> bool:

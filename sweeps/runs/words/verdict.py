@@ -92,7 +92,8 @@ def _change(result: Result, saving: SavingRow) -> str:
     title, before, after = _title(result, saving.name), saving.before, saving.after
     if saving.name == saving.against:
         unchanged = "" if result.settings.picks_baseline else ", with no change"
-        verb = "Keep" if result.decision and result.decision.reason == "none_quick_enough" else "Ship"
+        is_too_slow = result.decision and result.decision.reason == "none_quick_enough"
+        verb = "Keep" if is_too_slow or result.misses_floor else "Ship"
         return (
             f"{verb} {title}{unchanged}: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
             f"tokens, {_cost(saving, after.cost or 0)}."
@@ -172,7 +173,7 @@ def _more_accurate(result: Result) -> Iterator[str]:
 def _on_the_saving(result: Result) -> str:
     if result.saving and result.decision and result.decision.reason in ("holds", "meets_floor"):
         return f"It is shown to be {bar(result)}: it {_evidence(result, result.saving)}."
-    if result.decision and result.decision.reason == "none_meets_floor" and not (result.losses or result.off_the_limit):
+    if result.misses_floor and not (result.losses or result.off_the_limit):
         likeliest = f" {_unproven(result)}" if result.likeliest_saving else ""
         return f"No prompt was shown to be {bar(result)}, not even this one.{likeliest}"
     return _unproven(result)
@@ -181,8 +182,9 @@ def _on_the_saving(result: Result) -> str:
 def _unproven(result: Result) -> str:
     if likeliest := result.likeliest_saving:
         title, cost = _title(result, likeliest.name), plain(change(likeliest.cost))
+        is_out = likeliest.more_questions is None and (likeliest.interval[1] or 0) < 0
         return (
-            f"No saving was proven. The likeliest is {title} (cost {cost}), "
+            f"No saving was proven. The {'best that was tested' if is_out else 'likeliest'} is {title} (cost {cost}), "
             f"but it is not shown to be {bar(result)}: it {_evidence(result, likeliest)}."
         )
     if result.off_the_limit:

@@ -67,7 +67,7 @@ def test_a_larger_run_is_offered_if_the_sheet_could_settle_the_saving(stepdial, 
     with Scripted(with_an_edge(lambda reasoning, red: reasoning and red % 5)) as server:
         flags = (*PRICED, *STYLES, "--holdout", 20, "--tolerance", tolerance)
         ran = stepdial("sweep", sheet, *served(server, out), *flags)
-    assert "would settle it" in ran.out
+    assert "would settle the saving" in ran.out
     assert ("Larger run  stepdial sweep" if is_offered else "Larger run  Too few unused questions") in ran.out
 
 
@@ -78,7 +78,7 @@ def test_no_larger_run_is_offered_for_a_saving_that_failed_its_test(stepdial, sh
     with Scripted(with_an_edge(is_right)) as server:
         flags = ("--steps=0", "--styles", "answer", "--search", 24, "--exhaustive", "--holdout", 48)
         ran = stepdial("sweep", sheet, *served(server, out), *PRICED, *flags)
-    assert "More questions are unlikely to prove it" in ran.out
+    assert "More questions are unlikely to prove" in ran.out
     assert "Larger run" not in ran.out
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import re
 import struct
 from collections.abc import Mapping
 from contextlib import suppress
@@ -93,6 +94,13 @@ def _picture(png: bytes) -> dict[str, Any]:
     return {"src": f"data:image/png;base64,{base64.b64encode(png).decode()}", "width": width, "height": height}
 
 
+def _with_whole_flags(text: str) -> str:
+    """The text as HTML in which no flag can be broken after its dashes."""
+    from markupsafe import Markup, escape
+
+    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]{0,24}\b", r'<code class="flags">\g<0></code>', str(escape(text))))
+
+
 @cache
 def _environment() -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -112,4 +120,5 @@ def _environment() -> Environment:
     environment.globals.update(style=style, style_hash=style_hash)
     formats = ("percent", "number", "signed", "dollars", "clipped", "spending", "plain_name")
     environment.filters.update({name: getattr(wording, name) for name in formats})
+    environment.filters["whole_flags"] = _with_whole_flags
     return environment

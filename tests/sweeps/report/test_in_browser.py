@@ -19,7 +19,7 @@ OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clie
 BROKEN_WORDS = """() => {
     const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range(), broken = []
     for (let text; text = texts.nextNode();) {
-        for (const word of text.data.matchAll(/[\\w$.]{2,20}/g)) {
+        for (const word of text.data.matchAll(/--[a-z-]+|[\\w$.]{2,20}/g)) {
             range.setStart(text, word.index), range.setEnd(text, word.index + word[0].length)
             if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.push(word[0])
         }

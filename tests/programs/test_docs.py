@@ -99,3 +99,9 @@ def test_the_examples(server, monkeypatch, capsys, script, flags, printed, calls
     runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
     assert printed in capsys.readouterr().out
     assert 3 <= server.answered <= calls
+
+
+def test_every_result_file_is_cited():
+    manual = "".join(page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
+    files = [file.relative_to(ROOT / "docs") for file in (ROOT / "docs").glob("*/**/*") if file.is_file()]
+    assert files and [file for file in files if file.as_posix() not in manual] == []

@@ -209,3 +209,14 @@ def test_a_changed_field_is_shown_by_an_example(stepdial, saved, tmp_path):
     result = result_of(tmp_path / "run")
     assert result["recommendation"]["basis"] == "unchanged"
     assert any('changes "Total"' in warning and "(by van" in warning for warning in result["warnings"])
+
+
+def test_the_logged_length_is_not_called_best_for_agreeing_with_itself(stepdial, saved, tmp_path):
+    # Every other logged answer is one that the model no longer gives, at any length.
+    stale = {"box": "It is heavy.\nTier: pallet", "pallet": "It is light.\nTier: box"}
+    with Scripted(lambda body: reply(json.dumps(body["messages"][-1]))) as server:
+        url = f"{server.url}/chat/completions"
+        log = saved(recorded(n, url=url, said=stale[tier(parcel(n))] if n % 2 else None) for n in range(60))
+        flags = ("--steps=0,2", "--writer=template", "--no-references", "--exhaustive", "--search", 40, "--holdout", 10)
+        stepdial("sweep", log, "--goal", "cheapest", *flags, "--out", tmp_path / "run")
+    assert result_of(tmp_path / "run")["optimum"]["steps"] is None

@@ -68,6 +68,7 @@ def test_the_example_ships_a_drop_in_replacement(stepdial, sorter, tickets, exam
     shipped = shipped.replace(json.loads(shipped)["model"], "planted")
     assert (out / "prompt" / "ticket_prompt.json").read_text() == shipped
     assert result_of(out)["saving"]["reply_tokens"] > 0.8
+    assert "The one to ship was measured on planted, and names that." in said
     assert f"Replace your file with {out / 'prompt' / example.name}." in said
     assert "<ins>+{&#34;reasoning&#34;: &#34;&#34;, " in (out / "report.html").read_text()
 

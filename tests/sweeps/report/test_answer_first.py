@@ -8,10 +8,11 @@ import pytest
 from sweeps.report import write_report
 from sweeps.runs.files import Run
 from sweeps.wording import confidence
-from tests.planted import planted
+from tests.planted import planted, run_here, served
 from tests.scripted import Scripted
-from tests.sweeps.report.runs import sweep
+from tests.sweeps.report.runs import edited, sweep
 from tests.sweeps.report.test_page import text_of
+from tests.sweeps.report.test_result import miss_the_floor
 
 
 def test_the_ending_opens_with_the_answer_and_fits_one_screen(outcomes):
@@ -45,6 +46,24 @@ def test_a_cheaper_finalist_ships_with_one_gain_and_its_interval(tmp_path, quick
         gains = re.findall(r"scored (\S+) points on 40 held-out questions \(95% interval", text)
         assert gains == [f"{100 * result.saving.gain:+.1f}"]
         assert not re.search(r"ReadAgain|SelfVerify|of work|\d\.\d+% interval", text)
+
+
+def test_a_missed_floor_is_the_headline(folder, no_figures):
+    top = text_of(write_report(edited(folder, miss_the_floor))).partition("The prompt to ship")[0]
+    assert "No prompt is shown to reach 99%" in top and "Try a stronger model" in top
+
+
+def test_a_prompt_that_never_had_demos_is_not_named_for_having_none(tmp_path, quick_study, no_figures):
+    (prompt := tmp_path / "prompt.txt").write_text("Write a note to the customer: {{ ticket }}")
+    (scorer := tmp_path / "score.py").write_text(
+        "def kind(example, prediction):\n    return 'help' in prediction.reply\n"
+    )
+    (sheet := tmp_path / "tickets.csv").write_text("ticket\n" + "".join(f"Order {n} is late.\n" for n in range(40)))
+    with Scripted(lambda body: "We are sorry, and will help you with this as soon as we can.") as server:
+        flags = ("--prompt", prompt, "--scorer", f"{scorer}:kind", "--search=4", "--holdout=10")
+        assert run_here("sweep", sheet, *served(server, tmp_path / "run"), *flags) == 0
+    labels = [row.label for row in Run(tmp_path / "run").result.prompts]
+    assert "concise hint" in labels and not any("demos" in label for label in labels)
 
 
 @pytest.mark.parametrize(("level", "said"), [(0.95, "95%"), (0.9674, "95%"), (0.9496, "94%"), (0.91, "91%")])

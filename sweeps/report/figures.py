@@ -226,17 +226,18 @@ def optima(sources: Sequence[tuple[str, Mapping[str, Any], Sequence[PromptRow]]]
 def _strip(axes: Axes, row: Mapping[str, Any], ladder: Sequence[PromptRow], top: float, height: float) -> None:
     """One source's scores, from 0 at the foot of its strip to 100% at the top, over the range of its best length."""
 
-    def level(score: float | None) -> float | None:
-        return None if score is None else top + height * (1 - score)
+    def level(score: float) -> float:
+        return top + height * (1 - score)
 
     if row["steps_low"] is not None:
         label, colour = ("no length is best", GREY) if row["steps"] is None else ("range of the best", BLUE)
         corner, width = (row["steps_low"] - 0.4, top), row["steps_high"] - row["steps_low"] + 0.8
         axes.add_patch(Rectangle(corner, width, height, label=label, **{**_BAND, "color": colour, "alpha": 0.16}))
     places = [each.steps or 0 for each in ladder]
-    ends = [each.interval and (level(each.interval[0]), level(each.interval[1])) for each in ladder]
+    intervals = [bounds(each.interval) for each in ladder]
+    ends = [each and (level(each[0]), level(each[1])) for each in intervals]
     canvas.whiskers(axes, places, ends, color=BLUE, alpha=0.5, linewidth=1.1)
-    heights = [top + height * (1 - facts.accuracy(each)) for each in ladder]
+    heights = [level(facts.accuracy(each)) for each in ladder]
     axes.plot(places, heights, label="search score, 0–100%", **{**_SEARCHED, "markersize": 3, "markerfacecolor": BLUE})
     if row["steps"] in places:
         axes.plot([row["steps"]], [heights[places.index(row["steps"])]], label="best length", **_SHIPPED)
@@ -356,10 +357,10 @@ def _short_names(names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _points(rows: Iterable[PromptRow | None], across: Across, *, held_out: bool = False) -> list[Point]:
+def _points(rows: Iterable[PromptRow], across: Across, *, held_out: bool = False) -> list[Point]:
     """A point for each prompt that has a score and a place. A mix has no name, as it is too long for a figure."""
     points = []
-    for row in filter(None, rows):
+    for row in rows:
         measures = row.holdout if held_out else row
         if measures and facts.measured(measures) and (place := across(row, measures)) is not None:
             name = signed(row.steps) if row.role == "length" and row.steps else row.label

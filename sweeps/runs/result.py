@@ -527,6 +527,11 @@ class Result(Row):
         return self.decision is not None and self.decision.reason == "none_meets_floor"
 
     @property
+    def is_too_slow(self) -> bool:
+        """Whether the prompt that stays is over the limit on latency."""
+        return self.decision is not None and self.decision.reason == "none_quick_enough"
+
+    @property
     def is_whole(self) -> bool:
         """Whether the plan was carried out, but for the last few calls of one that filled its cap."""
         if self.stopped_by != "calls" or not (self.test and self.test.name and self.saving):

@@ -54,7 +54,7 @@ def on_the_limit(result: Result) -> Iterator[str]:
     limit = f"the limit of {duration(latency.limit)}"
     if base.name in decision.too_slow and latency.before:
         yield f"The baseline is too slow: its 95th percentile is {duration(latency.before.p95)}, over {limit}."
-    if decision.reason == "none_quick_enough":
+    if result.is_too_slow:
         yield "It stays only because no other prompt was shown to be both quick enough and good enough."
     elif base.name in decision.too_slow and latency.after:
         yield f"The prompt to ship keeps to it, at {duration(latency.after.p95)}."

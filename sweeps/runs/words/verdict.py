@@ -92,8 +92,7 @@ def _change(result: Result, saving: SavingRow) -> str:
     title, before, after = _title(result, saving.name), saving.before, saving.after
     if saving.name == saving.against:
         unchanged = "" if result.settings.picks_baseline else ", with no change"
-        is_too_slow = result.decision and result.decision.reason == "none_quick_enough"
-        verb = "Keep" if is_too_slow or result.misses_floor else "Ship"
+        verb = "Keep" if result.is_too_slow or result.misses_floor else "Ship"
         return (
             f"{verb} {title}{unchanged}: {result.measure} {after.accuracy:.1%}, {after.reply_tokens:,.0f} reply "
             f"tokens, {_cost(saving, after.cost or 0)}."
@@ -137,7 +136,7 @@ def _on_the_change(result: Result, decision: DecisionRow, saving: SavingRow) -> 
 def _best_bet(result: Result) -> Iterator[str]:
     """What all the evidence says, where no proof has said it already."""
     bet, told = result.best_bet, result.recommendation
-    if not (bet and told and bet.n) or bet.name == bet.against or (bet.name == told.name and told.basis == "proven"):
+    if not (bet and told and bet.n) or bet.name == bet.against or (bet.name == told.name and result.is_proven):
         return
     yield (
         "The best bet weighs all the replies, and takes the cheaper of two that are alike. It is "

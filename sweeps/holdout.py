@@ -133,7 +133,7 @@ class HeldOutTest:
             try:
                 prompts.append(self._book.enter(candidate)[0])
             except NothingWritten as error:
-                findings.notes.append(f'The "{self._book.dials.name(candidate)}" prompt is left out. {error}')
+                findings.notes.append(f'The "{self._book.dials.label(candidate)}" prompt is left out. {error}')
             except BudgetSpent as spent:
                 findings.stopped_by = spent.cap
         return list(dict.fromkeys(prompts))

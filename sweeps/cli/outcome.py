@@ -81,7 +81,7 @@ def show_optima(plan: OptimaPlan, context: typer.Context | None = None) -> None:
     folder, batch, found = plan.folder, plan.batch, optima.read_optima(plan.folder)
     say()
     say_table(optima.table(found))
-    say_plainly(" ".join(optima.legend(found)))
+    say_plainly(" ".join([*optima.remarks(found), *optima.legend(found)]))
     for each in found:
         if each.source.stopped_by and not (each.result and each.result.test):
             say(f"{each.label}: {each.sentence}", "yellow")

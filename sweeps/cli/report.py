@@ -38,7 +38,7 @@ def _rebuild(folder: Path, csv: bool, force: bool) -> None:
 
     if is_optima_folder(folder):
         found = optima.read_optima(folder)
-        files, tables, lines = optima.report_files(folder, found, redraw=True), {}, []
+        files, tables, lines = optima.report_files(folder, found, redraw=True), {}, [*optima.remarks(found)]
         tables[optima.CSV_FILE] = files[optima.CSV_FILE]
         say_table(optima.table(found))
     elif is_paper_folder(folder):

@@ -34,7 +34,7 @@ def sweep_lines(
         "Goal": _goal(settings, task.measure),
         "Model": "; ".join(model.description for model in models.tested),
         "Writer": models.writer.name if models.writer else "template (no calls)",
-        "Prompts": " against ".join(map(dials.name, compared)) or "; ".join(_prompts(plan, dials)),
+        "Prompts": " against ".join(map(dials.label, compared)) or "; ".join(_prompts(plan, dials)),
         "Baseline": _BETTER_OF_TWO * plan.picks_baseline,
         "Questions": f"{plan.search} for the search ({how}), " * (not compared)
         + f"up to {plan.holdout} held out"
@@ -95,7 +95,7 @@ def _prompts(plan: Plan, dials: DialSet) -> Iterator[str]:
     for dial in dials.crossed:
         if len(dial.values) > 1:
             yield f"{where} {dial.name.replace('_', ' ')} {', '.join(dial.values)}"
-    yield from map(dials.name, plan.variants)
+    yield from map(dials.label, plan.variants)
     if plan.proposals:
         yield f"up to {plan.proposals} more that the sampler proposes"
     if plan.references:

@@ -58,7 +58,7 @@ def comparison_table(runs: Sequence[Run], page: Path) -> TextTable:
         saving, is_changed = result.saving, result.shipped is not result.incumbent
         serving = f"{dollars(row['ship_cost_per_1000'])} for 1,000" * bool(row["ship_cost_per_1000"])
         cells: Cells = {
-            "ship": Cell(row["ship"] or "nothing yet", f"{row['task']} on {row['model']}"),
+            "ship": Cell(row["ship"] or "nothing yet", f"{row['task']} on {last_part(str(row['model']))}"),
             "verdict": Cell(outcome, style=_TONES.get(outcome, "")),
             "n": number(saving.n if saving else row["n"]),
             "baseline": percent(saving.before.accuracy if saving else row["base_accuracy"]),

@@ -162,13 +162,24 @@ def _with_ends(name: str, field: str, row: object) -> CsvRow:
 
 
 def table(found: Sequence[SourceResult], *, for_a_page: bool = False) -> TextTable:
-    """A row for each source. What qualifies a figure is under it on a page, and has a column in a terminal."""
-    rows, all_finished = [], all(each.is_finished for each in found)
+    """A row for each source. A terminal's has less, so as to fit, and `remarks` says the rest."""
+    rows = [
+        (
+            Cell(each.label, "" if each.is_finished else each.status, link=each.link),
+            _cells(csv_row(each), _measure(found), for_a_page),
+        )
+        for each in found
+    ]
+    return TextTable("source", rows, words=("added to", "ship"))
+
+
+def remarks(found: Sequence[SourceResult]) -> Iterator[str]:
+    """What a terminal's table leaves out: the unfinished sources, and steps added to other than the base demos."""
     for each in found:
-        cells = {**_cells(csv_row(each), _measure(found), for_a_page)}
-        cells["status"] = None if all_finished or for_a_page else each.status
-        rows.append((Cell(each.label, "" if each.is_finished else each.status, link=each.link), cells))
-    return TextTable("source", rows, words=("added to", "ship", "status"))
+        if not each.is_finished:
+            yield f"{each.label} is unfinished ({each.status})."
+        if (demos := csv_row(each)["added_to"]) not in (None, BASE_DEMOS):
+            yield f"On {each.label}, the steps are added to {demos}."
 
 
 def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
@@ -181,7 +192,7 @@ def _cells(row: CsvRow, measure: str, for_a_page: bool) -> Cells:
     return {
         "best\nsteps": shown("steps", signed, style="main") or Cell("none" if ends else NOTHING, style="quiet"),
         "range": " to ".join(ends) or NOTHING,
-        "added to": None if row["added_to"] in (None, BASE_DEMOS) else str(row["added_to"]),
+        "added to": shown("added_to", str) if for_a_page and row["added_to"] != BASE_DEMOS else None,
         "ship": shown("ship", str, str(row["basis"]).replace("_", " ")),
         "held-out\ngain": shown("gain", gain, interval, "main"),
         "interval": None if for_a_page or row["gain"] is None else interval,

@@ -148,7 +148,7 @@ class Search:
 
     def _write_variants(self, variants: Iterable[Candidate]) -> None:
         for variant in variants:
-            self._write(f'The "{self._book.dials.name(variant)}" prompt', [variant], is_needed=False)
+            self._write(f'The "{self._book.dials.label(variant)}" prompt', [variant], is_needed=False)
 
     def _write(self, what: str, candidates: Sequence[Candidate], is_needed: bool) -> None:
         try:

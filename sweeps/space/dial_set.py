@@ -89,13 +89,17 @@ class DialSet:
         return any(dial.needs_own_replies(value) for dial, value in self._in_order(candidate))
 
     def name(self, candidate: Candidate) -> str:
-        """The name in tables and files, such as "+3", "0 effort=low" or "notes, 2 demos"."""
+        """The name in files and flags, such as "+3", "0 effort=low" or "notes, 2 demos"."""
         return self._labels(candidate, self._length(candidate))
+
+    def label(self, candidate: Candidate) -> str:
+        """The name as a reader is shown it, with plain words for the built-in styles and sets of demos."""
+        return ", ".join(map(plain_name, self.name(candidate).split(", ")))
 
     def title(self, candidate: Candidate) -> str:
         """The name in a sentence, such as "the base demos"."""
         if not (length := self._length(candidate)):
-            return f'the "{", ".join(map(plain_name, self.name(candidate).split(", ")))}" prompt'
+            return f'the "{self.label(candidate)}" prompt'
         return (in_steps(length) if length_of(candidate) else "the base demos") + self.setting(candidate)
 
     def setting(self, candidate: Candidate) -> str:

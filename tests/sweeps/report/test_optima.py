@@ -47,3 +47,10 @@ def test_a_plan_that_fills_its_cap_is_finished_though_its_last_call_did_not_fit(
 
     source = SourceRow(name="pens", given="pens", dataset=None, folder="pens", stopped_by="calls")
     assert optima.SourceResult("pens", source, edited(folder, stop).result).status == status
+
+
+def test_a_terminal_says_under_its_table_what_a_page_says_in_it(folder):
+    source = SourceRow(name="pens", given="pens", dataset=None, folder="pens", stopped_by="minutes")
+    found = [optima.SourceResult("pens", source, with_optimum(folder, 2).result)]
+    assert optima.table(found, for_a_page=True).lines[0][0].note == "stopped by --max-minutes"
+    assert list(optima.remarks(found)) == ["pens is unfinished (stopped by --max-minutes)."]

@@ -44,6 +44,7 @@ def test_steps_are_added_to_the_models_own_demos_if_those_lead(stepdial, sheet, 
     assert [row["steps_reached"] for row in result["curve"] if row["steps"] >= 0] == list(range(9))
     assert optimum["steps_low"] <= optimum["steps"] == 2 <= optimum["steps_high"]
     assert optimum["sentence"] in " ".join(ran.out.split())
+    assert "short self-written demos; " in ran.err and "own shortest" not in ran.err + ran.out
     prompts = [json.loads(line) for line in (out / "prompts.jsonl").read_text().splitlines()]
     shown = {demo["question"] for prompt in prompts for demo in prompt["demos"]}
     assert len(shown) == 8 + 12

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, replace
@@ -74,7 +75,10 @@ class Batch(Generic[J]):
                 job: plan_of(job.task, replace(job.settings, aims=self._aims(job)), Callback()) for job in jobs
             }
         self.load = sum((setup.sizing.load for setup in self.setups.values()), Load())
-        self._notes = [note for setup in self.setups.values() for note in setup.summary.notes]
+        notes = defaultdict[str, list[str]](list)
+        for job, setup in self.setups.items():
+            notes[job.task.name] += setup.summary.notes
+        self._notes = list(by_source(notes))
         # An assumed speed may be ten times off, so the time left then waits for a measured one.
         self._knows_pace = not any(SPEED_IS_ASSUMED in note for note in self._notes)
         self.clock = Ledger("", max_minutes=settings.max_minutes)
@@ -277,3 +281,10 @@ def _so_far(spent: Spent) -> str:
     if spent.cost is None and spent.known_cost:
         cost = f" and at least {dollars(spent.known_cost)}"
     return f"{spent.calls:,} calls{cost} so far, which caps count" if spent.calls else ""
+
+
+def by_source(texts: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Each text once, after the names of the sources that have it, unless all do."""
+    for text in dict.fromkeys(text for own in texts.values() for text in own if text):
+        names = [name for name, own in texts.items() if text in own]
+        yield text if len(names) == len(texts) else f"{', '.join(names)}: {text}"

@@ -90,7 +90,8 @@ def show_optima(plan: OptimaPlan, context: typer.Context | None = None) -> None:
     for warning in (*caps_passed(batch.spent, batch.caps, batch.spent_before), *kept_files(folder)):
         say(f"Warning: {warning}", "yellow")
     say(f"\nSpent on these runs: {wording.spending(SpentRow(**asdict(batch.spent)))}.")
-    say(wording.replayed(batch.replays))
+    if batch.replays:
+        say(wording.replayed(batch.replays))
     say(f"Report      {folder / 'report.html'}")
     say(f"Table       {folder / optima.CSV_FILE}")
     say(f"Runs        {folder / found[0].source.folder}{' and the folders beside it' * (len(found) > 1)}")

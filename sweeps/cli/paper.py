@@ -87,6 +87,7 @@ def paper(experiment: Experiment, sources: Sources = None, **given: Any) -> None
             if given["dry_run"]:
                 return
             result = run_paper(plan, callback)
-    show_paper_outcome(result, plan.folder, replayed(plan.batch.replays, advice=""))
+    replays = plan.batch.replays
+    show_paper_outcome(result, plan.folder, replayed(replays, advice="") if replays else "")
     if plan.batch.errors:
         raise typer.Exit(ModelError.exit_status)

@@ -12,7 +12,7 @@ from stepdial.errors import BadInput
 from stepdial.files import inside
 from stepdial.models.ledger import Ledger
 from stepdial.models.store import open_store
-from sweeps.batch import Batch, BatchRun
+from sweeps.batch import Batch, BatchRun, by_source
 from sweeps.callback import PlanSummary
 from sweeps.evaluate.task import EvalTask
 from sweeps.models import Models
@@ -77,7 +77,8 @@ class OptimaPlan:
             for name, plan in plans.items()
         ]
         for label in ("Goal", "Prompts", "Baseline"):
-            lines += [(label, text) for text in _named({name: [plan.get(label, "")] for name, plan in plans.items()})]
+            texts = by_source({name: [plan.get(label, "")] for name, plan in plans.items()})
+            lines += [(label, text) for text in texts]
         return replace(self.batch.summary(lines, self.folder, ()), notes=tuple(self._notes()))
 
     def _notes(self) -> Iterator[str]:
@@ -85,7 +86,8 @@ class OptimaPlan:
         setups = {job.name: setup for job, setup in self.batch.setups.items()}
         sizings = [setup.sizing for setup in setups.values()]
         on_size = {note for sizing in sizings for note in about_the_size(sizing)}
-        yield from _named({name: [n for n in each.summary.notes if n not in on_size] for name, each in setups.items()})
+        others = {name: [note for note in each.summary.notes if note not in on_size] for name, each in setups.items()}
+        yield from by_source(others)
         if starved := [name for name, setup in setups.items() if not setup.sizing.affordable]:
             least = _amount(self.batch.load, self.batch.reservation)
             yield f"The caps are too low for {', '.join(starved)}. A small sweep of every source needs {least}."
@@ -127,13 +129,6 @@ def _amount(load: Load, reservation: float) -> str:
     cost = f" and {dollars(load.cost / MARGIN + reservation)}" if load.cost else ""
     minutes = f" and {load.seconds / 60 / MARGIN:,.0f} minutes" if load.seconds else ""
     return f"about {load.calls:,.0f} calls{cost}{minutes}"
-
-
-def _named(texts: dict[str, Sequence[str]]) -> Iterator[str]:
-    """Each text once, after the names of the sources that have it, unless all do."""
-    for text in dict.fromkeys(text for own in texts.values() for text in own if text):
-        names = [name for name, own in texts.items() if text in own]
-        yield text if len(names) == len(texts) else f"{', '.join(names)}: {text}"
 
 
 def _by_folder(sources: Sequence[SweptSource]) -> dict[str, SweptSource]:

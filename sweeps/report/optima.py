@@ -175,9 +175,9 @@ def table(found: Sequence[SourceResult], *, for_a_page: bool = False) -> TextTab
 
 def remarks(found: Sequence[SourceResult]) -> Iterator[str]:
     """What a terminal's table leaves out: the unfinished sources, and steps added to other than the base demos."""
+    if unfinished := [f"{each.label} ({each.status})" for each in found if not each.is_finished]:
+        yield f"Not finished: {', '.join(unfinished)}."
     for each in found:
-        if not each.is_finished:
-            yield f"{each.label} is unfinished ({each.status})."
         if (demos := csv_row(each)["added_to"]) not in (None, BASE_DEMOS):
             yield f"On {each.label}, the steps are added to {demos}."
 

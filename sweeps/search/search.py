@@ -30,6 +30,10 @@ KEPT_FROM_THE_WRITER = 0.6
 PROPOSALS_A_RACE = 4
 # A sampler may propose a prompt that has been measured.
 TRIES_A_PROPOSAL = 4
+_IF_THINKING_IS_STUCK = (
+    " The model may not take the setting, or may need less than the budget. A server's own control can be sent in the "
+    "request's extra body."
+)
 
 
 class Search:
@@ -255,12 +259,10 @@ class Search:
             for prompt in stuck.prompts:
                 prompt.ruled_out = "the thinking dial did not turn"
             if stuck.setting not in self._stuck:
-                self._stuck.add(stuck.setting)
                 outcome = "so there is no verdict on that" if stuck.prompts else "so the setting itself earns no credit"
-                self._findings.warnings.append(
-                    f"The thinking dial did not turn: {stuck.seen}, {outcome}. The model may not take the setting, or "
-                    "may need less than the budget. A server's own control can be sent in the request's extra body."
-                )
+                advice = "" if self._stuck else _IF_THINKING_IS_STUCK
+                self._findings.warnings.append(f"The thinking dial did not turn: {stuck.seen}, {outcome}.{advice}")
+                self._stuck.add(stuck.setting)
 
     def _replies_left(self) -> int:
         return self._evaluator.replies_for(

@@ -13,6 +13,9 @@ class Replays:
     bought: int
     ages: tuple[float | None, ...]
 
+    def __bool__(self) -> bool:
+        return bool(self.bought or self.ages)
+
     def __str__(self) -> str:
         if not self.ages:
             return f"none of the {self.bought:,} replies"

@@ -86,6 +86,13 @@ def test_a_dry_run_prices_every_run_with_no_key_no_call_and_no_folder(stepdial, 
     assert not out.exists()
 
 
+def test_the_plan_says_which_source_a_note_is_about(stepdial, sheets):
+    rows = sheets[0].read_text().splitlines()
+    sheets[0].write_text("\n".join([*rows, rows[-1]]))
+    ran = stepdial("paper", "steps", "coin", sheets[0], "--model", "openai/gpt-4o-mini", "--dry-run")
+    assert "\npens: Skipped 1 row repeating" in ran.out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -53,4 +53,4 @@ def test_a_terminal_says_under_its_table_what_a_page_says_in_it(folder):
     source = SourceRow(name="pens", given="pens", dataset=None, folder="pens", stopped_by="minutes")
     found = [optima.SourceResult("pens", source, with_optimum(folder, 2).result)]
     assert optima.table(found, for_a_page=True).lines[0][0].note == "stopped by --max-minutes"
-    assert list(optima.remarks(found)) == ["pens is unfinished (stopped by --max-minutes)."]
+    assert list(optima.remarks(found)) == ["Not finished: pens (stopped by --max-minutes)."]

@@ -61,7 +61,11 @@ def test_a_budget_that_gains_is_the_headline_and_ships_as_measured(stepdial, she
 @pytest.mark.parametrize(
     ("settings", "thought", "seen"),
     [
-        ("low,high", lambda body: random.Random(prompt_text(body)).randrange(300, 900), "no measurable difference"),
+        (
+            "low,medium,high",
+            lambda body: random.Random(prompt_text(body)).randrange(300, 900),
+            "no measurable difference",
+        ),
         ("none,high", lambda body: 2000 if body["reasoning_effort"] == "high" else 400, '400 tokens a reply at "none"'),
     ],
 )
@@ -73,6 +77,7 @@ def test_a_dial_that_did_not_turn_gets_no_verdict(stepdial, sheet, out, settings
         stepdial("sweep", sheet, *served(server, out), *SMALL, "--thinking", settings)
     result = result_of(out)
     assert any("did not turn" in warning and seen in warning for warning in result["warnings"])
+    assert " ".join(result["warnings"]).count("may not take the setting") == 1
     assert result["verdict"] != "better" and result["recommendation"]["dials"]["thinking"] != "high"
 
 

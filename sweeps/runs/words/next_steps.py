@@ -19,11 +19,18 @@ def caveats(result: Result) -> list[str]:
     bet, ship = result.best_bet, result.shipped
     if bet and ship is result.incumbent and bet.name != bet.against and (bet.after or 0) > (bet.before or 0):
         told.append(f"The best bet is {result.prompt(bet.name).title}, but its gain is not shown, so it does not ship.")
-    if result.test and is_within_chance(result):
-        told.append(result.test.power)
+    if is_within_chance(result) and (seen := power(result)):
+        told.append(seen)
     if result.measure == "win rate" and result.recommendation:
         told.append(what_a_win_rate_allows(result.recommendation.tolerance))
     return told
+
+
+def power(result: Result) -> str:
+    """The least gain that the test could see. Empty if a prompt ships that it is not about."""
+    if not result.test or result.claim != "gain":
+        return ""
+    return result.test.power if result.shipped in (result.incumbent, result.winner) else ""
 
 
 def further_steps(result: Result) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The terminal and the page open with the prompt to ship against the baseline, and with nothing that argues."""
 
 import re
+import shutil
 import textwrap
 
 import pytest
@@ -32,6 +33,14 @@ def test_the_verdict_is_on_the_prompt_to_ship(outcomes):
         "worse": "worse",
         "incomplete": "incomplete",
     }
+
+
+@pytest.mark.parametrize(("winner", "is_told"), [("+2", True), ("0", False)])
+def test_the_power_is_told_only_of_a_test_of_the_prompt_to_ship(outcomes, tmp_path, no_drawing, winner, is_told):
+    folder = shutil.copytree(outcomes["no_gain"].run.folder, tmp_path / "run")
+    run = edited(folder, lambda result: result["best"].update(name=winner))
+    assert run.result.shipped.name == "+2"
+    assert (run.result.test.power in text_of(write_report(run))) == is_told
 
 
 def test_a_cheaper_finalist_ships_with_one_gain_and_its_interval(tmp_path, quick_study, no_drawing, capsys):

@@ -21,6 +21,7 @@ from stepdial.answers import Kind, canonical, extract
 from stepdial.errors import BadInput
 from stepdial.files import inside
 from stepdial.migration import is_a_plain_prompt_file
+from stepdial.models.embedded.prompts import asking_about
 from stepdial.models.model import Model
 from stepdial.models.sending import check_sendable, reply_to, request_for
 from stepdial.models.verbatim import LIMITS, body_in
@@ -67,9 +68,10 @@ class PromptFileProgram(dspy.Module):
     def ask(self, values: Mapping[str, Any]) -> dspy.Prediction:
         if missing := [name for name in self.file.variables if name not in values]:
             raise BadInput(f"This prompt takes {', '.join(self.file.variables)}, and {missing[0]} is missing.")
-        passed = Passthrough.among(values)
-        reply = self.send(passed.around(self.file.filled(values)), passed.settings)
-        parts, question = self.parts(reply), "\n".join(str(value) for name, value in values.items() if name != PASSED)
+        passed, texts = Passthrough.among(values), [str(value) for name, value in values.items() if name != PASSED]
+        with asking_about(texts):
+            reply = self.send(passed.around(self.file.filled(values)), passed.settings)
+        parts, question = self.parts(reply), "\n".join(texts)
         answer = self.answer_in(parts, self.choices_in(question))
         return dspy.Prediction(reply=reply, reasoning=parts.reasoning if parts else "", answer=answer or "")
 

@@ -1,6 +1,9 @@
 """Turning messages into tokens, and finding the part that other questions share."""
 
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -30,6 +33,17 @@ _STOPPED_CLOCK = (
     "{% for code, part in stepdial_today.items() %}{% set date.text = date.text.replace(code, part) %}{% endfor %}"
     "{{ date.text }}{% endmacro %}\n"
 )
+_asked: ContextVar[tuple[str, ...]] = ContextVar("stepdial_asked", default=())
+
+
+@contextmanager
+def asking_about(values: Iterable[str]) -> Iterator[None]:
+    """Name the texts that change with the question, so that demos before them in the same message are read once."""
+    token = _asked.set(tuple(filter(None, map(str.strip, values))))
+    try:
+        yield
+    finally:
+        _asked.reset(token)
 
 
 class Prompter:
@@ -86,10 +100,11 @@ class Prompter:
         with self._lock:
             if raw:
                 text = "\n\n".join(turn["content"] for turn in turns)
-                shared = text.rpartition(_NEXT_QUESTION)[0]
+                shared = _before_the_question(text) or text.rpartition(_NEXT_QUESTION)[0]
             else:
                 text = self._render(turns, thinks)
-                shared = self._render([*turns[:-1], {**turns[-1], "content": _MARK}], thinks).rpartition(_MARK)[0]
+                marked = {**turns[-1], "content": _before_the_question(turns[-1]["content"]) + _MARK}
+                shared = self._render([*turns[:-1], marked], thinks).rpartition(_MARK)[0]
                 # Opened for the model, which would otherwise copy the demos and not think.
                 if thinks and not text.rstrip().endswith(_THINK):
                     text += f"{_THINK}\n"
@@ -148,6 +163,11 @@ class Prompter:
         counter.no_truncation()
         counter.no_padding()
         return counter
+
+
+def _before_the_question(text: str) -> str:
+    """The text up to the first value that `asking_about` named. Empty if it holds none."""
+    return text[: min((text.index(value) for value in _asked.get() if value in text), default=0)]
 
 
 def turns_of(request: "Request") -> Turns:

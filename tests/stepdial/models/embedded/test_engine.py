@@ -16,6 +16,9 @@ import huggingface_hub
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from programs.prompt_file.file import PromptFile
+from programs.prompt_file.program import PromptFileProgram
+from programs.prompt_file.replies import ProseFormat
 from stepdial.errors import BadInput, ModelError
 from stepdial.models.embedded import DEFAULT_MODEL, memory
 from stepdial.models.embedded import engine as engine_module
@@ -64,6 +67,23 @@ def test_a_prefix_is_read_once(start, tiny):
     reused = [engine.complete(request(question)).usage.cache_read_tokens for question in ("One?", "Two?")]
     shared = "".join(f"[{role}]{text}\n" for role, text in DEMO) + "[user]"
     assert reused == [0, engine.count_tokens(shared) - 1]
+
+
+@pytest.mark.parametrize(("raw", "opening"), [(False, "[user]"), (True, "")])
+def test_a_prompt_files_text_before_its_question_is_read_once(start, tiny, monkeypatch, raw, opening):
+    engine, shared, reused = start(tiny(), raw_text=raw), "Ask: Two?\nIt is 2\n\nAsk: ", []
+    complete = engine.complete
+
+    def counted(asked):
+        reused.append((reply := complete(asked)).usage.cache_read_tokens)
+        return reply
+
+    monkeypatch.setattr(engine, "complete", counted)
+    program = PromptFileProgram(PromptFile("p.txt", shared + "{{ question }}\n\nThink."), ProseFormat())
+    with dspy.context(lm=dspy.LM("local/tiny", engine=engine, cache=False, max_tokens=2)):
+        for question in ("One?", "Three?"):
+            program(question=question)
+    assert reused == [0, engine.count_tokens(opening + shared) - 1]
 
 
 def test_raw_text_is_the_exact_prompt_even_where_tokens_merge_across_the_boundary(start, tiny):

@@ -6,6 +6,7 @@ from stepdial.errors import setting
 from stepdial.models.model import Model
 from sweeps.evaluate.scorer import Measure
 from sweeps.evaluate.task import EvalTask
+from sweeps.goals.cheapest import level_for_look
 from sweeps.models import Models
 from sweeps.planning.budget import Caps
 from sweeps.planning.fitting import WORTH_A_TEST
@@ -15,20 +16,22 @@ from sweeps.planning.sizing import Sizing
 from sweeps.settings import Settings
 from sweeps.space.candidate import Candidate
 from sweeps.space.dial_set import DialSet
-from sweeps.statistics import detectable_gain, provable_tolerance
+from sweeps.statistics import alpha_for_look, detectable_gain, provable_tolerance
 from sweeps.wording import at_least, dollars, power_sentence, what_a_win_rate_allows
 
 _BETTER_OF_TWO = 'the base demos or zero-shot CoT ("step by step"), whichever does better in the search'
+_STRICTER = "This run has been tested before, so a new test is stricter. "
 
 
 def sweep_lines(
-    task: EvalTask, settings: Settings, models: Models, dials: DialSet, sizing: Sizing, baseline: Candidate
+    task: EvalTask, settings: Settings, models: Models, dials: DialSet, sizing: Sizing, baseline: Candidate, look: int
 ) -> dict[str, str]:
-    """What one sweep will do, by the label of each line."""
+    """What one sweep will do, by the label of each line. A new test would be the run's `look`-th."""
     plan, repeats = sizing.plan, settings.repeats
     how = "every prompt on all" if plan.share >= plan.search else f"a race, about {plan.share} a prompt"
     is_bound = not (models.writer or sizing.drafts)
     compared = [] if settings.contenders is None else [*settings.contenders, baseline]
+    power = _power(settings, plan.holdout, task.measure, look)
     return {
         "Task": _task_line(task),
         "Goal": _goal(settings, task.measure),
@@ -41,7 +44,7 @@ def sweep_lines(
         + f", {plan.drafts} for the model's own replies" * bool(plan.drafts)
         + (f", {repeats} samples each" if repeats > 1 else ""),
         **totals(models.all, sizing.load, sizing.caps, is_bound=is_bound),
-        "Power": _power(settings, plan.holdout, task.measure),
+        "Power": _STRICTER + power if power and look > 1 else power,
     }
 
 
@@ -66,18 +69,18 @@ def _goal(settings: Settings, measure: Measure) -> str:
     return f"the least cost that is shown to be within {settings.tolerance:g} points of the baseline"
 
 
-def _power(settings: Settings, holdout: int, measure: Measure) -> str:
+def _power(settings: Settings, holdout: int, measure: Measure, look: int) -> str:
     if settings.policy.bets and holdout < WORTH_A_TEST:
         return f"{holdout} held-out questions can show only a large gain. They count toward the choice of the best bet."
     if settings.policy.claim == "gain":
-        return power_sentence(holdout, detectable_gain(holdout))
+        return power_sentence(holdout, detectable_gain(holdout, alpha=alpha_for_look(look)))
     if settings.min_accuracy is not None:
         return ""
     disagreement, assumed = 0.1, "it differs from the baseline on one question in ten"
     if measure == "win rate":
         # Half of each side's scores are then half a point from a tie.
         disagreement, assumed = 0.25, "the judge finds half the pairs of replies tied"
-    provable = 100 * provable_tolerance(holdout, disagreement=disagreement)
+    provable = 100 * provable_tolerance(holdout, disagreement=disagreement, alpha=2 * level_for_look(look))
     enough = (
         ""
         if provable <= settings.tolerance

@@ -155,7 +155,8 @@ class Setup:
                 f'Re-graded with the "{reader}" reader. The winner and the finalists are still those chosen with '
                 f'"{self.steering_reader}".'
             )
-        lines = sweep_lines(self.task, self.settings, self.models, self.dials, self.sizing, self.baseline)
+        look = self.settings.earlier_looks + len(self.folder.recalled("looks")) + 1
+        lines = sweep_lines(self.task, self.settings, self.models, self.dials, self.sizing, self.baseline, look)
         lines["Folder"] = str(self.folder.path)
         pace = (load.seconds - load.opening_seconds) / load.graded
         return PlanSummary(lines.items(), tuple(notes), pace)

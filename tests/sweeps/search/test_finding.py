@@ -303,6 +303,21 @@ def test_an_extended_run_reuses_its_replies_and_owns_up_to_the_second_look(stepd
     assert len(trials_of(out)) == 2
 
 
+@pytest.mark.parametrize(
+    ("goal", "first", "second"),
+    [("cheapest", "within 4.1 points", "within 6.0 points"), ("accuracy", "a gain of 7 points", "a gain of 8 points")],
+)
+def test_the_plan_of_an_extended_run_has_the_power_of_a_second_look(stepdial, tmp_path, out, goal, first, second):
+    sheet = write_sheet(tmp_path / "many.csv", 500)
+    with Scripted(planted(peak_at(3))) as server:
+        sweep = ("sweep", sheet, *served(server, out), "--steps=3", *SMALL)
+        before = stepdial(*sweep, "--goal", goal, "--holdout", 400, "--dry-run")
+        stepdial(*sweep)
+        after = stepdial(*sweep, "--goal", goal, "--holdout", 400, "--dry-run")
+    assert first in before.out and "stricter" not in before.out
+    assert second in after.out and "a new test is stricter" in after.out
+
+
 def test_the_larger_run_that_is_printed_works(stepdial, sheet, out):
     with Scripted(planted(peak_at(3))) as server:
         ran = stepdial(

@@ -156,7 +156,7 @@ def detectable_loss(n: int, disagreement: float, tolerance: float) -> float | No
     return min(max(beyond_chance, tolerance + NormalDist().inv_cdf(POWER) * error), 1.0)
 
 
-def provable_tolerance(n: int, *, disagreement: float = 0.1, alpha: float = 0.09) -> float:
+def provable_tolerance(n: int, *, disagreement: float, alpha: float) -> float:
     """About the least tolerance within which `n` questions prove an equally good prompt to be, 80% of the time."""
     variance = (n * disagreement + _IMAGINED_FOR + _IMAGINED_AGAINST) / n**2
     return min((_quantile(alpha) + NormalDist().inv_cdf(POWER)) * math.sqrt(variance), 1.0)
